@@ -1,0 +1,131 @@
+//! From the stream of entries to the summary that every report is built from.
+
+mod baseline;
+mod columns;
+mod findings;
+#[cfg(test)]
+pub mod fixtures;
+mod pairing;
+pub mod phases;
+mod stall;
+mod tally;
+mod warnings;
+
+use std::collections::BTreeSet;
+
+use crate::model::FORMAT;
+use crate::model::entry::{Entry, Header};
+use crate::model::plan::Sampling;
+use crate::model::sample::{Sample, Stage};
+use crate::model::summary::{CaseSummary, Comparison, Summary, Warning};
+use tally::Tally;
+
+/// A sample's detail takes kilobytes, so all cases share this many.
+const DETAIL_BUDGET: usize = 25_000;
+
+pub struct Analysis {
+    header: Header,
+    tallies: Vec<Tally>,
+    warnings: Vec<Warning>,
+    blocks_begun: u32,
+    warmup_begun: u32,
+    elapsed_s: Option<f64>,
+}
+
+impl Analysis {
+    pub fn new(header: Header) -> Self {
+        let cases = &header.plan.cases;
+        let details_each = (DETAIL_BUDGET / cases.len().max(1)).max(3);
+        Self {
+            tallies: cases.iter().map(|_| Tally::new(details_each)).collect(),
+            header,
+            warnings: Vec::new(),
+            blocks_begun: 0,
+            warmup_begun: 0,
+            elapsed_s: None,
+        }
+    }
+
+    pub fn add(&mut self, entry: &Entry) {
+        match entry {
+            Entry::Sample(sample) => self.add_sample(sample),
+            Entry::Warning(warning) if !self.warnings.contains(warning) => {
+                self.warnings.push(warning.clone())
+            }
+            Entry::End { elapsed_s } => self.elapsed_s = Some(*elapsed_s),
+            Entry::Warning(_) | Entry::Schedule { .. } => {}
+        }
+    }
+
+    pub fn finish(mut self) -> Summary {
+        let mut cases = self.summarise_cases();
+        self.warnings.extend(baseline::drop_unfit(&mut cases));
+        let plan = &self.header.plan;
+        let stalls = stall::find(&cases, plan.server_delay_s);
+        let body = Comparison {
+            complete: self.elapsed_s.is_some(),
+            sampling: Sampling {
+                blocks: Some(self.blocks_begun),
+                warmup: Some(self.warmup_begun),
+                ..plan.sampling.clone()
+            },
+            setup_s: self.header.setup_s,
+            elapsed_s: self.elapsed_s,
+            lab_environment: self.header.lab_environment,
+            findings: findings::write(&cases, &stalls),
+            cases,
+        };
+        self.warnings.extend(warnings::find(
+            &body,
+            &self.header.environment,
+            &self.tallies,
+            &stalls,
+        ));
+        Summary {
+            format: FORMAT,
+            command: self.header.plan.command,
+            environment: self.header.environment,
+            warnings: self.warnings,
+            body,
+        }
+    }
+
+    fn summarise_cases(&mut self) -> Vec<CaseSummary> {
+        for tally in &mut self.tallies {
+            tally.good.sort_by_block();
+        }
+        let plan = &self.header.plan;
+        let baselines: BTreeSet<usize> =
+            plan.cases.iter().filter_map(|case| case.baseline).collect();
+        let mut summaries = Vec::with_capacity(plan.cases.len());
+        for (index, case) in plan.cases.iter().enumerate() {
+            let tally = &self.tallies[index];
+            let baseline = case.baseline.and_then(|id| self.tallies.get(id));
+            summaries.push(CaseSummary {
+                cost: baseline.map(|baseline| pairing::costs(tally, baseline)),
+                ..tally.summarise(case, plan)
+            });
+            // With thousands of cases, the summaries need the room that the samples took.
+            if !baselines.contains(&index) {
+                self.tallies[index].keep_only_totals();
+            }
+        }
+        summaries
+    }
+
+    fn add_sample(&mut self, sample: &Sample) {
+        let Some(tally) = self.tallies.get_mut(sample.case) else {
+            return;
+        };
+        tally.add(sample);
+        let begun = match sample.stage {
+            Stage::Counted => &mut self.blocks_begun,
+            Stage::Warmup => &mut self.warmup_begun,
+            Stage::Heap => return,
+        };
+        *begun = sample.block.saturating_add(1).max(*begun);
+    }
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,143 @@
+//! The report on a terminal: at most 100 columns, without colour and without the warnings.
+
+use std::collections::BTreeSet;
+
+use super::{breakdown, cost_table, layout};
+use crate::model::summary::{CaseSummary, Summary};
+use crate::model::units::{format_seconds, plural};
+
+pub use super::breakdown::describe;
+
+const MAX_CASES_SHOWN: usize = 120;
+const LEGEND: &str =
+    "Times are medians; bytes and CPU are means. Below each extra is its 95% interval.";
+
+pub fn render(summary: &Summary, verbose: bool) -> String {
+    let run = &summary.body;
+    let baselines: BTreeSet<usize> = run.cases.iter().filter_map(|case| case.baseline).collect();
+    let is_lone = |case: &CaseSummary| case.baseline.is_none() && !baselines.contains(&case.id);
+    let shown = if verbose {
+        run.cases.iter().collect()
+    } else {
+        selection(&run.cases)
+    };
+    let compared: Vec<&CaseSummary> = shown
+        .iter()
+        .copied()
+        .filter(|case| !is_lone(case))
+        .collect();
+
+    let mut parts = vec![heading(summary, verbose)];
+    if !compared.is_empty() {
+        parts.push(cost_table::render(&compared, &baselines));
+        if compared.iter().any(|case| case.samples.ok > 0) {
+            parts.push(layout::paragraph(LEGEND, 0));
+        }
+    }
+    let broken_down = shown.iter().filter(|case| verbose || is_lone(case));
+    parts.extend(broken_down.map(|case| breakdown::render(case, verbose)));
+    if shown.len() < run.cases.len() {
+        let notice = format!(
+            "Showing {} of {}, evenly spaced. Use -v or --json for all.",
+            shown.len(),
+            plural(run.cases.len(), "case")
+        );
+        parts.push(layout::paragraph(&notice, 0));
+    }
+    if !run.findings.is_empty() {
+        parts.push(
+            run.findings
+                .iter()
+                .map(|finding| layout::paragraph(finding, 0))
+                .collect(),
+        );
+    }
+    parts.join("\n")
+}
+
+fn heading(summary: &Summary, verbose: bool) -> String {
+    let (run, environment) = (&summary.body, &summary.environment);
+    let mut facts = vec![plural(run.sampling.blocks.unwrap_or(0) as usize, "block")];
+    facts.extend((!run.complete).then(|| "cut short".to_owned()));
+    facts.push(environment.library_version.clone());
+    facts.extend(environment.cpu.clone());
+    facts.retain(|fact| !fact.is_empty());
+    let mut text = layout::paragraph(&facts.join(", "), 0);
+    if verbose {
+        let setup = format!(
+            "Not counted: {} of set-up and {}.",
+            format_seconds(run.setup_s),
+            plural(run.sampling.warmup.unwrap_or(0) as usize, "warm-up block")
+        );
+        text += &layout::paragraph(&setup, 0);
+    }
+    text
+}
+
+/// All the cases if they fit, or else evenly spaced ones with their baselines.
+fn selection(cases: &[CaseSummary]) -> Vec<&CaseSummary> {
+    if cases.len() <= MAX_CASES_SHOWN {
+        return cases.iter().collect();
+    }
+    // Each pick may bring a baseline with it.
+    let picks = MAX_CASES_SHOWN / 2;
+    let chosen: BTreeSet<usize> = (0..picks)
+        .map(|pick| pick * (cases.len() - 1) / (picks - 1))
+        .flat_map(|index| [Some(index), cases[index].baseline])
+        .flatten()
+        .collect();
+    chosen
+        .into_iter()
+        .filter_map(|index| cases.get(index))
+        .collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::analysis::fixtures::{pairs, sample, summarise};
+    use crate::model::metric;
+    use crate::model::sample::{Cause, Fault};
+
+    #[test]
+    fn costs_stand_above_their_intervals() {
+        let text = render(
+            &summarise(&["plaintext", "TLS"], pairs(10, |_| 0.002)),
+            false,
+        );
+        for expected in ["baseline", "+2.00 (11.0x)", "2.00..2.00", "+1,500", "exact"] {
+            assert!(text.contains(expected), "{expected}\n{text}");
+        }
+    }
+
+    #[test]
+    fn a_failing_case_shows_its_error_and_no_figure() {
+        let mut failed = sample(0, 0, None);
+        failed.fault = Some(Fault::new(metric::CONNECT, Cause::Timeout, "no answer"));
+        let text = render(&summarise(&["TLS"], [failed]), true);
+        assert!(
+            text.ends_with("TLS\n  1 failed of 1, in connect: no answer\n"),
+            "{text}"
+        );
+    }
+
+    #[test]
+    fn hostile_names_are_escaped_and_wrapped() {
+        let name = format!("TLS\x1b[2J{}", "x".repeat(300));
+        let text = render(
+            &summarise(&["plaintext", &name], pairs(10, |_| 0.002)),
+            true,
+        );
+        assert!(!text.contains('\x1b'));
+        assert!(
+            text.lines().all(|line| line.chars().count() <= 100),
+            "{text}"
+        );
+    }
+
+    #[test]
+    fn a_long_list_is_thinned() {
+        let text = render(&summarise(&["TLS"; 500], []), false);
+        assert!(text.contains("Showing 60 of 500 cases"), "{text}");
+    }
+}
