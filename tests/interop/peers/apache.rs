@@ -1,0 +1,109 @@
+//! Apache httpd with mod_ssl. It serves `/page`.
+
+use super::process::{Daemon, program};
+use super::site::Site;
+use super::{Config, Request, logged_requests, on_off};
+use crate::support::free_port;
+
+const MODULES: &str = "/usr/lib/apache2/modules";
+
+pub struct Apache {
+    pub daemon: Daemon,
+    pub site: Site,
+    pub http_port: u16,
+    pub https_port: u16,
+}
+
+impl Apache {
+    pub fn start(config: &Config) -> Self {
+        let site = Site::new(config.key);
+        let (http_port, https_port) = (free_port(), free_port());
+        let file = site.write(
+            "httpd.conf",
+            configuration(config, &site, http_port, https_port),
+        );
+        let mut command = program("apache2");
+        command.args(["-D", "FOREGROUND", "-d", &site.path(""), "-f", &file]);
+        let daemon = Daemon::start(&mut command, site.path("output").into(), https_port);
+        Self {
+            daemon,
+            site,
+            http_port,
+            https_port,
+        }
+    }
+
+    pub fn http(&self, path: &str) -> String {
+        format!("http://127.0.0.1:{}{path}", self.http_port)
+    }
+
+    pub fn https(&self, path: &str) -> String {
+        format!("https://127.0.0.1:{}{path}", self.https_port)
+    }
+
+    /// The access log, which must hold exactly `count` requests. Threads write it in any order.
+    pub fn requests(&self, count: usize) -> Vec<Request> {
+        logged_requests(&self.site, count)
+    }
+}
+
+fn configuration(config: &Config, site: &Site, http_port: u16, https_port: u16) -> String {
+    let Config { groups, extra, .. } = config;
+    let root = site.path("");
+    let versions = config.openssl_versions("+");
+    let suites = config.openssl_suites();
+    let tls13_suites = config.openssl_tls13_suites();
+    let tickets = on_off(config.tickets);
+    let cache = if config.session_cache {
+        "shmcb:sessions(512000)"
+    } else {
+        "none"
+    };
+    let client_authority = if config.require_client_certificate {
+        "SSLVerifyClient require\nSSLCACertificateFile ca.pem"
+    } else {
+        ""
+    };
+    let user = if rustix::process::geteuid().is_root() {
+        "User #65534\nGroup #65534"
+    } else {
+        ""
+    };
+    let log_format = concat!(
+        r#"{"method":"%m","path":"%U%q","status":%>s,"version":"%{SSL_PROTOCOL}x","#,
+        r#""suite":"%{SSL_CIPHER}x","resumption":"%{SSL_SESSION_RESUMED}x","#,
+        r#""sni":"%{SSL_TLS_SNI}x","client_verify":"%{SSL_CLIENT_VERIFY}x","#,
+        r#""request_bytes":%I,"response_bytes":%O}"#
+    );
+    format!(
+        r#"
+LoadModule mpm_event_module {MODULES}/mod_mpm_event.so
+LoadModule authz_core_module {MODULES}/mod_authz_core.so
+LoadModule socache_shmcb_module {MODULES}/mod_socache_shmcb.so
+LoadModule ssl_module {MODULES}/mod_ssl.so
+{user}
+ServerName localhost
+DefaultRuntimeDir {root}
+PidFile httpd.pid
+ErrorLog output
+CustomLog access.log {log_format:?}
+DocumentRoot {root}www
+StartServers 1
+Listen 127.0.0.1:{http_port}
+Listen 127.0.0.1:{https_port}
+SSLSessionCache {cache}
+<VirtualHost 127.0.0.1:{https_port}>
+    SSLEngine on
+    SSLCertificateFile server.pem
+    SSLCertificateKeyFile server.key
+    SSLProtocol -all {versions}
+    SSLCipherSuite {suites}
+    SSLCipherSuite TLSv1.3 {tls13_suites}
+    SSLOpenSSLConfCmd Groups {groups}
+    SSLSessionTickets {tickets}
+    {client_authority}
+    {extra}
+</VirtualHost>
+"#
+    )
+}

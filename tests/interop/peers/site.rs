@@ -1,0 +1,147 @@
+//! A server's folder: certificates made without tlscost's own code, and a page to serve.
+
+use std::fs::{self, Permissions};
+use std::os::unix::fs::PermissionsExt;
+
+use openssl::asn1::Asn1Time;
+use openssl::bn::{BigNum, MsbOption};
+use openssl::ec::{EcGroup, EcKey};
+use openssl::hash::MessageDigest;
+use openssl::nid::Nid;
+use openssl::pkey::{PKey, Private};
+use openssl::rsa::Rsa;
+use openssl::x509::extension::{BasicConstraints, SubjectAlternativeName};
+use openssl::x509::{X509, X509Name};
+use tempfile::TempDir;
+
+/// The length of `/page`: more than two full records.
+pub const PAGE_BYTES: usize = 40_000;
+
+#[derive(Clone, Copy, Debug)]
+pub enum Key {
+    Rsa(u32),
+    EcdsaP256,
+    EcdsaP384,
+    Ed25519,
+}
+
+impl Key {
+    fn generate(self) -> PKey<Private> {
+        let on_curve = |curve| {
+            PKey::from_ec_key(EcKey::generate(&EcGroup::from_curve_name(curve).unwrap()).unwrap())
+        };
+        let key = match self {
+            Self::Rsa(bits) => PKey::from_rsa(Rsa::generate(bits).unwrap()),
+            Self::EcdsaP256 => on_curve(Nid::X9_62_PRIME256V1),
+            Self::EcdsaP384 => on_curve(Nid::SECP384R1),
+            Self::Ed25519 => PKey::generate_ed25519(),
+        };
+        key.unwrap()
+    }
+}
+
+/// Holds `ca.pem`, `server.pem`, `server.key`, `client.pem`, `client.key` and `www/page`.
+pub struct Site {
+    folder: TempDir,
+    /// The length of the server's certificate in DER.
+    pub certificate_bytes: usize,
+}
+
+impl Site {
+    pub fn new(key: Key) -> Self {
+        let mut site = Self {
+            folder: tempfile::tempdir().unwrap(),
+            certificate_bytes: 0,
+        };
+        let authority = Identity::new("Test CA", Key::EcdsaP256, None);
+        let server = Identity::new("localhost", key, Some(&authority));
+        let client = Identity::new("Test client", Key::EcdsaP256, Some(&authority));
+        site.certificate_bytes = server.certificate.to_der().unwrap().len();
+        site.write("ca.pem", authority.certificate.to_pem().unwrap());
+        for (name, identity) in [("server", server), ("client", client)] {
+            site.write(
+                &format!("{name}.pem"),
+                identity.certificate.to_pem().unwrap(),
+            );
+            site.write(
+                &format!("{name}.key"),
+                identity.key.private_key_to_pem_pkcs8().unwrap(),
+            );
+        }
+        fs::create_dir(site.path("www")).unwrap();
+        site.write("www/page", "x".repeat(PAGE_BYTES));
+        // Started by root, Apache's workers run as another user.
+        for name in ["", "www", "www/page"] {
+            fs::set_permissions(site.path(name), Permissions::from_mode(0o755)).unwrap();
+        }
+        site
+    }
+
+    pub fn path(&self, name: &str) -> String {
+        format!("{}/{name}", self.folder.path().display())
+    }
+
+    /// Returns the file's path.
+    pub fn write(&self, name: &str, content: impl AsRef<[u8]>) -> String {
+        let path = self.path(name);
+        fs::write(&path, content).unwrap();
+        path
+    }
+
+    /// Writes the 2048-bit group of RFC 3526, and returns the file's path.
+    pub fn dh_parameters(&self) -> String {
+        let prime = BigNum::get_rfc3526_prime_2048().unwrap();
+        let group = openssl::dh::Dh::from_pqg(prime, None, BigNum::from_u32(2).unwrap());
+        self.write("dh.pem", group.unwrap().params_to_pem().unwrap())
+    }
+}
+
+struct Identity {
+    certificate: X509,
+    key: PKey<Private>,
+}
+
+impl Identity {
+    /// Without an issuer, a certificate authority.
+    fn new(common_name: &str, key: Key, issuer: Option<&Self>) -> Self {
+        Self::sign(common_name, key.generate(), issuer).unwrap()
+    }
+
+    fn sign(
+        common_name: &str,
+        key: PKey<Private>,
+        issuer: Option<&Self>,
+    ) -> Result<Self, openssl::error::ErrorStack> {
+        let mut name = X509Name::builder()?;
+        name.append_entry_by_nid(Nid::COMMONNAME, common_name)?;
+        let name = name.build();
+        let mut serial = BigNum::new()?;
+        serial.rand(63, MsbOption::ONE, false)?;
+
+        let mut builder = X509::builder()?;
+        builder.set_version(2)?;
+        builder.set_serial_number(&*serial.to_asn1_integer()?)?;
+        builder.set_subject_name(&name)?;
+        builder
+            .set_issuer_name(issuer.map_or(&name, |issuer| issuer.certificate.subject_name()))?;
+        builder.set_not_before(&*Asn1Time::from_str("20200101000000Z")?)?;
+        builder.set_not_after(&*Asn1Time::days_from_now(90)?)?;
+        builder.set_pubkey(&key)?;
+        let extension = match issuer {
+            None => BasicConstraints::new().critical().ca().build()?,
+            Some(_) => SubjectAlternativeName::new()
+                .dns("localhost")
+                .ip("127.0.0.1")
+                .build(&builder.x509v3_context(None, None))?,
+        };
+        builder.append_extension(extension)?;
+        builder.sign(
+            issuer.map_or(&key, |issuer| &issuer.key),
+            MessageDigest::sha256(),
+        )?;
+        Ok(Self {
+            certificate: builder.build(),
+            key,
+        })
+    }
+}
