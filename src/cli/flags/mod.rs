@@ -1,0 +1,17 @@
+//! Groups of flags that several commands share.
+
+mod credentials;
+mod lab;
+mod output;
+mod request;
+mod sampling;
+mod target;
+mod tls;
+
+pub use credentials::CredentialFlags;
+pub use lab::LabFlags;
+pub use output::OutputFlags;
+pub use request::RequestFlags;
+pub use sampling::{SamplingFlags, parse_positive_duration};
+pub use target::TargetFlags;
+pub use tls::TlsFlags;

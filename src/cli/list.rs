@@ -1,0 +1,52 @@
+//! `tlscost list`.
+
+use anyhow::Result;
+use clap::ValueEnum;
+
+use super::{Status, output};
+use crate::tls::{suites, weakness};
+use crate::wire::groups::GROUPS;
+
+/// List the values that a flag takes in this build
+#[derive(clap::Args)]
+#[command(after_help = "Examples:\n  tlscost list ciphers\n  tlscost list groups")]
+pub struct Args {
+    topic: Topic,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Topic {
+    /// Cipher suites: IANA name, OpenSSL name, number and oldest version
+    Ciphers,
+    /// Key exchange groups, with their other names
+    Groups,
+}
+
+pub(super) fn execute(args: &Args) -> Result<Status> {
+    let lines: Vec<String> = match args.topic {
+        Topic::Ciphers => suites::all().iter().map(describe_suite).collect(),
+        Topic::Groups => GROUPS
+            .iter()
+            .map(|group| format!("{:22}{}", group.name, group.aliases.join(" ")))
+            .collect(),
+    };
+    output::print(
+        &lines
+            .iter()
+            .flat_map(|line| [line.trim_end(), "\n"])
+            .collect::<String>(),
+    )?;
+    Ok(Status::Done)
+}
+
+fn describe_suite(suite: &suites::Suite) -> String {
+    let mark = if weakness::of_suite(suite).is_empty() {
+        ""
+    } else {
+        "insecure"
+    };
+    format!(
+        "{:47}{:31}0x{:04x}  {}  {mark}",
+        suite.name, suite.openssl_name, suite.id, suite.oldest
+    )
+}

@@ -1,0 +1,54 @@
+//! Writing to the terminal. Results go to stdout, and everything else to stderr.
+
+use std::io::{self, ErrorKind, Write};
+
+use anyhow::{Context, Result};
+use serde::Serialize;
+
+use crate::model::summary::Warning;
+use crate::model::text;
+
+/// Writes `text` whole. A reader that has gone, as `head` does, is no error.
+pub fn print(text: &str) -> Result<()> {
+    let mut stdout = io::stdout().lock();
+    match stdout
+        .write_all(text.as_bytes())
+        .and_then(|()| stdout.flush())
+    {
+        Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
+        result => result.context("cannot write the output"),
+    }
+}
+
+pub fn print_json(value: &impl Serialize) -> Result<()> {
+    print(&escape_controls(&serde_json::to_string_pretty(value)?))
+}
+
+pub fn print_json_line(value: &impl Serialize) -> Result<()> {
+    print(&escape_controls(&serde_json::to_string(value)?))
+}
+
+/// One line on stderr, such as `warning: ...`. The message may hold a peer's text.
+pub fn tell(kind: &str, message: &str) {
+    // With stderr gone there is nowhere left to complain.
+    let _ = writeln!(io::stderr(), "{kind}: {}", text::printable(message));
+}
+
+pub fn warn(warnings: &[Warning]) {
+    for warning in warnings {
+        tell("warning", &warning.message);
+    }
+}
+
+/// JSON lets DEL and the C1 controls stand bare, and a terminal would obey them.
+fn escape_controls(json: &str) -> String {
+    let mut escaped = String::with_capacity(json.len() + 1);
+    for c in json.chars() {
+        if c.is_control() && c != '\n' {
+            escaped.push_str(&format!("\\u{:04x}", u32::from(c)));
+        } else {
+            escaped.push(c);
+        }
+    }
+    escaped + "\n"
+}

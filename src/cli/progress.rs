@@ -1,0 +1,56 @@
+//! The progress bar. It is drawn between samples, never by a thread that could disturb one.
+
+use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
+
+use crate::model::entry::Entry;
+use crate::model::sample::Stage;
+
+const REDRAWS_PER_SECOND: u8 = 5;
+
+/// Shows only on a terminal, and clears itself when dropped.
+pub struct Progress {
+    bar: ProgressBar,
+    cases: u64,
+}
+
+impl Progress {
+    pub fn new(cases: usize, is_quiet: bool) -> Self {
+        let target = if is_quiet {
+            ProgressDrawTarget::hidden()
+        } else {
+            ProgressDrawTarget::stderr_with_hz(REDRAWS_PER_SECOND)
+        };
+        let bar = ProgressBar::with_draw_target(None, target).with_style(style("{msg}"));
+        bar.set_message("setting up");
+        Self {
+            bar,
+            cases: cases as u64,
+        }
+    }
+
+    pub fn note(&self, entry: &Entry) {
+        match entry {
+            Entry::Schedule { blocks } => {
+                self.bar
+                    .set_style(style("measuring {bar:40} {pos}/{len} samples, {eta} left"));
+                self.bar.set_length(u64::from(*blocks) * self.cases);
+                self.bar.reset();
+            }
+            Entry::Sample(sample) if sample.stage == Stage::Warmup => {
+                self.bar.set_message("warming up")
+            }
+            Entry::Sample(sample) if sample.stage == Stage::Counted => self.bar.inc(1),
+            _ => {}
+        }
+    }
+}
+
+impl Drop for Progress {
+    fn drop(&mut self) {
+        self.bar.finish_and_clear();
+    }
+}
+
+fn style(template: &str) -> ProgressStyle {
+    ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_bar())
+}

@@ -1,0 +1,31 @@
+//! `tlscost schema`.
+
+use anyhow::Result;
+use clap::ValueEnum;
+use schemars::generate::SchemaSettings;
+
+use super::{Status, output};
+use crate::model::summary::Summary;
+
+/// Print the JSON Schema of a command's --json summary
+#[derive(clap::Args)]
+#[command(after_help = "Examples:\n  tlscost schema run > run.schema.json")]
+pub struct Args {
+    #[arg(default_value = "run")]
+    command: Subject,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Subject {
+    Run,
+}
+
+pub(super) fn execute(args: &Args) -> Result<Status> {
+    let generator = SchemaSettings::draft2020_12()
+        .for_serialize()
+        .into_generator();
+    output::print_json(&match args.command {
+        Subject::Run => generator.into_root_schema_for::<Summary>(),
+    })?;
+    Ok(Status::Done)
+}

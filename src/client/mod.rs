@@ -1,0 +1,15 @@
+//! Our own client: connections, and the probe that takes one sample at a time with them.
+
+mod connection;
+mod fault;
+mod mismatch;
+mod options;
+mod probe;
+mod redirect;
+mod resolver;
+mod route;
+mod visit;
+
+pub use options::{LabChoice, Options};
+pub use probe::Probe;
+pub use resolver::Pin;

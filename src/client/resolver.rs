@@ -1,0 +1,140 @@
+//! From a host to the addresses to try.
+
+use std::collections::HashMap;
+use std::net::{IpAddr, SocketAddr, ToSocketAddrs};
+use std::str::FromStr;
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use crate::host::interrupt;
+use crate::model::metric;
+use crate::model::sample::{Cause, Fault};
+
+const GLANCE: Duration = Duration::from_millis(50);
+
+/// curl's `--resolve HOST:PORT:ADDRESS[,ADDRESS]`. The host may be `*`.
+#[derive(Clone, Debug)]
+pub struct Pin {
+    host: String,
+    port: u16,
+    pub(super) addresses: Vec<SocketAddr>,
+}
+
+impl Pin {
+    pub(super) fn covers(&self, host: &str, port: u16) -> bool {
+        self.port == port && (self.host == "*" || self.host.eq_ignore_ascii_case(host))
+    }
+}
+
+impl FromStr for Pin {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let parse = || {
+            let (host, rest) = text.trim().split_once(':')?;
+            let (port, addresses) = rest.split_once(':')?;
+            let port = port.parse().ok()?;
+            let addresses = addresses.split(',').map(|address| {
+                let address = address.trim().trim_matches(['[', ']']);
+                // Only a literal gets as far as the system, which knows the names of zones.
+                address.split('%').next()?.parse::<IpAddr>().ok()?;
+                (address, port).to_socket_addrs().ok()?.next()
+            });
+            Some(Self {
+                host: host.to_owned(),
+                port,
+                addresses: addresses.collect::<Option<_>>()?,
+            })
+        };
+        parse().ok_or_else(|| "write HOST:PORT:ADDRESS, as in example.com:443:127.0.0.1".to_owned())
+    }
+}
+
+pub struct Found {
+    /// Never empty. One address once one is known to work.
+    pub addresses: Vec<SocketAddr>,
+    /// None where no look-up was needed.
+    pub lookup: Option<Duration>,
+}
+
+pub struct Resolver {
+    pins: Vec<Pin>,
+    working: HashMap<(String, u16), SocketAddr>,
+}
+
+impl Resolver {
+    pub fn new(pins: Vec<Pin>) -> Self {
+        Self {
+            pins,
+            working: HashMap::new(),
+        }
+    }
+
+    pub fn find(&self, host: &str, port: u16, limit: Duration) -> Result<Found, Fault> {
+        let mut found = match (
+            self.pins.iter().find(|pin| pin.covers(host, port)),
+            host.parse::<IpAddr>(),
+        ) {
+            (Some(pin), _) => Found {
+                addresses: pin.addresses.clone(),
+                lookup: None,
+            },
+            (None, Ok(address)) => Found {
+                addresses: vec![(address, port).into()],
+                lookup: None,
+            },
+            (None, Err(_)) => look_up(host, port, limit)?,
+        };
+        // Staying with one address keeps a case's samples on one server.
+        if let Some(known) = self.working.get(&(host.to_owned(), port))
+            && found.addresses.contains(known)
+        {
+            found.addresses = vec![*known];
+        }
+        Ok(found)
+    }
+
+    pub fn remember(&mut self, host: &str, address: SocketAddr) {
+        self.working
+            .insert((host.to_owned(), address.port()), address);
+    }
+}
+
+/// The system's resolver blocks and has no time-out, so it runs, and is timed, on another thread.
+fn look_up(host: &str, port: u16, limit: Duration) -> Result<Found, Fault> {
+    let fault = |cause, reason: &str| {
+        Fault::new(
+            metric::DNS,
+            cause,
+            format!("cannot resolve {host}: {reason}"),
+        )
+    };
+    let (sender, receiver) = mpsc::channel();
+    let name = (host.to_owned(), port);
+    let spawned = thread::Builder::new().spawn(move || {
+        let start = Instant::now();
+        let addresses = name.to_socket_addrs().map(Vec::from_iter);
+        // Nobody listens after a time-out.
+        let _ = sender.send((addresses, start.elapsed()));
+    });
+    let worker = spawned.map_err(|error| fault(Cause::LocalLimit, &error.to_string()))?;
+    let start = Instant::now();
+    loop {
+        match receiver.recv_timeout(GLANCE.min(limit)) {
+            Ok((Ok(addresses), took)) if !addresses.is_empty() => {
+                // Its ending must not overlap the timed span.
+                let _ = worker.join();
+                return Ok(Found {
+                    addresses,
+                    lookup: Some(took),
+                });
+            }
+            Ok((Ok(_), _)) => return Err(fault(Cause::Lookup, "it has no address")),
+            Ok((Err(error), _)) => return Err(fault(Cause::Lookup, &error.to_string())),
+            Err(RecvTimeoutError::Timeout)
+                if start.elapsed() < limit && !interrupt::is_raised() => {}
+            Err(_) => return Err(fault(Cause::Timeout, "the look-up timed out")),
+        }
+    }
+}

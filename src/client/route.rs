@@ -1,0 +1,261 @@
+//! Set-up: what each case sends, and the way by which it reaches its server.
+
+use std::collections::HashMap;
+use std::rc::Rc;
+
+use anyhow::{Context, Result};
+use url::Url;
+
+use super::Options;
+use super::connection::Connection;
+use super::redirect::Ask;
+use crate::http::{Body, Request, target};
+use crate::lab::{self, Endpoint, Lab, Profile};
+use crate::model::plan::Plan;
+use crate::model::settings::{Auth, Direction, Protocol, Settings, TlsSettings};
+use crate::model::summary::Environment;
+use crate::tls::{self, ClientSetup, Identity, Psk, Ticket, Trust};
+
+/// Cases that differ only in their payload share a route, with its ticket and open connection.
+pub struct Route {
+    pub settings: Settings,
+    pub host: String,
+    pub port: u16,
+    pub tls: Option<Rc<tls::Client>>,
+    /// Also offers the usual certificate curves. Tried once, if a server refuses `tls`.
+    pub wider_tls: Option<Rc<tls::Client>>,
+    pub ticket: Option<Ticket>,
+    /// Primings in a row that brought no ticket.
+    pub ticket_misses: u32,
+    pub held: Option<Connection>,
+}
+
+/// What one case asks for.
+pub struct Job {
+    pub route: usize,
+    /// None for a handshake alone.
+    pub request: Option<Request>,
+    /// The request in a form that a redirect can change. None unless it is HTTP.
+    pub ask: Option<Ask>,
+    /// The reply's length, where the lab makes it known.
+    pub reply_bytes: Option<u64>,
+}
+
+/// Numbers each case's route, and lists the settings of each route's first case.
+pub fn share_routes(plan: &Plan) -> Result<(Vec<usize>, Vec<&Settings>)> {
+    let (mut numbers, mut firsts) = (HashMap::new(), Vec::new());
+    let route_of_case = plan.cases.iter().map(|case| {
+        let without_payload = Settings {
+            url: None,
+            size: None,
+            direction: Direction::default(),
+            protocol: Protocol::default(),
+            ..case.settings.clone()
+        };
+        Ok(*numbers
+            .entry(serde_json::to_string(&without_payload)?)
+            .or_insert_with(|| {
+                firsts.push(&case.settings);
+                firsts.len() - 1
+            }))
+    });
+    Ok((route_of_case.collect::<Result<_>>()?, firsts))
+}
+
+/// Has the lab open an endpoint for each route, under the route's number.
+pub fn to_lab(
+    lab: &mut Lab,
+    all: &[&Settings],
+    plan: &Plan,
+    options: &Options,
+) -> Result<(Environment, Vec<Route>)> {
+    let psk = options
+        .psk
+        .clone()
+        .map_or_else(|| Psk::random(Psk::DEFAULT_IDENTITY), Ok)?;
+    let profiles = all.iter().map(|settings| Profile {
+        tls: settings.tls.clone(),
+        connection: settings.connection,
+        psk: settings
+            .tls
+            .as_ref()
+            .filter(|tls| tls.auth == Some(Auth::Psk))
+            .map(|_| psk.clone()),
+        delay_s: plan.server_delay_s,
+        timeout_s: plan.sampling.timeout_s,
+    });
+    let (environment, endpoints) = lab.open(profiles.collect())?;
+    let routes = all.iter().zip(&endpoints).map(|(settings, endpoint)| {
+        let client = settings
+            .tls
+            .as_ref()
+            .map(|tls| lab_client(tls, endpoint, &psk, options))
+            .transpose()?;
+        Ok(Route::new(
+            settings,
+            lab.address.to_string(),
+            endpoint.port,
+            client,
+        ))
+    });
+    Ok((environment, routes.collect::<Result<_>>()?))
+}
+
+pub fn to_server(settings: &Settings, trust: Option<&Trust>, options: &Options) -> Result<Route> {
+    let target = settings
+        .target
+        .and_then(|index| options.targets.get(index))
+        .context("a case has no URL")?;
+    let url = target.url(None);
+    let mut route = Route::new(
+        settings,
+        target::host(&url).to_owned(),
+        target::port(&url),
+        None,
+    );
+    let Some(tls) = &settings.tls else {
+        return Ok(route);
+    };
+    let name = options
+        .sni
+        .as_deref()
+        .filter(|name| !name.is_empty())
+        .unwrap_or(&route.host);
+    let setup = ClientSetup {
+        identity: options
+            .identity
+            .as_ref()
+            .filter(|_| matches!(tls.auth, None | Some(Auth::Mutual))),
+        psk: options.psk.as_ref().filter(|_| tls.auth == Some(Auth::Psk)),
+        sni: options.sni.as_deref().unwrap_or(name),
+        as_browser: target.is_http(),
+        ..public_setup(tls, name, trust, options)
+    };
+    route.tls = Some(Rc::new(tls::Client::new(setup)?));
+    if tls.group.is_some() {
+        let certificate_curves = &["P-256", "P-384", "P-521"];
+        let may_be_old = tls.version != Some(crate::model::settings::Version::Tls13);
+        let wider = may_be_old.then(|| {
+            tls::Client::new(ClientSetup {
+                certificate_curves,
+                ..setup
+            })
+        });
+        route.wider_tls = wider.transpose()?.map(Rc::new);
+    }
+    Ok(route)
+}
+
+/// A client that carries none of the user's credentials.
+pub fn public_setup<'a>(
+    settings: &'a TlsSettings,
+    name: &'a str,
+    trust: Option<&'a Trust>,
+    options: &'a Options,
+) -> ClientSetup<'a> {
+    ClientSetup {
+        settings,
+        trust,
+        identity: None,
+        psk: None,
+        options: &options.openssl_options,
+        verified_name: name,
+        sni: name,
+        as_browser: true,
+        certificate_curves: &[],
+    }
+}
+
+fn lab_client(
+    settings: &TlsSettings,
+    endpoint: &Endpoint,
+    psk: &Psk,
+    options: &Options,
+) -> Result<tls::Client> {
+    let trust = endpoint
+        .ca_pem
+        .as_ref()
+        .filter(|_| !options.skips_verification);
+    let trust = trust.map(|pem| Trust::parse(pem.as_bytes())).transpose()?;
+    let identity = endpoint
+        .client_pem
+        .as_ref()
+        .map(|pem| Identity::parse(pem.as_bytes(), pem.as_bytes()))
+        .transpose()?;
+    tls::Client::new(ClientSetup {
+        identity: identity.as_ref(),
+        psk: (settings.auth == Some(Auth::Psk)).then_some(psk),
+        sni: options.sni.as_deref().unwrap_or(lab::SERVER_NAME),
+        as_browser: false,
+        certificate_curves: settings.certificate_curve().as_slice(),
+        ..public_setup(settings, lab::SERVER_NAME, trust.as_ref(), options)
+    })
+}
+
+impl Route {
+    fn new(settings: &Settings, host: String, port: u16, tls: Option<tls::Client>) -> Self {
+        let tls = tls.map(Rc::new);
+        Self {
+            settings: settings.clone(),
+            host,
+            port,
+            tls,
+            wider_tls: None,
+            ticket: None,
+            ticket_misses: 0,
+            held: None,
+        }
+    }
+}
+
+impl Job {
+    pub fn new(settings: &Settings, route: usize, options: &Options) -> Result<Self> {
+        let size = settings.size.unwrap_or(0);
+        let is_upload = settings.direction == Direction::Up;
+        if settings.protocol == Protocol::Raw {
+            let request = if is_upload {
+                Request::raw_upload(size)
+            } else {
+                Request::raw_download(size)
+            };
+            let request = (!settings.is_handshake_only()).then_some(request);
+            return Ok(Self {
+                route,
+                request,
+                ask: None,
+                reply_bytes: None,
+            });
+        }
+        // A lab URL names no port, so that every case sends the same request to the byte.
+        let url = match settings.target.and_then(|index| options.targets.get(index)) {
+            Some(target) => target.url(settings.size),
+            None if is_upload => Url::parse(&format!("http://{}/upload", lab::SERVER_NAME))?,
+            None => Url::parse(&format!(
+                "http://{}/get_response?size={size}",
+                lab::SERVER_NAME
+            ))?,
+        };
+        let body = match &options.body {
+            Some(body) => body.clone(),
+            None if is_upload => Body::Filler(size),
+            None => Body::Empty,
+        };
+        let method = options
+            .method
+            .as_deref()
+            .unwrap_or(if is_upload { "POST" } else { "GET" });
+        let ask = Ask {
+            url,
+            method: method.to_owned(),
+            headers: options.headers.clone(),
+            body,
+        };
+        let reply_bytes = (settings.target.is_none() && method == "GET").then_some(size);
+        Ok(Self {
+            route,
+            request: Some(ask.request()),
+            ask: Some(ask),
+            reply_bytes,
+        })
+    }
+}

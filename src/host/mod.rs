@@ -1,0 +1,6 @@
+//! This machine: its clocks, its description, its limits and its signals.
+
+pub mod clock;
+pub mod files;
+pub mod interrupt;
+pub mod machine;

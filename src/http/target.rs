@@ -1,0 +1,156 @@
+//! URLs as users give them, and as they may be shown.
+
+use std::str::FromStr;
+
+use url::{Position, Url};
+
+const SIZE_PLACEHOLDER: &str = "{size}";
+const HIDDEN: &str = "***";
+
+/// A URL to measure, in which `{size}` may stand for the payload size.
+#[derive(Clone, Debug)]
+pub struct Target {
+    template: String,
+    example: Url,
+}
+
+impl Target {
+    pub fn takes_size(&self) -> bool {
+        self.template.contains(SIZE_PLACEHOLDER)
+    }
+
+    pub fn url(&self, size: Option<u64>) -> Url {
+        let filled = size.map(|size| self.template.replace(SIZE_PLACEHOLDER, &size.to_string()));
+        filled
+            .and_then(|text| Url::parse(&text).ok())
+            .unwrap_or_else(|| self.example.clone())
+    }
+
+    /// Without secrets. A query value that is the size is none.
+    pub fn shown(&self, size: Option<u64>) -> String {
+        let size_text = size
+            .filter(|_| self.takes_size())
+            .map(|size| size.to_string());
+        redact_except(&self.url(size), size_text.as_deref())
+    }
+
+    pub fn is_tls(&self) -> bool {
+        is_tls(&self.example)
+    }
+
+    pub fn is_http(&self) -> bool {
+        self.example.scheme().starts_with("http")
+    }
+}
+
+impl FromStr for Target {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let template = text.trim().to_owned();
+        let (scheme, rest) = template.split_once("://").unwrap_or(("", &template));
+        let authority = rest.split(['/', '?', '#']).next().unwrap_or_default();
+        let host = authority.rsplit('@').next().unwrap_or_default();
+        let wrong = |reason: &str| format!("cannot measure '{scheme}://{host}': {reason}");
+        if scheme.is_empty() {
+            return Err(format!(
+                "'{host}' is not a URL: begin it with https://, http://, tls:// or tcp://"
+            ));
+        }
+        if host.starts_with('[') && host.contains('%') {
+            return Err(wrong(
+                "a URL cannot hold an IPv6 zone. Use a name, with --resolve NAME:PORT:[ADDRESS%ZONE]",
+            ));
+        }
+        if !host.starts_with('[') && host.matches(':').count() > 1 {
+            return Err(wrong(
+                "an IPv6 address needs brackets, as in https://[::1]:8443/",
+            ));
+        }
+        if host.contains(SIZE_PLACEHOLDER) {
+            return Err(wrong("{size} can stand only in the path or the query"));
+        }
+        let example = Url::parse(&template.replace(SIZE_PLACEHOLDER, "0"))
+            .map_err(|error| wrong(&error.to_string()))?;
+        match example.scheme() {
+            "http" | "https" => Ok(Self { template, example }),
+            "tls" | "tcp" if example.port().is_some() && example.has_host() => {
+                Ok(Self { template, example })
+            }
+            "tls" | "tcp" => Err(wrong("it needs a host and a port")),
+            _ => Err(wrong("the scheme must be https, http, tls or tcp")),
+        }
+    }
+}
+
+pub fn is_tls(url: &Url) -> bool {
+    matches!(url.scheme(), "https" | "tls")
+}
+
+/// The host as sockets and certificates know it: an IPv6 address loses its brackets.
+pub fn host(url: &Url) -> &str {
+    url.host_str().unwrap_or_default().trim_matches(['[', ']'])
+}
+
+pub fn port(url: &Url) -> u16 {
+    url.port_or_known_default().unwrap_or_default()
+}
+
+pub fn is_same_origin(a: &Url, b: &Url) -> bool {
+    (a.scheme(), host(a), port(a)) == (b.scheme(), host(b), port(b))
+}
+
+/// The URL without its credentials, query values and fragment.
+pub fn redact(url: &Url) -> String {
+    redact_except(url, None)
+}
+
+fn redact_except(url: &Url, public_value: Option<&str>) -> String {
+    let place = format!(
+        "{}://{}",
+        url.scheme(),
+        &url[Position::BeforeHost..Position::AfterPath]
+    );
+    let Some(query) = url.query() else {
+        return place;
+    };
+    let pairs = query.split('&').map(|pair| match pair.split_once('=') {
+        Some((_, value)) if Some(value) == public_value => pair.to_owned(),
+        Some((key, _)) => format!("{key}={HIDDEN}"),
+        None => HIDDEN.to_owned(),
+    });
+    format!("{place}?{}", pairs.collect::<Vec<_>>().join("&"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn what_is_shown_holds_no_secret() {
+        let target: Target = "https://me:pw@[::1]:8443/a?size={size}&key=k&bare#f"
+            .parse()
+            .unwrap();
+        assert_eq!(
+            target.shown(Some(5)),
+            "https://[::1]:8443/a?size=5&key=***&***"
+        );
+        assert_eq!(host(&target.url(Some(5))), "::1");
+    }
+
+    #[test]
+    fn ipv6_mistakes_are_named() {
+        assert!(
+            "https://[fe80::1%eth0]/"
+                .parse::<Target>()
+                .unwrap_err()
+                .contains("zone")
+        );
+        assert!(
+            "https://::1:443/"
+                .parse::<Target>()
+                .unwrap_err()
+                .contains("brackets")
+        );
+    }
+}

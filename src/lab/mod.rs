@@ -1,0 +1,23 @@
+//! The lab server, and the control channel through which `run` drives one.
+
+mod connection;
+mod control_port;
+mod handle;
+mod keyring;
+mod protocol;
+mod routes;
+mod server;
+mod service;
+mod session;
+
+pub use connection::ConnectionView;
+pub use control_port::{new_token, open_control_port};
+pub use handle::{CHILD_COMMAND, Lab};
+pub use keyring::Keyring;
+pub use protocol::{Endpoint, Profile, Spent};
+pub use server::serve;
+pub use service::{DEFAULT_SIZE, Observer, Service};
+pub use session::Host;
+
+/// The name that every lab certificate covers.
+pub const SERVER_NAME: &str = "localhost";

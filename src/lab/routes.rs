@@ -1,0 +1,98 @@
+//! What the lab answers to a request.
+
+use crate::http::{Body, Error, Incoming};
+use crate::model::settings::MAX_PAYLOAD_BYTES;
+
+pub struct Response {
+    pub head: Vec<u8>,
+    pub body: Body,
+    pub keeps_alive: bool,
+}
+
+impl Response {
+    pub fn raw(body: Body) -> Self {
+        Self {
+            head: Vec::new(),
+            body,
+            keeps_alive: true,
+        }
+    }
+
+    fn http(status: &str, body: Body, keeps_alive: bool) -> Self {
+        let head = format!(
+            "HTTP/1.1 {status}\r\nContent-Type: text/plain\r\nContent-Length: {}\r\n\
+             Cache-Control: no-store, no-transform\r\nConnection: {}\r\n\r\n",
+            body.length(),
+            if keeps_alive { "keep-alive" } else { "close" }
+        );
+        Self {
+            head: head.into_bytes(),
+            body,
+            keeps_alive,
+        }
+    }
+}
+
+pub fn answer(request: &Incoming, uploaded: u64, default_size: u64) -> Response {
+    match request {
+        Incoming::RawUpload => Response::raw(line(uploaded)),
+        Incoming::RawDownload(size @ ..=MAX_PAYLOAD_BYTES) => Response::raw(Body::Filler(*size)),
+        Incoming::RawDownload(_) => Response {
+            keeps_alive: false,
+            ..Response::raw(Body::Empty)
+        },
+        Incoming::Http {
+            method,
+            target,
+            keeps_alive,
+            ..
+        } => {
+            let (status, body) = match method.as_str() {
+                "GET" | "HEAD" => download(target, default_size),
+                "POST" | "PUT" => ("200 OK", line(uploaded)),
+                _ => (
+                    "501 Not Implemented",
+                    line("the lab takes GET, HEAD, POST and PUT"),
+                ),
+            };
+            let response = Response::http(status, body, *keeps_alive);
+            if method == "HEAD" {
+                Response {
+                    body: Body::Empty,
+                    ..response
+                }
+            } else {
+                response
+            }
+        }
+    }
+}
+
+pub fn refuse(error: &Error) -> Response {
+    let status = match error {
+        Error::TooLarge => "431 Request Header Fields Too Large",
+        _ => "400 Bad Request",
+    };
+    Response::http(status, line(error), false)
+}
+
+fn download(target: &str, default_size: u64) -> (&'static str, Body) {
+    let (path, query) = target.split_once('?').unwrap_or((target, ""));
+    if !matches!(path, "/" | "/get_response") {
+        return ("404 Not Found", line("try /get_response?size=N"));
+    }
+    let size = query.split('&').find_map(|pair| pair.strip_prefix("size="));
+    match size.map_or(Ok(default_size), str::parse) {
+        Ok(size @ ..=MAX_PAYLOAD_BYTES) => ("200 OK", Body::Filler(size)),
+        _ => (
+            "400 Bad Request",
+            line(format!(
+                "size must be a whole number up to {MAX_PAYLOAD_BYTES}"
+            )),
+        ),
+    }
+}
+
+fn line(text: impl std::fmt::Display) -> Body {
+    Body::Bytes(format!("{text}\n").into_bytes().into())
+}

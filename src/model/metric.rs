@@ -1,0 +1,119 @@
+//! Metric names. A name ends in its unit, so the rules here hold for any metric.
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+pub const DNS: &str = "dns_s";
+pub const CONNECT: &str = "connect_s";
+pub const HANDSHAKE: &str = "handshake_s";
+pub const SEND: &str = "send_s";
+pub const WAIT: &str = "wait_s";
+pub const RECEIVE: &str = "receive_s";
+pub const TOTAL: &str = "total_s";
+pub const CLOSE: &str = "close_s";
+pub const SENT: &str = "sent_bytes";
+pub const RECEIVED: &str = "received_bytes";
+pub const BOTH_WAYS: &str = "total_bytes";
+pub const HANDSHAKE_SENT: &str = "handshake_sent_bytes";
+pub const HANDSHAKE_RECEIVED: &str = "handshake_received_bytes";
+pub const UPLOADED: &str = "request_body_bytes";
+pub const DOWNLOADED: &str = "response_body_bytes";
+pub const WIRE_SENT: &str = "wire_sent_bytes";
+pub const WIRE_RECEIVED: &str = "wire_received_bytes";
+pub const PACKETS: &str = "packets";
+pub const ROUND_TRIPS: &str = "round_trips";
+pub const CLIENT_CPU: &str = "client_cpu_s";
+pub const SERVER_CPU: &str = "server_cpu_s";
+pub const HANDSHAKE_CPU: &str = "handshake_client_cpu_s";
+pub const HANDSHAKE_WAIT: &str = "handshake_wait_s";
+pub const HEAP_PEAK: &str = "heap_peak_bytes";
+pub const HEAP_SETTLED: &str = "heap_settled_bytes";
+pub const HEAP_LARGEST: &str = "heap_largest_allocation_bytes";
+pub const SERVER_HEAP_PEAK: &str = "server_heap_peak_bytes";
+pub const THROUGHPUT: &str = "throughput_bytes_per_s";
+pub const REQUEST_RATE: &str = "requests_per_s";
+pub const ENERGY: &str = "energy_j";
+pub const MODELLED_ENERGY: &str = "modelled_energy_j";
+pub const MODELLED_TAIL: &str = "modelled_tail_j";
+
+/// The phases that add up to [`TOTAL`], in order, each with its name in a sentence.
+pub const PHASES: [(&str, &str); 6] = [
+    (DNS, "the name look-up"),
+    (CONNECT, "the TCP connect"),
+    (HANDSHAKE, "the handshake"),
+    (SEND, "sending the request"),
+    (WAIT, "waiting for the reply"),
+    (RECEIVE, "receiving the reply"),
+];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Estimator {
+    Median,
+    Mean,
+}
+
+/// Wall times have long tails, so they take the median. Bytes, CPU and energy are paid in sum.
+pub fn estimator(name: &str) -> Estimator {
+    let is_wall_time =
+        name.ends_with("_s") && !name.ends_with("_per_s") && !name.ends_with("cpu_s");
+    if is_wall_time {
+        Estimator::Median
+    } else {
+        Estimator::Mean
+    }
+}
+
+/// Whether the metric is absent when its phase did not happen, and so counts as 0 in a difference.
+pub fn belongs_to_a_phase(name: &str) -> bool {
+    name == CLOSE
+        || name.starts_with("handshake_")
+        || PHASES.iter().any(|(phase, _)| *phase == name)
+}
+
+/// One sample's values. What did not happen or was not seen is absent, never 0.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(transparent)]
+pub struct Metrics(BTreeMap<Cow<'static, str>, f64>);
+
+impl Metrics {
+    pub fn get(&self, name: &str) -> Option<f64> {
+        self.0.get(name).copied()
+    }
+
+    pub fn set(&mut self, name: impl Into<Cow<'static, str>>, value: f64) {
+        self.0.insert(name.into(), value);
+    }
+
+    pub fn add(&mut self, name: impl Into<Cow<'static, str>>, value: f64) {
+        *self.0.entry(name.into()).or_default() += value;
+    }
+
+    pub fn add_all(&mut self, other: &Metrics) {
+        for (name, value) in &other.0 {
+            self.add(name.clone(), *value);
+        }
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (&str, f64)> {
+        self.0.iter().map(|(name, value)| (name.as_ref(), *value))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_wall_times_take_the_median() {
+        for name in [TOTAL, CLOSE, HANDSHAKE_WAIT] {
+            assert_eq!(estimator(name), Estimator::Median, "{name}");
+        }
+        for name in [CLIENT_CPU, HANDSHAKE_CPU, SENT, THROUGHPUT, ENERGY, PACKETS] {
+            assert_eq!(estimator(name), Estimator::Mean, "{name}");
+        }
+    }
+}

@@ -1,0 +1,45 @@
+//! What a run will do, decided before the first sample. A plan holds no secrets.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::settings::Settings;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Plan {
+    pub command: String,
+    pub cases: Vec<Case>,
+    pub sampling: Sampling,
+    /// How long the lab waits before each reply.
+    pub server_delay_s: f64,
+    /// Metrics that this run cannot give, each with the reason.
+    pub unavailable: BTreeMap<String, String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Case {
+    pub id: usize,
+    pub baseline: Option<usize>,
+    pub name: String,
+    pub settings: Settings,
+    /// The suite came from a list to try, so a server that refuses it is no error.
+    #[serde(default)]
+    pub optional: bool,
+    /// Why the settings are unsafe to deploy.
+    #[serde(default)]
+    pub insecure: Vec<String>,
+}
+
+/// How much to measure. What is absent is settled by the warm-up, before the counted run.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Sampling {
+    pub seed: u64,
+    pub blocks: Option<u32>,
+    pub warmup: Option<u32>,
+    pub duration_s: Option<f64>,
+    pub timeout_s: f64,
+}

@@ -1,0 +1,113 @@
+//! One attempt at one case, and what came of it.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::metric::Metrics;
+use super::trace::{Certificate, Message, Negotiated};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Sample {
+    pub case: usize,
+    pub block: u32,
+    pub stage: Stage,
+    /// The wall clock at the start, in seconds since 1970.
+    pub started_unix_s: f64,
+    /// Why the sample does not count. Absent for a good one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub fault: Option<Fault>,
+    pub metrics: Metrics,
+    /// Kept for a case's first samples only, so that long runs stay small.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub detail: Option<Box<Detail>>,
+}
+
+impl From<Fault> for Sample {
+    fn from(fault: Fault) -> Self {
+        Self {
+            fault: Some(fault),
+            ..Self::default()
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Stage {
+    Warmup,
+    #[default]
+    Counted,
+    /// The untimed pass that counts the TLS library's heap.
+    Heap,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Detail {
+    pub negotiated: Option<Negotiated>,
+    pub messages: Vec<Message>,
+    /// The chain that the server sent.
+    pub certificates: Vec<Certificate>,
+    /// The HTTP status of the last reply.
+    pub status: Option<u16>,
+    /// Where the first reply redirected to.
+    pub redirect: Option<String>,
+    /// Each request of a sample that followed redirects.
+    pub hops: Vec<Hop>,
+    /// Why what was negotiated is unsafe to deploy.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub insecure: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Hop {
+    pub url: String,
+    pub status: Option<u16>,
+    pub negotiated: Option<Negotiated>,
+    pub metrics: Metrics,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, thiserror::Error)]
+#[error("{phase}: {message}")]
+pub struct Fault {
+    /// `dns`, `connect`, `handshake`, `send`, `wait` or `receive`.
+    pub phase: String,
+    pub cause: Cause,
+    pub message: String,
+}
+
+impl Fault {
+    /// `phase` is the phase's metric, such as `connect_s`.
+    pub fn new(phase: &str, cause: Cause, message: impl Into<String>) -> Self {
+        Self {
+            phase: phase.trim_end_matches("_s").to_owned(),
+            cause,
+            message: message.into(),
+        }
+    }
+}
+
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
+#[serde(rename_all = "snake_case")]
+pub enum Cause {
+    Timeout,
+    Lookup,
+    Refused,
+    Closed,
+    Network,
+    /// This machine ran out of ports or file descriptors.
+    LocalLimit,
+    Certificate,
+    Alert,
+    NotTls,
+    Tls,
+    Malformed,
+    Truncated,
+    Status,
+    Redirect,
+    /// The connection worked, but was not the one asked for.
+    Mismatch,
+    Other,
+}

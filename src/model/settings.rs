@@ -1,0 +1,190 @@
+//! What one case asks for. The JSON keys are the names of the flags.
+
+use std::fmt;
+
+use clap::ValueEnum;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+/// The largest payload of one request or reply: 1 TiB.
+pub const MAX_PAYLOAD_BYTES: u64 = 1 << 40;
+/// OpenSSL clients refuse a Certificate message over 100 KiB.
+pub const MAX_CHAIN_BYTES: u64 = 100_000;
+pub const RECORD_SIZES: std::ops::RangeInclusive<u64> = 16..=16_384;
+pub const DH_BITS: [u32; 7] = [1024, 1536, 2048, 3072, 4096, 6144, 8192];
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Settings {
+    /// The URL without its credentials and query values. Absent for the lab.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub url: Option<String>,
+    /// Which URL of the command line, from 0.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub target: Option<usize>,
+    pub connection: Connection,
+    pub protocol: Protocol,
+    /// Payload bytes. Absent where a real server decides.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub size: Option<u64>,
+    pub direction: Direction,
+    /// Absent for plaintext.
+    #[serde(flatten)]
+    pub tls: Option<TlsSettings>,
+}
+
+impl Settings {
+    /// Connect, shake hands and close, with no request.
+    pub fn is_handshake_only(&self) -> bool {
+        self.protocol == Protocol::Raw && self.size.unwrap_or(0) == 0
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+pub struct TlsSettings {
+    pub offer: Offer,
+    #[serde(rename = "tls", skip_serializing_if = "Option::is_none")]
+    pub version: Option<Version>,
+    /// IANA names, joined by `:`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cipher: Option<String>,
+    /// Group names, joined by `:`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub group: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub resume_by: Option<ResumeBy>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub auth: Option<Auth>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub record_size: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub key_type: Option<KeyType>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub dh_bits: Option<u32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub chain_size: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub recorder: Option<Switch>,
+}
+
+impl TlsSettings {
+    pub fn ciphers(&self) -> impl Iterator<Item = &str> {
+        self.cipher.iter().flat_map(|names| names.split(':'))
+    }
+
+    /// Before TLS 1.3, an ECDSA certificate's curve must be among the groups offered.
+    pub fn certificate_curve(&self) -> Option<&'static str> {
+        self.key_type?
+            .curve()
+            .filter(|_| self.version != Some(Version::Tls13))
+    }
+
+    pub fn groups(&self) -> impl Iterator<Item = &str> {
+        self.group.iter().flat_map(|names| names.split(':'))
+    }
+}
+
+/// Declares a setting's values once, for flags, JSON and messages alike.
+macro_rules! choice {
+    ($(#[$doc:meta])* $name:ident { $($(#[$attribute:meta])* $variant:ident = $text:literal),+ $(,)? }) => {
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        #[derive(Serialize, Deserialize, JsonSchema, ValueEnum)]
+        pub enum $name {
+            $($(#[$attribute])* #[serde(rename = $text)] #[value(name = $text)] $variant),+
+        }
+
+        impl fmt::Display for $name {
+            fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+                f.pad(match self { $(Self::$variant => $text),+ })
+            }
+        }
+    };
+}
+
+choice! {
+    /// How the TLS settings that the user did not name are filled in: with the lab's pinned
+    /// defaults, or left open for the peer to choose from what a browser offers.
+    Offer { Pinned = "pinned", #[default] Open = "open" }
+}
+
+choice! { Version { Tls10 = "1.0", Tls11 = "1.1", Tls12 = "1.2", #[default] Tls13 = "1.3" } }
+
+choice! {
+    Connection {
+        #[default] Full = "full",
+        Resumed = "resumed",
+        EarlyData = "0rtt",
+        KeptAlive = "kept-alive",
+    }
+}
+
+impl Connection {
+    pub fn resumes(self) -> bool {
+        matches!(self, Self::Resumed | Self::EarlyData)
+    }
+}
+
+choice! { ResumeBy { #[default] Ticket = "ticket", Id = "id" } }
+choice! { Auth { #[default] Server = "server", Mutual = "mutual", Psk = "psk" } }
+choice! { Protocol { #[default] Http1 = "http1", Raw = "raw" } }
+choice! { Direction { #[default] Down = "down", Up = "up" } }
+choice! { Switch { Off = "off", #[default] On = "on" } }
+
+choice! {
+    KeyType {
+        Rsa1024 = "rsa-1024",
+        Rsa1536 = "rsa-1536",
+        Rsa2048 = "rsa-2048",
+        Rsa3072 = "rsa-3072",
+        Rsa4096 = "rsa-4096",
+        Dsa2048 = "dsa-2048",
+        #[default] EcdsaP256 = "ecdsa-p256",
+        EcdsaP384 = "ecdsa-p384",
+        Ed25519 = "ed25519",
+        MlDsa44 = "ml-dsa-44",
+        MlDsa65 = "ml-dsa-65",
+        MlDsa87 = "ml-dsa-87",
+    }
+}
+
+impl KeyType {
+    pub fn rsa_bits(self) -> Option<u32> {
+        match self {
+            Self::Rsa1024 => Some(1024),
+            Self::Rsa1536 => Some(1536),
+            Self::Rsa2048 => Some(2048),
+            Self::Rsa3072 => Some(3072),
+            Self::Rsa4096 => Some(4096),
+            _ => None,
+        }
+    }
+
+    pub fn curve(self) -> Option<&'static str> {
+        match self {
+            Self::EcdsaP256 => Some("P-256"),
+            Self::EcdsaP384 => Some("P-384"),
+            _ => None,
+        }
+    }
+
+    pub fn is_post_quantum(self) -> bool {
+        matches!(self, Self::MlDsa44 | Self::MlDsa65 | Self::MlDsa87)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn plaintext_and_open_tls_stay_apart_in_json() {
+        for tls in [None, Some(TlsSettings::default())] {
+            let settings = Settings {
+                tls,
+                ..Settings::default()
+            };
+            let json = serde_json::to_string(&settings).unwrap();
+            assert_eq!(serde_json::from_str::<Settings>(&json).unwrap(), settings);
+        }
+    }
+}

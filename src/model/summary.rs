@@ -1,0 +1,184 @@
+//! The JSON summary: the public form of a result. Doc comments here become its schema.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::metric::{Estimator, Metrics};
+use super::plan::Sampling;
+use super::sample::{Detail, Fault};
+use super::settings::Settings;
+
+/// What every command's summary holds, around the command's own fields.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct Summary<Body = Comparison> {
+    pub format: u32,
+    pub command: String,
+    pub environment: Environment,
+    pub warnings: Vec<Warning>,
+    #[serde(flatten)]
+    pub body: Body,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Environment {
+    pub tool_version: String,
+    /// `release`, or `debug` for a build whose figures are too high.
+    pub build: String,
+    pub library_version: String,
+    pub library_options: String,
+    pub os: String,
+    pub architecture: String,
+    pub kernel: Option<String>,
+    pub cpu: Option<String>,
+    pub cores: Option<usize>,
+    /// The CPU frequency governor, where the kernel shows one.
+    pub governor: Option<String>,
+    pub started_unix_s: f64,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Warning {
+    pub code: String,
+    pub message: String,
+}
+
+impl Warning {
+    pub fn new(code: &str, message: impl Into<String>) -> Self {
+        Self {
+            code: code.to_owned(),
+            message: message.into(),
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default, Serialize, JsonSchema)]
+pub struct Comparison {
+    /// False if the run was cut short.
+    pub complete: bool,
+    /// As it was run: `blocks` and `warmup` are the blocks that were begun.
+    pub sampling: Sampling,
+    /// Keys, trust store and lab: the work done before the first sample, and in none of them.
+    pub setup_s: f64,
+    pub elapsed_s: Option<f64>,
+    pub lab_environment: Option<Environment>,
+    /// The main results, in sentences for people.
+    pub findings: Vec<String>,
+    pub cases: Vec<CaseSummary>,
+}
+
+impl Comparison {
+    /// Whether every case has a good sample, apart from listed suites that the server refused.
+    pub fn is_measured(&self) -> bool {
+        let has_samples = |case: &CaseSummary| case.samples.ok > 0;
+        self.cases.iter().any(has_samples)
+            && self
+                .cases
+                .iter()
+                .all(|case| has_samples(case) || case.refused)
+    }
+}
+
+#[derive(Clone, Debug, Default, Serialize, JsonSchema)]
+pub struct CaseSummary {
+    pub id: usize,
+    pub baseline: Option<usize>,
+    /// For people; it may change.
+    pub name: String,
+    pub settings: Settings,
+    /// Why the configuration is unsafe to deploy. Empty if nothing is known against it.
+    pub insecure: Vec<String>,
+    /// The server turned down this suite from `--cipher-file`.
+    pub refused: bool,
+    pub samples: SampleCounts,
+    /// Why samples failed or were mismatched.
+    pub errors: Vec<FaultCount>,
+    /// Null where the phase did not happen or the figure could not be had.
+    pub metrics: BTreeMap<String, Option<MetricSummary>>,
+    /// The reason for each null metric.
+    pub unavailable: BTreeMap<String, String>,
+    /// Case minus baseline. Null for a case without a baseline.
+    pub cost: Option<BTreeMap<String, Cost>>,
+    /// The case's first connection, taken in the warm-up with cold caches.
+    pub cold: Option<Metrics>,
+    /// One real sample of typical duration.
+    #[serde(flatten)]
+    pub detail: Detail,
+}
+
+impl CaseSummary {
+    pub fn metric(&self, name: &str) -> Option<&MetricSummary> {
+        self.metrics.get(name)?.as_ref()
+    }
+
+    pub fn median(&self, name: &str) -> Option<f64> {
+        Some(self.metric(name)?.median)
+    }
+
+    pub fn mean(&self, name: &str) -> Option<f64> {
+        Some(self.metric(name)?.mean)
+    }
+
+    pub fn cost_of(&self, name: &str) -> Option<&Cost> {
+        self.cost.as_ref()?.get(name)
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, JsonSchema)]
+pub struct SampleCounts {
+    pub ok: u64,
+    pub failed: u64,
+    pub mismatched: u64,
+}
+
+impl SampleCounts {
+    pub fn total(self) -> u64 {
+        self.ok + self.failed + self.mismatched
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+pub struct FaultCount {
+    #[serde(flatten)]
+    pub fault: Fault,
+    pub count: u64,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+pub struct MetricSummary {
+    pub median: f64,
+    pub mean: f64,
+    pub p95: f64,
+    pub p99: f64,
+    pub min: f64,
+    pub max: f64,
+    /// How many values stand behind the figures, the censored ones included.
+    pub n: u64,
+    /// Time-outs, which enter `total_s` at the limit.
+    pub censored: u64,
+    pub source: Source,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Source {
+    Measured,
+    Modelled,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+pub struct Cost {
+    pub difference: f64,
+    /// The 95% interval of the difference. Null under six pairs.
+    pub low: Option<f64>,
+    pub high: Option<f64>,
+    /// Case over baseline. Null where the baseline is 0.
+    pub ratio: Option<f64>,
+    /// The interval leaves out zero.
+    pub resolved: bool,
+    pub estimator: Estimator,
+    /// Blocks in which both succeeded.
+    pub pairs: u64,
+}

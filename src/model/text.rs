@@ -1,0 +1,95 @@
+//! Text from users and peers: decoding it, making it safe to show, and correcting it.
+
+/// Escapes whatever could move a terminal's cursor, change its colours or reorder a line.
+pub fn printable(text: &str) -> String {
+    let mut shown = String::with_capacity(text.len());
+    for c in text.chars() {
+        let reorders = matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+        if c.is_control() || reorders {
+            shown.extend(c.escape_default());
+        } else {
+            shown.push(c);
+        }
+    }
+    shown
+}
+
+/// The start of a peer's bytes, fit to quote in a message.
+pub fn excerpt(bytes: &[u8], limit: usize) -> String {
+    let shown = printable(&String::from_utf8_lossy(&bytes[..bytes.len().min(limit)]));
+    if bytes.len() > limit {
+        format!("{shown}...")
+    } else {
+        shown
+    }
+}
+
+/// Decodes a file as editors save it: UTF-8, UTF-16 or Windows-1252, with any line ending.
+pub fn decode(bytes: &[u8]) -> String {
+    let encoding = match bytes {
+        [first, 0, ..] if *first != 0 => encoding_rs::UTF_16LE,
+        [0, second, ..] if *second != 0 => encoding_rs::UTF_16BE,
+        _ if std::str::from_utf8(bytes).is_ok() => encoding_rs::UTF_8,
+        _ => encoding_rs::WINDOWS_1252,
+    };
+    // A byte order mark overrides the guess, and is removed.
+    let (text, _, _) = encoding.decode(bytes);
+    text.replace("\r\n", "\n").replace('\r', "\n")
+}
+
+/// Up to `count` of `known`, most like `wrong` first.
+pub fn nearest<'a>(
+    wrong: &str,
+    known: impl IntoIterator<Item = &'a str>,
+    count: usize,
+) -> Vec<&'a str> {
+    let wrong: String = wrong.to_lowercase().chars().take(100).collect();
+    let mut ranked: Vec<(f64, &str)> = known
+        .into_iter()
+        .map(|name| {
+            let likeness = strsim::normalized_damerau_levenshtein(&wrong, &name.to_lowercase());
+            (likeness, name)
+        })
+        .collect();
+    ranked.sort_by(|a, b| b.0.total_cmp(&a.0));
+    ranked
+        .into_iter()
+        .take(count)
+        .map(|(_, name)| name)
+        .collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn control_codes_are_shown_not_obeyed() {
+        assert_eq!(
+            printable("a\x1b[2J\r\u{9b}é\u{202e}"),
+            "a\\u{1b}[2J\\r\\u{9b}é\\u{202e}"
+        );
+    }
+
+    #[test]
+    fn every_common_encoding_gives_the_same_text() {
+        let utf16 =
+            |text: &str| -> Vec<u8> { text.encode_utf16().flat_map(u16::to_le_bytes).collect() };
+        for saved in [
+            b"\xef\xbb\xbfa\r\n\xc2\xb5".to_vec(),
+            b"a\r\xb5".to_vec(),
+            utf16("\u{feff}a\r\nµ"),
+            utf16("a\nµ"),
+        ] {
+            assert_eq!(decode(&saved), "a\nµ");
+        }
+    }
+
+    #[test]
+    fn the_nearest_name_comes_first() {
+        assert_eq!(
+            nearest("CIPHRE", ["size", "cipher", "group"], 1),
+            ["cipher"]
+        );
+    }
+}

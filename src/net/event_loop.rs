@@ -1,0 +1,262 @@
+//! A single-threaded mio loop that drives futures, so that protocol code reads top to bottom.
+
+use std::cell::{Cell, RefCell};
+use std::collections::BTreeMap;
+use std::future::{Future, poll_fn};
+use std::io;
+use std::pin::pin;
+use std::rc::Rc;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::task::{Context, Poll, Wake, Waker};
+use std::time::{Duration, Instant};
+
+use mio::event::Source;
+use mio::{Events, Interest, Registry, Token};
+use slab::Slab;
+
+use crate::host::interrupt;
+
+/// A signal may land just before the wait, or on another thread.
+const LONGEST_WAIT: Duration = Duration::from_millis(200);
+
+pub struct EventLoop {
+    poll: mio::Poll,
+    events: Events,
+    io: Io,
+}
+
+/// A handle on the loop, for making sockets and timers.
+#[derive(Clone)]
+pub struct Io(Rc<Shared>);
+
+struct Shared {
+    registry: Registry,
+    sources: RefCell<Slab<Readiness>>,
+    timers: RefCell<BTreeMap<TimerKey, Waker>>,
+    timers_made: Cell<u64>,
+}
+
+type TimerKey = (Instant, u64);
+
+/// What the loop last heard of a socket. Events come on edges, so a flag stays until it is spent.
+#[derive(Default)]
+pub(super) struct Readiness {
+    pub readable: bool,
+    pub writable: bool,
+    /// The peer has closed or reset: no further event will come.
+    pub hung_up: bool,
+    waker: Option<Waker>,
+}
+
+impl EventLoop {
+    pub fn new() -> io::Result<Self> {
+        let poll = mio::Poll::new()?;
+        let shared = Shared {
+            registry: poll.registry().try_clone()?,
+            sources: RefCell::default(),
+            timers: RefCell::default(),
+            timers_made: Cell::new(0),
+        };
+        Ok(Self {
+            poll,
+            events: Events::with_capacity(1024),
+            io: Io(Rc::new(shared)),
+        })
+    }
+
+    pub fn io(&self) -> Io {
+        self.io.clone()
+    }
+
+    /// Runs `future` to its end, or fails with `Interrupted` on Ctrl-C.
+    pub fn block_on<T>(&mut self, future: impl Future<Output = T>) -> anyhow::Result<T> {
+        let mut future = pin!(future);
+        let woken = Arc::new(Woken(AtomicBool::new(true)));
+        let waker = Waker::from(woken.clone());
+        loop {
+            interrupt::check()?;
+            if woken.0.swap(false, Ordering::Relaxed)
+                && let Poll::Ready(value) = future.as_mut().poll(&mut Context::from_waker(&waker))
+            {
+                return Ok(value);
+            }
+            self.wait(!woken.0.load(Ordering::Relaxed))?;
+        }
+    }
+
+    fn wait(&mut self, may_sleep: bool) -> io::Result<()> {
+        let next_timer = self.io.0.timers.borrow().keys().next().map(|(due, _)| *due);
+        let timeout = match next_timer {
+            _ if !may_sleep => Duration::ZERO,
+            Some(due) => due
+                .saturating_duration_since(Instant::now())
+                .min(LONGEST_WAIT),
+            None => LONGEST_WAIT,
+        };
+        let timeout = self.sleep_precisely(timeout);
+        match self.poll.poll(&mut self.events, Some(timeout)) {
+            Err(error) if error.kind() == io::ErrorKind::Interrupted => return Ok(()),
+            result => result?,
+        }
+        let mut sources = self.io.0.sources.borrow_mut();
+        for event in &self.events {
+            if let Some(source) = sources.get_mut(event.token().0) {
+                source.hung_up |= event.is_read_closed() || event.is_error();
+                source.readable |= event.is_readable() || source.hung_up;
+                source.writable |=
+                    event.is_writable() || event.is_write_closed() || event.is_error();
+                source.waker.take().into_iter().for_each(Waker::wake);
+            }
+        }
+        let (mut timers, now) = (self.io.0.timers.borrow_mut(), Instant::now());
+        while let Some(timer) = timers.first_entry().filter(|timer| timer.key().0 <= now) {
+            timer.remove().wake();
+        }
+        Ok(())
+    }
+
+    /// epoll rounds a time-out up to a millisecond, which would show in a set delay.
+    /// Returns what is left to wait.
+    #[cfg(target_os = "linux")]
+    fn sleep_precisely(&self, timeout: Duration) -> Duration {
+        use rustix::event::{PollFd, PollFlags, Timespec, poll};
+
+        if timeout.is_zero() || timeout == LONGEST_WAIT {
+            return timeout;
+        }
+        let limit = Timespec::try_from(timeout).unwrap_or_default();
+        // An early return only makes the loop go round again.
+        let _ = poll(
+            &mut [PollFd::new(self.poll.registry(), PollFlags::IN)],
+            Some(&limit),
+        );
+        Duration::ZERO
+    }
+
+    #[cfg(not(target_os = "linux"))]
+    fn sleep_precisely(&self, timeout: Duration) -> Duration {
+        timeout
+    }
+}
+
+impl Io {
+    pub async fn sleep_until(&self, due: Instant) {
+        let mut timer = Timer {
+            io: self,
+            due,
+            key: None,
+        };
+        poll_fn(|context| timer.poll(context)).await;
+    }
+
+    /// Lets other connections have a turn.
+    pub async fn yield_now(&self) {
+        let mut has_yielded = false;
+        poll_fn(|context| {
+            if std::mem::replace(&mut has_yielded, true) {
+                return Poll::Ready(());
+            }
+            context.waker().wake_by_ref();
+            Poll::Pending
+        })
+        .await;
+    }
+
+    pub(super) fn register(
+        &self,
+        source: &mut impl Source,
+        interest: Interest,
+    ) -> io::Result<Registration> {
+        let key = self.0.sources.borrow_mut().insert(Readiness::default());
+        let registration = Registration {
+            io: self.clone(),
+            key,
+        };
+        self.0.registry.register(source, Token(key), interest)?;
+        Ok(registration)
+    }
+}
+
+/// A socket's place in the loop. Closing the socket takes it out of the kernel's set.
+pub(super) struct Registration {
+    pub io: Io,
+    key: usize,
+}
+
+impl Registration {
+    pub fn with<T>(&self, action: impl FnOnce(&mut Readiness) -> T) -> T {
+        action(&mut self.io.0.sources.borrow_mut()[self.key])
+    }
+
+    /// False if the deadline came first.
+    pub async fn wait(
+        &self,
+        deadline: Option<Instant>,
+        is_ready: impl Fn(&Readiness) -> bool,
+    ) -> bool {
+        let mut timer = deadline.map(|due| Timer {
+            io: &self.io,
+            due,
+            key: None,
+        });
+        poll_fn(|context| {
+            if self.with(|state| is_ready(state)) {
+                return Poll::Ready(true);
+            }
+            self.with(|state| state.waker = Some(context.waker().clone()));
+            timer
+                .as_mut()
+                .map_or(Poll::Pending, |timer| timer.poll(context).map(|()| false))
+        })
+        .await
+    }
+}
+
+impl Drop for Registration {
+    fn drop(&mut self) {
+        self.io.0.sources.borrow_mut().remove(self.key);
+    }
+}
+
+struct Timer<'a> {
+    io: &'a Io,
+    due: Instant,
+    key: Option<TimerKey>,
+}
+
+impl Timer<'_> {
+    fn poll(&mut self, context: &Context) -> Poll<()> {
+        if Instant::now() >= self.due {
+            return Poll::Ready(());
+        }
+        let shared = &self.io.0;
+        let key = *self.key.get_or_insert_with(|| {
+            (
+                self.due,
+                shared.timers_made.replace(shared.timers_made.get() + 1),
+            )
+        });
+        shared
+            .timers
+            .borrow_mut()
+            .insert(key, context.waker().clone());
+        Poll::Pending
+    }
+}
+
+impl Drop for Timer<'_> {
+    fn drop(&mut self) {
+        if let Some(key) = &self.key {
+            self.io.0.timers.borrow_mut().remove(key);
+        }
+    }
+}
+
+struct Woken(AtomicBool);
+
+impl Wake for Woken {
+    fn wake(self: Arc<Self>) {
+        self.0.store(true, Ordering::Relaxed);
+    }
+}

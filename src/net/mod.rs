@@ -1,0 +1,10 @@
+//! The one event loop, and the sockets and streams that run on it.
+
+mod channel;
+mod event_loop;
+mod socket;
+mod stream;
+
+pub use event_loop::{EventLoop, Io};
+pub use socket::{Listener, Socket, bind};
+pub use stream::{Error, Stream};

@@ -1,0 +1,217 @@
+//! TCP sockets on the loop. They count their bytes, and gather writes until they are flushed,
+//! so that a handshake flight leaves in one piece.
+
+use std::io::{self, ErrorKind, Read, Write};
+use std::net::{Shutdown, SocketAddr};
+use std::time::Instant;
+
+use mio::Interest;
+use mio::net::{TcpListener, TcpStream};
+use socket2::{Domain, Type};
+
+use super::event_loop::{Io, Registration};
+
+const BACKLOG: i32 = 16_384;
+/// A larger write buffer is given back once a connection rests.
+const RESTING_BUFFER_BYTES: usize = 4096;
+
+pub struct Socket {
+    stream: TcpStream,
+    registration: Registration,
+    outgoing: Vec<u8>,
+    /// How much of `outgoing` the kernel has taken.
+    flushed: usize,
+    pub sent: u64,
+    pub received: u64,
+    /// How often bytes came back after we had sent some: the round trips waited for.
+    pub turns: u32,
+    awaits_answer: bool,
+}
+
+impl Socket {
+    pub async fn connect(io: &Io, address: SocketAddr, deadline: Instant) -> io::Result<Self> {
+        let socket = Self::new(io, TcpStream::connect(address)?)?;
+        socket.stream.set_nodelay(true)?;
+        if !socket
+            .registration
+            .wait(Some(deadline), |state| state.writable)
+            .await
+        {
+            return Err(ErrorKind::TimedOut.into());
+        }
+        if socket.registration.with(|state| state.hung_up)
+            && let Some(error) = socket.stream.take_error()?
+        {
+            return Err(error);
+        }
+        Ok(socket)
+    }
+
+    fn new(io: &Io, mut stream: TcpStream) -> io::Result<Self> {
+        Ok(Self {
+            registration: io.register(&mut stream, Interest::READABLE | Interest::WRITABLE)?,
+            stream,
+            outgoing: Vec::new(),
+            flushed: 0,
+            sent: 0,
+            received: 0,
+            turns: 0,
+            awaits_answer: false,
+        })
+    }
+
+    pub fn io(&self) -> &Io {
+        &self.registration.io
+    }
+
+    /// Bytes written but not yet taken by the kernel.
+    pub fn unsent(&self) -> usize {
+        self.outgoing.len() - self.flushed
+    }
+
+    /// Hands the kernel as much as it will take now.
+    pub fn push(&mut self) -> io::Result<()> {
+        while self.unsent() > 0 {
+            match self.stream.write(&self.outgoing[self.flushed..]) {
+                Ok(count) => {
+                    self.flushed += count;
+                    self.sent += count as u64;
+                    self.awaits_answer = true;
+                }
+                Err(error) if error.kind() == ErrorKind::WouldBlock => {
+                    self.registration.with(|state| state.writable = false);
+                    return Ok(());
+                }
+                Err(error) => {
+                    self.flushed = self.outgoing.len();
+                    return Err(error);
+                }
+            }
+        }
+        self.outgoing.clear();
+        self.flushed = 0;
+        Ok(())
+    }
+
+    /// Waits until unsent bytes can go or, if `to_read`, until there is something to read.
+    pub async fn wait(&self, to_read: bool, deadline: Instant) -> io::Result<()> {
+        let to_write = self.unsent() > 0;
+        let is_ready = self.registration.wait(Some(deadline), |state| {
+            (to_read && state.readable) || (to_write && state.writable)
+        });
+        if is_ready.await {
+            Ok(())
+        } else {
+            Err(ErrorKind::TimedOut.into())
+        }
+    }
+
+    pub fn rest(&mut self) {
+        self.outgoing.shrink_to(RESTING_BUFFER_BYTES);
+    }
+
+    /// Makes the next read ask the kernel, for a socket whose events the loop has not collected.
+    pub fn assume_readable(&self) {
+        self.registration.with(|state| {
+            state.readable = true;
+            state.hung_up = true;
+        });
+    }
+
+    /// Undoes `assume_readable`, once a read has found the socket empty and open.
+    pub fn assume_open(&self) {
+        self.registration.with(|state| state.hung_up = false);
+    }
+
+    pub fn send_fin(&self) -> io::Result<()> {
+        self.stream.shutdown(Shutdown::Write)
+    }
+}
+
+impl Read for Socket {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        if !self.registration.with(|state| state.readable) {
+            return Err(ErrorKind::WouldBlock.into());
+        }
+        let result = self.stream.read(buffer);
+        let count = *result.as_ref().unwrap_or(&0);
+        // A short read emptied the socket, so a second would only waste a system call.
+        if count < buffer.len() {
+            let is_empty = result
+                .as_ref()
+                .is_err_and(|error| error.kind() == ErrorKind::WouldBlock);
+            self.registration
+                .with(|state| state.readable = state.hung_up && !is_empty);
+        }
+        self.received += count as u64;
+        if count > 0 && std::mem::take(&mut self.awaits_answer) {
+            self.turns += 1;
+        }
+        result
+    }
+}
+
+impl Write for Socket {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.outgoing.extend_from_slice(bytes);
+        Ok(bytes.len())
+    }
+
+    /// The TLS library flushes in the middle of a flight; `push` is what sends.
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+/// A listening socket that belongs to no loop yet, so that it can move to another thread.
+pub fn bind(address: SocketAddr) -> io::Result<std::net::TcpListener> {
+    let socket = socket2::Socket::new(Domain::for_address(address), Type::STREAM, None)?;
+    socket.set_reuse_address(true)?;
+    // Accepted sockets inherit this.
+    socket.set_tcp_nodelay(true)?;
+    socket.bind(&address.into())?;
+    socket.listen(BACKLOG)?;
+    Ok(socket.into())
+}
+
+pub struct Listener {
+    listener: TcpListener,
+    registration: Registration,
+}
+
+impl Listener {
+    pub fn new(io: &Io, listener: std::net::TcpListener) -> io::Result<Self> {
+        listener.set_nonblocking(true)?;
+        let mut listener = TcpListener::from_std(listener);
+        Ok(Self {
+            registration: io.register(&mut listener, Interest::READABLE)?,
+            listener,
+        })
+    }
+
+    pub async fn accept(&self) -> io::Result<(Socket, SocketAddr)> {
+        loop {
+            self.registration.wait(None, |state| state.readable).await;
+            match self.listener.accept() {
+                Ok((stream, peer)) => {
+                    return Ok((Socket::new(&self.registration.io, stream)?, peer));
+                }
+                Err(error) if error.kind() == ErrorKind::WouldBlock => {
+                    self.registration.with(|state| state.readable = false);
+                }
+                Err(error) => return Err(error),
+            }
+        }
+    }
+}
+
+impl Io {
+    /// Resolves once the other end of `pipe` is dropped: how one thread stops another's loop.
+    pub async fn closed(&self, pipe: std::os::unix::net::UnixStream) -> io::Result<()> {
+        pipe.set_nonblocking(true)?;
+        let mut pipe = mio::net::UnixStream::from_std(pipe);
+        let registration = self.register(&mut pipe, Interest::READABLE)?;
+        registration.wait(None, |state| state.readable).await;
+        Ok(())
+    }
+}

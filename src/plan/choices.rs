@@ -1,0 +1,138 @@
+//! The lists of values that the user gave, and their products. An empty list was not given.
+
+use super::{BaselineRule, MAX_CASES, Variant, too_many_cases};
+use crate::http::target::Target;
+use crate::model::UsageError;
+use crate::model::settings::{
+    Auth, Connection, Direction, KeyType, Protocol, ResumeBy, Settings, Switch, TlsSettings,
+    Version,
+};
+
+#[derive(Default)]
+pub struct Choices {
+    /// Empty for the lab.
+    pub targets: Vec<Target>,
+    pub tls: TlsChoices,
+    pub protocols: Vec<Protocol>,
+    pub sizes: Vec<u64>,
+    pub directions: Vec<Direction>,
+    pub baseline: Option<BaselineRule>,
+}
+
+impl Choices {
+    /// The settings that are not TLS's, in every combination.
+    pub(super) fn payloads(&self) -> Result<Vec<Settings>, UsageError> {
+        let mut all = vec![Settings::default()];
+        multiply(&mut all, &self.protocols, |settings, value| {
+            settings.protocol = value
+        })?;
+        multiply(&mut all, &self.directions, |settings, value| {
+            settings.direction = value
+        })?;
+        multiply(&mut all, &self.sizes, |settings, value| {
+            settings.size = Some(value)
+        })?;
+        Ok(all)
+    }
+}
+
+#[derive(Clone, Default, PartialEq)]
+pub struct TlsChoices {
+    pub versions: Vec<Version>,
+    pub ciphers: Vec<String>,
+    /// From `--cipher-file`: a server may refuse these.
+    pub listed_ciphers: Vec<String>,
+    pub groups: Vec<String>,
+    pub connections: Vec<Connection>,
+    pub resume_by: Vec<ResumeBy>,
+    pub auths: Vec<Auth>,
+    pub record_sizes: Vec<u64>,
+    pub key_types: Vec<KeyType>,
+    pub dh_bits: Vec<u32>,
+    pub chain_sizes: Vec<u64>,
+    pub recorders: Vec<Switch>,
+    pub has_openssl_options: bool,
+}
+
+impl TlsChoices {
+    pub fn is_empty(&self) -> bool {
+        *self == Self::default()
+    }
+
+    pub(super) fn connections(&self) -> Vec<Connection> {
+        if self.connections.is_empty() {
+            vec![Connection::Full]
+        } else {
+            self.connections.clone()
+        }
+    }
+
+    pub(super) fn multiply(&self) -> Result<Vec<Variant>, UsageError> {
+        let mut all = vec![(TlsSettings::default(), Connection::Full)];
+        let ciphers = [&self.ciphers[..], &self.listed_ciphers].concat();
+        multiply(&mut all, &self.versions, |(tls, _), value| {
+            tls.version = Some(value)
+        })?;
+        multiply(&mut all, &ciphers, |(tls, _), value| {
+            tls.cipher = Some(value)
+        })?;
+        multiply(&mut all, &self.groups, |(tls, _), value| {
+            tls.group = Some(value)
+        })?;
+        multiply(&mut all, &self.key_types, |(tls, _), value| {
+            tls.key_type = Some(value)
+        })?;
+        multiply(&mut all, &self.dh_bits, |(tls, _), value| {
+            tls.dh_bits = Some(value)
+        })?;
+        multiply(&mut all, &self.chain_sizes, |(tls, _), value| {
+            tls.chain_size = Some(value)
+        })?;
+        multiply(&mut all, &self.auths, |(tls, _), value| {
+            tls.auth = Some(value)
+        })?;
+        multiply(&mut all, &self.record_sizes, |(tls, _), value| {
+            tls.record_size = Some(value)
+        })?;
+        multiply(&mut all, &self.recorders, |(tls, _), value| {
+            tls.recorder = Some(value)
+        })?;
+        multiply(&mut all, &self.connections, |(_, connection), value| {
+            *connection = value
+        })?;
+        multiply(&mut all, &self.resume_by, |(tls, _), value| {
+            tls.resume_by = Some(value)
+        })?;
+        Ok(all)
+    }
+}
+
+/// Replaces each item by a copy for each distinct value. The values of the last call vary fastest.
+fn multiply<T: Clone, V: Clone + PartialEq>(
+    items: &mut Vec<T>,
+    values: &[V],
+    set: impl Fn(&mut T, V),
+) -> Result<(), UsageError> {
+    if items.len().saturating_mul(values.len()) > MAX_CASES {
+        return Err(too_many_cases());
+    }
+    let is_new = |(index, value): &(usize, &V)| !values[..*index].contains(value);
+    let distinct: Vec<&V> = values
+        .iter()
+        .enumerate()
+        .filter(is_new)
+        .map(|(_, value)| value)
+        .collect();
+    if !distinct.is_empty() {
+        let copy = |item: &T, value: &V| {
+            let mut item = item.clone();
+            set(&mut item, value.clone());
+            item
+        };
+        *items = items
+            .iter()
+            .flat_map(|item| distinct.iter().map(|value| copy(item, value)))
+            .collect();
+    }
+    Ok(())
+}

@@ -1,0 +1,293 @@
+//! Completes one combination of TLS settings, or says why it cannot exist.
+//!
+//! What a named setting needs comes before a default: `--cipher AES128-SHA` means TLS 1.2 and RSA.
+
+use crate::model::settings::{Auth, Connection, KeyType, Offer, ResumeBy, TlsSettings, Version};
+use crate::tls::smallest_chain_bytes;
+use crate::tls::suites::{self, Exchange, Signer, Suite};
+use crate::wire::groups::{self, Family, Group};
+
+/// For the lab every setting is pinned. For a real server, what was not named stays open.
+/// `notes` gets the settings that were named but do not apply.
+pub(super) fn complete(
+    mut tls: TlsSettings,
+    connection: Connection,
+    is_lab: bool,
+    notes: &mut Vec<String>,
+) -> Result<TlsSettings, String> {
+    tls.version = tls.version.or_else(|| implied_version(&tls, connection));
+    if is_lab {
+        tls.offer = Offer::Pinned;
+        tls.version.get_or_insert_default();
+    }
+    if let Some(version) = tls.version {
+        fit_version(&mut tls, version, connection)?;
+    }
+    fit_auth(&mut tls)?;
+    if is_lab {
+        tls.auth.get_or_insert_default();
+        tls.resume_by.get_or_insert_default();
+        tls.cipher = tls.cipher.take().or_else(|| default_suite(&tls));
+        fit_certificate(&mut tls, notes)?;
+    }
+    fit_key_exchange(&mut tls, notes)?;
+    Ok(tls)
+}
+
+/// For `serve`, which stays open to any client but needs a certificate that suits its suites.
+pub fn for_server(tls: TlsSettings, connection: Connection) -> Result<TlsSettings, String> {
+    let mut tls = complete(tls, connection, false, &mut Vec::new())?;
+    fit_certificate(&mut tls, &mut Vec::new())?;
+    Ok(tls)
+}
+
+fn named_suites(tls: &TlsSettings) -> Vec<&'static Suite> {
+    tls.ciphers().filter_map(suites::by_name).collect()
+}
+
+fn named_groups(tls: &TlsSettings) -> Vec<&'static Group> {
+    tls.groups().filter_map(groups::by_name).collect()
+}
+
+fn join<'a>(names: impl IntoIterator<Item = &'a str>) -> Option<String> {
+    Some(names.into_iter().collect::<Vec<_>>().join(":")).filter(|joined| !joined.is_empty())
+}
+
+fn exists_in(group: &Group, version: Version) -> bool {
+    match group.family {
+        Family::Curve | Family::FiniteField => true,
+        Family::OldCurve => version < Version::Tls13,
+        Family::Tls13Curve | Family::PostQuantum => version == Version::Tls13,
+    }
+}
+
+fn implied_version(tls: &TlsSettings, connection: Connection) -> Option<Version> {
+    let (suites, groups) = (named_suites(tls), named_groups(tls));
+    let rules_out = |version| {
+        (!suites.is_empty() && !suites.iter().any(|suite| suite.works_in(version)))
+            || (!groups.is_empty() && !groups.iter().any(|group| exists_in(group, version)))
+    };
+    if rules_out(Version::Tls12)
+        || connection == Connection::EarlyData
+        || tls.key_type.is_some_and(KeyType::is_post_quantum)
+    {
+        return Some(Version::Tls13);
+    }
+    let needs_old = tls.dh_bits.is_some()
+        || tls.resume_by == Some(ResumeBy::Id)
+        || tls.key_type == Some(KeyType::Dsa2048);
+    (rules_out(Version::Tls13) || needs_old).then_some(Version::Tls12)
+}
+
+fn fit_version(
+    tls: &mut TlsSettings,
+    version: Version,
+    connection: Connection,
+) -> Result<(), String> {
+    let missing = |what: &str| format!("TLS {version} has no {what}");
+    if let Some(asked) = &tls.cipher {
+        let usable = named_suites(tls)
+            .into_iter()
+            .filter(|suite| suite.works_in(version));
+        tls.cipher = Some(join(usable.map(|suite| suite.name)).ok_or_else(|| missing(asked))?);
+    }
+    if let Some(asked) = &tls.group {
+        let usable = named_groups(tls)
+            .into_iter()
+            .filter(|group| exists_in(group, version));
+        tls.group = Some(join(usable.map(|group| group.name)).ok_or_else(|| missing(asked))?);
+    }
+    let is_tls13 = version == Version::Tls13;
+    if let Some(key) = tls.key_type
+        && ((key.is_post_quantum() && !is_tls13)
+            || (key == KeyType::Dsa2048 && is_tls13)
+            || (key == KeyType::Ed25519 && version < Version::Tls12))
+    {
+        return Err(missing(&format!("{key} certificates")));
+    }
+    if connection == Connection::EarlyData && !is_tls13 {
+        return Err(missing("0rtt early data"));
+    }
+    if is_tls13 && tls.resume_by == Some(ResumeBy::Id) {
+        return Err(missing("resumption by session id"));
+    }
+    if is_tls13 && let Some(bits) = tls.dh_bits.take() {
+        let group = groups::by_name(&format!("ffdhe{bits}"))
+            .ok_or_else(|| missing(&format!("{bits}-bit DH group")))?;
+        tls.group.get_or_insert(group.name.to_owned());
+    }
+    Ok(())
+}
+
+fn fit_auth(tls: &mut TlsSettings) -> Result<(), String> {
+    let suites = named_suites(tls);
+    if !suites.is_empty() && suites.iter().all(|suite| suite.needs_secret) {
+        tls.auth.get_or_insert(Auth::Psk);
+    }
+    let Some((auth, first)) = tls.auth.zip(suites.first()) else {
+        return Ok(());
+    };
+    let allows = |suite: &&Suite| match auth {
+        // An outside PSK is bound to SHA-256 (RFC 8446 section 4.2.11).
+        Auth::Psk => suite.needs_secret || (suite.is_tls13() && suite.name.ends_with("SHA256")),
+        Auth::Mutual => !suite.needs_secret && suite.signer != Signer::None,
+        Auth::Server => !suite.needs_secret,
+    };
+    if suites.iter().any(allows) {
+        Ok(())
+    } else {
+        Err(format!("{} does not work with --auth {auth}", first.name))
+    }
+}
+
+fn wants_dhe(tls: &TlsSettings) -> bool {
+    match named_groups(tls).first() {
+        Some(group) => group.family == Family::FiniteField,
+        None => tls.dh_bits.is_some(),
+    }
+}
+
+/// AES-128-GCM where the version has it, with the exchange and signature that the settings need.
+fn default_suite(tls: &TlsSettings) -> Option<String> {
+    let version = tls.version?;
+    let is_dhe = wants_dhe(tls);
+    let start = match (tls.auth, tls.key_type) {
+        _ if version == Version::Tls13 => return Some("TLS_AES_128_GCM_SHA256".to_owned()),
+        (Some(Auth::Psk), _) if is_dhe => "DHE_PSK",
+        // The library has no ECDHE-PSK suite with AES-GCM.
+        (Some(Auth::Psk), _) if version == Version::Tls12 => {
+            return Some("TLS_ECDHE_PSK_WITH_CHACHA20_POLY1305_SHA256".to_owned());
+        }
+        (Some(Auth::Psk), _) => "ECDHE_PSK",
+        (_, Some(KeyType::Dsa2048)) => "DHE_DSS",
+        _ if is_dhe => "DHE_RSA",
+        (_, Some(key)) if key.rsa_bits().is_some() => "ECDHE_RSA",
+        _ => "ECDHE_ECDSA",
+    };
+    let end = if version == Version::Tls12 {
+        "GCM_SHA256"
+    } else {
+        "CBC_SHA"
+    };
+    Some(format!("TLS_{start}_WITH_AES_128_{end}"))
+}
+
+fn fit_certificate(tls: &mut TlsSettings, notes: &mut Vec<String>) -> Result<(), String> {
+    let suites = named_suites(tls);
+    let signer = suites.first().map_or(Signer::Any, |suite| suite.signer);
+    if signer == Signer::None || (signer == Signer::Any && tls.auth == Some(Auth::Psk)) {
+        if tls.key_type.take().is_some() | tls.chain_size.take().is_some() {
+            notes.push(
+                "--key-type and --chain-size, where a handshake has no certificate".to_owned(),
+            );
+        }
+        return Ok(());
+    }
+    let key = *tls.key_type.get_or_insert(match signer {
+        Signer::Rsa => KeyType::Rsa2048,
+        Signer::Dsa => KeyType::Dsa2048,
+        _ => KeyType::default(),
+    });
+    if !suites.is_empty() && !suites.iter().any(|suite| suite.works_with(key)) {
+        return Err(format!(
+            "{} does not work with a key of type {key}",
+            suites[0].name
+        ));
+    }
+    let least = smallest_chain_bytes(key);
+    match tls.chain_size {
+        Some(size) if size < least => Err(format!(
+            "a chain of {size} B is too small for {key}, which needs {least} B"
+        )),
+        _ => Ok(()),
+    }
+}
+
+fn fit_key_exchange(tls: &mut TlsSettings, notes: &mut Vec<String>) -> Result<(), String> {
+    let suites = named_suites(tls);
+    let Some(first) = suites.first() else {
+        return Ok(());
+    };
+    let has = |exchange| suites.iter().any(|suite| suite.exchange == exchange);
+    let takes_curves = has(Exchange::AnyGroup) || has(Exchange::Ecdhe);
+    let takes_fields = has(Exchange::AnyGroup) || has(Exchange::Dhe);
+    if let Some(asked) = tls.group.clone() {
+        let usable = named_groups(tls).into_iter().filter(|group| {
+            if group.family == Family::FiniteField {
+                takes_fields
+            } else {
+                takes_curves
+            }
+        });
+        tls.group = join(usable.map(|group| group.name));
+        if tls.group.is_none() {
+            let reason = format!("--group {asked} for {}, which cannot use it", first.name);
+            if takes_curves {
+                return Err(reason);
+            }
+            notes.push(reason);
+        }
+    }
+    if !has(Exchange::Dhe) && tls.dh_bits.take().is_some() {
+        notes.push(format!("--dh-bits for {}, which has no DHE", first.name));
+    }
+    if tls.offer == Offer::Pinned && tls.group.is_none() {
+        if takes_curves {
+            tls.group = Some("X25519".to_owned());
+        } else if takes_fields {
+            tls.dh_bits.get_or_insert(2048);
+        }
+    } else if !takes_curves && tls.group.is_some() {
+        // A named group fixes the size.
+        tls.dh_bits = None;
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn for_lab(tls: TlsSettings) -> Result<TlsSettings, String> {
+        complete(tls, Connection::Full, true, &mut Vec::new())
+    }
+
+    #[test]
+    fn a_suite_implies_its_version_key_and_exchange() {
+        let cipher = Some("TLS_DHE_RSA_WITH_AES_128_CBC_SHA".to_owned());
+        let tls = for_lab(TlsSettings {
+            cipher,
+            ..TlsSettings::default()
+        })
+        .unwrap();
+        assert_eq!(
+            (tls.version, tls.key_type, tls.dh_bits, tls.group),
+            (
+                Some(Version::Tls12),
+                Some(KeyType::Rsa2048),
+                Some(2048),
+                None
+            )
+        );
+    }
+
+    #[test]
+    fn post_quantum_key_exchange_is_never_quietly_dropped() {
+        let group = Some("X25519MLKEM768".to_owned());
+        let old = TlsSettings {
+            version: Some(Version::Tls12),
+            group: group.clone(),
+            ..TlsSettings::default()
+        };
+        assert_eq!(for_lab(old).unwrap_err(), "TLS 1.2 has no X25519MLKEM768");
+        let cipher = Some("TLS_RSA_WITH_AES_128_CBC_SHA".to_owned());
+        assert!(
+            for_lab(TlsSettings {
+                cipher,
+                group,
+                ..TlsSettings::default()
+            })
+            .is_err()
+        );
+    }
+}

@@ -1,0 +1,198 @@
+//! From the lists that the user gave to the cases of a plan.
+
+mod baseline;
+mod choices;
+mod combination;
+mod names;
+
+use std::collections::HashSet;
+
+pub use baseline::BaselineRule;
+pub use choices::{Choices, TlsChoices};
+pub use combination::for_server;
+
+use crate::http::target::Target;
+use crate::model::UsageError;
+use crate::model::plan::Case;
+use crate::model::settings::{Connection, Direction, Protocol, Settings, TlsSettings, Version};
+use crate::model::summary::Warning;
+use crate::tls::weakness;
+
+pub const MAX_CASES: usize = 20_000;
+/// How many reasons for skipping are spelled out.
+const MAX_NOTES: usize = 10;
+
+/// The cases, each baseline before those that use it, and notes on what was skipped.
+pub fn expand(choices: &Choices) -> Result<(Vec<Case>, Vec<Warning>), UsageError> {
+    let mut notes = Vec::new();
+    let is_lab = choices.targets.is_empty();
+    let variants = if is_lab || choices.targets.iter().any(Target::is_tls) {
+        tls_variants(&choices.tls, is_lab, &mut notes)?
+    } else {
+        Vec::new()
+    };
+    let mut all = Vec::new();
+    for payload in choices.payloads()? {
+        if is_lab {
+            lab_settings(&payload, &variants, &mut all);
+        }
+        for (index, target) in choices.targets.iter().enumerate() {
+            url_settings(&payload, index, target, choices, &variants, &mut all);
+        }
+        if all.len() > MAX_CASES {
+            return Err(too_many_cases());
+        }
+    }
+    all.retain(|settings| {
+        let needs_request = matches!(
+            settings.connection,
+            Connection::KeptAlive | Connection::EarlyData
+        );
+        let is_impossible = needs_request && settings.is_handshake_only();
+        if is_impossible {
+            notes.push(format!(
+                "{} needs a request, and a bare handshake has none",
+                settings.connection
+            ));
+        }
+        !is_impossible
+    });
+    let mut seen = HashSet::new();
+    notes.retain(|note| seen.insert(note.clone()));
+    notes.truncate(MAX_NOTES);
+    if all.is_empty() || (variants.is_empty() && !notes.is_empty()) {
+        return Err(UsageError(format!(
+            "no case is possible: {}",
+            notes.join("; ")
+        )));
+    }
+    let mut cases = baseline::assign(all, choices.baseline.as_ref())?;
+    names::give(&mut cases);
+    for case in &mut cases {
+        if let Some(tls) = &case.settings.tls {
+            case.insecure = weakness::of_settings(tls);
+            case.optional = tls
+                .cipher
+                .as_ref()
+                .is_some_and(|cipher| choices.tls.listed_ciphers.contains(cipher));
+        }
+    }
+    let warnings = notes
+        .into_iter()
+        .map(|note| Warning::new("skipped", format!("skipped: {note}")));
+    Ok((cases, warnings.collect()))
+}
+
+type Variant = (TlsSettings, Connection);
+
+fn too_many_cases() -> UsageError {
+    UsageError(format!(
+        "the lists multiply to more than the limit of {MAX_CASES} cases"
+    ))
+}
+
+fn tls_variants(
+    choices: &TlsChoices,
+    is_lab: bool,
+    notes: &mut Vec<String>,
+) -> Result<Vec<Variant>, UsageError> {
+    let wishes = if is_lab && choices.is_empty() {
+        default_wishes()
+    } else {
+        choices.multiply()?
+    };
+    let (mut variants, mut seen) = (Vec::new(), HashSet::new());
+    for (wish, connection) in wishes {
+        match combination::complete(wish, connection, is_lab, notes) {
+            Ok(settings) if seen.insert((settings.clone(), connection)) => {
+                variants.push((settings, connection))
+            }
+            Ok(_) => {}
+            Err(reason) => notes.push(reason),
+        }
+    }
+    Ok(variants)
+}
+
+fn default_wishes() -> Vec<Variant> {
+    let wish = |version, group: &str| TlsSettings {
+        version: Some(version),
+        group: Some(group.to_owned()),
+        ..TlsSettings::default()
+    };
+    vec![
+        (wish(Version::Tls12, "X25519"), Connection::Full),
+        (wish(Version::Tls12, "X25519"), Connection::Resumed),
+        (wish(Version::Tls13, "X25519"), Connection::Full),
+        (wish(Version::Tls13, "X25519"), Connection::Resumed),
+        (wish(Version::Tls13, "X25519MLKEM768"), Connection::Full),
+    ]
+}
+
+/// Plaintext knows only a new connection and a kept one.
+fn plaintext_twin(connection: Connection) -> Connection {
+    if connection == Connection::KeptAlive {
+        connection
+    } else {
+        Connection::Full
+    }
+}
+
+fn lab_settings(payload: &Settings, variants: &[Variant], all: &mut Vec<Settings>) {
+    let mut twins = HashSet::new();
+    for (tls, connection) in variants {
+        if twins.insert(plaintext_twin(*connection)) {
+            all.push(Settings {
+                connection: plaintext_twin(*connection),
+                ..payload.clone()
+            });
+        }
+        all.push(Settings {
+            connection: *connection,
+            tls: Some(tls.clone()),
+            ..payload.clone()
+        });
+    }
+}
+
+fn url_settings(
+    payload: &Settings,
+    index: usize,
+    target: &Target,
+    choices: &Choices,
+    variants: &[Variant],
+    all: &mut Vec<Settings>,
+) {
+    let mut base = Settings {
+        url: Some(target.shown(payload.size)),
+        target: Some(index),
+        ..payload.clone()
+    };
+    if !target.is_http() {
+        base = Settings {
+            protocol: Protocol::Raw,
+            direction: Direction::Down,
+            ..base
+        };
+    }
+    if target.is_tls() {
+        let with_tls = |(tls, connection): &Variant| Settings {
+            connection: *connection,
+            tls: Some(tls.clone()),
+            ..base.clone()
+        };
+        all.extend(variants.iter().map(with_tls));
+    } else {
+        let mut twins = HashSet::new();
+        let connections = choices
+            .tls
+            .connections()
+            .into_iter()
+            .map(plaintext_twin)
+            .filter(|twin| twins.insert(*twin));
+        all.extend(connections.map(|connection| Settings {
+            connection,
+            ..base.clone()
+        }));
+    }
+}

@@ -1,0 +1,45 @@
+//! Notices other programs competing for the CPUs.
+
+use std::time::Duration;
+
+use crate::host::machine;
+use crate::model::summary::Warning;
+use crate::stats;
+
+const GLANCES: u32 = 15;
+/// Lets the lab's threads go back to sleep, so that they are not taken for other programs.
+const PAUSE: Duration = Duration::from_micros(300);
+
+pub struct BusyWatch {
+    blocks_between: u32,
+    others: Vec<f64>,
+}
+
+impl BusyWatch {
+    pub fn new(blocks: u32) -> Self {
+        Self {
+            blocks_between: (blocks / GLANCES).max(1),
+            others: Vec::new(),
+        }
+    }
+
+    pub fn glance(&mut self, block: u32) {
+        if block.is_multiple_of(self.blocks_between) {
+            std::thread::sleep(PAUSE);
+            self.others
+                .extend(machine::other_runnable_threads().map(|count| count as f64));
+        }
+    }
+
+    /// Client and server each want a core.
+    pub fn warning(&self) -> Option<Warning> {
+        let (others, cores) = (stats::median(&self.others), machine::cores()?);
+        (others >= cores.saturating_sub(1).max(1) as f64).then(|| {
+            let message = format!(
+                "other programs kept about {others:.0} threads running on {cores} cores, so times \
+                 may be too long. Stop them, or rely on the bytes and CPU figures"
+            );
+            Warning::new("busy_machine", message)
+        })
+    }
+}

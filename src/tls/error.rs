@@ -1,0 +1,104 @@
+//! What went wrong in TLS, and whose fault it is.
+
+use std::io;
+
+use openssl::error::ErrorStack;
+use openssl::ssl::{self, ErrorCode, SslRef};
+use openssl::x509::X509VerifyResult;
+
+/// OpenSSL reports a received alert as this number plus the alert's own.
+const ALERT_REASON_OFFSET: i32 = 1000;
+const NOT_TLS_REASONS: [&str; 5] = [
+    "wrong version number",
+    "packet length too long",
+    "http request",
+    "https proxy request",
+    "unknown protocol",
+];
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("the socket is not ready")]
+    WouldBlock,
+    #[error("the peer closed the connection")]
+    Closed,
+    #[error("{0}")]
+    Io(io::Error),
+    #[error("the certificate is not trusted: {0}")]
+    Certificate(&'static str),
+    #[error("the peer sent TLS alert {number}: {name}")]
+    Alert { number: i32, name: &'static str },
+    #[error("the peer does not speak TLS on this port")]
+    NotTls,
+    #[error("TLS failed: {0}")]
+    Protocol(String),
+}
+
+impl Error {
+    pub fn is_timeout(&self) -> bool {
+        matches!(self, Self::Io(error) if error.kind() == io::ErrorKind::TimedOut)
+    }
+
+    pub(super) fn of(error: ssl::Error, ssl: &SslRef) -> Self {
+        match error.code() {
+            ErrorCode::WANT_READ | ErrorCode::WANT_WRITE => return Self::WouldBlock,
+            ErrorCode::ZERO_RETURN => return Self::Closed,
+            _ => {}
+        }
+        let stack = match error.into_io_error() {
+            Ok(error) => return error.into(),
+            Err(error) => error.ssl_error().cloned(),
+        };
+        let Some(stack) = stack else {
+            return Self::Closed;
+        };
+        let failed_to_verify =
+            |e: &openssl::error::Error| e.reason() == Some("certificate verify failed");
+        if ssl.verify_result() != X509VerifyResult::OK
+            && stack.errors().iter().any(failed_to_verify)
+        {
+            return Self::Certificate(ssl.verify_result().error_string());
+        }
+        stack.into()
+    }
+}
+
+impl From<io::Error> for Error {
+    fn from(error: io::Error) -> Self {
+        match error.kind() {
+            io::ErrorKind::WouldBlock => Self::WouldBlock,
+            _ => Self::Io(error),
+        }
+    }
+}
+
+impl From<ErrorStack> for Error {
+    fn from(stack: ErrorStack) -> Self {
+        for error in stack.errors() {
+            let reason = error.reason().unwrap_or_default();
+            if let Some((_, name)) = reason.split_once(" alert ")
+                && error.reason_code() >= ALERT_REASON_OFFSET
+            {
+                return Self::Alert {
+                    number: error.reason_code() - ALERT_REASON_OFFSET,
+                    name,
+                };
+            }
+            if NOT_TLS_REASONS.contains(&reason) {
+                return Self::NotTls;
+            }
+        }
+        Self::Protocol(reason(&stack))
+    }
+}
+
+/// The library's reason alone, without the source paths that its full text holds.
+pub(super) fn reason(stack: &ErrorStack) -> String {
+    let first = stack.errors().iter().find_map(|error| error.reason());
+    first.unwrap_or("the library gave no reason").to_owned()
+}
+
+/// For set-up calls, whose errors reach the user through `anyhow`.
+pub(super) fn plain(stack: ErrorStack) -> anyhow::Error {
+    anyhow::anyhow!(reason(&stack))
+}

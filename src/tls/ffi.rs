@@ -1,0 +1,50 @@
+//! OpenSSL functions and constants that the `openssl-sys` crate does not declare.
+
+use std::ffi::{c_char, c_int, c_uint, c_void};
+
+use openssl_sys::{EVP_PKEY, SSL, SSL_CTX, SSL_SESSION, X509_STORE, stack_st_SSL_CIPHER};
+
+pub const INIT_NO_LOAD_CONFIG: u64 = 0x80;
+pub const INIT_NO_ATEXIT: u64 = 0x8_0000;
+pub const CTRL_SET_MSG_CALLBACK_ARG: c_int = 16;
+pub const CTRL_SET_MAX_SEND_FRAGMENT: c_int = 52;
+pub const CONF_FLAG_FILE: c_uint = 0x2;
+pub const CONF_FLAG_CLIENT: c_uint = 0x4;
+pub const CONF_FLAG_SERVER: c_uint = 0x8;
+pub const CONF_FLAG_CERTIFICATE: c_uint = 0x20;
+pub const CONF_UNKNOWN_COMMAND: c_int = -2;
+pub const EARLY_DATA_ACCEPTED: c_int = 2;
+/// Pseudo content types of the message callback.
+pub const RECORD_HEADER: c_int = 0x100;
+pub const INNER_CONTENT_TYPE: c_int = 0x101;
+
+pub type MessageCallback =
+    unsafe extern "C" fn(c_int, c_int, c_int, *const c_void, usize, *mut SSL, *mut c_void);
+
+unsafe extern "C" {
+    pub fn CRYPTO_set_mem_functions(
+        malloc: unsafe extern "C" fn(usize, *const c_char, c_int) -> *mut c_void,
+        realloc: unsafe extern "C" fn(*mut c_void, usize, *const c_char, c_int) -> *mut c_void,
+        free: unsafe extern "C" fn(*mut c_void, *const c_char, c_int),
+    ) -> c_int;
+    pub fn EVP_PKEY_Q_keygen(
+        library: *mut c_void,
+        properties: *const c_char,
+        algorithm: *const c_char,
+        ...
+    ) -> *mut EVP_PKEY;
+    pub fn EVP_PKEY_get0_type_name(key: *const EVP_PKEY) -> *const c_char;
+    pub fn SSL_CONF_CTX_new() -> *mut c_void;
+    pub fn SSL_CONF_CTX_free(conf: *mut c_void);
+    pub fn SSL_CONF_CTX_finish(conf: *mut c_void) -> c_int;
+    pub fn SSL_CONF_CTX_set_flags(conf: *mut c_void, flags: c_uint) -> c_uint;
+    pub fn SSL_CONF_CTX_set_ssl_ctx(conf: *mut c_void, context: *mut SSL_CTX);
+    pub fn SSL_CONF_cmd(conf: *mut c_void, command: *const c_char, value: *const c_char) -> c_int;
+    pub fn SSL_CTX_get_ciphers(context: *const SSL_CTX) -> *mut stack_st_SSL_CIPHER;
+    pub fn SSL_SESSION_has_ticket(session: *const SSL_SESSION) -> c_int;
+    pub fn SSL_SESSION_is_resumable(session: *const SSL_SESSION) -> c_int;
+    pub fn SSL_get0_group_name(ssl: *mut SSL) -> *const c_char;
+    pub fn SSL_get_early_data_status(ssl: *const SSL) -> c_int;
+    pub fn SSL_set_msg_callback(ssl: *mut SSL, callback: Option<MessageCallback>);
+    pub fn X509_STORE_up_ref(store: *mut X509_STORE) -> c_int;
+}

@@ -1,0 +1,105 @@
+//! Counts the library's heap on one thread, through its allocator hooks.
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::ffi::{c_char, c_int, c_void};
+use std::marker::PhantomData;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use super::ffi;
+
+/// Bytes asked for since counting began, without the allocator's own overhead.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Usage {
+    pub peak: u64,
+    pub current: u64,
+    pub largest: u64,
+}
+
+/// Counts for as long as it lives. Counting is slow, so no timed span may overlap it.
+pub struct Counter(PhantomData<*const ()>);
+
+impl Counter {
+    pub fn start() -> Self {
+        LEDGER.set(Some(Ledger::default()));
+        COUNTERS.fetch_add(1, Ordering::Relaxed);
+        Self(PhantomData)
+    }
+
+    pub fn usage(&self) -> Usage {
+        LEDGER.with_borrow(|ledger| {
+            ledger
+                .as_ref()
+                .map(|ledger| ledger.usage)
+                .unwrap_or_default()
+        })
+    }
+}
+
+impl Drop for Counter {
+    fn drop(&mut self) {
+        COUNTERS.fetch_sub(1, Ordering::Relaxed);
+        LEDGER.set(None);
+    }
+}
+
+#[derive(Default)]
+struct Ledger {
+    sizes: HashMap<usize, u64>,
+    usage: Usage,
+}
+
+/// Lets the hooks cost one load while nothing counts.
+static COUNTERS: AtomicUsize = AtomicUsize::new(0);
+
+thread_local! {
+    static LEDGER: RefCell<Option<Ledger>> = const { RefCell::new(None) };
+}
+
+pub(super) fn install() {
+    // SAFETY: the hooks pass every call on to the C allocator, as the defaults do.
+    unsafe { ffi::CRYPTO_set_mem_functions(allocate, reallocate, free) };
+}
+
+fn note(freed: *mut c_void, allocated: *mut c_void, size: usize) {
+    if COUNTERS.load(Ordering::Relaxed) == 0 {
+        return;
+    }
+    // The library also frees while a thread ends, when the ledger is gone.
+    let _ = LEDGER.try_with(|ledger| {
+        if let Some(Ledger { sizes, usage }) = ledger.borrow_mut().as_mut() {
+            usage.current -= sizes.remove(&freed.addr()).unwrap_or(0);
+            if !allocated.is_null() {
+                sizes.insert(allocated.addr(), size as u64);
+                usage.current += size as u64;
+                usage.peak = usage.peak.max(usage.current);
+                usage.largest = usage.largest.max(size as u64);
+            }
+        }
+    });
+}
+
+unsafe extern "C" fn allocate(size: usize, _: *const c_char, _: c_int) -> *mut c_void {
+    // SAFETY: any size is valid.
+    let block = unsafe { libc::malloc(size) };
+    note(std::ptr::null_mut(), block, size);
+    block
+}
+
+unsafe extern "C" fn reallocate(
+    old: *mut c_void,
+    size: usize,
+    _: *const c_char,
+    _: c_int,
+) -> *mut c_void {
+    // SAFETY: the library passes null or a live block from these hooks.
+    let block = unsafe { libc::realloc(old, size) };
+    note(old, block, size);
+    block
+}
+
+unsafe extern "C" fn free(block: *mut c_void, _: *const c_char, _: c_int) {
+    note(block, std::ptr::null_mut(), 0);
+    // SAFETY: the library passes null or a live block from these hooks.
+    unsafe { libc::free(block) };
+}

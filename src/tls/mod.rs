@@ -1,0 +1,26 @@
+//! The adapter around OpenSSL. Nothing outside this folder names one of its types.
+
+mod authority;
+mod certificate;
+mod client;
+mod context;
+pub mod control;
+mod credentials;
+mod error;
+mod ffi;
+pub mod heap;
+pub mod library;
+mod recorder;
+mod server;
+mod session;
+mod srp;
+pub mod suites;
+pub mod weakness;
+
+pub use authority::{Authority, smallest_chain_bytes};
+pub use client::{Client, ClientSetup, Ticket};
+pub use context::{ConfOption, check_option};
+pub use credentials::{Identity, Psk, Trust};
+pub use error::Error;
+pub use server::{Server, ServerSetup};
+pub use session::Session;
