@@ -1,0 +1,23 @@
+//! Black-box tests of the command line that need no outside program. All traffic is on loopback.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod peer;
+mod summary;
+
+mod bad_peers;
+mod baselines;
+mod bytes;
+mod http;
+mod lab;
+mod redirects;
+mod remote_lab;
+mod resumption;
+mod schema;
+mod serve;
+#[cfg(target_os = "linux")]
+mod signals;
+mod targets;
+mod tls;
+mod usage;
