@@ -135,12 +135,15 @@ fn a_port_that_does_not_speak_tls() {
 
 #[test]
 fn a_peer_that_hangs_up() {
-    for (scheme, phase) in [("https", "handshake"), ("http", "wait")] {
+    for (scheme, phase, cause) in [
+        ("https", "handshake", "closed"),
+        ("http", "wait", "truncated"),
+    ] {
         let peer = Peer::start(scheme, |mut stream| {
             let _ = stream.read(&mut [0; 8192]);
             String::new()
         });
-        run(format!("{} -k", peer.url)).fails(&[phase], "closed");
+        run(format!("{} -k", peer.url)).fails(&[phase], cause);
     }
 }
 

@@ -105,12 +105,9 @@ fn the_client_the_server_and_a_relay_count_the_same_bytes() {
 
 #[test]
 fn resumed_and_early_data_connections_are_counted_exactly() {
-    let serve = Serve::start(&["--connection", "0rtt"]);
-    for flags in [
-        "--tls 1.2 --connection resumed",
-        "--connection resumed",
-        "--connection 0rtt",
-    ] {
+    for (version, connection) in [("1.2", "resumed"), ("1.3", "resumed"), ("1.3", "0rtt")] {
+        let serve = Serve::start(&["--connection", connection]);
+        let flags = format!("--tls {version} --connection {connection}");
         let relay = CountingRelay::start(serve.https_port);
         let url = format!("https://127.0.0.1:{}/get_response?size=100", relay.port);
         let summary = run(format!("{url} -k -n 1 {flags}")).succeeds();

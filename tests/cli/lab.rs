@@ -117,7 +117,7 @@ fn round_trips_follow_the_protocol() {
         assert_eq!(case.mean("round_trips"), expected, "{settings}");
     }
     assert_eq!(summary.tls_cases().len(), 7);
-    assert_mentions(summary.warning("skipped").unwrap(), &["1.3"]);
+    assert_mentions(summary.warning("skipped").unwrap(), &["1.2", "0rtt"]);
 }
 
 #[test]

@@ -205,5 +205,8 @@ fn each_way_to_authenticate_resumes() {
 
 #[test]
 fn a_plan_with_only_impossible_combinations_is_wrong_usage() {
-    assert_mentions(&run("--tls 1.2 --group MLKEM768").is_refused(), &["1.3"]);
+    assert_mentions(
+        &run("--tls 1.2 --group MLKEM768").is_refused(),
+        &["1.2", "MLKEM768"],
+    );
 }
