@@ -48,6 +48,7 @@ fn the_log_agrees_on_version_and_suite() {
         key: Key::Rsa(2048),
         ..Config::default()
     });
+    // DHE is tested against GnuTLS, since some system builds of OpenSSL leave it out.
     let cases = [
         ("1.0", "TLS_RSA_WITH_AES_128_CBC_SHA", "TLSv1", "AES128-SHA"),
         (
@@ -58,9 +59,9 @@ fn the_log_agrees_on_version_and_suite() {
         ),
         (
             "1.2",
-            "TLS_DHE_RSA_WITH_AES_128_GCM_SHA256",
+            "TLS_ECDHE_RSA_WITH_AES_128_GCM_SHA256",
             "TLSv1.2",
-            "DHE-RSA-AES128-GCM-SHA256",
+            "ECDHE-RSA-AES128-GCM-SHA256",
         ),
         ("1.2", "TLS_RSA_WITH_AES_128_CCM", "TLSv1.2", "AES128-CCM"),
         (
@@ -248,10 +249,11 @@ fn tls13_handshake_bytes_are_all_but_the_exchange_and_the_closing() {
         );
         let log = nginx.requests(priming + SAMPLES);
         let connections = relay.connections();
+        // nginx does not answer the client's close_notify with its own.
         let framing = RECORD_OVERHEAD + CLOSE_NOTIFY_BYTES;
         let samples = || connections.iter().zip(&log).skip(priming);
         let sent = samples().map(|(wire, http)| wire.0 - http.request_bytes - framing);
-        let received = samples().map(|(wire, http)| wire.1 - http.response_bytes - framing);
+        let received = samples().map(|(wire, http)| wire.1 - http.response_bytes - RECORD_OVERHEAD);
         assert_metric(&case, "handshake_sent_bytes", sent);
         assert_metric(&case, "handshake_received_bytes", received);
     }
