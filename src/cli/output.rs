@@ -44,7 +44,7 @@ pub fn warn(warnings: &[Warning]) {
 fn escape_controls(json: &str) -> String {
     let mut escaped = String::with_capacity(json.len() + 1);
     for c in json.chars() {
-        if c.is_control() && c != '\n' {
+        if text::is_obeyed(c) && c != '\n' {
             escaped.push_str(&format!("\\u{:04x}", u32::from(c)));
         } else {
             escaped.push(c);

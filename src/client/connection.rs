@@ -213,7 +213,15 @@ impl Connection {
     /// True if the whole request went as 0-RTT data.
     async fn send_early(&mut self, message: &mut Outgoing<'_>, limit: u64) -> Result<bool, Fault> {
         let written = self.stream.write_early(message, limit);
-        written.map_err(|error| fault::of_stream(HANDSHAKE, error))?;
+        written.map_err(|error| match error {
+            // The library goes on with a plain handshake if the ticket does not suit early data.
+            net::Error::WouldBlock => Fault::new(
+                HANDSHAKE,
+                Cause::Mismatch,
+                "the server's ticket cannot carry 0-RTT data",
+            ),
+            error => fault::of_stream(HANDSHAKE, error),
+        })?;
         self.mark(HANDSHAKE, Instant::now());
         self.stream
             .flush()

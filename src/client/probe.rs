@@ -110,6 +110,7 @@ impl Probe {
             },
         )?;
         let route = &mut self.routes[self.jobs[case].route];
+        route.ticket.take_if(|ticket| !ticket.is_usable());
         route.ticket_misses = if route.ticket.is_some() {
             0
         } else {
@@ -222,7 +223,13 @@ impl Sampler for Probe {
     fn count_heap(&mut self, case: usize) -> Result<Option<Metrics>> {
         let number = self.jobs[case].route;
         let route = &self.routes[number];
-        if route.tls.is_none() || route.settings.connection == Connection::KeptAlive {
+        // A real server gets no request that the user did not count.
+        let needs_request =
+            route.settings.connection == Connection::EarlyData && self.lab.is_none();
+        if route.tls.is_none()
+            || route.settings.connection == Connection::KeptAlive
+            || needs_request
+        {
             return Ok(None);
         }
         if !self.heaps.contains_key(&number) {

@@ -67,6 +67,9 @@ fn implied_version(tls: &TlsSettings, connection: Connection) -> Option<Version>
         (!suites.is_empty() && !suites.iter().any(|suite| suite.works_in(version)))
             || (!groups.is_empty() && !groups.iter().any(|group| exists_in(group, version)))
     };
+    if rules_out(Version::Tls12) && !rules_out(Version::Tls11) {
+        return Some(Version::Tls11);
+    }
     if rules_out(Version::Tls12)
         || connection == Connection::EarlyData
         || tls.key_type.is_some_and(KeyType::is_post_quantum)

@@ -67,8 +67,6 @@ pub(super) fn begin(
     })?;
     let is_weak = !weakness::of_settings(settings).is_empty();
     context.set_security_level(if is_weak { 0 } else { 2 });
-    // HTTP's framing shows a cut reply; without this a missing close_notify also voids the session.
-    context.set_options(SslOptions::IGNORE_UNEXPECTED_EOF);
     // Otherwise a side that trusts its own root would send it along.
     context.set_mode(SslMode::NO_AUTO_CHAIN | SslMode::ACCEPT_MOVING_WRITE_BUFFER);
     context.set_read_ahead(true);

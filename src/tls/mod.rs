@@ -15,6 +15,7 @@ mod server;
 mod session;
 mod srp;
 pub mod suites;
+mod transport;
 pub mod weakness;
 
 pub use authority::{Authority, smallest_chain_bytes};

@@ -12,6 +12,7 @@ use openssl::ssl::{self, NameType, Ssl, SslRef, SslStream, SslVersion};
 
 use super::recorder::Recorder;
 use super::suites::{self, Exchange};
+use super::transport::Transport;
 use super::{Error, Ticket, certificate, ffi};
 use crate::model::trace::{Certificate, Negotiated, Trace};
 use crate::wire::groups;
@@ -19,7 +20,7 @@ use crate::wire::messages::MAX_RECORD_BYTES;
 
 pub struct Session<T> {
     // Declared before the recorder, so that it is dropped before it.
-    stream: SslStream<T>,
+    stream: SslStream<Transport<T>>,
     recorder: Option<Box<RefCell<Recorder>>>,
     record_size: usize,
     /// A server that takes 0-RTT data, until the client has ended it.
@@ -43,7 +44,7 @@ impl<T: Read + Write> Session<T> {
             record_size: record_size.map_or(MAX_RECORD_BYTES, |size| size as usize),
             is_reading_early: ssl.is_server() && ssl.max_early_data() > 0,
             early_data: Vec::new(),
-            stream: SslStream::new(ssl, transport)?,
+            stream: SslStream::new(ssl, Transport::new(transport))?,
         })
     }
 
@@ -101,7 +102,7 @@ impl<T: Read + Write> Session<T> {
     }
 
     pub fn transport(&mut self) -> &mut T {
-        self.stream.get_mut()
+        &mut self.stream.get_mut().inner
     }
 
     pub fn record_size(&self) -> usize {
@@ -202,9 +203,12 @@ impl<T: Read + Write> Session<T> {
 
     fn call<R>(
         &mut self,
-        operation: impl FnOnce(&mut SslStream<T>) -> Result<R, ssl::Error>,
+        operation: impl FnOnce(&mut SslStream<Transport<T>>) -> Result<R, ssl::Error>,
     ) -> Result<R, Error> {
-        operation(&mut self.stream).map_err(|error| Error::of(error, self.stream.ssl()))
+        operation(&mut self.stream).map_err(|error| match Error::of(error, self.stream.ssl()) {
+            Error::WouldBlock if self.stream.get_ref().has_ended => Error::Closed,
+            error => error,
+        })
     }
 }
 

@@ -55,7 +55,9 @@ impl Suite {
     }
 
     pub fn works_in(&self, version: Version) -> bool {
-        self.oldest <= version && self.is_tls13() == (version == Version::Tls13)
+        // RFC 5469 withdrew IDEA from TLS 1.2.
+        let is_withdrawn = version == Version::Tls12 && self.name.contains("_IDEA_");
+        !is_withdrawn && self.oldest <= version && self.is_tls13() == (version == Version::Tls13)
     }
 
     pub fn works_with(&self, key: KeyType) -> bool {
