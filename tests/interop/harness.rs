@@ -106,7 +106,7 @@ pub fn measure_counted(site: &Site, scheme: &str, port: u16, path: &str, flags: 
         flags,
     );
     let priming = usize::from(case["negotiated"]["resumed"] == true);
-    let heap_pass = usize::from(scheme != "http");
+    let heap_pass = usize::from(scheme != "http" && case["negotiated"]["early_data"] != true);
     let connections = relay.connections();
     assert_eq!(
         connections.len(),
