@@ -53,7 +53,7 @@ impl Analysis {
                 self.warnings.push(warning.clone())
             }
             Entry::End { elapsed_s } => self.elapsed_s = Some(*elapsed_s),
-            Entry::Warning(_) | Entry::Schedule { .. } => {}
+            Entry::Warning(_) | Entry::Schedule { .. } | Entry::Record { .. } => {}
         }
     }
 

@@ -1,12 +1,23 @@
 //! The command line: flags in, text and an exit status out. The only code that prints.
 
+mod capture;
+mod check;
+mod crypto;
+mod diff;
+mod energy;
+mod exec;
 mod flags;
+mod link_child;
 mod list;
+mod load;
 mod output;
 mod progress;
+mod report;
 mod run;
+mod scan;
 mod schema;
 mod serve;
+mod study;
 
 use std::process::ExitCode;
 
@@ -36,13 +47,26 @@ Examples:
 enum Command {
     Run(Box<run::Args>),
     Serve(Box<serve::Args>),
+    Load(Box<load::Args>),
+    Exec(Box<exec::Args>),
+    Capture(Box<capture::Args>),
+    Energy(Box<energy::Args>),
+    Crypto(Box<crypto::Args>),
+    Scan(Box<scan::Args>),
+    Check(Box<check::Args>),
+    Report(Box<report::Args>),
+    Diff(Box<diff::Args>),
     List(list::Args),
     Schema(schema::Args),
     #[command(name = lab::CHILD_COMMAND, hide = true)]
     LabChild {
         #[arg(long)]
         openssl_option: Vec<ConfOption>,
+        #[arg(long, default_value = "127.0.0.1")]
+        listen: std::net::IpAddr,
     },
+    #[command(hide = true)]
+    LinkChild(link_child::Args),
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -50,11 +74,20 @@ enum Status {
     Done = 0,
     NotMeasured = 1,
     Usage = 2,
+    OverLimit = 3,
     Interrupted = interrupt::EXIT_STATUS as isize,
 }
 
 pub fn main() -> ExitCode {
-    let status = execute(Cli::parse().command).unwrap_or_else(|error| explain(&error));
+    if std::env::args_os()
+        .nth(1)
+        .is_some_and(|command| command == "check")
+    {
+        return check::main();
+    }
+    let outcome =
+        study::arguments().and_then(|arguments| execute(Cli::parse_from(arguments).command));
+    let status = outcome.unwrap_or_else(|error| explain(&error));
     ExitCode::from(status as u8)
 }
 
@@ -63,10 +96,23 @@ fn execute(command: Command) -> Result<Status> {
     match command {
         Command::Run(args) => run::execute(*args),
         Command::Serve(args) => serve::execute(*args),
+        Command::Load(args) => load::execute(*args),
+        Command::Exec(args) => exec::execute(*args),
+        Command::Capture(args) => capture::execute(*args),
+        Command::Energy(args) => energy::execute(*args),
+        Command::Crypto(args) => crypto::execute(*args),
+        Command::Scan(args) => scan::execute(*args),
+        Command::Report(args) => report::execute(*args),
+        Command::Diff(args) => diff::execute(*args),
+        Command::Check(_) => unreachable!("check parses its own command line"),
+        Command::LinkChild(args) => link_child::execute(args),
         Command::List(args) => list::execute(&args),
         Command::Schema(args) => schema::execute(&args),
         // The parent reports whatever goes wrong between the two.
-        Command::LabChild { openssl_option } => Ok(commands::serve::serve_parent(openssl_option)
+        Command::LabChild {
+            openssl_option,
+            listen,
+        } => Ok(commands::serve::serve_parent(openssl_option, listen)
             .map_or(Status::NotMeasured, |()| Status::Done)),
     }
 }

@@ -18,6 +18,12 @@ pub struct Args {
 #[derive(Clone, Copy, ValueEnum)]
 enum Subject {
     Run,
+    Load,
+    Capture,
+    Energy,
+    Crypto,
+    Scan,
+    Diff,
 }
 
 pub(super) fn execute(args: &Args) -> Result<Status> {
@@ -26,6 +32,12 @@ pub(super) fn execute(args: &Args) -> Result<Status> {
         .into_generator();
     output::print_json(&match args.command {
         Subject::Run => generator.into_root_schema_for::<Summary>(),
+        Subject::Load => super::load::schema(generator),
+        Subject::Capture => super::capture::schema(generator),
+        Subject::Energy => super::energy::schema(generator),
+        Subject::Crypto => super::crypto::schema(generator),
+        Subject::Scan => super::scan::schema(generator),
+        Subject::Diff => super::diff::schema(generator),
     })?;
     Ok(Status::Done)
 }

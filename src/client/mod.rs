@@ -2,6 +2,7 @@
 
 mod connection;
 mod fault;
+pub mod load;
 mod mismatch;
 mod options;
 mod probe;

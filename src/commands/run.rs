@@ -35,6 +35,7 @@ pub fn plan(
         sampling,
         server_delay_s: server_delay.as_secs_f64(),
         unavailable: unavailable(choices.targets.is_empty()),
+        ..Plan::default()
     };
     Ok((plan, notes))
 }
@@ -53,6 +54,7 @@ pub fn measure(
     let lab_environment = probe.lab_environment.take();
     let mut analysis = Analysis::new(Header {
         format: FORMAT,
+        label: None,
         plan: plan.clone(),
         environment,
         lab_environment,

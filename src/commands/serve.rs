@@ -1,7 +1,7 @@
 //! `tlscost serve`: the lab server, for any client and for a run on another machine.
 
 use std::io::ErrorKind;
-use std::net::{IpAddr, Ipv4Addr, SocketAddr, TcpListener};
+use std::net::{IpAddr, SocketAddr, TcpListener};
 use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
@@ -100,11 +100,10 @@ pub fn serve(
 }
 
 /// The lab that a run starts for itself. Standard input is the control channel.
-pub fn serve_parent(options: Vec<ConfOption>) -> Result<()> {
+pub fn serve_parent(options: Vec<ConfOption>, address: IpAddr) -> Result<()> {
     let channel = UnixStream::from(std::io::stdin().as_fd().try_clone_to_owned()?);
     http::prepare_filler();
-    Host::new(Keyring::new(Vec::new(), None)?, options, None)
-        .obey(channel, Ipv4Addr::LOCALHOST.into())
+    Host::new(Keyring::new(Vec::new(), None)?, options, None).obey(channel, address)
 }
 
 fn certificate_names(setup: &Setup) -> Vec<String> {

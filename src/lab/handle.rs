@@ -103,7 +103,7 @@ impl Lab {
         self.ask(&Command::CountHeap, ANSWER_LIMIT).map(drop)
     }
 
-    fn ask(&mut self, command: &Command, limit: Duration) -> Result<Answer> {
+    pub(super) fn ask(&mut self, command: &Command, limit: Duration) -> Result<Answer> {
         let answer = self
             .line
             .send(command)

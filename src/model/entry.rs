@@ -10,6 +10,8 @@ use super::summary::{Environment, Warning};
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Header {
     pub format: u32,
+    /// The user's name for the device or build.
+    pub label: Option<String>,
     pub plan: Plan,
     pub environment: Environment,
     /// The machine at the other end, where it is a lab.
@@ -27,6 +29,11 @@ pub enum Entry {
     },
     Sample(Sample),
     Warning(Warning),
+    /// A fact of one command's own, such as a window of load or a captured connection.
+    Record {
+        kind: String,
+        value: serde_json::Value,
+    },
     /// The run reached its end.
     End {
         elapsed_s: f64,

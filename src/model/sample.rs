@@ -17,9 +17,21 @@ pub struct Sample {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub fault: Option<Fault>,
     pub metrics: Metrics,
+    /// When packets passed the client, where they are seen.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub activity: Vec<Burst>,
     /// Kept for a case's first samples only, so that long runs stay small.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub detail: Option<Box<Detail>>,
+}
+
+/// Packets close together in time. Times count from the sample's start; bytes include headers.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Burst {
+    pub start_s: f64,
+    pub end_s: f64,
+    pub sent_bytes: u64,
+    pub received_bytes: u64,
 }
 
 impl From<Fault> for Sample {

@@ -27,6 +27,9 @@ pub struct Settings {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub size: Option<u64>,
     pub direction: Direction,
+    /// How many connections `load` keeps open at once.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub connections: Option<u32>,
     /// Absent for plaintext.
     #[serde(flatten)]
     pub tls: Option<TlsSettings>,

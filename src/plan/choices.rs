@@ -16,6 +16,7 @@ pub struct Choices {
     pub protocols: Vec<Protocol>,
     pub sizes: Vec<u64>,
     pub directions: Vec<Direction>,
+    pub concurrencies: Vec<u32>,
     pub baseline: Option<BaselineRule>,
 }
 
@@ -31,6 +32,9 @@ impl Choices {
         })?;
         multiply(&mut all, &self.sizes, |settings, value| {
             settings.size = Some(value)
+        })?;
+        multiply(&mut all, &self.concurrencies, |settings, value| {
+            settings.connections = Some(value)
         })?;
         Ok(all)
     }

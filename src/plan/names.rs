@@ -11,7 +11,7 @@ use crate::tls::suites;
 type Words = fn(&Settings) -> Option<String>;
 
 /// Each is shown only if it differs between cases.
-const DISTINGUISHING: [Words; 9] = [
+const DISTINGUISHING: [Words; 10] = [
     |settings| tls(settings)?.key_type.map(|key| key.to_string()),
     |settings| {
         tls(settings)?
@@ -33,6 +33,7 @@ const DISTINGUISHING: [Words; 9] = [
     |settings| Some(settings.protocol.to_string()),
     |settings| settings.size.map(format_size),
     |settings| Some(settings.direction.to_string()),
+    |settings| settings.connections.map(|count| format!("-c {count}")),
 ];
 
 pub(super) fn give(cases: &mut [Case]) {

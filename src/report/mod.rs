@@ -1,7 +1,18 @@
 //! A summary as text for people. Nothing here prints.
 
 mod breakdown;
+pub mod capture;
+pub mod check;
 mod cost_table;
+pub mod crypto;
+pub mod csv;
+pub mod diff;
+pub mod energy;
+pub mod exec;
+pub mod html;
 pub mod ladder;
-mod layout;
+pub mod layout;
+pub mod load;
+pub mod markdown;
+pub mod scan;
 pub mod terminal;

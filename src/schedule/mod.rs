@@ -14,6 +14,7 @@ use crate::model::entry::Entry;
 use crate::model::metric::Metrics;
 use crate::model::plan::Plan;
 use crate::model::sample::{Sample, Stage};
+use crate::model::summary::Warning;
 
 /// How many of a case's counted samples keep their messages and certificates.
 const DETAILED_SAMPLES: u32 = 25;
@@ -25,6 +26,11 @@ pub trait Sampler {
 
     /// The untimed pass. None where the case has no heap to count.
     fn count_heap(&mut self, case: usize) -> Result<Option<Metrics>>;
+
+    /// What the sampler noticed about itself, asked after the counted blocks.
+    fn warnings(&mut self) -> Vec<Warning> {
+        Vec::new()
+    }
 }
 
 /// Takes each entry as it comes to be, between samples.
@@ -52,7 +58,7 @@ pub fn run(plan: &Plan, setup_s: f64, sampler: &mut dyn Sampler, sink: Sink) -> 
         run.block(Stage::Counted, block)?;
         busy.glance(block);
     }
-    if let Some(warning) = busy.warning() {
+    for warning in busy.warning().into_iter().chain(run.sampler.warnings()) {
         (run.sink)(&Entry::Warning(warning))?;
     }
     run.count_heaps()?;

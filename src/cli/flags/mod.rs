@@ -1,7 +1,10 @@
 //! Groups of flags that several commands share.
 
 mod credentials;
+pub mod energy;
+mod files;
 mod lab;
+pub mod link;
 mod output;
 mod request;
 mod sampling;
@@ -9,6 +12,7 @@ mod target;
 mod tls;
 
 pub use credentials::CredentialFlags;
+pub use files::FileFlags;
 pub use lab::LabFlags;
 pub use output::OutputFlags;
 pub use request::RequestFlags;

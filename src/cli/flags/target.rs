@@ -135,6 +135,7 @@ impl TargetFlags {
             protocols: self.payload.protocol.clone(),
             sizes,
             directions,
+            concurrencies: Vec::new(),
             baseline: self.baseline.clone(),
         })
     }
