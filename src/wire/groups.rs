@@ -59,6 +59,58 @@ pub const GROUPS: &[Group] = &[
     group(4589, "SecP384r1MLKEM1024", &[], Family::PostQuantum),
 ];
 
+/// Groups that other TLS libraries use, and that can be named but not measured.
+const OTHER_GROUPS: &[Group] = &[
+    group(1, "sect163k1", &[], Family::OldCurve),
+    group(2, "sect163r1", &[], Family::OldCurve),
+    group(3, "sect163r2", &[], Family::OldCurve),
+    group(4, "sect193r1", &[], Family::OldCurve),
+    group(5, "sect193r2", &[], Family::OldCurve),
+    group(6, "sect233k1", &[], Family::OldCurve),
+    group(7, "sect233r1", &[], Family::OldCurve),
+    group(8, "sect239k1", &[], Family::OldCurve),
+    group(9, "sect283k1", &[], Family::OldCurve),
+    group(10, "sect283r1", &[], Family::OldCurve),
+    group(11, "sect409k1", &[], Family::OldCurve),
+    group(12, "sect409r1", &[], Family::OldCurve),
+    group(13, "sect571k1", &[], Family::OldCurve),
+    group(14, "sect571r1", &[], Family::OldCurve),
+    group(15, "secp160k1", &[], Family::OldCurve),
+    group(16, "secp160r1", &[], Family::OldCurve),
+    group(17, "secp160r2", &[], Family::OldCurve),
+    group(18, "secp192k1", &[], Family::OldCurve),
+    group(19, "P-192", &[], Family::OldCurve),
+    group(20, "secp224k1", &[], Family::OldCurve),
+    group(21, "P-224", &[], Family::OldCurve),
+    group(22, "secp256k1", &[], Family::OldCurve),
+    group(34, "GC256A", &[], Family::OldCurve),
+    group(35, "GC256B", &[], Family::OldCurve),
+    group(36, "GC256C", &[], Family::OldCurve),
+    group(37, "GC256D", &[], Family::OldCurve),
+    group(38, "GC512A", &[], Family::OldCurve),
+    group(39, "GC512B", &[], Family::OldCurve),
+    group(40, "GC512C", &[], Family::OldCurve),
+    group(41, "curveSM2", &[], Family::Tls13Curve),
+    group(4590, "curveSM2MLKEM768", &[], Family::PostQuantum),
+    group(25497, "X25519Kyber768Draft00", &[], Family::PostQuantum),
+    group(25498, "SecP256r1Kyber768Draft00", &[], Family::PostQuantum),
+];
+
+pub fn by_id(id: u16) -> Option<&'static Group> {
+    GROUPS
+        .iter()
+        .chain(OTHER_GROUPS)
+        .find(|group| group.id == id)
+}
+
+/// The group of RFC 7919 that has this prime. They share their first bits, taken from e.
+pub fn by_prime(prime: &[u8]) -> Option<&'static Group> {
+    const START: [u8; 16] = *b"\xff\xff\xff\xff\xff\xff\xff\xff\xad\xf8\x54\x58\xa2\xbb\x4a\x9a";
+    prime
+        .starts_with(&START)
+        .then(|| by_name(&format!("ffdhe{}", prime.len() * 8)))?
+}
+
 /// Finds a group by any of its names, whatever the case and the hyphens.
 pub fn by_name(name: &str) -> Option<&'static Group> {
     fn letters(name: &str) -> impl Iterator<Item = u8> {

@@ -1,4 +1,10 @@
-//! TLS as it appears on the wire: its numbers and their names.
+//! TLS as it appears on the wire: its numbers and names, its records and its handshake messages.
 
+mod cursor;
 pub mod groups;
+pub mod hello;
 pub mod messages;
+pub mod records;
+mod suite_names;
+pub mod suites;
+pub mod versions;

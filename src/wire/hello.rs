@@ -1,0 +1,168 @@
+//! The handshake messages that say what was offered and chosen. Each parser takes a whole
+//! message, header included, and gives None for a malformed one.
+
+use super::cursor::Cursor;
+use super::messages::{self, MESSAGE_HEADER_BYTES};
+use super::versions;
+
+pub const SERVER_NAME: u16 = 0;
+pub const ALPN: u16 = 16;
+pub const ENCRYPT_THEN_MAC: u16 = 22;
+pub const PRE_SHARED_KEY: u16 = 41;
+pub const EARLY_DATA: u16 = 42;
+pub const SUPPORTED_VERSIONS: u16 = 43;
+pub const KEY_SHARE: u16 = 51;
+/// The key share's number until draft 23 of TLS 1.3.
+const DRAFT_KEY_SHARE: u16 = 40;
+/// Until this draft, a ServerHello had no session id and no compression method.
+const FIRST_COMPATIBLE_DRAFT: u8 = 22;
+const NAMED_CURVE: u8 = 3;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct ClientHello {
+    pub random: [u8; 32],
+    pub sni: Option<String>,
+    pub offers_early_data: bool,
+    /// For each pre-shared key offered, whether it is a ticket. An outside key has the age 0
+    /// (RFC 8446 section 4.2.11).
+    pub psk_is_ticket: Vec<bool>,
+}
+
+impl ClientHello {
+    pub fn parse(message: &[u8]) -> Option<Self> {
+        let mut body = body(message, messages::CLIENT_HELLO)?;
+        let _version = body.u16()?;
+        let random = body.array()?;
+        let (_session_id, _suites) = (body.vector8()?, body.vector16()?);
+        let _compression = body.vector8()?;
+        let extensions = Extensions::read(body)?;
+        let psk = extensions.get(PRE_SHARED_KEY);
+        Some(Self {
+            random,
+            sni: extensions.get(SERVER_NAME).and_then(server_name),
+            offers_early_data: extensions.has(EARLY_DATA),
+            psk_is_ticket: psk.and_then(psk_kinds).unwrap_or_default(),
+        })
+    }
+}
+
+/// A ServerHello, or a HelloRetryRequest in its form.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct ServerHello {
+    /// The version chosen: from `supported_versions` where that is present.
+    pub version: u16,
+    pub random: [u8; 32],
+    pub session_id: Vec<u8>,
+    pub suite: u16,
+    pub compression: u8,
+    /// Of the TLS 1.3 key share, or the one that a retry asks for.
+    pub group: Option<u16>,
+    /// Which of the client's pre-shared keys was taken.
+    pub selected_psk: Option<u16>,
+    pub is_retry: bool,
+    pub extensions: Extensions,
+}
+
+impl ServerHello {
+    pub fn parse(message: &[u8]) -> Option<Self> {
+        let mut body = body(message, messages::SERVER_HELLO)?;
+        let version = body.u16()?;
+        let random = body.array()?;
+        let is_short = versions::draft(version).is_some_and(|n| n < FIRST_COMPATIBLE_DRAFT);
+        let (session_id, suite, compression) = if is_short {
+            (Vec::new(), body.u16()?, 0)
+        } else {
+            (body.vector8()?.to_vec(), body.u16()?, body.u8()?)
+        };
+        let extensions = Extensions::read(body)?;
+        let number = |kind| Cursor(extensions.get(kind)?).u16();
+        let version = number(SUPPORTED_VERSIONS).unwrap_or(version);
+        let draft_group = versions::draft(version).and_then(|_| number(DRAFT_KEY_SHARE));
+        Some(Self {
+            version,
+            random,
+            session_id,
+            suite,
+            compression,
+            group: number(KEY_SHARE).or(draft_group),
+            selected_psk: number(PRE_SHARED_KEY),
+            is_retry: random == messages::RETRY_RANDOM,
+            extensions,
+        })
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Extensions(Vec<u8>);
+
+impl Extensions {
+    /// Those of an EncryptedExtensions message.
+    pub fn parse(message: &[u8]) -> Option<Self> {
+        Self::read(body(message, messages::ENCRYPTED_EXTENSIONS)?)
+    }
+
+    pub fn get(&self, kind: u16) -> Option<&[u8]> {
+        let mut list = Cursor(&self.0);
+        std::iter::from_fn(|| Some((list.u16()?, list.vector16()?)))
+            .find_map(|(found, data)| (found == kind).then_some(data))
+    }
+
+    pub fn has(&self, kind: u16) -> bool {
+        self.get(kind).is_some()
+    }
+
+    /// The application protocol that a server chose.
+    pub fn protocol(&self) -> Option<String> {
+        let name = Cursor(Cursor(self.get(ALPN)?).vector16()?).vector8()?;
+        Some(String::from_utf8_lossy(name).into_owned())
+    }
+
+    /// Before TLS 1.3 a hello may end without any.
+    fn read(mut rest: Cursor) -> Option<Self> {
+        if rest.0.is_empty() {
+            return Some(Self::default());
+        }
+        Some(Self(rest.vector16()?.to_vec()))
+    }
+}
+
+/// The named curve in an ECDHE suite's ServerKeyExchange. A PSK suite puts a hint before it.
+pub fn key_exchange_curve(message: &[u8], has_psk_hint: bool) -> Option<u16> {
+    let mut body = key_exchange(message, has_psk_hint)?;
+    (body.u8()? == NAMED_CURVE).then(|| body.u16())?
+}
+
+/// The prime in a DHE suite's ServerKeyExchange.
+pub fn key_exchange_prime(message: &[u8], has_psk_hint: bool) -> Option<&[u8]> {
+    key_exchange(message, has_psk_hint)?.vector16()
+}
+
+fn key_exchange(message: &[u8], has_psk_hint: bool) -> Option<Cursor<'_>> {
+    let mut body = body(message, messages::SERVER_KEY_EXCHANGE)?;
+    if has_psk_hint {
+        body.vector16()?;
+    }
+    Some(body)
+}
+
+fn body(message: &[u8], kind: u8) -> Option<Cursor<'_>> {
+    (*message.first()? == kind).then(|| message.get(MESSAGE_HEADER_BYTES..).map(Cursor))?
+}
+
+fn server_name(extension: &[u8]) -> Option<String> {
+    // DNS allows no more, and the name is kept for the whole connection.
+    const MAX_NAME_BYTES: usize = 255;
+    let mut list = Cursor(Cursor(extension).vector16()?);
+    let (kind, name) = (list.u8()?, list.vector16()?);
+    let name = &name[..name.len().min(MAX_NAME_BYTES)];
+    (kind == 0).then(|| String::from_utf8_lossy(name).into_owned())
+}
+
+fn psk_kinds(extension: &[u8]) -> Option<Vec<bool>> {
+    let mut identities = Cursor(Cursor(extension).vector16()?);
+    let next = || {
+        identities.vector16()?;
+        Some(identities.array()? != [0; 4])
+    };
+    Some(std::iter::from_fn(next).collect())
+}
