@@ -5,6 +5,8 @@ mod columns;
 mod findings;
 #[cfg(test)]
 pub mod fixtures;
+pub mod load;
+mod pages;
 mod pairing;
 pub mod phases;
 mod stall;
@@ -60,6 +62,7 @@ impl Analysis {
     pub fn finish(mut self) -> Summary {
         let mut cases = self.summarise_cases();
         self.warnings.extend(baseline::drop_unfit(&mut cases));
+        let page_finding = pages::gather(&mut cases);
         let plan = &self.header.plan;
         let stalls = stall::find(&cases, plan.server_delay_s);
         let body = Comparison {
@@ -72,7 +75,10 @@ impl Analysis {
             setup_s: self.header.setup_s,
             elapsed_s: self.elapsed_s,
             lab_environment: self.header.lab_environment,
-            findings: findings::write(&cases, &stalls),
+            findings: findings::write(&cases, &stalls)
+                .into_iter()
+                .chain(page_finding)
+                .collect(),
             cases,
         };
         self.warnings.extend(warnings::find(

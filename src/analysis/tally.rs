@@ -108,6 +108,7 @@ impl Tally {
             metrics,
             unavailable,
             cost: None,
+            pages: Vec::new(),
             cold: self.cold.clone(),
             detail: Detail {
                 insecure: Vec::new(),

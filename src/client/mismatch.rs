@@ -1,7 +1,8 @@
 //! Whether a connection was the one that its case asked for.
 
-use crate::model::settings::{Auth, Connection, Settings};
+use crate::model::settings::{Auth, Connection, ResumeBy, Settings};
 use crate::model::trace::{Negotiated, Side, Trace};
+use crate::tls::Ticket;
 
 /// Says how it differed, if it did.
 pub fn find(settings: &Settings, negotiated: &Negotiated, trace: &Trace) -> Option<String> {
@@ -53,6 +54,31 @@ pub fn find(settings: &Settings, negotiated: &Negotiated, trace: &Trace) -> Opti
         ),
         Some(Auth::Psk) if sent(Side::Server, "CertificateVerify") => {
             Some("the server did not take the pre-shared key, and sent a certificate".to_owned())
+        }
+        _ => None,
+    }
+}
+
+/// What a seat lacks for the kind of connection that it is to make.
+pub fn unreadiness(
+    settings: &Settings,
+    ticket: Option<&Ticket>,
+    is_held: bool,
+) -> Option<&'static str> {
+    let resume_by = settings.tls.as_ref().and_then(|tls| tls.resume_by);
+    match (settings.connection, ticket) {
+        (Connection::Full, _) => None,
+        (Connection::KeptAlive, _) => (!is_held).then_some(
+            "the server closes the connection after each reply, so it cannot be kept alive",
+        ),
+        (_, None) => {
+            Some("the server gave no ticket or session ID, so there is nothing to resume with")
+        }
+        (_, Some(ticket)) if resume_by == Some(ResumeBy::Ticket) && ticket.is_session_id() => {
+            Some("the server gave no ticket, only a session ID: try --resume-by id")
+        }
+        (Connection::EarlyData, Some(ticket)) if ticket.early_data_bytes() == 0 => {
+            Some("the server's tickets allow no 0-RTT early data")
         }
         _ => None,
     }

@@ -2,6 +2,8 @@
 
 mod connection;
 mod fault;
+mod job;
+mod leg;
 pub mod load;
 mod mismatch;
 mod options;
@@ -9,8 +11,12 @@ mod probe;
 mod redirect;
 mod resolver;
 mod route;
+mod setup;
+mod step;
 mod visit;
 
 pub use options::{LabChoice, Options};
 pub use probe::Probe;
 pub use resolver::Pin;
+pub use setup::Setup;
+pub use step::Step;

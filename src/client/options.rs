@@ -3,7 +3,7 @@
 use std::net::IpAddr;
 use std::path::PathBuf;
 
-use super::Pin;
+use super::{Pin, Step};
 use crate::http::target::{self, Target};
 use crate::http::{Body, Header};
 use crate::model::UsageError;
@@ -17,6 +17,8 @@ pub struct Options {
     pub method: Option<String>,
     pub headers: Vec<Header>,
     pub body: Option<Body>,
+    /// The pages of a journey. Empty for a single request.
+    pub steps: Vec<Step>,
     pub follows_redirects: bool,
     pub skips_verification: bool,
     pub ca_file: Option<PathBuf>,
@@ -41,7 +43,7 @@ pub enum LabChoice {
 impl Options {
     /// Refuses, before any connection, to send credentials in clear off this machine.
     pub fn guard_credentials(&self) -> Result<(), UsageError> {
-        let has_header = self.headers.iter().any(Header::is_credential);
+        let has_secret = self.sends_credentials();
         let plaintext = self
             .targets
             .iter()
@@ -49,11 +51,11 @@ impl Options {
         let mut exposed = plaintext.map(|target| target.url(None)).filter_map(|url| {
             let has_login = !url.username().is_empty() || url.password().is_some();
             let host = target::host(&url);
-            ((has_header || has_login) && !self.is_this_machine(host, target::port(&url)))
+            ((has_secret || has_login) && !self.is_this_machine(host, target::port(&url)))
                 .then(|| host.to_owned())
         });
         let lab_host = match &self.lab {
-            LabChoice::Remote { place, .. } if has_header => place
+            LabChoice::Remote { place, .. } if has_secret => place
                 .rsplit_once(':')
                 .map(|(host, _)| host.trim_matches(['[', ']'])),
             _ => None,
@@ -68,6 +70,16 @@ impl Options {
             ))),
             _ => Ok(()),
         }
+    }
+
+    fn sends_credentials(&self) -> bool {
+        let step_headers = self.steps.iter().flat_map(|step| &step.headers);
+        let mut step_bodies = self.steps.iter().filter_map(|step| step.body.as_ref());
+        self.headers
+            .iter()
+            .chain(step_headers)
+            .any(Header::is_credential)
+            || step_bodies.any(|body| body.to_lowercase().contains("passw"))
     }
 
     fn is_this_machine(&self, host: &str, port: u16) -> bool {

@@ -1,25 +1,28 @@
-//! Takes samples one connection at a time: primes what a case needs, visits, and judges the result.
+//! Takes one sample at a time: primes what a case needs, visits, and judges the result.
 
 use std::collections::HashMap;
 use std::time::Duration;
 
 use anyhow::Result;
+use cookie_store::CookieStore;
+use futures_util::future::join_all;
 
+use super::job::Job;
+use super::leg::{self, Leg, Visit};
 use super::resolver::Resolver;
-use super::route::{self, Job, Route};
-use super::visit::{self, Leg, Manner, Visitor};
-use super::{LabChoice, Options, mismatch};
+use super::route::Route;
+use super::visit::{self, Manner, Seat, Visitor};
+use super::{Options, Setup, mismatch};
 use crate::host::clock;
-use crate::http::{self, target};
 use crate::lab::{Lab, Spent};
 use crate::model::metric::{self, Metrics};
 use crate::model::plan::Plan;
-use crate::model::sample::{Cause, Detail, Fault, Hop, Sample};
-use crate::model::settings::{Connection, Direction, ResumeBy, Settings};
+use crate::model::sample::{Cause, Fault, Sample};
+use crate::model::settings::{Connection, Settings};
 use crate::model::summary::Environment;
 use crate::net::EventLoop;
 use crate::schedule::Sampler;
-use crate::tls::{Trust, heap, weakness};
+use crate::tls::heap;
 
 const TICKET_WAIT: Duration = Duration::from_secs(1);
 /// After this many primings in a row without a ticket, the next ones do not wait for one.
@@ -28,119 +31,79 @@ const PATIENT_PRIMINGS: u32 = 2;
 pub struct Probe {
     event_loop: EventLoop,
     visitor: Visitor,
-    routes: Vec<Route>,
-    jobs: Vec<Job>,
-    lab: Option<Lab>,
+    /// By route, then by user.
+    seats: Vec<Vec<Seat>>,
+    setup: Setup,
     /// By route: a handshake's heap does not depend on the payload.
     heaps: HashMap<usize, Option<Metrics>>,
     pub lab_environment: Option<Environment>,
 }
 
 impl Probe {
-    /// Does all the set-up, the lab's included, so that no sample has to.
     pub fn new(plan: &Plan, options: Options) -> Result<Self> {
-        let (route_of_case, route_settings) = route::share_routes(plan)?;
-        let jobs = plan
-            .cases
-            .iter()
-            .zip(route_of_case)
-            .map(|(case, route)| Job::new(&case.settings, route, &options));
-        let jobs = jobs.collect::<Result<_>>()?;
-        if plan
-            .cases
-            .iter()
-            .any(|case| case.settings.direction == Direction::Up)
-        {
-            http::prepare_filler();
-        }
-        let trust = load_trust(&options)?;
-        let mut lab = match &options.lab {
-            _ if !options.targets.is_empty() => None,
-            LabChoice::Local => Some(Lab::start(&options.openssl_options)?),
-            LabChoice::Remote { place, token } => Some(Lab::connect(place, token)?),
-        };
-        let (lab_environment, routes) = match &mut lab {
-            Some(lab) => route::to_lab(lab, &route_settings, plan, &options)
-                .map(|(machine, routes)| (Some(machine), routes))?,
-            None => {
-                let routes = route_settings
-                    .iter()
-                    .map(|settings| route::to_server(settings, trust.as_ref(), &options));
-                (None, routes.collect::<Result<_>>()?)
-            }
+        let mut setup = Setup::new(plan, &options)?;
+        let seats: Vec<Vec<Seat>> = (setup.routes.iter())
+            .map(|route| {
+                (0..route.settings.users.unwrap_or(1))
+                    .map(|_| Seat::default())
+                    .collect()
+            })
+            .collect();
+        let is_browsing = !options.steps.is_empty() || seats.iter().any(|users| users.len() > 1);
+        let resolver = if is_browsing {
+            Resolver::caching
+        } else {
+            Resolver::new
         };
         let event_loop = EventLoop::new()?;
         let visitor = Visitor {
             io: event_loop.io(),
-            resolver: Resolver::new(options.pins.clone()),
+            resolver: resolver(options.pins.clone()),
             options,
-            trust,
+            trust: setup.trust.take(),
             timeout: Duration::from_secs_f64(plan.sampling.timeout_s),
-            foreign_clients: HashMap::new(),
+            foreign_clients: Default::default(),
         };
+        let lab_environment = setup.lab_environment.take();
         Ok(Self {
             event_loop,
             visitor,
-            routes,
-            jobs,
-            lab,
+            seats,
+            setup,
             heaps: HashMap::new(),
             lab_environment,
         })
     }
 
-    /// Gets the ticket or the open connection that the case needs, with an untimed visit.
+    /// Gets each user the ticket or the open connection that the case needs, with an untimed request.
     fn prime(&mut self, case: usize) -> Result<Result<(), Fault>> {
-        let route = &mut self.routes[self.jobs[case].route];
-        route.ticket.take_if(|ticket| !ticket.is_usable());
-        route
-            .held
-            .take_if(|connection| !connection.is_idle_and_open());
-        if unreadiness(route).is_none() {
+        let job = &self.setup.jobs[case];
+        let (number, route) = (job.route, &self.setup.routes[job.route]);
+        let unready = self.seats[number]
+            .iter_mut()
+            .filter_map(|seat| (!is_ready(job, route, seat)).then_some(seat));
+        let primings: Vec<_> = unready
+            .map(|seat| prime_seat(&self.visitor, job, route, seat))
+            .collect();
+        if primings.is_empty() {
             return Ok(Ok(()));
         }
-        route.ticket = None;
-        let waits = route.settings.connection.resumes() && route.ticket_misses < PATIENT_PRIMINGS;
-        let ticket_wait = waits.then_some(TICKET_WAIT.min(self.visitor.timeout));
-        let (visited, _) = self.visit(
-            case,
-            Manner {
-                ticket_wait,
-                ..Manner::default()
-            },
-        )?;
-        let route = &mut self.routes[self.jobs[case].route];
-        route.ticket.take_if(|ticket| !ticket.is_usable());
-        route.ticket_misses = if route.ticket.is_some() {
-            0
-        } else {
-            route.ticket_misses + 1
-        };
-        Ok(match (visited, unreadiness(route)) {
-            // This was no timed sample, so it must not enter the tail as one.
-            (Err(fault), _) if fault.cause == Cause::Timeout => Err(Fault {
-                cause: Cause::Other,
-                ..fault
-            }),
-            (Err(fault), _) => Err(fault),
-            (Ok(_), Some(reason)) => Err(Fault::new(metric::HANDSHAKE, Cause::Mismatch, reason)),
-            (Ok(_), None) => Ok(()),
-        })
-    }
-
-    fn visit(&mut self, case: usize, manner: Manner) -> Result<(Result<Vec<Leg>, Fault>, Spent)> {
-        let job = &self.jobs[case];
-        let visited = self.event_loop.block_on(self.visitor.visit(
-            job,
-            &mut self.routes[job.route],
-            manner,
-        ))?;
-        Ok((visited, self.settle(job.route)?))
+        let primed = self
+            .event_loop
+            .block_on(join_all(primings))?
+            .into_iter()
+            .collect();
+        self.settle(number)?;
+        Ok(primed)
     }
 
     fn settle(&mut self, route: usize) -> Result<Spent> {
-        let open = usize::from(self.routes[route].held.is_some());
-        self.lab
+        let open = self.seats[route]
+            .iter()
+            .filter(|seat| seat.held.is_some())
+            .count();
+        self.setup
+            .lab
             .as_mut()
             .map_or(Ok(Spent::default()), |lab| lab.settle(route, open))
     }
@@ -150,16 +113,20 @@ impl Probe {
         if self.prime(case)?.is_err() {
             return Ok(None);
         }
-        self.lab.as_mut().map(Lab::count_heap).transpose()?;
-        let number = self.jobs[case].route;
-        let route = &mut self.routes[number];
-        let request = self.jobs[case]
+        self.setup.lab.as_mut().map(Lab::count_heap).transpose()?;
+        let job = &self.setup.jobs[case];
+        let (number, route) = (job.route, &self.setup.routes[job.route]);
+        let request = job
             .request
             .as_ref()
             .filter(|_| route.settings.connection == Connection::EarlyData);
         let counted = self.event_loop.block_on(async {
             let counter = heap::Counter::start();
-            let (mut connection, _) = self.visitor.open_home(route, true).await.ok()?;
+            let (mut connection, _) = self
+                .visitor
+                .open_home(route, &mut self.seats[number][0], true)
+                .await
+                .ok()?;
             visit::converse(&mut connection, request).await.ok()?;
             let usage = counter.usage();
             connection.close().await.ok()?;
@@ -171,9 +138,9 @@ impl Probe {
             metrics.set(metric::HEAP_PEAK, usage.peak as f64);
             metrics.set(metric::HEAP_SETTLED, usage.current as f64);
             metrics.set(metric::HEAP_LARGEST, usage.largest as f64);
-            spent
-                .heap_peak_bytes
-                .inspect(|peak| metrics.set(metric::SERVER_HEAP_PEAK, *peak as f64));
+            if let Some(peak) = spent.heap_peak_bytes {
+                metrics.set(metric::SERVER_HEAP_PEAK, peak as f64);
+            }
             metrics
         }))
     }
@@ -189,17 +156,24 @@ impl Sampler for Probe {
                 ..fault.into()
             });
         }
-        let (visited, spent) = self.visit(
-            case,
-            Manner {
-                decodes_chain: with_detail,
-                ..Manner::default()
-            },
-        )?;
-        let job = &self.jobs[case];
-        let legs = match visited.and_then(|legs| judge(job, &self.routes[job.route].settings, legs))
-        {
-            Ok(legs) => legs,
+        let job = &self.setup.jobs[case];
+        let (number, route, is_journey) = (
+            job.route,
+            &self.setup.routes[job.route],
+            !job.journey.is_empty(),
+        );
+        let users = self.seats[number].iter_mut().enumerate();
+        let visits =
+            join_all(users.map(|(user, seat)| {
+                visit(&self.visitor, job, route, seat, with_detail && user == 0)
+            }));
+        let cpu_before = clock::thread_cpu();
+        let visits: Result<Vec<Visit>, Fault> =
+            self.event_loop.block_on(visits)?.into_iter().collect();
+        let cpu = clock::thread_cpu() - cpu_before;
+        let spent = self.settle(number)?;
+        let mut visits = match visits {
+            Ok(visits) => visits,
             Err(fault) => {
                 return Ok(Sample {
                     started_unix_s,
@@ -207,11 +181,12 @@ impl Sampler for Probe {
                 });
             }
         };
-        let mut metrics = add_up(&legs);
-        spent
-            .cpu_s
-            .inspect(|cpu_s| metrics.set(metric::SERVER_CPU, *cpu_s));
-        let detail = with_detail.then(|| Box::new(describe(legs)));
+        let mut metrics = leg::add_up(&visits, is_journey, cpu);
+        if let Some(cpu_s) = spent.cpu_s {
+            metrics.set(metric::SERVER_CPU, cpu_s / visits.len() as f64);
+        }
+        let detail =
+            with_detail.then(|| Box::new(leg::describe(visits.swap_remove(0).swap_remove(0))));
         Ok(Sample {
             started_unix_s,
             metrics,
@@ -221,15 +196,15 @@ impl Sampler for Probe {
     }
 
     fn count_heap(&mut self, case: usize) -> Result<Option<Metrics>> {
-        let number = self.jobs[case].route;
-        let route = &self.routes[number];
-        // A real server gets no request that the user did not count.
-        let needs_request =
-            route.settings.connection == Connection::EarlyData && self.lab.is_none();
-        if route.tls.is_none()
-            || route.settings.connection == Connection::KeptAlive
-            || needs_request
-        {
+        let job = &self.setup.jobs[case];
+        let (number, route) = (job.route, &self.setup.routes[job.route]);
+        let can_count = match route.settings.connection {
+            Connection::KeptAlive => !job.journey.is_empty(),
+            // A real server gets no request that the user did not count.
+            Connection::EarlyData => self.setup.lab.is_some() && job.request.is_some(),
+            Connection::Full | Connection::Resumed => true,
+        };
+        if route.tls.is_none() || !can_count {
             return Ok(None);
         }
         if !self.heaps.contains_key(&number) {
@@ -240,41 +215,117 @@ impl Sampler for Probe {
     }
 }
 
-fn load_trust(options: &Options) -> Result<Option<Trust>> {
-    let meets_tls = options.follows_redirects || options.targets.iter().any(target::Target::is_tls);
-    if options.skips_verification || options.targets.is_empty() || !meets_tls {
-        return Ok(None);
-    }
-    options
-        .ca_file
-        .as_deref()
-        .map_or_else(Trust::system, Trust::load)
-        .map(Some)
+fn is_ready(job: &Job, route: &Route, seat: &mut Seat) -> bool {
+    seat.ticket.take_if(|ticket| !ticket.is_usable());
+    seat.held
+        .take_if(|connection| !connection.is_idle_and_open());
+    // A journey opens the connection that it keeps alive.
+    let is_held = seat.held.is_some() || !job.journey.is_empty();
+    mismatch::unreadiness(&route.settings, seat.ticket.as_ref(), is_held).is_none()
 }
 
-/// What the route lacks for the kind of connection that it is to make.
-fn unreadiness(route: &Route) -> Option<&'static str> {
-    let resume_by = route.settings.tls.as_ref().and_then(|tls| tls.resume_by);
-    match (route.settings.connection, &route.ticket) {
-        (Connection::Full, _) => None,
-        (Connection::KeptAlive, _) => route.held.is_none().then_some(
-            "the server closes the connection after each reply, so it cannot be kept alive",
-        ),
-        (_, None) => {
-            Some("the server gave no ticket or session ID, so there is nothing to resume with")
-        }
-        (_, Some(ticket)) if resume_by == Some(ResumeBy::Ticket) && ticket.is_session_id() => {
-            Some("the server gave no ticket, only a session ID: try --resume-by id")
-        }
-        (Connection::EarlyData, Some(ticket)) if ticket.early_data_bytes() == 0 => {
-            Some("the server's tickets allow no 0-RTT early data")
-        }
-        _ => None,
+async fn prime_seat(
+    visitor: &Visitor,
+    job: &Job,
+    route: &Route,
+    seat: &mut Seat,
+) -> Result<(), Fault> {
+    let waits = route.settings.connection.resumes() && seat.ticket_misses < PATIENT_PRIMINGS;
+    let manner = Manner {
+        holds: route.settings.connection == Connection::KeptAlive,
+        ticket_wait: waits.then_some(TICKET_WAIT.min(visitor.timeout)),
+        decodes_chain: false,
+    };
+    seat.ticket = None;
+    seat.cookies = job.journey.first().map(|_| CookieStore::default());
+    let fetched = visitor
+        .fetch(
+            job.journey.first().or(job.ask.as_ref()),
+            job.request.as_ref(),
+            route,
+            seat,
+            manner,
+        )
+        .await;
+    seat.ticket.take_if(|ticket| !ticket.is_usable());
+    seat.ticket_misses = if seat.ticket.is_some() {
+        0
+    } else {
+        seat.ticket_misses + 1
+    };
+    match (
+        fetched,
+        mismatch::unreadiness(&route.settings, seat.ticket.as_ref(), seat.held.is_some()),
+    ) {
+        // This was no timed sample, so it must not enter the tail as one.
+        (Err(fault), _) if fault.cause == Cause::Timeout => Err(Fault {
+            cause: Cause::Other,
+            ..fault
+        }),
+        (Err(fault), _) => Err(fault),
+        (Ok(_), Some(reason)) => Err(Fault::new(metric::HANDSHAKE, Cause::Mismatch, reason)),
+        (Ok(_), None) => Ok(()),
     }
 }
 
-/// A visit counts only if it was the one asked for.
-fn judge(job: &Job, settings: &Settings, legs: Vec<Leg>) -> Result<Vec<Leg>, Fault> {
+/// One user's visit: the case's request, or each page of its journey, starting without cookies.
+async fn visit(
+    visitor: &Visitor,
+    job: &Job,
+    route: &Route,
+    seat: &mut Seat,
+    decodes_chain: bool,
+) -> Result<Visit, Fault> {
+    let keeps = route.settings.connection == Connection::KeptAlive;
+    let manner = Manner {
+        holds: keeps,
+        ticket_wait: None,
+        decodes_chain,
+    };
+    if job.journey.is_empty() {
+        let legs = visitor
+            .fetch(job.ask.as_ref(), job.request.as_ref(), route, seat, manner)
+            .await?;
+        judge(&route.settings, job.reply_bytes, &legs)?;
+        return Ok(vec![legs]);
+    }
+    seat.cookies = Some(CookieStore::default());
+    let mut pages = Vec::new();
+    for (ask, path) in job.journey.iter().zip(&route.settings.path) {
+        let is_first = pages.is_empty();
+        let holds = keeps && pages.len() + 1 < job.journey.len();
+        let manner = Manner {
+            holds,
+            decodes_chain: decodes_chain && is_first,
+            ..manner
+        };
+        let fetched = visitor
+            .fetch(Some(ask), None, route, seat, manner)
+            .await
+            .and_then(|legs| {
+                if keeps && !is_first && legs[0].opened_a_connection() {
+                    return Err(Fault::new(
+                        metric::CONNECT,
+                        Cause::Mismatch,
+                        "the server did not keep the connection alive",
+                    ));
+                }
+                judge(&route.settings, None, &legs).map(|()| legs)
+            });
+        pages.push(fetched.map_err(|fault| {
+            seat.held = None;
+            Fault {
+                message: format!("{path}: {}", fault.message),
+                ..fault
+            }
+        })?);
+    }
+    seat.held = None;
+    Ok(pages)
+}
+
+/// A page counts only if it came the way that was asked for.
+fn judge(settings: &Settings, reply_bytes: Option<u64>, legs: &[Leg]) -> Result<(), Fault> {
     let (first, last) = (&legs[0].trace, &legs[legs.len() - 1].reply);
     if let Some(status @ 400..) = last.status {
         return Err(Fault::new(
@@ -290,69 +341,9 @@ fn judge(job: &Job, settings: &Settings, legs: Vec<Leg>) -> Result<Vec<Leg>, Fau
     {
         return Err(Fault::new(metric::HANDSHAKE, Cause::Mismatch, reason));
     }
-    if let Some(expected) = job
-        .reply_bytes
-        .filter(|expected| *expected != last.body_bytes)
-    {
+    if let Some(expected) = reply_bytes.filter(|expected| *expected != last.body_bytes) {
         let reason = format!("the body has {} bytes, not {expected}", last.body_bytes);
         return Err(Fault::new(metric::RECEIVE, Cause::Mismatch, reason));
     }
-    Ok(legs)
-}
-
-fn add_up(legs: &[Leg]) -> Metrics {
-    let mut metrics = Metrics::default();
-    for leg in legs {
-        metrics.add_all(&leg.metrics());
-    }
-    if let Some(total_s) = metrics.get(metric::TOTAL).filter(|total_s| *total_s > 0.0) {
-        metrics.set(metric::REQUEST_RATE, 1.0 / total_s);
-        if let (Some(up), Some(down)) = (
-            metrics.get(metric::UPLOADED),
-            metrics.get(metric::DOWNLOADED),
-        ) {
-            // An upload's receipt is not payload.
-            metrics.set(metric::THROUGHPUT, up.max(down) / total_s);
-        }
-    }
-    metrics
-}
-
-fn describe(mut legs: Vec<Leg>) -> Detail {
-    let hop = |leg: &Leg| Hop {
-        url: leg
-            .ask
-            .as_ref()
-            .map(|ask| target::redact(&ask.url))
-            .unwrap_or_default(),
-        status: leg.reply.status,
-        negotiated: leg.trace.negotiated.clone(),
-        metrics: leg.metrics(),
-    };
-    let hops = if legs.len() > 1 {
-        legs.iter().map(hop).collect()
-    } else {
-        Vec::new()
-    };
-    let status = legs.last().and_then(|leg| leg.reply.status);
-    let first = legs.swap_remove(0);
-    let redirect = first.ask.zip(first.reply.location).map(|(ask, location)| {
-        ask.url
-            .join(&location)
-            .map_or_else(|_| "an invalid URL".to_owned(), |url| target::redact(&url))
-    });
-    let weaknesses = first
-        .trace
-        .negotiated
-        .as_ref()
-        .map(|negotiated| weakness::of_connection(negotiated, &first.chain));
-    Detail {
-        negotiated: first.trace.negotiated,
-        messages: first.trace.messages,
-        certificates: first.chain,
-        status,
-        redirect,
-        hops,
-        insecure: weaknesses.unwrap_or_default(),
-    }
+    Ok(())
 }

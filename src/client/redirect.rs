@@ -1,5 +1,6 @@
 //! What to ask for, and what to ask for next when the answer is a redirect.
 
+use cookie_store::CookieStore;
 use url::Url;
 
 use crate::http::{Body, Header, Request, target};
@@ -17,8 +18,23 @@ pub struct Ask {
 }
 
 impl Ask {
-    pub fn request(&self) -> Request {
-        Request::http(&self.method, &self.url, &self.headers, self.body.clone())
+    /// The jar's cookies for this URL join any that the user gave.
+    pub fn request(&self, jar: Option<&CookieStore>) -> Request {
+        let mut headers = self.headers.clone();
+        for (name, value) in jar.iter().flat_map(|jar| jar.get_request_values(&self.url)) {
+            let pair = format!("{name}={value}");
+            match headers
+                .iter_mut()
+                .find(|header| header.is("cookie") && !header.value.is_empty())
+            {
+                Some(header) => header.value.extend(["; ", &pair]),
+                None => headers.push(Header {
+                    name: "Cookie".to_owned(),
+                    value: pair,
+                }),
+            }
+        }
+        Request::http(&self.method, &self.url, &headers, self.body.clone())
     }
 
     pub fn redirected(&self, status: u16, location: &str) -> Result<Self, Fault> {
@@ -74,7 +90,7 @@ mod tests {
             ],
             body: Body::Filler(3),
         };
-        String::from_utf8(ask.redirected(status, location).unwrap().request().head).unwrap()
+        String::from_utf8(ask.redirected(status, location).unwrap().request(None).head).unwrap()
     }
 
     #[test]

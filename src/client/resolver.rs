@@ -1,6 +1,8 @@
 //! From a host to the addresses to try.
 
+use std::cell::RefCell;
 use std::collections::HashMap;
+use std::collections::hash_map::Entry;
 use std::net::{IpAddr, SocketAddr, ToSocketAddrs};
 use std::str::FromStr;
 use std::sync::mpsc::{self, RecvTimeoutError};
@@ -51,6 +53,7 @@ impl FromStr for Pin {
     }
 }
 
+#[derive(Clone)]
 pub struct Found {
     /// Never empty. One address once one is known to work.
     pub addresses: Vec<SocketAddr>,
@@ -58,16 +61,29 @@ pub struct Found {
     pub lookup: Option<Duration>,
 }
 
+type Place = (String, u16);
+
 pub struct Resolver {
     pins: Vec<Pin>,
-    working: HashMap<(String, u16), SocketAddr>,
+    working: RefCell<HashMap<Place, SocketAddr>>,
+    /// Absent where every connection makes its own look-up.
+    cache: Option<RefCell<HashMap<Place, Vec<SocketAddr>>>>,
 }
 
 impl Resolver {
     pub fn new(pins: Vec<Pin>) -> Self {
         Self {
             pins,
-            working: HashMap::new(),
+            working: RefCell::default(),
+            cache: None,
+        }
+    }
+
+    /// Looks each name up once, as a browser would. A look-up holds up every user of the loop.
+    pub fn caching(pins: Vec<Pin>) -> Self {
+        Self {
+            cache: Some(RefCell::default()),
+            ..Self::new(pins)
         }
     }
 
@@ -84,10 +100,10 @@ impl Resolver {
                 addresses: vec![(address, port).into()],
                 lookup: None,
             },
-            (None, Err(_)) => look_up(host, port, limit)?,
+            (None, Err(_)) => self.look_up_or_recall(host, port, limit)?,
         };
         // Staying with one address keeps a case's samples on one server.
-        if let Some(known) = self.working.get(&(host.to_owned(), port))
+        if let Some(known) = self.working.borrow().get(&(host.to_owned(), port))
             && found.addresses.contains(known)
         {
             found.addresses = vec![*known];
@@ -95,8 +111,25 @@ impl Resolver {
         Ok(found)
     }
 
-    pub fn remember(&mut self, host: &str, address: SocketAddr) {
+    fn look_up_or_recall(&self, host: &str, port: u16, limit: Duration) -> Result<Found, Fault> {
+        let Some(cache) = &self.cache else {
+            return look_up(host, port, limit);
+        };
+        let addresses = match cache.borrow_mut().entry((host.to_owned(), port)) {
+            Entry::Occupied(known) => known.get().clone(),
+            Entry::Vacant(unknown) => unknown
+                .insert(look_up(host, port, limit)?.addresses)
+                .clone(),
+        };
+        Ok(Found {
+            addresses,
+            lookup: None,
+        })
+    }
+
+    pub fn remember(&self, host: &str, address: SocketAddr) {
         self.working
+            .borrow_mut()
             .insert((host.to_owned(), address.port()), address);
     }
 }

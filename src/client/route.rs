@@ -1,44 +1,29 @@
-//! Set-up: what each case sends, and the way by which it reaches its server.
+//! The way by which a case reaches its server: address, certificates and TLS context.
 
 use std::collections::HashMap;
-use std::rc::Rc;
+use std::net::SocketAddr;
+use std::sync::Arc;
 
 use anyhow::{Context, Result};
-use url::Url;
 
 use super::Options;
-use super::connection::Connection;
-use super::redirect::Ask;
-use crate::http::{Body, Request, target};
+use crate::http::target;
 use crate::lab::{self, Endpoint, Lab, Profile};
 use crate::model::plan::Plan;
-use crate::model::settings::{Auth, Direction, Protocol, Settings, TlsSettings};
+use crate::model::settings::{Auth, Direction, Protocol, Settings, TlsSettings, Version};
 use crate::model::summary::Environment;
-use crate::tls::{self, ClientSetup, Identity, Psk, Ticket, Trust};
+use crate::tls::{self, ClientSetup, Identity, Psk, Trust};
 
 /// Cases that differ only in their payload share a route, with its ticket and open connection.
 pub struct Route {
     pub settings: Settings,
     pub host: String,
     pub port: u16,
-    pub tls: Option<Rc<tls::Client>>,
+    pub tls: Option<Arc<tls::Client>>,
     /// Also offers the usual certificate curves. Tried once, if a server refuses `tls`.
-    pub wider_tls: Option<Rc<tls::Client>>,
-    pub ticket: Option<Ticket>,
-    /// Primings in a row that brought no ticket.
-    pub ticket_misses: u32,
-    pub held: Option<Connection>,
-}
-
-/// What one case asks for.
-pub struct Job {
-    pub route: usize,
-    /// None for a handshake alone.
-    pub request: Option<Request>,
-    /// The request in a form that a redirect can change. None unless it is HTTP.
-    pub ask: Option<Ask>,
-    /// The reply's length, where the lab makes it known.
-    pub reply_bytes: Option<u64>,
+    pub wider_tls: Option<Arc<tls::Client>>,
+    /// Dialled in place of the host, where a link is emulated.
+    pub via: Option<SocketAddr>,
 }
 
 /// Numbers each case's route, and lists the settings of each route's first case.
@@ -131,17 +116,17 @@ pub fn to_server(settings: &Settings, trust: Option<&Trust>, options: &Options) 
         as_browser: target.is_http(),
         ..public_setup(tls, name, trust, options)
     };
-    route.tls = Some(Rc::new(tls::Client::new(setup)?));
+    route.tls = Some(Arc::new(tls::Client::new(setup)?));
     if tls.group.is_some() {
         let certificate_curves = &["P-256", "P-384", "P-521"];
-        let may_be_old = tls.version != Some(crate::model::settings::Version::Tls13);
+        let may_be_old = tls.version != Some(Version::Tls13);
         let wider = may_be_old.then(|| {
             tls::Client::new(ClientSetup {
                 certificate_curves,
                 ..setup
             })
         });
-        route.wider_tls = wider.transpose()?.map(Rc::new);
+        route.wider_tls = wider.transpose()?.map(Arc::new);
     }
     Ok(route)
 }
@@ -194,68 +179,14 @@ fn lab_client(
 
 impl Route {
     fn new(settings: &Settings, host: String, port: u16, tls: Option<tls::Client>) -> Self {
-        let tls = tls.map(Rc::new);
+        let tls = tls.map(Arc::new);
         Self {
             settings: settings.clone(),
             host,
             port,
             tls,
             wider_tls: None,
-            ticket: None,
-            ticket_misses: 0,
-            held: None,
+            via: None,
         }
-    }
-}
-
-impl Job {
-    pub fn new(settings: &Settings, route: usize, options: &Options) -> Result<Self> {
-        let size = settings.size.unwrap_or(0);
-        let is_upload = settings.direction == Direction::Up;
-        if settings.protocol == Protocol::Raw {
-            let request = if is_upload {
-                Request::raw_upload(size)
-            } else {
-                Request::raw_download(size)
-            };
-            let request = (!settings.is_handshake_only()).then_some(request);
-            return Ok(Self {
-                route,
-                request,
-                ask: None,
-                reply_bytes: None,
-            });
-        }
-        // A lab URL names no port, so that every case sends the same request to the byte.
-        let url = match settings.target.and_then(|index| options.targets.get(index)) {
-            Some(target) => target.url(settings.size),
-            None if is_upload => Url::parse(&format!("http://{}/upload", lab::SERVER_NAME))?,
-            None => Url::parse(&format!(
-                "http://{}/get_response?size={size}",
-                lab::SERVER_NAME
-            ))?,
-        };
-        let body = match &options.body {
-            Some(body) => body.clone(),
-            None if is_upload => Body::Filler(size),
-            None => Body::Empty,
-        };
-        let method = options
-            .method
-            .as_deref()
-            .unwrap_or(if is_upload { "POST" } else { "GET" });
-        let ask = Ask {
-            url,
-            method: method.to_owned(),
-            headers: options.headers.clone(),
-            body,
-        };
-        let reply_bytes = (settings.target.is_none() && method == "GET").then_some(size);
-        Ok(Self {
-            route,
-            request: Some(ask.request()),
-            ask: Some(ask),
-            reply_bytes,
-        })
     }
 }

@@ -1,57 +1,46 @@
-//! One visit: a case's request, with any redirects, from look-up to close.
+//! Fetching one page: its request and any redirects, from look-up to close.
 
+use std::cell::RefCell;
 use std::collections::HashMap;
-use std::rc::Rc;
+use std::sync::Arc;
 use std::time::Duration;
+
+use cookie_store::CookieStore;
 
 use super::Options;
 use super::connection::{Connection, Dial};
+use super::leg::Leg;
 use super::redirect::{Ask, MAX_REDIRECTS};
 use super::resolver::{Found, Resolver};
-use super::route::{self, Job, Route};
+use super::route::{self, Route};
 use crate::host::clock;
 use crate::http::{Reply, Request, target};
-use crate::model::metric::{self, Metrics};
+use crate::model::metric;
 use crate::model::sample::{Cause, Fault};
 use crate::model::settings::{self, TlsSettings};
-use crate::model::trace::{Certificate, Trace};
 use crate::net::Io;
-use crate::tls::{self, Trust};
+use crate::tls::{self, Ticket, Trust};
+
+/// What one user holds on one route, from page to page and from sample to sample.
+#[derive(Default)]
+pub struct Seat {
+    pub ticket: Option<Ticket>,
+    /// Primings in a row that brought no ticket.
+    pub ticket_misses: u32,
+    pub held: Option<Connection>,
+    /// Only during a journey.
+    pub cookies: Option<CookieStore>,
+    /// Whether the server needs the route's wider offer. Unknown until a handshake has worked.
+    needs_wider_offer: Option<bool>,
+}
 
 #[derive(Clone, Copy, Default)]
 pub struct Manner {
-    /// Holds the connection open this long for a ticket.
+    /// Leaves the connection open, in the seat.
+    pub holds: bool,
+    /// Keeps the connection open this long for a ticket.
     pub ticket_wait: Option<Duration>,
     pub decodes_chain: bool,
-}
-
-/// One request of a visit.
-pub struct Leg {
-    pub ask: Option<Ask>,
-    pub trace: Trace,
-    pub reply: Reply,
-    pub chain: Vec<Certificate>,
-    uploaded: u64,
-    cpu: Duration,
-    handshake_cpu: Option<Duration>,
-}
-
-impl Leg {
-    pub fn metrics(&self) -> Metrics {
-        let mut metrics = self.trace.metrics();
-        metrics.set(metric::CLIENT_CPU, self.cpu.as_secs_f64());
-        if self.reply.began.is_some() {
-            metrics.set(metric::UPLOADED, self.uploaded as f64);
-            metrics.set(metric::DOWNLOADED, self.reply.body_bytes as f64);
-        }
-        if let (Some(cpu), Some(handshake_s)) = (self.handshake_cpu, metrics.get(metric::HANDSHAKE))
-        {
-            let work_s = cpu.as_secs_f64().min(handshake_s);
-            metrics.set(metric::HANDSHAKE_CPU, work_s);
-            metrics.set(metric::HANDSHAKE_WAIT, handshake_s - work_s);
-        }
-        metrics
-    }
 }
 
 pub struct Visitor {
@@ -61,141 +50,147 @@ pub struct Visitor {
     pub timeout: Duration,
     pub resolver: Resolver,
     /// Clients for the hosts that redirects lead to.
-    pub foreign_clients: HashMap<(String, TlsSettings), Rc<tls::Client>>,
+    pub foreign_clients: RefCell<HashMap<(String, TlsSettings), Arc<tls::Client>>>,
 }
 
 impl Visitor {
-    /// Never empty.
-    pub async fn visit(
-        &mut self,
-        job: &Job,
-        route: &mut Route,
+    /// `request` is `home` built ahead of time, or a raw transfer. The legs are never empty.
+    pub async fn fetch(
+        &self,
+        home: Option<&Ask>,
+        request: Option<&Request>,
+        route: &Route,
+        seat: &mut Seat,
         manner: Manner,
     ) -> Result<Vec<Leg>, Fault> {
-        let keeps = route.settings.connection == settings::Connection::KeptAlive;
-        let (mut legs, mut ask, mut carried) = (Vec::new(), job.ask.clone(), None);
+        let (mut legs, mut ask, mut carried) = (Vec::new(), home.cloned(), None);
         loop {
             let is_first = legs.is_empty();
-            let redirected_request = ask.as_ref().filter(|_| !is_first).map(Ask::request);
-            let request = redirected_request.as_ref().or(job.request.as_ref());
-            let away = ask
+            let is_rebuilt = !is_first || seat.cookies.is_some();
+            let rebuilt = ask
                 .as_ref()
-                .zip(job.ask.as_ref())
-                .filter(|(ask, home)| !target::is_same_origin(&ask.url, &home.url));
-            let away = away.map(|(ask, _)| ask);
-            let open: Option<Connection> = carried
-                .take()
-                .or_else(|| route.held.take_if(|_| away.is_none()));
+                .filter(|_| is_rebuilt)
+                .map(|ask| ask.request(seat.cookies.as_ref()));
+            let request = rebuilt.as_ref().or(request);
+            let away = ask.as_ref().filter(|ask| !is_same_origin(Some(ask), home));
+            let is_home = away.is_none();
+            let open = carried.take().or_else(|| seat.held.take_if(|_| is_home));
             let (mut connection, cpu_before) = match (open, away) {
-                (Some(mut connection), _) => {
-                    let cpu_before = clock::thread_cpu();
-                    connection.reuse(self.timeout);
-                    (connection, cpu_before)
-                }
+                (Some(connection), _) => self.reuse(connection),
                 (None, Some(ask)) => self.open_away(ask, route).await?,
-                (None, None) => self.open_home(route, is_first).await?,
+                (None, None) => self.open_home(route, seat, is_first).await?,
             };
             let reply = converse(&mut connection, request).await?;
-            let next = match (&ask, reply.status, &reply.location) {
-                (Some(ask), Some(status), Some(location)) if self.options.follows_redirects => {
-                    Some(ask.redirected(status, location)?)
-                }
-                _ => None,
-            };
-            let is_home = away.is_none();
-            let is_held = keeps && is_home;
-            let goes_on = reply.keeps_alive
-                && ask
-                    .as_ref()
-                    .zip(next.as_ref())
-                    .is_some_and(|(ask, next)| target::is_same_origin(&ask.url, &next.url));
+            let next = self.follow(ask.as_ref(), &reply, legs.len())?;
+            let is_held = manner.holds && is_home;
+            let goes_on = reply.keeps_alive && is_same_origin(ask.as_ref(), next.as_ref());
             if !is_held && !goes_on {
-                if let Some(limit) = manner.ticket_wait.filter(|_| is_home) {
-                    connection.await_ticket(limit).await;
-                }
-                // After a whole reply, an alert in the teardown spoils nothing.
-                connection.close().await.or_else(|fault| {
-                    if request.is_some() {
-                        Ok(())
-                    } else {
-                        Err(fault)
-                    }
-                })?;
+                close(
+                    &mut connection,
+                    manner.ticket_wait.filter(|_| is_home),
+                    request,
+                )
+                .await?;
             }
-            let mut leg = record(
+            let mut leg = Leg::record(
                 &mut connection,
                 cpu_before,
+                request,
+                reply,
                 manner.decodes_chain && is_first,
             );
-            if is_home && route.settings.connection.resumes() {
-                route.ticket = connection
-                    .tls()
-                    .and_then(|session| session.ticket())
-                    .or(route.ticket.take());
-            }
+            leg.url = ask.map(|ask| ask.url);
+            seat.keep(
+                &connection,
+                &leg,
+                is_home && route.settings.connection.resumes(),
+            );
             if goes_on {
                 carried = Some(connection);
-            } else if is_held && reply.keeps_alive {
-                route.held = Some(connection);
             } else if !is_held {
-                let cpu_before = clock::thread_cpu();
-                drop(connection);
-                leg.cpu += clock::thread_cpu() - cpu_before;
+                leg.pay_for_dropping(connection);
+            } else if leg.reply.keeps_alive {
+                seat.held = Some(connection);
             }
-            let uploaded = request.map_or(0, |request| request.body.length());
-            legs.push(Leg {
-                ask,
-                reply,
-                uploaded,
-                ..leg
-            });
-            ask = match next {
-                None => return Ok(legs),
-                Some(_) if legs.len() > MAX_REDIRECTS => {
-                    let message = format!("more redirects than the limit of {MAX_REDIRECTS}");
-                    return Err(Fault::new(metric::RECEIVE, Cause::Redirect, message));
-                }
-                next => next,
-            };
+            legs.push(leg);
+            if next.is_none() {
+                return Ok(legs);
+            }
+            ask = next;
         }
     }
 
     /// Also gives the CPU clock from just before the connect.
     pub async fn open_home(
-        &mut self,
-        route: &mut Route,
+        &self,
+        route: &Route,
+        seat: &mut Seat,
         may_resume: bool,
     ) -> Result<(Connection, Duration), Fault> {
-        let ticket = route.ticket.clone().filter(|_| may_resume);
-        route
-            .ticket
+        let ticket = seat.ticket.clone().filter(|_| may_resume);
+        seat.ticket
             .take_if(|ticket| may_resume && ticket.is_single_use());
         let sends_early = route.settings.connection == settings::Connection::EarlyData;
         loop {
-            let found = self.resolver.find(&route.host, route.port, self.timeout)?;
+            let found = match route.via {
+                Some(address) => Found {
+                    addresses: vec![address],
+                    lookup: None,
+                },
+                None => self.resolver.find(&route.host, route.port, self.timeout)?,
+            };
+            let client = if seat.needs_wider_offer == Some(true) {
+                &route.wider_tls
+            } else {
+                &route.tls
+            };
             let dial = Dial {
                 ticket: ticket.as_ref(),
                 sends_early,
-                ..self.dial(&found, route.tls.as_deref())
+                ..self.dial(&found, client.as_deref())
             };
+            let may_widen = seat.needs_wider_offer.is_none() && route.wider_tls.is_some();
             match self.open(&route.host, &found, dial).await {
-                Err(fault) if fault.cause == Cause::Alert && route.wider_tls.is_some() => {
-                    route.tls = route.wider_tls.take()
-                }
-                Ok(opened) => {
-                    route.wider_tls = None;
-                    return Ok(opened);
+                Err(fault) if fault.cause == Cause::Alert && may_widen => {
+                    seat.needs_wider_offer = Some(true)
                 }
                 Err(fault) => return Err(fault),
+                Ok(opened) => {
+                    seat.needs_wider_offer.get_or_insert(false);
+                    return Ok(opened);
+                }
             }
         }
     }
 
-    async fn open_away(
-        &mut self,
-        ask: &Ask,
-        route: &Route,
-    ) -> Result<(Connection, Duration), Fault> {
+    fn reuse(&self, mut connection: Connection) -> (Connection, Duration) {
+        let cpu_before = clock::thread_cpu();
+        connection.reuse(self.timeout);
+        (connection, cpu_before)
+    }
+
+    /// What to ask for next, if the reply is a redirect to follow.
+    fn follow(
+        &self,
+        ask: Option<&Ask>,
+        reply: &Reply,
+        redirects: usize,
+    ) -> Result<Option<Ask>, Fault> {
+        match (
+            ask.filter(|_| self.options.follows_redirects),
+            reply.status,
+            &reply.location,
+        ) {
+            (Some(_), _, Some(_)) if redirects == MAX_REDIRECTS => {
+                let message = format!("more redirects than the limit of {MAX_REDIRECTS}");
+                Err(Fault::new(metric::RECEIVE, Cause::Redirect, message))
+            }
+            (Some(ask), Some(status), Some(location)) => ask.redirected(status, location).map(Some),
+            _ => Ok(None),
+        }
+    }
+
+    async fn open_away(&self, ask: &Ask, route: &Route) -> Result<(Connection, Duration), Fault> {
         let host = target::host(&ask.url);
         let client = target::is_tls(&ask.url)
             .then(|| self.foreign_client(host, route))
@@ -209,7 +204,7 @@ impl Visitor {
 
     /// An address that cannot be reached is passed over, and its time is in no sample.
     async fn open(
-        &mut self,
+        &self,
         host: &str,
         found: &Found,
         mut dial: Dial<'_>,
@@ -217,8 +212,7 @@ impl Visitor {
         let mut others = found.addresses[1..].iter();
         loop {
             let cpu_before = clock::thread_cpu();
-            let opened = Connection::open(&self.io, dial).await;
-            match (opened, others.next()) {
+            match (Connection::open(&self.io, dial).await, others.next()) {
                 (Err(fault), Some(other)) if metric::CONNECT.starts_with(&fault.phase) => {
                     dial.address = *other
                 }
@@ -243,12 +237,12 @@ impl Visitor {
         }
     }
 
-    fn foreign_client(&mut self, host: &str, route: &Route) -> Result<Rc<tls::Client>, Fault> {
+    fn foreign_client(&self, host: &str, route: &Route) -> Result<Arc<tls::Client>, Fault> {
         let key = (
             host.to_owned(),
             route.settings.tls.clone().unwrap_or_default(),
         );
-        if let Some(client) = self.foreign_clients.get(&key) {
+        if let Some(client) = self.foreign_clients.borrow().get(&key) {
             return Ok(client.clone());
         }
         let client = tls::Client::new(route::public_setup(
@@ -257,11 +251,30 @@ impl Visitor {
             self.trust.as_ref(),
             &self.options,
         ));
-        let client = Rc::new(
+        let client = Arc::new(
             client.map_err(|error| Fault::new(metric::HANDSHAKE, Cause::Tls, error.to_string()))?,
         );
-        self.foreign_clients.insert(key, client.clone());
+        self.foreign_clients
+            .borrow_mut()
+            .insert(key, client.clone());
         Ok(client)
+    }
+}
+
+impl Seat {
+    fn keep(&mut self, connection: &Connection, leg: &Leg, keeps_ticket: bool) {
+        if keeps_ticket {
+            self.ticket = connection
+                .tls()
+                .and_then(|session| session.ticket())
+                .or(self.ticket.take());
+        }
+        if let (Some(jar), Some(url)) = (&mut self.cookies, &leg.url) {
+            for cookie in &leg.reply.cookies {
+                // A browser drops a bad cookie too.
+                let _ = jar.parse(cookie, url);
+            }
+        }
     }
 }
 
@@ -275,22 +288,20 @@ pub async fn converse(
     }
 }
 
-/// Reads the CPU clock first, since describing the connection is no part of its cost.
-fn record(connection: &mut Connection, cpu_before: Duration, decodes_chain: bool) -> Leg {
-    let cpu = clock::thread_cpu() - cpu_before;
-    let mut trace = connection.take_trace();
-    trace.negotiated = connection.tls().and_then(|session| session.negotiated());
-    let chain = connection
-        .tls()
-        .filter(|_| decodes_chain)
-        .map(|session| session.peer_chain());
-    Leg {
-        ask: None,
-        trace,
-        reply: Reply::default(),
-        chain: chain.unwrap_or_default(),
-        uploaded: 0,
-        cpu,
-        handshake_cpu: connection.handshake_cpu,
+async fn close(
+    connection: &mut Connection,
+    ticket_wait: Option<Duration>,
+    request: Option<&Request>,
+) -> Result<(), Fault> {
+    if let Some(limit) = ticket_wait {
+        connection.await_ticket(limit).await;
     }
+    let closed = connection.close().await;
+    // After a whole reply, an alert in the teardown spoils nothing.
+    if request.is_some() { Ok(()) } else { closed }
+}
+
+fn is_same_origin(a: Option<&Ask>, b: Option<&Ask>) -> bool {
+    a.zip(b)
+        .is_some_and(|(a, b)| target::is_same_origin(&a.url, &b.url))
 }

@@ -18,6 +18,8 @@ pub struct Reply {
     pub status: Option<u16>,
     /// Where a redirect points.
     pub location: Option<String>,
+    /// The value of each Set-Cookie.
+    pub cookies: Vec<String>,
     pub body_bytes: u64,
     /// Whether the connection can carry another request.
     pub keeps_alive: bool,
@@ -167,6 +169,10 @@ fn parse_head(bytes: &[u8]) -> Result<Option<(usize, Head)>, Error> {
     let reply = Reply {
         status: response.code,
         location: location.map(|value| String::from_utf8_lossy(value).into_owned()),
+        cookies: fields
+            .values("set-cookie")
+            .map(|value| String::from_utf8_lossy(value).into_owned())
+            .collect(),
         keeps_alive: fields.keeps_alive(response.version),
         ..Reply::default()
     };

@@ -114,12 +114,17 @@ fn redact_except(url: &Url, public_value: Option<&str>) -> String {
     let Some(query) = url.query() else {
         return place;
     };
+    format!("{place}?{}", redact_query(query, public_value))
+}
+
+/// Hides every value but `public_value`.
+pub fn redact_query(query: &str, public_value: Option<&str>) -> String {
     let pairs = query.split('&').map(|pair| match pair.split_once('=') {
         Some((_, value)) if Some(value) == public_value => pair.to_owned(),
         Some((key, _)) => format!("{key}={HIDDEN}"),
         None => HIDDEN.to_owned(),
     });
-    format!("{place}?{}", pairs.collect::<Vec<_>>().join("&"))
+    pairs.collect::<Vec<_>>().join("&")
 }
 
 #[cfg(test)]

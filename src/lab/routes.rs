@@ -3,6 +3,9 @@
 use crate::http::{Body, Error, Incoming};
 use crate::model::settings::MAX_PAYLOAD_BYTES;
 
+/// It guards nothing: it is there so that a journey's later requests have a cookie's weight.
+const SESSION_COOKIE: &str = "Set-Cookie: session=0123456789abcdefghijklmnopqrstuv; Path=/\r\n";
+
 pub struct Response {
     pub head: Vec<u8>,
     pub body: Body,
@@ -18,9 +21,10 @@ impl Response {
         }
     }
 
-    fn http(status: &str, body: Body, keeps_alive: bool) -> Self {
+    /// `more_fields` are whole lines.
+    fn http(status: &str, more_fields: &str, body: Body, keeps_alive: bool) -> Self {
         let head = format!(
-            "HTTP/1.1 {status}\r\nContent-Type: text/plain\r\nContent-Length: {}\r\n\
+            "HTTP/1.1 {status}\r\n{more_fields}Content-Type: text/plain\r\nContent-Length: {}\r\n\
              Cache-Control: no-store, no-transform\r\nConnection: {}\r\n\r\n",
             body.length(),
             if keeps_alive { "keep-alive" } else { "close" }
@@ -55,7 +59,13 @@ pub fn answer(request: &Incoming, uploaded: u64, default_size: u64) -> Response 
                     line("the lab takes GET, HEAD, POST and PUT"),
                 ),
             };
-            let response = Response::http(status, body, *keeps_alive);
+            let logs_in = target.split('?').next() == Some("/login");
+            let response = Response::http(
+                status,
+                if logs_in { SESSION_COOKIE } else { "" },
+                body,
+                *keeps_alive,
+            );
             if method == "HEAD" {
                 Response {
                     body: Body::Empty,
@@ -73,12 +83,15 @@ pub fn refuse(error: &Error) -> Response {
         Error::TooLarge => "431 Request Header Fields Too Large",
         _ => "400 Bad Request",
     };
-    Response::http(status, line(error), false)
+    Response::http(status, "", line(error), false)
 }
 
 fn download(target: &str, default_size: u64) -> (&'static str, Body) {
     let (path, query) = target.split_once('?').unwrap_or((target, ""));
-    if !matches!(path, "/" | "/get_response") {
+    if !matches!(
+        path,
+        "/" | "/get_response" | "/login" | "/display" | "/dashboard"
+    ) {
         return ("404 Not Found", line("try /get_response?size=N"));
     }
     let size = query.split('&').find_map(|pair| pair.strip_prefix("size="));

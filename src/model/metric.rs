@@ -49,6 +49,11 @@ pub const PHASES: [(&str, &str); 6] = [
     (RECEIVE, "receiving the reply"),
 ];
 
+/// The time of one page of a journey. Pages are numbered from 1 in the name.
+pub fn page_total(index: usize) -> String {
+    format!("page_{}_total_s", index + 1)
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Estimator {
@@ -96,6 +101,10 @@ impl Metrics {
         for (name, value) in &other.0 {
             self.add(name.clone(), *value);
         }
+    }
+
+    pub fn into_pairs(self) -> impl Iterator<Item = (Cow<'static, str>, f64)> {
+        self.0.into_iter()
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (&str, f64)> {

@@ -27,6 +27,15 @@ pub struct Settings {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub size: Option<u64>,
     pub direction: Direction,
+    /// The pages of a journey, without their query values.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub path: Vec<String>,
+    /// The extra delay past which a page is marked.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub noticeable_s: Option<f64>,
+    /// How many users make each visit at once.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub users: Option<u32>,
     /// How many connections `load` keeps open at once.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub connections: Option<u32>,

@@ -101,6 +101,8 @@ pub struct CaseSummary {
     pub unavailable: BTreeMap<String, String>,
     /// Case minus baseline. Null for a case without a baseline.
     pub cost: Option<BTreeMap<String, Cost>>,
+    /// Each page of a journey, in order. The case's own metrics are those of the whole visit.
+    pub pages: Vec<PageSummary>,
     /// The case's first connection, taken in the warm-up with cold caches.
     pub cold: Option<Metrics>,
     /// One real sample of typical duration.
@@ -123,6 +125,22 @@ impl CaseSummary {
 
     pub fn cost_of(&self, name: &str) -> Option<&Cost> {
         self.cost.as_ref()?.get(name)
+    }
+}
+
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct PageSummary {
+    pub path: String,
+    /// Holds `total_s`.
+    pub metrics: BTreeMap<String, Option<MetricSummary>>,
+    pub cost: Option<BTreeMap<String, Cost>>,
+    /// The extra delay is over the settings' `noticeable_s`.
+    pub noticeable: bool,
+}
+
+impl PageSummary {
+    pub fn extra_s(&self) -> Option<f64> {
+        Some(self.cost.as_ref()?.get(super::metric::TOTAL)?.difference)
     }
 }
 

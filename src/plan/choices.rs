@@ -16,6 +16,8 @@ pub struct Choices {
     pub protocols: Vec<Protocol>,
     pub sizes: Vec<u64>,
     pub directions: Vec<Direction>,
+    /// The settings that every case shares, such as a journey.
+    pub common: Settings,
     pub concurrencies: Vec<u32>,
     pub baseline: Option<BaselineRule>,
 }
@@ -23,7 +25,7 @@ pub struct Choices {
 impl Choices {
     /// The settings that are not TLS's, in every combination.
     pub(super) fn payloads(&self) -> Result<Vec<Settings>, UsageError> {
-        let mut all = vec![Settings::default()];
+        let mut all = vec![self.common.clone()];
         multiply(&mut all, &self.protocols, |settings, value| {
             settings.protocol = value
         })?;

@@ -14,5 +14,6 @@ pub mod ladder;
 pub mod layout;
 pub mod load;
 pub mod markdown;
+mod pages;
 pub mod scan;
 pub mod terminal;

@@ -3,6 +3,7 @@
 mod credentials;
 pub mod energy;
 mod files;
+mod journey;
 mod lab;
 pub mod link;
 mod output;
@@ -13,6 +14,7 @@ mod tls;
 
 pub use credentials::CredentialFlags;
 pub use files::FileFlags;
+use journey::JourneyFlags;
 pub use lab::LabFlags;
 pub use output::OutputFlags;
 pub use request::RequestFlags;

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use super::{CredentialFlags, LabFlags, RequestFlags, TlsFlags};
+use super::{CredentialFlags, JourneyFlags, LabFlags, RequestFlags, TlsFlags};
 use crate::cli::require;
 use crate::client::{LabChoice, Options};
 use crate::http::target::Target;
@@ -50,6 +50,9 @@ pub struct TargetFlags {
     request: RequestFlags,
 
     #[command(flatten)]
+    journey: JourneyFlags,
+
+    #[command(flatten)]
     credentials: CredentialFlags,
 }
 
@@ -63,6 +66,12 @@ impl TargetFlags {
         } else {
             self.check_for_urls(&choices, &options)?;
         }
+        let is_all_http = options.targets.iter().all(Target::is_http)
+            && !choices.protocols.contains(&Protocol::Raw);
+        require(
+            options.steps.is_empty() || is_all_http,
+            "a journey's pages need HTTP",
+        )?;
         options.guard_credentials()?;
         let notes = notes(&choices, &options);
         Ok((choices, options, notes))
@@ -76,6 +85,7 @@ impl TargetFlags {
             method: self.request.request.clone(),
             headers: self.request.headers()?,
             body: self.request.body()?,
+            steps: self.journey.steps()?,
             follows_redirects: self.request.location,
             skips_verification: self.request.insecure,
             ca_file: self.credentials.cacert.clone(),
@@ -135,6 +145,7 @@ impl TargetFlags {
             protocols: self.payload.protocol.clone(),
             sizes,
             directions,
+            common: self.journey.settings(&options.steps)?,
             concurrencies: Vec::new(),
             baseline: self.baseline.clone(),
         })

@@ -1,0 +1,78 @@
+//! One page of a journey, as the user describes it.
+
+use serde::Deserialize;
+
+use crate::http::{Header, target};
+
+#[derive(Clone, Debug, Default)]
+pub struct Step {
+    path: String,
+    pub method: Option<String>,
+    pub headers: Vec<Header>,
+    pub body: Option<String>,
+}
+
+/// The form in which a study file's step reaches the flags.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Written {
+    path: String,
+    method: Option<String>,
+    #[serde(default)]
+    headers: Vec<String>,
+    body: Option<String>,
+}
+
+impl Step {
+    /// A journey stays with the URL's server, so that its cookies and credentials do.
+    pub fn at(path: &str) -> Result<Self, String> {
+        let step = Self {
+            path: path.trim().to_owned(),
+            ..Self::default()
+        };
+        if !step.path.starts_with('/') {
+            return Err(format!(
+                "a page's path begins with /, and '{}' does not",
+                step.shown()
+            ));
+        }
+        Ok(step)
+    }
+
+    pub fn from_json(text: &str) -> Result<Self, String> {
+        let written: Written = serde_json::from_str(text)
+            .map_err(|_| "a step has a path, and may have a method, headers and a body")?;
+        if let Some(method) = written
+            .method
+            .as_ref()
+            .filter(|method| !Header::is_token(method.trim()))
+        {
+            return Err(format!("'{method}' is not an HTTP method"));
+        }
+        Ok(Self {
+            method: written.method.map(|method| method.trim().to_uppercase()),
+            headers: written
+                .headers
+                .iter()
+                .map(|text| text.parse())
+                .collect::<Result<_, _>>()?,
+            body: written.body,
+            ..Self::at(&written.path)?
+        })
+    }
+
+    pub fn path_and_query(&self) -> (&str, Option<&str>) {
+        match self.path.split_once('?') {
+            Some((path, query)) => (path, Some(query)),
+            None => (&self.path, None),
+        }
+    }
+
+    /// Without the query's values.
+    pub fn shown(&self) -> String {
+        match self.path_and_query() {
+            (path, Some(query)) => format!("{path}?{}", target::redact_query(query, None)),
+            (path, None) => path.to_owned(),
+        }
+    }
+}
