@@ -13,7 +13,8 @@ use crate::model::trace::{Message, Negotiated, Trace};
 use crate::net::{self, Socket, Stream};
 
 /// How long to read on after we have closed, so that the client's last bytes cause no reset.
-const LINGER: Duration = Duration::from_secs(2);
+/// On a slow link the reply is still on its way long after the kernel took it.
+const LINGER: Duration = Duration::from_secs(60);
 
 /// A connection as the lab saw it. Times count from the accept.
 #[derive(Clone, Debug, Serialize)]

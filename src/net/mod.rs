@@ -1,6 +1,7 @@
 //! The one event loop, and the sockets and streams that run on it.
 
 mod channel;
+pub mod detour;
 mod event_loop;
 mod socket;
 mod stream;

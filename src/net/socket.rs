@@ -30,7 +30,7 @@ pub struct Socket {
 
 impl Socket {
     pub async fn connect(io: &Io, address: SocketAddr, deadline: Instant) -> io::Result<Self> {
-        let socket = Self::new(io, TcpStream::connect(address)?)?;
+        let socket = Self::new(io, super::detour::dial(io, address, deadline).await?)?;
         socket.stream.set_nodelay(true)?;
         if !socket
             .registration

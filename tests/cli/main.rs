@@ -10,6 +10,7 @@ mod bad_peers;
 mod baselines;
 mod bytes;
 mod http;
+mod journeys;
 mod lab;
 mod redirects;
 mod remote_lab;
