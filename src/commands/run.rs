@@ -54,11 +54,11 @@ pub fn measure(
     let lab_environment = probe.lab_environment.take();
     let mut analysis = Analysis::new(Header {
         format: FORMAT,
-        label: None,
         plan: plan.clone(),
         environment,
         lab_environment,
         setup_s,
+        ..Header::default()
     });
     notes
         .into_iter()

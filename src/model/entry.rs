@@ -1,5 +1,7 @@
 //! The stream of facts that a run produces. Every output is built from this stream alone.
 
+use std::collections::BTreeMap;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -7,16 +9,25 @@ use super::plan::Plan;
 use super::sample::Sample;
 use super::summary::{Environment, Warning};
 
+/// The flags that shaped a run, by name and without secrets. A switch has no values.
+pub type Flags = BTreeMap<String, Vec<String>>;
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Header {
     pub format: u32,
     /// The user's name for the device or build.
     pub label: Option<String>,
+    /// The command that repeats the run, quoted for a shell and without secrets.
+    #[serde(default)]
+    pub repeat: String,
+    #[serde(default)]
+    pub flags: Flags,
     pub plan: Plan,
     pub environment: Environment,
     /// The machine at the other end, where it is a lab.
     pub lab_environment: Option<Environment>,
     /// Keys, trust store and lab: the work done before the first sample.
+    #[serde(default)]
     pub setup_s: f64,
 }
 

@@ -1,53 +1,33 @@
-//! The result file: a header, then one entry a line.
+//! The result file: JSON Lines, a header and then one entry a line. See `docs/results.md`.
+
+mod reader;
+mod writer;
+
+pub use reader::Reader;
+pub use writer::Writer;
 
 use std::fs::File;
-use std::io::{BufRead, BufReader, Lines, Write};
+use std::io::Read;
 use std::path::Path;
 
-use anyhow::{Context, Result};
+/// How every result file begins.
+const OPENING: &[u8] = b"{\"format\":";
 
-use crate::model::entry::{Entry, Header};
+/// Whether the path holds saved results, which no other output may replace.
+pub fn is_result_file(path: &Path) -> bool {
+    let mut start = [0; OPENING.len()];
+    path.is_file()
+        && File::open(path).is_ok_and(|mut file| file.read_exact(&mut start).is_ok())
+        && start == OPENING
+}
 
-pub struct Writer(File);
-
-impl Writer {
-    pub fn create(path: &Path, overwrite: bool, header: &Header) -> Result<Self> {
-        let mut file = if overwrite {
-            File::create(path)
-        } else {
-            File::create_new(path)
-        }?;
-        writeln!(file, "{}", serde_json::to_string(header)?)?;
-        Ok(Self(file))
-    }
-
-    pub fn append(&mut self, entry: &Entry) -> Result<()> {
-        Ok(writeln!(self.0, "{}", serde_json::to_string(entry)?)?)
+/// Whether a run was stopped before its header was whole, so that the file holds nothing to keep.
+pub fn is_unstarted(path: &Path) -> bool {
+    match Reader::open(path) {
+        Ok(_) => false,
+        Err(error) => !path.exists() || error.is::<reader::NoHeader>(),
     }
 }
 
-pub struct Reader {
-    pub header: Header,
-    lines: Lines<BufReader<File>>,
-}
-
-impl Reader {
-    pub fn open(path: &Path) -> Result<Self> {
-        let mut lines = BufReader::new(File::open(path)?).lines();
-        let header = serde_json::from_str(&lines.next().context("the file is empty")??)?;
-        Ok(Self { header, lines })
-    }
-}
-
-impl Iterator for Reader {
-    type Item = Result<Entry>;
-
-    fn next(&mut self) -> Option<Result<Entry>> {
-        Some(
-            self.lines
-                .next()?
-                .map_err(Into::into)
-                .and_then(|line| Ok(serde_json::from_str(&line)?)),
-        )
-    }
-}
+#[cfg(test)]
+mod tests;
