@@ -1,6 +1,16 @@
 //! The flags that name files to write.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use rustix::fs::Access;
+
+use crate::cli::{require, study};
+use crate::model::FORMAT;
+use crate::model::entry::Header;
+use crate::model::plan::Plan;
+use crate::store::{self, Writer};
+use crate::tls::library;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Files")]
@@ -24,4 +34,68 @@ pub struct FileFlags {
     /// Write a report that opens in a browser, offline
     #[arg(long, value_name = "FILE")]
     pub html: Option<PathBuf>,
+}
+
+impl FileFlags {
+    /// Fails now, and not after a long run, if a file could not be written.
+    pub fn check(&self) -> Result<()> {
+        if let Some(path) = self.output.as_deref().filter(|path| path.is_file()) {
+            anyhow::ensure!(self.force, Writer::exists(path));
+        }
+        self.check_with(None)
+    }
+
+    /// Like [`Self::check`], but with one more report, and a result file that may exist.
+    pub fn check_with(&self, report: Option<&Path>) -> Result<()> {
+        let reports = [self.csv.as_deref(), self.html.as_deref(), report];
+        for path in reports.into_iter().flatten() {
+            let message = format!(
+                "{} holds saved results: choose another name",
+                path.display()
+            );
+            require(!store::is_result_file(path), &message)?;
+        }
+        let mut places = Vec::new();
+        for path in reports
+            .into_iter()
+            .chain([self.output.as_deref()])
+            .flatten()
+        {
+            let place =
+                writable_place(path).with_context(|| format!("cannot write {}", path.display()))?;
+            let message = format!("{} is named for two outputs", path.display());
+            require(!places.contains(&place), &message)?;
+            places.push(place);
+        }
+        Ok(())
+    }
+
+    /// The header for a run that starts now, with the label and the command that repeats it.
+    pub fn header(&self, plan: Plan) -> Header {
+        Header {
+            format: FORMAT,
+            label: self.label.clone(),
+            repeat: study::repeat(),
+            flags: study::flags(),
+            plan,
+            environment: library::environment(),
+            ..Header::default()
+        }
+    }
+}
+
+/// The file's full path, whatever links lead there.
+fn writable_place(path: &Path) -> Result<PathBuf> {
+    if path.exists() {
+        anyhow::ensure!(!path.is_dir(), "it is a folder");
+        rustix::fs::access(path, Access::WRITE_OK).map_err(std::io::Error::from)?;
+        return Ok(path.canonicalize().unwrap_or_else(|_| path.to_owned()));
+    }
+    let path = std::path::absolute(path)?;
+    let (folder, name) = path
+        .parent()
+        .zip(path.file_name())
+        .context("it names no file")?;
+    tempfile::tempfile_in(folder)?;
+    Ok(folder.canonicalize()?.join(name))
 }

@@ -1,0 +1,75 @@
+//! Which values of flags are secret, and what is left of them to show.
+
+pub const HIDDEN: &str = "***";
+
+/// A flag's value without its secrets. `flag` has no dashes.
+pub fn redact(flag: &str, value: &str) -> String {
+    match flag {
+        "header" => match value.split_once(':') {
+            Some((name, _)) => format!("{name}: {HIDDEN}"),
+            None => HIDDEN.to_owned(),
+        },
+        "path" => redact_query(value),
+        _ if is_secret(flag) => HIDDEN.to_owned(),
+        _ => redact_url(value),
+    }
+}
+
+/// Whether the flag exists to carry a secret. A URL or a path only may.
+pub fn is_secret(flag: &str) -> bool {
+    matches!(flag, "header" | "data-binary" | "psk" | "step")
+        || ["token", "password", "secret"]
+            .iter()
+            .any(|word| flag.contains(word))
+}
+
+fn redact_url(text: &str) -> String {
+    let Some((scheme, rest)) = text.split_once("://") else {
+        return text.to_owned();
+    };
+    // URL parsers pass over surplus slashes before the credentials.
+    let rest = rest.trim_start_matches(['/', '\\']);
+    let (authority, path) = rest.split_at(rest.find(['/', '?', '#']).unwrap_or(rest.len()));
+    let place = match authority.rsplit_once('@') {
+        Some((_, host)) => format!("{HIDDEN}@{host}"),
+        None => authority.to_owned(),
+    };
+    format!("{scheme}://{place}{}", redact_query(path))
+}
+
+fn redact_query(path: &str) -> String {
+    let path = path.split('#').next().unwrap_or_default();
+    let Some((path, query)) = path.split_once('?') else {
+        return path.to_owned();
+    };
+    let pairs = query.split('&').map(|pair| match pair.split_once('=') {
+        Some((_, "{size}")) => pair.to_owned(),
+        Some((key, _)) => format!("{key}={HIDDEN}"),
+        None => HIDDEN.to_owned(),
+    });
+    format!("{path}?{}", pairs.collect::<Vec<_>>().join("&"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_secret_part_goes() {
+        for (flag, value, shown) in [
+            (
+                "urls",
+                "https://me:p@ss@host/a?k=v&n={size}&bare#f",
+                "https://***@host/a?k=***&n={size}&***",
+            ),
+            ("urls", "https:///me:pass@host", "https://***@host"),
+            ("urls", "tls://host:993", "tls://host:993"),
+            ("path", "/find?q=1", "/find?q=***"),
+            ("header", "Authorization: Bearer a:b", "Authorization: ***"),
+            ("data-binary", "a=b", "***"),
+            ("size", "1KiB", "1KiB"),
+        ] {
+            assert_eq!(redact(flag, value), shown);
+        }
+    }
+}
