@@ -1,1 +1,29 @@
-//! Reserved.
+//! The HTML report: one file with no script and no outside resource.
+//!
+//! A command fills a [`Page`] with sections, and a section is a list of blocks: paragraphs, tables
+//! and charts. Blocks take plain text and numbers in base units, and escape the text themselves.
+
+mod blocks;
+mod chart;
+mod page;
+pub mod run;
+mod unit;
+
+pub use blocks::{facts, folded, paragraph, table};
+pub use chart::bars::{Bar, bars};
+pub use chart::distributions::distributions;
+pub use chart::plot::{Axis, Line, Plot, Span, Style};
+pub use chart::stacks::stacks;
+pub use maud::Markup;
+pub use page::Page;
+pub use unit::Unit;
+
+/// At most `most` of `items`, evenly spaced, with the first and the last.
+fn evenly<T>(items: &[T], most: usize) -> Vec<&T> {
+    if items.len() <= most {
+        return items.iter().collect();
+    }
+    (0..most)
+        .map(|pick| &items[pick * (items.len() - 1) / (most - 1)])
+        .collect()
+}

@@ -1,0 +1,66 @@
+//! The pages of a journey, with those marked whose extra delay a user would notice.
+
+use super::Case;
+use super::tables::difference;
+use crate::model::metric;
+use crate::model::summary::PageSummary;
+use crate::model::units::format_seconds;
+use crate::report::html::{Bar, Markup, Unit, bars, evenly, table};
+
+const MAX_ROWS: usize = 500;
+
+pub fn pages(cases: &[Case]) -> [Markup; 2] {
+    let pages: Vec<(&Case, &PageSummary)> = (cases.iter())
+        .flat_map(|case| case.summary.pages.iter().map(move |page| (case, page)))
+        .collect();
+    let extras: Vec<Bar> = pages
+        .iter()
+        .filter_map(|(case, page)| bar(case, page))
+        .collect();
+    let shown = evenly(&pages, MAX_ROWS);
+    let first = match pages.len() {
+        all if all > shown.len() => format!("page\n{} of {all}, evenly spaced", shown.len()),
+        _ => "page".to_owned(),
+    };
+    let rows = shown.into_iter().map(|(case, page)| row(case, page));
+    [
+        bars("Median extra time for each page", Unit::Seconds, &extras),
+        table(
+            &[&first, "median", "p95", "extra time\n95% interval", "delay"],
+            rows,
+        ),
+    ]
+}
+
+fn bar(case: &Case, page: &PageSummary) -> Option<Bar> {
+    let cost = page.cost.as_ref()?.get(metric::TOTAL)?;
+    let threshold = format_seconds(case.summary.settings.noticeable_s?);
+    let (mark, group) = match page.noticeable {
+        true => (" [noticeable]", format!("noticeable: over {threshold}")),
+        false => ("", format!("not over {threshold}")),
+    };
+    Some(Bar {
+        label: format!("{}{mark}, {}", page.path, case.label()),
+        value: cost.difference,
+        interval: cost.low.zip(cost.high),
+        group,
+    })
+}
+
+fn row(case: &Case, page: &PageSummary) -> Vec<String> {
+    let total = page.metrics.get(metric::TOTAL).and_then(Option::as_ref);
+    let cost = page
+        .cost
+        .as_ref()
+        .and_then(|costs| costs.get(metric::TOTAL));
+    let cells = [
+        Some(format!("{}\n{}", page.path, case.label())),
+        total.map(|total| format_seconds(total.median)),
+        total.map(|total| format_seconds(total.p95)),
+        cost.map(|cost| difference(cost, Unit::Seconds)),
+        page.noticeable.then(|| "noticeable".to_owned()),
+    ];
+    cells
+        .map(|cell| cell.unwrap_or_else(|| "–".to_owned()))
+        .to_vec()
+}
