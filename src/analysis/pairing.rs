@@ -57,11 +57,14 @@ fn cost(name: &str, case: &[f64], baseline: &[f64]) -> Cost {
     };
     let differences: Vec<f64> = case.iter().zip(baseline).map(|(a, b)| a - b).collect();
     let interval = stats::interval(&differences, estimate);
+    let ratio_interval = stats::ratio_interval(case, baseline, estimate);
     Cost {
         difference: estimate(&differences),
         low: interval.map(|(low, _)| low),
         high: interval.map(|(_, high)| high),
         ratio: Some(estimate(case) / estimate(baseline)).filter(|ratio| ratio.is_finite()),
+        ratio_low: ratio_interval.map(|(low, _)| low),
+        ratio_high: ratio_interval.map(|(_, high)| high),
         resolved: interval.is_some_and(|(low, high)| low > 0.0 || high < 0.0),
         estimator,
         pairs: differences.len() as u64,

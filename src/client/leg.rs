@@ -159,6 +159,7 @@ pub fn describe(mut legs: Vec<Leg>) -> Detail {
         status,
         redirect,
         hops,
+        waterfall: Vec::new(),
         insecure: weaknesses.unwrap_or_default(),
     }
 }

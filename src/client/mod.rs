@@ -1,7 +1,7 @@
 //! Our own client: connections, and the probe that takes one sample at a time with them.
 
 mod connection;
-mod fault;
+pub mod fault;
 mod job;
 mod leg;
 pub mod load;
@@ -17,6 +17,6 @@ mod visit;
 
 pub use options::{LabChoice, Options};
 pub use probe::Probe;
-pub use resolver::Pin;
+pub use resolver::{Found, Pin, Resolver};
 pub use setup::Setup;
 pub use step::Step;

@@ -286,7 +286,7 @@ async fn visit(
         let legs = visitor
             .fetch(job.ask.as_ref(), job.request.as_ref(), route, seat, manner)
             .await?;
-        judge(&route.settings, job.reply_bytes, &legs)?;
+        judge(&visitor.options, &route.settings, job.reply_bytes, &legs)?;
         return Ok(vec![legs]);
     }
     seat.cookies = Some(CookieStore::default());
@@ -310,7 +310,7 @@ async fn visit(
                         "the server did not keep the connection alive",
                     ));
                 }
-                judge(&route.settings, None, &legs).map(|()| legs)
+                judge(&visitor.options, &route.settings, None, &legs).map(|()| legs)
             });
         pages.push(fetched.map_err(|fault| {
             seat.held = None;
@@ -325,9 +325,14 @@ async fn visit(
 }
 
 /// A page counts only if it came the way that was asked for.
-fn judge(settings: &Settings, reply_bytes: Option<u64>, legs: &[Leg]) -> Result<(), Fault> {
+fn judge(
+    options: &Options,
+    settings: &Settings,
+    reply_bytes: Option<u64>,
+    legs: &[Leg],
+) -> Result<(), Fault> {
     let (first, last) = (&legs[0].trace, &legs[legs.len() - 1].reply);
-    if let Some(status @ 400..) = last.status {
+    if let Some(status @ 400..) = last.status.filter(|_| !options.accepts_any_status) {
         return Err(Fault::new(
             metric::RECEIVE,
             Cause::Status,

@@ -1,9 +1,11 @@
 //! The values that every other module passes around. No I/O happens here.
 
+pub mod check;
 pub mod entry;
 pub mod metric;
 pub mod plan;
 pub mod sample;
+pub mod scan;
 pub mod settings;
 pub mod summary;
 pub mod text;

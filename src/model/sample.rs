@@ -66,9 +66,29 @@ pub struct Detail {
     pub redirect: Option<String>,
     /// Each request of a sample that followed redirects.
     pub hops: Vec<Hop>,
+    /// Each connection that a browser made for a page.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub waterfall: Vec<Lane>,
     /// Why what was negotiated is unsafe to deploy.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub insecure: Vec<String>,
+}
+
+/// One of a page's connections. Times count from the navigation, to the millisecond.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Lane {
+    /// Absent for a connection that the browser opened ahead and never used.
+    pub origin: Option<String>,
+    pub start_s: f64,
+    pub connected_s: f64,
+    /// Absent for plaintext.
+    pub handshake_end_s: Option<f64>,
+    pub resumed: bool,
+    pub last_byte_s: f64,
+    pub requests: u32,
+    pub sent_bytes: u64,
+    pub received_bytes: u64,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -21,6 +21,12 @@ pub struct Settings {
     /// Which URL of the command line, from 0.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub target: Option<usize>,
+    /// How many objects a lab page has, the document among them.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub objects: Option<u32>,
+    /// How many origins they are spread over.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub origins: Option<u32>,
     pub connection: Connection,
     pub protocol: Protocol,
     /// Payload bytes. Absent where a real server decides.

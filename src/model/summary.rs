@@ -194,6 +194,9 @@ pub struct Cost {
     pub high: Option<f64>,
     /// Case over baseline. Null where the baseline is 0.
     pub ratio: Option<f64>,
+    /// The 95% interval of the ratio.
+    pub ratio_low: Option<f64>,
+    pub ratio_high: Option<f64>,
     /// The interval leaves out zero.
     pub resolved: bool,
     pub estimator: Estimator,

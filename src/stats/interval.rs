@@ -17,15 +17,33 @@ pub fn interval(values: &[f64], estimate: fn(&[f64]) -> f64) -> Option<(f64, f64
         return None;
     }
     let estimates: Vec<f64> = runs(values).map(estimate).collect();
-    let average = mean(&estimates);
+    Some(around(estimate(values), &estimates))
+}
+
+/// The same for `estimate(above) / estimate(below)`, where the two are paired values.
+pub fn ratio_interval(
+    above: &[f64],
+    below: &[f64],
+    estimate: fn(&[f64]) -> f64,
+) -> Option<(f64, f64)> {
+    if above.len() < MIN_VALUES {
+        return None;
+    }
+    let ratio = |(above, below)| estimate(above) / estimate(below);
+    let ratios: Vec<f64> = runs(above).zip(runs(below)).map(ratio).collect();
+    Some(around(ratio((above, below)), &ratios))
+        .filter(|(low, high)| low.is_finite() && high.is_finite())
+}
+
+fn around(centre: f64, estimates: &[f64]) -> (f64, f64) {
+    let average = mean(estimates);
     let squares: f64 = estimates.iter().map(|run| (run - average).powi(2)).sum();
     let half_width = T_QUANTILE * (squares / (RUNS * (RUNS - 1)) as f64).sqrt();
-    let centre = estimate(values);
     // Skewed data sets the runs' average apart from the overall estimate; cover both.
-    Some((
+    (
         centre.min(average) - half_width,
         centre.max(average) + half_width,
-    ))
+    )
 }
 
 /// Cuts the values into runs of neighbours, as equal in length as they can be.
@@ -86,6 +104,16 @@ mod tests {
                 }
             }
         }
+    }
+
+    #[test]
+    fn drift_that_both_sides_share_leaves_their_ratio_exact() {
+        let below = [1.0, 2.0, 4.0, 8.0, 16.0, 32.0];
+        assert_eq!(
+            ratio_interval(&below.map(|value| 3.0 * value), &below, mean),
+            Some((3.0, 3.0))
+        );
+        assert_eq!(ratio_interval(&below, &[0.0; 6], mean), None);
     }
 
     #[test]

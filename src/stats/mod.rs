@@ -2,7 +2,7 @@
 
 mod interval;
 
-pub use interval::{MIN_VALUES, interval, runs};
+pub use interval::{MIN_VALUES, interval, ratio_interval, runs};
 
 /// The mean. NaN for no values.
 pub fn mean(values: &[f64]) -> f64 {

@@ -87,6 +87,7 @@ impl TargetFlags {
             body: self.request.body()?,
             steps: self.journey.steps()?,
             follows_redirects: self.request.location,
+            accepts_any_status: false,
             skips_verification: self.request.insecure,
             ca_file: self.credentials.cacert.clone(),
             identity: self.credentials.identity()?,
