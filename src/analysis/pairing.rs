@@ -49,7 +49,7 @@ fn shared_rows(ours: &[u32], theirs: &[u32]) -> Vec<(usize, usize)> {
     rows
 }
 
-fn cost(name: &str, case: &[f64], baseline: &[f64]) -> Cost {
+pub fn cost(name: &str, case: &[f64], baseline: &[f64]) -> Cost {
     let estimator = metric::estimator(name);
     let estimate = match estimator {
         Estimator::Median => stats::median,

@@ -31,7 +31,7 @@ pub struct SamplingFlags {
 
     /// Fixes the order of the cases in each block [default: random]
     #[arg(long, value_name = "N")]
-    seed: Option<u64>,
+    pub seed: Option<u64>,
 
     /// The limit for one request [default: 30s, more for large payloads]
     #[arg(long, value_name = "DURATION", value_parser = parse_positive_duration)]

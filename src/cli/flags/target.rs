@@ -25,7 +25,7 @@ pub struct TargetFlags {
 
     /// The token that `tlscost serve` printed
     #[arg(long, env = "TLSCOST_TOKEN", hide_env_values = true)]
-    token: Option<String>,
+    pub token: Option<String>,
 
     /// Compare with this case instead of plaintext, as in group=X25519
     #[arg(long, value_name = "KEY=VALUE")]
