@@ -106,7 +106,7 @@ impl Connection<'_> {
                     return Ok(Some(routes::answer(
                         request,
                         reader.body_bytes,
-                        self.service.size,
+                        self.service,
                     )));
                 }
                 (

@@ -16,7 +16,7 @@ pub use handle::{CHILD_COMMAND, Lab};
 pub use keyring::Keyring;
 pub use protocol::{Endpoint, Profile, Spent};
 pub use server::serve;
-pub use service::{DEFAULT_SIZE, Observer, Service};
+pub use service::{DEFAULT_SIZE, Observer, Pages, Service};
 pub use session::Host;
 
 /// The name that every lab certificate covers.

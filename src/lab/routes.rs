@@ -1,10 +1,13 @@
 //! What the lab answers to a request.
 
+use super::Service;
 use crate::http::{Body, Error, Incoming};
 use crate::model::settings::MAX_PAYLOAD_BYTES;
 
-/// It guards nothing: it is there so that a journey's later requests have a cookie's weight.
-const SESSION_COOKIE: &str = "Set-Cookie: session=0123456789abcdefghijklmnopqrstuv; Path=/\r\n";
+const TEXT_FIELDS: &str = "Content-Type: text/plain\r\n";
+/// The cookie guards nothing: it is there so that a journey's later requests have a cookie's weight.
+const LOGIN_FIELDS: &str =
+    "Content-Type: text/plain\r\nSet-Cookie: session=0123456789abcdefghijklmnopqrstuv; Path=/\r\n";
 
 pub struct Response {
     pub head: Vec<u8>,
@@ -21,10 +24,10 @@ impl Response {
         }
     }
 
-    /// `more_fields` are whole lines.
+    /// `more_fields` are whole lines, the content type among them.
     fn http(status: &str, more_fields: &str, body: Body, keeps_alive: bool) -> Self {
         let head = format!(
-            "HTTP/1.1 {status}\r\n{more_fields}Content-Type: text/plain\r\nContent-Length: {}\r\n\
+            "HTTP/1.1 {status}\r\n{more_fields}Content-Length: {}\r\n\
              Cache-Control: no-store, no-transform\r\nConnection: {}\r\n\r\n",
             body.length(),
             if keeps_alive { "keep-alive" } else { "close" }
@@ -37,7 +40,10 @@ impl Response {
     }
 }
 
-pub fn answer(request: &Incoming, uploaded: u64, default_size: u64) -> Response {
+pub fn answer(request: &Incoming, uploaded: u64, service: &Service) -> Response {
+    if let Some(response) = page(request, service) {
+        return response;
+    }
     match request {
         Incoming::RawUpload => Response::raw(line(uploaded)),
         Incoming::RawDownload(size @ ..=MAX_PAYLOAD_BYTES) => Response::raw(Body::Filler(*size)),
@@ -52,7 +58,7 @@ pub fn answer(request: &Incoming, uploaded: u64, default_size: u64) -> Response 
             ..
         } => {
             let (status, body) = match method.as_str() {
-                "GET" | "HEAD" => download(target, default_size),
+                "GET" | "HEAD" => download(target, service.size),
                 "POST" | "PUT" => ("200 OK", line(uploaded)),
                 _ => (
                     "501 Not Implemented",
@@ -62,7 +68,7 @@ pub fn answer(request: &Incoming, uploaded: u64, default_size: u64) -> Response 
             let logs_in = target.split('?').next() == Some("/login");
             let response = Response::http(
                 status,
-                if logs_in { SESSION_COOKIE } else { "" },
+                if logs_in { LOGIN_FIELDS } else { TEXT_FIELDS },
                 body,
                 *keeps_alive,
             );
@@ -83,7 +89,25 @@ pub fn refuse(error: &Error) -> Response {
         Error::TooLarge => "431 Request Header Fields Too Large",
         _ => "400 Bad Request",
     };
-    Response::http(status, "", line(error), false)
+    Response::http(status, TEXT_FIELDS, line(error), false)
+}
+
+fn page(request: &Incoming, service: &Service) -> Option<Response> {
+    let Incoming::Http {
+        target,
+        keeps_alive,
+        ..
+    } = request
+    else {
+        return None;
+    };
+    let (content_type, body) = service.pages.as_ref()?(target)?;
+    Some(Response::http(
+        "200 OK",
+        &format!("Content-Type: {content_type}\r\n"),
+        body,
+        *keeps_alive,
+    ))
 }
 
 fn download(target: &str, default_size: u64) -> (&'static str, Body) {

@@ -5,7 +5,7 @@ use std::sync::atomic::AtomicUsize;
 use std::time::Duration;
 
 use super::ConnectionView;
-use crate::http::Syntax;
+use crate::http::{Body, Syntax};
 use crate::tls;
 
 /// The payload where neither a flag nor the request names one.
@@ -13,10 +13,15 @@ pub const DEFAULT_SIZE: u64 = 10 * 1024;
 
 pub type Observer = Arc<dyn Fn(ConnectionView) + Send + Sync>;
 
+/// The content type and body at a path, if there is one.
+pub type Pages = Arc<dyn Fn(&str) -> Option<(&'static str, Body)> + Send + Sync>;
+
 #[derive(Clone)]
 pub struct Service {
     pub tls: Option<tls::Server>,
     pub syntax: Syntax,
+    /// Served in front of the usual routes.
+    pub pages: Option<Pages>,
     /// The payload of a request that names none.
     pub size: u64,
     /// Sends `size` bytes unasked and closes, for a client that can only read.
@@ -36,6 +41,7 @@ impl Service {
         Self {
             tls,
             syntax: Syntax::Any,
+            pages: None,
             size: DEFAULT_SIZE,
             pushes: false,
             delay,
