@@ -1,6 +1,8 @@
 //! From the stream of entries to the summary that every report is built from.
 
 mod baseline;
+pub mod budget;
+pub mod change;
 mod columns;
 mod findings;
 #[cfg(test)]
@@ -9,6 +11,7 @@ pub mod load;
 mod pages;
 mod pairing;
 pub mod phases;
+pub mod several;
 mod stall;
 mod tally;
 mod warnings;
@@ -66,6 +69,8 @@ impl Analysis {
         let plan = &self.header.plan;
         let stalls = stall::find(&cases, plan.server_delay_s);
         let body = Comparison {
+            label: self.header.label,
+            repeat: self.header.repeat,
             complete: self.elapsed_s.is_some(),
             sampling: Sampling {
                 blocks: Some(self.blocks_begun),
@@ -80,6 +85,7 @@ impl Analysis {
                 .chain(page_finding)
                 .collect(),
             cases,
+            ..Comparison::default()
         };
         self.warnings.extend(warnings::find(
             &body,
@@ -96,6 +102,15 @@ impl Analysis {
         }
     }
 
+    /// For each case, how far each metric's 95% interval reaches from its estimate.
+    pub fn margins(&mut self) -> Vec<change::Margins> {
+        let margins = |tally: &mut Tally| {
+            tally.good.sort_by_block();
+            change::margins(&tally.good)
+        };
+        self.tallies.iter_mut().map(margins).collect()
+    }
+
     fn summarise_cases(&mut self) -> Vec<CaseSummary> {
         for tally in &mut self.tallies {
             tally.good.sort_by_block();
@@ -108,6 +123,7 @@ impl Analysis {
             let tally = &self.tallies[index];
             let baseline = case.baseline.and_then(|id| self.tallies.get(id));
             summaries.push(CaseSummary {
+                label: self.header.label.clone(),
                 cost: baseline.map(|baseline| pairing::costs(tally, baseline)),
                 ..tally.summarise(case, plan)
             });

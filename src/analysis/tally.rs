@@ -15,7 +15,7 @@ const MAX_FAULT_KINDS: usize = 10;
 const FOLDED_MESSAGE: &str = "other errors of this cause";
 
 /// In every summary, if only as null, so that scripts can rely on the keys.
-const ALWAYS_LISTED: [&str; 24] = [
+pub const ALWAYS_LISTED: [&str; 24] = [
     metric::DNS,
     metric::CONNECT,
     metric::HANDSHAKE,
@@ -84,7 +84,12 @@ impl Tally {
 
     /// Everything but the cost, which needs the baseline.
     pub fn summarise(&self, case: &Case, plan: &Plan) -> CaseSummary {
-        let metrics = self.metrics(plan.sampling.timeout_s);
+        let mut metrics = self.metrics(plan.sampling.timeout_s);
+        for name in &plan.modelled {
+            if let Some(Some(summary)) = metrics.get_mut(name) {
+                summary.source = Source::Modelled;
+            }
+        }
         let unavailable = (metrics.iter())
             .filter(|(_, summary)| summary.is_none())
             .map(|(name, _)| (name.clone(), self.why_absent(name, case, plan)))
@@ -100,6 +105,7 @@ impl Tally {
             id: case.id,
             baseline: case.baseline,
             name: case.name.clone(),
+            label: None,
             settings: case.settings.clone(),
             insecure,
             refused: case.optional && only_refusals,

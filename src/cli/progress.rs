@@ -28,6 +28,11 @@ impl Progress {
         }
     }
 
+    /// Keeps the samples that were read back from a file out of the time left.
+    pub fn restart_clock(&self) {
+        self.bar.reset_eta();
+    }
+
     pub fn note(&self, entry: &Entry) {
         match entry {
             Entry::Schedule { blocks } => {

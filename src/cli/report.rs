@@ -1,12 +1,85 @@
-//! Reserved.
+//! `tlscost report`.
 
-use anyhow::Result;
+use std::path::PathBuf;
 
-use super::Status;
+use anyhow::{Result, bail};
 
+use super::run::{ReportFlags, present};
+use super::{Status, capture, crypto, energy, load, require, scan};
+use crate::commands::report;
+use crate::host::interrupt;
+use crate::store::Reader;
+
+/// Give any output again from saved results
+///
+/// It reads the files that -o wrote, and measures nothing. Shards of one load run are merged;
+/// other files are set side by side, by their --label.
 #[derive(clap::Args)]
-pub struct Args {}
+#[command(after_help = EXAMPLES)]
+#[command(mut_arg("output", |arg| arg.hide(true)), mut_arg("force", |arg| arg.hide(true)))]
+pub struct Args {
+    /// Result files, all from the same command
+    #[arg(value_name = "FILE", required = true)]
+    results: Vec<PathBuf>,
 
-pub(super) fn execute(_args: Args) -> Result<Status> {
-    anyhow::bail!("not built")
+    #[command(flatten)]
+    report: ReportFlags,
+}
+
+const EXAMPLES: &str = "\
+Examples:
+  tlscost report watch.jsonl --html watch.html --csv watch.csv
+  tlscost report watch.jsonl --markdown - --budget handshake_s=50ms
+  tlscost report watch.jsonl glasses.jsonl phone.jsonl";
+
+pub(super) fn execute(
+    Args {
+        results,
+        report: flags,
+    }: Args,
+) -> Result<Status> {
+    require(
+        flags.files.output.is_none() && !flags.files.force,
+        "report saves no samples, so it takes no -o or --force: use --html, --csv or --markdown",
+    )?;
+    flags.check()?;
+    let mut readers: Vec<Reader> = results
+        .iter()
+        .map(|path| Reader::open(path))
+        .collect::<Result<_>>()?;
+    if let Some(label) = &flags.files.label {
+        require(
+            readers.len() == 1,
+            "--label renames one file's results, not several",
+        )?;
+        readers[0].header.label = Some(label.clone());
+    }
+    if readers.iter().all(report::holds_samples) {
+        interrupt::catch()?;
+        return present(report::read(readers, flags.wanted())?, &flags);
+    }
+    let command = readers[0].header.plan.command.clone();
+    for reader in &readers {
+        let (first, path) = (results[0].display(), reader.path().display());
+        let other = &reader.header.plan.command;
+        let message =
+            format!("{first} is from {command} and {path} from {other}: report them apart");
+        require(*other == command, &message)?;
+    }
+    let replay = match command.as_str() {
+        "load" => load::replay,
+        "capture" => capture::replay,
+        "energy" => energy::replay,
+        "crypto" => crypto::replay,
+        "scan" => scan::replay,
+        _ => bail!(
+            "{} is from the command '{command}', which this tlscost lacks. A newer one may read it",
+            results[0].display()
+        ),
+    };
+    require(
+        flags.budget.is_empty() && flags.markdown.is_none(),
+        &format!("--budget and --markdown are for results of run and exec, not of {command}"),
+    )?;
+    replay(readers, &flags.output, &flags.files)
 }

@@ -1,18 +1,21 @@
 //! `tlscost run`.
 
+mod conduct;
+mod present;
+
 use anyhow::Result;
 
-use super::flags::{OutputFlags, SamplingFlags, TargetFlags};
-use super::progress::Progress;
-use super::{Status, explain, output};
-use crate::commands::run::{self, Outcome};
-use crate::host::interrupt;
-use crate::report::terminal;
+pub(super) use self::conduct::{ResultFlags, conduct};
+pub(super) use self::present::{ReportFlags, conclude, present, print_or_save};
+use super::Status;
+use super::flags::{SamplingFlags, TargetFlags};
+use crate::commands::run;
 
 /// Measure what TLS costs over plaintext, one connection at a time
 ///
 /// Without a URL it starts its own lab server. Most TLS and lab flags take a comma-separated
 /// list; lists multiply into cases, and impossible combinations are skipped with a note.
+/// A study file (STUDY.toml) in place of the URLs holds the same settings as keys.
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
@@ -23,7 +26,7 @@ pub struct Args {
     sampling: SamplingFlags,
 
     #[command(flatten)]
-    output: OutputFlags,
+    results: ResultFlags,
 }
 
 const EXAMPLES: &str = "\
@@ -32,7 +35,10 @@ Examples:
   tlscost run --key-type rsa-2048,ecdsa-p256,ml-dsa-44 --connection full,resumed
   tlscost run --group X25519,X25519MLKEM768 --baseline group=X25519
   tlscost run https://example.com/ http://example.com/
-  tlscost run -v tls://mail.example.com:993";
+  tlscost run -v tls://mail.example.com:993
+  tlscost run study.toml -o watch.jsonl --label watch --html report.html
+  tlscost run --resume -o watch.jsonl
+  tlscost run --budget handshake_s=50ms --markdown comment.md";
 
 pub(super) fn execute(args: Args) -> Result<Status> {
     let (choices, options, mut notes) = args.target.resolve()?;
@@ -45,33 +51,7 @@ pub(super) fn execute(args: Args) -> Result<Status> {
         args.target.payload.server_delay.unwrap_or_default(),
     )?;
     notes.extend(skipped);
-    interrupt::catch()?;
-    let progress = Progress::new(plan.cases.len(), args.output.quiet);
-    let outcome = run::measure(&plan, notes, options, |entry| progress.note(entry))?;
-    drop(progress);
-    present(outcome, &args.output)
-}
-
-fn present(
-    Outcome {
-        summary,
-        stopped_by,
-    }: Outcome,
-    flags: &OutputFlags,
-) -> Result<Status> {
-    if flags.json {
-        output::print_json(&summary)?;
-    } else {
-        output::print(&terminal::render(&summary, flags.verbose))?;
-    }
-    let is_measured = summary.body.is_measured();
-    // Even a quiet run must say why it failed.
-    if !flags.quiet || !is_measured {
-        output::warn(&summary.warnings);
-    }
-    Ok(match stopped_by {
-        Some(error) => explain(&error),
-        None if is_measured => Status::Done,
-        None => Status::NotMeasured,
+    conduct(plan, notes, &args.results, |header| {
+        run::probe(header, options)
     })
 }

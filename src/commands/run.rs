@@ -1,26 +1,22 @@
 //! `tlscost run`: plan, set up, sample, summarise.
 
+mod estimate;
+mod journal;
+pub(super) mod plan_difference;
+
 use std::collections::BTreeMap;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use anyhow::Result;
 
-use crate::analysis::Analysis;
+pub use self::estimate::Estimate;
+pub use self::journal::{Journal, Outcome};
 use crate::client::{Options, Probe};
-use crate::model::entry::{Entry, Header};
+use crate::model::entry::Header;
 use crate::model::plan::{Plan, Sampling};
-use crate::model::summary::{Summary, Warning};
-use crate::model::{FORMAT, UsageError, metric};
+use crate::model::summary::Warning;
+use crate::model::{UsageError, metric};
 use crate::plan::{self, Choices};
-use crate::schedule;
-use crate::tls::library;
-
-/// What came of a run that got as far as sampling.
-pub struct Outcome {
-    pub summary: Summary,
-    /// Why it ended early. The summary holds what was measured until then.
-    pub stopped_by: Option<anyhow::Error>,
-}
 
 /// The plan, and notes on what it leaves out.
 pub fn plan(
@@ -40,38 +36,11 @@ pub fn plan(
     Ok((plan, notes))
 }
 
-/// `watch` sees each entry as it comes, between samples.
-pub fn measure(
-    plan: &Plan,
-    notes: Vec<Warning>,
-    options: Options,
-    mut watch: impl FnMut(&Entry),
-) -> Result<Outcome> {
-    let start = Instant::now();
-    let environment = library::environment();
-    let mut probe = Probe::new(plan, options)?;
-    let setup_s = start.elapsed().as_secs_f64();
-    let lab_environment = probe.lab_environment.take();
-    let mut analysis = Analysis::new(Header {
-        format: FORMAT,
-        plan: plan.clone(),
-        environment,
-        lab_environment,
-        setup_s,
-        ..Header::default()
-    });
-    notes
-        .into_iter()
-        .for_each(|note| analysis.add(&Entry::Warning(note)));
-    let ended = schedule::run(plan, setup_s, &mut probe, &mut |entry| {
-        analysis.add(entry);
-        watch(entry);
-        Ok(())
-    });
-    Ok(Outcome {
-        summary: analysis.finish(),
-        stopped_by: ended.err(),
-    })
+/// Does the set-up, and notes the lab's machine in the header.
+pub fn probe(header: &mut Header, options: Options) -> Result<Probe> {
+    let mut probe = Probe::new(&header.plan, options)?;
+    header.lab_environment = probe.lab_environment.take();
+    Ok(probe)
 }
 
 fn unavailable(is_lab: bool) -> BTreeMap<String, String> {

@@ -56,6 +56,10 @@ impl Warning {
 
 #[derive(Clone, Debug, Default, Serialize, JsonSchema)]
 pub struct Comparison {
+    /// The name given with `--label`.
+    pub label: Option<String>,
+    /// The command that repeats the run, with `***` for each secret.
+    pub repeat: String,
     /// False if the run was cut short.
     pub complete: bool,
     /// As it was run: `blocks` and `warmup` are the blocks that were begun.
@@ -67,6 +71,35 @@ pub struct Comparison {
     /// The main results, in sentences for people.
     pub findings: Vec<String>,
     pub cases: Vec<CaseSummary>,
+    /// Each `--budget`, for each case that it applies to.
+    pub budgets: Vec<Verdict>,
+    /// Where several files stand side by side: each of them. The fields above, but for `complete`,
+    /// `findings` and `cases`, are then the first one's.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub results: Vec<Origin>,
+}
+
+/// One result file among several.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct Origin {
+    /// Its `--label`, or else its file's name.
+    pub label: String,
+    pub repeat: String,
+    pub complete: bool,
+    pub environment: Environment,
+    pub lab_environment: Option<Environment>,
+}
+
+/// One limit, held against one case.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct Verdict {
+    /// As it was given, such as `total_s.p95=50ms`.
+    pub rule: String,
+    pub case: usize,
+    /// In the metric's base unit, or a fraction where the limit is a percentage.
+    pub value: f64,
+    pub limit: f64,
+    pub exceeded: bool,
 }
 
 impl Comparison {
@@ -87,6 +120,8 @@ pub struct CaseSummary {
     pub baseline: Option<usize>,
     /// For people; it may change.
     pub name: String,
+    /// The label of the run that the case belongs to.
+    pub label: Option<String>,
     pub settings: Settings,
     /// Why the configuration is unsafe to deploy. Empty if nothing is known against it.
     pub insecure: Vec<String>,

@@ -1,5 +1,9 @@
 //! Tables for pandas and spreadsheets. Text stays text: no cell can become a formula.
 
+mod samples;
+
+pub use samples::Samples;
+
 use anyhow::Result;
 
 use crate::model::text::printable;

@@ -1,1 +1,183 @@
-//! Reserved.
+//! Results set against each other on a terminal: before and after, or device by device.
+
+pub(super) mod figures;
+pub mod side_by_side;
+
+use super::layout::{self, Row};
+use crate::analysis::budget::{format_amount, is_rate};
+use crate::analysis::change::{CaseChange, Change, Changes};
+use crate::model::metric;
+use crate::model::summary::Source;
+use crate::model::text::printable;
+use crate::model::units::{format_number, plural};
+
+pub(super) const COLUMNS: [&str; 6] = ["old", "new", "change", "%", "95% interval", "verdict"];
+const MAIN_METRICS: [&str; 7] = [
+    metric::TOTAL,
+    metric::HANDSHAKE,
+    metric::BOTH_WAYS,
+    metric::CLIENT_CPU,
+    metric::HEAP_PEAK,
+    metric::ENERGY,
+    metric::MODELLED_ENERGY,
+];
+const MAX_CASES_SHOWN: usize = 40;
+const MAX_NAMES_LISTED: usize = 5;
+
+pub fn render(changes: &Changes, verbose: bool) -> String {
+    let mut table = vec![Row::new("case", COLUMNS)];
+    let (shown, notice) = thin(&changes.cases, verbose);
+    for case in shown {
+        table.push(Row::new(&printable(&case.name), [""; 0]));
+        table.extend(rows(case, changes, verbose).into_iter().map(|row| Row {
+            label: format!("  {}", printable(&row.label)),
+            ..row
+        }));
+    }
+    let mut parts = vec![layout::paragraph(&title(changes), 0)];
+    parts.extend((table.len() > 1).then(|| layout::table(&table, 0)));
+    parts.extend(notice);
+    parts.push(
+        remarks(changes)
+            .iter()
+            .map(|remark| layout::paragraph(remark, 0))
+            .collect(),
+    );
+    parts.join("\n")
+}
+
+pub(super) fn title(changes: &Changes) -> String {
+    format!(
+        "From {} to {}. Times are medians; bytes and CPU are means.",
+        changes.old.label, changes.new.label
+    )
+}
+
+/// The main metrics and those that have a limit; if verbose, all.
+pub(super) fn rows(case: &CaseChange, changes: &Changes, verbose: bool) -> Vec<Row> {
+    let limits = || {
+        changes
+            .limits
+            .iter()
+            .filter(|verdict| verdict.case == case.id)
+    };
+    let is_on = |rule: &str, key: &str| rule.split('=').next() == Some(key);
+    let own = case
+        .metrics
+        .iter()
+        .map(|(name, change)| (name.clone(), name, change));
+    let costs = case
+        .cost
+        .iter()
+        .map(|(name, change)| (format!("cost.{name}"), name, change));
+    let rank = |key: &str| {
+        let main = MAIN_METRICS.iter().position(|name| *name == key);
+        main.or((key == "cost.total_s").then_some(MAIN_METRICS.len()))
+    };
+    let mut shown: Vec<_> = (own.chain(costs))
+        .filter(|(key, ..)| {
+            verbose || rank(key).is_some() || limits().any(|it| is_on(&it.rule, key))
+        })
+        .collect();
+    shown.sort_by_key(|(key, ..)| rank(key).unwrap_or(usize::MAX));
+    let row_of = |(key, name, change): (String, &String, &Change)| {
+        let is_over = limits().any(|verdict| verdict.exceeded && is_on(&verdict.rule, &key));
+        let mark = if change.source == Source::Modelled {
+            " (modelled)"
+        } else {
+            ""
+        };
+        let percent =
+            change
+                .ratio
+                .map(|ratio| 100.0 * (ratio - 1.0))
+                .map(|percent| match percent {
+                    small if small.abs() < 100.0 => format!("{small:+.1}"),
+                    large => format!(
+                        "{}{}",
+                        if large > 0.0 { "+" } else { "" },
+                        format_number(large)
+                    ),
+                });
+        let cells = [
+            format_amount(name, change.old),
+            format_amount(name, change.new),
+            figures::signed(name, change.difference),
+            percent.unwrap_or_default(),
+            figures::interval(name, change.low.zip(change.high), change.resolved),
+            if is_over {
+                "OVER LIMIT"
+            } else {
+                verdict(name, change)
+            }
+            .to_owned(),
+        ];
+        Row::new(&format!("{key}{mark}"), cells)
+    };
+    shown.into_iter().map(row_of).collect()
+}
+
+pub(super) fn remarks(changes: &Changes) -> Vec<String> {
+    let count = |wanted| {
+        let totals = changes
+            .cases
+            .iter()
+            .filter_map(|case| case.metrics.get(metric::TOTAL));
+        totals
+            .filter(|change| verdict(metric::TOTAL, change) == wanted)
+            .count()
+    };
+    let mut remarks = vec![format!(
+        "Of {} in both runs, {} got slower and {} faster by more than the noise within the runs.",
+        plural(changes.cases.len(), "case"),
+        count("worse"),
+        count("better")
+    )];
+    let unmeasured = changes
+        .cases
+        .iter()
+        .filter(|case| case.old_samples.ok.min(case.new_samples.ok) == 0);
+    let unmeasured: Vec<String> = unmeasured.map(|case| case.name.clone()).collect();
+    for (lead, names) in [
+        (format!("Only in {}", changes.old.label), &changes.only_old),
+        (format!("Only in {}", changes.new.label), &changes.only_new),
+        (
+            "Without a good sample in one run or both".to_owned(),
+            &unmeasured,
+        ),
+    ] {
+        let (listed, rest) = names.split_at(names.len().min(MAX_NAMES_LISTED));
+        let more = if rest.is_empty() {
+            String::new()
+        } else {
+            format!("; and {} more", rest.len())
+        };
+        remarks
+            .extend((!names.is_empty()).then(|| format!("{lead}: {}{more}.", listed.join("; "))));
+    }
+    remarks
+}
+
+fn verdict(name: &str, change: &Change) -> &'static str {
+    match (change.resolved, (change.difference > 0.0) != is_rate(name)) {
+        (false, _) => "",
+        (true, true) => "worse",
+        (true, false) => "better",
+    }
+}
+
+/// All the cases if they fit, or else evenly spaced ones and a notice.
+fn thin<T>(cases: &[T], verbose: bool) -> (Vec<&T>, Option<String>) {
+    if verbose || cases.len() <= MAX_CASES_SHOWN {
+        return (cases.iter().collect(), None);
+    }
+    let pick = |pick| &cases[pick * (cases.len() - 1) / (MAX_CASES_SHOWN - 1)];
+    let notice = format!(
+        "Showing {MAX_CASES_SHOWN} of {}, evenly spaced. Use -v or --json for all.",
+        plural(cases.len(), "case")
+    );
+    (
+        (0..MAX_CASES_SHOWN).map(pick).collect(),
+        Some(layout::paragraph(&notice, 0)),
+    )
+}

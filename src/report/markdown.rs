@@ -1,1 +1,174 @@
-//! Reserved.
+//! Tables for a pull request. Text stays text: it makes no markup, link or mention.
+
+use super::diff::{self, figures};
+use crate::analysis::change::Changes;
+use crate::model::metric;
+use crate::model::summary::{CaseSummary, Summary, Warning};
+use crate::model::text::printable;
+use crate::model::units::plural;
+
+const COSTS: [(&str, &str); 4] = [
+    (metric::TOTAL, "Extra time"),
+    (metric::BOTH_WAYS, "Extra bytes"),
+    (metric::CLIENT_CPU, "Extra client CPU"),
+    (metric::SERVER_CPU, "Extra server CPU"),
+];
+const LEGEND: &str = "Times are medians; bytes and CPU are means. In brackets is the 95% interval.";
+
+pub fn render(summary: &Summary) -> String {
+    let run = &summary.body;
+    let has_labels = !run.results.is_empty();
+    let costs: Vec<_> = (COSTS.iter())
+        .filter(|(name, _)| run.cases.iter().any(|case| case.cost_of(name).is_some()))
+        .collect();
+    let mut heading = Vec::from_iter(has_labels.then_some("Label"));
+    heading.extend(["Case", "Good samples", "Total time", "Handshake", "Bytes"]);
+    heading.extend(costs.iter().map(|(_, title)| title));
+    let row = |case: &CaseSummary| {
+        let mut cells = Vec::from_iter(case.label.clone().filter(|_| has_labels));
+        let mark = if case.insecure.is_empty() {
+            ""
+        } else {
+            " (insecure)"
+        };
+        cells.push(format!("{}{mark}", case.name));
+        cells.push(format!("{} of {}", case.samples.ok, case.samples.total()));
+        let own = [metric::TOTAL, metric::HANDSHAKE, metric::BOTH_WAYS];
+        cells.extend(own.map(|name| figures::own(case, name)));
+        cells.extend(costs.iter().map(|(name, _)| match case.cost_of(name) {
+            Some(cost) => format!(
+                "{} ({})",
+                figures::signed(name, cost.difference),
+                figures::of_cost(name, cost)
+            ),
+            None => "-".to_owned(),
+        }));
+        cells
+    };
+    let mut facts = vec![plural(run.sampling.blocks.unwrap_or(0) as usize, "block")];
+    facts.extend(
+        [
+            Some(summary.environment.library_version.clone()),
+            summary.environment.cpu.clone(),
+            run.label.clone(),
+        ]
+        .into_iter()
+        .flatten(),
+    );
+    let setting = if has_labels {
+        String::new()
+    } else {
+        format!(" {}.", escape(&facts.join(", ")))
+    };
+    let parts = [
+        list(run.findings.iter().cloned()),
+        table(
+            &heading,
+            1 + usize::from(has_labels),
+            run.cases.iter().map(row),
+        ),
+        format!("{LEGEND}{setting}\n"),
+        warnings(&summary.warnings),
+    ];
+    join(parts)
+}
+
+pub fn render_changes(summary: &Summary<Changes>, verbose: bool) -> String {
+    let changes = &summary.body;
+    let rows = changes.cases.iter().flat_map(|case| {
+        let rows = diff::rows(case, changes, verbose).into_iter();
+        rows.map(|row| [vec![case.name.clone(), row.label], row.cells].concat())
+    });
+    let heading = [&["Case", "Metric"], &diff::COLUMNS[..]].concat();
+    join([
+        escape(&diff::title(changes)) + "\n",
+        table(&heading, 2, rows),
+        list(diff::remarks(changes)),
+        warnings(&summary.warnings),
+    ])
+}
+
+fn join(parts: [String; 4]) -> String {
+    Vec::from_iter(parts.into_iter().filter(|part| !part.is_empty())).join("\n")
+}
+
+/// The first `text_columns` are aligned left, and the figures after them right.
+fn table(heading: &[&str], text_columns: usize, rows: impl Iterator<Item = Vec<String>>) -> String {
+    let rule = (0..heading.len()).map(|column| {
+        if column < text_columns {
+            "---|"
+        } else {
+            "--:|"
+        }
+    });
+    let mut text = format!(
+        "| {} |\n|{}\n",
+        heading.join(" | "),
+        String::from_iter(rule)
+    );
+    for row in rows {
+        text += &format!(
+            "| {} |\n",
+            Vec::from_iter(row.iter().map(|cell| escape(cell))).join(" | ")
+        );
+    }
+    text
+}
+
+fn warnings(warnings: &[Warning]) -> String {
+    list(
+        warnings
+            .iter()
+            .map(|warning| format!("Warning: {}", warning.message)),
+    )
+}
+
+fn list(items: impl IntoIterator<Item = String>) -> String {
+    let line = |item: String| {
+        let text = escape(item.trim_start());
+        let guard = if text.starts_with(['-', '+']) {
+            "\\"
+        } else {
+            ""
+        };
+        format!("- {guard}{text}\n")
+    };
+    items.into_iter().map(line).collect()
+}
+
+fn escape(text: &str) -> String {
+    let chars: Vec<char> = printable(text).chars().collect();
+    let mut escaped = String::with_capacity(text.len());
+    for (index, &c) in chars.iter().enumerate() {
+        let (before, after) = (&chars[..index], chars.get(index + 1));
+        let is_in_a_word = before.last().is_some_and(|c| c.is_alphanumeric())
+            && after.is_some_and(|c| c.is_alphanumeric());
+        match c {
+            '<' => escaped += "&lt;",
+            '>' => escaped += "&gt;",
+            '&' => escaped += "&amp;",
+            // Forges find mentions after escapes are undone, so these take a word joiner instead.
+            '@' => escaped += "@&#8288;",
+            '#' => escaped += "\\#&#8288;",
+            '_' if is_in_a_word => escaped.push(c),
+            ':' if after == Some(&'/') => escaped += "\\:",
+            '.' if before.ends_with(&['w'; 3]) => escaped += "\\.",
+            '\\' | '`' | '*' | '_' | '[' | ']' | '|' | '~' | '$' => escaped.extend(['\\', c]),
+            _ => escaped.push(c),
+        }
+    }
+    escaped
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn text_makes_no_markup() {
+        assert_eq!(
+            escape("<b>|![a](http://b)\n_total_s_"),
+            r"&lt;b&gt;\|!\[a\](http\://b)\\n\_total_s\_"
+        );
+    }
+}

@@ -2,13 +2,15 @@
 
 mod budget;
 mod busy;
+mod past;
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
 use self::budget::Pilot;
 use self::busy::BusyWatch;
+pub use self::past::Past;
 use crate::host::{clock, interrupt};
 use crate::model::entry::Entry;
 use crate::model::metric::Metrics;
@@ -18,6 +20,8 @@ use crate::model::summary::Warning;
 
 /// How many of a case's counted samples keep their messages and certificates.
 const DETAILED_SAMPLES: u32 = 25;
+/// The limit on the unsaved warm-up of a resumed run.
+const SECOND_WARMUP: Duration = Duration::from_secs(1);
 
 /// Anything that can measure a case once.
 pub trait Sampler {
@@ -38,82 +42,135 @@ pub type Sink<'a> = &'a mut dyn FnMut(&Entry) -> Result<()>;
 
 /// `setup_s` has already been spent, and counts against the plan's duration.
 pub fn run(plan: &Plan, setup_s: f64, sampler: &mut dyn Sampler, sink: Sink) -> Result<()> {
-    let start = Instant::now();
+    resume(plan, setup_s, Past::new(plan), sampler, sink)
+}
+
+/// Like [`run`], but leaves out what `past` already holds.
+pub fn resume(
+    plan: &Plan,
+    setup_s: f64,
+    past: Past,
+    sampler: &mut dyn Sampler,
+    sink: Sink,
+) -> Result<()> {
+    let (start, earlier_s) = (Instant::now(), past.elapsed_s());
     let mut run = Run {
         plan,
         sampler,
         sink,
-        good_samples: vec![0; plan.cases.len()],
+        past,
     };
-    let mut pilot = Pilot::new(plan, setup_s);
-    while pilot.wants_block() {
-        let block_start = Instant::now();
-        let had_success = run.block(Stage::Warmup, pilot.blocks())?;
-        pilot.note(block_start.elapsed().as_secs_f64(), had_success);
-    }
-    let blocks = pilot.counted_blocks();
-    (run.sink)(&Entry::Schedule { blocks })?;
-    let mut busy = BusyWatch::new(blocks);
-    for block in 0..blocks {
+    let blocks = match run.past.blocks {
+        Some(blocks) => run.warm_again().map(|()| blocks)?,
+        None => run.warm_up(setup_s)?,
+    };
+    let first = run.past.current_block();
+    let mut busy = BusyWatch::new(blocks.saturating_sub(first));
+    for block in first..blocks {
         run.block(Stage::Counted, block)?;
-        busy.glance(block);
+        busy.glance(block - first);
     }
     for warning in busy.warning().into_iter().chain(run.sampler.warnings()) {
-        (run.sink)(&Entry::Warning(warning))?;
+        run.record(&Entry::Warning(warning))?;
     }
     run.count_heaps()?;
-    (run.sink)(&Entry::End {
-        elapsed_s: start.elapsed().as_secs_f64(),
+    run.record(&Entry::End {
+        elapsed_s: earlier_s + start.elapsed().as_secs_f64(),
     })
+}
+
+/// The warm-up and counted blocks that a run would take if each block took `block_s`.
+pub fn predict(plan: &Plan, block_s: f64) -> (u32, u32) {
+    let mut pilot = Pilot::new(plan, 0.0);
+    while pilot.wants_block() {
+        pilot.note(block_s, true);
+    }
+    (pilot.blocks(), pilot.counted_blocks())
 }
 
 struct Run<'a, 'b> {
     plan: &'a Plan,
     sampler: &'a mut dyn Sampler,
     sink: Sink<'b>,
-    good_samples: Vec<u32>,
+    past: Past,
 }
 
 impl Run<'_, '_> {
+    /// Returns the number of blocks to count.
+    fn warm_up(&mut self, setup_s: f64) -> Result<u32> {
+        let mut pilot = Pilot::new(self.plan, setup_s);
+        while pilot.wants_block() {
+            let block_start = Instant::now();
+            let had_success = self.block(Stage::Warmup, pilot.blocks())?;
+            pilot.note(block_start.elapsed().as_secs_f64(), had_success);
+        }
+        let blocks = pilot.counted_blocks();
+        self.record(&Entry::Schedule { blocks })?;
+        Ok(blocks)
+    }
+
+    /// A resumed run is a new process, with cold caches.
+    fn warm_again(&mut self) -> Result<()> {
+        let start = Instant::now();
+        let cases = order(self.plan, Stage::Warmup, 0).into_iter();
+        let is_wanted = self.plan.sampling.warmup != Some(0);
+        for case in cases.take_while(|_| is_wanted && start.elapsed() < SECOND_WARMUP) {
+            self.sampler.sample(case, false)?;
+            interrupt::check()?;
+        }
+        Ok(())
+    }
+
     /// True if any sample was good.
     fn block(&mut self, stage: Stage, block: u32) -> Result<bool> {
         let mut had_success = false;
         for case in order(self.plan, stage, block) {
-            let is_counted = stage == Stage::Counted;
-            let sample = self.sampler.sample(
-                case,
-                is_counted && self.good_samples[case] < DETAILED_SAMPLES,
-            )?;
+            let (is_counted, is_saved) =
+                (stage == Stage::Counted, self.past.has(stage, block, case));
+            // A warm-up that was cut short is run again, since it times the blocks.
+            if is_counted && is_saved {
+                continue;
+            }
+            let with_detail = is_counted && self.past.good_samples(case) < DETAILED_SAMPLES;
+            let sample = self.sampler.sample(case, with_detail)?;
             // A sample that Ctrl-C cut into says nothing about the server.
             interrupt::check()?;
             had_success |= sample.fault.is_none();
-            self.good_samples[case] += u32::from(is_counted && sample.fault.is_none());
-            (self.sink)(&Entry::Sample(Sample {
-                case,
-                block,
-                stage,
-                ..sample
-            }))?;
+            if !is_saved {
+                self.record(&Entry::Sample(Sample {
+                    case,
+                    block,
+                    stage,
+                    ..sample
+                }))?;
+            }
         }
         Ok(had_success)
     }
 
     /// Comes last, so that the library's one-time caches are not taken for a handshake's heap.
     fn count_heaps(&mut self) -> Result<()> {
-        for case in (0..self.plan.cases.len()).filter(|case| self.good_samples[*case] > 0) {
+        for case in 0..self.plan.cases.len() {
+            if self.past.good_samples(case) == 0 || self.past.has(Stage::Heap, 0, case) {
+                continue;
+            }
             let started_unix_s = clock::unix_s();
             if let Some(metrics) = self.sampler.count_heap(case)? {
-                let sample = Sample {
+                self.record(&Entry::Sample(Sample {
                     case,
                     stage: Stage::Heap,
                     started_unix_s,
                     metrics,
                     ..Sample::default()
-                };
-                (self.sink)(&Entry::Sample(sample))?;
+                }))?;
             }
         }
         Ok(())
+    }
+
+    fn record(&mut self, entry: &Entry) -> Result<()> {
+        self.past.add(entry);
+        (self.sink)(entry)
     }
 }
 

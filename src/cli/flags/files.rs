@@ -12,7 +12,7 @@ use crate::model::plan::Plan;
 use crate::store::{self, Writer};
 use crate::tls::library;
 
-#[derive(clap::Args)]
+#[derive(clap::Args, Default)]
 #[command(next_help_heading = "Files")]
 pub struct FileFlags {
     /// Save every sample, as it is taken, for `tlscost report`

@@ -1,0 +1,125 @@
+//! Gives every output of one run or of several, and the exit status.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+
+use crate::analysis::budget::{self, Rule};
+use crate::analysis::several;
+use crate::cli::flags::{FileFlags, OutputFlags};
+use crate::cli::{Status, output, require};
+use crate::commands::report::{Results, Wanted};
+use crate::host::files::{self, Readers};
+use crate::model::summary::{Summary, Warning};
+use crate::report::diff::side_by_side;
+use crate::report::{markdown, terminal};
+
+const STDOUT: &str = "-";
+
+#[derive(clap::Args)]
+pub struct ReportFlags {
+    #[command(flatten)]
+    pub output: OutputFlags,
+
+    /// Exit with 3 if a case passes this limit: total_s=50ms (the median), total_s.p95=80ms,
+    /// cost.total_s=5ms or cost.total_s=10%. May be repeated
+    #[arg(long, value_name = "METRIC=LIMIT", value_delimiter = ',', value_parser = Rule::parse_budget, help_heading = "Output")]
+    pub budget: Vec<Rule>,
+
+    #[command(flatten)]
+    pub files: FileFlags,
+
+    /// Write a table for a pull request; - prints it instead of the usual report
+    #[arg(long, value_name = "FILE", help_heading = "Files")]
+    pub markdown: Option<PathBuf>,
+}
+
+impl ReportFlags {
+    pub fn check(&self) -> Result<()> {
+        let is_stdout = |path: &Option<PathBuf>| path.as_deref() == Some(Path::new(STDOUT));
+        require(
+            !(self.output.json && is_stdout(&self.markdown)),
+            "give --json or --markdown -, not both",
+        )?;
+        require(
+            ![&self.files.output, &self.files.csv, &self.files.html]
+                .into_iter()
+                .any(is_stdout),
+            "-o, --csv and --html need a file's name, not -",
+        )?;
+        self.files.check_with(
+            self.markdown
+                .as_deref()
+                .filter(|_| !is_stdout(&self.markdown)),
+        )
+    }
+
+    pub fn wanted(&self) -> Wanted<'_> {
+        Wanted {
+            csv: self.files.csv.as_deref(),
+            html: self.files.html.is_some(),
+        }
+    }
+}
+
+pub fn present(mut results: Results, flags: &ReportFlags) -> Result<Status> {
+    let mut joined = several::join(&results.summaries);
+    let summary = joined.as_mut().or(results.summaries.first_mut());
+    summary
+        .into_iter()
+        .for_each(|summary| budget::apply(&flags.budget, summary));
+    let summary = joined.as_ref().unwrap_or(&results.summaries[0]);
+    let text = || match &results.summaries[..] {
+        [only] => terminal::render(only, flags.output.verbose),
+        all => side_by_side::render(&Vec::from_iter(all), flags.output.verbose),
+    };
+    let markdown = flags
+        .markdown
+        .as_deref()
+        .map(|path| (path, markdown::render(summary)));
+    // One output that fails does not cost the others.
+    let printed = print_or_save(summary, &flags.output, text, markdown);
+    let status = conclude(&summary.warnings, summary.body.is_measured(), &flags.output);
+    let write_page = |path| files::replace(path, results.html().as_bytes(), Readers::Everyone);
+    let page = flags.files.html.as_deref().map_or(Ok(()), write_page);
+    let table = results.csv.map_or(Ok(()), |samples| samples.finish());
+    printed.and(page).and(table).map(|()| status)
+}
+
+/// Prints the JSON, the Markdown or the text, and saves Markdown that has a file.
+pub fn print_or_save<Body: serde::Serialize>(
+    summary: &Summary<Body>,
+    flags: &OutputFlags,
+    text: impl FnOnce() -> String,
+    markdown: Option<(&Path, String)>,
+) -> Result<()> {
+    match &markdown {
+        _ if flags.json => output::print_json(summary)?,
+        Some((path, markdown)) if *path == Path::new(STDOUT) => output::print(markdown)?,
+        _ => output::print(&text())?,
+    }
+    match markdown.filter(|(path, _)| *path != Path::new(STDOUT)) {
+        Some((path, markdown)) => files::replace(path, markdown.as_bytes(), Readers::Everyone),
+        None => Ok(()),
+    }
+}
+
+/// Tells the warnings and picks the exit status. Even a quiet run must say why it failed.
+pub fn conclude(warnings: &[Warning], is_measured: bool, flags: &OutputFlags) -> Status {
+    let has = |code| warnings.iter().any(|warning| warning.code == code);
+    for warning in warnings {
+        if !flags.quiet
+            || !is_measured
+            || [budget::EXCEEDED, budget::UNCHECKED].contains(&&*warning.code)
+        {
+            output::tell("warning", &warning.message);
+        }
+    }
+    if !is_measured || has(budget::UNCHECKED) {
+        Status::NotMeasured
+    } else if has(budget::EXCEEDED) {
+        Status::OverLimit
+    } else {
+        Status::Done
+    }
+}

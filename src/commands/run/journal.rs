@@ -1,0 +1,144 @@
+//! A run's entries on their way to the result file and the outputs, from its start or after a break.
+
+use std::path::Path;
+
+use anyhow::{Result, bail};
+
+use super::plan_difference;
+use crate::analysis::change::environment_differences;
+use crate::commands::report::{Digest, Results, Wanted};
+use crate::model::UsageError;
+use crate::model::entry::{Entry, Header};
+use crate::model::summary::Warning;
+use crate::schedule::{self, Past, Sampler};
+use crate::store::{Reader, Writer};
+
+/// Sees each entry as it comes, between samples.
+pub type Watch<'a> = &'a dyn Fn(&Entry);
+
+pub struct Journal<'a> {
+    header: Header,
+    writer: Option<Writer>,
+    digest: Digest,
+    past: Past,
+    watch: Watch<'a>,
+    /// Entries that go before the next sample.
+    pending: Vec<Entry>,
+}
+
+/// What came of a run that got as far as sampling.
+pub struct Outcome {
+    pub results: Results,
+    /// Why it ended early. The results hold what was measured until then.
+    pub stopped_by: Option<anyhow::Error>,
+}
+
+impl<'a> Journal<'a> {
+    pub fn begin(
+        header: Header,
+        writer: Option<Writer>,
+        wanted: Wanted,
+        watch: Watch<'a>,
+    ) -> Result<Self> {
+        Ok(Self {
+            digest: Digest::new(&[&header], wanted)?,
+            past: Past::new(&header.plan),
+            header,
+            writer,
+            watch,
+            pending: Vec::new(),
+        })
+    }
+
+    /// Takes up the run in `path`, if it is the one that `asked` describes. That gets its seed.
+    pub fn reopen(
+        path: &Path,
+        asked: &mut Header,
+        wanted: Wanted,
+        watch: Watch<'a>,
+    ) -> Result<Self> {
+        let mut writer = Writer::reopen(path)?;
+        let mut reader = Reader::open(path)?;
+        let saved = reader.header.clone();
+        if !asked.flags.contains_key("seed") {
+            asked.plan.sampling.seed = saved.plan.sampling.seed;
+        }
+        if let Some(difference) = plan_difference::find(&saved, asked) {
+            bail!(UsageError(format!(
+                "cannot resume {}, which is from another plan: {difference}. It was begun with: {}",
+                path.display(),
+                saved.repeat
+            )));
+        }
+        let mut journal = Self::begin(saved, None, wanted, watch)?;
+        for entry in &mut reader {
+            match entry? {
+                Entry::Warning(note) if note.code == Reader::TORN => {}
+                entry => {
+                    journal.past.add(&entry);
+                    journal.digest.add(0, &entry)?;
+                    watch(&entry);
+                }
+            }
+        }
+        writer.cut_to(reader.whole_bytes())?;
+        journal.writer = Some(writer);
+        journal.note_break(asked)?;
+        Ok(journal)
+    }
+
+    pub fn has_ended(&self) -> bool {
+        self.past.has_ended()
+    }
+
+    pub fn measure(mut self, notes: Vec<Warning>, sampler: &mut dyn Sampler) -> Outcome {
+        let mut sink = |entry: &Entry| {
+            // Saved first, so that no output shows a sample that the file lacks.
+            self.writer
+                .as_mut()
+                .map(|writer| writer.append(entry))
+                .transpose()?;
+            (self.watch)(entry);
+            self.digest.add(0, entry)
+        };
+        let mut first = self
+            .pending
+            .into_iter()
+            .chain(notes.into_iter().map(Entry::Warning));
+        let (plan, setup_s) = (&self.header.plan, self.header.setup_s);
+        let ended = (first.try_for_each(|entry| sink(&entry)))
+            .and_then(|()| schedule::resume(plan, setup_s, self.past, sampler, &mut sink));
+        Outcome {
+            results: self.digest.finish(),
+            stopped_by: ended.err(),
+        }
+    }
+
+    pub fn finish(self) -> Outcome {
+        Outcome {
+            results: self.digest.finish(),
+            stopped_by: None,
+        }
+    }
+
+    fn note_break(&mut self, now: &Header) -> Result<()> {
+        self.pending.push(Entry::Record {
+            kind: Past::RESUMED.to_owned(),
+            value: serde_json::to_value(&now.environment)?,
+        });
+        let message =
+            "The run was resumed after a break, so its samples were not all taken in one go.";
+        self.pending
+            .push(Entry::Warning(Warning::new("resumed", message)));
+        let changes = environment_differences(&self.header.environment, &now.environment);
+        if !changes.is_empty() {
+            let message = format!(
+                "The run went on in another environment, so its figures mix two: {}. Run it again in one.",
+                changes.join("; ")
+            );
+            self.pending
+                .push(Entry::Warning(Warning::new("environment_differs", message)));
+        }
+        Ok(())
+    }
+}
