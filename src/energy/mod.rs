@@ -1,1 +1,26 @@
-//! Reserved.
+//! Joules: from meters on the device, from meters' logs, and from models.
+
+pub mod battery;
+pub mod board;
+mod catalogue;
+pub mod meter;
+pub mod radio;
+pub mod units;
+
+use self::battery::Battery;
+use self::board::Board;
+use self::radio::Radio;
+
+/// What the user chose to model.
+#[derive(Clone, Debug, Default)]
+pub struct Models {
+    pub radio: Option<Radio>,
+    pub board: Option<Board>,
+    pub battery: Option<Battery>,
+    /// How many times slower than this machine the modelled client is.
+    pub cpu_scale: Option<f64>,
+    /// From one transaction's start to the next one's. Without it, each finds the radio idle.
+    pub interval_s: Option<f64>,
+    /// The tail that the network sets, for a radio that comes with a link.
+    pub tail: Option<radio::Stage>,
+}

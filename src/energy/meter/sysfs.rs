@@ -1,0 +1,179 @@
+//! Finds the kernel's energy sensors, and picks a set of them that counts nothing twice.
+
+use std::fs;
+use std::io::{self, ErrorKind};
+use std::path::{Path, PathBuf};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+pub enum Kind {
+    /// The first of the others that works
+    Auto,
+    /// The CPU's own counters (RAPL)
+    #[value(alias = "rapl")]
+    Powercap,
+    /// A sensor chip, such as an INA219
+    Hwmon,
+    /// The battery, while it discharges
+    Battery,
+}
+
+#[derive(Clone, Debug)]
+pub enum Sensor {
+    /// Microjoules, which start again from 0 at `range`.
+    Counter { path: PathBuf, range: Option<f64> },
+    /// The product of the files' values, times `scale`, is watts.
+    Power { factors: Vec<PathBuf>, scale: f64 },
+}
+
+/// Sensors whose readings add up.
+pub struct Found {
+    pub description: String,
+    pub sensors: Vec<Sensor>,
+    /// A battery's `status` file.
+    pub status: Option<PathBuf>,
+}
+
+impl Sensor {
+    /// Microjoules or watts.
+    pub fn read(&self) -> Result<f64, String> {
+        match self {
+            Self::Counter { path, .. } => number(path),
+            // Drivers differ in the sign that they give a discharge.
+            Self::Power { factors, scale } => (factors.iter())
+                .try_fold(*scale, |product, path| Ok(product * number(path)?.abs())),
+        }
+    }
+}
+
+pub fn powercap(root: &Path) -> Result<Found, String> {
+    let class = root.join("class/powercap");
+    let mut zones: Vec<(String, PathBuf)> = Vec::new();
+    let mut folders = children(&class);
+    folders.retain(|zone| zone.join("energy_uj").exists());
+    // The MMIO interface shows a package that the MSR interface shows too.
+    if folders.iter().any(|zone| !file_name(zone).contains("mmio")) {
+        folders.retain(|zone| !file_name(zone).contains("mmio"));
+    }
+    zones.extend(folders.into_iter().map(|zone| (word(&zone.join("name")), zone)));
+    // The platform holds the packages, and a package its cores, but not the memory.
+    let has_platform = zones.iter().any(|(name, _)| name == "psys");
+    let (counted, inside): (Vec<_>, Vec<_>) = zones.into_iter().partition(|(name, zone)| {
+        if has_platform {
+            name == "psys"
+        } else {
+            name == "dram" || file_name(zone).matches(':').count() < 2
+        }
+    });
+    if counted.is_empty() {
+        return Err(format!("no zone in {} (try `modprobe intel_rapl_msr`)", class.display()));
+    }
+    let names = |zones: &[(String, PathBuf)], between: &str| {
+        let names: Vec<&str> = zones.iter().map(|(name, _)| name.as_str()).collect();
+        names.join(between)
+    };
+    let mut description = format!("powercap {}", names(&counted, " + "));
+    if !inside.is_empty() {
+        description += &format!(" (not added, as they overlap it: {})", names(&inside, ", "));
+    }
+    let sensors = counted.iter().map(|(_, zone)| Sensor::Counter {
+        path: zone.join("energy_uj"),
+        range: number(&zone.join("max_energy_range_uj")).ok(),
+    });
+    Ok(Found { description, sensors: sensors.collect(), status: None })
+}
+
+/// One channel only: nothing says whether two rails overlap.
+pub fn hwmon(root: &Path) -> Result<Found, String> {
+    let class = root.join("class/hwmon");
+    let mut chips: Vec<(String, Sensor)> = (children(&class).iter())
+        .filter_map(|chip| Some((word(&chip.join("name")), first_channel(chip)?)))
+        // A graphics card's sensor does not see the CPU, and a battery has its own reader.
+        .filter(|(name, _)| !["amdgpu", "nouveau", "i915", "xe", "BAT"].iter().any(|n| name.starts_with(n)))
+        .collect();
+    chips.sort_by_key(|(name, _)| !name.starts_with("ina"));
+    let mut chips = chips.into_iter();
+    let (name, sensor) = chips.next().ok_or_else(|| {
+        format!("no power sensor in {} (load its driver, such as ina2xx)", class.display())
+    })?;
+    let mut description = format!("hwmon {name}, first channel");
+    let others: Vec<String> = chips.map(|(name, _)| name).collect();
+    if !others.is_empty() {
+        description += &format!(" (not added: {})", others.join(", "));
+    }
+    Ok(Found { description, sensors: vec![sensor], status: None })
+}
+
+fn first_channel(chip: &Path) -> Option<Sensor> {
+    let path = chip.join("energy1_input");
+    if path.exists() {
+        return Some(Sensor::Counter { path, range: None });
+    }
+    power(chip, &["power1_input"], 1e-6)
+        .or_else(|| power(chip, &["power1_average"], 1e-6))
+        .or_else(|| power(chip, &["in1_input", "curr1_input"], 1e-6))
+}
+
+pub fn battery(root: &Path) -> Result<Found, String> {
+    let class = root.join("class/power_supply");
+    let mut reason = format!("no battery in {}", class.display());
+    for supply in children(&class) {
+        // A mouse's battery has the scope "Device".
+        if word(&supply.join("type")) != "Battery" || word(&supply.join("scope")) == "Device" {
+            continue;
+        }
+        let (name, status) = (file_name(&supply), supply.join("status"));
+        let sensor = power(&supply, &["power_now"], 1e-6)
+            .or_else(|| power(&supply, &["voltage_now", "current_now"], 1e-12));
+        match (check_discharging(&status), sensor) {
+            (Ok(()), Some(sensor)) => {
+                return Ok(Found {
+                    description: format!("battery {name}"),
+                    sensors: vec![sensor],
+                    status: Some(status),
+                });
+            }
+            (Err(why), _) => reason = why,
+            (_, None) => reason = format!("{name} shows neither power nor current"),
+        }
+    }
+    Err(reason)
+}
+
+pub fn check_discharging(status: &Path) -> Result<(), String> {
+    match word(status).to_lowercase().as_str() {
+        "discharging" => Ok(()),
+        other => Err(format!("the battery's status is '{other}', not discharging (unplug the charger)")),
+    }
+}
+
+fn power(folder: &Path, names: &[&str], scale: f64) -> Option<Sensor> {
+    let factors: Vec<PathBuf> = names.iter().map(|name| folder.join(name)).collect();
+    (factors.iter().all(|path| path.exists())).then_some(Sensor::Power { factors, scale })
+}
+
+fn children(folder: &Path) -> Vec<PathBuf> {
+    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+    let mut paths: Vec<PathBuf> = entries.map(|entry| entry.path()).collect();
+    paths.sort();
+    paths
+}
+
+fn file_name(path: &Path) -> String {
+    path.file_name().unwrap_or_default().to_string_lossy().into_owned()
+}
+
+fn word(path: &Path) -> String {
+    fs::read_to_string(path).unwrap_or_default().trim().to_owned()
+}
+
+fn number(path: &Path) -> Result<f64, String> {
+    let shown = path.display();
+    let text = fs::read_to_string(path).map_err(|error: io::Error| match error.kind() {
+        ErrorKind::PermissionDenied => {
+            format!("no permission to read {shown} (run as root, or `sudo chmod a+r` it)")
+        }
+        _ => format!("cannot read {shown}: {error}"),
+    })?;
+    let value: i128 = text.trim().parse().map_err(|_| format!("{shown} holds no number"))?;
+    Ok(value as f64)
+}

@@ -1,0 +1,283 @@
+//! A radio as a state machine: idle, promotion, active, then the stages of its tail.
+
+use anyhow::Result;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::catalogue::{self, Catalogue};
+use super::units::parse_watts;
+use crate::model::UsageError;
+use crate::model::sample::Burst;
+use crate::model::summary::{Source, Warning};
+use crate::model::units::parse_duration;
+
+const BUILT_IN: &Catalogue = &[
+    ("lte", include_str!("lte.toml")),
+    ("3g", include_str!("3g.toml")),
+    ("wifi", include_str!("wifi.toml")),
+    ("bluetooth", include_str!("bluetooth.toml")),
+    ("bluetooth-relay", include_str!("bluetooth-relay.toml")),
+    ("lte-m", include_str!("lte-m.toml")),
+    ("nb-iot", include_str!("nb-iot.toml")),
+    ("n95-wlan", include_str!("n95-wlan.toml")),
+    ("n95-3g", include_str!("n95-3g.toml")),
+];
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Radio {
+    #[serde(skip)]
+    pub name: String,
+    #[serde(default)]
+    pub description: String,
+    pub source: String,
+    #[serde(default)]
+    pub assumptions: Vec<String>,
+    idle_w: Option<f64>,
+    promotion: Option<Promotion>,
+    active: Active,
+    /// Empty where the source gives none.
+    #[serde(default)]
+    tail: Vec<Stage>,
+    /// The built-in radios of a device that passes the same packets on.
+    #[serde(default)]
+    relay: Vec<String>,
+    #[serde(skip)]
+    relay_radios: Vec<Radio>,
+}
+
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Promotion {
+    duration_s: f64,
+    power_w: Option<f64>,
+    energy_j: Option<f64>,
+}
+
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Active {
+    power_w: f64,
+    #[serde(default)]
+    up_w_per_mbit_s: f64,
+    #[serde(default)]
+    down_w_per_mbit_s: f64,
+    /// The longest pause between packets that counts as active.
+    hold_s: f64,
+}
+
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Stage {
+    duration_s: f64,
+    power_w: f64,
+    wake_ups: Option<WakeUps>,
+    /// The way back to active from this stage, where that is not free.
+    promotion: Option<Promotion>,
+}
+
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct WakeUps {
+    duration_s: f64,
+    power_w: f64,
+    every_s: f64,
+}
+
+/// What a radio model makes of some packets.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct RadioEnergy {
+    pub promotion_j: f64,
+    /// Sending, receiving, and waiting between packets.
+    pub active_j: f64,
+    /// Null where the model's source gives no tail; `--radio-tail` supplies one.
+    pub tail_j: Option<f64>,
+    /// The sum of the three.
+    pub total_j: f64,
+    pub source: Source,
+}
+
+#[derive(Default)]
+struct Spent {
+    promotion_j: f64,
+    active_j: f64,
+    tail_j: f64,
+}
+
+impl Radio {
+    /// A built-in model's name, or the path of a TOML file.
+    pub fn load(name: &str) -> Result<Self> {
+        let (mut radio, name): (Self, _) = catalogue::load("radio", BUILT_IN, name)?;
+        radio.name = name;
+        radio.check()?;
+        for name in &radio.relay {
+            if !BUILT_IN.iter().any(|(known, _)| known == name) {
+                return Err(UsageError(format!("the relay '{name}' is not a built-in radio")).into());
+            }
+            radio.relay_radios.push(Self::load(name)?);
+        }
+        Ok(radio)
+    }
+
+    /// The radio that a link preset brings. Wired links have none.
+    pub fn of_link(preset: &str) -> Option<Self> {
+        let name = if preset == "3g-slow" { "3g" } else { preset };
+        let is_known = BUILT_IN.iter().any(|(known, _)| *known == name);
+        is_known.then(|| Self::load(name).ok())?
+    }
+
+    /// Replaces the tail with the one that the user's network sets.
+    pub fn with_tail(mut self, tail: Option<Stage>) -> Self {
+        if let Some(tail) = tail {
+            self.active.hold_s = self.active.hold_s.min(tail.duration_s);
+            self.tail = vec![tail];
+        }
+        self
+    }
+
+    /// The bursts may come in any order and overlap: they share the one radio. It starts idle,
+    /// unless the same traffic repeats every `interval_s`.
+    pub fn energy(&self, bursts: &[Burst], interval_s: Option<f64>) -> RadioEnergy {
+        let mut bursts = bursts.to_vec();
+        bursts.sort_by(|a, b| a.start_s.total_cmp(&b.start_s));
+        let mut spent = Spent::default();
+        self.spend(&bursts, interval_s, &mut spent);
+        RadioEnergy {
+            promotion_j: spent.promotion_j,
+            active_j: spent.active_j,
+            tail_j: self.has_tail().then_some(spent.tail_j),
+            total_j: spent.promotion_j + spent.active_j + spent.tail_j,
+            source: Source::Modelled,
+        }
+    }
+
+    /// The model, its source and its assumptions, in a sentence or two.
+    pub fn describe(&self) -> String {
+        let mut text = format!("The radio is modelled as {}", self.name);
+        if !self.description.is_empty() {
+            text += &format!(" ({})", self.description);
+        }
+        text += &format!(". Source: {}.", self.source);
+        if !self.assumptions.is_empty() {
+            text += &format!(" Assumed: {}.", self.assumptions.join("; "));
+        }
+        if let Some(idle_w) = self.idle_w.filter(|watts| *watts > 0.0) {
+            let idle = super::units::format_watts(idle_w);
+            text += &format!(" Its {idle} when idle is not counted.");
+        }
+        text
+    }
+
+    /// Says that the total lacks a tail, where it does.
+    pub fn warning(&self) -> Option<Warning> {
+        let message = format!(
+            "the radio model {} has no tail, so its total leaves the tail out: give your \
+             network's with --radio-tail, as in 5s@60mW",
+            self.name
+        );
+        (!self.has_tail()).then(|| Warning::new("no_radio_tail", message))
+    }
+
+    fn has_tail(&self) -> bool {
+        !self.tail.is_empty() || self.relay_radios.iter().any(Self::has_tail)
+    }
+
+    fn spend(&self, sorted: &[Burst], interval_s: Option<f64>, spent: &mut Spent) {
+        let Some(first) = sorted.first() else { return };
+        let mut busy_until_s = first.start_s;
+        for burst in sorted {
+            if burst.start_s > busy_until_s {
+                self.wait(burst.start_s - busy_until_s, spent);
+                busy_until_s = burst.start_s;
+            }
+            let megabits = |bytes: u64| bytes as f64 * 8e-6;
+            spent.active_j += self.active.power_w * (burst.end_s - busy_until_s).max(0.0)
+                + self.active.up_w_per_mbit_s * megabits(burst.sent_bytes)
+                + self.active.down_w_per_mbit_s * megabits(burst.received_bytes);
+            busy_until_s = busy_until_s.max(burst.end_s);
+        }
+        // The promotion that ends this rest stands for the one before the first packet.
+        let next_start_s = first.start_s + interval_s.unwrap_or(f64::INFINITY);
+        self.rest((next_start_s - busy_until_s).max(0.0), spent);
+        for radio in &self.relay_radios {
+            radio.spend(sorted, interval_s, spent);
+        }
+    }
+
+    fn wait(&self, pause_s: f64, spent: &mut Spent) {
+        let is_short = pause_s <= self.active.hold_s;
+        if is_short || self.tail.is_empty() {
+            spent.active_j += self.active.power_w * pause_s.min(self.active.hold_s);
+        }
+        if !is_short {
+            self.rest(pause_s, spent);
+        }
+    }
+
+    /// Goes down the tail for `left_s`, then back up to active.
+    fn rest(&self, mut left_s: f64, spent: &mut Spent) {
+        for stage in &self.tail {
+            spent.tail_j += stage.mean_w() * left_s.min(stage.duration_s);
+            if left_s <= stage.duration_s {
+                spent.promotion_j += stage.promotion.map_or(0.0, Promotion::joules);
+                return;
+            }
+            left_s -= stage.duration_s;
+        }
+        if left_s > 0.0 {
+            spent.promotion_j += self.promotion.map_or(0.0, Promotion::joules);
+        }
+    }
+
+    fn check(&self) -> Result<(), UsageError> {
+        let wrong = |what: &str| Err(UsageError(format!("the model {}: {what}", self.name)));
+        let Active { power_w, up_w_per_mbit_s, down_w_per_mbit_s, hold_s } = self.active;
+        let mut amounts = vec![power_w, up_w_per_mbit_s, down_w_per_mbit_s, hold_s];
+        amounts.extend(self.idle_w);
+        for promotion in (self.tail.iter().filter_map(|stage| stage.promotion)).chain(self.promotion) {
+            if promotion.power_w.is_some() == promotion.energy_j.is_some() {
+                return wrong("a promotion needs one of power_w and energy_j");
+            }
+            amounts.extend([promotion.duration_s, promotion.joules()]);
+        }
+        for stage in &self.tail {
+            amounts.extend([stage.duration_s, stage.power_w]);
+            if let Some(wake) = stage.wake_ups {
+                if wake.every_s <= wake.duration_s {
+                    return wrong("wake-ups must be shorter than their every_s");
+                }
+                amounts.extend([wake.duration_s, wake.power_w, wake.every_s]);
+            }
+        }
+        catalogue::check_amounts(&self.name, amounts)
+    }
+}
+
+impl Promotion {
+    fn joules(self) -> f64 {
+        self.energy_j.unwrap_or(self.duration_s * self.power_w.unwrap_or(0.0))
+    }
+}
+
+impl Stage {
+    /// Reads `5s@60mW`.
+    pub fn parse(text: &str) -> Result<Self, String> {
+        let (duration, power) = text
+            .split_once('@')
+            .ok_or_else(|| format!("'{text}' is not a tail: write its length and power, as in 5s@60mW"))?;
+        Ok(Self {
+            duration_s: parse_duration(duration)?.as_secs_f64(),
+            power_w: parse_watts(power)?,
+            wake_ups: None,
+            promotion: None,
+        })
+    }
+
+    fn mean_w(&self) -> f64 {
+        let extra = |wake: WakeUps| (wake.power_w - self.power_w) * wake.duration_s / wake.every_s;
+        self.power_w + self.wake_ups.map_or(0.0, extra)
+    }
+}
+
+#[cfg(test)]
+mod tests;
