@@ -3,8 +3,11 @@
 pub mod battery;
 pub mod board;
 mod catalogue;
+pub mod curve;
+pub mod log;
 pub mod meter;
 pub mod radio;
+pub mod total;
 pub mod units;
 
 use self::battery::Battery;

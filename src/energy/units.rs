@@ -9,8 +9,11 @@ pub fn parse_volts(text: &str) -> Result<f64, String> {
 }
 
 pub fn parse_watts(text: &str) -> Result<f64, String> {
-    parse_quantity(text, &[("W", 1.0), ("mW", 1e-3), ("uW", 1e-6), ("µW", 1e-6)])
-        .ok_or_else(|| format!("'{text}' is not a power: write a number and W, mW or uW"))
+    parse_quantity(
+        text,
+        &[("W", 1.0), ("mW", 1e-3), ("uW", 1e-6), ("µW", 1e-6)],
+    )
+    .ok_or_else(|| format!("'{text}' is not a power: write a number and W, mW or uW"))
 }
 
 pub fn format_joules(joules: f64) -> String {

@@ -54,7 +54,9 @@ impl Meter {
         let mut reasons = Vec::new();
         for (own_kind, name, find, patience_s) in finders {
             if kind == Kind::Auto || kind == own_kind {
-                match find(&root).and_then(|found| Self::start(found, Duration::from_secs(patience_s))) {
+                match find(&root)
+                    .and_then(|found| Self::start(found, Duration::from_secs(patience_s)))
+                {
                     Ok(meter) => return Ok(meter),
                     Err(reason) => reasons.push(format!("{name}: {reason}")),
                 }
@@ -73,7 +75,11 @@ impl Meter {
         sleep(length);
         let start = self.read()?;
         let idle_w = (start.1 - before.1) / (start.0 - before.0).as_secs_f64();
-        Ok(Batch { idle_w, start, length })
+        Ok(Batch {
+            idle_w,
+            start,
+            length,
+        })
     }
 
     /// The batch's joules, less idle. Noise can make them negative.
@@ -88,7 +94,11 @@ impl Meter {
     }
 
     fn start(found: Found, patience: Duration) -> Result<Self, String> {
-        let Found { description, sensors, status } = found;
+        let Found {
+            description,
+            sensors,
+            status,
+        } = found;
         let update_period = update_period(&sensors[0], patience)?.ok_or_else(|| {
             format!(
                 "{description} did not move in {} s of work (a virtual machine may show a fixed \
@@ -109,13 +119,20 @@ impl Meter {
                 thread::sleep(poll);
             }
         });
-        Ok(Self { description, total, update_period })
+        Ok(Self {
+            description,
+            total,
+            update_period,
+        })
     }
 
     fn read(&self) -> Result<(Instant, f64), String> {
         let mut total = lock(&self.total);
         total.advance();
-        total.failure.take().map_or(Ok((total.at, total.joules)), Err)
+        total
+            .failure
+            .take()
+            .map_or(Ok((total.at, total.joules)), Err)
     }
 }
 
@@ -133,7 +150,10 @@ impl Total {
     fn new(sensors: Vec<Sensor>, status: Option<PathBuf>) -> Result<Self, String> {
         let with_value = |sensor| read(&sensor).map(|value| (sensor, value));
         Ok(Self {
-            sensors: sensors.into_iter().map(with_value).collect::<Result<_, _>>()?,
+            sensors: sensors
+                .into_iter()
+                .map(with_value)
+                .collect::<Result<_, _>>()?,
             status,
             at: Instant::now(),
             joules: 0.0,
@@ -145,9 +165,8 @@ impl Total {
         let elapsed_s = self.at.elapsed().as_secs_f64();
         self.at = Instant::now();
         for (sensor, last) in &mut self.sensors {
-            let step = read(sensor).and_then(|value| {
-                step_j(sensor, std::mem::replace(last, value), value, elapsed_s)
-            });
+            let step = read(sensor)
+                .and_then(|value| step_j(sensor, std::mem::replace(last, value), value, elapsed_s));
             match step {
                 Ok(joules) => self.joules += joules,
                 Err(reason) => self.failure = Some(reason),
@@ -163,8 +182,13 @@ fn step_j(sensor: &Sensor, last: f64, value: f64, elapsed_s: f64) -> Result<f64,
     match sensor {
         Sensor::Power { .. } => Ok((last + value) / 2.0 * elapsed_s),
         Sensor::Counter { .. } if value >= last => Ok((value - last) * 1e-6),
-        Sensor::Counter { range: Some(range), .. } if *range >= last => Ok((range - last + value) * 1e-6),
-        Sensor::Counter { path, .. } => Err(format!("{} went back, and its range is unknown", path.display())),
+        Sensor::Counter {
+            range: Some(range), ..
+        } if *range >= last => Ok((range - last + value) * 1e-6),
+        Sensor::Counter { path, .. } => Err(format!(
+            "{} went back, and its range is unknown",
+            path.display()
+        )),
     }
 }
 
@@ -194,7 +218,10 @@ fn update_period(sensor: &Sensor, patience: Duration) -> Result<Option<Duration>
 /// Ends early on Ctrl-C.
 pub fn sleep(length: Duration) {
     let start = Instant::now();
-    while let Some(left) = length.checked_sub(start.elapsed()).filter(|_| !interrupt::is_raised()) {
+    while let Some(left) = length
+        .checked_sub(start.elapsed())
+        .filter(|_| !interrupt::is_raised())
+    {
         thread::sleep(left.min(Duration::from_millis(100)));
     }
 }

@@ -39,8 +39,9 @@ impl Sensor {
         match self {
             Self::Counter { path, .. } => number(path),
             // Drivers differ in the sign that they give a discharge.
-            Self::Power { factors, scale } => (factors.iter())
-                .try_fold(*scale, |product, path| Ok(product * number(path)?.abs())),
+            Self::Power { factors, scale } => {
+                (factors.iter()).try_fold(*scale, |product, path| Ok(product * number(path)?.abs()))
+            }
         }
     }
 }
@@ -54,7 +55,11 @@ pub fn powercap(root: &Path) -> Result<Found, String> {
     if folders.iter().any(|zone| !file_name(zone).contains("mmio")) {
         folders.retain(|zone| !file_name(zone).contains("mmio"));
     }
-    zones.extend(folders.into_iter().map(|zone| (word(&zone.join("name")), zone)));
+    zones.extend(
+        folders
+            .into_iter()
+            .map(|zone| (word(&zone.join("name")), zone)),
+    );
     // The platform holds the packages, and a package its cores, but not the memory.
     let has_platform = zones.iter().any(|(name, _)| name == "psys");
     let (counted, inside): (Vec<_>, Vec<_>) = zones.into_iter().partition(|(name, zone)| {
@@ -65,7 +70,10 @@ pub fn powercap(root: &Path) -> Result<Found, String> {
         }
     });
     if counted.is_empty() {
-        return Err(format!("no zone in {} (try `modprobe intel_rapl_msr`)", class.display()));
+        return Err(format!(
+            "no zone in {} (try `modprobe intel_rapl_msr`)",
+            class.display()
+        ));
     }
     let names = |zones: &[(String, PathBuf)], between: &str| {
         let names: Vec<&str> = zones.iter().map(|(name, _)| name.as_str()).collect();
@@ -79,7 +87,11 @@ pub fn powercap(root: &Path) -> Result<Found, String> {
         path: zone.join("energy_uj"),
         range: number(&zone.join("max_energy_range_uj")).ok(),
     });
-    Ok(Found { description, sensors: sensors.collect(), status: None })
+    Ok(Found {
+        description,
+        sensors: sensors.collect(),
+        status: None,
+    })
 }
 
 /// One channel only: nothing says whether two rails overlap.
@@ -88,19 +100,30 @@ pub fn hwmon(root: &Path) -> Result<Found, String> {
     let mut chips: Vec<(String, Sensor)> = (children(&class).iter())
         .filter_map(|chip| Some((word(&chip.join("name")), first_channel(chip)?)))
         // A graphics card's sensor does not see the CPU, and a battery has its own reader.
-        .filter(|(name, _)| !["amdgpu", "nouveau", "i915", "xe", "BAT"].iter().any(|n| name.starts_with(n)))
+        .filter(|(name, _)| {
+            !["amdgpu", "nouveau", "i915", "xe", "BAT"]
+                .iter()
+                .any(|n| name.starts_with(n))
+        })
         .collect();
     chips.sort_by_key(|(name, _)| !name.starts_with("ina"));
     let mut chips = chips.into_iter();
     let (name, sensor) = chips.next().ok_or_else(|| {
-        format!("no power sensor in {} (load its driver, such as ina2xx)", class.display())
+        format!(
+            "no power sensor in {} (load its driver, such as ina2xx)",
+            class.display()
+        )
     })?;
     let mut description = format!("hwmon {name}, first channel");
     let others: Vec<String> = chips.map(|(name, _)| name).collect();
     if !others.is_empty() {
         description += &format!(" (not added: {})", others.join(", "));
     }
-    Ok(Found { description, sensors: vec![sensor], status: None })
+    Ok(Found {
+        description,
+        sensors: vec![sensor],
+        status: None,
+    })
 }
 
 fn first_channel(chip: &Path) -> Option<Sensor> {
@@ -142,7 +165,9 @@ pub fn battery(root: &Path) -> Result<Found, String> {
 pub fn check_discharging(status: &Path) -> Result<(), String> {
     match word(status).to_lowercase().as_str() {
         "discharging" => Ok(()),
-        other => Err(format!("the battery's status is '{other}', not discharging (unplug the charger)")),
+        other => Err(format!(
+            "the battery's status is '{other}', not discharging (unplug the charger)"
+        )),
     }
 }
 
@@ -159,11 +184,17 @@ fn children(folder: &Path) -> Vec<PathBuf> {
 }
 
 fn file_name(path: &Path) -> String {
-    path.file_name().unwrap_or_default().to_string_lossy().into_owned()
+    path.file_name()
+        .unwrap_or_default()
+        .to_string_lossy()
+        .into_owned()
 }
 
 fn word(path: &Path) -> String {
-    fs::read_to_string(path).unwrap_or_default().trim().to_owned()
+    fs::read_to_string(path)
+        .unwrap_or_default()
+        .trim()
+        .to_owned()
 }
 
 fn number(path: &Path) -> Result<f64, String> {
@@ -174,6 +205,9 @@ fn number(path: &Path) -> Result<f64, String> {
         }
         _ => format!("cannot read {shown}: {error}"),
     })?;
-    let value: i128 = text.trim().parse().map_err(|_| format!("{shown} holds no number"))?;
+    let value: i128 = text
+        .trim()
+        .parse()
+        .map_err(|_| format!("{shown} holds no number"))?;
     Ok(value as f64)
 }

@@ -18,11 +18,18 @@ fn tree(files: &[(&str, &str)]) -> TempDir {
 fn every_wrap_is_counted_at_the_zones_own_range() {
     let root = tree(&[
         ("powercap/intel-rapl:0/energy_uj", "262143000000\n"),
-        ("powercap/intel-rapl:0/max_energy_range_uj", "262143328850\n"),
+        (
+            "powercap/intel-rapl:0/max_energy_range_uj",
+            "262143328850\n",
+        ),
     ]);
     let mut total = Total::new(sysfs::powercap(root.path()).unwrap().sensors, None).unwrap();
     let mut after = |value: &str| {
-        fs::write(root.path().join("class/powercap/intel-rapl:0/energy_uj"), value).unwrap();
+        fs::write(
+            root.path().join("class/powercap/intel-rapl:0/energy_uj"),
+            value,
+        )
+        .unwrap();
         total.advance();
         (total.joules * 1e6).round()
     };
@@ -52,8 +59,17 @@ fn overlapping_zones_are_named_and_not_added() {
         (found.sensors.len(), found.description)
     };
     let left_out = "not added, as they overlap it";
-    assert_eq!(describe(&zones), (1, format!("powercap psys ({left_out}: package-0, core, dram)")));
-    assert_eq!(describe(&zones[..4]), (2, format!("powercap package-0 + dram ({left_out}: core)")));
+    assert_eq!(
+        describe(&zones),
+        (
+            1,
+            format!("powercap psys ({left_out}: package-0, core, dram)")
+        )
+    );
+    assert_eq!(
+        describe(&zones[..4]),
+        (2, format!("powercap package-0 + dram ({left_out}: core)"))
+    );
 }
 
 #[test]
@@ -70,15 +86,27 @@ fn sensors_give_watts_in_their_own_units() {
     for found in [sysfs::hwmon(root.path()), sysfs::battery(root.path())] {
         assert!((found.unwrap().sensors[0].read().unwrap() - 2.0).abs() < 1e-9);
     }
-    fs::write(root.path().join("class/power_supply/BAT0/status"), "Charging").unwrap();
-    assert!(sysfs::battery(root.path()).err().unwrap().contains("unplug"));
+    fs::write(
+        root.path().join("class/power_supply/BAT0/status"),
+        "Charging",
+    )
+    .unwrap();
+    assert!(
+        sysfs::battery(root.path())
+            .err()
+            .unwrap()
+            .contains("unplug")
+    );
 }
 
 #[test]
 fn a_counter_that_stands_still_or_cannot_be_read_is_no_meter() {
     for (value, reason) in [("7", "did not move"), ("", "no number")] {
         let root = tree(&[("powercap/intel-rapl:0/energy_uj", value)]);
-        let started = Meter::start(sysfs::powercap(root.path()).unwrap(), Duration::from_millis(20));
+        let started = Meter::start(
+            sysfs::powercap(root.path()).unwrap(),
+            Duration::from_millis(20),
+        );
         assert!(started.err().unwrap().contains(reason));
     }
 }

@@ -112,7 +112,9 @@ impl Radio {
         radio.check()?;
         for name in &radio.relay {
             if !BUILT_IN.iter().any(|(known, _)| known == name) {
-                return Err(UsageError(format!("the relay '{name}' is not a built-in radio")).into());
+                return Err(
+                    UsageError(format!("the relay '{name}' is not a built-in radio")).into(),
+                );
             }
             radio.relay_radios.push(Self::load(name)?);
         }
@@ -231,10 +233,17 @@ impl Radio {
 
     fn check(&self) -> Result<(), UsageError> {
         let wrong = |what: &str| Err(UsageError(format!("the model {}: {what}", self.name)));
-        let Active { power_w, up_w_per_mbit_s, down_w_per_mbit_s, hold_s } = self.active;
+        let Active {
+            power_w,
+            up_w_per_mbit_s,
+            down_w_per_mbit_s,
+            hold_s,
+        } = self.active;
         let mut amounts = vec![power_w, up_w_per_mbit_s, down_w_per_mbit_s, hold_s];
         amounts.extend(self.idle_w);
-        for promotion in (self.tail.iter().filter_map(|stage| stage.promotion)).chain(self.promotion) {
+        for promotion in
+            (self.tail.iter().filter_map(|stage| stage.promotion)).chain(self.promotion)
+        {
             if promotion.power_w.is_some() == promotion.energy_j.is_some() {
                 return wrong("a promotion needs one of power_w and energy_j");
             }
@@ -255,16 +264,17 @@ impl Radio {
 
 impl Promotion {
     fn joules(self) -> f64 {
-        self.energy_j.unwrap_or(self.duration_s * self.power_w.unwrap_or(0.0))
+        self.energy_j
+            .unwrap_or(self.duration_s * self.power_w.unwrap_or(0.0))
     }
 }
 
 impl Stage {
     /// Reads `5s@60mW`.
     pub fn parse(text: &str) -> Result<Self, String> {
-        let (duration, power) = text
-            .split_once('@')
-            .ok_or_else(|| format!("'{text}' is not a tail: write its length and power, as in 5s@60mW"))?;
+        let (duration, power) = text.split_once('@').ok_or_else(|| {
+            format!("'{text}' is not a tail: write its length and power, as in 5s@60mW")
+        })?;
         Ok(Self {
             duration_s: parse_duration(duration)?.as_secs_f64(),
             power_w: parse_watts(power)?,

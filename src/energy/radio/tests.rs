@@ -1,7 +1,12 @@
 use super::*;
 
 fn burst(start_s: f64, end_s: f64, sent_bytes: u64) -> Burst {
-    Burst { start_s, end_s, sent_bytes, received_bytes: 0 }
+    Burst {
+        start_s,
+        end_s,
+        sent_bytes,
+        received_bytes: 0,
+    }
 }
 
 fn energy(name: &str, bursts: &[Burst], interval_s: Option<f64>) -> RadioEnergy {
@@ -22,10 +27,20 @@ fn one_packet_costs_what_each_table_says() {
         ("3g", 2.0 * 0.65, 0.0013, Some(4.0 * 1.3 + 10.0 * 0.3)),
         ("wifi", 0.0, 0.000403, Some(0.25 * 0.403)),
         ("bluetooth", 0.0, 0.000761, None),
-        ("bluetooth-relay", 0.0, 2.0 * 0.000761 + 0.000403, Some(0.25 * 0.403)),
+        (
+            "bluetooth-relay",
+            0.0,
+            2.0 * 0.000761 + 0.000403,
+            Some(0.25 * 0.403),
+        ),
         ("lte-m", 0.105, 0.001 * 0.1 * 3.7, None),
         ("nb-iot", 0.55, 0.001 * 0.04 * 3.7, None),
-        ("n95-wlan", 0.0, 0.001176 + 0.01 * Radio::load("n95-wlan").unwrap().active.up_w_per_mbit_s, None),
+        (
+            "n95-wlan",
+            0.0,
+            0.001176 + 0.01 * Radio::load("n95-wlan").unwrap().active.up_w_per_mbit_s,
+            None,
+        ),
         ("n95-3g", 0.0, 0.001402, None),
     ];
     assert_eq!(table.len(), BUILT_IN.len());
@@ -34,14 +49,20 @@ fn one_packet_costs_what_each_table_says() {
         assert_near(found.promotion_j, promotion_j);
         assert_near(found.active_j, active_j);
         assert_near(found.tail_j.unwrap_or(-1.0), tail_j.unwrap_or(-1.0));
-        assert_near(found.total_j, promotion_j + active_j + tail_j.unwrap_or(0.0));
+        assert_near(
+            found.total_j,
+            promotion_j + active_j + tail_j.unwrap_or(0.0),
+        );
     }
 }
 
 #[test]
 fn overlapping_connections_share_the_radio() {
     let both = energy("3g", &[burst(0.5, 2.0, 0), burst(0.0, 1.0, 0)], None);
-    assert_near(both.total_j, energy("3g", &[burst(0.0, 2.0, 0)], None).total_j);
+    assert_near(
+        both.total_j,
+        energy("3g", &[burst(0.0, 2.0, 0)], None).total_j,
+    );
 }
 
 #[test]

@@ -1,0 +1,250 @@
+//! Turns rows into steps of power, and says what is wrong with them as a whole.
+
+use anyhow::{Result, bail, ensure};
+
+use super::choose::Layout;
+use super::{EnergyKind, Options, Reading, Sign, Step};
+use crate::energy::units::{format_joules, format_watts};
+use crate::model::summary::Warning;
+use crate::model::units::{format_count, format_seconds, plural};
+
+/// A step this many times the usual one is a hole in the log.
+const GAP_FACTOR: f64 = 20.0;
+
+#[derive(Clone, Copy, Default)]
+pub struct Row {
+    pub line: u64,
+    pub time_s: f64,
+    /// Watts, or joules in a log of energy.
+    pub value: f64,
+    pub is_marked: bool,
+}
+
+pub struct Stepper<'a, Take> {
+    layout: &'a Layout,
+    options: &'a Options,
+    take: Take,
+    last: Option<Row>,
+    last_w: f64,
+    /// The sum and number of the rows at the last timestamp.
+    tick: (f64, f64),
+    /// Energy from rows that did not move the clock, for the next step that does.
+    carried_j: f64,
+    counts: Counts,
+}
+
+#[derive(Default)]
+struct Counts {
+    rows: u64,
+    steps: u64,
+    repeated: u64,
+    positive: u64,
+    negative: u64,
+    /// Each as a count and the first one's line.
+    backwards: Option<(u64, u64)>,
+    resets: Option<(u64, u64)>,
+    longest_step_s: f64,
+    sum_w: f64,
+    energy_j: f64,
+}
+
+impl<'a, Take: FnMut(Step)> Stepper<'a, Take> {
+    pub fn new(layout: &'a Layout, options: &'a Options, take: Take) -> Self {
+        Self {
+            layout,
+            options,
+            take,
+            last: layout.counts_from_zero.then(Row::default),
+            last_w: 0.0,
+            tick: (0.0, 0.0),
+            carried_j: 0.0,
+            counts: Counts::default(),
+        }
+    }
+
+    pub fn add(&mut self, mut row: Row) {
+        let counts = &mut self.counts;
+        if self.last.is_some_and(|last| row.time_s < last.time_s) {
+            counts.backwards.get_or_insert((0, row.line)).0 += 1;
+            return;
+        }
+        counts.rows += 1;
+        counts.positive += u64::from(row.value > 0.0);
+        counts.negative += u64::from(row.value < 0.0);
+        if self
+            .options
+            .discharge
+            .map_or(self.layout.is_android, |sign| sign == Sign::Negative)
+        {
+            row.value = -row.value;
+        }
+        counts.sum_w += row.value;
+        if let Some(last) = self.last.replace(row) {
+            self.step(last, row);
+        }
+        self.tick = (self.tick.0 + row.value, self.tick.1 + 1.0);
+    }
+
+    fn step(&mut self, last: Row, row: Row) {
+        let duration_s = row.time_s - last.time_s;
+        self.carried_j += match self.layout.energy_kind {
+            // A wrap or a restart, as opposed to noise. Its size is unknown.
+            Some(EnergyKind::Cumulative)
+                if last.value > 0.0 && row.value < last.value / 2.0 && row.value >= 0.0 =>
+            {
+                self.counts.resets.get_or_insert((0, row.line)).0 += 1;
+                self.last_w * duration_s
+            }
+            Some(EnergyKind::Cumulative) => row.value - last.value,
+            Some(EnergyKind::PerRow) => row.value,
+            None => 0.0,
+        };
+        if duration_s == 0.0 {
+            self.counts.repeated += 1;
+            return;
+        }
+        let (sum_w, rows) = std::mem::take(&mut self.tick);
+        let (start_w, end_w) = match self.layout.energy_kind {
+            Some(_) => (self.carried_j / duration_s, self.carried_j / duration_s),
+            None if self.options.spread => (sum_w / rows, sum_w / rows),
+            None => (last.value, row.value),
+        };
+        let step = Step {
+            start_s: last.time_s,
+            end_s: row.time_s,
+            start_w,
+            end_w,
+            is_marked: last.is_marked,
+        };
+        (self.last_w, self.carried_j) = (end_w, 0.0);
+        self.counts.steps += 1;
+        self.counts.longest_step_s = self.counts.longest_step_s.max(duration_s);
+        self.counts.energy_j += step.energy_j();
+        (self.take)(step);
+    }
+
+    pub fn finish(self, reading: &mut Reading) -> Result<()> {
+        let counts = &self.counts;
+        let is_energy = self.layout.energy_kind.is_some();
+        reading.rows = counts.rows;
+        reading.repeated_timestamps = counts.repeated;
+        reading.mean_of_all_rows_w = (!is_energy).then(|| counts.sum_w / counts.rows as f64);
+        reading.method = match self.layout.energy_kind {
+            Some(EnergyKind::Cumulative) => "the rise of the meter's own total",
+            Some(EnergyKind::PerRow) => "the sum of the rows after the first",
+            None if self.options.spread => "the mean of the rows at each timestamp, until the next",
+            None => "the trapezoid rule",
+        }
+        .to_owned();
+        self.check()?;
+        reading.warnings = self.warnings();
+        Ok(())
+    }
+
+    fn check(&self) -> Result<()> {
+        let Counts {
+            rows,
+            steps,
+            positive,
+            negative,
+            energy_j,
+            ..
+        } = self.counts;
+        if let Some((count, line)) = self.counts.backwards {
+            ensure!(
+                count * 100 <= rows,
+                "its time goes back on line {line}, for {}: sort it by time, split it where the \
+                 recording starts again, or choose another --time-column",
+                plural(count as usize, "row")
+            );
+        }
+        ensure!(rows > 1, "it has fewer than two readable rows");
+        ensure!(
+            steps > 0,
+            "its time never moves: choose another --time-column, or give --row-interval"
+        );
+        ensure!(
+            positive + negative > 0,
+            "every value in it is 0, so the meter measured nothing: check its wiring, or name another column with --power-column or --current-column"
+        );
+        if self.layout.energy_kind.is_some() {
+            ensure!(
+                energy_j != 0.0,
+                "its energy counter never moves: choose another --energy-column or --power-column"
+            );
+        } else if self.layout.is_battery && self.options.discharge.is_none() {
+            if positive > 0 && negative > 0 {
+                bail!(
+                    "the battery was charging for part of it: the current is positive in {positive} \
+                     rows and negative in {negative}, so the sum is not what the device used. \
+                     Record again unplugged, or give --discharge negative (Android's rule) or \
+                     --discharge positive for the net energy"
+                );
+            }
+            ensure!(
+                !(self.layout.is_android && positive > 0),
+                "its current is positive throughout, which by Android's rule means that the battery \
+                 was charging: record again unplugged, or give --discharge positive if this phone \
+                 counts the other way"
+            );
+        }
+        Ok(())
+    }
+
+    fn warnings(&self) -> Vec<Warning> {
+        let counts = &self.counts;
+        let mut warnings = Vec::new();
+        let mut warn = |code, message: String| warnings.push(Warning::new(code, message));
+        let duration_s = self.last.map_or(0.0, |last| last.time_s);
+        if let Some((count, line)) = counts.backwards {
+            warn(
+                "time_goes_back",
+                format!(
+                    "left out {} whose time goes back, the first on line {line}",
+                    plural(count as usize, "row")
+                ),
+            );
+        }
+        if let Some((count, line)) = counts.resets {
+            warn(
+                "counter_reset",
+                format!(
+                    "the energy counter wrapped or restarted {}, first on line {line}: each such step takes the power of the one before",
+                    plural(count as usize, "time")
+                ),
+            );
+        }
+        let is_power = self.layout.energy_kind.is_none();
+        let all_rows_w = counts.sum_w / counts.rows as f64;
+        let differs = (counts.energy_j / duration_s / all_rows_w - 1.0).abs() > 1e-3;
+        if is_power && !self.options.spread && counts.repeated * 4 > counts.rows && differs {
+            warn(
+                "repeated_timestamps",
+                format!(
+                    "{} of {} rows repeat a timestamp, and the trapezoid uses only those where it \
+                 changes. The mean of all rows is {}, or {} over the log: give --spread to use every row",
+                    format_count(counts.repeated as f64),
+                    format_count(counts.rows as f64),
+                    format_watts(all_rows_w),
+                    format_joules(all_rows_w * duration_s)
+                ),
+            );
+        }
+        let usual_s = (duration_s - counts.longest_step_s) / (counts.steps - 1) as f64;
+        if is_power && counts.longest_step_s > GAP_FACTOR * usual_s {
+            warn(
+                "gap",
+                format!(
+                    "the log has a gap of {}, which a straight line bridges",
+                    format_seconds(counts.longest_step_s)
+                ),
+            );
+        }
+        if self.layout.is_battery && counts.positive > 0 && counts.negative > 0 {
+            warn("charging", "the battery was charging for part of the log, so the net energy is not what the device used".to_owned());
+        } else if counts.energy_j < 0.0 {
+            warn("negative_energy", "the energy is negative: the meter's offset exceeds the load, or the current flows the other way (then give --discharge negative)".to_owned());
+        }
+        warnings
+    }
+}
