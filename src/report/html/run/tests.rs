@@ -28,9 +28,9 @@ fn devices_stand_side_by_side_with_their_own_costs() {
         measured("watch", "TLS", pairs(10, |_| 0.25)),
         measured("phone", "TLS", pairs(10, |_| 0.002)),
     ]);
-    let chart = page.split("<figure>").nth(1).unwrap();
+    let chart = page.split("</svg>").next().unwrap();
     let places = [">watch: TLS<", ">250 ms<", ">phone: TLS<", ">2.00 ms<"]
-        .map(|text| chart.find(text).unwrap());
+        .map(|text| chart.rfind(text).unwrap());
     assert!(places.is_sorted(), "{chart}");
 }
 
