@@ -107,7 +107,7 @@ impl Columns {
             (
                 text_height + 4.0,
                 text_height + 6.0,
-                text_height + SHAPE_HEIGHT + 9.0,
+                text_height + SHAPE_HEIGHT + 13.0,
             )
         };
         let figure_y = if self.width > NARROW {

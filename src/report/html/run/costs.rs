@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::Case;
+use super::{Case, compact};
 use crate::analysis::phases;
 use crate::model::metric::{self, Estimator, PHASES};
 use crate::model::summary::Source;
@@ -26,8 +26,14 @@ pub fn charts(cases: &[Case]) -> Vec<Markup> {
     let mut blocks = vec![paragraph(&baseline_sentence(cases))];
     for (name, noun) in COSTS {
         let words = with_source(cases, name, noun);
-        blocks.push(extra(cases, name, &words));
-        blocks.push(own(cases.iter().filter(is_lone), name, &words));
+        let charts = maud::html! {
+            (extra(cases, name, &words))
+            (own(cases.iter().filter(is_lone), name, &words))
+        };
+        blocks.push(match name {
+            metric::TOTAL => charts,
+            _ => compact(cases, &format!("The same for {words}"), charts),
+        });
     }
     blocks
 }
@@ -39,7 +45,8 @@ pub fn phases(cases: &[Case]) -> Markup {
         .filter(|(_, means)| means.iter().any(|&mean| mean > 0.0))
         .collect();
     let names = PHASES.map(|(phase, _)| phase.trim_end_matches("_s"));
-    stacks("Mean time in each phase", Unit::Seconds, &names, &rows)
+    let title = "Mean time in each phase";
+    compact(cases, title, stacks(title, Unit::Seconds, &names, &rows))
 }
 
 /// Every metric in joules. Measured and modelled figures never share a chart.

@@ -22,6 +22,7 @@ use crate::report::terminal;
 pub use series::Series;
 
 const MAX_LADDERS: usize = 24;
+const MAX_OPEN_ROWS: usize = 40;
 
 type Measured<'a> = (&'a Header, &'a Summary, &'a Series);
 
@@ -67,6 +68,14 @@ impl Case<'_> {
             " [insecure]"
         };
         on_device(self.device, &self.summary.name) + caution
+    }
+}
+
+/// Folds a chart with a row for each of many cases, so that the page stays short.
+fn compact(cases: &[Case], title: &str, chart: Markup) -> Markup {
+    match cases.len() > MAX_OPEN_ROWS {
+        true => folded(title, chart),
+        false => chart,
     }
 }
 
@@ -172,10 +181,16 @@ fn introduce(page: Page, (header, summary, _): &Measured, device: &str) -> Page 
 fn ladders(cases: &[Case]) -> Vec<Markup> {
     let mut kinds = Vec::new();
     let mut blocks = Vec::new();
-    for case in cases
+    let mut recorded: Vec<&Case> = cases
         .iter()
         .filter(|case| !case.summary.detail.messages.is_empty())
-    {
+        .collect();
+    // The ordinary handshake of today comes first.
+    recorded.sort_by_key(|case| {
+        let negotiated = case.summary.detail.negotiated.as_ref();
+        negotiated.is_none_or(|tls| tls.resumed || tls.version != "1.3")
+    });
+    for case in recorded {
         let (settings, detail) = (&case.summary.settings, &case.summary.detail);
         let kind = (
             case.device,

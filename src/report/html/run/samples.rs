@@ -1,6 +1,6 @@
 //! Charts of single samples: how they spread, and how they move during the run.
 
-use super::Case;
+use super::{Case, compact};
 use crate::model::metric;
 use crate::report::html::{
     Axis, Line, Markup, Plot, Style, Unit, distributions, evenly, paragraph,
@@ -24,8 +24,9 @@ pub fn spread(cases: &[Case]) -> [Markup; 2] {
             .then_some("The run is long, so evenly spaced blocks stand for all of it."),
     ];
     let notes: Vec<&str> = notes.into_iter().flatten().collect();
+    let title = "Total time of each sample";
     [
-        distributions("Total time of each sample", Unit::Seconds, &sets),
+        compact(cases, title, distributions(title, Unit::Seconds, &sets)),
         paragraph(&notes.join(" ")),
     ]
 }

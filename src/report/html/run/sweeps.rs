@@ -6,7 +6,7 @@ use super::{Case, on_device};
 use crate::model::metric;
 use crate::model::units::format_size;
 use crate::report::html::chart::COLOURS;
-use crate::report::html::{Axis, Line, Markup, Plot, Span, Style, Unit, paragraph};
+use crate::report::html::{Axis, Line, Markup, Plot, Span, Style, Unit, facts, paragraph};
 
 const SMALL_OVERHEAD: f64 = 1.1;
 const MAX_PLOTS: usize = 6;
@@ -114,21 +114,6 @@ fn ratios(sweeps: &[Sweep], name: &str, noun: &str) -> Markup {
         .filter(|line| !line.points.is_empty())
         .collect();
     let starts: Vec<Option<f64>> = lines.iter().map(|line| small_from(&line.points)).collect();
-    let largest = |line: &Line| line.points.last().map_or(0.0, |(size, _)| *size);
-    let sentences = lines.iter().zip(&starts).map(|(line, start)| {
-        let verdict = match start {
-            Some(size) => format!("stays under 10% from {}", format_size(*size as u64)),
-            None => format!(
-                "is still 10% or more at {}",
-                format_size(largest(line) as u64)
-            ),
-        };
-        paragraph(&format!(
-            "{}: the overhead in {noun} {verdict}.",
-            line.label
-        ))
-    });
-    let sentences: Vec<Markup> = sentences.collect();
     let all_small_from = starts
         .iter()
         .try_fold(0.0, |from: f64, start| Some(from.max((*start)?)));
@@ -145,6 +130,7 @@ fn ratios(sweeps: &[Sweep], name: &str, noun: &str) -> Markup {
         true => "TLS over plaintext",
         false => "case over baseline",
     };
+    let verdicts = verdicts(&lines, noun);
     let plot = Plot {
         title: format!("Ratio of {noun} against payload size"),
         x: Axis::log("payload size", Unit::Bytes),
@@ -152,7 +138,32 @@ fn ratios(sweeps: &[Sweep], name: &str, noun: &str) -> Markup {
         lines,
         spans: span.into_iter().collect(),
     };
-    maud::html! { (plot.render()) @for sentence in sentences { (sentence) } }
+    maud::html! { (plot.render()) (verdicts) }
+}
+
+/// Where each line's overhead becomes small: one sentence if all agree, or else a list.
+fn verdicts(lines: &[Line], noun: &str) -> Markup {
+    let verdict = |line: &Line| match small_from(&line.points) {
+        Some(size) => format!("stays under 10% from {}", format_size(size as u64)),
+        None => format!(
+            "is still 10% or more at {}",
+            format_size(largest(line) as u64)
+        ),
+    };
+    match lines {
+        [first, others @ ..] if others.iter().all(|line| verdict(line) == verdict(first)) => {
+            paragraph(&format!("The overhead in {noun} {}.", verdict(first)))
+        }
+        _ => facts(
+            lines
+                .iter()
+                .map(|line| (&line.label, format!("the overhead {}", verdict(line)))),
+        ),
+    }
+}
+
+fn largest(line: &Line) -> f64 {
+    line.points.last().map_or(0.0, |(size, _)| *size)
 }
 
 /// The size from which every ratio is small.

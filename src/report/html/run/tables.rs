@@ -1,13 +1,12 @@
 //! The figures behind the charts, and what went wrong.
 
-use super::Case;
 use super::costs::{COSTS, own_value, with_source};
+use super::{Case, MAX_OPEN_ROWS};
 use crate::model::summary::Cost;
 use crate::model::units::{format_count, plural};
 use crate::report::breakdown;
 use crate::report::html::{Markup, Unit, evenly, facts, folded, paragraph, table};
 
-const MAX_OPEN_ROWS: usize = 40;
 const MAX_ROWS: usize = 2500;
 const LEGEND: &str = "Times are medians; bytes and CPU are means. Below each figure is its \
     difference from the baseline, and that difference's 95% interval.";
@@ -76,6 +75,7 @@ pub fn difference(cost: &Cost, unit: Unit) -> String {
         None => "no interval".to_owned(),
         Some((low, high)) if low == high => "exact".to_owned(),
         Some(_) if !cost.resolved => "not resolved".to_owned(),
+        Some((low, high)) if unit.format(low) == unit.format(high) => "to all digits".to_owned(),
         Some((low, high)) => format!("{} to {}", unit.format(low), unit.format(high)),
     };
     let sign = if cost.difference > 0.0 { "+" } else { "" };
