@@ -1,6 +1,7 @@
 //! Measures what TLS costs over plaintext. `docs/architecture.md` is the map of these modules.
 
 mod analysis;
+mod browser;
 mod capture;
 mod cli;
 mod client;

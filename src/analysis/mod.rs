@@ -8,6 +8,7 @@ mod findings;
 #[cfg(test)]
 pub mod fixtures;
 pub mod load;
+mod page;
 mod pages;
 mod pairing;
 pub mod phases;
@@ -65,6 +66,7 @@ impl Analysis {
     pub fn finish(mut self) -> Summary {
         let mut cases = self.summarise_cases();
         self.warnings.extend(baseline::drop_unfit(&mut cases));
+        self.warnings.extend(page::warning(&cases));
         let page_finding = pages::gather(&mut cases);
         let plan = &self.header.plan;
         let stalls = stall::find(&cases, plan.server_delay_s);
@@ -83,6 +85,7 @@ impl Analysis {
             findings: findings::write(&cases, &stalls)
                 .into_iter()
                 .chain(page_finding)
+                .chain(page::findings(&cases))
                 .collect(),
             cases,
             ..Comparison::default()

@@ -11,6 +11,7 @@ mod link_child;
 mod list;
 mod load;
 mod output;
+mod page;
 mod progress;
 mod report;
 mod run;
@@ -49,6 +50,7 @@ enum Command {
     Serve(Box<serve::Args>),
     Load(Box<load::Args>),
     Exec(Box<exec::Args>),
+    Page(Box<page::Args>),
     Capture(Box<capture::Args>),
     Energy(Box<energy::Args>),
     Crypto(Box<crypto::Args>),
@@ -98,6 +100,7 @@ fn execute(command: Command) -> Result<Status> {
         Command::Serve(args) => serve::execute(*args),
         Command::Load(args) => load::execute(*args),
         Command::Exec(args) => exec::execute(*args),
+        Command::Page(args) => page::execute(*args),
         Command::Capture(args) => capture::execute(*args),
         Command::Energy(args) => energy::execute(*args),
         Command::Crypto(args) => crypto::execute(*args),

@@ -24,6 +24,15 @@ pub struct Pin {
 }
 
 impl Pin {
+    /// `HOST:PORT`.
+    pub fn place(&self) -> String {
+        format!("{}:{}", self.host, self.port)
+    }
+
+    pub fn first_address(&self) -> SocketAddr {
+        self.addresses[0]
+    }
+
     pub(super) fn covers(&self, host: &str, port: u16) -> bool {
         self.port == port && (self.host == "*" || self.host.eq_ignore_ascii_case(host))
     }

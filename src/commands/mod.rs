@@ -7,6 +7,7 @@ pub mod diff;
 pub mod energy;
 pub mod exec;
 pub mod load;
+pub mod page;
 pub mod report;
 pub mod run;
 pub mod scan;

@@ -76,7 +76,7 @@ impl Results {
 
 /// Whether the file holds one sample a case a block, as those of `run` and `exec` do.
 pub fn holds_samples(reader: &Reader) -> bool {
-    matches!(reader.header.plan.command.as_str(), "run" | "exec")
+    matches!(reader.header.plan.command.as_str(), "run" | "exec" | "page")
 }
 
 pub fn read(mut readers: Vec<Reader>, wanted: Wanted) -> Result<Results> {

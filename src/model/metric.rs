@@ -39,6 +39,24 @@ pub const ENERGY: &str = "energy_j";
 pub const MODELLED_ENERGY: &str = "modelled_energy_j";
 pub const MODELLED_TAIL: &str = "modelled_tail_j";
 
+/// What a browser needed for one load of a page.
+pub mod page {
+    pub const OBJECTS: &str = "objects";
+    pub const FAILED_OBJECTS: &str = "failed_objects";
+    pub const PLAINTEXT_OBJECTS: &str = "plaintext_objects";
+    pub const HTTP2_OBJECTS: &str = "http2_objects";
+    pub const SERVERS: &str = "servers";
+    pub const CONNECTIONS: &str = "connections";
+    pub const FULL_HANDSHAKES: &str = "full_handshakes";
+    pub const RESUMED_HANDSHAKES: &str = "resumed_handshakes";
+    pub const TLS_SETUP: &str = "tls_setup_bytes";
+    pub const CERTIFICATES: &str = "certificate_bytes";
+    pub const RTT: &str = "rtt_s";
+    pub const LAB_CONNECTIONS: &str = "lab_connections";
+    pub const LAB_SENT: &str = "lab_sent_bytes";
+    pub const LAB_RECEIVED: &str = "lab_received_bytes";
+}
+
 /// The phases that add up to [`TOTAL`], in order, each with its name in a sentence.
 pub const PHASES: [(&str, &str); 6] = [
     (DNS, "the name look-up"),

@@ -14,6 +14,7 @@ pub mod ladder;
 pub mod layout;
 pub mod load;
 pub mod markdown;
+mod page;
 mod pages;
 pub mod scan;
 pub mod terminal;

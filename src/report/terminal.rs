@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{breakdown, cost_table, layout, pages};
+use super::{breakdown, cost_table, layout, page, pages};
 use crate::model::summary::{CaseSummary, Summary};
 use crate::model::units::{format_seconds, plural};
 
@@ -34,6 +34,7 @@ pub fn render(summary: &Summary, verbose: bool) -> String {
             parts.push(layout::paragraph(LEGEND, 0));
         }
     }
+    parts.extend(page::render(&shown));
     parts.extend(pages::render(&shown));
     let broken_down = shown.iter().filter(|case| verbose || is_lone(case));
     parts.extend(broken_down.map(|case| breakdown::render(case, verbose)));

@@ -164,6 +164,14 @@ impl Psk {
     }
 }
 
+/// The first certificate's public key as browsers pin it: SHA-256 of its DER, in base 64.
+pub fn key_pin(certificates: &[u8]) -> Result<String> {
+    let key = parse_certificates(certificates)?[0]
+        .public_key()?
+        .public_key_to_der()?;
+    Ok(openssl::base64::encode_block(&openssl::sha::sha256(&key)))
+}
+
 /// Never empty.
 fn parse_certificates(bytes: &[u8]) -> Result<Vec<X509>> {
     match X509::stack_from_pem(text::decode(bytes).as_bytes()) {

@@ -23,7 +23,7 @@ pub mod weakness;
 pub use authority::{Authority, smallest_chain_bytes};
 pub use client::{Client, ClientSetup, Ticket};
 pub use context::{ConfOption, check_option};
-pub use credentials::{Identity, Psk, Trust};
+pub use credentials::{Identity, Psk, Trust, key_pin};
 pub use error::Error;
 pub use server::{Server, ServerSetup};
 pub use session::Session;

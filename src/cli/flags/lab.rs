@@ -74,7 +74,7 @@ fn parse_payload_sizes(text: &str) -> Result<Sizes, String> {
     Ok(Sizes(sizes))
 }
 
-fn parse_chain_size(text: &str) -> Result<u64, String> {
+pub fn parse_chain_size(text: &str) -> Result<u64, String> {
     let size = Some(units::parse_size(text)?).filter(|size| *size <= MAX_CHAIN_BYTES);
     size.ok_or_else(|| "the limit for a chain is 100KB".to_owned())
 }

@@ -15,7 +15,7 @@ mod tls;
 pub use credentials::CredentialFlags;
 pub use files::FileFlags;
 use journey::JourneyFlags;
-pub use lab::LabFlags;
+pub use lab::{LabFlags, parse_chain_size};
 pub use output::OutputFlags;
 pub use request::RequestFlags;
 pub use sampling::{SamplingFlags, parse_positive_duration};

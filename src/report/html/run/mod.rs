@@ -1,5 +1,6 @@
 //! The report of a comparison, for one result or for several devices side by side.
 
+mod browser;
 mod costs;
 mod journeys;
 mod samples;
@@ -42,6 +43,8 @@ pub fn page(results: &[Measured]) -> Page {
         .section("Pages", journeys::pages(&cases))
         .section("Phases", [costs::phases(&cases)])
         .section("Handshake", ladders(&cases))
+        .section("Waterfall", browser::waterfalls(&cases))
+        .section("Connections", browser::by_connections(&cases))
         .section("Payload size", sweeps::by_size(&cases))
         .section("Link and certificate chain", sweeps::by_conditions(&cases))
         .section("Energy", costs::energy(&cases))

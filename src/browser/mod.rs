@@ -1,0 +1,14 @@
+//! Whole pages, loaded in the user's own Chromium.
+
+mod chromium;
+mod devtools;
+pub mod har;
+mod load;
+mod netlog;
+mod sampler;
+mod shape;
+mod site;
+
+pub use chromium::find;
+pub use sampler::{Options, PageSampler};
+pub use shape::{MAX_OBJECTS, Shape};
