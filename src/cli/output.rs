@@ -20,8 +20,31 @@ pub fn print(text: &str) -> Result<()> {
     }
 }
 
+/// Written as it is serialised, since a summary may be larger than memory should hold.
 pub fn print_json(value: &impl Serialize) -> Result<()> {
-    print(&escape_controls(&serde_json::to_string_pretty(value)?))
+    let mut pieces = Pieces(Vec::new());
+    serde_json::to_writer_pretty(&mut pieces, value)?;
+    print(&escape_controls(&String::from_utf8_lossy(&pieces.0)))
+}
+
+/// Prints JSON some whole lines at a time.
+struct Pieces(Vec<u8>);
+
+impl Write for Pieces {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        const PIECE_BYTES: usize = 1 << 16;
+        self.0.extend_from_slice(bytes);
+        if self.0.len() >= PIECE_BYTES && bytes.ends_with(b"\n") {
+            let lines = String::from_utf8_lossy(&self.0[..self.0.len() - 1]);
+            print(&escape_controls(&lines)).map_err(io::Error::other)?;
+            self.0.clear();
+        }
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
 }
 
 pub fn print_json_line(value: &impl Serialize) -> Result<()> {
