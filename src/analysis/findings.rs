@@ -1,5 +1,7 @@
 //! The main results in a few plain sentences, none of which claims more than the intervals do.
 
+mod link;
+
 use super::phases;
 use super::stall::Stalls;
 use crate::model::metric::{self, PHASES};
@@ -31,6 +33,7 @@ pub fn write(cases: &[CaseSummary], stalls: &Stalls) -> Vec<String> {
     sentences
         .iter()
         .flatten()
+        .chain(&link::write(cases))
         .map(|text| printable(text))
         .collect()
 }

@@ -26,7 +26,9 @@ pub fn find(cases: &[CaseSummary], server_delay_s: f64) -> Stalls {
         let round_trip_s = case.median(metric::CONNECT).or(borrowed)?;
         Some((case.id, in_case(case, round_trip_s, server_delay_s)?))
     };
-    cases.iter().filter_map(stall_of).collect()
+    // On an emulated link, bandwidth, jitter and loss make pauses of any length.
+    let unshaped = cases.iter().filter(|case| case.settings.link.is_none());
+    unshaped.filter_map(stall_of).collect()
 }
 
 fn in_case(case: &CaseSummary, round_trip_s: f64, server_delay_s: f64) -> Option<Stall> {

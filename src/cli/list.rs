@@ -4,12 +4,16 @@ use anyhow::Result;
 use clap::ValueEnum;
 
 use super::{Status, output};
+use crate::link::{Preset, Presets};
+use crate::model::settings::link::{format_delay, format_rate};
 use crate::tls::{suites, weakness};
 use crate::wire::groups::GROUPS;
 
 /// List the values that a flag takes in this build
 #[derive(clap::Args)]
-#[command(after_help = "Examples:\n  tlscost list ciphers\n  tlscost list groups")]
+#[command(
+    after_help = "Examples:\n  tlscost list ciphers\n  tlscost list groups\n  tlscost list links"
+)]
 pub struct Args {
     topic: Topic,
 }
@@ -20,6 +24,8 @@ enum Topic {
     Ciphers,
     /// Key exchange groups, with their other names
     Groups,
+    /// Presets of --link and --hop: round trip, bandwidth down and up, and source
+    Links,
 }
 
 pub(super) fn execute(args: &Args) -> Result<Status> {
@@ -29,6 +35,12 @@ pub(super) fn execute(args: &Args) -> Result<Status> {
             .iter()
             .map(|group| format!("{:22}{}", group.name, group.aliases.join(" ")))
             .collect(),
+        Topic::Links => Presets::with("")
+            .map_err(anyhow::Error::msg)?
+            .0
+            .iter()
+            .map(describe_link)
+            .collect(),
     };
     output::print(
         &lines
@@ -37,6 +49,18 @@ pub(super) fn execute(args: &Args) -> Result<Status> {
             .collect::<String>(),
     )?;
     Ok(Status::Done)
+}
+
+fn describe_link(preset: &Preset) -> String {
+    let rates = [preset.bandwidth.down, preset.bandwidth.up]
+        .map(format_rate)
+        .join("/");
+    format!(
+        "{:10}{:>6}  {rates:20}{}",
+        preset.name,
+        format_delay(preset.rtt_s),
+        preset.source
+    )
 }
 
 fn describe_suite(suite: &suites::Suite) -> String {

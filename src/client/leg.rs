@@ -1,6 +1,6 @@
 //! One request as it went, and how requests add up to a sample.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use url::Url;
 
@@ -15,6 +15,8 @@ use crate::tls::weakness;
 pub struct Leg {
     /// None for a raw transfer or a bare handshake.
     pub url: Option<Url>,
+    /// What the trace's times count from.
+    pub started: Instant,
     pub trace: Trace,
     pub reply: Reply,
     chain: Vec<Certificate>,
@@ -27,6 +29,7 @@ impl Leg {
     /// Reads the CPU clock first, since describing the connection is no part of its cost.
     pub fn record(
         connection: &mut Connection,
+        started: Instant,
         cpu_before: Duration,
         request: Option<&Request>,
         reply: Reply,
@@ -41,6 +44,7 @@ impl Leg {
             .map(|session| session.peer_chain());
         Self {
             url: None,
+            started,
             trace,
             reply,
             chain: chain.unwrap_or_default(),

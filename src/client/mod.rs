@@ -1,6 +1,7 @@
 //! Our own client: connections, and the probe that takes one sample at a time with them.
 
 mod connection;
+mod crossing;
 pub mod fault;
 mod job;
 mod leg;

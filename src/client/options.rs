@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use super::{Pin, Step};
 use crate::http::target::{self, Target};
 use crate::http::{Body, Header};
+use crate::link::Capture;
 use crate::model::UsageError;
 use crate::tls::{ConfOption, Identity, Psk};
 
@@ -28,6 +29,8 @@ pub struct Options {
     pub psk: Option<Psk>,
     pub sni: Option<String>,
     pub pins: Vec<Pin>,
+    /// Where to write the packets of an emulated link.
+    pub capture: Option<Capture>,
     pub openssl_options: Vec<ConfOption>,
     pub allows_plaintext_credentials: bool,
 }

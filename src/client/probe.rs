@@ -1,12 +1,13 @@
 //! Takes one sample at a time: primes what a case needs, visits, and judges the result.
 
 use std::collections::HashMap;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use cookie_store::CookieStore;
 use futures_util::future::join_all;
 
+use super::crossing::Crossing;
 use super::job::Job;
 use super::leg::{self, Leg, Visit};
 use super::resolver::Resolver;
@@ -15,11 +16,12 @@ use super::visit::{self, Manner, Seat, Visitor};
 use super::{Options, Setup, mismatch};
 use crate::host::clock;
 use crate::lab::{Lab, Spent};
+use crate::link::Watch;
 use crate::model::metric::{self, Metrics};
 use crate::model::plan::Plan;
 use crate::model::sample::{Cause, Fault, Sample};
 use crate::model::settings::{Connection, Settings};
-use crate::model::summary::Environment;
+use crate::model::summary::{Environment, Warning};
 use crate::net::EventLoop;
 use crate::schedule::Sampler;
 use crate::tls::heap;
@@ -50,7 +52,7 @@ impl Probe {
             })
             .collect();
         let is_browsing = !options.steps.is_empty() || seats.iter().any(|users| users.len() > 1);
-        let resolver = if is_browsing {
+        let resolver = if is_browsing || setup.links.is_some() {
             Resolver::caching
         } else {
             Resolver::new
@@ -59,6 +61,7 @@ impl Probe {
         let visitor = Visitor {
             io: event_loop.io(),
             resolver: resolver(options.pins.clone()),
+            links: setup.links.clone(),
             options,
             trust: setup.trust.take(),
             timeout: Duration::from_secs_f64(plan.sampling.timeout_s),
@@ -88,24 +91,34 @@ impl Probe {
         if primings.is_empty() {
             return Ok(Ok(()));
         }
-        let primed = self
+        // A capture needs the handshake of a kept-alive connection, to make sense of the rest.
+        let is_kept = route.settings.connection == Connection::KeptAlive;
+        self.setup.watch_link(if is_kept {
+            Watch::Headers
+        } else {
+            Watch::Nothing
+        })?;
+        let primed: Result<(), Fault> = self
             .event_loop
             .block_on(join_all(primings))?
             .into_iter()
             .collect();
-        self.settle(number)?;
-        Ok(primed)
+        let (_, crossing) = self.settle(number, primed.is_ok())?;
+        Ok(crossing.relay_fault.map_or(primed, Err))
     }
 
-    fn settle(&mut self, route: usize) -> Result<Spent> {
+    /// Waits for the link to empty and for the lab to finish closing.
+    fn settle(&mut self, route: usize, went_well: bool) -> Result<(Spent, Crossing)> {
         let open = self.seats[route]
             .iter()
             .filter(|seat| seat.held.is_some())
             .count();
-        self.setup
-            .lab
-            .as_mut()
-            .map_or(Ok(Spent::default()), |lab| lab.settle(route, open))
+        let crossing = match (&self.setup.links, &self.setup.routes[route].settings.link) {
+            (Some(links), Some(link)) => Crossing::finish(links, link, went_well && open == 0)?,
+            _ => Crossing::default(),
+        };
+        let spent = self.setup.lab.as_mut().map(|lab| lab.settle(route, open));
+        Ok((spent.transpose()?.unwrap_or_default(), crossing))
     }
 
     /// A handshake with no request, unless the request is part of it, as in 0-RTT.
@@ -113,6 +126,7 @@ impl Probe {
         if self.prime(case)?.is_err() {
             return Ok(None);
         }
+        self.setup.watch_link(Watch::Nothing)?;
         self.setup.lab.as_mut().map(Lab::count_heap).transpose()?;
         let job = &self.setup.jobs[case];
         let (number, route) = (job.route, &self.setup.routes[job.route]);
@@ -132,7 +146,7 @@ impl Probe {
             connection.close().await.ok()?;
             (connection.tls()?.is_resumed() == route.settings.connection.resumes()).then_some(usage)
         })?;
-        let spent = self.settle(number)?;
+        let (spent, _) = self.settle(number, counted.is_some())?;
         Ok(counted.map(|usage| {
             let mut metrics = Metrics::default();
             metrics.set(metric::HEAP_PEAK, usage.peak as f64);
@@ -149,7 +163,8 @@ impl Probe {
 impl Sampler for Probe {
     fn sample(&mut self, case: usize, with_detail: bool) -> Result<Sample> {
         let primed = self.prime(case)?;
-        let started_unix_s = clock::unix_s();
+        self.setup.watch_link(Watch::Headers)?;
+        let (start, started_unix_s) = (Instant::now(), clock::unix_s());
         if let Err(fault) = primed {
             return Ok(Sample {
                 started_unix_s,
@@ -171,8 +186,8 @@ impl Sampler for Probe {
         let visits: Result<Vec<Visit>, Fault> =
             self.event_loop.block_on(visits)?.into_iter().collect();
         let cpu = clock::thread_cpu() - cpu_before;
-        let spent = self.settle(number)?;
-        let mut visits = match visits {
+        let (spent, mut crossing) = self.settle(number, visits.is_ok())?;
+        let mut visits = match crossing.relay_fault.take().map_or(visits, Err) {
             Ok(visits) => visits,
             Err(fault) => {
                 return Ok(Sample {
@@ -185,14 +200,19 @@ impl Sampler for Probe {
         if let Some(cpu_s) = spent.cpu_s {
             metrics.set(metric::SERVER_CPU, cpu_s / visits.len() as f64);
         }
-        let detail =
-            with_detail.then(|| Box::new(leg::describe(visits.swap_remove(0).swap_remove(0))));
-        Ok(Sample {
+        let mut sample = Sample {
             started_unix_s,
             metrics,
-            detail,
             ..Sample::default()
-        })
+        };
+        crossing.add_to(&mut sample, &visits, start);
+        sample.detail =
+            with_detail.then(|| Box::new(leg::describe(visits.swap_remove(0).swap_remove(0))));
+        Ok(sample)
+    }
+
+    fn warnings(&mut self) -> Vec<Warning> {
+        self.setup.warnings()
     }
 
     fn count_heap(&mut self, case: usize) -> Result<Option<Metrics>> {

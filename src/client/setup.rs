@@ -1,15 +1,19 @@
 //! All the work that comes before the first sample, the lab's included.
 
+use std::sync::Arc;
+use std::time::Duration;
+
 use anyhow::Result;
 
 use super::job::Job;
 use super::route::{self, Route};
-use super::{LabChoice, Options};
+use super::{LabChoice, Options, Resolver};
 use crate::http::{self, target::Target};
 use crate::lab::Lab;
+use crate::link::{Links, Watch};
 use crate::model::plan::Plan;
 use crate::model::settings::Direction;
-use crate::model::summary::Environment;
+use crate::model::summary::{Environment, Warning};
 use crate::tls::Trust;
 
 pub struct Setup {
@@ -20,6 +24,8 @@ pub struct Setup {
     pub trust: Option<Trust>,
     pub lab: Option<Lab>,
     pub lab_environment: Option<Environment>,
+    /// The routes' `via` addresses lead somewhere only while this lives.
+    pub links: Option<Arc<Links>>,
 }
 
 impl Setup {
@@ -39,12 +45,16 @@ impl Setup {
             http::prepare_filler();
         }
         let trust = load_trust(options)?;
+        let links = Links::start(plan, options.capture.as_ref())?;
         let mut lab = match &options.lab {
             _ if !options.targets.is_empty() => None,
-            LabChoice::Local => Some(Lab::start(&options.openssl_options)?),
+            LabChoice::Local => Some(match &links {
+                Some(links) => links.start_lab(&options.openssl_options)?,
+                None => Lab::start(&options.openssl_options)?,
+            }),
             LabChoice::Remote { place, token } => Some(Lab::connect(place, token)?),
         };
-        let (lab_environment, routes) = match &mut lab {
+        let (lab_environment, mut routes) = match &mut lab {
             Some(lab) => {
                 let (machine, routes) = route::to_lab(lab, &route_settings, plan, options)?;
                 (Some(machine), routes)
@@ -56,14 +66,55 @@ impl Setup {
                 (None, routes.collect::<Result<_>>()?)
             }
         };
+        if let Some(links) = &links {
+            lead_over(links, &mut routes, lab.as_ref(), plan, options)?;
+        }
         Ok(Self {
             routes,
             jobs,
             trust,
             lab,
             lab_environment,
+            links: links.map(Arc::new),
         })
     }
+
+    pub(super) fn watch_link(&self, watch: Watch) -> Result<()> {
+        self.links
+            .as_ref()
+            .map_or(Ok(()), |links| links.begin(watch))
+    }
+
+    /// What the link emulator has noticed about itself.
+    pub fn warnings(&self) -> Vec<Warning> {
+        self.links
+            .as_ref()
+            .map_or(Vec::new(), |links| links.warnings())
+    }
+}
+
+fn lead_over(
+    links: &Links,
+    routes: &mut [Route],
+    lab: Option<&Lab>,
+    plan: &Plan,
+    options: &Options,
+) -> Result<()> {
+    let resolver = Resolver::caching(options.pins.clone());
+    let limit = Duration::from_secs_f64(plan.sampling.timeout_s);
+    for route in routes {
+        let Some(link) = &route.settings.link else {
+            continue;
+        };
+        route.via = Some(match lab {
+            Some(lab) => links.way_to_lab(link, lab, route.port)?,
+            None => links.way_to(
+                link,
+                resolver.find(&route.host, route.port, limit)?.addresses,
+            )?,
+        });
+    }
+    Ok(())
 }
 
 fn load_trust(options: &Options) -> Result<Option<Trust>> {

@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 use std::collections::HashMap;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use cookie_store::CookieStore;
 
@@ -15,6 +15,7 @@ use super::resolver::{Found, Resolver};
 use super::route::{self, Route};
 use crate::host::clock;
 use crate::http::{Reply, Request, target};
+use crate::link::Links;
 use crate::model::metric;
 use crate::model::sample::{Cause, Fault};
 use crate::model::settings::{self, TlsSettings};
@@ -49,6 +50,7 @@ pub struct Visitor {
     pub trust: Option<Trust>,
     pub timeout: Duration,
     pub resolver: Resolver,
+    pub links: Option<Arc<Links>>,
     /// Clients for the hosts that redirects lead to.
     pub foreign_clients: RefCell<HashMap<(String, TlsSettings), Arc<tls::Client>>>,
 }
@@ -75,6 +77,7 @@ impl Visitor {
             let away = ask.as_ref().filter(|ask| !is_same_origin(Some(ask), home));
             let is_home = away.is_none();
             let open = carried.take().or_else(|| seat.held.take_if(|_| is_home));
+            let started = Instant::now();
             let (mut connection, cpu_before) = match (open, away) {
                 (Some(connection), _) => self.reuse(connection),
                 (None, Some(ask)) => self.open_away(ask, route).await?,
@@ -94,6 +97,7 @@ impl Visitor {
             }
             let mut leg = Leg::record(
                 &mut connection,
+                started,
                 cpu_before,
                 request,
                 reply,
@@ -195,9 +199,19 @@ impl Visitor {
         let client = target::is_tls(&ask.url)
             .then(|| self.foreign_client(host, route))
             .transpose()?;
-        let found = self
+        let mut found = self
             .resolver
             .find(host, target::port(&ask.url), self.timeout)?;
+        if let Some((links, link)) = self.links.as_ref().zip(route.settings.link.as_ref()) {
+            let via = links.way_to(link, found.addresses);
+            let via = via.map_err(|error| {
+                Fault::new(metric::CONNECT, Cause::LocalLimit, format!("{error:#}"))
+            })?;
+            found = Found {
+                addresses: vec![via],
+                lookup: None,
+            };
+        }
         self.open(host, &found, self.dial(&found, client.as_deref()))
             .await
     }

@@ -30,10 +30,28 @@ pub struct Lab {
 impl Lab {
     /// The child ends when its channel closes, so it cannot outlive us, even if we are killed.
     pub fn start(options: &[ConfOption]) -> Result<Self> {
+        Self::spawn(options, Ipv4Addr::LOCALHOST.into(), |_| {})
+    }
+
+    /// Starts it in the private network that `enter` puts it in, where it listens on every address.
+    pub fn start_elsewhere(
+        options: &[ConfOption],
+        enter: impl FnOnce(&mut process::Command),
+    ) -> Result<Self> {
+        Self::spawn(options, Ipv4Addr::UNSPECIFIED.into(), enter)
+    }
+
+    fn spawn(
+        options: &[ConfOption],
+        address: IpAddr,
+        prepare: impl FnOnce(&mut process::Command),
+    ) -> Result<Self> {
         let (ours, theirs) = UnixStream::pair()?;
         ours.set_read_timeout(Some(GLANCE))?;
-        let child = process::Command::new(std::env::current_exe()?)
-            .arg(CHILD_COMMAND)
+        let mut command = process::Command::new(std::env::current_exe()?);
+        prepare(&mut command);
+        let child = command
+            .args([CHILD_COMMAND, "--listen", &address.to_string()])
             .args(
                 options
                     .iter()
@@ -47,7 +65,7 @@ impl Lab {
             .context("cannot start the lab server")?;
         Ok(Self {
             line: Line::new(ours),
-            address: Ipv4Addr::LOCALHOST.into(),
+            address,
             child: Some(child),
         })
     }

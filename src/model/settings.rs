@@ -1,5 +1,7 @@
 //! What one case asks for. The JSON keys are the names of the flags.
 
+pub mod link;
+
 use std::fmt;
 
 use clap::ValueEnum;
@@ -45,6 +47,9 @@ pub struct Settings {
     /// How many connections `load` keeps open at once.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub connections: Option<u32>,
+    /// Absent where no link is emulated.
+    #[serde(flatten)]
+    pub link: Option<link::LinkSettings>,
     /// Absent for plaintext.
     #[serde(flatten)]
     pub tls: Option<TlsSettings>,

@@ -7,12 +7,23 @@ use serde_json::{Map, Value};
 
 use crate::model::UsageError;
 use crate::model::plan::Case;
-use crate::model::settings::{Connection, Settings};
+use crate::model::settings::{Connection, Settings, link};
 use crate::model::units;
 use crate::tls::suites;
 use crate::wire::groups;
 
 type Fields = Map<String, Value>;
+
+/// Selects the cases that lack a setting, as in `hop=none`.
+const ABSENT: &str = "none";
+const PRESET_KEYS: [&str; 6] = [
+    "link",
+    "rtt_s",
+    "down_bits_per_s",
+    "up_bits_per_s",
+    "loss",
+    "jitter_s",
+];
 
 /// `--baseline KEY=VALUE[,KEY=VALUE]`, with the flags' names as keys.
 #[derive(Clone, Debug)]
@@ -29,19 +40,49 @@ impl FromStr for BaselineRule {
                 value.trim().to_owned(),
             ))
         };
-        let pairs = text.split(',').map(pair).collect::<Option<_>>();
+        let pairs = text.split(',').map(pair).collect::<Option<Vec<_>>>();
         pairs
-            .map(Self)
+            .map(|pairs| Self(pairs.into_iter().flat_map(as_settings).collect()))
             .ok_or_else(|| "write KEY=VALUE, as in group=X25519".to_owned())
     }
 }
 
+/// A link flag's value as the settings hold it. Any other pair stays as it is.
+fn as_settings((key, value): (String, String)) -> Vec<(String, String)> {
+    let numbers = match &*key {
+        "rtt" => link::parse_delay(&value).map(|seconds| vec![("rtt_s", Some(seconds))]),
+        "jitter" => link::parse_delay(&value).map(|seconds| vec![("jitter_s", Some(seconds))]),
+        "loss" => link::parse_loss(&value).map(|share| vec![("loss", Some(share))]),
+        "bandwidth" => link::parse_bandwidth(&value)
+            .map(|rates| vec![("down_bits_per_s", rates.down), ("up_bits_per_s", rates.up)]),
+        _ => return vec![(key, value)],
+    };
+    let written = |(key, number): (&str, Option<f64>)| {
+        (
+            key.to_owned(),
+            number.map_or(ABSENT.to_owned(), |number| number.to_string()),
+        )
+    };
+    numbers.map_or(vec![(key, value)], |numbers| {
+        numbers.into_iter().map(written).collect()
+    })
+}
+
 impl BaselineRule {
+    /// Whether cases may differ in `key` from their baseline. A preset stands for all that it sets.
+    fn frees(&self, key: &str) -> bool {
+        self.0.iter().any(|(named, _)| match &**named {
+            "link" => PRESET_KEYS.contains(&key),
+            "hop" => key.starts_with("hop"),
+            _ => named == key,
+        })
+    }
+
     fn selects(&self, fields: &Fields) -> bool {
         self.0.iter().all(|(key, wanted)| {
             fields
                 .get(key)
-                .is_some_and(|value| means(key, wanted, value))
+                .map_or(wanted == ABSENT, |value| means(key, wanted, value))
         })
     }
 
@@ -107,7 +148,7 @@ fn conditions(settings: &Settings, rule: Option<&BaselineRule>) -> String {
         connection,
         ..settings.clone()
     });
-    shared.retain(|key, _| rule.is_none_or(|rule| rule.0.iter().all(|(named, _)| named != key)));
+    shared.retain(|key, _| rule.is_none_or(|rule| !rule.frees(key)));
     Value::Object(shared).to_string()
 }
 
@@ -195,6 +236,7 @@ fn means(key: &str, wanted: &str, value: &Value) -> bool {
         _ => name,
     };
     match value {
+        Value::Number(number) if number.is_f64() => wanted.parse().ok() == number.as_f64(),
         Value::String(value) => wanted
             .split(':')
             .map(spelled)

@@ -3,10 +3,17 @@
 use super::{BaselineRule, MAX_CASES, Variant, too_many_cases};
 use crate::http::target::Target;
 use crate::model::UsageError;
+use crate::model::settings::link::LinkSettings;
 use crate::model::settings::{
     Auth, Connection, Direction, KeyType, Protocol, ResumeBy, Settings, Switch, TlsSettings,
     Version,
 };
+
+/// The slowest link that the default time-out allows for.
+const USUAL_BYTES_PER_S: f64 = 125_000.0;
+/// A generous handshake and request.
+const EXCHANGE_BYTES: u64 = 30_000;
+const EXCHANGE_ROUND_TRIPS: f64 = 8.0;
 
 #[derive(Default)]
 pub struct Choices {
@@ -19,13 +26,30 @@ pub struct Choices {
     /// The settings that every case shares, such as a journey.
     pub common: Settings,
     pub concurrencies: Vec<u32>,
+    pub links: Vec<LinkSettings>,
     pub baseline: Option<BaselineRule>,
 }
 
 impl Choices {
+    /// The largest payload; on a slow link, one that would take as long at 1 Mbit/s, with room to spare.
+    pub fn heaviest_payload(&self) -> u64 {
+        let largest = self.sizes.iter().copied().max().unwrap_or(0);
+        let bytes = (largest + EXCHANGE_BYTES) as f64 * f64::from(self.common.users.unwrap_or(1));
+        let weights = self.links.iter().map(|link| {
+            let transfer_s = link
+                .transfer_s(bytes, true)
+                .max(link.transfer_s(bytes, false));
+            (1.5 * transfer_s + EXCHANGE_ROUND_TRIPS * link.round_trip_s()) * USUAL_BYTES_PER_S
+        });
+        weights.fold(largest as f64, f64::max) as u64
+    }
+
     /// The settings that are not TLS's, in every combination.
     pub(super) fn payloads(&self) -> Result<Vec<Settings>, UsageError> {
         let mut all = vec![self.common.clone()];
+        multiply(&mut all, &self.links, |settings, value| {
+            settings.link = Some(value)
+        })?;
         multiply(&mut all, &self.protocols, |settings, value| {
             settings.protocol = value
         })?;
@@ -114,7 +138,7 @@ impl TlsChoices {
 }
 
 /// Replaces each item by a copy for each distinct value. The values of the last call vary fastest.
-fn multiply<T: Clone, V: Clone + PartialEq>(
+pub fn multiply<T: Clone, V: Clone + PartialEq>(
     items: &mut Vec<T>,
     values: &[V],
     set: impl Fn(&mut T, V),

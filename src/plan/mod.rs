@@ -8,7 +8,7 @@ mod names;
 use std::collections::HashSet;
 
 pub use baseline::BaselineRule;
-pub use choices::{Choices, TlsChoices};
+pub use choices::{Choices, TlsChoices, multiply};
 pub use combination::for_server;
 
 use crate::http::target::Target;

@@ -3,6 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use crate::model::plan::Case;
+use crate::model::settings::link::{LinkSettings, format_delay, format_loss, format_rate};
 use crate::model::settings::{Auth, Connection, Offer, Settings, TlsSettings};
 use crate::model::units::format_size;
 use crate::tls::suites;
@@ -36,6 +37,34 @@ const DISTINGUISHING: [Words; 10] = [
     |settings| settings.connections.map(|count| format!("-c {count}")),
 ];
 
+type LinkWords = fn(&LinkSettings) -> Option<String>;
+
+/// Each is shown only if it differs between cases of the same preset.
+const DISTINGUISHING_LINKS: [LinkWords; 9] = [
+    |link| {
+        Some(
+            link.first_hop
+                .as_ref()
+                .map_or("direct".to_owned(), |hop| format!("via {}", hop.hop)),
+        )
+    },
+    |link| Some(format!("rtt {}", format_delay(link.rtt_s))),
+    |link| {
+        let mut rates = vec![
+            format_rate(link.down_bits_per_s),
+            format_rate(link.up_bits_per_s),
+        ];
+        rates.dedup();
+        Some(rates.join("/"))
+    },
+    |link| Some(format!("loss {}", format_loss(link.loss))),
+    |link| Some(format!("jitter {}", format_delay(link.jitter_s))),
+    |link| link.initcwnd.map(|packets| format!("initcwnd {packets}")),
+    |link| link.mtu.map(|bytes| format!("mtu {bytes}")),
+    |link| link.congestion.clone(),
+    |link| link.queue.map(|packets| format!("queue {packets}")),
+];
+
 pub(super) fn give(cases: &mut [Case]) {
     let varies = |words: &&Words| {
         cases
@@ -46,6 +75,7 @@ pub(super) fn give(cases: &mut [Case]) {
             > 1
     };
     let shown: Vec<&Words> = DISTINGUISHING.iter().filter(varies).collect();
+    let link_words = link_words(cases);
     let mut uses: HashMap<String, usize> = HashMap::new();
     for case in cases {
         let mut words = main_words(&case.settings);
@@ -54,6 +84,11 @@ pub(super) fn give(cases: &mut [Case]) {
                 words.push(more);
             }
         }
+        words.extend(
+            link_words
+                .iter()
+                .filter_map(|words| words(case.settings.link.as_ref()?)),
+        );
         let name = words.join(" ");
         let count = uses
             .entry(name.clone())
@@ -65,6 +100,20 @@ pub(super) fn give(cases: &mut [Case]) {
             format!("{name} #{count}")
         };
     }
+}
+
+fn link_words(cases: &[Case]) -> Vec<LinkWords> {
+    let links = || cases.iter().filter_map(|case| case.settings.link.as_ref());
+    let presets = HashSet::<_>::from_iter(links().map(|link| &link.preset)).len();
+    let preset: LinkWords = |link| link.preset.clone();
+    let varying = DISTINGUISHING_LINKS.into_iter().filter(|words| {
+        HashSet::<_>::from_iter(links().map(|link| (&link.preset, words(link)))).len() > presets
+    });
+    (presets > 1)
+        .then_some(preset)
+        .into_iter()
+        .chain(varying)
+        .collect()
 }
 
 fn tls(settings: &Settings) -> Option<&TlsSettings> {

@@ -1,6 +1,9 @@
 //! Fixes the number of blocks before the counted run. Only time goes into it, never a result.
 
+mod link;
+
 use crate::model::plan::{Plan, Sampling};
+use crate::model::units::{format_count, plural};
 use crate::stats;
 
 const DEFAULT_DURATION_S: f64 = 2.5;
@@ -15,10 +18,50 @@ const WARMUP_BLOCKS: usize = 3;
 /// A pilot that must predict a long run is given more blocks.
 const PILOT_BLOCKS: usize = 20;
 
+/// On an emulated link a run takes enough blocks for a tail, if they fit into about a minute.
+const LINK_DURATION_S: f64 = 60.0;
+const LINK_BLOCKS: f64 = 100.0;
+const LOSSY_LINK_BLOCKS: f64 = 300.0;
+/// It may overrun by this factor to reach the fewest blocks that give an interval.
+const LINK_OVERRUN: f64 = 1.4;
+const INTERVAL_BLOCKS: u32 = 6;
+/// Cold caches are nothing beside a block this long, so it needs no warm-up.
+const LONG_BLOCK_S: f64 = 8.0;
+
+/// How long a run on an emulated link is likely to take, in words. None if it is soon over.
+pub fn forecast(plan: &Plan) -> Option<String> {
+    let block_s = link::block_s(plan)?;
+    let mut pilot = Pilot::new(plan, 0.0);
+    // The blocks of a stated warm-up are not worth stepping through.
+    while pilot.wants_block() && pilot.block_times_s.len() < PILOT_BLOCKS {
+        pilot.note(block_s, true);
+    }
+    let (warmup, blocks) = (
+        pilot.blocks().max(plan.sampling.warmup.unwrap_or(0)),
+        pilot.counted_blocks(),
+    );
+    // The heap pass takes about one block more.
+    let total_s = (f64::from(warmup) + f64::from(blocks) + 1.0) * block_s;
+    let time = match total_s {
+        ..DEFAULT_DURATION_S => return None,
+        ..120.0 => format!("{} s", format_count(total_s)),
+        _ => format!("{} min", format_count(total_s / 60.0)),
+    };
+    Some(format!(
+        "estimate: about {time} for {} of {}; -n or --duration changes that",
+        plural(blocks as usize, "block"),
+        plural(plan.cases.len(), "case")
+    ))
+}
+
 /// The warm-up, which also times a block.
 pub struct Pilot {
     sampling: Sampling,
     most_default_blocks: u32,
+    /// The forecast for one block, on an emulated link.
+    link_block_s: Option<f64>,
+    is_lossy: bool,
+    default_duration_s: f64,
     setup_s: f64,
     block_times_s: Vec<f64>,
     had_success: bool,
@@ -27,7 +70,23 @@ pub struct Pilot {
 impl Pilot {
     pub fn new(plan: &Plan, setup_s: f64) -> Self {
         let has_urls = plan.cases.iter().any(|case| case.settings.url.is_some());
+        let is_lossy = (plan.cases.iter()).any(|case| {
+            case.settings
+                .link
+                .as_ref()
+                .is_some_and(|link| link.delivery() < 1.0)
+        });
+        let link_block_s = link::block_s(plan);
+        let wanted_s = link_block_s.unwrap_or(0.0)
+            * if is_lossy {
+                LOSSY_LINK_BLOCKS
+            } else {
+                LINK_BLOCKS
+            };
         Self {
+            link_block_s,
+            is_lossy,
+            default_duration_s: wanted_s.clamp(DEFAULT_DURATION_S, LINK_DURATION_S),
             sampling: plan.sampling.clone(),
             most_default_blocks: if has_urls {
                 MOST_DEFAULT_URL_BLOCKS
@@ -58,6 +117,7 @@ impl Pilot {
         } = self.sampling;
         let must_time_a_block = blocks.is_none() || duration_s.is_some();
         match warmup {
+            _ if self.link_block_s > Some(LONG_BLOCK_S) => self.blocks() < warmup.unwrap_or(0),
             Some(warmup) => self.blocks() < warmup.max(must_time_a_block.into()),
             None => {
                 let most = if duration_s.is_some() {
@@ -65,19 +125,41 @@ impl Pilot {
                 } else {
                     WARMUP_BLOCKS
                 };
-                self.block_times_s.len() < most && self.spent_s() < WARMUP_SHARE * self.duration_s()
+                self.block_times_s.len() < most
+                    && self.spent_s() < WARMUP_SHARE * duration_s.unwrap_or(DEFAULT_DURATION_S)
             }
         }
     }
 
     pub fn counted_blocks(&self) -> u32 {
         // The first blocks run cold, and would make the estimate too long.
-        let block_s = stats::median(&self.block_times_s[self.block_times_s.len() / 2..]);
-        let fitting = ((self.duration_s() - self.setup_s - self.spent_s()) / block_s) as u32;
+        let timed = &self.block_times_s[self.block_times_s.len() / 2..];
+        let block_s = match self.link_block_s {
+            Some(forecast_s) if timed.is_empty() => forecast_s,
+            // A few blocks say little about a lossy link, either way.
+            Some(forecast_s) if self.is_lossy => {
+                stats::median(timed).clamp(forecast_s, 2.0 * forecast_s)
+            }
+            _ => stats::median(timed),
+        };
+        let heap_pass_s = self.link_block_s.map_or(0.0, |_| block_s);
+        let fit = |duration_s: f64| {
+            ((duration_s - self.setup_s - self.spent_s() - heap_pass_s) / block_s) as u32
+        };
+        let fitting = fit(self.duration_s());
+        let may_work = self.had_success || timed.is_empty();
         match (self.sampling.blocks, self.sampling.duration_s) {
             (Some(blocks), None) => blocks,
             (Some(blocks), Some(_)) => fitting.clamp(1, blocks),
-            (None, Some(_)) if self.had_success => fitting.max(1),
+            (None, Some(_)) if may_work => fitting.max(1),
+            (None, None) if may_work && self.link_block_s.is_some() => {
+                let least = if fit(LINK_OVERRUN * LINK_DURATION_S) >= INTERVAL_BLOCKS {
+                    INTERVAL_BLOCKS
+                } else {
+                    1
+                };
+                fitting.clamp(least, self.most_default_blocks)
+            }
             (None, None) if self.had_success => {
                 fitting.clamp(LEAST_DEFAULT_BLOCKS, self.most_default_blocks)
             }
@@ -87,7 +169,7 @@ impl Pilot {
     }
 
     fn duration_s(&self) -> f64 {
-        self.sampling.duration_s.unwrap_or(DEFAULT_DURATION_S)
+        self.sampling.duration_s.unwrap_or(self.default_duration_s)
     }
 
     fn spent_s(&self) -> f64 {

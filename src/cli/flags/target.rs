@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 
+use super::link::LinkFlags;
 use super::{CredentialFlags, JourneyFlags, LabFlags, RequestFlags, TlsFlags};
 use crate::cli::require;
 use crate::client::{LabChoice, Options};
@@ -47,6 +48,9 @@ pub struct TargetFlags {
     pub payload: LabFlags,
 
     #[command(flatten)]
+    link: LinkFlags,
+
+    #[command(flatten)]
     request: RequestFlags,
 
     #[command(flatten)]
@@ -60,7 +64,7 @@ impl TargetFlags {
     /// The public half, the secret half, and notes on flags that will not do all that they might seem to.
     pub fn resolve(&self) -> Result<(Choices, Options, Vec<Warning>)> {
         let options = self.options()?;
-        let choices = self.choices(&options)?;
+        let mut choices = self.choices(&options)?;
         if options.targets.is_empty() {
             self.check_for_lab(&choices, &options)?;
         } else {
@@ -73,7 +77,9 @@ impl TargetFlags {
             "a journey's pages need HTTP",
         )?;
         options.guard_credentials()?;
-        let notes = notes(&choices, &options);
+        let mut link_notes = Vec::new();
+        choices.links = self.link.links(&mut link_notes)?;
+        let notes = [link_notes, notes(&choices, &options)].concat();
         Ok((choices, options, notes))
     }
 
@@ -92,6 +98,7 @@ impl TargetFlags {
             ca_file: self.credentials.cacert.clone(),
             identity: self.credentials.identity()?,
             psk: self.credentials.psk()?,
+            capture: self.link.capture(),
             sni: self.request.sni.clone(),
             pins: self.request.resolve.clone(),
             openssl_options: self.tls.openssl_option.clone(),
@@ -148,6 +155,7 @@ impl TargetFlags {
             directions,
             common: self.journey.settings(&options.steps)?,
             concurrencies: Vec::new(),
+            links: Vec::new(),
             baseline: self.baseline.clone(),
         })
     }
@@ -225,6 +233,15 @@ fn notes(choices: &Choices, options: &Options) -> Vec<Warning> {
         notes.push(Warning::new(
             "one_sided",
             "--record-size limits what the client sends; a real server picks its own",
+        ));
+    }
+    let is_remote = !options.targets.is_empty() || matches!(options.lab, LabChoice::Remote { .. });
+    if is_remote && !choices.links.is_empty() {
+        notes.push(Warning::new(
+            "link_relay",
+            "the far end of the emulated link relays to the real server: the real path adds its \
+             own delay, its connect time falls into the phase after connect_s, and the TCP that \
+             crosses the link is the relay's, not the server's",
         ));
     }
     if options.skips_verification {
