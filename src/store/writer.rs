@@ -17,6 +17,8 @@ use crate::model::{FORMAT, UsageError};
 
 /// The most work that a power cut can lose. Syncing each sample would take longer than taking it.
 const SYNC_INTERVAL: Duration = Duration::from_secs(5);
+/// A run that was just killed may hold its lock a moment longer.
+const LOCK_PATIENCE: Duration = Duration::from_millis(500);
 
 pub struct Writer {
     file: File,
@@ -100,8 +102,7 @@ impl Writer {
     fn lock(opened: io::Result<File>, path: &Path) -> Result<Self> {
         let file = opened.with_context(|| format!("cannot write {}", path.display()))?;
         let is_regular = file.metadata()?.is_file();
-        // A file system without locks is no reason to refuse the run.
-        if is_regular && matches!(file.try_lock(), Err(TryLockError::WouldBlock)) {
+        if is_regular && is_locked_by_another(&file) {
             bail!("another run is writing {}", path.display());
         }
         // Once this signal is caught, passing `ulimit -f` is an error and not the process's end.
@@ -157,6 +158,18 @@ impl Drop for Writer {
         // A run that ends well has synced already, and one that does not has its own error.
         let _ = self.sync();
     }
+}
+
+/// Takes the lock if it can. A file system without locks is no reason to refuse the run.
+fn is_locked_by_another(file: &File) -> bool {
+    let start = Instant::now();
+    while matches!(file.try_lock(), Err(TryLockError::WouldBlock)) {
+        if start.elapsed() > LOCK_PATIENCE {
+            return true;
+        }
+        std::thread::sleep(LOCK_PATIENCE / 50);
+    }
+    false
 }
 
 /// JSON has no infinity and no NaN, and the analysis takes them for absent anyway.

@@ -8,7 +8,7 @@ use clap::Arg;
 
 use super::secrets::{self, HIDDEN};
 use super::{ARGUMENTS, Line, name, word};
-use crate::cli::require;
+use crate::cli::{output, require};
 use crate::model::entry::Flags;
 use crate::store::Reader;
 
@@ -85,6 +85,10 @@ pub(super) fn recall(line: &Line) -> Result<Vec<OsString>> {
             .iter()
             .filter(|value| !(arg.is_positional() && value.starts_with('-')));
         words.extend(values.map(|value| word(arg, Some(OsStr::new(value)))));
+    }
+    // The file now decides what is contacted, so say what that is.
+    if value_of("quiet").is_none() {
+        output::tell("note", &format!("resuming {}", reader.header.repeat));
     }
     Ok(words)
 }

@@ -70,6 +70,13 @@ impl<'a> Journal<'a> {
                 saved.repeat
             )));
         }
+        if asked.label.is_some() && asked.label != saved.label {
+            let advice = "leave out --label, and rename the results with `tlscost report --label`";
+            bail!(UsageError(format!(
+                "{} has another label: {advice}",
+                path.display()
+            )));
+        }
         let mut journal = Self::begin(saved, None, wanted, watch)?;
         for entry in &mut reader {
             match entry? {

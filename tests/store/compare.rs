@@ -1,0 +1,104 @@
+//! `diff`, and devices side by side.
+
+use serde_json::Value;
+
+use super::{Desk, assert_fits_schema, has_warning};
+
+/// The sample as `old.jsonl`, and as `new.jsonl` with TLS 50 ms slower on another CPU.
+fn desk() -> Desk {
+    let desk = Desk::new();
+    desk.sample("old.jsonl", |_| {});
+    desk.sample("new.jsonl", |line| {
+        if line.get("plan").is_some() {
+            line["label"] = "slow".into();
+            line["environment"]["cpu"] = "Cortex-A7".into();
+        } else if let Some(total_s) = line["sample"]["metrics"]["total_s"].as_f64()
+            && line["sample"]["case"] == 1
+        {
+            line["sample"]["metrics"]["total_s"] = (total_s + 0.05).into();
+        }
+    });
+    desk
+}
+
+#[test]
+fn diff_finds_a_planted_change_and_no_other() {
+    let desk = desk();
+    let summary = desk.expect(0, "diff old.jsonl new.jsonl --json").json();
+    let tls = &summary["cases"][1];
+    for change in [&tls["metrics"]["total_s"], &tls["cost"]["total_s"]] {
+        let figure = |key: &str| change[key].as_f64().unwrap();
+        assert!((figure("difference") - 0.05).abs() < 1e-9);
+        assert!(0.0 < figure("low") && figure("low") < 0.05 && 0.05 < figure("high"));
+    }
+    assert_eq!(summary["cases"][0]["metrics"]["total_s"]["resolved"], false);
+    assert!(has_warning(&summary, "environment_differs"));
+    assert_fits_schema(&summary, "diff");
+    let same = desk
+        .expect(0, "diff old.jsonl old.jsonl --json --limit 0%")
+        .json();
+    assert!(!has_warning(&same, "environment_differs"));
+    let text = desk.expect(0, "diff old.jsonl new.jsonl -v").stdout;
+    assert!(
+        text.contains("+50.0 ms") && text.lines().all(|line| line.chars().count() <= 100),
+        "{text}"
+    );
+}
+
+#[test]
+fn the_published_schema_of_diff_is_current() {
+    let published: Value =
+        serde_json::from_str(include_str!("../../docs/schema/diff.json")).unwrap();
+    assert_eq!(Desk::new().expect(0, "schema diff").json(), published);
+}
+
+#[test]
+fn only_a_regression_past_the_limit_exits_with_3() {
+    let desk = desk();
+    for (status, arguments) in [
+        (3, "old.jsonl new.jsonl --limit 10%"),
+        (3, "old.jsonl new.jsonl --limit cost.total_s=49ms"),
+        (0, "old.jsonl new.jsonl --limit 51ms,total_bytes=0"),
+        (0, "new.jsonl old.jsonl --limit 0%"),
+        (1, "old.jsonl new.jsonl --limit 10%,energy_j=1%"),
+        (2, "old.jsonl new.jsonl --limit 10"),
+    ] {
+        desk.expect(status, &format!("diff {arguments}"));
+    }
+    let table = desk
+        .expect(3, "diff old.jsonl new.jsonl --limit 1% --markdown -")
+        .stdout;
+    assert!(table.contains("| OVER LIMIT |"), "{table}");
+}
+
+#[test]
+fn cases_are_matched_by_settings_and_not_by_place() {
+    let desk = desk();
+    desk.expect(0, "run --tls 1.2,1.3 --size 1KiB -n 2 -o more.jsonl");
+    let summary = desk.expect(0, "diff old.jsonl more.jsonl --json").json();
+    assert_eq!(summary["cases"][1]["id"], 2);
+    assert_eq!(
+        summary["only_new"],
+        serde_json::json!(["TLS 1.2 X25519 full"])
+    );
+    desk.expect(0, "run --tls 1.3 --size 2KiB -n 2 -o other.jsonl");
+    desk.refuses(1, "diff old.jsonl other.jsonl", "no case in common");
+}
+
+#[test]
+fn devices_stand_side_by_side_by_label() {
+    let desk = desk();
+    let line = "report old.jsonl new.jsonl";
+    let summary = desk
+        .expect(0, &format!("{line} --json --csv all.csv"))
+        .json();
+    let cases = summary["cases"].as_array().unwrap();
+    let labels: Vec<&Value> = cases.iter().map(|case| &case["label"]).collect();
+    assert_eq!(labels, ["sample", "sample", "slow", "slow"]);
+    assert_eq!(cases[3]["baseline"], cases[2]["id"]);
+    assert_eq!(summary["results"][1]["environment"]["cpu"], "Cortex-A7");
+    assert_fits_schema(&summary, "run");
+    assert_eq!(desk.read("all.csv").matches("\nslow,").count(), 30);
+    let text = desk.expect(0, line).stdout;
+    assert_eq!(text.matches("\n  slow ").count(), 2, "{text}");
+}
