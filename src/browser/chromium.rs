@@ -88,7 +88,12 @@ pub struct Chromium {
 
 impl Chromium {
     /// The browser ends when its pipe closes, so it cannot outlive us.
-    pub fn start(program: &Path, more_flags: &[String]) -> Result<Self> {
+    /// `place` may put the command behind a link.
+    pub fn start(
+        program: &Path,
+        more_flags: &[String],
+        place: impl FnOnce(&mut Command) -> Result<()>,
+    ) -> Result<Self> {
         let folder = tempfile::Builder::new().prefix("tlscost-").tempdir()?;
         let (ours, theirs) = UnixStream::pair()?;
         let mut command = Command::new(program);
@@ -115,6 +120,8 @@ impl Chromium {
             .stdout(Stdio::null())
             .stderr(File::create(folder.path().join("stderr"))?)
             .process_group(0);
+        // First, since it may need the descriptors that the pipe is about to take.
+        place(&mut command)?;
         // SAFETY: dup2 may be called between fork and exec.
         unsafe { command.pre_exec(connect_pipe) };
         let child = command

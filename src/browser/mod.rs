@@ -2,6 +2,7 @@
 
 mod chromium;
 mod devtools;
+mod figures;
 pub mod har;
 mod load;
 mod netlog;

@@ -1,34 +1,33 @@
-//! Samples a page: a new browser for each load, and the figures from its two accounts of it.
+//! Samples a page: a new browser for each load.
 
-use std::collections::{BTreeMap, BTreeSet};
 use std::io::BufReader;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
-use url::Position;
 
 use super::chromium::Chromium;
 use super::devtools::TimedOut;
+use super::figures;
 use super::load::{Load, Tab};
 use super::netlog::{self, Socket};
 use super::shape::{self, DOMAIN, Shape};
 use super::site::Site;
 use crate::client::Pin;
-use crate::http::target::{self, Target};
-use crate::lab::ConnectionView;
+use crate::http::target::Target;
+use crate::lab::Keyring;
+use crate::link::{Capture, Links, Watch};
 use crate::model::Interrupted;
-use crate::model::metric::{self, Metrics, page};
+use crate::model::metric::Metrics;
 use crate::model::plan::Plan;
-use crate::model::sample::{Burst, Cause, Detail, Fault, Lane, Sample};
+use crate::model::sample::{Cause, Fault, Sample};
 use crate::model::settings::Settings;
+use crate::model::settings::link::LinkSettings;
+use crate::model::summary::Warning;
 use crate::schedule::Sampler;
-use crate::stats;
 
 /// For starting and for closing the browser, neither of which is timed.
 const BROWSER_LIMIT: Duration = Duration::from_secs(60);
-/// Traffic closer together than this is one burst to a radio.
-const BURST_GAP_S: f64 = 0.01;
 
 pub struct Options {
     pub program: PathBuf,
@@ -41,11 +40,13 @@ pub struct Options {
     /// Keys to trust besides the browser's own roots.
     pub key_pins: Vec<String>,
     pub pins: Vec<Pin>,
+    pub capture: Option<Capture>,
 }
 
 pub struct PageSampler {
     options: Options,
     timeout: Duration,
+    links: Option<Links>,
     /// One for each case.
     places: Vec<Place>,
 }
@@ -54,57 +55,69 @@ struct Place {
     url: String,
     flags: Vec<String>,
     site: Option<Site>,
+    link: Option<LinkSettings>,
+}
+
+impl Place {
+    fn on_the_web(target: usize, options: &Options) -> Result<Self> {
+        let url = options
+            .targets
+            .get(target)
+            .context("a case has no URL")?
+            .url(None);
+        let rule = |pin: &Pin| format!("MAP {} {}", pin.place(), pin.first_address());
+        let rules: Vec<String> = options.pins.iter().map(rule).collect();
+        Ok(Self {
+            url: url.into(),
+            flags: flags(options, &rules, &options.key_pins),
+            site: None,
+            link: None,
+        })
+    }
+
+    fn in_the_lab(
+        settings: &Settings,
+        options: &Options,
+        keyring: &mut Keyring,
+        links: Option<&mut Links>,
+    ) -> Result<Self> {
+        let site = Site::start(shape_of(settings, options), settings.tls.as_ref(), keyring)?;
+        let address = match links.zip(settings.link.as_ref()) {
+            Some((links, link)) => links.way_to(link, vec![site.address])?,
+            None => site.address,
+        };
+        // No other name resolves, so nothing but the lab can be reached.
+        let rules = [
+            format!("MAP *.{DOMAIN} {address}"),
+            "MAP * ~NOTFOUND".to_owned(),
+        ];
+        let scheme = if settings.tls.is_some() {
+            "https"
+        } else {
+            "http"
+        };
+        Ok(Self {
+            url: format!("{scheme}://{}/", shape::host(0)),
+            flags: flags(options, &rules, site.key_pin.as_slice()),
+            site: Some(site),
+            link: settings.link.clone(),
+        })
+    }
 }
 
 impl PageSampler {
     pub fn new(plan: &Plan, options: Options) -> Result<Self> {
         let mut keyring = Site::keyring()?;
+        let mut links = Links::start(plan, options.capture.as_ref())?;
         let places = plan.cases.iter().map(|case| match case.settings.target {
-            Some(index) => {
-                let url = options
-                    .targets
-                    .get(index)
-                    .context("a case has no URL")?
-                    .url(None);
-                let rules: Vec<String> = options
-                    .pins
-                    .iter()
-                    .map(|pin| format!("MAP {} {}", pin.place(), pin.first_address()))
-                    .collect();
-                Ok(Place {
-                    url: url.into(),
-                    flags: flags(&options, &rules, &options.key_pins),
-                    site: None,
-                })
-            }
-            None => {
-                let site = Site::start(
-                    shape_of(&case.settings, &options),
-                    case.settings.tls.as_ref(),
-                    &mut keyring,
-                )?;
-                // No other name resolves, so nothing but the lab can be reached.
-                let rules = [
-                    format!("MAP *.{DOMAIN} {}", site.address),
-                    "MAP * ~NOTFOUND".to_owned(),
-                ];
-                let scheme = if case.settings.tls.is_some() {
-                    "https"
-                } else {
-                    "http"
-                };
-                let flags = flags(&options, &rules, site.key_pin.as_slice());
-                Ok(Place {
-                    url: format!("{scheme}://{}/", shape::host(0)),
-                    flags,
-                    site: Some(site),
-                })
-            }
+            Some(index) => Place::on_the_web(index, &options),
+            None => Place::in_the_lab(&case.settings, &options, &mut keyring, links.as_mut()),
         });
         let places = places.collect::<Result<_>>()?;
         Ok(Self {
             options,
             timeout: Duration::from_secs_f64(plan.sampling.timeout_s),
+            links,
             places,
         })
     }
@@ -126,7 +139,7 @@ impl PageSampler {
             load = tab.load(&place.url, Instant::now() + self.timeout)?;
         }
         let log = browser.close(Instant::now() + BROWSER_LIMIT)?;
-        let sockets = of_the_page(
+        let sockets = figures::of_the_page(
             netlog::read(BufReader::new(log), load.started_unix_s)?,
             &load,
         );
@@ -137,12 +150,19 @@ impl PageSampler {
 impl Sampler for PageSampler {
     fn sample(&mut self, case: usize, with_detail: bool) -> Result<Sample> {
         let place = &self.places[case];
-        let mut browser = Chromium::start(&self.options.program, &place.flags)?;
+        let link = self.links.as_ref().zip(place.link.as_ref());
+        link.map(|(links, _)| links.begin(Watch::Headers))
+            .transpose()?;
+        let mut browser = Chromium::start(&self.options.program, &place.flags, |command| {
+            link.map_or(Ok(()), |(links, link)| links.put_behind(link, command))
+        })?;
         let visited = match self.visit(place, &mut browser) {
             Err(error) if error.is::<Interrupted>() => return Err(error),
             visited => visited.map_err(|error| fault(&error, &browser)),
         };
         drop(browser);
+        link.map(|(links, link)| links.finish(link, true))
+            .transpose()?;
         let views = place.site.as_ref().map(Site::settle);
         let (load, sockets) = match visited.and_then(|visited| judge(visited, views.is_some())) {
             Ok(visited) => visited,
@@ -150,15 +170,19 @@ impl Sampler for PageSampler {
         };
         Ok(Sample {
             started_unix_s: load.started_unix_s,
-            metrics: metrics(&load, &sockets, views.as_deref()),
-            activity: activity(&sockets),
-            detail: with_detail.then(|| Box::new(detail(&load, sockets))),
+            metrics: figures::metrics(&load, &sockets, views.as_deref()),
+            activity: figures::activity(&sockets),
+            detail: with_detail.then(|| Box::new(figures::detail(&load, sockets))),
             ..Sample::default()
         })
     }
 
     fn count_heap(&mut self, _case: usize) -> Result<Option<Metrics>> {
         Ok(None)
+    }
+
+    fn warnings(&mut self) -> Vec<Warning> {
+        self.links.iter().flat_map(Links::warnings).collect()
     }
 }
 
@@ -183,31 +207,6 @@ fn flags(options: &Options, host_rules: &[String], key_pins: &[String]) -> Vec<S
         (!options.allows_http2).then(|| "--disable-http2".to_owned()),
     ];
     flags.into_iter().flatten().collect()
-}
-
-/// The sockets that carried the page, and any others that the browser opened to the same servers.
-fn of_the_page(mut sockets: BTreeMap<u64, Socket>, load: &Load) -> Vec<Socket> {
-    let mut addresses = BTreeSet::new();
-    for response in &load.responses {
-        if let Some(socket) = sockets.get_mut(&response.socket) {
-            socket.lane.requests += 1;
-            socket.lane.origin = Some(format!(
-                "{}://{}",
-                response.url.scheme(),
-                &response.url[Position::BeforeHost..Position::AfterPort]
-            ));
-            addresses.extend(socket.address.clone());
-        }
-    }
-    sockets
-        .into_values()
-        .filter(|socket| {
-            socket
-                .address
-                .as_ref()
-                .is_some_and(|address| addresses.contains(address))
-        })
-        .collect()
 }
 
 fn fault(error: &anyhow::Error, browser: &Chromium) -> Fault {
@@ -246,129 +245,5 @@ fn judge(visited: (Load, Vec<Socket>), is_lab: bool) -> Result<(Load, Vec<Socket
             "the browser did not get every object of the page",
         )),
         _ => Ok(visited),
-    }
-}
-
-fn metrics(load: &Load, sockets: &[Socket], views: Option<&[ConnectionView]>) -> Metrics {
-    let sum = |of: fn(&Socket) -> u64| sockets.iter().map(of).sum::<u64>() as f64;
-    let count =
-        |is: fn(&Lane) -> bool| sockets.iter().filter(|socket| is(&socket.lane)).count() as f64;
-    let responses = |is: &dyn Fn(&super::load::Response) -> bool| {
-        load.responses
-            .iter()
-            .filter(|response| is(response))
-            .count() as f64
-    };
-    let origins: BTreeSet<_> = sockets
-        .iter()
-        .filter_map(|socket| socket.lane.origin.as_ref())
-        .collect();
-    let mut figures = vec![
-        (metric::TOTAL, load.total_s),
-        (metric::SENT, sum(|socket| socket.lane.sent_bytes)),
-        (metric::RECEIVED, sum(|socket| socket.lane.received_bytes)),
-        (
-            metric::BOTH_WAYS,
-            sum(|socket| socket.lane.sent_bytes + socket.lane.received_bytes),
-        ),
-        (page::OBJECTS, load.responses.len() as f64),
-        (page::FAILED_OBJECTS, f64::from(load.failed_objects)),
-        (
-            page::PLAINTEXT_OBJECTS,
-            responses(&|response| !target::is_tls(&response.url)),
-        ),
-        (
-            page::HTTP2_OBJECTS,
-            responses(&|response| response.protocol == "h2"),
-        ),
-        (page::SERVERS, origins.len() as f64),
-        (page::CONNECTIONS, sockets.len() as f64),
-        (
-            page::FULL_HANDSHAKES,
-            count(|lane| lane.handshake_end_s.is_some() && !lane.resumed),
-        ),
-        (page::RESUMED_HANDSHAKES, count(|lane| lane.resumed)),
-        (page::TLS_SETUP, sum(|socket| socket.setup_bytes)),
-        (
-            page::CERTIFICATES,
-            sum(|socket| {
-                if socket.lane.resumed {
-                    0
-                } else {
-                    socket.certificate_bytes
-                }
-            }),
-        ),
-    ];
-    let connects: Vec<f64> = load
-        .responses
-        .iter()
-        .filter_map(|response| response.connect_s)
-        .collect();
-    figures.extend((!connects.is_empty()).then(|| (page::RTT, stats::median(&connects))));
-    if let Some(views) = views {
-        figures.extend([
-            (page::LAB_CONNECTIONS, views.len() as f64),
-            (
-                page::LAB_SENT,
-                views.iter().map(|view| view.sent_bytes as f64).sum(),
-            ),
-            (
-                page::LAB_RECEIVED,
-                views.iter().map(|view| view.received_bytes as f64).sum(),
-            ),
-        ]);
-    }
-    let mut metrics = Metrics::default();
-    figures
-        .into_iter()
-        .for_each(|(name, value)| metrics.set(name, value));
-    metrics
-}
-
-fn activity(sockets: &[Socket]) -> Vec<Burst> {
-    let connects = sockets.iter().map(|socket| Burst {
-        start_s: socket.lane.start_s,
-        end_s: socket.lane.start_s,
-        ..Burst::default()
-    });
-    let mut all: Vec<Burst> = sockets
-        .iter()
-        .flat_map(|socket| socket.activity.iter().copied())
-        .chain(connects)
-        .collect();
-    all.sort_by(|a, b| a.start_s.total_cmp(&b.start_s));
-    all.dedup_by(|next, burst| {
-        let joins = next.start_s - burst.end_s < BURST_GAP_S;
-        if joins {
-            burst.end_s = next.end_s;
-            burst.sent_bytes += next.sent_bytes;
-            burst.received_bytes += next.received_bytes;
-        }
-        joins
-    });
-    all
-}
-
-fn detail(load: &Load, sockets: Vec<Socket>) -> Detail {
-    let began_in_tls = load
-        .responses
-        .first()
-        .is_some_and(|response| target::is_tls(&response.url));
-    let was_upgraded = load.redirect.as_ref().is_some_and(target::is_tls) && !began_in_tls;
-    Detail {
-        negotiated: sockets
-            .iter()
-            .find_map(|socket| socket.negotiated.clone())
-            .filter(|_| began_in_tls),
-        status: load.status,
-        // Only a redirect from plaintext to TLS spoils a comparison.
-        redirect: load
-            .redirect
-            .as_ref()
-            .filter(|_| was_upgraded)
-            .map(target::redact),
-        waterfall: sockets.into_iter().map(|socket| socket.lane).collect(),
-        ..Detail::default()
     }
 }

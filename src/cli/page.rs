@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use clap::value_parser;
 
+use super::flags::link::LinkFlags;
 use super::flags::{SamplingFlags, parse_chain_size};
 use super::run::{ResultFlags, conduct};
 use super::{Status, require};
@@ -57,6 +58,9 @@ pub struct Args {
     lab: LabPage,
 
     #[command(flatten)]
+    link: LinkFlags,
+
+    #[command(flatten)]
     sampling: SamplingFlags,
 
     #[command(flatten)]
@@ -105,7 +109,15 @@ pub(super) fn execute(args: Args) -> Result<Status> {
         Some((shape, note)) => (Some(shape), Vec::from_iter(note)),
         None => (None, Vec::new()),
     };
-    let choices = args.choices(&targets);
+    let mut choices = args.choices(&targets);
+    choices.links = args.link.links(&mut notes)?;
+    require(
+        choices.links.is_empty() || targets.is_empty(),
+        "a real page cannot be loaded over an emulated link: record it as a HAR file, and give that",
+    )?;
+    if let Some(shape) = &recorded {
+        choices.sizes = vec![shape.bytes()];
+    }
     let origins = if args.lab.origins.is_empty() {
         vec![default_origins(&args.lab.objects)]
     } else {
@@ -115,15 +127,7 @@ pub(super) fn execute(args: Args) -> Result<Status> {
         objects: args.lab.objects.clone(),
         origins,
     };
-    let sampling = args.sampling.sampling(
-        choices
-            .sizes
-            .iter()
-            .copied()
-            .chain(recorded.iter().map(|shape| shape.bytes()))
-            .max()
-            .unwrap_or(0),
-    );
+    let sampling = args.sampling.sampling(choices.heaviest_payload());
     let (plan, skipped) = page::plan(choices, &layouts, recorded.as_ref(), sampling)?;
     notes.extend(skipped);
     conduct(plan, notes, &args.results, |header| {
@@ -134,6 +138,7 @@ pub(super) fn execute(args: Args) -> Result<Status> {
             measures_repeat_visit: args.repeat_visit,
             allows_http2: args.http2,
             key_pins: Vec::from_iter(args.trust_key.as_deref().map(key_pin).transpose()?),
+            capture: args.link.capture(),
             pins: args.resolve.clone(),
         };
         PageSampler::new(&header.plan, options)

@@ -42,9 +42,7 @@ Examples:
 
 pub(super) fn execute(args: Args) -> Result<Status> {
     let (choices, options, mut notes) = args.target.resolve()?;
-    let sampling = args
-        .sampling
-        .sampling(choices.sizes.iter().copied().max().unwrap_or(0));
+    let sampling = args.sampling.sampling(choices.heaviest_payload());
     let (plan, skipped) = run::plan(
         &choices,
         sampling,

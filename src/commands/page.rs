@@ -45,10 +45,7 @@ pub fn plan(
 ) -> Result<(Plan, Vec<Warning>), UsageError> {
     let pairs: Vec<Option<(u32, u32)>> = match recorded {
         _ if !choices.targets.is_empty() => vec![None],
-        Some(shape) => {
-            choices.sizes = vec![shape.bytes()];
-            vec![Some((shape.objects(), shape.origins()))]
-        }
+        Some(shape) => vec![Some((shape.objects(), shape.origins()))],
         None => layouts.pairs()?.into_iter().map(Some).collect(),
     };
     let (mut cases, mut notes) = (Vec::new(), Vec::new());

@@ -12,6 +12,7 @@ use anyhow::Result;
 pub use self::estimate::Estimate;
 pub use self::journal::{Journal, Outcome};
 use crate::client::{Options, Probe};
+use crate::link;
 use crate::model::entry::Header;
 use crate::model::plan::{Plan, Sampling};
 use crate::model::summary::Warning;
@@ -25,7 +26,7 @@ pub fn plan(
     server_delay: Duration,
 ) -> Result<(Plan, Vec<Warning>), UsageError> {
     let (cases, notes) = plan::expand(choices)?;
-    let plan = Plan {
+    let mut plan = Plan {
         command: "run".to_owned(),
         cases,
         sampling,
@@ -33,6 +34,7 @@ pub fn plan(
         unavailable: unavailable(choices.targets.is_empty()),
         ..Plan::default()
     };
+    link::annotate(&mut plan);
     Ok((plan, notes))
 }
 

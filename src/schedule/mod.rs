@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 
 use self::budget::Pilot;
+pub use self::budget::forecast;
 use self::busy::BusyWatch;
 pub use self::past::Past;
 use crate::host::{clock, interrupt};

@@ -195,7 +195,7 @@ impl LogFlags {
     }
 }
 
-fn parse_factor(text: &str) -> Result<f64, String> {
+pub fn parse_factor(text: &str) -> Result<f64, String> {
     let factor = text.trim_end_matches('x').parse().ok();
     (factor.filter(|factor| (0.001..=1e6).contains(factor)))
         .ok_or_else(|| "write a number from 0.001 to 1000000".to_owned())

@@ -14,7 +14,7 @@ use crate::model::plan::Plan;
 use crate::model::summary::{Summary, Warning};
 use crate::model::units::{format_number, format_seconds, plural};
 use crate::report::layout;
-use crate::schedule::Sampler;
+use crate::schedule::{self, Sampler};
 use crate::store::{self, Writer};
 
 #[derive(clap::Args)]
@@ -110,6 +110,10 @@ fn measure<S: Sampler>(
     set_up: impl FnOnce(&mut Header) -> Result<S>,
 ) -> Result<Outcome> {
     let (files, wanted) = (&flags.report.files, flags.report.wanted());
+    let is_told = !flags.report.output.quiet && !flags.resume;
+    if let Some(text) = schedule::forecast(&header.plan).filter(|_| is_told) {
+        output::tell("note", &text);
+    }
     let progress = Progress::new(header.plan.cases.len(), flags.report.output.quiet);
     let watch = |entry: &Entry| progress.note(entry);
     // A run that was killed before it saved anything simply begins again.

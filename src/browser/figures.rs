@@ -1,0 +1,165 @@
+//! A load's figures, from the browser's two accounts of it: the page's and the sockets'.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use url::Position;
+
+use super::load::{Load, Response};
+use super::netlog::Socket;
+use crate::http::target;
+use crate::lab::ConnectionView;
+use crate::model::metric::{self, Metrics, page};
+use crate::model::sample::{Burst, Detail, Lane};
+use crate::stats;
+
+/// Traffic closer together than this is one burst to a radio.
+const BURST_GAP_S: f64 = 0.01;
+
+/// The sockets that carried the page, and any others that the browser opened to the same servers.
+pub fn of_the_page(mut sockets: BTreeMap<u64, Socket>, load: &Load) -> Vec<Socket> {
+    let mut addresses = BTreeSet::new();
+    for response in &load.responses {
+        if let Some(socket) = sockets.get_mut(&response.socket) {
+            socket.lane.requests += 1;
+            socket.lane.origin = Some(format!(
+                "{}://{}",
+                response.url.scheme(),
+                &response.url[Position::BeforeHost..Position::AfterPort]
+            ));
+            addresses.extend(socket.address.clone());
+        }
+    }
+    sockets
+        .into_values()
+        .filter(|socket| {
+            socket
+                .address
+                .as_ref()
+                .is_some_and(|address| addresses.contains(address))
+        })
+        .collect()
+}
+
+pub fn metrics(load: &Load, sockets: &[Socket], views: Option<&[ConnectionView]>) -> Metrics {
+    let sum = |of: fn(&Socket) -> u64| sockets.iter().map(of).sum::<u64>() as f64;
+    let count =
+        |is: fn(&Lane) -> bool| sockets.iter().filter(|socket| is(&socket.lane)).count() as f64;
+    let responses = |is: &dyn Fn(&Response) -> bool| {
+        load.responses
+            .iter()
+            .filter(|response| is(response))
+            .count() as f64
+    };
+    let origins: BTreeSet<_> = sockets
+        .iter()
+        .filter_map(|socket| socket.lane.origin.as_ref())
+        .collect();
+    let mut figures = vec![
+        (metric::TOTAL, load.total_s),
+        (metric::SENT, sum(|socket| socket.lane.sent_bytes)),
+        (metric::RECEIVED, sum(|socket| socket.lane.received_bytes)),
+        (
+            metric::BOTH_WAYS,
+            sum(|socket| socket.lane.sent_bytes + socket.lane.received_bytes),
+        ),
+        (page::OBJECTS, load.responses.len() as f64),
+        (page::FAILED_OBJECTS, f64::from(load.failed_objects)),
+        (
+            page::PLAINTEXT_OBJECTS,
+            responses(&|response| !target::is_tls(&response.url)),
+        ),
+        (
+            page::HTTP2_OBJECTS,
+            responses(&|response| response.protocol == "h2"),
+        ),
+        (page::SERVERS, origins.len() as f64),
+        (page::CONNECTIONS, sockets.len() as f64),
+        (
+            page::FULL_HANDSHAKES,
+            count(|lane| lane.handshake_end_s.is_some() && !lane.resumed),
+        ),
+        (page::RESUMED_HANDSHAKES, count(|lane| lane.resumed)),
+        (page::TLS_SETUP, sum(|socket| socket.setup_bytes)),
+        (
+            page::CERTIFICATES,
+            sum(|socket| {
+                if socket.lane.resumed {
+                    0
+                } else {
+                    socket.certificate_bytes
+                }
+            }),
+        ),
+    ];
+    let connects: Vec<f64> = load
+        .responses
+        .iter()
+        .filter_map(|response| response.connect_s)
+        .collect();
+    figures.extend((!connects.is_empty()).then(|| (page::RTT, stats::median(&connects))));
+    if let Some(views) = views {
+        figures.extend([
+            (page::LAB_CONNECTIONS, views.len() as f64),
+            (
+                page::LAB_SENT,
+                views.iter().map(|view| view.sent_bytes as f64).sum(),
+            ),
+            (
+                page::LAB_RECEIVED,
+                views.iter().map(|view| view.received_bytes as f64).sum(),
+            ),
+        ]);
+    }
+    let mut metrics = Metrics::default();
+    figures
+        .into_iter()
+        .for_each(|(name, value)| metrics.set(name, value));
+    metrics
+}
+
+pub fn activity(sockets: &[Socket]) -> Vec<Burst> {
+    let connects = sockets.iter().map(|socket| Burst {
+        start_s: socket.lane.start_s,
+        end_s: socket.lane.start_s,
+        ..Burst::default()
+    });
+    let mut all: Vec<Burst> = sockets
+        .iter()
+        .flat_map(|socket| socket.activity.iter().copied())
+        .chain(connects)
+        .collect();
+    all.sort_by(|a, b| a.start_s.total_cmp(&b.start_s));
+    all.dedup_by(|next, burst| {
+        let joins = next.start_s - burst.end_s < BURST_GAP_S;
+        if joins {
+            burst.end_s = next.end_s;
+            burst.sent_bytes += next.sent_bytes;
+            burst.received_bytes += next.received_bytes;
+        }
+        joins
+    });
+    all
+}
+
+pub fn detail(load: &Load, sockets: Vec<Socket>) -> Detail {
+    let began_in_tls = load
+        .responses
+        .first()
+        .is_some_and(|response| target::is_tls(&response.url));
+    let was_upgraded = load.redirect.as_ref().is_some_and(target::is_tls) && !began_in_tls;
+    Detail {
+        negotiated: sockets
+            .iter()
+            .find_map(|socket| socket.negotiated.clone())
+            .filter(|_| began_in_tls),
+        status: load.status,
+        // Only a redirect from plaintext to TLS spoils a comparison.
+        redirect: load
+            .redirect
+            .as_ref()
+            .filter(|_| was_upgraded)
+            .map(target::redact),
+        waterfall: sockets.into_iter().map(|socket| socket.lane).collect(),
+        ..Detail::default()
+    }
+}
