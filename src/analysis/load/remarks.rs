@@ -1,0 +1,150 @@
+//! The findings of a load run, and the reasons to doubt them.
+
+use super::figures::{CORES_NEEDED, SERVICE};
+use super::{GeneratorLimit, Load, LoadCase};
+use crate::analysis::warnings::{across_cases, note};
+use crate::model::metric::{REQUEST_RATE, SERVER_CPU, TOTAL};
+use crate::model::sample::Cause;
+use crate::model::settings::Connection;
+use crate::model::summary::{CaseSummary, Environment, Warning};
+use crate::model::text::printable;
+use crate::model::units::{format_count, format_number, format_seconds, plural};
+use crate::stats;
+
+const MAX_FINDINGS: usize = 8;
+/// An open loop that achieves less of its rate than this is saturated.
+const KEEPS_UP: f64 = 0.95;
+
+pub fn findings(run: &Load) -> Vec<String> {
+    let measured = || run.cases.iter().filter(|case| case.common.samples.ok > 0);
+    let is_baseline =
+        |case: &&LoadCase| measured().any(|other| other.common.baseline == Some(case.common.id));
+    let results = measured().filter(|case| !is_baseline(case));
+    let results = results.filter_map(|case| result(run, case));
+    let cores = measured().filter_map(|case| cores_needed(run, &case.common));
+    let all = results.take(MAX_FINDINGS).chain(cores.take(MAX_FINDINGS));
+    all.map(|finding| printable(&finding)).collect()
+}
+
+fn result(run: &Load, case: &LoadCase) -> Option<String> {
+    let common = &case.common;
+    let baseline = common.baseline.and_then(|id| run.cases.get(id));
+    let rate = format_number(common.mean(REQUEST_RATE)?);
+    let mut text = format!("{} served {rate} requests a second", common.name);
+    if let Some((lost, baseline)) = case.capacity_lost.zip(baseline) {
+        let (name, percent) = (&baseline.common.name, lost.share.abs() * 100.0);
+        let way = if lost.share < 0.0 { "more" } else { "fewer" };
+        text += &match common.cost_of(REQUEST_RATE)?.resolved {
+            true => format!(", {percent:.0}% {way} than {name}"),
+            false => format!("; the difference from {name} is not resolved"),
+        };
+    }
+    text.push('.');
+    if let Some(cpu_s) = common.mean(SERVER_CPU) {
+        text += &format!(" Each took {} of server CPU", format_seconds(cpu_s));
+        let cost = common.cost_of(SERVER_CPU).filter(|cost| cost.resolved);
+        if let Some(ratio) = cost.and_then(|cost| cost.ratio) {
+            text += &format!(", {} times the baseline's", format_number(ratio));
+        }
+        text.push('.');
+    }
+    if baseline.into_iter().chain([case]).any(|c| c.generator_limit.is_some()) {
+        text += " The generator was a limit, so the rates are not the server's capacity.";
+    }
+    Some(text)
+}
+
+fn cores_needed(run: &Load, case: &CaseSummary) -> Option<String> {
+    let share = run.load.resumed_share;
+    let mix = match case.settings.connection {
+        Connection::Resumed if share > 0.0 => return None,
+        Connection::Full if share > 0.0 && case.settings.tls.is_some() => {
+            format!(" with {:.0}% resumed", share * 100.0)
+        }
+        _ => String::new(),
+    };
+    Some(format!(
+        "{} requests a second of {}{mix} need {} cores (modelled).",
+        format_count(run.load.traffic_per_s?),
+        case.name,
+        format_number(case.mean(CORES_NEEDED)?)
+    ))
+}
+
+pub fn warnings(run: &Load, environment: &Environment) -> Vec<Warning> {
+    let by_case = |check: &dyn Fn(&LoadCase) -> Option<String>| -> Vec<String> {
+        let cases = run.cases.iter().filter(|case| !case.common.refused);
+        let notes = cases.filter_map(|case| Some(note(&case.common, &check(case)?)));
+        notes.collect()
+    };
+    let limited = |limit, code, lack: &str, remedy| {
+        let problem = format!("The generator ran out of {lack}, so this is not a measure of the server");
+        let rate = |case: &LoadCase| {
+            let rate = format_number(case.common.mean(REQUEST_RATE).unwrap_or(0.0));
+            (case.generator_limit == Some(limit)).then(|| format!("at {rate} requests a second"))
+        };
+        across_cases(code, &problem, &by_case(&rate), remedy)
+    };
+    let insecure = |case: &LoadCase| Some(case.common.insecure.join(", ")).filter(|r| !r.is_empty());
+    let is_debug = |environment: &Environment| environment.build == "debug";
+    [
+        run.elapsed_s.is_none().then(|| Warning::new("interrupted", "The run was cut short. The figures cover only the windows that ended until then.")),
+        across_cases("failed_samples", "Requests failed", &by_case(&|case| faults(&case.common, false)),
+            "They are left out, except that a time-out enters the latency at its limit."),
+        across_cases("mismatched_samples", "Connections were not the ones asked for", &by_case(&|case| faults(&case.common, true)),
+            "They are left out. Check that the server supports these settings."),
+        limited(GeneratorLimit::Cpu, "generator_cpu", "CPU",
+            "Server CPU for each request still holds. Add --threads, or give the generator its own machines with --shard."),
+        limited(GeneratorLimit::Ports, "generator_ports", "ports",
+            "Widen net.ipv4.ip_local_port_range, set net.ipv4.tcp_tw_reuse=1, or use --connection kept-alive."),
+        limited(GeneratorLimit::FileDescriptors, "generator_file_descriptors", "file descriptors",
+            "Raise `ulimit -n`, or lower -c."),
+        across_cases("saturated", "The target is saturated", &by_case(&|case| saturation(run, case)),
+            "Latency counts from each request's scheduled start, so it includes the queue. Lower --rate, or raise -c if the server has room."),
+        across_cases("insecure", "Insecure settings were measured", &by_case(&insecure), "Do not deploy them."),
+        across_cases("short_window", "Requests take longer than a window", &by_case(&|case| outlasts_window(run, &case.common)),
+            "Means hold, but one window's figures do not. Use a longer --window."),
+        across_cases("few_blocks", "There are too few pairs for an interval", &by_case(&few_pairs), "Use -n 6 or more."),
+        (is_debug(environment) || run.lab_environment.as_ref().is_some_and(is_debug)).then(|| {
+            Warning::new("debug_build", "A debug build took part, so times and CPU are too high. Build with --release.")
+        }),
+    ]
+    .into_iter()
+    .flatten()
+    .collect()
+}
+
+fn faults(case: &CaseSummary, mismatched: bool) -> Option<String> {
+    let errors = case.errors.iter();
+    let errors = errors.filter(|error| (error.fault.cause == Cause::Mismatch) == mismatched);
+    let count: u64 = errors.clone().map(|error| error.count).sum();
+    let commonest = errors.max_by_key(|error| error.count)?;
+    let total = case.samples.total();
+    Some(format!("{count} of {total}, most often in {}", commonest.fault))
+}
+
+fn saturation(run: &Load, case: &LoadCase) -> Option<String> {
+    let (offered, common) = (run.load.rate_per_s?, &case.common);
+    let achieved = common.mean(REQUEST_RATE)?;
+    // Requests that failed were taken in time.
+    let taken = achieved * common.samples.total() as f64 / common.samples.ok as f64;
+    (taken < KEEPS_UP * offered && case.generator_limit.is_none()).then_some(format!(
+        "{} a second offered, {} achieved; median service time {}, latency {}",
+        format_number(offered),
+        format_number(achieved),
+        format_seconds(common.median(SERVICE)?),
+        format_seconds(common.median(TOTAL)?)
+    ))
+}
+
+/// Only a lone case's windows end on the clock. The others wait for their requests.
+fn outlasts_window(run: &Load, case: &CaseSummary) -> Option<String> {
+    let median = case.median(SERVICE).or(case.median(TOTAL))?;
+    (run.cases.len() == 1 && case.samples.ok > 0 && median > run.load.window_s)
+        .then(|| format_seconds(median))
+}
+
+fn few_pairs(case: &LoadCase) -> Option<String> {
+    let pairs = case.common.cost_of(REQUEST_RATE)?.pairs as usize;
+    (pairs < stats::MIN_VALUES).then(|| plural(pairs, "pair"))
+}

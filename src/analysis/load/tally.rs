@@ -1,0 +1,229 @@
+//! One case's windows, in memory that does not grow with the run.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
+use super::figures::{self, CONNECTION_MEMORY, LATENCIES, Ratio};
+use super::{GeneratorLimit, Histogram, Point, Shape, Window, is_refusal};
+use crate::analysis::pairing;
+use crate::host::counters::{self, Thread};
+use crate::model::metric;
+use crate::model::plan::Case;
+use crate::model::sample::Cause;
+use crate::model::summary::{CaseSummary, Cost, FaultCount, MetricSummary, SampleCounts, Source};
+use crate::stats;
+
+const MAX_ROWS: u32 = 2000;
+const MAX_THREADS: usize = 64;
+/// A thread that has work for more of the time than this is what limits the load.
+const BUSY_SHARE: f64 = 0.9;
+
+#[derive(Default)]
+pub struct Tally {
+    /// Every window, merged.
+    pub all: Window,
+    pub windows: u64,
+    pub elapsed_s: f64,
+    pub threads: Vec<Thread>,
+    pub connection_memory_bytes: Option<f64>,
+    busy_s: f64,
+    /// By their first block.
+    rows: BTreeMap<u32, Row>,
+}
+
+struct Row {
+    started_unix_s: f64,
+    ok: u64,
+    bad: u64,
+    figures: [Ratio; figures::COUNT],
+}
+
+impl Tally {
+    pub fn add(&mut self, window: &Window, shape: &Shape) {
+        self.all.merge(window);
+        // Warm-up and priming take no counted time.
+        if window.elapsed_s <= 0.0 {
+            return;
+        }
+        self.windows += 1;
+        self.elapsed_s += window.elapsed_s;
+        self.busy_s += window.client_busy_s;
+        let stride = shape.blocks.div_ceil(MAX_ROWS).max(1);
+        let first_block = window.block - window.block % stride;
+        let row = self.rows.entry(first_block).or_insert(Row {
+            started_unix_s: window.started_unix_s,
+            ok: 0,
+            bad: 0,
+            figures: [Ratio::default(); figures::COUNT],
+        });
+        row.ok += window.ok;
+        row.bad += window.faults_of(|_| true);
+        for (sum, (_, figure)) in row.figures.iter_mut().zip(figures::of(window)) {
+            sum.add(figure);
+        }
+        if let Some(tree) = window.server.as_ref().and_then(|usage| usage.tree.as_ref()) {
+            self.add_threads(&tree.threads);
+        }
+    }
+
+    /// Everything but the cost and the reasons for what is absent.
+    pub fn summarise(&self, case: &Case) -> CaseSummary {
+        let all = &self.all;
+        let mut metrics = BTreeMap::new();
+        for (index, name) in figures::names().into_iter().enumerate() {
+            metrics.insert(name.to_owned(), self.over_windows(index));
+        }
+        let timeouts = all.faults_of(|cause| cause == Cause::Timeout);
+        let histograms = [&all.total, &all.service, &all.connect, &all.handshake];
+        for (name, histogram) in LATENCIES.into_iter().zip(histograms) {
+            let has_timeouts = name == metric::TOTAL || name == figures::SERVICE;
+            let summary = over_requests(histogram, if has_timeouts { timeouts } else { 0 });
+            metrics.insert(name.to_owned(), summary);
+        }
+        let memory = self.connection_memory_bytes;
+        let memory = memory.map(|bytes| single(bytes, Source::Measured));
+        metrics.insert(CONNECTION_MEMORY.to_owned(), memory);
+        let mut errors: Vec<FaultCount> = (all.faults.iter().cloned())
+            .map(|(fault, count)| FaultCount { fault, count })
+            .collect();
+        errors.sort_by_key(|error| Reverse(error.count));
+        let mut detail = all.detail.clone().unwrap_or_default();
+        let mut insecure = case.insecure.clone();
+        detail.insecure.retain(|reason| !insecure.contains(reason));
+        insecure.append(&mut detail.insecure);
+        CaseSummary {
+            id: case.id,
+            baseline: case.baseline,
+            name: case.name.clone(),
+            settings: case.settings.clone(),
+            insecure,
+            refused: case.optional
+                && all.ok == 0
+                && !errors.is_empty()
+                && errors.iter().all(|error| is_refusal(&error.fault)),
+            samples: SampleCounts {
+                ok: all.ok,
+                failed: all.faults_of(|cause| cause != Cause::Mismatch),
+                mismatched: all.faults_of(|cause| cause == Cause::Mismatch),
+            },
+            errors,
+            metrics,
+            detail,
+            ..CaseSummary::default()
+        }
+    }
+
+    /// Over the blocks in which both had a good request.
+    pub fn costs(&self, baseline: &Self) -> BTreeMap<String, Cost> {
+        let pairs: Vec<(&Row, &Row)> = (self.rows.iter())
+            .filter_map(|(block, ours)| Some((ours, baseline.rows.get(block)?)))
+            .filter(|(ours, theirs)| ours.ok > 0 && theirs.ok > 0)
+            .collect();
+        let mut costs = BTreeMap::new();
+        for (index, name) in figures::names().into_iter().enumerate() {
+            let absent = metric::belongs_to_a_phase(name).then_some(0.0);
+            let (ours, theirs): (Vec<f64>, Vec<f64>) = (pairs.iter())
+                .map(|(ours, theirs)| (ours.figures[index].value(), theirs.figures[index].value()))
+                .filter(|(ours, theirs)| ours.is_some() || theirs.is_some())
+                .filter_map(|(ours, theirs)| ours.or(absent).zip(theirs.or(absent)))
+                .unzip();
+            if !ours.is_empty() {
+                costs.insert(name.to_owned(), pairing::cost(name, &ours, &theirs));
+            }
+        }
+        let memories = (self.connection_memory_bytes).zip(baseline.connection_memory_bytes);
+        if let Some((ours, theirs)) = memories {
+            let cost = pairing::cost(CONNECTION_MEMORY, &[ours], &[theirs]);
+            costs.insert(CONNECTION_MEMORY.to_owned(), cost);
+        }
+        costs
+    }
+
+    pub fn generator_limit(&self) -> Option<GeneratorLimit> {
+        let mut faults = self.all.faults.iter();
+        match faults.find(|(fault, _)| fault.cause == Cause::LocalLimit) {
+            Some((fault, _)) if fault.message.contains("descriptors") => {
+                Some(GeneratorLimit::FileDescriptors)
+            }
+            Some(_) => Some(GeneratorLimit::Ports),
+            None => (self.all.ok > 0 && self.busy_s > BUSY_SHARE * self.elapsed_s)
+                .then_some(GeneratorLimit::Cpu),
+        }
+    }
+
+    /// With the figures that the case's summary has.
+    pub fn points(&self, origin_unix_s: f64, case: &CaseSummary) -> Vec<Point> {
+        let names = figures::names();
+        let point = |(block, row): (&u32, &Row)| Point {
+            block: *block,
+            at_s: row.started_unix_s - origin_unix_s,
+            ok: row.ok,
+            bad: row.bad,
+            metrics: (names.iter().zip(row.figures))
+                .filter(|(name, _)| case.metric(name).is_some())
+                .filter_map(|(name, figure)| Some(((*name).to_owned(), figure.value()?)))
+                .collect(),
+        };
+        self.rows.iter().map(point).collect()
+    }
+
+    /// The mean is the whole amount over the whole base, so that a long window weighs more.
+    fn over_windows(&self, index: usize) -> Option<MetricSummary> {
+        let figures = || self.rows.values().map(|row| row.figures[index]);
+        let mut whole = Ratio::default();
+        figures().for_each(|figure| whole.add(figure));
+        let values = stats::sorted(&figures().filter_map(Ratio::value).collect::<Vec<_>>());
+        Some(MetricSummary {
+            mean: whole.value().filter(|_| self.all.ok > 0)?,
+            median: stats::quantile(&values, 0.5),
+            p95: stats::quantile(&values, 0.95),
+            p99: stats::quantile(&values, 0.99),
+            min: *values.first()?,
+            max: *values.last()?,
+            n: values.len() as u64,
+            censored: 0,
+            source: Source::Measured,
+        })
+    }
+
+    fn add_threads(&mut self, threads: &[Thread]) {
+        for thread in threads {
+            match self.threads.iter_mut().find(|known| known.id == thread.id) {
+                Some(known) => {
+                    known.user_s += thread.user_s;
+                    known.system_s += thread.system_s;
+                }
+                None => self.threads.push(thread.clone()),
+            }
+        }
+        counters::keep_busiest(&mut self.threads, MAX_THREADS);
+    }
+}
+
+fn over_requests(histogram: &Histogram, censored: u64) -> Option<MetricSummary> {
+    Some(MetricSummary {
+        median: histogram.quantile(0.5)?,
+        mean: histogram.sum_s / histogram.count as f64,
+        p95: histogram.quantile(0.95)?,
+        p99: histogram.quantile(0.99)?,
+        min: histogram.min_s,
+        max: histogram.max_s,
+        n: histogram.count,
+        censored,
+        source: Source::Measured,
+    })
+}
+
+pub fn single(value: f64, source: Source) -> MetricSummary {
+    MetricSummary {
+        median: value,
+        mean: value,
+        p95: value,
+        p99: value,
+        min: value,
+        max: value,
+        n: 1,
+        censored: 0,
+        source,
+    }
+}

@@ -1,0 +1,246 @@
+//! A server's counters, as Linux keeps them: the whole machine, and one process with its children.
+
+mod text;
+
+use std::collections::HashMap;
+use std::fs;
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result};
+use serde::{Deserialize, Serialize};
+
+use super::clock;
+use text::{Stat, available_bytes, busy_ticks, disk_queue_s, network_bytes, numbers};
+
+/// The busiest threads that one span keeps.
+const MAX_THREADS: usize = 16;
+
+/// Totals since boot, and levels now.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Reading {
+    /// On the watcher's own monotonic clock.
+    at_s: f64,
+    busy_ticks: Option<(u64, u64)>,
+    available_bytes: Option<u64>,
+    disk_queue_s: Option<f64>,
+    network_bytes: Option<u64>,
+    /// None once the process has ended.
+    pub tree: Option<Tree>,
+}
+
+/// A process and its descendants. In a `Usage`, the times are those of its span.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Tree {
+    pub cpu_s: f64,
+    /// These two move in ticks, usually of 10 ms.
+    pub user_s: f64,
+    pub system_s: f64,
+    pub resident_bytes: u64,
+    /// The resident memory that no file backs.
+    pub private_bytes: u64,
+    pub threads: Vec<Thread>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
+#[serde(default)]
+pub struct Thread {
+    pub id: u32,
+    pub name: String,
+    pub user_s: f64,
+    pub system_s: f64,
+}
+
+/// What happened between two readings.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Usage {
+    pub elapsed_s: f64,
+    /// Of all the machine's processor time.
+    pub busy_share: Option<f64>,
+    pub available_bytes: Option<u64>,
+    /// The disks' queue length, summed over time.
+    pub disk_queue_s: Option<f64>,
+    pub network_bytes: Option<u64>,
+    pub tree: Option<Tree>,
+}
+
+pub struct Watcher {
+    pid: u32,
+    /// Tells the process from a later one with its id.
+    started: u64,
+    origin: Instant,
+}
+
+impl Watcher {
+    pub fn new(pid: u32) -> Result<Self> {
+        let stat = Stat::of(pid).filter(|stat| !stat.has_ended);
+        let stat = stat.with_context(|| {
+            format!("cannot watch process {pid}: it is not running, or /proc does not show it")
+        })?;
+        Ok(Self {
+            pid,
+            started: stat.started,
+            origin: Instant::now(),
+        })
+    }
+
+    pub fn read(&self) -> Reading {
+        let text = |path: &str| fs::read_to_string(path).ok();
+        let is_disk = |name: &str| Path::new(&format!("/sys/block/{name}/device")).exists();
+        Reading {
+            at_s: self.origin.elapsed().as_secs_f64(),
+            tree: self.tree(),
+            busy_ticks: text("/proc/stat").and_then(|text| busy_ticks(&text)),
+            available_bytes: text("/proc/meminfo").and_then(|text| available_bytes(&text)),
+            disk_queue_s: text("/proc/diskstats").and_then(|text| disk_queue_s(&text, is_disk)),
+            // The process may have a network namespace of its own.
+            network_bytes: text(&format!("/proc/{}/net/dev", self.pid))
+                .and_then(|text| network_bytes(&text)),
+        }
+    }
+
+    fn tree(&self) -> Option<Tree> {
+        Stat::of(self.pid).filter(|stat| stat.started == self.started && !stat.has_ended)?;
+        let own = std::process::id();
+        // The lab has no children, and a search for them would cost it CPU.
+        let mut children = if self.pid == own {
+            HashMap::new()
+        } else {
+            children_by_parent()
+        };
+        let (mut tree, mut pending) = (Tree::default(), vec![self.pid]);
+        while let Some(pid) = pending.pop() {
+            tree.add_process(pid);
+            let found = children.remove(&pid).unwrap_or_default();
+            pending.extend(found.into_iter().filter(|child| *child != own));
+        }
+        if self.pid == own {
+            // Reading the counters is no work of the server's.
+            tree.cpu_s -= clock::thread_cpu().as_secs_f64();
+        }
+        Some(tree)
+    }
+}
+
+impl Reading {
+    pub fn since(&self, earlier: &Self) -> Usage {
+        let ticks = self.busy_ticks.zip(earlier.busy_ticks);
+        Usage {
+            elapsed_s: self.at_s - earlier.at_s,
+            busy_share: ticks.and_then(|((busy, all), (busy_before, all_before))| {
+                let all = all.checked_sub(all_before).filter(|all| *all > 0)?;
+                Some(busy.saturating_sub(busy_before) as f64 / all as f64)
+            }),
+            available_bytes: self.available_bytes,
+            disk_queue_s: (self.disk_queue_s.zip(earlier.disk_queue_s))
+                .map(|(now, before)| now - before)
+                .filter(|queued| *queued >= 0.0),
+            network_bytes: (self.network_bytes.zip(earlier.network_bytes))
+                .and_then(|(now, before)| now.checked_sub(before)),
+            tree: (self.tree.as_ref().zip(earlier.tree.as_ref()))
+                .map(|(now, before)| now.since(before)),
+        }
+    }
+}
+
+impl Tree {
+    /// A child that has been waited for lives on in its parent's times.
+    fn add_process(&mut self, pid: u32) {
+        let Some(stat) = Stat::of(pid) else { return };
+        self.user_s += stat.user_s + stat.reaped_user_s;
+        self.system_s += stat.system_s + stat.reaped_system_s;
+        self.cpu_s += process_cpu_s(pid).unwrap_or(stat.user_s + stat.system_s)
+            + stat.reaped_user_s
+            + stat.reaped_system_s;
+        let statm = fs::read_to_string(format!("/proc/{pid}/statm")).unwrap_or_default();
+        if let [_, resident, shared, ..] = numbers(&statm)[..] {
+            let page = rustix::param::page_size() as u64;
+            self.resident_bytes += resident * page;
+            self.private_bytes += resident.saturating_sub(shared) * page;
+        }
+        for id in numbered_entries(&format!("/proc/{pid}/task")) {
+            let stat = Stat::at(&format!("/proc/{pid}/task/{id}/stat"));
+            self.threads.extend(stat.map(|stat| Thread {
+                id,
+                name: stat.name,
+                user_s: stat.user_s,
+                system_s: stat.system_s,
+            }));
+        }
+    }
+
+    fn since(&self, earlier: &Self) -> Self {
+        let before: HashMap<u32, &Thread> = earlier.threads.iter().map(|t| (t.id, t)).collect();
+        let spent = |thread: &Thread| Thread {
+            user_s: thread.user_s - before.get(&thread.id).map_or(0.0, |old| old.user_s),
+            system_s: thread.system_s - before.get(&thread.id).map_or(0.0, |old| old.system_s),
+            ..thread.clone()
+        };
+        let mut threads = self.threads.iter().map(spent).collect();
+        keep_busiest(&mut threads, MAX_THREADS);
+        Self {
+            cpu_s: (self.cpu_s - earlier.cpu_s).max(0.0),
+            user_s: (self.user_s - earlier.user_s).max(0.0),
+            system_s: (self.system_s - earlier.system_s).max(0.0),
+            threads,
+            ..*self
+        }
+    }
+}
+
+/// Sorts the threads that worked, the busiest first, and keeps `count` of them.
+pub fn keep_busiest(threads: &mut Vec<Thread>, count: usize) {
+    let cpu_s = |thread: &Thread| thread.user_s + thread.system_s;
+    threads.retain(|thread| cpu_s(thread) > 0.0);
+    threads.sort_by(|a, b| cpu_s(b).total_cmp(&cpu_s(a)));
+    threads.truncate(count);
+}
+
+/// How long the calling thread has waited for a core while it had work.
+pub fn thread_queued() -> Duration {
+    let text = fs::read_to_string("/proc/thread-self/schedstat").unwrap_or_default();
+    Duration::from_nanos(numbers(&text).get(1).copied().unwrap_or(0))
+}
+
+/// Gives freed memory back to the kernel, so that what is resident is what is in use.
+pub fn release_free_memory() {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    // SAFETY: the call takes no pointer, and the allocator locks for itself.
+    unsafe {
+        libc::malloc_trim(0);
+    }
+}
+
+#[cfg(target_os = "linux")]
+fn process_cpu_s(pid: u32) -> Option<f64> {
+    let mut clock = 0;
+    // SAFETY: zeroes are a valid time, and both calls write only to the locals that they are given.
+    unsafe {
+        let mut time: libc::timespec = std::mem::zeroed();
+        (libc::clock_getcpuclockid(pid.try_into().ok()?, &mut clock) == 0
+            && libc::clock_gettime(clock, &mut time) == 0)
+            .then_some(time.tv_sec as f64 + time.tv_nsec as f64 / 1e9)
+    }
+}
+
+#[cfg(not(target_os = "linux"))]
+fn process_cpu_s(_: u32) -> Option<f64> {
+    None
+}
+
+fn children_by_parent() -> HashMap<u32, Vec<u32>> {
+    let mut children = HashMap::<u32, Vec<u32>>::new();
+    for pid in numbered_entries("/proc") {
+        if let Some(stat) = Stat::of(pid) {
+            children.entry(stat.parent).or_default().push(pid);
+        }
+    }
+    children
+}
+
+fn numbered_entries(folder: &str) -> impl Iterator<Item = u32> + use<> {
+    let entries = fs::read_dir(folder).into_iter().flatten();
+    entries.filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok())
+}

@@ -1,0 +1,109 @@
+//! The few fields of /proc that the counters need (proc(5)).
+
+pub struct Stat {
+    pub name: String,
+    pub has_ended: bool,
+    pub parent: u32,
+    pub user_s: f64,
+    pub system_s: f64,
+    pub reaped_user_s: f64,
+    pub reaped_system_s: f64,
+    pub started: u64,
+}
+
+impl Stat {
+    pub fn of(pid: u32) -> Option<Self> {
+        Self::at(&format!("/proc/{pid}/stat"))
+    }
+
+    pub fn at(path: &str) -> Option<Self> {
+        let bytes = std::fs::read(path).ok()?;
+        let tick_s = 1.0 / rustix::param::clock_ticks_per_second() as f64;
+        Self::parse(&String::from_utf8_lossy(&bytes), tick_s)
+    }
+
+    fn parse(text: &str, tick_s: f64) -> Option<Self> {
+        // The name may hold spaces and brackets.
+        let (name, rest) = text.split_once('(')?.1.rsplit_once(')')?;
+        let fields: Vec<&str> = rest.split_whitespace().collect();
+        // proc(5) counts from 1, and the name is its second field.
+        let field = |number: usize| fields.get(number - 3)?.parse::<u64>().ok();
+        let seconds = |number| Some(field(number)? as f64 * tick_s);
+        Some(Self {
+            name: name.to_owned(),
+            has_ended: matches!(*fields.first()?, "Z" | "X"),
+            parent: field(4)? as u32,
+            user_s: seconds(14)?,
+            system_s: seconds(15)?,
+            reaped_user_s: seconds(16)?,
+            reaped_system_s: seconds(17)?,
+            started: field(22)?,
+        })
+    }
+}
+
+/// The ticks spent working, and all ticks.
+pub fn busy_ticks(stat: &str) -> Option<(u64, u64)> {
+    let [user, nice, system, idle, wait, irq, soft, stolen, ..] = numbers(stat.lines().next()?)[..]
+    else {
+        return None;
+    };
+    let busy = user + nice + system + irq + soft;
+    Some((busy, busy + idle + wait + stolen))
+}
+
+pub fn available_bytes(meminfo: &str) -> Option<u64> {
+    let mut lines = meminfo.lines();
+    let line = lines.find(|line| line.starts_with("MemAvailable:"))?;
+    Some(numbers(line).first()? * 1024)
+}
+
+/// The weighted time of whole disks. Partitions and mapped devices would count a request twice.
+pub fn disk_queue_s(diskstats: &str, is_disk: impl Fn(&str) -> bool) -> Option<f64> {
+    let queued = diskstats.lines().filter_map(|line| {
+        let fields: Vec<&str> = line.split_whitespace().collect();
+        let milliseconds: f64 = fields.get(13)?.parse().ok()?;
+        is_disk(fields[2]).then_some(milliseconds / 1e3)
+    });
+    queued.reduce(|a, b| a + b)
+}
+
+/// Both ways on every interface. Loopback shows each byte twice, so it counts one way.
+pub fn network_bytes(dev: &str) -> Option<u64> {
+    let carried = dev.lines().filter_map(|line| {
+        let (name, counts) = line.split_once(':')?;
+        let counts = numbers(counts);
+        let (received, sent) = (*counts.first()?, *counts.get(8)?);
+        Some(received + if name.trim() == "lo" { 0 } else { sent })
+    });
+    carried.reduce(|a, b| a + b)
+}
+
+pub fn numbers(text: &str) -> Vec<u64> {
+    let words = text.split_whitespace();
+    words.filter_map(|word| word.parse().ok()).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_name_may_hold_brackets_and_spaces() {
+        let text = "7 (a) R (b) S 1 7 7 0 -1 0 0 0 0 0 200 50 4 2 20 0 1 0 999 0 0";
+        let stat = Stat::parse(text, 0.5).unwrap();
+        assert_eq!((stat.name.as_str(), stat.parent), ("a) R (b", 1));
+        assert_eq!((stat.user_s, stat.system_s), (100.0, 25.0));
+        assert_eq!((stat.reaped_user_s, stat.started), (2.0, 999));
+    }
+
+    #[test]
+    fn nothing_is_counted_twice() {
+        let disks = "8 0 sda 1 1 1 1 1 1 1 1 0 9 1500\n8 1 sda1 1 1 1 1 1 1 1 1 0 9 1500\n";
+        assert_eq!(disk_queue_s(disks, |name| name == "sda"), Some(1.5));
+        assert_eq!(disk_queue_s(disks, |_| false), None);
+        let dev = "Inter-|\n  lo: 100 1 0 0 0 0 0 0 100 1\neth0:20 1 0 0 0 0 0 0 3 1\n";
+        assert_eq!(network_bytes(dev), Some(123));
+        assert_eq!(busy_ticks("cpu 1 2 3 40 50 6 7 8 1 1"), Some((19, 117)));
+    }
+}
