@@ -72,6 +72,10 @@ pub struct Args {
     #[arg(long, value_name = "DURATION", default_value = "60s", value_parser = parse_positive_duration)]
     timeout: Duration,
 
+    /// Serve the counters of this process and its children, for `tlscost load --counters`
+    #[arg(long, value_name = "PID")]
+    watch: Option<u32>,
+
     #[command(flatten)]
     tls: TlsFlags,
 
@@ -167,6 +171,7 @@ impl Args {
             size: one("size", &self.lab.sizes())?,
             delay: self.lab.server_delay.unwrap_or_default(),
             idle_limit: self.timeout,
+            watched: self.watch,
         })
     }
 

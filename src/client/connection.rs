@@ -62,10 +62,11 @@ impl Connection {
             None => Stream::plain(socket, deadline),
             Some(client) => {
                 let session = client.connect(socket, dial.ticket, start);
-                Stream::secure(
-                    session.map_err(|error| fault::of_stream(HANDSHAKE, error))?,
-                    deadline,
-                )
+                let mut session = session.map_err(|error| fault::of_stream(HANDSHAKE, error))?;
+                if io.favours_throughput() {
+                    session.widen_reads();
+                }
+                Stream::secure(session, deadline)
             }
         };
         let early_bytes = dial
@@ -116,6 +117,7 @@ impl Connection {
             } else {
                 WAIT
             };
+            self.stream.socket().expect(reader.bytes_left());
             let fed = self
                 .stream
                 .read(|bytes| reader.feed(bytes, Instant::now()))

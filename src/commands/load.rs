@@ -1,1 +1,147 @@
-//! Reserved.
+//! `tlscost load`: fix the timetable, set up, generate, summarise.
+
+use std::path::Path;
+use std::time::Instant;
+
+use anyhow::Result;
+
+use crate::analysis::load::{Analysis, Counters, Load, Record, Shape};
+use crate::client::load::{self, Watched};
+use crate::client::{LabChoice, Options, Setup};
+use crate::model::UsageError;
+use crate::model::entry::{Entry, Header};
+use crate::model::plan::Sampling;
+use crate::model::summary::{Summary, Warning};
+use crate::store::Writer;
+
+const DEFAULT_DURATION_S: f64 = 10.0;
+const DEFAULT_BLOCKS: f64 = 10.0;
+/// The bounds of a window that the user did not give.
+const SHORTEST_WINDOW_S: f64 = 0.05;
+const USUAL_SHORTEST_WINDOW_S: f64 = 0.2;
+const LONGEST_WINDOW_S: f64 = 1.0;
+const MAX_BLOCKS: f64 = 1e8;
+const MAX_RUN_S: f64 = 366.0 * 86_400.0;
+
+pub struct Order<'a> {
+    pub header: Header,
+    pub shape: Shape,
+    pub notes: Vec<Warning>,
+    pub options: Options,
+    pub watched: Option<Watched>,
+    pub result_file: Option<&'a Path>,
+    pub overwrites: bool,
+}
+
+pub struct Outcome {
+    pub summary: Summary<Load>,
+    /// Why it ended early. The summary holds what was measured until then.
+    pub stopped_by: Option<anyhow::Error>,
+}
+
+/// The window's length and the number of blocks, from whichever of them and the duration are given.
+/// Shards leave gaps between windows, and those come out of the duration.
+pub fn timetable(
+    sampling: &Sampling,
+    window_s: Option<f64>,
+    cases: usize,
+    has_gaps: bool,
+) -> Result<(f64, u32), UsageError> {
+    let warmup = f64::from(sampling.warmup.unwrap_or(0));
+    let each_s = sampling.duration_s.unwrap_or(DEFAULT_DURATION_S) / cases as f64;
+    let slot_s = |window_s| {
+        if has_gaps {
+            load::slot_s(window_s)
+        } else {
+            window_s
+        }
+    };
+    let blocks = sampling.blocks.map(f64::from);
+    let window_s = window_s.unwrap_or_else(|| {
+        let share_s = each_s / (blocks.unwrap_or(DEFAULT_BLOCKS) + warmup);
+        let fitting_s = share_s * share_s / slot_s(share_s);
+        match (sampling.duration_s, blocks) {
+            (None, _) => fitting_s.clamp(USUAL_SHORTEST_WINDOW_S, LONGEST_WINDOW_S),
+            (Some(_), None) => fitting_s.clamp(SHORTEST_WINDOW_S, LONGEST_WINDOW_S),
+            (Some(_), Some(_)) => fitting_s.max(SHORTEST_WINDOW_S),
+        }
+    });
+    let fitting = (each_s / slot_s(window_s) - warmup).round();
+    let blocks = blocks.unwrap_or(match sampling.duration_s {
+        None => fitting.max(DEFAULT_BLOCKS),
+        Some(_) => fitting.max(1.0),
+    });
+    if blocks > MAX_BLOCKS || (blocks + warmup) * window_s > MAX_RUN_S {
+        let limits = "a run may have at most 100 million blocks, and last at most a year";
+        return Err(UsageError(limits.to_owned()));
+    }
+    Ok((window_s, blocks as u32))
+}
+
+/// `watch` sees each entry as it comes.
+pub fn measure(mut order: Order, mut watch: impl FnMut(&Entry)) -> Result<Outcome> {
+    let start = Instant::now();
+    let source = order.watched.as_ref().map(Watched::open).transpose()?;
+    let plan = order.header.plan.clone();
+    let mut setup = Setup::new(&plan, &order.options)?;
+    order.header.setup_s = start.elapsed().as_secs_f64();
+    order.header.lab_environment = setup.lab_environment.take();
+    let lab = setup.lab.as_ref().map(|_| match order.options.lab {
+        LabChoice::Local => Counters::OwnLab,
+        LabChoice::Remote { .. } => Counters::RemoteLab,
+    });
+    order.shape.counters = order.watched.as_ref().map(Watched::kind).or(lab);
+
+    let create = |path| Writer::create(path, order.overwrites, &order.header);
+    let mut writer = order.result_file.map(create).transpose()?;
+    let mut analysis = Analysis::new(order.header);
+    let mut emit = |entry: Entry| {
+        watch(&entry);
+        let saved = writer.as_mut().map(|writer| writer.append(&entry));
+        analysis.add(entry)?;
+        saved.unwrap_or(Ok(()))
+    };
+    let run = || {
+        emit(Record::Shape(order.shape.clone()).into_entry()?)?;
+        for note in order.notes {
+            emit(Entry::Warning(note))?;
+        }
+        load::generate(
+            &plan,
+            &order.shape,
+            &mut setup,
+            &order.options,
+            source,
+            &mut emit,
+        )?;
+        let elapsed_s = start.elapsed().as_secs_f64();
+        emit(Entry::End { elapsed_s })
+    };
+    let stopped_by = run().err();
+    Ok(Outcome {
+        summary: analysis.finish(),
+        stopped_by,
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_timetable_fills_the_duration() {
+        let table = |duration_s, blocks, window_s, cases| {
+            let sampling = Sampling {
+                duration_s,
+                blocks,
+                ..Sampling::default()
+            };
+            timetable(&sampling, window_s, cases, false).unwrap()
+        };
+        assert_eq!(table(None, None, None, 2), (0.5, 10));
+        assert_eq!(table(None, None, None, 100), (0.2, 10));
+        assert_eq!(table(Some(60.0), None, None, 2), (1.0, 30));
+        assert_eq!(table(Some(3.0), None, Some(0.25), 2), (0.25, 6));
+        assert_eq!(table(Some(8.0), Some(2), None, 1), (4.0, 2));
+    }
+}

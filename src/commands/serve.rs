@@ -10,6 +10,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use serde::Serialize;
 
+use crate::host::counters::Watcher;
 use crate::host::files::{self, Readers};
 use crate::host::machine;
 use crate::http::{self, Syntax};
@@ -51,6 +52,8 @@ pub struct Setup {
     pub size: Option<u64>,
     pub delay: Duration,
     pub idle_limit: Duration,
+    /// The process whose counters the control port serves.
+    pub watched: Option<u32>,
 }
 
 #[derive(Serialize)]
@@ -68,6 +71,7 @@ pub fn serve(
     observer: Option<Observer>,
     announce: impl FnOnce(&Listening) -> Result<()>,
 ) -> Result<()> {
+    let watcher = setup.watched.map(Watcher::new).transpose()?;
     let names = certificate_names(&setup);
     let mut keyring = Keyring::new(names.clone(), setup.state_dir.clone())?;
     let secure = tls_server(&setup, &mut keyring)?;
@@ -83,11 +87,14 @@ pub fn serve(
     };
     http::prepare_filler();
     // A run's certificates are its own: the same wherever the lab runs, and never written to disk.
-    let host = Host::new(
+    let mut host = Host::new(
         Keyring::new(Vec::new(), None)?,
         setup.openssl_options.clone(),
         observer.clone(),
     );
+    if let Some(watcher) = watcher {
+        host.watch(watcher);
+    }
     lab::open_control_port(control, listening.token.clone(), host)?;
     let ports = vec![
         (http, service(&setup, None, observer.clone())),

@@ -58,6 +58,14 @@ impl ReplyReader {
         self.body.as_ref().is_some_and(Framing::is_done)
     }
 
+    /// The bytes of the body that are known to be left.
+    pub fn bytes_left(&self) -> u64 {
+        match self.body {
+            Some(Framing::Length(left)) => left,
+            _ => 0,
+        }
+    }
+
     /// Empty `bytes` are the end of the stream.
     pub fn feed(&mut self, mut bytes: &[u8], now: Instant) -> Result<(), Error> {
         if bytes.is_empty() {

@@ -2,6 +2,7 @@
 
 mod connection;
 mod control_port;
+mod counters;
 mod handle;
 mod keyring;
 mod protocol;
@@ -12,6 +13,7 @@ mod session;
 
 pub use connection::ConnectionView;
 pub use control_port::{new_token, open_control_port};
+pub use counters::Subject;
 pub use handle::{CHILD_COMMAND, Lab};
 pub use keyring::Keyring;
 pub use protocol::{Endpoint, Profile, Spent};

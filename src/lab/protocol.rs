@@ -8,6 +8,8 @@ use anyhow::{Context, Result, bail, ensure};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use super::Subject;
+use crate::host::counters::Reading;
 use crate::host::interrupt;
 use crate::model::settings::{Connection, MAX_CHAIN_BYTES, RECORD_SIZES, TlsSettings};
 use crate::model::summary::Environment;
@@ -25,11 +27,17 @@ pub const GLANCE: Duration = Duration::from_millis(200);
 #[serde(rename_all = "snake_case", deny_unknown_fields)]
 pub enum Command {
     /// Opens a port for each profile, in place of any opened before.
-    Open { profiles: Vec<Profile> },
+    Open {
+        profiles: Vec<Profile>,
+    },
     /// Waits until the endpoint has at most `open` connections, then tells what was spent.
-    Settle { endpoint: usize, open: usize },
+    Settle {
+        endpoint: usize,
+        open: usize,
+    },
     /// Counts the TLS library's heap until the next `Settle`.
     CountHeap,
+    Counters(Subject),
 }
 
 #[derive(Serialize, Deserialize)]
@@ -41,6 +49,7 @@ pub enum Answer {
     },
     Settled(Spent),
     Counting,
+    Counters(Box<Reading>),
     Refused(String),
 }
 

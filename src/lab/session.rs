@@ -14,9 +14,11 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, ensure};
 use futures_util::future::select;
 
+use super::counters::Watchers;
 use super::protocol::{Answer, Command, Endpoint, Line, MAX_PROFILES, Profile, Spent};
 use super::{Keyring, Observer, Service, server};
 use crate::host::clock;
+use crate::host::counters::Watcher;
 use crate::model::settings::{Auth, Connection};
 use crate::net::{self, EventLoop};
 use crate::tls::{self, ConfOption, ServerSetup, Trust, heap, library};
@@ -33,6 +35,7 @@ pub struct Host {
     keyring: Mutex<Keyring>,
     options: Vec<ConfOption>,
     observer: Option<Observer>,
+    watchers: Watchers,
 }
 
 impl Host {
@@ -41,7 +44,13 @@ impl Host {
             keyring: Mutex::new(keyring),
             options,
             observer,
+            watchers: Watchers::new(),
         }
+    }
+
+    /// Serves the counters of another process too.
+    pub fn watch(&mut self, watcher: Watcher) {
+        self.watchers.watched = Some(watcher);
     }
 
     /// Obeys commands until the channel closes. Ports are opened on `address`.
@@ -58,6 +67,7 @@ impl Host {
                     lock(&bench.tally).counts_heap = true;
                     Ok(Answer::Counting)
                 }
+                (Command::Counters(subject), _) => self.watchers.read(subject),
                 (_, None) => Err(anyhow::anyhow!("no port is open")),
             };
             line.send(&answer.unwrap_or_else(|error| Answer::Refused(format!("{error:#}"))))?;

@@ -35,6 +35,7 @@ struct Shared {
     sources: RefCell<Slab<Readiness>>,
     timers: RefCell<BTreeMap<TimerKey, Waker>>,
     timers_made: Cell<u64>,
+    favours_throughput: Cell<bool>,
 }
 
 type TimerKey = (Instant, u64);
@@ -57,12 +58,21 @@ impl EventLoop {
             sources: RefCell::default(),
             timers: RefCell::default(),
             timers_made: Cell::new(0),
+            favours_throughput: Cell::new(false),
         };
         Ok(Self {
             poll,
             events: Events::with_capacity(1024),
             io: Io(Rc::new(shared)),
         })
+    }
+
+    /// A loop whose clients read long replies in large parts. That saves wake-ups and system
+    /// calls, but is not how an ordinary client behaves.
+    pub fn for_throughput() -> io::Result<Self> {
+        let event_loop = Self::new()?;
+        event_loop.io.0.favours_throughput.set(true);
+        Ok(event_loop)
     }
 
     pub fn io(&self) -> Io {
@@ -141,6 +151,10 @@ impl EventLoop {
 }
 
 impl Io {
+    pub fn favours_throughput(&self) -> bool {
+        self.0.favours_throughput.get()
+    }
+
     pub async fn sleep_until(&self, due: Instant) {
         let mut timer = Timer {
             io: self,

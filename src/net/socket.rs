@@ -3,6 +3,7 @@
 
 use std::io::{self, ErrorKind, Read, Write};
 use std::net::{Shutdown, SocketAddr};
+use std::os::fd::AsRawFd;
 use std::time::Instant;
 
 use mio::Interest;
@@ -14,6 +15,10 @@ use super::event_loop::{Io, Registration};
 const BACKLOG: i32 = 16_384;
 /// A larger write buffer is given back once a connection rests.
 const RESTING_BUFFER_BYTES: usize = 4096;
+/// While a long reply comes in, the kernel gathers this much before it wakes us.
+const BULK_WAKE_BYTES: i32 = 128 * 1024;
+/// Leaves room for the part of a record that the TLS library may hold already.
+const BULK_LEAST_BYTES: u64 = 160_000;
 
 pub struct Socket {
     stream: TcpStream,
@@ -26,6 +31,7 @@ pub struct Socket {
     /// How often bytes came back after we had sent some: the round trips waited for.
     pub turns: u32,
     awaits_answer: bool,
+    wakes_late: bool,
 }
 
 impl Socket {
@@ -57,6 +63,7 @@ impl Socket {
             received: 0,
             turns: 0,
             awaits_answer: false,
+            wakes_late: false,
         })
     }
 
@@ -103,6 +110,26 @@ impl Socket {
             Ok(())
         } else {
             Err(ErrorKind::TimedOut.into())
+        }
+    }
+
+    /// Says how many bytes are sure to come, so that a loop built for throughput can wake less often.
+    pub fn expect(&mut self, bytes: u64) {
+        let wakes_late = bytes > BULK_LEAST_BYTES && self.io().favours_throughput();
+        if std::mem::replace(&mut self.wakes_late, wakes_late) == wakes_late {
+            return;
+        }
+        let least: libc::c_int = if wakes_late { BULK_WAKE_BYTES } else { 1 };
+        // SAFETY: the option takes an int, and this one outlives the call. A kernel that refuses
+        // it only wakes us sooner.
+        unsafe {
+            libc::setsockopt(
+                self.stream.as_raw_fd(),
+                libc::SOL_SOCKET,
+                libc::SO_RCVLOWAT,
+                (&raw const least).cast(),
+                size_of_val(&least) as libc::socklen_t,
+            );
         }
     }
 

@@ -18,6 +18,8 @@ use crate::model::trace::{Certificate, Negotiated, Trace};
 use crate::wire::groups;
 use crate::wire::messages::MAX_RECORD_BYTES;
 
+const WIDE_READ_BYTES: usize = 68 * 1024;
+
 pub struct Session<T> {
     // Declared before the recorder, so that it is dropped before it.
     stream: SslStream<Transport<T>>,
@@ -99,6 +101,13 @@ impl<T: Read + Write> Session<T> {
     pub fn shut_down(&mut self) {
         // It fails only on a connection that has already failed.
         let _ = self.stream.shutdown();
+    }
+
+    /// Lets one read take several records, as many bytes as a plaintext read takes. It holds from
+    /// the next change of keys, so call it before the handshake.
+    pub fn widen_reads(&mut self) {
+        // SAFETY: the connection is live.
+        unsafe { ffi::SSL_set_default_read_buffer_len(self.stream.ssl().as_ptr(), WIDE_READ_BYTES) }
     }
 
     pub fn transport(&mut self) -> &mut T {

@@ -78,12 +78,24 @@ pub fn of(window: &Window) -> [(&'static str, Ratio); COUNT] {
         (SERVER_GIGABYTE_CPU, over(cpu_s, payload / 1e9)),
         (SERVER_CORES, per_server_second(cpu_s)),
         (SERVER_USER_CORES, per_server_second(tree.map(|t| t.user_s))),
-        (SERVER_SYSTEM_CORES, per_server_second(tree.map(|t| t.system_s))),
+        (
+            SERVER_SYSTEM_CORES,
+            per_server_second(tree.map(|t| t.system_s)),
+        ),
         (SERVER_MEMORY, level(tree.map(|t| t.resident_bytes as f64))),
-        (MACHINE_CPU, level(server.busy_share.map(|share| share * 100.0))),
-        (AVAILABLE_MEMORY, level(server.available_bytes.map(|b| b as f64))),
+        (
+            MACHINE_CPU,
+            level(server.busy_share.map(|share| share * 100.0)),
+        ),
+        (
+            AVAILABLE_MEMORY,
+            level(server.available_bytes.map(|b| b as f64)),
+        ),
         (DISK_QUEUE, per_server_second(server.disk_queue_s)),
-        (NETWORK, per_server_second(server.network_bytes.map(|b| b as f64))),
+        (
+            NETWORK,
+            per_server_second(server.network_bytes.map(|b| b as f64)),
+        ),
     ]
 }
 

@@ -20,7 +20,7 @@ use crate::model::summary::{CaseSummary, Source, Summary, Warning};
 use crate::model::{FORMAT, metric};
 pub use histogram::Histogram;
 pub use record::{Counters, Opened, Record, Shape, Shard, Window, is_refusal};
-pub use shards::{Saved, summarise_files};
+pub use shards::{MAX_SHARDS, Saved, summarise_files};
 pub use summary::{CapacityLost, GeneratorLimit, Load, LoadCase, Point, Shards};
 use tally::Tally;
 
@@ -180,7 +180,9 @@ impl Analysis {
             figures::SERVER_GIGABYTE_CPU if case.mean(metric::THROUGHPUT) == Some(0.0) => {
                 "there is no payload"
             }
-            figures::CONNECTION_MEMORY if self.shape.shard.is_some() || self.shards.is_some() => "it is not taken in shards",
+            figures::CONNECTION_MEMORY if self.shape.shard.is_some() || self.shards.is_some() => {
+                "it is not taken in shards"
+            }
             figures::CONNECTION_MEMORY => {
                 "the server's memory did not grow as the connections opened: try a larger -c"
             }
@@ -242,13 +244,10 @@ fn is_resumed_twin(other: &CaseSummary, full: &CaseSummary) -> bool {
 
 fn capacity_lost(case: &CaseSummary) -> Option<CapacityLost> {
     let cost = case.cost_of(metric::REQUEST_RATE)?;
-    let share = 1.0 - cost.ratio?;
-    // The baseline's rate over the same blocks as the difference.
-    let base = Some(-cost.difference / share).filter(|base| base.is_finite());
-    let part = |difference: Option<f64>| Some((-difference? / base?).min(1.0));
+    let lost = |ratio: f64| (1.0 - ratio).min(1.0);
     Some(CapacityLost {
-        share,
-        low: part(cost.high),
-        high: part(cost.low),
+        share: lost(cost.ratio?),
+        low: cost.ratio_high.map(lost),
+        high: cost.ratio_low.map(lost),
     })
 }

@@ -18,7 +18,10 @@ pub enum Record {
     Shape(Shape),
     Window(Box<Window>),
     /// What the server's memory grew by for each idle connection.
-    ConnectionMemory { case: usize, bytes: f64 },
+    ConnectionMemory {
+        case: usize,
+        bytes: f64,
+    },
     #[serde(skip)]
     Unknown,
 }
@@ -185,5 +188,5 @@ impl Window {
 
 /// Whether the server turned the handshake down, as it does for a suite that it lacks.
 pub fn is_refusal(fault: &Fault) -> bool {
-    fault.phase == "handshake" && matches!(fault.cause, Cause::Alert | Cause::Closed)
+    fault.phase == "handshake" && matches!(fault.cause, Cause::Alert | Cause::Closed | Cause::Tls)
 }

@@ -48,7 +48,11 @@ fn result(run: &Load, case: &LoadCase) -> Option<String> {
         }
         text.push('.');
     }
-    if baseline.into_iter().chain([case]).any(|c| c.generator_limit.is_some()) {
+    if baseline
+        .into_iter()
+        .chain([case])
+        .any(|c| c.generator_limit.is_some())
+    {
         text += " The generator was a limit, so the rates are not the server's capacity.";
     }
     Some(text)
@@ -78,14 +82,16 @@ pub fn warnings(run: &Load, environment: &Environment) -> Vec<Warning> {
         notes.collect()
     };
     let limited = |limit, code, lack: &str, remedy| {
-        let problem = format!("The generator ran out of {lack}, so this is not a measure of the server");
+        let problem =
+            format!("The generator ran out of {lack}, so this is not a measure of the server");
         let rate = |case: &LoadCase| {
             let rate = format_number(case.common.mean(REQUEST_RATE).unwrap_or(0.0));
             (case.generator_limit == Some(limit)).then(|| format!("at {rate} requests a second"))
         };
         across_cases(code, &problem, &by_case(&rate), remedy)
     };
-    let insecure = |case: &LoadCase| Some(case.common.insecure.join(", ")).filter(|r| !r.is_empty());
+    let insecure =
+        |case: &LoadCase| Some(case.common.insecure.join(", ")).filter(|r| !r.is_empty());
     let is_debug = |environment: &Environment| environment.build == "debug";
     [
         run.elapsed_s.is_none().then(|| Warning::new("interrupted", "The run was cut short. The figures cover only the windows that ended until then.")),
@@ -120,7 +126,10 @@ fn faults(case: &CaseSummary, mismatched: bool) -> Option<String> {
     let count: u64 = errors.clone().map(|error| error.count).sum();
     let commonest = errors.max_by_key(|error| error.count)?;
     let total = case.samples.total();
-    Some(format!("{count} of {total}, most often in {}", commonest.fault))
+    Some(format!(
+        "{count} of {total}, most often in {}",
+        commonest.fault
+    ))
 }
 
 fn saturation(run: &Load, case: &LoadCase) -> Option<String> {

@@ -10,7 +10,7 @@ use crate::model::units::format_seconds;
 /// A shard is late once it misses this much of a window.
 const LATE_SHARE: f64 = 0.25;
 const RANKS_NAMED: usize = 20;
-const MAX_SHARDS: u32 = 100_000;
+pub const MAX_SHARDS: u32 = 100_000;
 
 /// One result file.
 pub struct Saved {
@@ -78,7 +78,10 @@ pub fn summarise_files(mut files: Vec<Saved>) -> Result<Vec<Summary<Load>>> {
 fn check_shards(files: &[Saved]) -> Result<()> {
     let first = &files[0];
     let size = |file: &Saved| file.shape.shard.map_or(1, |shard| shard.size);
-    ensure!(size(first) <= MAX_SHARDS, "there are over {MAX_SHARDS} shards");
+    ensure!(
+        size(first) <= MAX_SHARDS,
+        "there are over {MAX_SHARDS} shards"
+    );
     let timetable = |shape: &Shape| (shape.window_s, shape.blocks, shape.warmup);
     for (before, file) in files.iter().zip(&files[1..]) {
         let rank = file.rank();
@@ -88,7 +91,10 @@ fn check_shards(files: &[Saved]) -> Result<()> {
             (size(first) != size(file), "number of shards"),
             (ours.sampling.seed != theirs.sampling.seed, "seed"),
             (ours.cases != theirs.cases, "list of cases"),
-            (timetable(&first.shape) != timetable(&file.shape), "timetable"),
+            (
+                timetable(&first.shape) != timetable(&file.shape),
+                "timetable",
+            ),
         ];
         if let Some((_, what)) = differences.iter().find(|(differs, _)| *differs) {
             let other = first.rank();
@@ -169,7 +175,10 @@ fn judge_shards(files: &[Saved], size: u32, analysis: &mut Analysis) {
     let is_missing = |rank: &u32| merged.binary_search(rank).is_err();
     let missing: Vec<u32> = (0..size.min(MAX_SHARDS)).filter(is_missing).collect();
     if !missing.is_empty() {
-        let named = missing.iter().take(RANKS_NAMED).map(|rank| format!("shard {rank}"));
+        let named = missing
+            .iter()
+            .take(RANKS_NAMED)
+            .map(|rank| format!("shard {rank}"));
         let message = format!(
             "Missing: {} ({} of {size}). The figures lack that load.",
             named.collect::<Vec<_>>().join(", "),

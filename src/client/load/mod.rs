@@ -1,1 +1,225 @@
-//! Reserved.
+//! The load generator. This thread keeps the timetable and reads the server's counters, while the
+//! crew's threads make the requests.
+
+mod crew;
+mod stretch;
+mod targets;
+mod task;
+mod turn;
+mod watch;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::thread;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+
+use super::{Options, Setup};
+use crate::analysis::load::{Record, Shape, Window};
+use crate::host::counters::Reading;
+use crate::host::{clock, interrupt};
+use crate::model::entry::Entry;
+use crate::model::plan::Plan;
+use crate::model::summary::Warning;
+use crate::model::units::{format_seconds, plural};
+use crew::{Crew, Priming};
+use task::Task;
+use turn::Turn;
+use watch::Watch;
+pub use watch::{Source, Watched};
+
+/// Between two windows of shards, for the last requests of one and the priming of the next.
+const LEAST_GAP_S: f64 = 0.1;
+const GAP_SHARE: f64 = 0.25;
+/// No block begins once the run has taken this many times its `--duration`, and a second.
+const OVERRUN: f64 = 1.5;
+/// For the server to finish the handshakes or closes that we have finished.
+const SETTLING: Duration = Duration::from_millis(20);
+const GLANCE: Duration = Duration::from_millis(100);
+
+pub type Emit<'a> = &'a mut dyn FnMut(Entry) -> Result<()>;
+
+/// The time from one window's start to the next one's, where shards keep in step.
+pub fn slot_s(window_s: f64) -> f64 {
+    window_s + (GAP_SHARE * window_s).max(LEAST_GAP_S)
+}
+
+pub fn generate(
+    plan: &Plan,
+    shape: &Shape,
+    setup: &mut Setup,
+    options: &Options,
+    source: Option<Source<'static>>,
+    emit: Emit,
+) -> Result<()> {
+    let found = targets::find(plan, setup, options)?;
+    let source = source.or(setup.lab.as_mut().map(Source::Lab));
+    let mut generator = Generator {
+        shape,
+        crew: Crew::start(shape.threads)?,
+        watch: Watch::new(source),
+        tasks: Vec::new(),
+        is_described: vec![false; found.len()],
+        emit,
+    };
+    for (case, (task, uncounted)) in found.into_iter().enumerate() {
+        let faults = task.as_ref().err().map(|fault| (fault.clone(), 1));
+        generator.note(Window {
+            case,
+            uncounted,
+            faults: faults.into_iter().collect(),
+            ..Window::default()
+        })?;
+        generator.tasks.push(task.ok());
+    }
+    // Shards open their connections at once, so each would see the others' too.
+    if shape.shard.is_none() {
+        generator.weigh_connections()?;
+    }
+    generator.run_blocks(plan)
+}
+
+struct Generator<'a> {
+    shape: &'a Shape,
+    crew: Crew,
+    watch: Watch<'a>,
+    /// By case. None for one that cannot run.
+    tasks: Vec<Option<Arc<Task>>>,
+    is_described: Vec<bool>,
+    emit: &'a mut dyn FnMut(Entry) -> Result<()>,
+}
+
+impl Generator<'_> {
+    fn run_blocks(&mut self, plan: &Plan) -> Result<()> {
+        let shape = self.shape;
+        let blocks = shape.warmup + shape.blocks;
+        let keeps_step = shape.shard.is_some();
+        let origin_unix_s = shape.start_at_unix_s.or(keeps_step.then(clock::unix_s));
+        if plan.cases.len() == 1 {
+            return self.take(Turn {
+                case: 0,
+                block: 0,
+                slot: 0,
+                windows: blocks,
+                due_unix_s: origin_unix_s,
+            });
+        }
+        wait_until(origin_unix_s.filter(|_| !keeps_step))?;
+        let (start, mut slot) = (Instant::now(), 0);
+        let mut rng = fastrand::Rng::with_seed(plan.sampling.seed);
+        let mut order: Vec<usize> = (0..plan.cases.len()).collect();
+        let limit_s = plan
+            .sampling
+            .duration_s
+            .map(|asked_s| OVERRUN * asked_s + 1.0);
+        for block in 0..blocks {
+            let elapsed_s = start.elapsed().as_secs_f64();
+            if !keeps_step && block > shape.warmup && limit_s.is_some_and(|limit| elapsed_s > limit)
+            {
+                return (self.emit)(Entry::Warning(overrun(block - shape.warmup, elapsed_s)));
+            }
+            rng.shuffle(&mut order);
+            for &case in &order {
+                let after_s = slot as f64 * slot_s(shape.window_s);
+                self.take(Turn {
+                    case,
+                    block,
+                    slot,
+                    windows: 1,
+                    due_unix_s: origin_unix_s.filter(|_| keeps_step).map(|at| at + after_s),
+                })?;
+                slot += 1;
+            }
+        }
+        Ok(())
+    }
+
+    /// In an untimed pass: how much the server's memory grows as a case's connections open.
+    fn weigh_connections(&mut self) -> Result<()> {
+        let private_bytes = |reading: Option<Reading>| Some(reading?.tree?.private_bytes);
+        let mut by_route = BTreeMap::new();
+        for (case, task) in self.tasks.clone().into_iter().enumerate() {
+            let Some(task) = task.filter(|_| self.watch.is_on()) else {
+                continue;
+            };
+            if !by_route.contains_key(&task.route) {
+                // The first connection pays for what the server sets up once.
+                let mut lone = Task::clone(&task);
+                lone.settings.connections = Some(1);
+                self.prime(case, &Arc::new(lone), Priming::Connections)?;
+                self.crew.release()?;
+                let before = private_bytes(self.watch.read_at_rest());
+                let held = self.prime(case, &task, Priming::Connections)?;
+                thread::sleep(SETTLING);
+                let after = private_bytes(self.watch.read_at_rest());
+                self.crew.release()?;
+                let growth = before.zip(after).filter(|(a, b)| b > a && held > 0);
+                by_route.insert(
+                    task.route,
+                    growth.map(|(a, b)| (b - a) as f64 / held as f64),
+                );
+            }
+            if let Some(bytes) = by_route[&task.route] {
+                self.save(Record::ConnectionMemory { case, bytes })?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Gives the number of connections held open.
+    fn prime(&mut self, case: usize, task: &Arc<Task>, priming: Priming) -> Result<usize> {
+        let (uncounted, held) = self.crew.prime(task, priming)?;
+        self.note(Window {
+            case,
+            uncounted,
+            ..Window::default()
+        })?;
+        Ok(held)
+    }
+
+    /// Saves what happened outside the counted time, if anything did.
+    fn note(&mut self, window: Window) -> Result<()> {
+        if window.uncounted == Default::default() && window.faults.is_empty() {
+            return Ok(());
+        }
+        self.save(Record::Window(Box::new(window)))
+    }
+
+    fn miss(&mut self) -> Result<()> {
+        let rank = self.shape.shard.map_or(0, |shard| shard.rank);
+        let message = format!(
+            "Shard {rank} was late, and left out windows whose time had passed. Use a later \
+             --start-at, or a --window that is longer than a request."
+        );
+        (self.emit)(Entry::Warning(Warning::new("missed_windows", message)))
+    }
+
+    fn save(&mut self, record: Record) -> Result<()> {
+        if let Some(warning) = self.watch.trouble.take() {
+            (self.emit)(Entry::Warning(warning))?;
+        }
+        (self.emit)(record.into_entry()?)
+    }
+}
+
+fn wait_until(unix_s: Option<f64>) -> Result<()> {
+    while let Some(left_s) = unix_s
+        .map(|due| due - clock::unix_s())
+        .filter(|left| *left > 0.0)
+    {
+        interrupt::check()?;
+        thread::sleep(Duration::from_secs_f64(left_s.min(GLANCE.as_secs_f64())));
+    }
+    Ok(())
+}
+
+fn overrun(blocks: u32, elapsed_s: f64) -> Warning {
+    let message = format!(
+        "Requests outlasted their windows, so the run ended after {} and {}. Give -n without \
+         --duration to run every block.",
+        plural(blocks as usize, "block"),
+        format_seconds(elapsed_s)
+    );
+    Warning::new("overrun", message)
+}

@@ -90,8 +90,8 @@ impl Watcher {
         let text = |path: &str| fs::read_to_string(path).ok();
         let is_disk = |name: &str| Path::new(&format!("/sys/block/{name}/device")).exists();
         Reading {
-            at_s: self.origin.elapsed().as_secs_f64(),
             tree: self.tree(),
+            at_s: self.origin.elapsed().as_secs_f64(),
             busy_ticks: text("/proc/stat").and_then(|text| busy_ticks(&text)),
             available_bytes: text("/proc/meminfo").and_then(|text| available_bytes(&text)),
             disk_queue_s: text("/proc/diskstats").and_then(|text| disk_queue_s(&text, is_disk)),
@@ -117,8 +117,7 @@ impl Watcher {
             pending.extend(found.into_iter().filter(|child| *child != own));
         }
         if self.pid == own {
-            // Reading the counters is no work of the server's.
-            tree.cpu_s -= clock::thread_cpu().as_secs_f64();
+            tree.leave_out_this_thread();
         }
         Some(tree)
     }
@@ -168,6 +167,17 @@ impl Tree {
                 user_s: stat.user_s,
                 system_s: stat.system_s,
             }));
+        }
+    }
+
+    /// Reading the counters is no work of the server's.
+    fn leave_out_this_thread(&mut self) {
+        self.cpu_s -= clock::thread_cpu().as_secs_f64();
+        let own = fs::read_link("/proc/thread-self").unwrap_or_default();
+        let is_own = |thread: &mut Thread| own.ends_with(thread.id.to_string());
+        for thread in self.threads.extract_if(.., is_own) {
+            self.user_s -= thread.user_s;
+            self.system_s -= thread.system_s;
         }
     }
 

@@ -1,0 +1,291 @@
+//! `tlscost load`.
+
+mod flags;
+mod shard;
+
+use anyhow::Result;
+use indicatif::{ProgressBar, ProgressStyle};
+
+use super::flags::{FileFlags, OutputFlags, SamplingFlags, TargetFlags};
+use super::{Status, explain, output, require};
+use crate::analysis::load::{self as analysis, Load, Saved, Shape, Shard};
+use crate::client::Options;
+use crate::client::load::Watched;
+use crate::commands::load::{self, Order};
+use crate::commands::run;
+use crate::host::files::{self, Readers};
+use crate::host::{clock, interrupt, machine};
+use crate::model::UsageError;
+use crate::model::entry::Entry;
+use crate::model::plan::Plan;
+use crate::model::settings::Connection;
+use crate::model::summary::{Summary, Warning};
+use crate::model::units::format_seconds;
+use crate::report::load as report;
+use crate::store::Reader;
+use flags::LoadFlags;
+
+const CLOSED_LOOP_CONNECTIONS: u32 = 8;
+const OPEN_LOOP_CONNECTIONS: u32 = 64;
+const LONGEST_WAIT_S: f64 = 7.0 * 86_400.0;
+
+/// Measure what TLS costs a server under many clients
+///
+/// It takes the targets and cases of `run`. The cases take turns in short windows, and each gets
+/// its rates, latencies and errors, and the server's CPU, memory, disk and network.
+/// Load only servers that you may load.
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+#[command(mut_arg("blocks", |arg| arg.help("Blocks to count; a block is one window of every case [default: as many as fit the duration]")))]
+#[command(mut_arg("warmup", |arg| arg.help("Blocks to run first, uncounted [default: 0]")))]
+#[command(mut_arg("duration", |arg| arg.help("How long the whole run should take [default: 10s, but at least 10 blocks]")))]
+#[command(mut_arg("csv", |arg| arg.help("Write a table with a row for each window")))]
+pub struct Args {
+    #[command(flatten)]
+    load: LoadFlags,
+
+    #[command(flatten)]
+    target: TargetFlags,
+
+    #[command(flatten)]
+    sampling: SamplingFlags,
+
+    #[command(flatten)]
+    output: OutputFlags,
+
+    #[command(flatten)]
+    files: FileFlags,
+}
+
+const EXAMPLES: &str = "\
+Examples:
+  tlscost load --tls 1.3 --connection full,resumed,kept-alive -c 32
+  tlscost load http://localhost/a https://localhost/a --cacert ca.pem --watch $(cat nginx.pid)
+  tlscost load https://localhost/ -k --rate 500 --duration 1m
+  tlscost load --connection full,resumed --traffic 20000 --resumed-share 60%
+  mpirun -n 5 tlscost load URL --shard auto --start-at $(($(date +%s) + 9)) -o 'r{rank}.jsonl'";
+
+pub(super) fn execute(mut args: Args) -> Result<Status> {
+    let shard = args.load.shard.map(shard::Choice::resolve).transpose()?;
+    let files = &mut args.files;
+    for path in [&mut files.output, &mut files.csv, &mut files.html]
+        .into_iter()
+        .flatten()
+    {
+        shard::name_file(path, shard);
+    }
+    let order = args.order(shard)?;
+    args.files.check()?;
+    interrupt::catch()?;
+    let repeat = order.header.repeat.clone();
+    let progress = progress(&order, args.output.quiet);
+    let outcome = load::measure(order, |entry| {
+        if matches!(entry, Entry::Record { value, .. } if value["elapsed_s"].as_f64() > Some(0.0)) {
+            progress.inc(1);
+        }
+    });
+    progress.finish_and_clear();
+    let outcome = outcome?;
+    let status = present(&[outcome.summary], &repeat, &args.output, &args.files)?;
+    Ok(outcome.stopped_by.map_or(status, |error| explain(&error)))
+}
+
+/// Gives the output again from saved results. Shards of one run are merged.
+pub(super) fn replay(
+    readers: Vec<Reader>,
+    output: &OutputFlags,
+    files: &FileFlags,
+) -> Result<Status> {
+    let repeat = readers.first().map(|reader| reader.header.repeat.clone());
+    let saved = readers.into_iter().map(|reader| {
+        let mut header = reader.header.clone();
+        header.label = files.label.clone().or(header.label);
+        Saved::new(header, reader)
+    });
+    let summaries = analysis::summarise_files(saved.collect::<Result<_>>()?)?;
+    present(&summaries, &repeat.unwrap_or_default(), output, files)
+}
+
+pub(super) fn schema(generator: schemars::SchemaGenerator) -> schemars::Schema {
+    generator.into_root_schema_for::<Summary<Load>>()
+}
+
+impl Args {
+    fn order(&self, shard: Option<Shard>) -> Result<Order<'_>> {
+        let (mut choices, options, mut notes) = self.target.resolve()?;
+        require(
+            !options.follows_redirects,
+            "load follows no redirects, so it takes no -L: give the final URL",
+        )?;
+        require(
+            options.steps.is_empty(),
+            "load makes one request a case, so it takes no journey: use `tlscost run --users`",
+        )?;
+        choices.concurrencies = match (&self.load.connections[..], self.load.rate) {
+            ([], None) => vec![CLOSED_LOOP_CONNECTIONS],
+            ([], Some(_)) => vec![OPEN_LOOP_CONNECTIONS],
+            (given, _) => given.to_vec(),
+        };
+        let most = choices.concurrencies.iter().copied().max().unwrap_or(1);
+        // The connections share the link, so each transfer takes as long as all of them.
+        let payload = choices.sizes.iter().copied().max().unwrap_or(0);
+        let mut sampling = self
+            .sampling
+            .sampling(payload.saturating_mul(most.min(16).into()));
+        if shard.is_some() && self.sampling.seed.is_none() {
+            sampling.seed = self.load.start_at.unwrap_or(0.0) as u64;
+        }
+        let delay = self.target.payload.server_delay.unwrap_or_default();
+        let (mut plan, skipped) = run::plan(&choices, sampling, delay)?;
+        "load".clone_into(&mut plan.command);
+        plan.unavailable.clear();
+        notes.extend(skipped);
+        notes.extend(self.check_start(shard)?);
+        let watched = self.watched()?;
+        self.check_traffic(&plan, &options, watched.is_some())?;
+        Ok(Order {
+            shape: self.shape(&plan, shard, most)?,
+            header: self.files.header(plan),
+            notes,
+            options,
+            watched,
+            result_file: self.files.output.as_deref(),
+            overwrites: self.files.force,
+        })
+    }
+
+    fn shape(&self, plan: &Plan, shard: Option<Shard>, connections: u32) -> Result<Shape> {
+        let (load, cases) = (&self.load, plan.cases.len());
+        let window_s = load.window.map(|window| window.as_secs_f64());
+        let has_gaps = shard.is_some() && cases > 1;
+        let (window_s, blocks) = load::timetable(&plan.sampling, window_s, cases, has_gaps)?;
+        let half_the_cores = machine::cores().map_or(1, |cores| (cores / 2).max(1));
+        let threads = load
+            .threads
+            .map_or(half_the_cores, |threads| threads as usize);
+        Ok(Shape {
+            window_s,
+            blocks,
+            warmup: plan.sampling.warmup.unwrap_or(0),
+            rate_per_s: load.rate,
+            threads: threads.min(connections as usize),
+            shard,
+            start_at_unix_s: load.start_at,
+            counters: None,
+            traffic_per_s: load.traffic,
+            resumed_share: load.resumed_share.unwrap_or(0.0),
+        })
+    }
+
+    fn watched(&self) -> Result<Option<Watched>, UsageError> {
+        let Some(place) = self.load.counters.clone() else {
+            return Ok(self.load.watch.map(Watched::Process));
+        };
+        let port = place.rsplit_once(':').map(|(_, port)| port.parse::<u16>());
+        require(
+            port.is_some_and(|port| port.is_ok()),
+            &format!("--counters takes HOST:PORT, not '{place}'"),
+        )?;
+        let advice = "--counters needs the token that `tlscost serve` printed: pass --token, or set TLSCOST_TOKEN";
+        let token = self
+            .target
+            .token
+            .clone()
+            .ok_or(UsageError(advice.to_owned()))?;
+        Ok(Some(Watched::Remote { place, token }))
+    }
+
+    fn check_traffic(
+        &self,
+        plan: &Plan,
+        options: &Options,
+        is_watched: bool,
+    ) -> Result<(), UsageError> {
+        require(
+            self.load.traffic.is_none() || is_watched || options.targets.is_empty(),
+            "--traffic needs the server's CPU: pass --watch or --counters",
+        )?;
+        let has = |kind| {
+            plan.cases
+                .iter()
+                .any(|case| case.settings.tls.is_some() && case.settings.connection == kind)
+        };
+        require(
+            self.load.resumed_share.unwrap_or(0.0) == 0.0
+                || (has(Connection::Full) && has(Connection::Resumed)),
+            "--resumed-share needs --connection full,resumed",
+        )
+    }
+
+    fn check_start(&self, shard: Option<Shard>) -> Result<Option<Warning>, UsageError> {
+        let wait_s = self.load.start_at.map(|at| at - clock::unix_s());
+        require(
+            wait_s.is_none_or(|wait_s| wait_s < LONGEST_WAIT_S),
+            "--start-at is more than a week away",
+        )?;
+        Ok(match (wait_s, shard) {
+            (None, Some(Shard { size: 2.., .. })) => Some(Warning::new(
+                "no_start_time",
+                "Without --start-at, shards do not run the same case at the same time.",
+            )),
+            (Some(wait_s @ ..0.0), None) => Some(Warning::new(
+                "late_start",
+                format!(
+                    "--start-at passed {} ago, so the run began at once.",
+                    format_seconds(-wait_s)
+                ),
+            )),
+            _ => None,
+        })
+    }
+}
+
+/// Shows only on a terminal.
+fn progress(order: &Order, is_quiet: bool) -> ProgressBar {
+    let windows = u64::from(order.shape.blocks) * order.header.plan.cases.len() as u64;
+    let bar = if is_quiet {
+        ProgressBar::hidden()
+    } else {
+        ProgressBar::new(windows)
+    };
+    if let Ok(style) = ProgressStyle::with_template("loading {bar:40} {pos}/{len} windows") {
+        bar.set_style(style);
+    }
+    bar.tick();
+    bar
+}
+
+fn present(
+    summaries: &[Summary<Load>],
+    repeat: &str,
+    flags: &OutputFlags,
+    files: &FileFlags,
+) -> Result<Status> {
+    match summaries {
+        [summary] if flags.json => output::print_json(summary)?,
+        _ if flags.json => output::print_json(&summaries)?,
+        _ => output::print(&report::text(summaries, flags.verbose))?,
+    }
+    let is_measured = summaries.iter().all(|summary| summary.body.is_measured());
+    // Even a quiet run must say why it failed.
+    if !flags.quiet || !is_measured {
+        summaries
+            .iter()
+            .for_each(|summary| output::warn(&summary.warnings));
+    }
+    if let Some(path) = &files.csv {
+        files::replace(path, &report::csv(summaries)?, Readers::Everyone)?;
+    }
+    if let Some(path) = &files.html {
+        files::replace(
+            path,
+            report::html(summaries, repeat).as_bytes(),
+            Readers::Everyone,
+        )?;
+    }
+    Ok(if is_measured {
+        Status::Done
+    } else {
+        Status::NotMeasured
+    })
+}

@@ -1,0 +1,249 @@
+//! One case in the form that the generator's threads share, and a single request of it.
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use url::Url;
+
+use crate::analysis::load::Opened;
+use crate::client::connection::{Connection, Dial};
+use crate::client::mismatch;
+use crate::http::{Reply, Request, target};
+use crate::model::metric::{HANDSHAKE, RECEIVE};
+use crate::model::sample::{Cause, Detail, Fault};
+use crate::model::settings::{self, ResumeBy, Settings};
+use crate::model::trace::Trace;
+use crate::net::Io;
+use crate::tls::{self, Ticket, weakness};
+
+const TICKET_WAIT: Duration = Duration::from_millis(250);
+
+#[derive(Clone)]
+pub struct Task {
+    pub route: usize,
+    pub settings: Settings,
+    pub address: SocketAddr,
+    pub tls: Option<Arc<tls::Client>>,
+    /// None for a handshake alone.
+    pub request: Option<Request>,
+    pub url: Option<Url>,
+    pub reply_bytes: Option<u64>,
+    pub timeout: Duration,
+}
+
+/// What one of the `-c` clients keeps between its requests.
+#[derive(Default)]
+pub struct Seat {
+    pub held: Option<Held>,
+    pub ticket: Option<Ticket>,
+}
+
+pub struct Held {
+    pub connection: Connection,
+    /// How its handshake differed from the one asked for.
+    mismatch: Option<Fault>,
+    has_served: bool,
+}
+
+/// A request that was the one asked for.
+pub struct Served {
+    pub trace: Trace,
+    pub reply: Reply,
+    pub detail: Option<Box<Detail>>,
+}
+
+impl Task {
+    pub fn keeps_alive(&self) -> bool {
+        self.settings.connection == settings::Connection::KeptAlive && self.request.is_some()
+    }
+
+    pub fn uploads(&self) -> u64 {
+        let request = self.request.as_ref();
+        request.map_or(0, |request| request.body.length())
+    }
+
+    /// Makes one request, on the seat's connection or on a new one.
+    pub async fn attempt(
+        &self,
+        io: &Io,
+        seat: &mut Seat,
+        opened: &mut Opened,
+        describes: bool,
+    ) -> Result<Served, Fault> {
+        let is_new = seat.held.is_none();
+        let held = match &mut seat.held {
+            Some(held) => {
+                held.connection.reuse(self.timeout);
+                held
+            }
+            empty => {
+                let ticket = seat.ticket.clone();
+                seat.ticket.take_if(|ticket| ticket.is_single_use());
+                empty.insert(self.open(io, ticket, opened).await?)
+            }
+        };
+        let connection = &mut held.connection;
+        opened.requests += u64::from(self.request.is_some());
+        let mut replied = match &self.request {
+            Some(request) => connection.exchange(request).await,
+            None => connection.end_handshake().await.map(|()| Reply::default()),
+        };
+        let is_kept = self.keeps_alive() && replied.as_ref().is_ok_and(|reply| reply.keeps_alive);
+        if !is_kept && replied.is_ok() {
+            // After a whole reply, an alert in the teardown spoils nothing.
+            if let (Err(fault), None) = (connection.close().await, &self.request) {
+                replied = Err(fault);
+            }
+            // Before TLS 1.3 a ticket serves again, and a resumed connection brings none.
+            seat.ticket = self.ticket_of(connection).or(seat.ticket.take());
+        }
+        let trace = connection.take_trace();
+        if is_new {
+            count_handshake(connection, opened);
+            held.mismatch = self.mismatch(connection, &trace);
+        }
+        let served = replied.and_then(|reply| {
+            self.judge(held, &reply)?;
+            held.has_served = true;
+            let detail = describes.then(|| self.describe(&held.connection, &trace, &reply));
+            Ok(Served {
+                trace,
+                reply,
+                detail,
+            })
+        });
+        if !is_kept {
+            seat.held = None;
+        }
+        served
+    }
+
+    /// A connection with a full handshake and no request.
+    pub async fn open_idle(&self, io: &Io, opened: &mut Opened) -> Result<Held, Fault> {
+        let mut held = self.open(io, None, opened).await?;
+        held.connection.end_handshake().await?;
+        count_handshake(&held.connection, opened);
+        let trace = held.connection.take_trace();
+        held.mismatch = self.mismatch(&held.connection, &trace);
+        Ok(held)
+    }
+
+    /// Without a request if it can, so that the server logs only what is counted.
+    pub async fn fetch_ticket(&self, io: &Io, opened: &mut Opened) -> Option<Ticket> {
+        let mut connection = self.open_idle(io, opened).await.ok()?.connection;
+        connection.await_ticket(TICKET_WAIT).await;
+        // Some servers send their tickets with the first reply.
+        if let Some(request) = &self.request
+            && connection
+                .tls()
+                .is_some_and(|session| !session.has_ticket())
+        {
+            opened.requests += 1;
+            connection.reuse(self.timeout);
+            connection.exchange(request).await.ok()?;
+        }
+        connection.close().await.ok()?;
+        self.ticket_of(&connection)
+    }
+
+    async fn open(
+        &self,
+        io: &Io,
+        ticket: Option<Ticket>,
+        opened: &mut Opened,
+    ) -> Result<Held, Fault> {
+        let ticket = ticket.filter(Ticket::is_usable);
+        let dial = Dial {
+            address: self.address,
+            lookup: None,
+            tls: self.tls.as_deref(),
+            sends_early: self.settings.connection == settings::Connection::EarlyData
+                && ticket.as_ref().is_some_and(|t| t.early_data_bytes() > 0),
+            ticket: ticket.as_ref(),
+            timeout: self.timeout,
+        };
+        let connection = Connection::open(io, dial).await;
+        let is_connected = connection
+            .as_ref()
+            .err()
+            .is_none_or(|f| f.phase != "connect");
+        opened.connections += u64::from(is_connected);
+        Ok(Held {
+            connection: connection?,
+            mismatch: None,
+            has_served: false,
+        })
+    }
+
+    fn ticket_of(&self, connection: &Connection) -> Option<Ticket> {
+        let tls = self.settings.tls.as_ref()?;
+        let session = connection
+            .tls()
+            .filter(|_| self.settings.connection.resumes())?;
+        let takes_id = tls.resume_by != Some(ResumeBy::Ticket);
+        let ticket = session.ticket()?;
+        (ticket.is_usable() && (takes_id || !ticket.is_session_id())).then_some(ticket)
+    }
+
+    fn mismatch(&self, connection: &Connection, trace: &Trace) -> Option<Fault> {
+        let negotiated = connection.tls()?.negotiated()?;
+        let wants_early = self.settings.connection == settings::Connection::EarlyData;
+        let reason = mismatch::find(&self.settings, &negotiated, trace).or_else(|| {
+            (wants_early && !negotiated.early_data)
+                .then(|| "the server's tickets allow no 0-RTT early data".to_owned())
+        })?;
+        Some(Fault::new(HANDSHAKE, Cause::Mismatch, reason))
+    }
+
+    fn judge(&self, held: &Held, reply: &Reply) -> Result<(), Fault> {
+        if let Some(status @ 400..) = reply.status {
+            let reason = format!("the server answered with HTTP status {status}");
+            return Err(Fault::new(RECEIVE, Cause::Status, reason));
+        }
+        if let Some(fault) = &held.mismatch {
+            return Err(fault.clone());
+        }
+        let reason = match self.reply_bytes {
+            Some(expected) if expected != reply.body_bytes => {
+                format!("the body has {} bytes, not {expected}", reply.body_bytes)
+            }
+            // A server may end a connection that has served its share, as nginx does.
+            _ if self.keeps_alive() && !reply.keeps_alive && !held.has_served => {
+                "the server closes the connection after each reply, so it cannot be kept alive"
+                    .to_owned()
+            }
+            _ => return Ok(()),
+        };
+        Err(Fault::new(RECEIVE, Cause::Mismatch, reason))
+    }
+
+    fn describe(&self, connection: &Connection, trace: &Trace, reply: &Reply) -> Box<Detail> {
+        let session = connection.tls();
+        let negotiated = session.and_then(|session| session.negotiated());
+        let certificates = session.map(|s| s.peer_chain()).unwrap_or_default();
+        let redirect = (self.url.as_ref().zip(reply.location.as_ref())).map(|(url, location)| {
+            (url.join(location))
+                .map_or_else(|_| "an invalid URL".to_owned(), |to| target::redact(&to))
+        });
+        Box::new(Detail {
+            insecure: (negotiated.iter())
+                .flat_map(|negotiated| weakness::of_connection(negotiated, &certificates))
+                .collect(),
+            negotiated,
+            messages: trace.messages.clone(),
+            certificates,
+            status: reply.status,
+            redirect,
+            ..Detail::default()
+        })
+    }
+}
+
+fn count_handshake(connection: &Connection, opened: &mut Opened) {
+    match connection.tls() {
+        Some(session) if session.is_resumed() => opened.resumed_handshakes += 1,
+        Some(_) => opened.full_handshakes += 1,
+        None => {}
+    }
+}

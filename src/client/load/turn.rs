@@ -1,0 +1,146 @@
+//! One case's turn: priming, its windows, and the server's counters at their edges.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+
+use super::crew::Priming;
+use super::stretch::{Pace, Stretch};
+use super::task::Task;
+use super::{Generator, wait_until};
+use crate::analysis::load::{Record, Window};
+use crate::host::clock;
+use crate::host::counters::{Reading, Usage};
+
+/// A server would close connections that waited longer for their window.
+const PRIMING_LEAD_S: f64 = 2.0;
+
+/// Windows of one case in a row.
+pub struct Turn {
+    pub case: usize,
+    /// With the warm-up's.
+    pub block: u32,
+    pub slot: u64,
+    pub windows: u32,
+    /// On the wall clock. Without it the turn begins as soon as it can.
+    pub due_unix_s: Option<f64>,
+}
+
+impl Generator<'_> {
+    pub(super) fn take(&mut self, mut turn: Turn) -> Result<()> {
+        let window_s = self.shape.window_s;
+        let Some(task) = self.tasks[turn.case].clone() else {
+            return Ok(());
+        };
+        // A shard joins the others where they are. Any other run starts late.
+        let keeps_step = self.shape.shard.is_some();
+        let late_s = |turn: &Turn| {
+            let due = turn.due_unix_s.filter(|_| keeps_step);
+            due.map_or(0.0, |due| (clock::unix_s() - due).max(0.0))
+        };
+        let is_over = |turn: &Turn, late_s| late_s >= window_s * f64::from(turn.windows);
+        if is_over(&turn, late_s(&turn)) {
+            return self.miss();
+        }
+        wait_until(turn.due_unix_s.map(|due| due - PRIMING_LEAD_S))?;
+        let priming = if task.keeps_alive() {
+            Priming::Connections
+        } else if task.tls.is_some() && task.settings.connection.resumes() {
+            Priming::Tickets
+        } else {
+            Priming::Nothing
+        };
+        self.prime(turn.case, &task, priming)?;
+        wait_until(turn.due_unix_s)?;
+        let reading = self.watch.read();
+        let late_s = late_s(&turn);
+        if is_over(&turn, late_s) {
+            self.miss()?;
+        } else {
+            let missed = ((late_s / window_s) as u32).min(turn.windows - 1);
+            turn.block += missed;
+            turn.slot += u64::from(missed);
+            turn.windows -= missed;
+            self.run_turn(&turn, &task, late_s, reading)?;
+        }
+        self.crew.release()
+    }
+
+    fn run_turn(
+        &mut self,
+        turn: &Turn,
+        task: &Arc<Task>,
+        late_s: f64,
+        mut reading: Option<Reading>,
+    ) -> Result<()> {
+        let window_s = self.shape.window_s;
+        let (begin, begin_unix_s) = (Instant::now(), clock::unix_s());
+        let stretch = Stretch {
+            origin: begin - Duration::from_secs_f64(late_s % window_s),
+            begin,
+            window: Duration::from_secs_f64(window_s),
+            windows: turn.windows,
+            pace: self.shape.rate_per_s.map(|rate_per_s| Pace {
+                rate_per_s,
+                offset_s: f64::from(turn.block) * window_s,
+                thread: 0,
+                threads: 1,
+            }),
+            describes: !self.is_described[turn.case],
+        };
+        self.crew.run(task, stretch);
+        // By window: the threads that have reported it, and their sum.
+        let mut parts = BTreeMap::<u32, (usize, Window)>::new();
+        let mut usages = BTreeMap::<u32, Option<Usage>>::new();
+        let (mut read, mut saved) = (0, 0);
+        while saved < turn.windows {
+            let is_whole = parts
+                .get(&saved)
+                .is_some_and(|(n, _)| *n == self.crew.active);
+            // The last window's reading waits for its last request.
+            let edge = (read + 1 < turn.windows).then(|| stretch.start_of(read + 1));
+            if is_whole && let Some(server) = usages.remove(&saved) {
+                let (_, window) = parts.remove(&saved).unwrap_or_default();
+                let window = Window {
+                    slot: turn.slot + u64::from(saved),
+                    case: turn.case,
+                    started_unix_s: begin_unix_s + (stretch.start_of(saved) - begin).as_secs_f64(),
+                    late_s: if saved == 0 { late_s } else { 0.0 },
+                    server,
+                    ..window
+                };
+                self.save_window(window, turn.block + saved)?;
+                saved += 1;
+            } else if !is_whole && let Some((index, part)) = self.crew.next_window(edge)? {
+                let (count, sum) = parts.entry(index).or_default();
+                *count += 1;
+                sum.merge(&part);
+            } else {
+                let now = self.watch.read();
+                let usage = now.as_ref().zip(reading.as_ref());
+                usages.insert(read, usage.map(|(now, before)| now.since(before)));
+                (reading, read) = (now, read + 1);
+            }
+        }
+        Ok(())
+    }
+
+    fn save_window(&mut self, mut window: Window, block: u32) -> Result<()> {
+        self.is_described[window.case] |= window.detail.is_some();
+        let Some(block) = block.checked_sub(self.shape.warmup) else {
+            return self.note(Window {
+                case: window.case,
+                uncounted: window.opened,
+                detail: window.detail,
+                ..Window::default()
+            });
+        };
+        // The last request of an open loop takes its time even on a server that keeps up.
+        let least_s = self.shape.window_s.min(window.elapsed_s);
+        window.elapsed_s = (window.elapsed_s - window.service.min_s).max(least_s);
+        window.block = block;
+        self.save(Record::Window(Box::new(window)))
+    }
+}
