@@ -1,5 +1,6 @@
 //! Measures what TLS costs over plaintext. `docs/architecture.md` is the map of these modules.
 
+mod advise;
 mod analysis;
 mod browser;
 mod capture;

@@ -1,5 +1,6 @@
 //! The command line: flags in, text and an exit status out. The only code that prints.
 
+mod advise;
 mod capture;
 mod check;
 mod crypto;
@@ -56,6 +57,7 @@ enum Command {
     Crypto(Box<crypto::Args>),
     Scan(Box<scan::Args>),
     Check(Box<check::Args>),
+    Advise(Box<advise::Args>),
     Report(Box<report::Args>),
     Diff(Box<diff::Args>),
     List(list::Args),
@@ -105,6 +107,7 @@ fn execute(command: Command) -> Result<Status> {
         Command::Energy(args) => energy::execute(*args),
         Command::Crypto(args) => crypto::execute(*args),
         Command::Scan(args) => scan::execute(*args),
+        Command::Advise(args) => advise::execute(*args),
         Command::Report(args) => report::execute(*args),
         Command::Diff(args) => diff::execute(*args),
         Command::Check(_) => unreachable!("check parses its own command line"),

@@ -23,6 +23,7 @@ enum Subject {
     Energy,
     Crypto,
     Scan,
+    Advise,
     Diff,
 }
 
@@ -37,6 +38,7 @@ pub(super) fn execute(args: &Args) -> Result<Status> {
         Subject::Energy => super::energy::schema(generator),
         Subject::Crypto => super::crypto::schema(generator),
         Subject::Scan => super::scan::schema(generator),
+        Subject::Advise => super::advise::schema(generator),
         Subject::Diff => super::diff::schema(generator),
     })?;
     Ok(Status::Done)

@@ -1,5 +1,6 @@
 //! One thin module a command, joining the parts below. Nothing here prints.
 
+pub mod advise;
 pub mod capture;
 pub mod check;
 pub mod crypto;

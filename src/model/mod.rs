@@ -1,5 +1,6 @@
 //! The values that every other module passes around. No I/O happens here.
 
+pub mod advise;
 pub mod check;
 pub mod entry;
 pub mod metric;

@@ -1,5 +1,6 @@
 //! A summary as text for people. Nothing here prints.
 
+pub mod advise;
 mod breakdown;
 pub mod capture;
 pub mod check;
