@@ -16,7 +16,7 @@ use crate::model::settings::link::{LinkSettings, WINDOW_WAITS};
 #[derive(Default)]
 pub struct Crossing {
     packets: Option<Vec<Packet>>,
-    round_trip_s: f64,
+    link: LinkSettings,
     lateness: Option<Duration>,
     /// A relay accepts a connection before it knows that the real server will.
     pub relay_fault: Option<Fault>,
@@ -27,7 +27,7 @@ impl Crossing {
     pub fn finish(links: &Links, link: &LinkSettings, awaits_close: bool) -> Result<Self> {
         Ok(Self {
             packets: links.finish(link, awaits_close)?,
-            round_trip_s: link.round_trip_s(),
+            link: link.clone(),
             lateness: links.lateness(),
             relay_fault: links
                 .take_relay_failure()
@@ -45,7 +45,7 @@ impl Crossing {
             [visit] => visit.iter().flatten().map(timeline).collect(),
             _ => Vec::new(),
         };
-        for (name, sum) in tally::metrics(packets, &timelines, self.round_trip_s).into_pairs() {
+        for (name, sum) in tally::metrics(packets, &timelines, &self.link).into_pairs() {
             sample.metrics.set(name, sum / visits.len() as f64);
         }
         if let Some(waits) = sample.metrics.get(WINDOW_WAITS) {

@@ -25,6 +25,8 @@ pub fn serve_parent() -> Result<()> {
     bail!(REASON)
 }
 
+pub fn ask_to_wake_promptly() {}
+
 impl Network {
     pub fn start(
         _: &[LinkSettings],

@@ -178,7 +178,7 @@ impl Links {
         let address = listener.local_addr()?;
         let upstream = Upstream {
             addresses: Mutex::new(key.1.clone()),
-            connect_limit: self.timeout / 2,
+            patience: self.timeout / 2,
             pace,
             failure: self.relay_failure.clone(),
         };

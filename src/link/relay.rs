@@ -15,8 +15,8 @@ use futures_util::future::{FutureExt, LocalBoxFuture, select};
 use futures_util::stream::{FuturesUnordered, StreamExt};
 
 use super::fidelity::Fidelity;
-use super::lock;
 use super::shaper::Shaper;
+use super::{kernel, lock};
 use crate::model::settings::link::{DEFAULT_MTU, HEADER_BYTES};
 use crate::net::{EventLoop, Io, Listener, Socket};
 
@@ -40,7 +40,8 @@ pub struct Pace {
 pub struct Upstream {
     /// Tried in turn. The one that answers moves to the front.
     pub addresses: Mutex<Vec<SocketAddr>>,
-    pub connect_limit: Duration,
+    /// For each connect, and for a server to close once the client has.
+    pub patience: Duration,
     pub pace: Option<Arc<Mutex<Pace>>>,
     /// Takes the reason when the server cannot be reached.
     pub failure: Arc<Mutex<Option<io::Error>>>,
@@ -51,6 +52,7 @@ pub fn start(listener: TcpListener, upstream: Upstream) -> Result<UnixStream> {
     let (leash, far_end) = UnixStream::pair()?;
     let (ready, is_ready) = std::sync::mpsc::channel();
     let worker = thread::Builder::new().spawn(move || -> Result<()> {
+        kernel::ask_to_wake_promptly();
         let mut event_loop = EventLoop::new()?;
         let io = event_loop.io();
         let listener = Listener::new(&io, listener)?;
@@ -102,12 +104,16 @@ async fn attend(io: &Io, mut client: Socket, upstream: &Upstream) {
         let now = Instant::now();
         let ((reads_up, up_due), (reads_down, down_due)) =
             (up.needs(&server, now), down.needs(&client, now));
-        let due = up_due.min(down_due);
+        let give_up = now + upstream.patience;
+        let due = up_due.min(down_due).min(give_up);
         select(
             pin!(client.wait(reads_up, due)),
             pin!(server.wait(reads_down, due)),
         )
         .await;
+        if up.is_done && down.held.is_empty() && Instant::now() >= give_up {
+            return;
+        }
         io.yield_now().await;
     }
 }
@@ -116,7 +122,7 @@ async fn connect(io: &Io, upstream: &Upstream) -> io::Result<Socket> {
     let addresses = lock(&upstream.addresses).clone();
     let mut failure = ErrorKind::AddrNotAvailable.into();
     for address in addresses {
-        match Socket::connect(io, address, Instant::now() + upstream.connect_limit).await {
+        match Socket::connect(io, address, Instant::now() + upstream.patience).await {
             Ok(socket) => {
                 lock(&upstream.addresses).sort_by_key(|other| *other != address);
                 return Ok(socket);

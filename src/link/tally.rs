@@ -6,7 +6,7 @@ use std::time::Instant;
 use super::Packet;
 use crate::model::metric::{self, Metrics};
 use crate::model::sample::Burst;
-use crate::model::settings::link::{FLIGHT_BYTES, WINDOW_WAITS};
+use crate::model::settings::link::{FLIGHT_BYTES, LinkSettings, WINDOW_WAITS};
 use crate::model::trace::Side;
 
 const REPEATS: &str = "repeated_packets";
@@ -15,6 +15,8 @@ const LOSSES: &str = "lost_packets";
 const LEAST_TELLING_ROUND_TRIP_S: f64 = 0.005;
 /// The share of a round trip after which new data must have waited for an acknowledgement.
 const WAIT_SHARE: f64 = 0.75;
+/// A window that keeps the bandwidth busy for more of the round trip than this hides the wait.
+const BUSY_SHARE: f64 = 0.5;
 const BURST_GAP_S: f64 = 0.001;
 const MAX_BURSTS: usize = 64;
 
@@ -59,10 +61,11 @@ struct Flight {
     is_handshake: bool,
     bytes: u32,
     window_start: Instant,
+    window_bytes: u32,
 }
 
 /// `packets` are in the order in which they were sent. Without `timelines` there are no phases.
-pub fn metrics(packets: &[Packet], timelines: &[Timeline], round_trip_s: f64) -> Metrics {
+pub fn metrics(packets: &[Packet], timelines: &[Timeline], link: &LinkSettings) -> Metrics {
     let mut metrics = Metrics::default();
     let mut connections: HashMap<(u16, u16), Progress> = HashMap::new();
     for (packet, tcp) in packets
@@ -97,10 +100,10 @@ pub fn metrics(packets: &[Packet], timelines: &[Timeline], round_trip_s: f64) ->
                 is_handshake,
                 bytes: 0,
                 window_start: packet.entered,
+                window_bytes: 0,
             });
-            flight.bytes = flight.bytes.saturating_add(tcp.payload);
             if flight.is_handshake && is_handshake {
-                flight.measure(packet.entered, round_trip_s, &mut metrics);
+                flight.measure(packet.entered, tcp.payload, link, &mut metrics);
             }
             progress.flight = Some(flight);
         }
@@ -139,19 +142,27 @@ fn count(metrics: &mut Metrics, packet: &Packet, phase: Option<Phase>, is_repeat
 }
 
 impl Flight {
-    fn measure(&mut self, now: Instant, round_trip_s: f64, metrics: &mut Metrics) {
+    fn measure(&mut self, now: Instant, payload: u32, link: &LinkSettings, metrics: &mut Metrics) {
+        self.bytes = self.bytes.saturating_add(payload);
         let name = FLIGHT_BYTES[self.from as usize];
         metrics.set(
             name,
             metrics.get(name).unwrap_or(0.0).max(self.bytes.into()),
         );
-        if round_trip_s >= LEAST_TELLING_ROUND_TRIP_S {
-            let has_waited = (now - self.window_start).as_secs_f64() > WAIT_SHARE * round_trip_s;
-            if has_waited {
-                self.window_start = now;
-            }
-            metrics.add(WINDOW_WAITS, f64::from(has_waited));
+        let round_trip_s = link.round_trip_s();
+        if round_trip_s < LEAST_TELLING_ROUND_TRIP_S {
+            return;
         }
+        let has_waited = (now - self.window_start).as_secs_f64() > WAIT_SHARE * round_trip_s;
+        let busy_s = link.transfer_s(self.window_bytes.into(), self.from == Side::Client);
+        metrics.add(
+            WINDOW_WAITS,
+            f64::from(has_waited && busy_s < BUSY_SHARE * round_trip_s),
+        );
+        if has_waited {
+            (self.window_start, self.window_bytes) = (now, 0);
+        }
+        self.window_bytes = self.window_bytes.saturating_add(payload);
     }
 }
 
@@ -239,7 +250,17 @@ mod tests {
             handshake_end: Some(after(300)),
             reply_end: after(400),
         };
-        let metrics = metrics(&packets, &[timeline], 0.1);
+        let mut link = LinkSettings {
+            rtt_s: 0.1,
+            down_bits_per_s: Some(80e3),
+            ..LinkSettings::default()
+        };
+        assert_eq!(
+            metrics(&packets, &[timeline], &link).get(WINDOW_WAITS),
+            Some(0.0)
+        );
+        link.down_bits_per_s = None;
+        let metrics = metrics(&packets, &[timeline], &link);
         let get = |name| metrics.get(name).unwrap();
         assert_eq!(
             [CONNECT, HANDSHAKE, DATA, CLOSE].map(|phase| get(phase[1])),

@@ -16,6 +16,7 @@ type Fields = Map<String, Value>;
 
 /// Selects the cases that lack a setting, as in `hop=none`.
 const ABSENT: &str = "none";
+const OPTIONAL_KEYS: [&str; 3] = ["hop", "down_bits_per_s", "up_bits_per_s"];
 const PRESET_KEYS: [&str; 6] = [
     "link",
     "rtt_s",
@@ -80,9 +81,10 @@ impl BaselineRule {
 
     fn selects(&self, fields: &Fields) -> bool {
         self.0.iter().all(|(key, wanted)| {
-            fields
-                .get(key)
-                .map_or(wanted == ABSENT, |value| means(key, wanted, value))
+            fields.get(key).map_or(
+                wanted == ABSENT && OPTIONAL_KEYS.contains(&&**key),
+                |value| means(key, wanted, value),
+            )
         })
     }
 

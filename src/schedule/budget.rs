@@ -180,6 +180,9 @@ impl Pilot {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::model::plan::Case;
+    use crate::model::settings::Settings;
+    use crate::model::settings::link::LinkSettings;
 
     /// The warm-up and counted blocks, where each block takes `block_s`.
     fn blocks(sampling: Sampling, block_s: f64, works: bool) -> (u32, u32) {
@@ -194,6 +197,46 @@ mod tests {
             pilot.note(block_s, works);
         }
         (pilot.blocks(), pilot.counted_blocks())
+    }
+
+    fn over_a_link(rtt_s: f64, loss: f64) -> Plan {
+        let settings = Settings {
+            link: Some(LinkSettings {
+                rtt_s,
+                loss,
+                ..LinkSettings::default()
+            }),
+            ..Settings::default()
+        };
+        Plan {
+            cases: vec![
+                Case {
+                    settings,
+                    ..Case::default()
+                };
+                4
+            ],
+            sampling: Sampling {
+                timeout_s: 30.0,
+                ..Sampling::default()
+            },
+            ..Plan::default()
+        }
+    }
+
+    #[test]
+    fn a_slow_link_gets_about_a_minute() {
+        for (rtt_s, loss, expected) in [
+            (0.01, 0.0, "14 s for 9"),
+            (0.3, 0.0, "59 s for 12 blocks"),
+            (0.8, 0.0, "78 s for 6 blocks"),
+            (1.6, 0.0, "45 s for 1 block"),
+            (0.0, 1.0, "4 min for 1 block"),
+        ] {
+            let text = forecast(&over_a_link(rtt_s, loss)).unwrap();
+            assert!(text.contains(expected), "{text}");
+        }
+        assert_eq!(forecast(&Plan::default()), None);
     }
 
     #[test]

@@ -6,6 +6,7 @@
 mod child;
 mod keeper;
 mod netlink;
+mod priority;
 mod pump;
 mod tap;
 
@@ -21,6 +22,7 @@ use anyhow::{Result, anyhow, bail};
 use rustix::thread::move_into_link_name_space;
 
 pub use child::serve_parent;
+pub use priority::ask_to_wake_promptly;
 
 use self::keeper::{Keeper, Request};
 use self::pump::Pump;

@@ -3,7 +3,6 @@
 
 use std::collections::BTreeMap;
 use std::net::Ipv4Addr;
-use std::num::NonZeroU64;
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::sync::{Arc, Mutex};
@@ -14,8 +13,8 @@ use anyhow::{Context, Result};
 use etherparse::Ipv4HeaderSlice;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
-use super::link_of;
 use super::tap::{ETHERNET_HEADER_BYTES, Tap};
+use super::{ask_to_wake_promptly, link_of};
 use crate::link::fidelity::Fidelity;
 use crate::link::pcap::Pcap;
 use crate::link::shaper::Shaper;
@@ -30,8 +29,6 @@ const MAX_LOGGED_BYTES: usize = 1 << 30;
 const TURN: usize = 64;
 /// A frame that seems older than this was stamped before the wall clock was set.
 const MOST_CREDIBLE_AGE: Duration = Duration::from_secs(1);
-const NICENESS: i32 = -15;
-const TIME_SLICE_NS: u64 = 100_000;
 
 pub struct Pump {
     state: Arc<Mutex<State>>,
@@ -172,20 +169,6 @@ fn run(state: &Mutex<State>, sources: &[OwnedFd; 3]) {
             return;
         }
     }
-}
-
-/// All of these are favours that the kernel may refuse. Lateness is measured either way.
-fn ask_to_wake_promptly() {
-    let _ = rustix::thread::set_current_timer_slack(NonZeroU64::new(1));
-    let _ = rustix::process::setpriority_process(None, NICENESS);
-    // SAFETY: all zeros is a valid `sched_attr`, for the ordinary scheduling class.
-    let mut wish: libc::sched_attr = unsafe { std::mem::zeroed() };
-    wish.size = size_of_val(&wish) as u32;
-    wish.sched_nice = rustix::process::getpriority_process(None).unwrap_or(0);
-    // Since Linux 6.12 a thread with a short slice goes first when it wakes.
-    wish.sched_runtime = TIME_SLICE_NS;
-    // SAFETY: the kernel only reads `wish`, which states its own size.
-    unsafe { libc::syscall(libc::SYS_sched_setattr, 0, &raw const wish, 0) };
 }
 
 impl State {

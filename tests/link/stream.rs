@@ -1,0 +1,78 @@
+//! Stream mode, and the fall back to it.
+
+use std::process::Command;
+
+use crate::support::{Outcome, Running};
+use crate::{RTT, cases, median, once, round_trips, warning, words};
+
+#[test]
+fn round_trips_are_kept_and_the_connect_is_labelled() {
+    let summary = once(&format!(
+        "--link-mode stream {RTT} --size 100 --tls 1.2,1.3"
+    ));
+    assert_eq!(round_trips(&summary), [2, 4, 3]);
+    let case = &cases(&summary)[0];
+    assert_eq!(case["metrics"]["connect_s"]["source"], "modelled");
+    assert!(
+        case["unavailable"]["packets"]
+            .as_str()
+            .unwrap()
+            .contains("stream")
+    );
+}
+
+#[test]
+fn connections_share_the_bandwidth() {
+    let summary = once("--link-mode stream --bandwidth 4Mbit --users 4 --size 100KB --tls 1.3");
+    assert!(median(&cases(&summary)[0], "total_s") > 0.5);
+}
+
+#[test]
+fn flags_override_a_preset_and_links_multiply_into_cases() {
+    let summary =
+        once("--link-mode stream --link cable --rtt 2ms,4ms --hop none,wifi --tls 1.3 --size 1");
+    let [plain, secure] = [6, 7].map(|id| &cases(&summary)[id]);
+    assert_eq!(secure["name"], "TLS 1.3 X25519 full via wifi rtt 4ms");
+    assert_eq!(secure["baseline"], plain["id"]);
+    assert_eq!(secure["settings"]["rtt_s"], 0.004);
+    assert_eq!(secure["settings"]["up_bits_per_s"], 1e6);
+    assert!(median(secure, "connect_s") >= 0.014);
+}
+
+#[test]
+fn a_link_can_be_the_baseline() {
+    let summary = once("--link-mode stream --rtt 0,2ms --baseline rtt=0ms --tls 1.3 --size 1");
+    let last = cases(&summary).last().unwrap();
+    let baseline = &cases(&summary)[last["baseline"].as_u64().unwrap() as usize];
+    assert_eq!(baseline["name"], "TLS 1.3 X25519 full rtt 0ms");
+}
+
+/// Runs in a user namespace of its own, in which no further network namespace is allowed.
+fn without_namespaces(args: &str) -> Outcome {
+    let script = r#"echo 0 > /proc/sys/user/max_net_namespaces && exec "$@""#;
+    let mut command = Command::new("unshare");
+    command.args([
+        "-Ur",
+        "sh",
+        "-c",
+        script,
+        "sh",
+        env!("CARGO_BIN_EXE_tlscost"),
+    ]);
+    Running::start(command.args(words(args))).finish()
+}
+
+#[test]
+#[ignore = "needs unshare and user namespaces"]
+fn without_namespaces_it_falls_back_and_says_how_to_allow_them() {
+    let summary = without_namespaces("run --rtt 2ms --tls 1.3 -n 1 --json").json();
+    assert_eq!(cases(&summary)[1]["samples"]["ok"], 1);
+    assert!(
+        warning(&summary, "link_stream")
+            .unwrap()
+            .contains("CAP_NET_ADMIN")
+    );
+    let refused = without_namespaces("run --loss 3%");
+    assert_eq!(refused.status, 2);
+    assert!(refused.stderr.contains("--loss needs packet-level"));
+}
