@@ -29,6 +29,7 @@ const MAX_LOGGED_BYTES: usize = 1 << 30;
 const TURN: usize = 64;
 /// A frame that seems older than this was stamped before the wall clock was set.
 const MOST_CREDIBLE_AGE: Duration = Duration::from_secs(1);
+const LONG_WAIT: Duration = Duration::from_millis(20);
 
 pub struct Pump {
     state: Arc<Mutex<State>>,
@@ -159,7 +160,8 @@ fn run(state: &Mutex<State>, sources: &[OwnedFd; 3]) {
     ask_to_wake_promptly();
     loop {
         let next_due = lock(state).turn();
-        let limit = next_due.and_then(|due| Timespec::try_from(due - Instant::now()).ok());
+        let limit =
+            next_due.and_then(|due| Timespec::try_from(shortened(due - Instant::now())).ok());
         let mut waits = sources
             .each_ref()
             .map(|source| PollFd::new(source, PollFlags::IN));
@@ -168,6 +170,15 @@ fn run(state: &Mutex<State>, sources: &[OwnedFd; 3]) {
         if !waits[2].revents().is_empty() {
             return;
         }
+    }
+}
+
+/// Linux may let a wait run over by up to 0.5%, so a long one stops short and is finished by another.
+fn shortened(wait: Duration) -> Duration {
+    if wait > LONG_WAIT {
+        wait - wait / 100
+    } else {
+        wait
     }
 }
 
