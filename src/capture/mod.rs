@@ -1,1 +1,39 @@
-//! Reserved.
+//! From packets to connections, each with its trace.
+//!
+//! ```text
+//! file -> packet -> analyser -> flow -> reassembly -> conversation -> session -> timeline
+//! ```
+//!
+//! [`Analyser`] takes packets, and [`Streams`] one connection's bytes where no packets are seen.
+
+mod activity;
+mod analyser;
+mod blind;
+pub mod cases;
+pub mod connection;
+mod conversation;
+pub mod file;
+mod flow;
+mod framing;
+mod keys;
+pub mod link;
+mod moment;
+mod negotiation;
+mod others;
+pub mod overview;
+mod packet;
+mod phases;
+mod reassembly;
+mod secrets;
+mod session;
+pub mod spool;
+mod start;
+mod streams;
+pub mod summary;
+mod timeline;
+
+pub use analyser::{Analyser, Finished, MAX_OPEN};
+pub use conversation::Transcript;
+pub use keys::Keys;
+pub use moment::Nanos;
+pub use streams::Streams;

@@ -1,25 +1,191 @@
-//! Reserved.
+//! `tlscost capture`.
 
-use anyhow::Result;
+use std::io::IsTerminal;
+use std::path::{Path, PathBuf};
+use std::time::Instant;
 
-use super::Status;
+use anyhow::{Context, Result};
 
+use super::flags::{FileFlags, OutputFlags};
+use super::{Status, output, require};
+use crate::capture::summary::Capture;
+use crate::commands::capture::read::{self, Filter, STANDARD_INPUT};
+use crate::commands::capture::{self, saved};
+use crate::host::files::{self, Readers};
+use crate::host::interrupt;
+use crate::model::summary::Summary;
+use crate::report;
+use crate::store::{Reader, Writer};
+
+/// Split the connections of a packet capture into phases, with their time and bytes
+///
+/// It reads pcap and pcapng, plain or in gzip, and finds TLS on any port. It sends nothing and looks
+/// up no name.
 #[derive(clap::Args)]
-pub struct Args {}
+#[command(after_help = EXAMPLES)]
+#[command(mut_arg("csv", |arg| arg.help("Write a table with a row for each connection")))]
+#[command(mut_arg("output", |arg| arg.help("Save the connections, without payload or keys, for `tlscost report`")))]
+#[command(mut_arg("verbose", |arg| arg.help("Show every connection, with its phases, messages and gaps")))]
+pub struct Args {
+    /// The capture, or - for standard input
+    file: PathBuf,
 
-pub(super) fn execute(_args: Args) -> Result<Status> {
-    anyhow::bail!("not built")
+    /// A key log, as clients write to SSLKEYLOGFILE, to name the encrypted handshake messages
+    #[arg(long, alias = "keys", value_name = "FILE", help_heading = "Capture")]
+    keylog: Vec<PathBuf>,
+
+    /// A capture of the same work in plaintext, for the HTTPS/HTTP ratios
+    #[arg(long, value_name = "FILE", help_heading = "Capture")]
+    baseline: Option<PathBuf>,
+
+    /// Only connections with one of these addresses at either end, or one of these SNI names
+    #[arg(long, value_delimiter = ',', help_heading = "Filters")]
+    host: Vec<String>,
+
+    /// Only connections with one of these ports at either end
+    #[arg(long, value_delimiter = ',', help_heading = "Filters")]
+    port: Vec<u16>,
+
+    #[command(flatten)]
+    output: OutputFlags,
+
+    #[command(flatten)]
+    files: FileFlags,
 }
 
-/// Gives the output again from saved results. Several files are shards of one run, or to be set side by side.
+const EXAMPLES: &str = "\
+Examples:
+  tlscost capture watch.pcap
+  tlscost capture watch.pcapng --keylog keys.log --host api.example.com -v
+  tlscost capture https.pcap --baseline http.pcap --html report.html
+  tcpdump -w - port 443 | tlscost capture -";
+
+pub(super) fn execute(args: Args) -> Result<Status> {
+    args.check()?;
+    let start = Instant::now();
+    let header = args.files.header(capture::plan());
+    let keys = read::keys(&args.keylog)?;
+    let filter = Filter {
+        hosts: args.host,
+        ports: args.port,
+    };
+    let baseline = args.baseline.map(|path| (path, filter.for_baseline()));
+    let baseline = baseline
+        .map(|(path, filter)| read::capture(&path, Default::default(), &filter))
+        .transpose()?;
+    interrupt::catch()?;
+    let recording = read::capture(&args.file, keys, &filter)?;
+    if let Some(path) = &args.files.output {
+        let mut writer = Writer::create(path, args.files.force, &header)?;
+        saved::write(
+            &mut writer,
+            &recording,
+            baseline.as_ref(),
+            start.elapsed().as_secs_f64(),
+        )?;
+    }
+    present(
+        &capture::summarise(header, recording, baseline)?,
+        &args.output,
+        &args.files,
+    )
+}
+
+/// Gives the output again from saved results. Several files are set side by side.
 pub(super) fn replay(
-    _readers: Vec<crate::store::Reader>,
-    _output: &super::flags::OutputFlags,
-    _files: &super::flags::FileFlags,
+    readers: Vec<Reader>,
+    output: &OutputFlags,
+    files: &FileFlags,
 ) -> Result<Status> {
-    anyhow::bail!("not built")
+    let mut summaries = readers.into_iter().map(|reader| {
+        let header = reader.header.clone();
+        let (recording, baseline) = saved::read(reader)?;
+        capture::summarise(header, recording, baseline)
+    });
+    let mut first = summaries.next().context("no result file was given")??;
+    for other in summaries {
+        capture::set_beside(&mut first, other?);
+    }
+    present(&first, output, files)
 }
 
 pub(super) fn schema(generator: schemars::SchemaGenerator) -> schemars::Schema {
-    generator.into_root_schema_for::<()>()
+    generator.into_root_schema_for::<Summary<Capture>>()
+}
+
+impl Args {
+    fn check(&self) -> Result<()> {
+        let captures = || self.baseline.iter().chain([&self.file]);
+        let from_input = captures()
+            .filter(|path| *path == Path::new(STANDARD_INPUT))
+            .count();
+        require(
+            from_input < 2,
+            "only one capture can come from standard input",
+        )?;
+        require(
+            from_input == 0 || !std::io::stdin().is_terminal(),
+            "- reads a capture from a pipe, as in: tcpdump -w - | tlscost capture -",
+        )?;
+        let inputs: Vec<PathBuf> = captures()
+            .chain(&self.keylog)
+            .flat_map(|path| path.canonicalize())
+            .collect();
+        for path in [&self.files.output, &self.files.csv, &self.files.html]
+            .into_iter()
+            .flatten()
+        {
+            let is_input = path
+                .canonicalize()
+                .is_ok_and(|place| inputs.contains(&place));
+            require(
+                !is_input,
+                &format!(
+                    "{} is an input: choose another name for the output",
+                    path.display()
+                ),
+            )?;
+        }
+        self.files.check()
+    }
+}
+
+fn present(summary: &Summary<Capture>, flags: &OutputFlags, files: &FileFlags) -> Result<Status> {
+    if flags.json {
+        output::print_json(summary)?;
+    } else {
+        output::print(&report::capture::terminal::render(
+            &summary.body,
+            flags.verbose,
+        )?)?;
+        if flags.verbose {
+            for finished in summary.body.connections.iter() {
+                output::print(&report::capture::terminal::connection(
+                    &finished?.connection,
+                ))?;
+            }
+        }
+    }
+    if !flags.quiet {
+        output::warn(&summary.warnings);
+    }
+    if let Some(path) = &files.csv {
+        files::replace(
+            path,
+            &report::capture::csv::render(&summary.body)?,
+            Readers::Everyone,
+        )?;
+    }
+    if let Some(path) = &files.html {
+        files::replace(
+            path,
+            report::capture::html::render(summary)?.as_bytes(),
+            Readers::Everyone,
+        )?;
+    }
+    Ok(if interrupt::is_raised() {
+        Status::Interrupted
+    } else {
+        Status::Done
+    })
 }

@@ -85,6 +85,12 @@ pub struct BySender {
 }
 
 impl BySender {
+    pub fn only(sender: Side, count: u64) -> Self {
+        let mut counts = Self::default();
+        counts.add(sender, count);
+        counts
+    }
+
     pub fn add(&mut self, sender: Side, count: u64) {
         match sender {
             Side::Client => self.client += count,
@@ -94,6 +100,27 @@ impl BySender {
 
     pub fn total(self) -> u64 {
         self.client + self.server
+    }
+
+    pub fn swapped(self) -> Self {
+        Self {
+            client: self.server,
+            server: self.client,
+        }
+    }
+
+    pub fn minus(self, other: Self) -> Self {
+        Self {
+            client: self.client.saturating_sub(other.client),
+            server: self.server.saturating_sub(other.server),
+        }
+    }
+}
+
+impl std::ops::AddAssign for BySender {
+    fn add_assign(&mut self, other: Self) {
+        self.client = self.client.saturating_add(other.client);
+        self.server = self.server.saturating_add(other.server);
     }
 }
 

@@ -15,12 +15,12 @@ pub fn draft(version: u16) -> Option<u8> {
     matches!(high, 0x7f | 0xfb).then_some(low)
 }
 
-/// `ssl3`, `1.0` to `1.3`, `1.3-draft19`, or else the number.
+/// `ssl3`, `1.0` to `1.3` (its drafts too), or else the number.
 pub fn name(version: u16) -> String {
     match (version, draft(version)) {
         (SSL3, _) => "ssl3".to_owned(),
         (TLS10..=TLS13, _) => format!("1.{}", version - TLS10),
-        (_, Some(draft)) => format!("1.3-draft{draft}"),
+        (_, Some(_)) => "1.3".to_owned(),
         _ => format!("0x{version:04x}"),
     }
 }

@@ -1,0 +1,171 @@
+//! Both directions of a connection, in order: finds TLS in them, and keeps their timeline.
+
+use super::connection::{Protocol, Tls};
+use super::keys::Keys;
+use super::moment::{Moment, Nanos};
+use super::reassembly::Chunk;
+use super::session::Session;
+use super::start::{self, Start};
+use super::timeline::{Content, Timeline};
+use crate::model::trace::{Side, Trace};
+
+/// How far into each direction TLS is looked for.
+const SEARCHED_BYTES: u64 = 1 << 20;
+/// How far a hello is looked for in the middle of a segment.
+const CLOSELY_SEARCHED_BYTES: u64 = 1024;
+
+/// What a connection's bytes said.
+#[derive(Clone, Debug)]
+pub struct Transcript {
+    pub trace: Trace,
+    pub protocol: Protocol,
+    pub tls: Option<Tls>,
+    /// Part of the TLS handshake could not be read.
+    pub is_damaged: bool,
+}
+
+pub struct Conversation {
+    is_from_start: bool,
+    /// The side taken for the server turned out to be TLS's client.
+    is_reversed: bool,
+    is_http: bool,
+    searches: [Search; 2],
+    session: Option<Box<Session>>,
+    timeline: Timeline,
+}
+
+#[derive(Default)]
+struct Search {
+    has_found: bool,
+    passed_bytes: u64,
+    /// The few bytes that may be the start of a record.
+    undecided: Vec<u8>,
+}
+
+impl Conversation {
+    pub fn new(is_from_start: bool) -> Self {
+        Self {
+            is_from_start,
+            is_reversed: false,
+            is_http: false,
+            searches: Default::default(),
+            session: None,
+            timeline: Timeline::default(),
+        }
+    }
+
+    pub fn is_reversed(&self) -> bool {
+        self.is_reversed
+    }
+
+    pub fn feed(&mut self, sender: Side, chunk: Chunk, moment: Moment, keys: &Keys) {
+        let role = self.role(sender);
+        let search = &mut self.searches[sender as usize];
+        match &mut self.session {
+            _ if chunk.len() == 0 => {}
+            Some(session) if search.has_found => {
+                session.feed(role, chunk, moment, keys, &mut self.timeline)
+            }
+            _ if search.undecided.is_empty() => self.search(sender, chunk, moment, keys),
+            _ => {
+                let bytes = &[&std::mem::take(&mut search.undecided), chunk.bytes].concat();
+                self.search(sender, Chunk { bytes, ..chunk }, moment, keys);
+            }
+        }
+    }
+
+    /// A FIN or a reset.
+    pub fn close(&mut self, moment: Moment) {
+        self.timeline.close(moment);
+    }
+
+    pub fn finish(
+        mut self,
+        start: Nanos,
+        connected: Option<Nanos>,
+        end: Nanos,
+    ) -> (Transcript, Timeline) {
+        let has_payload = self.searches.iter().any(|search| search.passed_bytes > 0);
+        let mut transcript = Transcript {
+            trace: Trace::default(),
+            protocol: match self.session {
+                Some(_) => Protocol::Tls,
+                None if self.is_http => Protocol::Http,
+                None if has_payload => Protocol::Other,
+                None => Protocol::None,
+            },
+            tls: None,
+            is_damaged: false,
+        };
+        if let Some(session) = self.session {
+            session.finish(start, &mut self.timeline, &mut transcript);
+        }
+        self.timeline
+            .mark(&mut transcript.trace, start, connected, end);
+        (transcript, self.timeline)
+    }
+
+    fn role(&self, sender: Side) -> Side {
+        if self.is_reversed {
+            sender.other()
+        } else {
+            sender
+        }
+    }
+
+    fn search(&mut self, sender: Side, mut chunk: Chunk, moment: Moment, keys: &Keys) {
+        let passed_bytes = self.searches[sender as usize].passed_bytes;
+        self.is_from_start &= !chunk.bytes.is_empty() || passed_bytes > 0;
+        self.is_http |= passed_bytes == 0 && start::is_http(chunk.bytes);
+        let start = if chunk.bytes.is_empty() || passed_bytes > SEARCHED_BYTES {
+            Start::None
+        } else {
+            start::find(chunk.bytes, passed_bytes < CLOSELY_SEARCHED_BYTES)
+        };
+        let is_tls = self.session.is_some();
+        // An HTTP body may hold anything, a capture of TLS included.
+        let may_begin = !is_tls && !self.is_http;
+        match start {
+            Start::Hello(role, lead) if may_begin => {
+                self.is_reversed = role != sender;
+                if lead > 0 {
+                    self.timeline.note(role, Content::Data, moment.into(), 0);
+                }
+                chunk.skip(lead as u64);
+                self.begin(Session::new(true), moment);
+            }
+            Start::OldHello(length) if may_begin => {
+                self.is_reversed = sender != Side::Client;
+                self.begin(Session::after_old_hello(length), moment);
+            }
+            Start::Record if may_begin && !self.is_from_start => {
+                self.session = Some(Box::new(Session::new(false)))
+            }
+            Start::Hello(_, 0) | Start::Record if is_tls => {}
+            Start::Undecided if chunk.missing == 0 && (is_tls || may_begin) => {
+                self.searches[sender as usize].undecided = chunk.bytes.to_vec();
+                return;
+            }
+            _ => return self.pass(sender, chunk, moment),
+        }
+        self.searches[sender as usize].has_found = true;
+        self.feed(sender, chunk, moment, keys);
+    }
+
+    fn begin(&mut self, session: Session, moment: Moment) {
+        self.timeline.begin_handshake(moment);
+        self.session = Some(Box::new(session));
+    }
+
+    /// Bytes outside any record.
+    fn pass(&mut self, sender: Side, chunk: Chunk, moment: Moment) {
+        self.searches[sender as usize].passed_bytes += chunk.len();
+        let role = self.role(sender);
+        match &mut self.session {
+            Some(session) => session.lose(role, moment, &mut self.timeline),
+            None => self
+                .timeline
+                .note(role, Content::Data, moment.into(), chunk.len()),
+        }
+    }
+}

@@ -1,0 +1,348 @@
+//! One TCP connection: counts its packets, and hands its bytes in order to the conversation.
+
+use std::net::SocketAddr;
+
+use super::activity::Activity;
+use super::analyser::Finished;
+use super::connection::{Connection, Flaw};
+use super::conversation::Conversation;
+use super::keys::Keys;
+use super::moment::{Counts, Moment, Nanos, seconds_between};
+use super::packet::Segment;
+use super::phases::{self, Opening};
+use super::reassembly::{Chunk, Direction, Held};
+use crate::model::metric;
+use crate::model::trace::{BySender, Side};
+
+/// How much waits for a missing segment before that is given up.
+const MAX_HELD_BYTES: usize = 4 << 20;
+/// Up to here, where a handshake lies, bytes also wait for those that they answer.
+const ORDERED_BYTES: i64 = 128 << 10;
+const SIDES: [Side; 2] = [Side::Client, Side::Server];
+
+pub struct Flow {
+    /// In order of first packet.
+    pub number: u64,
+    client: SocketAddr,
+    server: SocketAddr,
+    start: Nanos,
+    pub end: Nanos,
+    counts: Counts,
+    ip_bytes: BySender,
+    directions: [Direction; 2],
+    opening: Opening,
+    has_fin: [bool; 2],
+    is_reset: bool,
+    is_snapped: bool,
+    activity: Activity,
+    conversation: Conversation,
+}
+
+impl Flow {
+    pub fn new(number: u64, first: &Segment, at: Nanos) -> Self {
+        let is_from_client = if first.is_syn {
+            first.acknowledged.is_none()
+        } else {
+            // A guess, which a hello corrects.
+            first.from.port() >= first.to.port()
+        };
+        let (client, server) = if is_from_client {
+            (first.from, first.to)
+        } else {
+            (first.to, first.from)
+        };
+        Self {
+            number,
+            client,
+            server,
+            start: at,
+            end: at,
+            counts: Counts::default(),
+            ip_bytes: BySender::default(),
+            directions: Default::default(),
+            opening: Opening::default(),
+            has_fin: [false; 2],
+            is_reset: false,
+            is_snapped: false,
+            activity: Activity::default(),
+            conversation: Conversation::new(first.is_syn),
+        }
+    }
+
+    /// Whether the segment opens a new connection between the same ports.
+    pub fn is_replaced_by(&self, segment: &Segment) -> bool {
+        if !segment.is_syn {
+            return false;
+        }
+        let has_payload = self
+            .directions
+            .iter()
+            .any(|direction| direction.unique_bytes > 0);
+        let origin = self.directions[self.sender(segment) as usize].origin();
+        let is_same = origin.map(|origin| origin == segment.sequence.wrapping_add(1));
+        match (segment.acknowledged, is_same) {
+            // Small devices may start every connection at the same number.
+            (None, Some(true)) => has_payload && self.is_closed(),
+            (None, Some(false)) => true,
+            (Some(_), Some(true)) => false,
+            (Some(_), Some(false)) => has_payload || self.is_closed(),
+            (_, None) => self.is_closed() || (has_payload && !self.opening.has_begun()),
+        }
+    }
+
+    pub fn add(&mut self, segment: &Segment, frame_bytes: u32, at: Nanos, keys: &Keys) {
+        let sender = self.sender(segment);
+        let moment = self.counts.pass(sender, frame_bytes.into(), at);
+        (self.start, self.end) = (self.start.min(at), self.end.max(at));
+        let bytes = BySender::only(sender, segment.ip_bytes.into());
+        self.ip_bytes += bytes;
+        self.activity.add(at, bytes);
+        self.opening.note(sender, segment, moment);
+
+        let answers = self.note_acknowledgement(sender, segment);
+        let direction = &mut self.directions[sender as usize];
+        let sequence = segment.sequence.wrapping_add(segment.is_syn.into());
+        if segment.is_syn || (direction.origin().is_none() && segment.length > 0) {
+            direction.start_at(sequence);
+        }
+        if let Some(offset) = direction.offset(sequence) {
+            let end = offset + i64::from(segment.length);
+            if segment.is_fin {
+                direction.fin_at.get_or_insert(end);
+            }
+            if segment.length > 0 {
+                direction.count(offset..end);
+            }
+            // A reset's payload is a note for people, and no part of the stream.
+            if end > direction.delivered && segment.length > 0 && !segment.is_reset {
+                self.take_payload(sender, offset, segment, answers, moment, keys);
+            }
+        }
+        self.has_fin[sender as usize] |= segment.is_fin;
+        self.is_reset |= segment.is_reset;
+        if segment.is_fin || segment.is_reset {
+            self.conversation.close(moment);
+        }
+    }
+
+    pub fn is_closed(&self) -> bool {
+        self.is_reset || self.has_fin == [true; 2]
+    }
+
+    pub fn held_bytes(&self) -> usize {
+        self.directions[0].held_bytes + self.directions[1].held_bytes
+    }
+
+    /// Delivers what is held, without waiting any longer for what is missing.
+    pub fn give_up_waiting(&mut self, keys: &Keys) {
+        let oldest = |flow: &Self| {
+            let age = |side: Side| {
+                Some((
+                    flow.directions[side as usize]
+                        .first_held()?
+                        .1
+                        .moment
+                        .number(),
+                    side,
+                ))
+            };
+            SIDES
+                .into_iter()
+                .filter_map(age)
+                .min_by_key(|(number, _)| *number)
+        };
+        while let Some((_, side)) = oldest(self) {
+            self.release(side, keys);
+            self.release_ready(keys);
+        }
+    }
+
+    pub fn finish(mut self, keys: &Keys) -> Finished {
+        self.give_up_waiting(keys);
+        let is_reversed = self.conversation.is_reversed();
+        let orient = |counts: BySender| {
+            if is_reversed {
+                counts.swapped()
+            } else {
+                counts
+            }
+        };
+        let by_sender = |count: fn(&Direction) -> u64| {
+            let [client, server] = self.directions.each_ref().map(count);
+            orient(BySender { client, server })
+        };
+        let missing_bytes = by_sender(Direction::missing_bytes);
+        let (mut transcript, timeline) =
+            self.conversation
+                .finish(self.start, self.opening.connected_at(), self.end);
+        let mut trace = std::mem::take(&mut transcript.trace);
+        trace.bytes = by_sender(|direction| direction.unique_bytes);
+        let mut metrics = trace.metrics();
+        metrics.set(metric::WIRE_SENT, orient(self.ip_bytes).client as f64);
+        metrics.set(metric::WIRE_RECEIVED, orient(self.ip_bytes).server as f64);
+        metrics.set(metric::PACKETS, self.counts.packets.total() as f64);
+
+        let has_begun = self.opening.syn.is_some();
+        let is_unfinished = timeline.handshake_start.is_some() && timeline.handshake_end.is_none();
+        let flaws = [
+            (Flaw::NoStart, !has_begun),
+            (
+                Flaw::NotConnected,
+                has_begun && self.opening.connected_at().is_none(),
+            ),
+            (Flaw::Gap, missing_bytes.total() > 0),
+            (Flaw::Snapped, self.is_snapped && transcript.is_damaged),
+            (
+                Flaw::Unreadable,
+                transcript.is_damaged && !self.is_snapped && missing_bytes.total() == 0,
+            ),
+            (Flaw::UnfinishedHandshake, is_unfinished),
+            (Flaw::NoEnd, !self.is_reset && self.has_fin == [false; 2]),
+        ];
+        let incomplete: Vec<Flaw> = flaws
+            .into_iter()
+            .filter_map(|(flaw, holds)| holds.then_some(flaw))
+            .collect();
+        let (client, server) = if is_reversed {
+            (self.server, self.client)
+        } else {
+            (self.client, self.server)
+        };
+        let whole = Moment {
+            at: self.end,
+            before: self.counts,
+            after: self.counts,
+        };
+        let connection = Connection {
+            id: self.number,
+            case: None,
+            client,
+            server,
+            protocol: transcript.protocol,
+            complete: incomplete.is_empty(),
+            incomplete,
+            reset: self.is_reset,
+            started_unix_s: seconds_between(0, self.start),
+            duration_s: seconds_between(self.start, self.end),
+            rtt_s: self.opening.round_trip_s(),
+            packets: orient(self.counts.packets),
+            frame_bytes: orient(self.counts.frame_bytes),
+            payload_bytes: trace.bytes,
+            repeated_bytes: by_sender(|direction| direction.repeated_bytes),
+            missing_bytes,
+            handshake_bytes: trace.handshake_bytes,
+            negotiated: trace.negotiated.clone(),
+            tls: transcript.tls,
+            messages: trace.messages.clone(),
+            phases: phases::split(self.start, &self.opening, &timeline, whole, orient),
+            gaps: phases::gaps(self.start, &self.opening, &timeline, is_reversed),
+        };
+        Finished {
+            connection,
+            metrics,
+            activity: self.activity.bursts(self.start, orient),
+            trace,
+        }
+    }
+
+    fn sender(&self, segment: &Segment) -> Side {
+        if segment.from == self.client {
+            Side::Client
+        } else {
+            Side::Server
+        }
+    }
+
+    /// How much of the other direction the sender has received.
+    fn note_acknowledgement(&mut self, sender: Side, segment: &Segment) -> Option<i64> {
+        let number = segment.acknowledged.filter(|_| !segment.is_reset)?;
+        let other = &mut self.directions[sender.other() as usize];
+        // The first acknowledgement stands in for a SYN that is late or lost.
+        if other.origin().is_none() && self.opening.has_begun() {
+            other.start_at(number);
+        }
+        let offset = other.offset(number)?;
+        other.acknowledged = other.acknowledged.max(offset);
+        Some(offset)
+    }
+
+    fn take_payload(
+        &mut self,
+        sender: Side,
+        offset: i64,
+        segment: &Segment,
+        answers: Option<i64>,
+        moment: Moment,
+        keys: &Keys,
+    ) {
+        let missing = u64::from(segment.length) - segment.payload.len() as u64;
+        self.is_snapped |= missing > 0;
+        if self.is_ready(sender, offset, answers) {
+            self.deliver(
+                sender,
+                offset,
+                Chunk {
+                    bytes: segment.payload,
+                    missing,
+                },
+                moment,
+                keys,
+            );
+        } else {
+            let held = Held {
+                bytes: segment.payload.to_vec(),
+                missing,
+                moment,
+                answers,
+            };
+            self.directions[sender as usize].hold(offset, held);
+        }
+        self.release_ready(keys);
+        if self.held_bytes() > MAX_HELD_BYTES {
+            self.give_up_waiting(keys);
+        }
+    }
+
+    fn is_ready(&self, sender: Side, offset: i64, answers: Option<i64>) -> bool {
+        let other = &self.directions[sender.other() as usize];
+        let answered = answers.unwrap_or(0).min(other.fin_at.unwrap_or(i64::MAX));
+        offset <= self.directions[sender as usize].delivered
+            && (offset > ORDERED_BYTES || answered <= other.delivered)
+    }
+
+    fn release_ready(&mut self, keys: &Keys) {
+        let has_ready = |flow: &Self, side: Side| {
+            let first = flow.directions[side as usize].first_held();
+            first.is_some_and(|(offset, held)| flow.is_ready(side, offset, held.answers))
+        };
+        while let Some(side) = SIDES.into_iter().find(|&side| has_ready(self, side)) {
+            self.release(side, keys);
+        }
+    }
+
+    fn release(&mut self, sender: Side, keys: &Keys) {
+        let direction = &mut self.directions[sender as usize];
+        let Some((offset, held)) = direction.release() else {
+            return;
+        };
+        let reached = direction.delivered;
+        let hole = Chunk {
+            bytes: &[],
+            missing: (offset - reached).max(0) as u64,
+        };
+        self.deliver(sender, reached, hole, held.moment, keys);
+        let chunk = Chunk {
+            bytes: &held.bytes,
+            missing: held.missing,
+        };
+        self.deliver(sender, offset, chunk, held.moment, keys);
+    }
+
+    fn deliver(&mut self, sender: Side, offset: i64, chunk: Chunk, moment: Moment, keys: &Keys) {
+        if let Some((chunk, moment)) =
+            self.directions[sender as usize].deliver(offset, chunk, moment)
+        {
+            self.conversation.feed(sender, chunk, moment, keys);
+        }
+    }
+}

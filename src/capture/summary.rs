@@ -1,0 +1,116 @@
+//! The JSON summary of a capture. Doc comments here become its schema.
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::connection::Connection;
+use super::overview::{Server, Totals};
+use super::spool::Spool;
+use crate::model::summary::CaseSummary;
+
+#[derive(Serialize, JsonSchema)]
+pub struct Capture {
+    /// The command that repeats the analysis.
+    pub repeat: String,
+    #[serde(flatten)]
+    pub overview: Overview,
+    /// The main results, in sentences for people.
+    pub findings: Vec<String>,
+    /// Most bytes first.
+    pub servers: Vec<Server>,
+    /// The capture given with `--baseline`.
+    pub baseline: Option<Overview>,
+    /// This capture's totals over the baseline's.
+    pub ratios: Option<Ratios>,
+    /// Where several result files stand side by side: those after the first.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub others: Vec<Overview>,
+    /// Alike connections, with statistics. The baseline's come first.
+    pub cases: Vec<CaseSummary>,
+    /// In order of first packet.
+    #[schemars(with = "Vec<Connection>")]
+    pub connections: Spool,
+}
+
+/// One capture file as a whole.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Overview {
+    pub file: String,
+    /// The name given with `--label`.
+    pub label: Option<String>,
+    /// False if the file was cut short or damaged, or reading was interrupted.
+    pub read_to_end: bool,
+    #[serde(flatten)]
+    pub traffic: Traffic,
+    /// A key log was given, or the file held one.
+    pub has_keys: bool,
+    /// Connections that `--host` and `--port` left out.
+    pub filtered_out: u64,
+    /// Of the TCP connections that passed the filters.
+    pub totals: Totals,
+}
+
+impl Overview {
+    pub fn name(&self) -> &str {
+        self.label.as_deref().unwrap_or(&self.file)
+    }
+}
+
+/// Every packet of the file, whatever the filters.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Traffic {
+    #[serde(flatten)]
+    pub all: Volume,
+    /// What is not TCP: `quic`, `dtls`, `udp`, `icmp`, `icmpv6`, `ip_fragment`, `unknown_link`,
+    /// `without_time` or `other`.
+    pub not_analysed: BTreeMap<Cow<'static, str>, Volume>,
+    /// Connections that were ended while still open, because too many were.
+    pub ended_early: u64,
+}
+
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Volume {
+    pub packets: u64,
+    pub frame_bytes: u64,
+}
+
+impl Volume {
+    pub(super) fn add(&mut self, frame_bytes: u32) {
+        self.packets += 1;
+        self.frame_bytes += u64::from(frame_bytes);
+    }
+}
+
+/// Each is null where the baseline's figure is 0 or missing.
+#[derive(Clone, Copy, Debug, Serialize, JsonSchema)]
+pub struct Ratios {
+    pub connections: Option<f64>,
+    pub active_s: Option<f64>,
+    pub packets: Option<f64>,
+    pub frame_bytes: Option<f64>,
+    /// Of the frames that servers sent.
+    pub downloaded_frame_bytes: Option<f64>,
+    pub payload_bytes: Option<f64>,
+}
+
+impl Ratios {
+    pub fn between(capture: &Overview, baseline: &Overview) -> Self {
+        let ratio = |figure: fn(&Overview) -> f64| {
+            Some(figure(capture) / figure(baseline)).filter(|ratio| ratio.is_finite())
+        };
+        Self {
+            connections: ratio(|file| file.totals.connections as f64),
+            active_s: ratio(|file| file.totals.active_s),
+            packets: ratio(|file| file.totals.packets.total() as f64),
+            frame_bytes: ratio(|file| file.totals.frame_bytes.total() as f64),
+            downloaded_frame_bytes: ratio(|file| file.totals.frame_bytes.server as f64),
+            payload_bytes: ratio(|file| file.totals.payload_bytes.total() as f64),
+        }
+    }
+}

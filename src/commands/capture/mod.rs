@@ -1,0 +1,190 @@
+//! `tlscost capture`: read packets, group the connections, summarise.
+
+mod findings;
+pub mod read;
+pub mod saved;
+mod warnings;
+
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+
+use crate::analysis::Analysis;
+use crate::capture::cases::{self, Cases};
+use crate::capture::overview::{Ledger, Server};
+use crate::capture::spool::Spool;
+use crate::capture::summary::{Capture, Overview, Ratios};
+use crate::model::entry::{Entry, Header};
+use crate::model::plan::Plan;
+use crate::model::summary::{CaseSummary, Summary, Warning};
+use crate::model::{FORMAT, metric};
+use crate::tls::weakness;
+use warnings::Doubts;
+
+/// Enough to pick a typical handshake from.
+const DETAILED_SAMPLES: u32 = 25;
+
+/// What was read of one capture file. Every output is made from this.
+#[derive(Default)]
+pub struct Recording {
+    pub overview: Overview,
+    pub warnings: Vec<Warning>,
+    pub connections: Spool,
+}
+
+pub fn plan() -> Plan {
+    let reasons = [
+        (
+            metric::DNS,
+            "look-ups are not tied to a capture's connections",
+        ),
+        (metric::CLIENT_CPU, "a capture does not show CPU time"),
+        (metric::SERVER_CPU, "a capture does not show CPU time"),
+        (metric::HEAP_PEAK, "a capture does not show memory"),
+        (metric::THROUGHPUT, "a capture's requests are not parsed"),
+        (metric::REQUEST_RATE, "a capture's requests are not parsed"),
+    ];
+    Plan {
+        command: "capture".to_owned(),
+        unavailable: reasons
+            .map(|(name, reason)| (name.to_owned(), reason.to_owned()))
+            .into(),
+        ..Plan::default()
+    }
+}
+
+pub fn summarise(
+    header: Header,
+    mut capture: Recording,
+    mut baseline: Option<Recording>,
+) -> Result<Summary<Capture>> {
+    let mut cases = Cases::default();
+    let mut warnings = Vec::new();
+    if let Some(baseline) = &mut baseline {
+        baseline.sum_up(&mut cases, true)?;
+        let of_baseline = |warning: &Warning| {
+            Warning::new(
+                &warning.code,
+                format!("In the baseline: {}", warning.message),
+            )
+        };
+        warnings.extend(baseline.warnings.iter().map(of_baseline));
+    }
+    let servers = capture.sum_up(&mut cases, false)?;
+    capture.overview.label.clone_from(&header.label);
+    warnings.append(&mut capture.warnings);
+    let summaries = analyse(
+        &header,
+        &cases,
+        baseline.iter().chain([&capture]),
+        &mut warnings,
+    )?;
+    let baseline = baseline.map(|baseline| baseline.overview);
+    let mut body = Capture {
+        repeat: header.repeat,
+        ratios: baseline
+            .as_ref()
+            .map(|baseline| Ratios::between(&capture.overview, baseline)),
+        overview: capture.overview,
+        findings: Vec::new(),
+        servers,
+        baseline,
+        others: Vec::new(),
+        cases: summaries,
+        connections: capture.connections,
+    };
+    body.findings = findings::write(&body);
+    warnings.extend(warnings::of_cases(&body, &cases));
+    Ok(Summary {
+        format: FORMAT,
+        command: header.plan.command,
+        environment: header.environment,
+        warnings,
+        body,
+    })
+}
+
+/// Sets another result beside the first: its totals and its cases, under its name.
+pub fn set_beside(first: &mut Summary<Capture>, other: Summary<Capture>) {
+    let name = other.body.overview.name().to_owned();
+    let offset = first.body.cases.len();
+    first
+        .body
+        .cases
+        .extend(other.body.cases.into_iter().map(|case| CaseSummary {
+            id: case.id + offset,
+            baseline: case.baseline.map(|id| id + offset),
+            name: format!("{name}: {}", case.name),
+            ..case
+        }));
+    let named =
+        |warning: Warning| Warning::new(&warning.code, format!("In {name}: {}", warning.message));
+    first.warnings.extend(other.warnings.into_iter().map(named));
+    first.body.others.push(other.body.overview);
+}
+
+impl Recording {
+    fn sum_up(&mut self, cases: &mut Cases, is_baseline: bool) -> Result<Vec<Server>> {
+        let (mut ledger, mut doubts) = (Ledger::default(), Doubts::default());
+        self.connections.arrange(|finished| {
+            ledger.add(&finished.connection);
+            doubts.add(&finished.connection);
+            cases.place(&finished.connection, is_baseline)
+        })?;
+        let (totals, servers) = ledger.finish();
+        self.overview.totals = totals;
+        self.warnings.extend(doubts.warnings(&self.overview));
+        Ok(servers)
+    }
+}
+
+fn analyse<'a>(
+    header: &Header,
+    cases: &Cases,
+    recordings: impl Iterator<Item = &'a Recording>,
+    warnings: &mut Vec<Warning>,
+) -> Result<Vec<CaseSummary>> {
+    let mut header = header.clone();
+    header.plan.cases = cases.plan();
+    let mut analysis = Analysis::new(header);
+    let mut counts = BTreeMap::<usize, u32>::new();
+    for finished in recordings.flat_map(|recording| recording.connections.iter()) {
+        let finished = finished?;
+        let Some(case) = finished.connection.case else {
+            continue;
+        };
+        let count = counts.entry(case).or_default();
+        let mut sample = cases::sample(&finished, case, *count);
+        sample.detail = sample.detail.filter(|_| *count < DETAILED_SAMPLES);
+        if let (Some(detail), Some(negotiated)) =
+            (&mut sample.detail, &finished.connection.negotiated)
+        {
+            detail.insecure = weakness::of_connection(negotiated, &[]);
+            detail.insecure.extend(
+                (negotiated.version == "ssl3").then(|| "SSL 3.0 is broken (RFC 7568)".to_owned()),
+            );
+        }
+        analysis.add(&Entry::Sample(sample));
+        *count += 1;
+    }
+    let summary = analysis.finish();
+    // The others advise on how to repeat a run, which a capture is not.
+    warnings.extend(
+        summary
+            .warnings
+            .into_iter()
+            .filter(|warning| warning.code == "insecure"),
+    );
+    let mut summaries = summary.body.cases;
+    for case in summaries.iter_mut().filter(|case| cases.is_open(case.id)) {
+        let known = plan().unavailable;
+        let others = case
+            .unavailable
+            .iter_mut()
+            .filter(|(name, _)| !known.contains_key(*name) && !name.starts_with("handshake_"));
+        others.for_each(|(_, reason)| {
+            *reason = "the connections were still open when the capture ended".to_owned()
+        });
+    }
+    Ok(summaries)
+}

@@ -1,0 +1,283 @@
+//! The tables of a capture's report, as text.
+
+use std::io;
+
+use crate::capture::cases::FRAME_BYTES;
+use crate::capture::connection::{Connection, Phase, Protocol};
+use crate::capture::overview::Totals;
+use crate::capture::summary::{Capture, Overview};
+use crate::model::metric;
+use crate::model::summary::CaseSummary;
+use crate::model::trace::Side;
+use crate::model::units::{format_bytes, format_count, format_seconds, plural};
+use crate::report::breakdown;
+
+const ABSENT: &str = "-";
+pub const CASES_NOTE: &str = "Times are medians, and bytes are means of whole frames. Sizes in names leave out the handshake.";
+
+/// The first cell of a row names it.
+pub struct Table {
+    pub headings: &'static [&'static str],
+    pub rows: Vec<Vec<String>>,
+    /// How many more rows there would be.
+    pub left_out: usize,
+}
+
+impl Table {
+    fn new(
+        headings: &'static [&'static str],
+        rows: impl ExactSizeIterator<Item = Vec<String>>,
+        most: usize,
+    ) -> Self {
+        Self {
+            headings,
+            left_out: rows.len().saturating_sub(most),
+            rows: rows.take(most).collect(),
+        }
+    }
+}
+
+pub fn heading(overview: &Overview) -> String {
+    let (totals, traffic) = (&overview.totals, &overview.traffic);
+    let mut text = format!(
+        "{}: {}, {} ({} with TLS) to {}.",
+        overview.name(),
+        plural(traffic.all.packets as usize, "packet"),
+        plural(totals.connections as usize, "TCP connection"),
+        format_count(totals.tls_connections as f64),
+        plural(totals.servers as usize, "server"),
+    );
+    if overview.filtered_out > 0 {
+        text += &format!(
+            " The filters left out {} more.",
+            format_count(overview.filtered_out as f64)
+        );
+    }
+    let others: Vec<String> = (traffic.not_analysed.iter())
+        .map(|(name, volume)| {
+            format!(
+                "{name} ({}, {})",
+                plural(volume.packets as usize, "packet"),
+                format_bytes(volume.frame_bytes as f64)
+            )
+        })
+        .collect();
+    if !others.is_empty() {
+        text += &format!(" Not analysed: {}.", others.join(", "));
+    }
+    text
+}
+
+const TOTALS: &[&str] = &[
+    "",
+    "count",
+    "bytes",
+    "active\ntime",
+    "handshake\nbytes",
+    "handshake\ntime",
+    "could\nresume",
+    "could\nreuse",
+];
+
+pub fn servers(capture: &Capture, most: usize) -> Table {
+    Table::new(
+        TOTALS,
+        capture
+            .servers
+            .iter()
+            .map(|server| totals(&server.name, &server.totals)),
+        most,
+    )
+}
+
+/// Empty for one file alone.
+pub fn files(capture: &Capture) -> Table {
+    let all: Vec<&Overview> = capture
+        .baseline
+        .iter()
+        .chain([&capture.overview])
+        .chain(&capture.others)
+        .collect();
+    let shown = if all.len() > 1 { &all[..] } else { &[] };
+    Table::new(
+        TOTALS,
+        shown.iter().map(|file| totals(file.name(), &file.totals)),
+        usize::MAX,
+    )
+}
+
+/// The commonest first.
+pub fn cases(capture: &Capture, most: usize) -> Table {
+    let mut cases: Vec<&CaseSummary> = capture.cases.iter().collect();
+    cases.sort_by_key(|case| std::cmp::Reverse(case.samples.ok));
+    let row = |case: &CaseSummary| {
+        let total = case.metric(metric::TOTAL);
+        vec![
+            case.name.clone(),
+            format_count(case.samples.ok as f64),
+            seconds(case.median(metric::CONNECT)),
+            seconds(case.median(metric::HANDSHAKE)),
+            seconds(total.map(|total| total.median)),
+            seconds(total.filter(|total| total.n > 1).map(|total| total.p95)),
+            case.mean(FRAME_BYTES)
+                .map_or(ABSENT.to_owned(), format_bytes),
+        ]
+    };
+    Table::new(
+        &[
+            "case",
+            "count",
+            "connect",
+            "handshake",
+            "total",
+            "p95",
+            "bytes",
+        ],
+        cases.into_iter().map(row),
+        most,
+    )
+}
+
+pub fn first_connections(capture: &Capture, most: usize) -> io::Result<Vec<Connection>> {
+    capture
+        .connections
+        .iter()
+        .take(most)
+        .map(|finished| Ok(finished?.connection))
+        .collect()
+}
+
+pub fn title(connection: &Connection) -> String {
+    format!(
+        "Connection {}: {} to {}",
+        connection.id, connection.client, connection.server
+    )
+}
+
+pub fn remarks(connection: &Connection) -> Vec<String> {
+    let mut facts = vec![match (&connection.negotiated, connection.protocol) {
+        (Some(negotiated), _) => breakdown::describe(negotiated),
+        (None, Protocol::Tls) => "TLS, without a readable ServerHello".to_owned(),
+        (None, Protocol::Http) => "HTTP".to_owned(),
+        (None, Protocol::Other) => "no TLS was found".to_owned(),
+        (None, Protocol::None) => "no payload".to_owned(),
+    }];
+    if let Some(tls) = &connection.tls {
+        let notes = [
+            (tls.starttls, "after plaintext"),
+            (tls.hello_retry_request, "after a HelloRetryRequest"),
+            (
+                tls.client_certificate == Some(true),
+                "with a client certificate",
+            ),
+            (
+                tls.inferred && connection.handshake_bytes.is_some(),
+                "end of handshake inferred",
+            ),
+        ];
+        facts.extend(
+            notes
+                .iter()
+                .filter(|(holds, _)| *holds)
+                .map(|(_, note)| note.to_string()),
+        );
+        facts.extend(tls.alert.map(|number| format!("ended by alert {number}")));
+    }
+    facts.extend(
+        connection
+            .rtt_s
+            .map(|rtt_s| format!("round trip {}", format_seconds(rtt_s))),
+    );
+    let repeated = connection.repeated_bytes.total();
+    facts.extend((repeated > 0).then(|| format!("{} repeated", format_bytes(repeated as f64))));
+    let flaws: Vec<&str> = connection
+        .incomplete
+        .iter()
+        .map(|flaw| flaw.words())
+        .collect();
+    let incomplete = (!flaws.is_empty()).then(|| format!("incomplete: {}", flaws.join("; ")));
+    [facts.join(", ")].into_iter().chain(incomplete).collect()
+}
+
+pub fn phases(connection: &Connection) -> Table {
+    let whole = Phase {
+        duration_s: connection.duration_s,
+        packets: connection.packets,
+        frame_bytes: connection.frame_bytes,
+    };
+    let rows: Vec<Vec<String>> = (connection.phases.named().chain([("all", whole)]))
+        .map(|(name, phase)| {
+            let counts = [
+                phase.packets.client,
+                phase.packets.server,
+                phase.frame_bytes.client,
+                phase.frame_bytes.server,
+            ];
+            let cells = counts.map(|count| format_count(count as f64));
+            [name.to_owned(), format_seconds(phase.duration_s)]
+                .into_iter()
+                .chain(cells)
+                .collect()
+        })
+        .collect();
+    Table::new(
+        &[
+            "phase",
+            "time",
+            "packets up",
+            "packets down",
+            "bytes up",
+            "bytes down",
+        ],
+        rows.into_iter(),
+        usize::MAX,
+    )
+}
+
+pub fn gaps(connection: &Connection) -> Table {
+    let rows = connection.gaps.iter().map(|gap| {
+        vec![
+            if gap.side == Side::Client {
+                "client"
+            } else {
+                "server"
+            }
+            .to_owned(),
+            format_seconds(gap.at_s),
+            format_seconds(gap.duration_s),
+            seconds(gap.network_s),
+            format_seconds(gap.flight_s),
+        ]
+    });
+    Table::new(
+        &[
+            "waiting for",
+            "from",
+            "gap",
+            "of it network",
+            "then sending",
+        ],
+        rows,
+        usize::MAX,
+    )
+}
+
+fn totals(name: &str, totals: &Totals) -> Vec<String> {
+    let share = |share: Option<f64>| {
+        share.map_or(ABSENT.to_owned(), |share| format!("{:.1}%", 100.0 * share))
+    };
+    vec![
+        name.to_owned(),
+        format_count(totals.connections as f64),
+        format_bytes(totals.frame_bytes.total() as f64),
+        format_seconds(totals.active_s),
+        share(totals.handshake_share_of_bytes),
+        share(totals.handshake_share_of_time),
+        format_count(totals.could_have_resumed as f64),
+        format_count(totals.could_have_reused as f64),
+    ]
+}
+
+fn seconds(value: Option<f64>) -> String {
+    value.map_or(ABSENT.to_owned(), format_seconds)
+}
