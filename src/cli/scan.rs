@@ -1,25 +1,221 @@
-//! Reserved.
+//! `tlscost scan`.
 
-use anyhow::Result;
+use std::net::Ipv6Addr;
+use std::path::PathBuf;
+use std::time::Duration;
 
-use super::Status;
+use anyhow::{Context, Result};
+use clap::value_parser;
+use url::Url;
 
+use super::flags::{FileFlags, OutputFlags, parse_positive_duration};
+use super::{Status, explain, output};
+use crate::client::{Options, Pin};
+use crate::commands::scan::{self, Collection};
+use crate::host::files::{self, Readers};
+use crate::host::interrupt;
+use crate::http::target::{self, Target};
+use crate::model::UsageError;
+use crate::model::entry::Header;
+use crate::model::plan::Plan;
+use crate::model::scan::Scan;
+use crate::model::summary::Summary;
+use crate::report::scan as report;
+use crate::scan::{Manner, Scanner};
+use crate::store::{Reader, Writer};
+use crate::tls::Identity;
+
+const MAX_NAME_BYTES: usize = 253;
+
+/// Show what a server offers, and what of that is expensive
+///
+/// It makes ordinary handshakes, at most four at a time, and probes for no vulnerability.
 #[derive(clap::Args)]
-pub struct Args {}
+#[command(after_help = EXAMPLES, next_help_heading = "Target")]
+pub struct Args {
+    /// The servers, shown side by side [default port: 443]
+    #[arg(value_name = "HOST[:PORT]", required = true, num_args = 1..=256)]
+    hosts: Vec<String>,
 
-pub(super) fn execute(_args: Args) -> Result<Status> {
-    anyhow::bail!("not built")
+    /// The limit for one connection
+    #[arg(long, value_name = "DURATION", default_value = "5s", value_parser = parse_positive_duration)]
+    timeout: Duration,
+
+    /// The server's initial congestion window, for pricing its first flight
+    #[arg(long, value_name = "PACKETS", default_value = "10", value_parser = value_parser!(u64).range(1..=1000))]
+    initcwnd: u64,
+
+    /// Do not send HEAD /, which learns the server's software
+    #[arg(long)]
+    no_http: bool,
+
+    #[command(flatten)]
+    peer: PeerFlags,
+
+    #[command(flatten)]
+    output: OutputFlags,
+
+    #[command(flatten)]
+    files: FileFlags,
 }
 
-/// Gives the output again from saved results. Several files are shards of one run, or to be set side by side.
+const EXAMPLES: &str = "\
+Examples:
+  tlscost scan example.com
+  tlscost scan www.example.com api.example.com:8443 --html servers.html
+  tlscost scan mail.example.com:993 --no-http
+  tlscost scan example.com --resolve example.com:443:192.0.2.10 --json";
+
+/// How `scan` and `check` find a server and judge its certificate.
+#[derive(clap::Args)]
+#[command(next_help_heading = "Connection, as in curl")]
+pub struct PeerFlags {
+    /// Connect to this address for that host and port. May be repeated
+    #[arg(long, value_name = "HOST:PORT:ADDRESS")]
+    resolve: Vec<Pin>,
+
+    /// The server name to send, and to verify the certificate against
+    #[arg(long, value_name = "NAME", value_parser = parse_name)]
+    sni: Option<String>,
+
+    /// Do not verify the server's certificate
+    #[arg(short = 'k', long)]
+    insecure: bool,
+
+    /// Trust these CA certificates, and no others (PEM or DER)
+    #[arg(long, value_name = "FILE")]
+    cacert: Option<PathBuf>,
+
+    /// A client certificate, followed by its chain (PEM or DER)
+    #[arg(long, value_name = "FILE")]
+    cert: Option<PathBuf>,
+
+    /// Its private key, if that is in another file
+    #[arg(long, value_name = "FILE", requires = "cert")]
+    key: Option<PathBuf>,
+}
+
+impl PeerFlags {
+    pub fn options(&self) -> Result<Options> {
+        let identity = (self.cert.as_deref()).map(|cert| Identity::load(cert, self.key.as_deref()));
+        Ok(Options {
+            pins: self.resolve.clone(),
+            sni: self.sni.clone(),
+            skips_verification: self.insecure,
+            ca_file: self.cacert.clone(),
+            identity: identity.transpose()?,
+            ..Options::default()
+        })
+    }
+}
+
+pub(super) fn execute(args: Args) -> Result<Status> {
+    let hosts = args.hosts.iter().map(|host| parse_host(host));
+    let hosts = hosts.collect::<Result<Vec<_>, _>>().map_err(UsageError)?;
+    args.files.check()?;
+    let manner = Manner {
+        timeout: args.timeout,
+        initial_window: args.initcwnd,
+        speaks_http: !args.no_http,
+    };
+    let scanner = Scanner::new(args.peer.options()?, manner)?;
+    let header = args.files.header(Plan {
+        command: "scan".to_owned(),
+        ..Plan::default()
+    });
+    let path = args.files.output.as_deref();
+    let writer = path.map(|path| Writer::create(path, args.files.force, &header));
+    let mut writer = writer.transpose()?;
+    interrupt::catch()?;
+    let mut collection = Collection::default();
+    let ended = scan::scan(&scanner, &hosts, &mut |entry| {
+        collection.add(&header, entry)?;
+        writer.iter_mut().try_for_each(|file| file.append(entry))
+    });
+    let summary = collection.summarise(&header);
+    let status = present(&summary, &header, &args.output, &args.files)?;
+    Ok(ended.map_or_else(|error| explain(&error), |()| status))
+}
+
+/// Gives the output again from saved results. Several files are set side by side.
 pub(super) fn replay(
-    _readers: Vec<crate::store::Reader>,
-    _output: &super::flags::OutputFlags,
-    _files: &super::flags::FileFlags,
+    readers: Vec<Reader>,
+    output: &OutputFlags,
+    files: &FileFlags,
 ) -> Result<Status> {
-    anyhow::bail!("not built")
+    let first = readers.first().context("no file was given")?.header.clone();
+    let (count, mut collection) = (readers.len(), Collection::default());
+    for reader in readers {
+        let header = reader.header.clone();
+        for entry in reader {
+            collection.add(&header, &entry?)?;
+        }
+    }
+    let is_whole = collection.ended >= count;
+    let status = present(&collection.summarise(&first), &first, output, files)?;
+    anyhow::ensure!(is_whole, "the scan was cut short, so hosts are missing");
+    Ok(status)
 }
 
 pub(super) fn schema(generator: schemars::SchemaGenerator) -> schemars::Schema {
-    generator.into_root_schema_for::<()>()
+    generator.into_root_schema_for::<Summary<Scan>>()
+}
+
+fn present(
+    summary: &Summary<Scan>,
+    header: &Header,
+    flags: &OutputFlags,
+    files: &FileFlags,
+) -> Result<Status> {
+    let hosts = summary.body.hosts();
+    if flags.json {
+        output::print_json(summary)?;
+    } else {
+        output::print(&report::terminal(hosts, flags.verbose))?;
+    }
+    if !flags.quiet {
+        output::warn(&summary.warnings);
+    }
+    if let Some(path) = &files.csv {
+        files::replace(path, &report::csv(hosts)?, Readers::Everyone)?;
+    }
+    if let Some(path) = &files.html {
+        let page = report::html(summary, Some(&header.repeat));
+        files::replace(path, page.as_bytes(), Readers::Everyone)?;
+    }
+    let mut status = Status::Done;
+    for host in hosts {
+        if let Some(error) = &host.error {
+            output::tell("error", &format!("{}: {error}", host.name()));
+            status = Status::NotMeasured;
+        }
+    }
+    Ok(status)
+}
+
+/// Also takes a URL, of which it keeps the host and the port.
+fn parse_host(text: &str) -> Result<Url, String> {
+    let text = text.trim();
+    let url = match text.parse::<Ipv6Addr>() {
+        Ok(address) => format!("https://[{address}]"),
+        Err(_) if text.contains("://") => text.to_owned(),
+        Err(_) => format!("https://{text}"),
+    };
+    let url = url.parse::<Target>()?.url(None);
+    if !target::is_tls(&url) {
+        return Err(format!("{}:// has no TLS to scan", url.scheme()));
+    }
+    if !text.contains("://") && url.path() != "/" {
+        return Err("write HOST or HOST:PORT: a scan takes no path and no address range".into());
+    }
+    parse_name(target::host(&url))?;
+    let host = url.host_str().unwrap_or_default();
+    Url::parse(&format!("https://{host}:{}/", target::port(&url))).map_err(|e| e.to_string())
+}
+
+fn parse_name(text: &str) -> Result<String, String> {
+    let is_name = text.len() <= MAX_NAME_BYTES && text.bytes().all(|b| b.is_ascii_graphic());
+    is_name
+        .then(|| text.to_owned())
+        .ok_or_else(|| "a server name has up to 253 ASCII characters, and no spaces".to_owned())
 }

@@ -1,14 +1,18 @@
 //! Decoding a peer's certificate for people.
 
+use std::cmp::Ordering;
 use std::ffi::CStr;
 use std::net::IpAddr;
 
 use foreign_types::ForeignType;
+use jiff::civil::DateTime;
 use openssl::pkey::{PKey, Public};
 use openssl::x509::{X509NameRef, X509Ref};
 
 use super::ffi;
+use crate::model::scan::Link;
 use crate::model::trace::Certificate;
+use crate::wire::groups;
 
 pub fn describe(certificate: &X509Ref) -> Certificate {
     let key = certificate.public_key().ok();
@@ -26,6 +30,42 @@ pub fn describe(certificate: &X509Ref) -> Certificate {
         not_after: certificate.not_after().to_string(),
         bytes: certificate.to_der().map_or(0, |der| der.len() as u64),
     }
+}
+
+/// What a scan tells of each certificate in a chain.
+pub fn link(certificate: &X509Ref) -> Link {
+    let described = describe(certificate);
+    let curve = || {
+        certificate
+            .public_key()
+            .ok()?
+            .ec_key()
+            .ok()?
+            .group()
+            .curve_name()
+    };
+    let curve = curve().and_then(|curve| curve.short_name().ok());
+    let is_own_issuer = certificate
+        .subject_name()
+        .try_cmp(certificate.issuer_name());
+    let verifies_itself = || certificate.verify(&*certificate.public_key()?);
+    Link {
+        curve: curve.map(|name| {
+            groups::by_name(name)
+                .map_or(name, |known| known.name)
+                .into()
+        }),
+        self_signed: is_own_issuer.is_ok_and(Ordering::is_eq) && verifies_itself().unwrap_or(false),
+        expires_unix_s: expires_unix_s(&described),
+        certificate: described,
+    }
+}
+
+pub fn expires_unix_s(certificate: &Certificate) -> Option<f64> {
+    let time = DateTime::strptime("%b %e %H:%M:%S %Y GMT", &certificate.not_after).ok()?;
+    // A timestamp could not hold the year 9999, which marks no expiry (RFC 5280 section 4.1.2.5).
+    let epoch = DateTime::constant(1970, 1, 1, 0, 0, 0, 0);
+    Some(time.duration_since(epoch).as_secs_f64())
 }
 
 /// The host names and addresses that the certificate covers.

@@ -2,6 +2,7 @@
 
 use std::fs::{self, Permissions};
 use std::os::unix::fs::PermissionsExt;
+use std::time::UNIX_EPOCH;
 
 use openssl::asn1::Asn1Time;
 use openssl::bn::{BigNum, MsbOption};
@@ -47,14 +48,38 @@ pub struct Site {
     pub certificate_bytes: usize,
 }
 
+/// What a certificate says.
+#[derive(Clone, Copy)]
+pub struct Claims<'a> {
+    pub common_name: &'a str,
+    /// The name that it covers. `localhost` comes with 127.0.0.1.
+    pub host: &'a str,
+    /// Negative for one that has expired.
+    pub days_left: i64,
+}
+
+impl Default for Claims<'_> {
+    fn default() -> Self {
+        Self {
+            common_name: "localhost",
+            host: "localhost",
+            days_left: 90,
+        }
+    }
+}
+
 impl Site {
     pub fn new(key: Key) -> Self {
+        Self::claiming(key, Claims::default())
+    }
+
+    pub fn claiming(key: Key, claims: Claims) -> Self {
         let mut site = Self {
             folder: tempfile::tempdir().unwrap(),
             certificate_bytes: 0,
         };
         let authority = Identity::new("Test CA", Key::EcdsaP256, None);
-        let server = Identity::new("localhost", key, Some(&authority));
+        let server = Identity::sign(claims, key.generate(), Some(&authority)).unwrap();
         let client = Identity::new("Test client", Key::EcdsaP256, Some(&authority));
         site.certificate_bytes = server.certificate.to_der().unwrap().len();
         site.write("ca.pem", authority.certificate.to_pem().unwrap());
@@ -104,16 +129,20 @@ struct Identity {
 impl Identity {
     /// Without an issuer, a certificate authority.
     fn new(common_name: &str, key: Key, issuer: Option<&Self>) -> Self {
-        Self::sign(common_name, key.generate(), issuer).unwrap()
+        let claims = Claims {
+            common_name,
+            ..Claims::default()
+        };
+        Self::sign(claims, key.generate(), issuer).unwrap()
     }
 
     fn sign(
-        common_name: &str,
+        claims: Claims,
         key: PKey<Private>,
         issuer: Option<&Self>,
     ) -> Result<Self, openssl::error::ErrorStack> {
         let mut name = X509Name::builder()?;
-        name.append_entry_by_nid(Nid::COMMONNAME, common_name)?;
+        name.append_entry_by_nid(Nid::COMMONNAME, claims.common_name)?;
         let name = name.build();
         let mut serial = BigNum::new()?;
         serial.rand(63, MsbOption::ONE, false)?;
@@ -125,14 +154,19 @@ impl Identity {
         builder
             .set_issuer_name(issuer.map_or(&name, |issuer| issuer.certificate.subject_name()))?;
         builder.set_not_before(&*Asn1Time::from_str("20200101000000Z")?)?;
-        builder.set_not_after(&*Asn1Time::days_from_now(90)?)?;
+        let now = UNIX_EPOCH.elapsed().unwrap().as_secs() as i64;
+        builder.set_not_after(&*Asn1Time::from_unix(now + claims.days_left * 86_400)?)?;
         builder.set_pubkey(&key)?;
         let extension = match issuer {
             None => BasicConstraints::new().critical().ca().build()?,
-            Some(_) => SubjectAlternativeName::new()
-                .dns("localhost")
-                .ip("127.0.0.1")
-                .build(&builder.x509v3_context(None, None))?,
+            Some(_) => {
+                let mut names = SubjectAlternativeName::new();
+                names.dns(claims.host);
+                if claims.host == "localhost" {
+                    names.ip("127.0.0.1");
+                }
+                names.build(&builder.x509v3_context(None, None))?
+            }
         };
         builder.append_extension(extension)?;
         builder.sign(

@@ -1,0 +1,97 @@
+//! Holds a profile against Mozilla's guideline, which is in `mozilla.toml`.
+
+use serde::Deserialize;
+
+use crate::model::scan::{Guideline, Link, Profile, Status, VERSIONS, Verdict, version_title};
+
+#[derive(Deserialize)]
+struct Published {
+    version: String,
+    source: String,
+    modern: Rules,
+    intermediate: Rules,
+}
+
+#[derive(Deserialize)]
+struct Rules {
+    versions: Vec<String>,
+    ciphers: Vec<String>,
+    groups: Vec<String>,
+    certificate_curves: Vec<String>,
+    /// Absent where RSA is not allowed.
+    least_rsa_bits: Option<u32>,
+}
+
+pub fn judge(profile: &Profile) -> Guideline {
+    let published: Published =
+        toml::from_str(include_str!("mozilla.toml")).expect("the built-in guideline is valid");
+    Guideline {
+        version: published.version,
+        source: published.source,
+        modern: published.modern.judge(profile),
+        intermediate: published.intermediate.judge(profile),
+    }
+}
+
+impl Rules {
+    fn judge(&self, profile: &Profile) -> Verdict {
+        let (mut versions, mut ciphers, mut groups) = (Vec::new(), Vec::new(), Vec::new());
+        for (version, offer) in profile.accepted() {
+            if self.versions.iter().any(|allowed| allowed == version) {
+                let names = offer.ciphers.iter().map(|cipher| &cipher.name);
+                add_others(&mut ciphers, names, &self.ciphers);
+                add_others(&mut groups, &offer.groups, &self.groups);
+            } else {
+                versions.push(version_title(version));
+            }
+        }
+        let lacks_tls13 = profile.status("1.3") == Status::Refused;
+        let leaf = (profile.certificate.as_ref()).and_then(|chain| chain.chain.first());
+        let violations: Vec<String> = [
+            lacks_tls13.then(|| "lacks TLS 1.3".to_owned()),
+            accepts(&versions, "versions"),
+            accepts(&ciphers, "suites"),
+            accepts(&groups, "groups"),
+            leaf.and_then(|leaf| self.objection_to(leaf)),
+        ]
+        .into_iter()
+        .flatten()
+        .collect();
+        let is_certain = leaf.is_some()
+            && (VERSIONS.iter()).all(|version| profile.status(version) != Status::Inconclusive)
+            && (profile.accepted()).all(|(_, offer)| offer.incomplete.is_none());
+        Verdict {
+            meets: (is_certain || !violations.is_empty()).then_some(violations.is_empty()),
+            violations,
+        }
+    }
+
+    fn objection_to(&self, leaf: &Link) -> Option<String> {
+        let (key, bits) = (&leaf.certificate.key, leaf.certificate.key_bits);
+        let is_allowed = match &leaf.curve {
+            Some(curve) => self.certificate_curves.contains(curve),
+            None => key == "RSA" && self.least_rsa_bits.is_some_and(|least| bits >= least),
+        };
+        (!is_allowed).then(|| format!("has a {bits}-bit {key} key"))
+    }
+}
+
+fn add_others<'a>(
+    others: &mut Vec<String>,
+    names: impl IntoIterator<Item = &'a String>,
+    allowed: &[String],
+) {
+    for name in names {
+        if !allowed.contains(name) && !others.contains(name) {
+            others.push(name.clone());
+        }
+    }
+}
+
+fn accepts(names: &[String], kind: &str) -> Option<String> {
+    match names {
+        [] => None,
+        [_] | [_, _] | [_, _, _] => Some(format!("accepts {}", names.join(", "))),
+        [first, rest @ ..] => Some(format!("accepts {first} and {} other {kind}", rest.len())),
+    }
+}

@@ -1,0 +1,184 @@
+//! One whole handshake with the TLS library, and the `HEAD /` that may follow it.
+
+use std::io::{self, ErrorKind};
+use std::time::{Duration, Instant};
+
+use super::peer::{self, Peer};
+use crate::http::MAX_HEAD_BYTES;
+use crate::model::text::excerpt;
+use crate::net::Socket;
+use crate::tls::Error;
+use crate::tls::inspect::{Facts, Inspection, Inspector};
+use crate::wire::versions::TLS13;
+
+/// How long a server has, beyond a few round trips, to send a reply or a ticket.
+const LINGER: Duration = Duration::from_secs(1);
+const LINGER_ROUND_TRIPS: u32 = 4;
+const MAX_SOFTWARE_BYTES: usize = 200;
+
+#[derive(Clone, Copy, Default)]
+pub struct Errand<'a> {
+    /// Sent after the handshake.
+    pub request: Option<&'a [u8]>,
+    pub wants_reply: bool,
+    /// In TLS 1.3 the ticket, or the refusal of a client's certificate, follows the handshake.
+    pub wants_ticket: bool,
+    pub offers_early_data: bool,
+}
+
+#[derive(Default)]
+pub struct Visit {
+    pub facts: Facts,
+    pub failure: Option<Error>,
+    /// The most bytes that the server sent between two of the client's flights.
+    pub largest_flight_bytes: u64,
+    reply: Vec<u8>,
+}
+
+impl Visit {
+    /// Tries again if the server hangs up before it has said anything.
+    pub async fn make(peer: &Peer, inspector: &Inspector, errand: Errand<'_>) -> Self {
+        let mut turn = peer.turn().await;
+        let mut tries = 0;
+        loop {
+            let mut visit = Self::default();
+            visit.failure = visit.attempt(peer, inspector, errand).await.err();
+            tries += 1;
+            let was_dropped = visit.largest_flight_bytes == 0
+                && match &visit.failure {
+                    Some(Error::Io(error)) => peer::is_hang_up(error),
+                    failure => matches!(failure, Some(Error::Closed)),
+                };
+            if !was_dropped || tries == peer::TRIES {
+                return visit;
+            }
+            if tries == 1 {
+                drop(turn);
+                turn = peer.turn_alone().await;
+            }
+        }
+    }
+
+    pub fn message_bytes(&self, name: &str) -> Option<u64> {
+        let mut messages = self.facts.messages.iter();
+        Some(messages.find(|message| message.name == name)?.bytes)
+    }
+
+    /// The Server header, or why there is none.
+    pub fn software(&self) -> Result<String, &'static str> {
+        let mut fields = [httparse::EMPTY_HEADER; 256];
+        let mut reply = httparse::Response::new(&mut fields);
+        if !reply
+            .parse(&self.reply)
+            .is_ok_and(|head| head.is_complete())
+        {
+            return Err("the server gave no HTTP reply");
+        }
+        let field = (reply.headers.iter()).find(|field| field.name.eq_ignore_ascii_case("server"));
+        let field = field.ok_or("the reply has no Server header")?;
+        Ok(excerpt(field.value, MAX_SOFTWARE_BYTES))
+    }
+
+    async fn attempt(
+        &mut self,
+        peer: &Peer,
+        inspector: &Inspector,
+        errand: Errand<'_>,
+    ) -> Result<(), Error> {
+        if peer.has_gone_silent() {
+            return Err(io::Error::from(ErrorKind::TimedOut).into());
+        }
+        let deadline = Instant::now() + peer.timeout;
+        let mut connection = inspector.connect(peer.connect(deadline).await?)?;
+        let shaken = self.shake_hands(&mut connection, errand, deadline).await;
+        self.facts = connection.facts();
+        shaken?;
+        let linger = LINGER + LINGER_ROUND_TRIPS * peer.round_trip.get();
+        let deadline = Instant::now() + linger.min(peer.timeout);
+        let talked = self
+            .talk(&mut connection, inspector, errand, deadline)
+            .await;
+        connection.shut_down();
+        // The server may have gone already.
+        let _ = connection.transport().push();
+        match talked {
+            Err(alert @ Error::Alert { .. }) if self.reply.is_empty() => Err(alert),
+            _ => Ok(()),
+        }
+    }
+
+    async fn shake_hands(
+        &mut self,
+        connection: &mut Inspection<Socket>,
+        errand: Errand<'_>,
+        deadline: Instant,
+    ) -> Result<(), Error> {
+        if errand.offers_early_data {
+            connection.offer_early_data()?;
+        }
+        let mut flight_start = 0;
+        loop {
+            let step = connection.handshake();
+            let socket = connection.transport();
+            let flight_bytes = socket.received - flight_start;
+            self.largest_flight_bytes = self.largest_flight_bytes.max(flight_bytes);
+            if socket.unsent() > 0 {
+                flight_start = socket.received;
+            }
+            match step {
+                Err(Error::WouldBlock) => wait(socket, deadline).await?,
+                ended => return ended,
+            }
+        }
+    }
+
+    async fn talk(
+        &mut self,
+        connection: &mut Inspection<Socket>,
+        inspector: &Inspector,
+        errand: Errand<'_>,
+        deadline: Instant,
+    ) -> Result<(), Error> {
+        let wants_ticket = errand.wants_ticket && self.facts.version == TLS13;
+        // Some servers hold their tickets back until they have something to write.
+        let request = errand
+            .request
+            .filter(|_| errand.wants_reply || wants_ticket);
+        if let Some(request) = request {
+            connection.write(request)?;
+        }
+        let mut buffer = vec![0; 16 * 1024];
+        while Instant::now() < deadline {
+            let is_drained = match connection.read(&mut buffer) {
+                Err(Error::WouldBlock) => true,
+                count => {
+                    self.reply.extend_from_slice(&buffer[..count?]);
+                    false
+                }
+            };
+            let lacks_reply = errand.wants_reply && request.is_some() && !self.has_whole_head();
+            let lacks_ticket = wants_ticket && inspector.voucher().is_none();
+            if !(lacks_reply || lacks_ticket) || self.reply.len() > MAX_HEAD_BYTES {
+                break;
+            }
+            if is_drained {
+                wait(connection.transport(), deadline).await?;
+            }
+        }
+        Ok(())
+    }
+
+    fn has_whole_head(&self) -> bool {
+        let mut fields = [httparse::EMPTY_HEADER; 256];
+        let parsed = httparse::Response::new(&mut fields).parse(&self.reply);
+        !parsed.is_ok_and(|head| head.is_partial())
+    }
+}
+
+async fn wait(socket: &mut Socket, deadline: Instant) -> io::Result<()> {
+    if Instant::now() >= deadline {
+        return Err(ErrorKind::TimedOut.into());
+    }
+    socket.push()?;
+    socket.wait(true, deadline).await
+}

@@ -1,0 +1,138 @@
+//! Scans of servers that are broken, picky or not there.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+use std::time::Duration;
+
+use serde_json::json;
+
+use crate::servers::{Https, REFUSAL, gate, offered, scripted, server_hello, silent};
+use crate::support::free_port;
+use crate::{run, scan, texts};
+
+const EXPORT_RC2: u16 = 0x0006;
+
+#[test]
+fn a_port_without_a_profile_says_why() {
+    let quiet = silent();
+    let banner = scripted(|_| b"SSH-2.0-\x1b[2J\r\n".to_vec());
+    let refusing = scripted(|_| REFUSAL.to_vec());
+    let closing = scripted(|_| Vec::new());
+    for (port, timeout, words, status) in [
+        (free_port(), "20s", "closed", "inconclusive"),
+        (quiet.port, "300ms", "silent", "inconclusive"),
+        (banner.port, "20s", "does not speak TLS", "inconclusive"),
+        (closing.port, "20s", "closed the connection", "inconclusive"),
+        (refusing.port, "20s", "refused every", "refused"),
+    ] {
+        let outcome = run(&format!(
+            "scan 127.0.0.1:{port} -k --json --timeout {timeout}"
+        ));
+        assert!(
+            outcome.status == 1 && outcome.stderr.contains(words),
+            "{outcome:?}"
+        );
+        assert!(!outcome.stderr.contains('\x1b'));
+        assert_eq!(outcome.json()["versions"]["1.2"]["status"], status);
+        assert_eq!(outcome.json()["mozilla"], json!(null));
+    }
+    // The reachability test, and one round of hellos.
+    assert!(quiet.results().len() <= 5);
+}
+
+#[test]
+fn a_suite_and_a_version_that_the_library_lacks_are_found() {
+    // Some servers refuse with an alert, and some by hanging up.
+    for refusal in [REFUSAL.to_vec(), Vec::new()] {
+        let server = scripted(move |hello| match offered(hello) {
+            (_, suites) if suites.contains(&EXPORT_RC2) => server_hello(0x0300, EXPORT_RC2),
+            _ => refusal.clone(),
+        });
+        let found = scan(server.port, "-k");
+        let ssl3 = &found["versions"]["ssl3"];
+        assert_eq!(
+            texts(&ssl3["ciphers"], "name"),
+            ["TLS_RSA_EXPORT_WITH_RC2_CBC_40_MD5"]
+        );
+        assert_eq!(ssl3["ciphers"][0]["measurable"], false);
+        assert_eq!(ssl3["incomplete"], json!(null));
+        assert_eq!(found["versions"]["1.2"]["status"], "refused");
+        assert_eq!(found["versions"]["1.3"]["status"], "refused");
+        assert_eq!(found["resumption"]["supported"], json!(null));
+        let reason = found["unavailable"]["default"].as_str().unwrap();
+        assert!(reason.contains("not testable"), "{reason}");
+    }
+}
+
+#[test]
+fn dropping_every_second_connection_changes_nothing() {
+    let server = Https::with(|_, _| {});
+    let count = AtomicUsize::new(0);
+    let erratic = gate(server.port, move |_| count.fetch_add(1, SeqCst) % 2 == 1);
+    let (direct, gated) = (scan(server.port, "-k"), scan(erratic.port, "-k"));
+    for key in ["versions", "resumption", "large_hello", "alpn", "mozilla"] {
+        assert_eq!(direct[key], gated[key], "{key}");
+    }
+}
+
+#[test]
+fn a_limit_on_the_suites_in_a_hello_hides_none() {
+    let server = Https::with(|_, _| {});
+    let picky = gate(server.port, |hello| offered(hello).1.len() <= 128);
+    let suites = |port| {
+        let found = scan(port, "-k");
+        let mut ids = texts(&found["versions"]["1.2"]["ciphers"], "id");
+        ids.sort_unstable();
+        ids.join(" ")
+    };
+    assert_eq!(suites(picky.port), suites(server.port));
+}
+
+#[test]
+fn a_failing_large_hello_is_not_a_missing_group() {
+    let server = Https::with(|_, _| {});
+    let narrow = gate(server.port, |hello| hello.len() <= 1400);
+    let found = scan(narrow.port, "-k");
+    assert_eq!(found["large_hello"]["status"], "refused");
+    let groups = found["post_quantum_groups"].as_array().unwrap();
+    assert!(groups.contains(&json!("X25519MLKEM768")));
+    assert!(texts(&found["findings"], "code").contains(&"large_hello_fails"));
+    assert_eq!(found["certificate"]["key_bits"], 256);
+}
+
+#[test]
+fn a_suite_that_was_not_offered_ends_the_search() {
+    let server = scripted(|hello| server_hello(offered(hello).0, 0x002f));
+    let found = scan(server.port, "-k");
+    assert_eq!(
+        texts(&found["versions"]["1.0"]["ciphers"], "id"),
+        ["0x002f"]
+    );
+    assert!(found["versions"]["1.0"]["incomplete"].is_string());
+}
+
+#[test]
+fn no_more_than_four_hellos_wait_at_once() {
+    let (waiting, most) = (AtomicUsize::new(0), Arc::new(AtomicUsize::new(0)));
+    let seen = most.clone();
+    let server = scripted(move |_| {
+        seen.fetch_max(waiting.fetch_add(1, SeqCst) + 1, SeqCst);
+        std::thread::sleep(Duration::from_millis(30));
+        waiting.fetch_sub(1, SeqCst);
+        REFUSAL.to_vec()
+    });
+    run(&format!("scan 127.0.0.1:{} -k", server.port));
+    assert!((1..=4).contains(&most.load(SeqCst)));
+}
+
+#[test]
+fn what_is_no_host_is_wrong_usage() {
+    for host in [
+        "127.0.0.1:99999",
+        "127.0.0.0/30",
+        "http://127.0.0.1/",
+        ":443",
+    ] {
+        assert_eq!(run(&format!("scan {host}")).status, 2, "{host}");
+    }
+}
