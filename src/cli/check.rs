@@ -30,10 +30,11 @@ const BLOCKS_FOR_A_COST: u32 = 5;
 #[command(after_help = EXAMPLES, next_help_heading = "Target")]
 pub struct Args {
     /// An https://, http://, tls:// or tcp:// URL
-    #[arg(required_unless_present = "hostname")]
+    #[arg(required_unless_present = "hostname", help_heading = None::<&str>)]
     url: Option<String>,
 
     /// The same content without TLS, for thresholds on cost.METRIC
+    #[arg(help_heading = None::<&str>)]
     plaintext_url: Option<String>,
 
     /// The host: alone it means https://HOST/, and beside a URL it is where to connect
@@ -283,5 +284,6 @@ fn parse_timeout(text: &str) -> Result<Duration, String> {
 fn first_paragraph(error: &str) -> String {
     let lines = error.lines().take_while(|line| !line.is_empty());
     let text = lines.map(str::trim).collect::<Vec<_>>().join(" ");
+    let text = text.replace(['<', '>'], "");
     format!("{}; see --help", text.trim_start_matches("error: "))
 }

@@ -31,10 +31,10 @@ const MAX_NAME_BYTES: usize = 253;
 ///
 /// It makes ordinary handshakes, at most four at a time, and probes for no vulnerability.
 #[derive(clap::Args)]
-#[command(after_help = EXAMPLES, next_help_heading = "Target")]
+#[command(after_help = EXAMPLES, next_help_heading = "Scan")]
 pub struct Args {
     /// The servers, shown side by side [default port: 443]
-    #[arg(value_name = "HOST[:PORT]", required = true, num_args = 1..=256)]
+    #[arg(value_name = "HOST[:PORT]", required = true, num_args = 1..=256, help_heading = None::<&str>)]
     hosts: Vec<String>,
 
     /// The limit for one connection

@@ -10,8 +10,7 @@ const MAX_FLIGHT_BYTES: usize = 512 * 1024;
 const WARNING_LEVEL: u8 = 1;
 const CLOSE_NOTIFY: u8 = 0;
 pub const PROTOCOL_VERSION: u8 = 70;
-pub const INTERNAL_ERROR: u8 = 80;
-pub const UNRECOGNIZED_NAME: u8 = 112;
+const UNRECOGNIZED_NAME: u8 = 112;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Depth {
@@ -152,7 +151,7 @@ pub fn alert_text(number: u8) -> String {
         50 => "decode_error",
         PROTOCOL_VERSION => "protocol_version",
         71 => "insufficient_security",
-        INTERNAL_ERROR => "internal_error",
+        80 => "internal_error",
         109 => "missing_extension",
         UNRECOGNIZED_NAME => "unrecognized_name",
         _ => return format!("alert {number}"),

@@ -31,7 +31,7 @@ pub struct Peer {
     pub connections: Cell<u32>,
     /// The last connect's time.
     pub round_trip: Cell<Duration>,
-    pub is_erratic: Cell<bool>,
+    is_erratic: Cell<bool>,
     silences: Cell<u32>,
     /// A hello that the server has answered, to tell whether it still answers at all.
     control: RefCell<Option<Hello>>,

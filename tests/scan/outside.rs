@@ -8,7 +8,7 @@ use crate::peers::apache::Apache;
 use crate::peers::gnutls::Gnutls;
 use crate::peers::nginx::Nginx;
 use crate::peers::process::{finish, program};
-use crate::peers::site::{Claims, Key};
+use crate::peers::site::{Claims, Key, Site};
 use crate::servers::{self, Https};
 use crate::support::free_port;
 use crate::{check, scan, texts};
@@ -136,26 +136,53 @@ fn the_state_is_that_of_the_monitoring_plugins() {
             server.port
         };
         let warning = if name == "slow" { 0.3 } else { 8.0 };
-        let flags =
-            format!("-H localhost -I 127.0.0.1 -p {port} -u {path} -w {warning} -c 9 -C 30,7");
-        check(&format!("{flags} {}", server.trust()), status);
+        let flags = format!("-H localhost -I 127.0.0.1 -p {port} -u {path} -w {warning} -c 9");
+        check(&format!("{flags} -C 30,7 {}", server.trust()), status);
+        // With -C they look at the certificate alone, so it takes two runs.
         let theirs = |plugin: &str, more: &str| {
-            let flags = format!("{flags} -S --sni --continue-after-certificate {more}");
-            let mut command = program(format!("/usr/lib/nagios/plugins/{plugin}"));
-            let output = command.args(flags.split_whitespace()).output().unwrap();
-            assert_eq!(
-                output.status.code(),
-                Some(status),
-                "{name}: {plugin}: {output:?}"
-            );
+            let states = ["", "-C 30,7"].map(|days| {
+                let flags = format!("{flags} -S --sni {more} {days}");
+                let mut command = program(format!("/usr/lib/nagios/plugins/{plugin}"));
+                let output = command.args(flags.split_whitespace()).output().unwrap();
+                output.status.code().unwrap()
+            });
+            states.into_iter().max().unwrap()
         };
-        theirs(
-            "check_curl",
-            &format!("-D --ca-cert {}", server.site.path("ca.pem")),
-        );
+        let verifying = format!("-D --ca-cert {}", server.site.path("ca.pem"));
+        assert_eq!(theirs("check_curl", &verifying), status, "{name}");
         if name != "misnamed" {
-            theirs("check_http", "");
+            assert_eq!(theirs("check_http", ""), status, "{name}");
         }
+    }
+}
+
+#[test]
+#[ignore = "needs nginx and openssl"]
+fn a_stapled_response_is_seen() {
+    let other = Site::new(Key::EcdsaP256);
+    other.write("index", "");
+    let flags = "ocsp -index index -CA ca.pem -issuer ca.pem -cert server.pem \
+                 -rsigner server.pem -rkey server.key -respout staple";
+    let mut openssl = program("openssl");
+    finish(
+        openssl.current_dir(other.path("")).args(flags.split(' ')),
+        "",
+    )
+    .expect_success();
+    for versions in [&["1.2"], &["1.3"]] {
+        let server = Nginx::start(&Config {
+            versions,
+            extra: format!(
+                "ssl_stapling on; ssl_stapling_file {};",
+                other.path("staple")
+            ),
+            ..Config::default()
+        });
+        let found = scan(
+            server.https_port,
+            &format!("--cacert {}", server.site.path("ca.pem")),
+        );
+        assert_eq!(found["ocsp_stapling"], true, "{versions:?}");
     }
 }
 

@@ -33,6 +33,9 @@ pub fn terminal(hosts: &[Profile], verbose: bool) -> String {
         }
         sections.push(findings(host));
     }
+    if hosts.len() > 1 && !verbose {
+        sections.push("-v adds the reasons, and each host's suites, groups and chain.\n".into());
+    }
     sections.retain(|section| !section.is_empty());
     sections.join("\n")
 }
