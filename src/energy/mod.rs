@@ -4,18 +4,23 @@ pub mod battery;
 pub mod board;
 mod catalogue;
 pub mod curve;
+pub mod join;
 pub mod log;
 pub mod meter;
 pub mod radio;
 pub mod total;
+pub mod transaction;
 pub mod units;
+
+use serde::{Deserialize, Serialize};
 
 use self::battery::Battery;
 use self::board::Board;
 use self::radio::Radio;
 
 /// What the user chose to model.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Models {
     pub radio: Option<Radio>,
     pub board: Option<Board>,

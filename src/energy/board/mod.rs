@@ -1,7 +1,7 @@
 //! A board whose power rises in a line with its CPU utilisation.
 
 use anyhow::Result;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use super::catalogue::{self, Catalogue};
 
@@ -13,10 +13,10 @@ const BUILT_IN: &Catalogue = &[
     ("pi-5", include_str!("pi-5.toml")),
 ];
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Board {
-    #[serde(skip)]
+    #[serde(default)]
     pub name: String,
     #[serde(default)]
     pub description: String,

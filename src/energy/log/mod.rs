@@ -16,6 +16,7 @@ use serde::{Deserialize, Serialize};
 
 pub use self::heading::{Quantity, Unit};
 use crate::model::summary::Warning;
+use crate::model::units::plural;
 
 /// What the user said about a log. Whatever is absent comes from the log itself.
 #[derive(Clone, Debug, Default)]
@@ -137,4 +138,16 @@ pub fn read(path: &Path, options: &Options, take: impl FnMut(Step)) -> Result<Re
         rows::read(whole, &table, layout, options, take)
     };
     read().with_context(|| format!("cannot use {}", path.display()))
+}
+
+impl Reading {
+    /// The columns and units that were used, in a sentence.
+    pub fn describe(&self) -> String {
+        let column = |used: &UsedColumn| format!("{} from '{}' ({})", used.role, used.name, used.unit);
+        let mut parts: Vec<String> = self.columns.iter().map(column).collect();
+        parts.extend(self.voltage_v.map(|volts| format!("a given voltage of {volts} V")));
+        let kind = (self.recognised.as_ref()).map_or(String::new(), |name| format!(" of {name}"));
+        let rows = plural(self.rows as usize, "row");
+        format!("Read {rows}{kind}: {}. The energy is by {}.", parts.join("; "), self.method)
+    }
 }

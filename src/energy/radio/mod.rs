@@ -1,5 +1,7 @@
 //! A radio as a state machine: idle, promotion, active, then the stages of its tail.
 
+use std::sync::LazyLock;
+
 use anyhow::Result;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -23,10 +25,10 @@ const BUILT_IN: &Catalogue = &[
     ("n95-3g", include_str!("n95-3g.toml")),
 ];
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Radio {
-    #[serde(skip)]
+    #[serde(default)]
     pub name: String,
     #[serde(default)]
     pub description: String,
@@ -42,11 +44,9 @@ pub struct Radio {
     /// The built-in radios of a device that passes the same packets on.
     #[serde(default)]
     relay: Vec<String>,
-    #[serde(skip)]
-    relay_radios: Vec<Radio>,
 }
 
-#[derive(Clone, Copy, Debug, Deserialize)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Promotion {
     duration_s: f64,
@@ -54,7 +54,7 @@ struct Promotion {
     energy_j: Option<f64>,
 }
 
-#[derive(Clone, Copy, Debug, Deserialize)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Active {
     power_w: f64,
@@ -66,7 +66,7 @@ struct Active {
     hold_s: f64,
 }
 
-#[derive(Clone, Copy, Debug, Deserialize)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Stage {
     duration_s: f64,
@@ -76,7 +76,7 @@ pub struct Stage {
     promotion: Option<Promotion>,
 }
 
-#[derive(Clone, Copy, Debug, Deserialize)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 struct WakeUps {
     duration_s: f64,
@@ -110,22 +110,15 @@ impl Radio {
         let (mut radio, name): (Self, _) = catalogue::load("radio", BUILT_IN, name)?;
         radio.name = name;
         radio.check()?;
-        for name in &radio.relay {
-            if !BUILT_IN.iter().any(|(known, _)| known == name) {
-                return Err(
-                    UsageError(format!("the relay '{name}' is not a built-in radio")).into(),
-                );
-            }
-            radio.relay_radios.push(Self::load(name)?);
+        if let Some(name) = radio.relay.iter().find(|name| Self::built_in(name).is_none()) {
+            return Err(UsageError(format!("the relay '{name}' is not a built-in radio")).into());
         }
         Ok(radio)
     }
 
     /// The radio that a link preset brings. Wired links have none.
     pub fn of_link(preset: &str) -> Option<Self> {
-        let name = if preset == "3g-slow" { "3g" } else { preset };
-        let is_known = BUILT_IN.iter().any(|(known, _)| *known == name);
-        is_known.then(|| Self::load(name).ok())?
+        Self::built_in(if preset == "3g-slow" { "3g" } else { preset }).cloned()
     }
 
     /// Replaces the tail with the one that the user's network sets.
@@ -180,8 +173,22 @@ impl Radio {
         (!self.has_tail()).then(|| Warning::new("no_radio_tail", message))
     }
 
+    fn built_in(name: &str) -> Option<&'static Self> {
+        static RADIOS: LazyLock<Vec<Radio>> = LazyLock::new(|| {
+            let parse = |(name, text): &(&str, &str)| {
+                Some(Radio { name: (*name).to_owned(), ..toml::from_str(text).ok()? })
+            };
+            BUILT_IN.iter().filter_map(parse).collect()
+        });
+        RADIOS.iter().find(|radio| radio.name == name)
+    }
+
+    fn relay_radios(&self) -> impl Iterator<Item = &'static Self> {
+        self.relay.iter().filter_map(|name| Self::built_in(name))
+    }
+
     fn has_tail(&self) -> bool {
-        !self.tail.is_empty() || self.relay_radios.iter().any(Self::has_tail)
+        !self.tail.is_empty() || self.relay_radios().any(Self::has_tail)
     }
 
     fn spend(&self, sorted: &[Burst], interval_s: Option<f64>, spent: &mut Spent) {
@@ -201,7 +208,7 @@ impl Radio {
         // The promotion that ends this rest stands for the one before the first packet.
         let next_start_s = first.start_s + interval_s.unwrap_or(f64::INFINITY);
         self.rest((next_start_s - busy_until_s).max(0.0), spent);
-        for radio in &self.relay_radios {
+        for radio in self.relay_radios() {
             radio.spend(sorted, interval_s, spent);
         }
     }
