@@ -80,12 +80,21 @@ struct Body<'a> {
 
 pub(super) fn execute(args: Args) -> Result<Status> {
     let options = args.log.options();
-    require(args.to.is_none_or(|to| to > args.from.unwrap_or_default()), "--to must come after --from")?;
-    require(!matches!(args.log.idle, Some(Idle::Unmarked)) || options.marker.is_some(), "--idle unmarked needs --marker")?;
+    require(
+        args.to.is_none_or(|to| to > args.from.unwrap_or_default()),
+        "--to must come after --from",
+    )?;
+    require(
+        !matches!(args.log.idle, Some(Idle::Unmarked)) || options.marker.is_some(),
+        "--idle unmarked needs --marker",
+    )?;
     let log = args.file.canonicalize().ok();
     let outputs = [&args.files.output, &args.files.csv, &args.files.html];
     let is_the_log = |path: &PathBuf| log.is_some() && path.canonicalize().ok() == log;
-    require(!outputs.into_iter().flatten().any(is_the_log), "an output would replace the log: choose another name")?;
+    require(
+        !outputs.into_iter().flatten().any(is_the_log),
+        "an output would replace the log: choose another name",
+    )?;
     args.files.check()?;
     interrupt::catch()?;
 
@@ -97,27 +106,45 @@ pub(super) fn execute(args: Args) -> Result<Status> {
         battery: args.battery,
     };
     let measured = total::measure(&args.file, &options, question)?;
-    let header = args.files.header(Plan { command: "energy".to_owned(), ..Plan::default() });
+    let header = args.files.header(Plan {
+        command: "energy".to_owned(),
+        ..Plan::default()
+    });
     if let Some(path) = &args.files.output {
         let mut writer = Writer::create(path, args.files.force, &header)?;
-        let mut append = |kind: &str, value| writer.append(&Entry::Record { kind: kind.to_owned(), value });
+        let mut append = |kind: &str, value| {
+            writer.append(&Entry::Record {
+                kind: kind.to_owned(),
+                value,
+            })
+        };
         append(LOG_RECORD, serde_json::to_value(&measured)?)?;
         for pulse in &measured.pulses {
             append(PULSE_RECORD, serde_json::to_value(pulse)?)?;
         }
-        writer.append(&Entry::End { elapsed_s: start.elapsed().as_secs_f64() })?;
+        writer.append(&Entry::End {
+            elapsed_s: start.elapsed().as_secs_f64(),
+        })?;
     }
     present(&[(header, measured)], &args.output, &args.files)
 }
 
 /// Gives the output again from saved results, one after the other.
-pub(super) fn replay(readers: Vec<Reader>, output: &OutputFlags, files: &FileFlags) -> Result<Status> {
+pub(super) fn replay(
+    readers: Vec<Reader>,
+    output: &OutputFlags,
+    files: &FileFlags,
+) -> Result<Status> {
     let read = |reader: Reader| {
         let (header, path) = (reader.header.clone(), reader.path().to_owned());
         let measured = saved(reader).with_context(|| format!("cannot read {}", path.display()))?;
         Ok((header, measured))
     };
-    present(&readers.into_iter().map(read).collect::<Result<Vec<_>>>()?, output, files)
+    present(
+        &readers.into_iter().map(read).collect::<Result<Vec<_>>>()?,
+        output,
+        files,
+    )
 }
 
 pub(super) fn schema(generator: schemars::SchemaGenerator) -> schemars::Schema {
@@ -128,8 +155,12 @@ fn saved(reader: Reader) -> Result<Measured> {
     let mut found: Option<Measured> = None;
     for entry in reader {
         match (entry?, &mut found) {
-            (Entry::Record { kind, value }, None) if kind == LOG_RECORD => found = Some(serde_json::from_value(value)?),
-            (Entry::Record { kind, value }, Some(found)) if kind == PULSE_RECORD => found.pulses.push(serde_json::from_value(value)?),
+            (Entry::Record { kind, value }, None) if kind == LOG_RECORD => {
+                found = Some(serde_json::from_value(value)?)
+            }
+            (Entry::Record { kind, value }, Some(found)) if kind == PULSE_RECORD => {
+                found.pulses.push(serde_json::from_value(value)?)
+            }
             (Entry::Warning(warning), Some(found)) => found.warnings.push(warning),
             _ => {}
         }
@@ -144,7 +175,10 @@ fn present(logs: &[(Header, Measured)], flags: &OutputFlags, paths: &FileFlags) 
         format: FORMAT,
         command: header.plan.command.clone(),
         environment: header.environment.clone(),
-        warnings: logs.iter().flat_map(|(_, measured)| measured.warnings.clone()).collect(),
+        warnings: logs
+            .iter()
+            .flat_map(|(_, measured)| measured.warnings.clone())
+            .collect(),
         body: Body {
             label: header.label.as_deref(),
             total: &first.total,

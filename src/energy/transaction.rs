@@ -19,20 +19,29 @@ pub const SCALED_CPU: &str = "modelled_client_cpu_s";
 pub fn model(sample: &mut Sample, radio: Option<&Radio>, models: &Models) {
     let scale = models.cpu_scale.unwrap_or(1.0);
     let metrics = &sample.metrics;
-    let (cpu_s, handshake_cpu_s) = (metrics.get(metric::CLIENT_CPU), metrics.get(metric::HANDSHAKE_CPU));
+    let (cpu_s, handshake_cpu_s) = (
+        metrics.get(metric::CLIENT_CPU),
+        metrics.get(metric::HANDSHAKE_CPU),
+    );
     let slower_s = |cpu_s: Option<f64>| Some(cpu_s? * (scale - 1.0));
     let mut added: Vec<(&'static str, Option<f64>)> = Vec::new();
     if models.cpu_scale.is_some() {
         let stretched = |name, cpu_s| Some((metrics.get(name)? + slower_s(cpu_s)?).max(0.0));
         added.extend([
             (SCALED_TOTAL, stretched(metric::TOTAL, cpu_s)),
-            (SCALED_HANDSHAKE, stretched(metric::HANDSHAKE, handshake_cpu_s)),
+            (
+                SCALED_HANDSHAKE,
+                stretched(metric::HANDSHAKE, handshake_cpu_s),
+            ),
             (SCALED_CPU, cpu_s.map(|cpu_s| cpu_s * scale)),
         ]);
     }
     let mut parts_j = Vec::new();
     if let Some(radio) = radio {
-        let energy = radio.energy(&bursts(sample, slower_s(cpu_s).unwrap_or(0.0)), models.interval_s);
+        let energy = radio.energy(
+            &bursts(sample, slower_s(cpu_s).unwrap_or(0.0)),
+            models.interval_s,
+        );
         added.extend([
             (PROMOTION, Some(energy.promotion_j)),
             (TRANSMISSION, Some(energy.active_j)),
@@ -42,7 +51,10 @@ pub fn model(sample: &mut Sample, radio: Option<&Radio>, models: &Models) {
     }
     if let Some(board) = &models.board {
         let energy_j = |cpu_s: Option<f64>| Some(board.cpu_j(cpu_s? * scale));
-        added.extend([(CPU, energy_j(cpu_s)), (HANDSHAKE_CPU, energy_j(handshake_cpu_s))]);
+        added.extend([
+            (CPU, energy_j(cpu_s)),
+            (HANDSHAKE_CPU, energy_j(handshake_cpu_s)),
+        ]);
         parts_j.push(energy_j(cpu_s));
     }
     if !parts_j.is_empty() {
@@ -78,12 +90,19 @@ fn bursts(sample: &Sample, longer_s: f64) -> Vec<Burst> {
 /// None for a sample whose length is unknown.
 pub fn timeline(sample: &Sample) -> Option<Timeline> {
     let value = |name| sample.metrics.get(name).unwrap_or(0.0);
-    let [dns_s, connect_s, handshake_s] = [metric::DNS, metric::CONNECT, metric::HANDSHAKE].map(value);
+    let [dns_s, connect_s, handshake_s] =
+        [metric::DNS, metric::CONNECT, metric::HANDSHAKE].map(value);
     let data_s = sample.metrics.get(metric::TOTAL)? - dns_s - connect_s - handshake_s;
     Some(Timeline {
         case: (sample.stage == Stage::Counted && sample.fault.is_none()).then_some(sample.case),
         started_unix_s: sample.started_unix_s,
-        phases_s: [dns_s, connect_s, handshake_s, if data_s > 1e-9 { data_s } else { 0.0 }, value(metric::CLOSE)],
+        phases_s: [
+            dns_s,
+            connect_s,
+            handshake_s,
+            if data_s > 1e-9 { data_s } else { 0.0 },
+            value(metric::CLOSE),
+        ],
     })
 }
 

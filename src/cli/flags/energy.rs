@@ -1,32 +1,56 @@
-//! The flags for joules. A command takes [`EnergyFlags`], or only the groups that it can honour.
+//! The flags for joules. A command takes only the groups that it can honour.
 
+use std::cell::OnceCell;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::Result;
 
 use super::parse_positive_duration;
+use crate::cli::require;
+use crate::commands::energy::{Metered, Request};
 use crate::energy::Models;
 use crate::energy::battery::Battery;
 use crate::energy::board::Board;
+use crate::energy::join::PowerLog;
 use crate::energy::log::{self, Decimal, EnergyKind, Quantity, Sign, Unit, Wanted};
 use crate::energy::meter;
 use crate::energy::radio::{Radio, Stage};
 use crate::energy::total::Idle;
 use crate::energy::units::parse_volts;
+use crate::model::UsageError;
+use crate::model::entry::Header;
 use crate::model::units::parse_duration;
+use crate::schedule::Sampler;
 
+/// What to make of samples, whether they are new or saved.
 #[derive(clap::Args)]
 pub struct EnergyFlags {
     #[command(flatten)]
     pub models: ModelFlags,
 
     #[command(flatten)]
-    pub meter: MeterFlags,
+    pub power: PowerFlags,
+
+    #[arg(skip)]
+    request: OnceCell<Request>,
+}
+
+/// How to take samples for a meter.
+#[derive(clap::Args)]
+#[command(next_help_heading = "Energy")]
+pub struct MeteringFlags {
+    /// For an outside meter: start with a pattern of CPU bursts, and rest this long before each
+    /// sample [default: 500ms; --power implies it]
+    #[arg(long, value_name = "REST", num_args = 0..=1, require_equals = true)]
+    #[arg(default_missing_value = "500ms", value_parser = parse_duration)]
+    sync: Option<Duration>,
 
     #[command(flatten)]
-    pub power: PowerFlags,
+    meter: MeterFlags,
 }
+
+const DEFAULT_REST: Duration = Duration::from_millis(500);
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Energy")]
@@ -155,6 +179,61 @@ pub struct LogFlags {
     /// The decimal mark, where the numbers leave it open
     #[arg(long, value_name = "MARK")]
     decimal: Option<Decimal>,
+}
+
+impl EnergyFlags {
+    /// Reads the models, so that a mistake shows before any sample is taken.
+    pub fn check(&self) -> Result<()> {
+        let request = Request {
+            models: self.models.resolve()?,
+            power: self.power.resolve()?,
+        };
+        self.request.get_or_init(|| request);
+        Ok(())
+    }
+
+    /// None before [`Self::check`].
+    pub fn request(&self) -> Option<&Request> {
+        self.request.get()
+    }
+}
+
+impl MeteringFlags {
+    pub fn check(&self, energy: &EnergyFlags) -> Result<(), UsageError> {
+        let is_outside = energy.power.power.is_some() || self.sync.is_some();
+        require(
+            self.meter.meter.is_none() || !is_outside,
+            "--meter reads this machine's own meter, so it goes without --power and --sync",
+        )
+    }
+
+    pub fn wrap<S: Sampler>(
+        &self,
+        sampler: S,
+        header: &mut Header,
+        energy: &EnergyFlags,
+    ) -> Result<Metered<S>> {
+        let request = energy.request().cloned().unwrap_or_default();
+        let rest = self.sync.or(request.power.as_ref().map(|_| DEFAULT_REST));
+        Metered::new(sampler, header, &request, self.meter.meter, rest)
+    }
+}
+
+impl PowerFlags {
+    /// The log is not opened yet: its meter may still be writing it.
+    pub fn resolve(&self) -> Result<Option<PowerLog>, UsageError> {
+        let (options, idle) = (self.log.options(), self.log.idle);
+        require(
+            self.power.is_some() || (options == log::Options::default() && idle.is_none()),
+            "--voltage, --idle, --marker and the flags for columns and units need a log: add --power FILE",
+        )?;
+        Ok(self.power.clone().map(|path| PowerLog {
+            path,
+            options,
+            offset_s: self.offset,
+            idle,
+        }))
+    }
 }
 
 impl ModelFlags {

@@ -42,7 +42,13 @@ impl Accounts {
         };
         let radio = |case: &Case| {
             let of_link = || Radio::of_link(case.settings.link.as_ref()?.preset.as_deref()?);
-            Some(models.radio.clone().or_else(of_link)?.with_tail(models.tail))
+            Some(
+                models
+                    .radio
+                    .clone()
+                    .or_else(of_link)?
+                    .with_tail(models.tail),
+            )
         };
         Ok(Self {
             radios: header.plan.cases.iter().map(radio).collect(),
@@ -61,7 +67,8 @@ impl Accounts {
             return sink(entry);
         };
         let radio = self.radios.get(sample.case).and_then(Option::as_ref);
-        let has_model = radio.is_some() || self.models.board.is_some() || self.models.cpu_scale.is_some();
+        let has_model =
+            radio.is_some() || self.models.board.is_some() || self.models.cpu_scale.is_some();
         if !has_model && self.power.is_none() {
             return sink(entry);
         }
@@ -84,10 +91,15 @@ impl Accounts {
         };
         let timelines: Vec<_> = self.waiting.iter().map(transaction::timeline).collect();
         let known: Vec<_> = timelines.iter().flatten().copied().collect();
-        let joined = self.joined.insert(join::join(power, &known, &self.saved.sync));
+        let joined = self
+            .joined
+            .insert(join::join(power, &known, &self.saved.sync));
         let mut spent = joined.iter().flat_map(|joined| &joined.connections);
         for (mut sample, timeline) in self.waiting.drain(..).zip(timelines) {
-            transaction::record(&mut sample.metrics, timeline.and_then(|_| spent.next()?.as_ref()));
+            transaction::record(
+                &mut sample.metrics,
+                timeline.and_then(|_| spent.next()?.as_ref()),
+            );
             sink(&Entry::Sample(sample))?;
         }
         Ok(())
@@ -99,13 +111,30 @@ impl Accounts {
         for (case, radio) in summary.body.cases.iter_mut().zip(&self.radios) {
             let why_no_tail = match radio {
                 Some(_) => Some("the radio model has no tail: give --radio-tail"),
-                None => self.models.board.as_ref().map(|_| "no radio model was given"),
+                None => self
+                    .models
+                    .board
+                    .as_ref()
+                    .map(|_| "no radio model was given"),
             };
-            let why_no_total = self.models.board.as_ref().map(|_| "the client's CPU time is unknown");
-            let reasons = [(metric::ENERGY, why_unmeasured.as_deref()), (metric::MODELLED_TAIL, why_no_tail), (metric::MODELLED_ENERGY, why_no_total)];
+            let why_no_total = self
+                .models
+                .board
+                .as_ref()
+                .map(|_| "the client's CPU time is unknown");
+            let reasons = [
+                (metric::ENERGY, why_unmeasured.as_deref()),
+                (metric::MODELLED_TAIL, why_no_tail),
+                (metric::MODELLED_ENERGY, why_no_total),
+            ];
             for (name, reason) in reasons {
                 if let (Some(known), Some(reason)) = (case.unavailable.get_mut(name), reason) {
-                    *known = if case.samples.ok > 0 { reason } else { "no good sample" }.to_owned();
+                    *known = if case.samples.ok > 0 {
+                        reason
+                    } else {
+                        "no good sample"
+                    }
+                    .to_owned();
                 }
             }
         }

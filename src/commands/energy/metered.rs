@@ -29,11 +29,22 @@ pub struct Metered<S> {
 
 impl<S: Sampler> Metered<S> {
     /// With `rest`, it emits the sync pattern now, and rests that long before each sample.
-    pub fn new(sampler: S, header: &mut Header, request: &Request, kind: Option<meter::Kind>, rest: Option<Duration>) -> Result<Self> {
+    pub fn new(
+        sampler: S,
+        header: &mut Header,
+        request: &Request,
+        kind: Option<meter::Kind>,
+        rest: Option<Duration>,
+    ) -> Result<Self> {
         let meter = kind.map(Meter::open);
         let saved = Saved {
             models: request.models.clone(),
-            meter: (meter.as_ref()).map(|opened| opened.as_ref().map(|meter| meter.description.clone()).map_err(String::clone)),
+            meter: (meter.as_ref()).map(|opened| {
+                opened
+                    .as_ref()
+                    .map(|meter| meter.description.clone())
+                    .map_err(String::clone)
+            }),
             sync: rest.map(emit_sync).unwrap_or_default(),
             expects_log: request.power.is_some(),
         };
@@ -61,7 +72,10 @@ impl<S: Sampler> Metered<S> {
             count += 1.0;
             // The second has warm caches, as the rest do; but a case's very first is kept as its cold one.
             if next.fault.is_some() || (count == 2.0 && !is_cold) {
-                sample = Sample { detail: sample.detail.take().filter(|_| next.fault.is_none()), ..next };
+                sample = Sample {
+                    detail: sample.detail.take().filter(|_| next.fault.is_none()),
+                    ..next
+                };
             }
         }
         match batch.and_then(|batch| meter.end(batch)) {
@@ -93,7 +107,13 @@ impl<S: Sampler> Sampler for Metered<S> {
         self.rest.into_iter().for_each(meter::sleep);
         let mut warnings = self.sampler.warnings();
         warnings.extend(self.failures.first().map(|reason| {
-            Warning::new("meter_failed", format!("{} of the batches have no energy: {reason}", self.failures.len()))
+            Warning::new(
+                "meter_failed",
+                format!(
+                    "{} of the batches have no energy: {reason}",
+                    self.failures.len()
+                ),
+            )
         }));
         warnings
     }

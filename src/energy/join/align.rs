@@ -68,7 +68,11 @@ pub fn find(
     let signal = Signal::new(marker.unwrap_or(curve));
     let activity = || Pattern::of_connections(connections, curve.step_s());
     let matched = |method, pattern: Pattern| {
-        let Fit { shift_s, explained, rival } = pattern.find(&signal, by_timestamps_s)?;
+        let Fit {
+            shift_s,
+            explained,
+            rival,
+        } = pattern.find(&signal, by_timestamps_s)?;
         (explained >= NO_MATCH).then(|| Alignment {
             explained: Some(explained),
             rival: Some(rival),
@@ -76,16 +80,27 @@ pub fn find(
             ..given(method, shift_s - zero_s)
         })
     };
-    let by_sync = (marker.is_none() && !sync.is_empty()).then(|| matched(Method::Sync, Pattern::of_sync(sync))).flatten();
+    let by_sync = (marker.is_none() && !sync.is_empty())
+        .then(|| matched(Method::Sync, Pattern::of_sync(sync)))
+        .flatten();
     let found = match by_sync {
         Some(sure) if sure.sure => Some(sure),
         _ if marker.is_some() => matched(Method::Marker, activity()),
-        doubtful => matched(Method::Activity, activity()).filter(|found| found.sure || doubtful.is_none()).or(doubtful),
+        doubtful => matched(Method::Activity, activity())
+            .filter(|found| found.sure || doubtful.is_none())
+            .or(doubtful),
     };
     match (found, by_timestamps_s) {
         (Some(found), None) => Ok(found),
         // One connection looks like any bump, which is too little to overrule a date.
-        (Some(found), _) if found.sure && (found.method != Method::Activity || connections.len() >= 3 || found.offset_s.abs() < curve.end_s()) => Ok(found),
+        (Some(found), _)
+            if found.sure
+                && (found.method != Method::Activity
+                    || connections.len() >= 3
+                    || found.offset_s.abs() < curve.end_s()) =>
+        {
+            Ok(found)
+        }
         (_, Some(_)) => Ok(given(Method::Timestamps, 0.0)),
         (None, None) => bail!(
             "the power log has no dates, and nothing in it matches the connections: give the time \
@@ -104,7 +119,9 @@ impl Alignment {
             Method::Activity => "the connections' bursts",
         };
         let place = format_seconds(self.first_connection_s);
-        let text = format!("The power log is aligned by {by}: the first connection starts {place} into it");
+        let text = format!(
+            "The power log is aligned by {by}: the first connection starts {place} into it"
+        );
         let (Some(explained), Some(rival)) = (self.explained, self.rival) else {
             return text + ".";
         };
@@ -121,8 +138,12 @@ impl Alignment {
     pub fn warning(&self) -> Option<Warning> {
         let message = match self.method {
             _ if self.sure => return None,
-            Method::Timestamps => "the power log's shape does not confirm its timestamps, so the phases are only as good as the two clocks agree: correct them with --offset, or run with --sync",
-            _ => "the power log's alignment is doubtful: check the chart in --html, give --offset, or run with --sync",
+            Method::Timestamps => {
+                "the power log's shape does not confirm its timestamps, so the phases are only as good as the two clocks agree: correct them with --offset, or run with --sync"
+            }
+            _ => {
+                "the power log's alignment is doubtful: check the chart in --html, give --offset, or run with --sync"
+            }
         };
         Some(Warning::new("alignment", message))
     }

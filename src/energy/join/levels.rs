@@ -23,7 +23,12 @@ pub struct Widened {
     pub stands_apart: bool,
 }
 
-pub fn idle_w(curve: &Curve, marker: Option<&Curve>, placed: &[Edges], given: Option<Idle>) -> Result<f64> {
+pub fn idle_w(
+    curve: &Curve,
+    marker: Option<&Curve>,
+    placed: &[Edges],
+    given: Option<Idle>,
+) -> Result<f64> {
     match (given, marker) {
         (None, _) => lowest_plateau_w(curve, placed),
         (Some(Idle::Watts(watts)), _) => Ok(watts),
@@ -34,8 +39,14 @@ pub fn idle_w(curve: &Curve, marker: Option<&Curve>, placed: &[Edges], given: Op
         }
         (Some(Idle::Unmarked), Some(marker)) => {
             let both = curve.powers().zip(marker.powers());
-            let low: Vec<f64> = both.filter(|(_, level)| level.1 < 0.5).map(|(power, _)| power.1).collect();
-            ensure!(!low.is_empty(), "--idle names no part of the log: the marker is never low");
+            let low: Vec<f64> = both
+                .filter(|(_, level)| level.1 < 0.5)
+                .map(|(power, _)| power.1)
+                .collect();
+            ensure!(
+                !low.is_empty(),
+                "--idle names no part of the log: the marker is never low"
+            );
             Ok(stats::mean(&low))
         }
         (Some(Idle::Unmarked), None) => bail!("--idle unmarked needs --marker"),
@@ -45,15 +56,26 @@ pub fn idle_w(curve: &Curve, marker: Option<&Curve>, placed: &[Edges], given: Op
 /// Between connections lie tails and other work too, so only the quietest stretches count.
 fn lowest_plateau_w(curve: &Curve, placed: &[Edges]) -> Result<f64> {
     let width_s = (curve.end_s() / IDLE_BINS).max(curve.step_s());
-    let is_quiet = |from_s: &f64| !placed.iter().any(|edges| edges[0] < from_s + width_s && *from_s < edges[5]);
+    let is_quiet = |from_s: &f64| {
+        !placed
+            .iter()
+            .any(|edges| edges[0] < from_s + width_s && *from_s < edges[5])
+    };
     let starts = (0..(curve.end_s() / width_s) as usize).map(|bin| bin as f64 * width_s);
     let powers: Vec<f64> = (starts.filter(is_quiet))
         .map(|from_s| curve.energy_j(from_s, from_s + width_s) / width_s)
         .collect();
-    ensure!(powers.len() >= 2, "the power log has no idle stretch outside the connections: give the idle power with --idle");
-    let noise_w = stats::median(&Vec::from_iter(powers.windows(2).map(|pair| (pair[1] - pair[0]).abs())));
+    ensure!(
+        powers.len() >= 2,
+        "the power log has no idle stretch outside the connections: give the idle power with --idle"
+    );
+    let noise_w = stats::median(&Vec::from_iter(
+        powers.windows(2).map(|pair| (pair[1] - pair[0]).abs()),
+    ));
     let ceiling_w = stats::quantile(&stats::sorted(&powers), 0.05) + 5.0 * noise_w;
-    Ok(stats::mean(&Vec::from_iter(powers.into_iter().filter(|watts| *watts <= ceiling_w))))
+    Ok(stats::mean(&Vec::from_iter(
+        powers.into_iter().filter(|watts| *watts <= ceiling_w),
+    )))
 }
 
 /// The connections must be in order of their start.
@@ -71,15 +93,24 @@ pub fn widen(curve: &Curve, placed: &[Edges], idle_w: f64) -> Vec<Widened> {
     let before_s = |at: usize| gaps_s[at].min(placed[at][0] - curve.start_s()).max(0.0);
     let after_s = |at: usize| gaps_s[at + 1].min(curve.end_s() - placed[at][5]).max(0.0);
 
-    let is_covered = |at: &usize| placed[*at][0] >= curve.start_s() && placed[*at][5] <= curve.end_s();
-    let sampled: Vec<usize> = (0..placed.len()).filter(is_covered).take(FLANKS_AVERAGED).collect();
+    let is_covered =
+        |at: &usize| placed[*at][0] >= curve.start_s() && placed[*at][5] <= curve.end_s();
+    let sampled: Vec<usize> = (0..placed.len())
+        .filter(is_covered)
+        .take(FLANKS_AVERAGED)
+        .collect();
     let sum = |of: &dyn Fn(usize) -> f64| sampled.iter().map(|&at| of(at)).sum::<f64>();
-    let busy_w = sum(&|at| curve.energy_j(placed[at][0], placed[at][5])) / sum(&|at| placed[at][5] - placed[at][0]);
+    let busy_w = sum(&|at| curve.energy_j(placed[at][0], placed[at][5]))
+        / sum(&|at| placed[at][5] - placed[at][0]);
     let raised_w = idle_w + RAISED_SHARE * (busy_w - idle_w).abs();
     let over_j = |from_s: f64, to_s: f64| curve.energy_j(from_s, to_s) - raised_w * (to_s - from_s);
-    let tail_s = raised_for_s(step_s, |length_s| sum(&|at| over_j(placed[at][5], placed[at][5] + length_s.min(after_s(at)))));
+    let tail_s = raised_for_s(step_s, |length_s| {
+        sum(&|at| over_j(placed[at][5], placed[at][5] + length_s.min(after_s(at))))
+    });
     let lead_room_s = |at: usize| before_s(at).min(gaps_s[at] - tail_s).max(0.0);
-    let lead_s = raised_for_s(step_s, |length_s| sum(&|at| over_j(placed[at][0] - length_s.min(lead_room_s(at)), placed[at][0])));
+    let lead_s = raised_for_s(step_s, |length_s| {
+        sum(&|at| over_j(placed[at][0] - length_s.min(lead_room_s(at)), placed[at][0]))
+    });
 
     let widened = placed.iter().enumerate().map(|(at, edges)| {
         let (lead_s, tail_s) = (lead_s.min(lead_room_s(at)), tail_s.min(after_s(at)));

@@ -116,22 +116,56 @@ type Edges = [f64; 6];
 
 /// `sync` holds the start and end of each CPU burst that the run emitted, in seconds since 1970.
 pub fn join(power: &PowerLog, timelines: &[Timeline], sync: &[(f64, f64)]) -> Result<Joined> {
-    ensure!(!timelines.is_empty(), "there is no connection to join the power log to");
-    let (mut curve, mut marker) = (Curve::new(CURVE_POINTS), power.options.marker.as_ref().map(|_| Curve::new(CURVE_POINTS)));
+    ensure!(
+        !timelines.is_empty(),
+        "there is no connection to join the power log to"
+    );
+    let (mut curve, mut marker) = (
+        Curve::new(CURVE_POINTS),
+        power
+            .options
+            .marker
+            .as_ref()
+            .map(|_| Curve::new(CURVE_POINTS)),
+    );
     let mut log = log::read(&power.path, &power.options, |step| {
         curve.add(step);
         if let Some(marker) = &mut marker {
             let level = f64::from(step.is_marked);
-            marker.add(Step { start_w: level, end_w: level, ..step });
+            marker.add(Step {
+                start_w: level,
+                end_w: level,
+                ..step
+            });
         }
     })?;
     let mut order: Vec<usize> = (0..timelines.len()).collect();
-    order.sort_by(|a, b| timelines[*a].started_unix_s.total_cmp(&timelines[*b].started_unix_s));
+    order.sort_by(|a, b| {
+        timelines[*a]
+            .started_unix_s
+            .total_cmp(&timelines[*b].started_unix_s)
+    });
     let first_unix_s = timelines[order[0]].started_unix_s;
-    let place = |shift_s: f64| Vec::from_iter(order.iter().map(|&index| timelines[index].edges(first_unix_s, shift_s)));
-    let sync: Vec<(f64, f64)> = sync.iter().map(|(from, to)| (from - first_unix_s, to - first_unix_s)).collect();
+    let place = |shift_s: f64| {
+        Vec::from_iter(
+            order
+                .iter()
+                .map(|&index| timelines[index].edges(first_unix_s, shift_s)),
+        )
+    };
+    let sync: Vec<(f64, f64)> = sync
+        .iter()
+        .map(|(from, to)| (from - first_unix_s, to - first_unix_s))
+        .collect();
     let by_timestamps_s = log.started_unix_s.map(|start| first_unix_s - start);
-    let alignment = align::find(&curve, marker.as_ref(), &place(0.0), &sync, by_timestamps_s, power.offset_s)?;
+    let alignment = align::find(
+        &curve,
+        marker.as_ref(),
+        &place(0.0),
+        &sync,
+        by_timestamps_s,
+        power.offset_s,
+    )?;
 
     let placed = place(alignment.first_connection_s);
     let is_covered = |edges: &&Edges| edges[0] >= curve.start_s() && edges[5] <= curve.end_s();
@@ -146,8 +180,16 @@ pub fn join(power: &PowerLog, timelines: &[Timeline], sync: &[(f64, f64)]) -> Re
     let idle_w = levels::idle_w(&curve, marker.as_ref(), &placed, power.idle)?;
     let excess_j = |from_s: f64, to_s: f64| curve.energy_j(from_s, to_s) - idle_w * (to_s - from_s);
     let widened = levels::widen(&curve, &placed, idle_w);
-    let inside = || widened.iter().zip(&placed).filter(|(_, edges)| is_covered(edges)).map(|(wide, _)| wide);
-    let batch_from_s = inside().map(|wide| wide.from_s).fold(f64::INFINITY, f64::min);
+    let inside = || {
+        widened
+            .iter()
+            .zip(&placed)
+            .filter(|(_, edges)| is_covered(edges))
+            .map(|(wide, _)| wide)
+    };
+    let batch_from_s = inside()
+        .map(|wide| wide.from_s)
+        .fold(f64::INFINITY, f64::min);
     let batch_to_s = inside().map(|wide| wide.to_s).fold(batch_from_s, f64::max);
 
     let mut joined = Joined {
@@ -163,15 +205,22 @@ pub fn join(power: &PowerLog, timelines: &[Timeline], sync: &[(f64, f64)]) -> Re
         log,
     };
     for ((&index, edges), wide) in order.iter().zip(&placed).zip(&widened) {
-        let Some(case) = timelines[index].case.filter(|_| is_covered(&edges) && wide.stands_apart) else {
+        let Some(case) = timelines[index]
+            .case
+            .filter(|_| is_covered(&edges) && wide.stands_apart)
+        else {
             continue;
         };
         let phase = |at: usize| {
             let (from_s, to_s) = (wide.edges_s[at], wide.edges_s[at + 1]);
             (to_s > from_s).then(|| (to_s - from_s, excess_j(from_s, to_s)))
         };
-        joined.connections[index] = Some(Spent { energy_j: excess_j(wide.from_s, wide.to_s), phases: std::array::from_fn(phase) });
-        if joined.charts.iter().all(|chart| chart.case != case) && joined.charts.len() < MAX_CHARTS {
+        joined.connections[index] = Some(Spent {
+            energy_j: excess_j(wide.from_s, wide.to_s),
+            phases: std::array::from_fn(phase),
+        });
+        if joined.charts.iter().all(|chart| chart.case != case) && joined.charts.len() < MAX_CHARTS
+        {
             joined.charts.push(Chart::new(case, &curve, wide.edges_s));
         }
     }
@@ -189,13 +238,22 @@ impl Timeline {
 impl Chart {
     fn new(case: usize, curve: &Curve, edges_s: [f64; 7]) -> Self {
         let margin_s = ((edges_s[6] - edges_s[0]) / 10.0).max(2.0 * curve.step_s());
-        let (from_s, to_s) = ((edges_s[0] - margin_s).max(curve.start_s()), (edges_s[6] + margin_s).min(curve.end_s()));
+        let (from_s, to_s) = (
+            (edges_s[0] - margin_s).max(curve.start_s()),
+            (edges_s[6] + margin_s).min(curve.end_s()),
+        );
         let width_s = (to_s - from_s) / CHART_POINTS as f64;
         let point = |index: usize| {
             let at_s = index as f64 * width_s;
-            (at_s + width_s / 2.0, curve.energy_j(from_s + at_s, from_s + at_s + width_s) / width_s)
+            (
+                at_s + width_s / 2.0,
+                curve.energy_j(from_s + at_s, from_s + at_s + width_s) / width_s,
+            )
         };
-        Self { case, power: (0..CHART_POINTS).map(point).collect(), edges_s: edges_s.map(|edge| edge - from_s) }
+        Self {
+            case,
+            power: (0..CHART_POINTS).map(point).collect(),
+            edges_s: edges_s.map(|edge| edge - from_s),
+        }
     }
 }
-

@@ -31,29 +31,50 @@ impl Joined {
         for (case, mut all) in by_case {
             let mut phases = Vec::new();
             for (at, (name, _)) in PHASES.iter().enumerate() {
-                let (durations, energies): (Vec<f64>, Vec<f64>) = all.iter().filter_map(|spent| spent.phases[at]).unzip();
+                let (durations, energies): (Vec<f64>, Vec<f64>) =
+                    all.iter().filter_map(|spent| spent.phases[at]).unzip();
                 if durations.is_empty() {
                     continue;
                 }
                 let duration_s = stats::mean(&durations);
-                let energy_j = (duration_s >= STEPS_PER_PHASE * self.step_s).then(|| stats::mean(&energies));
+                let energy_j =
+                    (duration_s >= STEPS_PER_PHASE * self.step_s).then(|| stats::mean(&energies));
                 if energy_j.is_none() {
                     too_short[at] = true;
                     all.iter_mut().for_each(|spent| spent.phases[at] = None);
                 }
                 let mean_power_w = energy_j.map(|joules| joules / duration_s);
-                phases.push(PhaseEnergy { name: (*name).to_owned(), duration_s, energy_j, mean_power_w });
+                phases.push(PhaseEnergy {
+                    name: (*name).to_owned(),
+                    duration_s,
+                    energy_j,
+                    mean_power_w,
+                });
             }
             let energy_j = all.iter().map(|spent| spent.energy_j).sum::<f64>() / all.len() as f64;
-            self.cases.push(CaseEnergy { case, connections: all.len(), energy_j, phases });
+            self.cases.push(CaseEnergy {
+                case,
+                connections: all.len(),
+                energy_j,
+                phases,
+            });
         }
-        let wanted = timelines.iter().filter(|timeline| timeline.case.is_some()).count();
-        self.warn(too_short, wanted - self.connections.iter().flatten().count());
+        let wanted = timelines
+            .iter()
+            .filter(|timeline| timeline.case.is_some())
+            .count();
+        self.warn(
+            too_short,
+            wanted - self.connections.iter().flatten().count(),
+        );
     }
 
     fn warn(&mut self, too_short: [bool; 6], left_out: usize) {
         let step = format_seconds(self.step_s);
-        let names: Vec<&str> = (PHASES.iter().zip(too_short)).filter(|(_, short)| *short).map(|((_, name), _)| *name).collect();
+        let names: Vec<&str> = (PHASES.iter().zip(too_short))
+            .filter(|(_, short)| *short)
+            .map(|((_, name), _)| *name)
+            .collect();
         if !names.is_empty() {
             let message = format!(
                 "the meter, with a row every {step}, is too slow for these phases, which count only \
@@ -69,7 +90,8 @@ impl Joined {
                  rests between samples",
                 plural(left_out, "connection")
             );
-            self.warnings.push(Warning::new("unresolved_connections", message));
+            self.warnings
+                .push(Warning::new("unresolved_connections", message));
         }
         self.warnings.extend(self.alignment.warning());
     }

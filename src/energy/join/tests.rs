@@ -20,28 +20,49 @@ fn connections(count: usize, rng: &mut fastrand::Rng) -> Vec<Timeline> {
 }
 
 /// A log with 30 mW of noise, in which the first connection starts at `first_s`.
-fn joined(timelines: &[Timeline], first_s: f64, step_s: f64, clock_s: f64, rng: &mut fastrand::Rng) -> Result<Joined> {
-    let placed: Vec<Edges> = timelines.iter().map(|t| t.edges(START_UNIX_S, first_s)).collect();
+fn joined(
+    timelines: &[Timeline],
+    first_s: f64,
+    step_s: f64,
+    clock_s: f64,
+    rng: &mut fastrand::Rng,
+) -> Result<Joined> {
+    let placed: Vec<Edges> = timelines
+        .iter()
+        .map(|t| t.edges(START_UNIX_S, first_s))
+        .collect();
     let mut text = String::from("time (s),power (W)\n");
     for row in 0..((first_s + 1.5 * timelines.len() as f64 + 1.0) / step_s) as usize {
         let at_s = row as f64 * step_s;
         let busy_w = placed.iter().find_map(|e| {
             let edges = [e[0] - LEAD_S, e[1], e[2], e[3], e[4], e[5], e[5] + TAIL_S];
-            (0..6).find(|&at| (edges[at]..edges[at + 1]).contains(&at_s)).map(|at| POWERS_W[at])
+            (0..6)
+                .find(|&at| (edges[at]..edges[at + 1]).contains(&at_s))
+                .map(|at| POWERS_W[at])
         });
         let watts = IDLE_W + busy_w.unwrap_or(0.0) + 0.06 * (rng.f64() - 0.5);
         writeln!(text, "{:.5},{watts:.5}", clock_s + at_s).unwrap();
     }
     let file = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(file.path(), text).unwrap();
-    let power = PowerLog { path: file.path().into(), options: log::Options::default(), offset_s: None, idle: None };
+    let power = PowerLog {
+        path: file.path().into(),
+        options: log::Options::default(),
+        offset_s: None,
+        idle: None,
+    };
     join(&power, timelines, &[])
 }
 
 #[test]
 fn each_phase_comes_within_three_percent_whatever_the_clock() {
     let mut rng = fastrand::Rng::with_seed(7);
-    for (count, clock_s) in [(1, 0.0), (3, START_UNIX_S - 1.0), (8, 0.0), (8, START_UNIX_S + 7200.0)] {
+    for (count, clock_s) in [
+        (1, 0.0),
+        (3, START_UNIX_S - 1.0),
+        (8, 0.0),
+        (8, START_UNIX_S + 7200.0),
+    ] {
         let timelines = connections(count, &mut rng);
         let first_s = 1.0 + 2.0 * rng.f64();
         let found = joined(&timelines, first_s, 0.0005, clock_s, &mut rng).unwrap();
@@ -54,8 +75,16 @@ fn each_phase_comes_within_three_percent_whatever_the_clock() {
                 _ => timelines.iter().map(|t| t.phases_s[at]).sum::<f64>() / count as f64,
             };
             let error = phase.energy_j.unwrap() / (POWERS_W[at] * duration_s) - 1.0;
-            println!("{count} connections, {}: {:+.2}%", phase.name, error * 100.0);
-            assert!(error.abs() < 0.03, "{count} connections, {}: {error}", phase.name);
+            println!(
+                "{count} connections, {}: {:+.2}%",
+                phase.name,
+                error * 100.0
+            );
+            assert!(
+                error.abs() < 0.03,
+                "{count} connections, {}: {error}",
+                phase.name
+            );
         }
     }
 }
@@ -64,20 +93,44 @@ fn each_phase_comes_within_three_percent_whatever_the_clock() {
 fn a_slow_meter_gives_the_whole_but_not_the_short_phases() {
     let mut rng = fastrand::Rng::with_seed(1);
     let found = joined(&connections(8, &mut rng), 2.0, 0.04, 0.0, &mut rng).unwrap();
-    let has_energy = |name: &str| found.cases[0].phases.iter().any(|p| p.name == name && p.energy_j.is_some());
+    let has_energy = |name: &str| {
+        found.cases[0]
+            .phases
+            .iter()
+            .any(|p| p.name == name && p.energy_j.is_some())
+    };
     assert!(has_energy("data") && !has_energy("connect"));
-    assert!(found.warnings.iter().any(|warning| warning.code == "slow_meter"));
-    assert!((found.batch_j / 8.0 / 0.29 - 1.0).abs() < 0.1, "{}", found.batch_j);
+    assert!(
+        found
+            .warnings
+            .iter()
+            .any(|warning| warning.code == "slow_meter")
+    );
+    assert!(
+        (found.batch_j / 8.0 / 0.29 - 1.0).abs() < 0.1,
+        "{}",
+        found.batch_j
+    );
 }
 
 #[test]
 fn a_log_of_something_else_is_refused() {
     let mut rng = fastrand::Rng::with_seed(2);
     for start_s in [0.0, START_UNIX_S - 86_400.0] {
-        let rows = (0..5000).map(|row| format!("{},{}\n", start_s + f64::from(row) / 500.0, rng.f64()));
+        let rows =
+            (0..5000).map(|row| format!("{},{}\n", start_s + f64::from(row) / 500.0, rng.f64()));
         let file = tempfile::NamedTempFile::new().unwrap();
-        std::fs::write(file.path(), "time_s,power_w\n".to_owned() + &rows.collect::<String>()).unwrap();
-        let power = PowerLog { path: file.path().into(), options: log::Options::default(), offset_s: None, idle: None };
+        std::fs::write(
+            file.path(),
+            "time_s,power_w\n".to_owned() + &rows.collect::<String>(),
+        )
+        .unwrap();
+        let power = PowerLog {
+            path: file.path().into(),
+            options: log::Options::default(),
+            offset_s: None,
+            idle: None,
+        };
         let error = join(&power, &connections(3, &mut rng), &[]).unwrap_err();
         assert!(error.to_string().contains("--offset"), "{error}");
     }

@@ -19,7 +19,7 @@ use crate::model::summary::Warning;
 use crate::model::units::plural;
 
 /// What the user said about a log. Whatever is absent comes from the log itself.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Options {
     pub time: Wanted,
     pub power: Wanted,
@@ -36,7 +36,7 @@ pub struct Options {
     pub spread: bool,
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Wanted {
     /// A name, or a number from 1.
     pub column: Option<String>,
@@ -143,11 +143,19 @@ pub fn read(path: &Path, options: &Options, take: impl FnMut(Step)) -> Result<Re
 impl Reading {
     /// The columns and units that were used, in a sentence.
     pub fn describe(&self) -> String {
-        let column = |used: &UsedColumn| format!("{} from '{}' ({})", used.role, used.name, used.unit);
+        let column =
+            |used: &UsedColumn| format!("{} from '{}' ({})", used.role, used.name, used.unit);
         let mut parts: Vec<String> = self.columns.iter().map(column).collect();
-        parts.extend(self.voltage_v.map(|volts| format!("a given voltage of {volts} V")));
+        parts.extend(
+            self.voltage_v
+                .map(|volts| format!("a given voltage of {volts} V")),
+        );
         let kind = (self.recognised.as_ref()).map_or(String::new(), |name| format!(" of {name}"));
         let rows = plural(self.rows as usize, "row");
-        format!("Read {rows}{kind}: {}. The energy is by {}.", parts.join("; "), self.method)
+        format!(
+            "Read {rows}{kind}: {}. The energy is by {}.",
+            parts.join("; "),
+            self.method
+        )
     }
 }

@@ -110,7 +110,11 @@ impl Radio {
         let (mut radio, name): (Self, _) = catalogue::load("radio", BUILT_IN, name)?;
         radio.name = name;
         radio.check()?;
-        if let Some(name) = radio.relay.iter().find(|name| Self::built_in(name).is_none()) {
+        if let Some(name) = radio
+            .relay
+            .iter()
+            .find(|name| Self::built_in(name).is_none())
+        {
             return Err(UsageError(format!("the relay '{name}' is not a built-in radio")).into());
         }
         Ok(radio)
@@ -176,7 +180,10 @@ impl Radio {
     fn built_in(name: &str) -> Option<&'static Self> {
         static RADIOS: LazyLock<Vec<Radio>> = LazyLock::new(|| {
             let parse = |(name, text): &(&str, &str)| {
-                Some(Radio { name: (*name).to_owned(), ..toml::from_str(text).ok()? })
+                Some(Radio {
+                    name: (*name).to_owned(),
+                    ..toml::from_str(text).ok()?
+                })
             };
             BUILT_IN.iter().filter_map(parse).collect()
         });

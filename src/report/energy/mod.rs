@@ -7,7 +7,11 @@ pub mod run;
 use super::html::{Axis, Line, Markup, Plot, Span, Style, Unit};
 
 fn power_over_time(title: &str, power: &[(f64, f64)], spans: Vec<Span>) -> Markup {
-    let line = Line { label: "measured power".to_owned(), style: Style::Solid, points: power.to_vec() };
+    let line = Line {
+        label: "measured power".to_owned(),
+        style: Style::Solid,
+        points: power.to_vec(),
+    };
     let plot = Plot {
         title: title.to_owned(),
         x: Axis::linear("Time", Unit::Seconds),
