@@ -32,3 +32,19 @@ pub struct Models {
     /// The tail that the network sets, for a radio that comes with a link.
     pub tail: Option<radio::Stage>,
 }
+
+impl Models {
+    pub fn is_empty(&self) -> bool {
+        matches!(
+            self,
+            Self {
+                radio: None,
+                board: None,
+                battery: None,
+                cpu_scale: None,
+                interval_s: None,
+                tail: None
+            }
+        )
+    }
+}

@@ -192,6 +192,11 @@ impl EnergyFlags {
         Ok(())
     }
 
+    pub fn is_given(&self) -> bool {
+        (self.request())
+            .is_some_and(|request| request.power.is_some() || !request.models.is_empty())
+    }
+
     /// None before [`Self::check`].
     pub fn request(&self) -> Option<&Request> {
         self.request.get()

@@ -85,9 +85,9 @@ impl Accounts {
     }
 
     /// Joins the log, if there is one, and hands on the samples that waited for it.
-    pub fn flush(&mut self, mut sink: impl FnMut(&Entry) -> Result<()>) -> Result<()> {
+    pub fn flush(&mut self, mut sink: impl FnMut(&Entry) -> Result<()>) {
         let Some(power) = &self.power else {
-            return Ok(());
+            return;
         };
         let timelines: Vec<_> = self.waiting.iter().map(transaction::timeline).collect();
         let known: Vec<_> = timelines.iter().flatten().copied().collect();
@@ -95,14 +95,17 @@ impl Accounts {
             .joined
             .insert(join::join(power, &known, &self.saved.sync));
         let mut spent = joined.iter().flat_map(|joined| &joined.connections);
+        let mut failure = None;
         for (mut sample, timeline) in self.waiting.drain(..).zip(timelines) {
             transaction::record(
                 &mut sample.metrics,
                 timeline.and_then(|_| spent.next()?.as_ref()),
             );
-            sink(&Entry::Sample(sample))?;
+            failure = failure.or(sink(&Entry::Sample(sample)).err());
         }
-        Ok(())
+        if let Some(error) = failure {
+            self.joined = Some(Err(error));
+        }
     }
 
     /// Adds the findings, the warnings and the reasons for what is missing.

@@ -67,7 +67,7 @@ const DERIVED: &str = "min max minimum maximum peak limit std stddev factor appa
 /// Higher ranks cover more of the device. A heading with none of these words has rank 0.
 const RANKS: [(i8, &str); 4] = [
     (-1, "gpu dram core ia gt pp uncore usb aux average"),
-    (3, "total system psys main bus supply battery now elapsed"),
+    (3, "total system psys main bus supply battery now"),
     (2, "package processor pkg"),
     (1, "cpu"),
 ];

@@ -26,7 +26,7 @@ pub fn terminal(joined: &Joined, cases: &[CaseSummary]) -> String {
         ));
         rows.extend(case.phases.iter().map(row));
     }
-    format!("\n{}", layout::table(&rows, 0))
+    layout::table(&rows, 0)
 }
 
 /// Power over time for one connection of each case, with the phases shaded.

@@ -1,5 +1,7 @@
 //! The energy of a run's cases, on a terminal.
 
+use super::phases;
+use crate::energy::join::Joined;
 use crate::energy::transaction::{CPU, HANDSHAKE_CPU, PROMOTION, SCALED_TOTAL, TRANSMISSION};
 use crate::energy::units::format_joules;
 use crate::model::metric;
@@ -12,7 +14,7 @@ const MAX_CASES_SHOWN: usize = 60;
 const CPU_LEGEND: &str = "Public-key work is the handshake's CPU. Of the other CPU, I/O is what plaintext takes too, and records are the rest.";
 
 /// Empty for a run without energy.
-pub fn terminal(cases: &[CaseSummary]) -> String {
+pub fn terminal(cases: &[CaseSummary], joined: Option<&Joined>) -> String {
     let mut parts = vec![
         costs(
             cases,
@@ -20,6 +22,9 @@ pub fn terminal(cases: &[CaseSummary]) -> String {
             metric::ENERGY,
             format_joules,
         ),
+        joined
+            .map(|joined| phases::terminal(joined, cases))
+            .unwrap_or_default(),
         costs(
             cases,
             "Modelled energy",
