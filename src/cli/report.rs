@@ -55,6 +55,10 @@ pub(super) fn execute(
         readers[0].header.label = Some(label.clone());
     }
     if readers.iter().all(report::holds_samples) {
+        require(
+            readers.len() == 1 || flags.energy.power.power.is_none(),
+            "--power joins a log to one result file, not several",
+        )?;
         interrupt::catch()?;
         return present(report::read(readers, flags.wanted())?, &flags);
     }
@@ -80,6 +84,10 @@ pub(super) fn execute(
     require(
         flags.budget.is_empty() && flags.markdown.is_none(),
         &format!("--budget and --markdown are for results of run and exec, not of {command}"),
+    )?;
+    require(
+        !flags.energy.is_given(),
+        &format!("the energy flags are for results of run and exec: give them to {command} itself"),
     )?;
     replay(readers, &flags.output, &flags.files)
 }

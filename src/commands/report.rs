@@ -4,10 +4,13 @@ use std::path::Path;
 
 use anyhow::{Result, ensure};
 
+use super::energy::{Accounts, Request};
 use crate::analysis::Analysis;
+use crate::energy::join::Joined;
 use crate::model::entry::{Entry, Header};
 use crate::model::summary::Summary;
 use crate::report::csv::Samples;
+use crate::report::energy::phases;
 use crate::report::html::run::{self as page, Series};
 use crate::store::Reader;
 
@@ -16,10 +19,16 @@ use crate::store::Reader;
 pub struct Wanted<'a> {
     pub csv: Option<&'a Path>,
     pub html: bool,
+    pub energy: Option<&'a Request>,
 }
 
 /// Takes the entries of one run or of several.
 pub struct Digest {
+    accounts: Vec<Accounts>,
+    outputs: Outputs,
+}
+
+struct Outputs {
     runs: Vec<(Analysis, Option<(Header, Series)>)>,
     csv: Option<Samples>,
 }
@@ -28,11 +37,39 @@ pub struct Results {
     /// One for each run.
     pub summaries: Vec<Summary>,
     pub csv: Option<Samples>,
+    /// The power log, where one was joined to the run.
+    pub joined: Option<Joined>,
     charted: Vec<(Header, Series)>,
 }
 
 impl Digest {
     pub fn new(headers: &[&Header], wanted: Wanted) -> Result<Self> {
+        let request = wanted.energy.cloned().unwrap_or_default();
+        let accounts = headers.iter().map(|header| Accounts::new(header, &request));
+        Ok(Self {
+            accounts: accounts.collect::<Result<_>>()?,
+            outputs: Outputs::new(headers, wanted)?,
+        })
+    }
+
+    pub fn add(&mut self, run: usize, entry: &Entry) -> Result<()> {
+        self.accounts[run].add(entry, |entry| self.outputs.add(run, entry))
+    }
+
+    pub fn finish(mut self) -> Results {
+        for (run, accounts) in self.accounts.iter_mut().enumerate() {
+            accounts.flush(|entry| self.outputs.add(run, entry));
+        }
+        let mut results = self.outputs.finish();
+        for (accounts, summary) in self.accounts.into_iter().zip(&mut results.summaries) {
+            results.joined = accounts.conclude(summary);
+        }
+        results
+    }
+}
+
+impl Outputs {
+    fn new(headers: &[&Header], wanted: Wanted) -> Result<Self> {
         let run = |&header: &&Header| {
             let charted = wanted.html.then(|| (header.clone(), Series::new(header)));
             (Analysis::new(header.clone()), charted)
@@ -46,7 +83,7 @@ impl Digest {
         })
     }
 
-    pub fn add(&mut self, run: usize, entry: &Entry) -> Result<()> {
+    fn add(&mut self, run: usize, entry: &Entry) -> Result<()> {
         let (analysis, charted) = &mut self.runs[run];
         analysis.add(entry);
         if let Some((_, series)) = charted {
@@ -55,11 +92,12 @@ impl Digest {
         self.csv.as_mut().map_or(Ok(()), |csv| csv.add(run, entry))
     }
 
-    pub fn finish(self) -> Results {
+    fn finish(self) -> Results {
         let (analyses, charted): (Vec<_>, Vec<_>) = self.runs.into_iter().unzip();
         Results {
             summaries: analyses.into_iter().map(Analysis::finish).collect(),
             csv: self.csv,
+            joined: None,
             charted: charted.into_iter().flatten().collect(),
         }
     }
@@ -68,9 +106,15 @@ impl Digest {
 impl Results {
     pub fn html(&self) -> String {
         let runs = self.charted.iter().zip(&self.summaries);
-        page::render(&Vec::from_iter(
-            runs.map(|((header, series), summary)| (header, summary, series)),
-        ))
+        let runs =
+            Vec::from_iter(runs.map(|((header, series), summary)| (header, summary, series)));
+        let Some(joined) = &self.joined else {
+            return page::render(&runs);
+        };
+        let charts = phases::charts(&joined.charts, &self.summaries[0].body.cases);
+        page::page(&runs)
+            .section("Power over time", charts)
+            .render()
     }
 }
 

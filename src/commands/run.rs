@@ -46,12 +46,7 @@ pub fn probe(header: &mut Header, options: Options) -> Result<Probe> {
 }
 
 fn unavailable(is_lab: bool) -> BTreeMap<String, String> {
-    let mut reasons = vec![
-        (metric::ENERGY, "no meter was given"),
-        (metric::MODELLED_ENERGY, "no energy model was given"),
-        (metric::MODELLED_TAIL, "no energy model was given"),
-    ];
-    reasons.extend(
+    let mut reasons = Vec::from(
         [metric::WIRE_SENT, metric::WIRE_RECEIVED, metric::PACKETS]
             .map(|name| (name, "packets are not seen from a socket")),
     );

@@ -22,6 +22,9 @@ pub struct Header {
     pub repeat: String,
     #[serde(default)]
     pub flags: Flags,
+    /// The energy models, the meter and the sync pattern, where the run had any.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub energy: Option<serde_json::Value>,
     pub plan: Plan,
     pub environment: Environment,
     /// The machine at the other end, where it is a lab.

@@ -5,6 +5,7 @@ use std::time::Instant;
 use anyhow::Result;
 
 use super::{ReportFlags, present};
+use crate::cli::flags::energy::MeteringFlags;
 use crate::cli::progress::Progress;
 use crate::cli::{Status, explain, output, require, study};
 use crate::commands::run::{Estimate, Journal, Outcome};
@@ -19,6 +20,9 @@ use crate::store::{self, Writer};
 
 #[derive(clap::Args)]
 pub struct ResultFlags {
+    #[command(flatten)]
+    metering: MeteringFlags,
+
     #[command(flatten)]
     pub report: ReportFlags,
 
@@ -44,6 +48,11 @@ pub fn conduct<S: Sampler>(
         return list_cases(header, notes, flags);
     }
     interrupt::catch()?;
+    let set_up = |header: &mut Header| {
+        flags
+            .metering
+            .wrap(set_up(header)?, header, &flags.report.energy)
+    };
     let outcome = measure(header, notes, flags, set_up)?;
     let presented = present(outcome.results, &flags.report);
     let Some(error) = outcome.stopped_by else {
@@ -99,6 +108,7 @@ impl ResultFlags {
                 &format!("{}, or --resume to go on with it", Writer::exists(path)),
             )?;
         }
+        self.metering.check(&self.report.energy)?;
         self.report.check()
     }
 }

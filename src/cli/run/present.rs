@@ -6,18 +6,24 @@ use anyhow::Result;
 
 use crate::analysis::budget::{self, Rule};
 use crate::analysis::several;
+use crate::cli::flags::energy::EnergyFlags;
 use crate::cli::flags::{FileFlags, OutputFlags};
 use crate::cli::{Status, output, require};
+use crate::commands::energy::UNUSABLE_LOG;
 use crate::commands::report::{Results, Wanted};
 use crate::host::files::{self, Readers};
 use crate::model::summary::{Summary, Warning};
 use crate::report::diff::side_by_side;
+use crate::report::energy;
 use crate::report::{markdown, terminal};
 
 const STDOUT: &str = "-";
 
 #[derive(clap::Args)]
 pub struct ReportFlags {
+    #[command(flatten)]
+    pub energy: EnergyFlags,
+
     #[command(flatten)]
     pub output: OutputFlags,
 
@@ -36,6 +42,7 @@ pub struct ReportFlags {
 
 impl ReportFlags {
     pub fn check(&self) -> Result<()> {
+        self.energy.check()?;
         let is_stdout = |path: &Option<PathBuf>| path.as_deref() == Some(Path::new(STDOUT));
         require(
             !(self.output.json && is_stdout(&self.markdown)),
@@ -58,6 +65,7 @@ impl ReportFlags {
         Wanted {
             csv: self.files.csv.as_deref(),
             html: self.files.html.is_some(),
+            energy: self.energy.request(),
         }
     }
 }
@@ -70,7 +78,10 @@ pub fn present(mut results: Results, flags: &ReportFlags) -> Result<Status> {
         .for_each(|summary| budget::apply(&flags.budget, summary));
     let summary = joined.as_ref().unwrap_or(&results.summaries[0]);
     let text = || match &results.summaries[..] {
-        [only] => terminal::render(only, flags.output.verbose),
+        [only] => {
+            terminal::render(only, flags.output.verbose)
+                + &energy::run::terminal(&only.body.cases, results.joined.as_ref())
+        }
         all => side_by_side::render(&Vec::from_iter(all), flags.output.verbose),
     };
     let markdown = flags
@@ -107,6 +118,7 @@ pub fn print_or_save<Body: serde::Serialize>(
 /// Tells the warnings and picks the exit status. Even a quiet run must say why it failed.
 pub fn conclude(warnings: &[Warning], is_measured: bool, flags: &OutputFlags) -> Status {
     let has = |code| warnings.iter().any(|warning| warning.code == code);
+    let is_measured = is_measured && !has(UNUSABLE_LOG);
     for warning in warnings {
         if !flags.quiet
             || !is_measured

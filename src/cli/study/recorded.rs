@@ -44,7 +44,9 @@ pub fn repeat_with(flags: &Flags) -> String {
         words.extend(values.is_empty().then(|| flag.clone()));
         words.extend(values.iter().map(|value| match quote(value) {
             quoted if arg.is_positional() => quoted,
-            quoted if value.starts_with('-') => format!("{flag}={quoted}"),
+            quoted if value.starts_with('-') || arg.is_require_equals_set() => {
+                format!("{flag}={quoted}")
+            }
             quoted => format!("{flag} {quoted}"),
         }));
     }
