@@ -92,7 +92,7 @@ impl Chooser<'_> {
             (
                 is_known && changes > 0,
                 changes,
-                self.headings[index].rank(),
+                self.headings[index].has_any("elapsed"),
             )
         };
         let named = || self.candidates(Quantity::Time).first().copied();
