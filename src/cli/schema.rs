@@ -19,6 +19,7 @@ pub struct Args {
 enum Subject {
     Run,
     Load,
+    Exec,
     Capture,
     Energy,
     Crypto,
@@ -32,7 +33,7 @@ pub(super) fn execute(args: &Args) -> Result<Status> {
         .for_serialize()
         .into_generator();
     output::print_json(&match args.command {
-        Subject::Run => generator.into_root_schema_for::<Summary>(),
+        Subject::Run | Subject::Exec => generator.into_root_schema_for::<Summary>(),
         Subject::Load => super::load::schema(generator),
         Subject::Capture => super::capture::schema(generator),
         Subject::Energy => super::energy::schema(generator),

@@ -110,7 +110,9 @@ pub fn serve(
 pub fn serve_parent(options: Vec<ConfOption>, address: IpAddr) -> Result<()> {
     let channel = UnixStream::from(std::io::stdin().as_fd().try_clone_to_owned()?);
     http::prepare_filler();
-    Host::new(Keyring::new(Vec::new(), None)?, options, None).obey(channel, address)
+    Host::new(Keyring::new(Vec::new(), None)?, options, None)
+        .private()
+        .obey(channel, address)
 }
 
 fn certificate_names(setup: &Setup) -> Vec<String> {

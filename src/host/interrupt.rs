@@ -14,6 +14,11 @@ static RAISED: LazyLock<Arc<AtomicBool>> = LazyLock::new(Arc::default);
 
 /// After this, the first signal only raises the flag. A second ends the process at once.
 pub fn catch() -> io::Result<()> {
+    // Handlers that were set twice would take the first signal for the second.
+    static IS_CAUGHT: AtomicBool = AtomicBool::new(false);
+    if IS_CAUGHT.swap(true, Ordering::Relaxed) {
+        return Ok(());
+    }
     for signal in [SIGINT, SIGTERM] {
         signal_hook::flag::register_conditional_shutdown(
             signal,

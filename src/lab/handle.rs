@@ -121,6 +121,14 @@ impl Lab {
         self.ask(&Command::CountHeap, ANSWER_LIMIT).map(drop)
     }
 
+    /// The secrets since the last call. Only ports opened after the first call keep theirs.
+    pub fn take_keys(&mut self) -> Result<String> {
+        match self.ask(&Command::TakeKeys, ANSWER_LIMIT)? {
+            Answer::Keys(lines) => Ok(lines),
+            _ => bail!("the lab answered out of turn"),
+        }
+    }
+
     pub(super) fn ask(&mut self, command: &Command, limit: Duration) -> Result<Answer> {
         let answer = self
             .line

@@ -38,6 +38,8 @@ pub enum Command {
     /// Counts the TLS library's heap until the next `Settle`.
     CountHeap,
     Counters(Subject),
+    /// Gives the TLS secrets since the last time, and makes ports opened later keep theirs.
+    TakeKeys,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -50,6 +52,7 @@ pub enum Answer {
     Settled(Spent),
     Counting,
     Counters(Box<Reading>),
+    Keys(String),
     Refused(String),
 }
 

@@ -36,6 +36,7 @@ pub struct Host {
     options: Vec<ConfOption>,
     observer: Option<Observer>,
     watchers: Watchers,
+    is_private: bool,
 }
 
 impl Host {
@@ -45,6 +46,15 @@ impl Host {
             options,
             observer,
             watchers: Watchers::new(),
+            is_private: false,
+        }
+    }
+
+    /// For a lab that serves its parent alone, so that no secret in it is anyone else's.
+    pub fn private(self) -> Self {
+        Self {
+            is_private: true,
+            ..self
         }
     }
 
@@ -68,6 +78,11 @@ impl Host {
                     Ok(Answer::Counting)
                 }
                 (Command::Counters(subject), _) => self.watchers.read(subject),
+                (Command::TakeKeys, _) if self.is_private => {
+                    tls::key_log::start();
+                    Ok(Answer::Keys(tls::key_log::take()))
+                }
+                (Command::TakeKeys, _) => Err(anyhow::anyhow!("a shared lab gives out no keys")),
                 (_, None) => Err(anyhow::anyhow!("no port is open")),
             };
             line.send(&answer.unwrap_or_else(|error| Answer::Refused(format!("{error:#}"))))?;

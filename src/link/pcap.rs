@@ -63,7 +63,7 @@ impl Pcap {
             })
         };
         if with_keys {
-            tls::Client::log_keys();
+            tls::key_log::start();
         }
         create().with_context(|| format!("cannot write {}", path.display()))
     }
@@ -77,7 +77,7 @@ impl Pcap {
     }
 
     pub fn flush(&mut self) -> io::Result<()> {
-        let (mut packets, keys) = (std::mem::take(&mut self.held), tls::Client::take_keys());
+        let (mut packets, keys) = (std::mem::take(&mut self.held), tls::key_log::take());
         self.held_bytes = 0;
         self.failure.take().map_or(Ok(()), Err)?;
         if !keys.is_empty() {

@@ -2,7 +2,6 @@
 
 use std::io::{Read, Write};
 use std::net::IpAddr;
-use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Instant;
 
 use anyhow::Result;
@@ -27,9 +26,6 @@ const BROWSER_SUITES: &str = "ECDHE-ECDSA-AES128-GCM-SHA256:ECDHE-RSA-AES128-GCM
 const OLD_ECDSA_SUITES: &str = "ECDHE-ECDSA-AES128-SHA:ECDHE-ECDSA-AES256-SHA";
 /// A star sends a key share.
 const BROWSER_GROUPS: &str = "*X25519MLKEM768:*X25519:P-256:P-384";
-
-/// Secrets in the format of SSLKEYLOGFILE that nobody has taken yet. None unless they are wanted.
-static KEY_LOG: Mutex<Option<String>> = Mutex::new(None);
 
 #[derive(Clone, Copy)]
 pub struct ClientSetup<'a> {
@@ -58,15 +54,6 @@ pub struct Client {
 }
 
 impl Client {
-    /// Makes every client that is created from now on keep its secrets for [`Self::take_keys`].
-    pub fn log_keys() {
-        key_log().get_or_insert_default();
-    }
-
-    pub fn take_keys() -> String {
-        key_log().as_mut().map(std::mem::take).unwrap_or_default()
-    }
-
     pub fn new(setup: ClientSetup) -> Result<Self> {
         let settings = setup.settings;
         let suites = match settings.version {
@@ -115,11 +102,7 @@ impl Client {
                 notes.ticket.set(Some(Ticket(session)));
             }
         });
-        if key_log().is_some() {
-            context.set_keylog_callback(|_, line| {
-                key_log().get_or_insert_default().extend([line, "\n"])
-            });
-        }
+        super::key_log::attach(&mut context);
         let sni = setup.sni.trim_end_matches('.');
         Ok(Self {
             context: context::finish(context, setup.options, Side::Client)?,
@@ -162,10 +145,6 @@ impl Client {
             self.records.then_some(start),
         )
     }
-}
-
-fn key_log() -> MutexGuard<'static, Option<String>> {
-    KEY_LOG.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// What a server gave us to resume with: a ticket, or before TLS 1.3 a session ID.

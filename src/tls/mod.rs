@@ -11,6 +11,7 @@ mod error;
 mod ffi;
 pub mod heap;
 pub mod inspect;
+pub mod key_log;
 pub mod library;
 mod recorder;
 mod server;

@@ -70,6 +70,7 @@ impl Server {
             });
         }
         set_resumption(&mut context, setup)?;
+        super::key_log::attach(&mut context);
         Ok(Self {
             context: context::finish(context, setup.options, Side::Server)?,
             record_size: settings.record_size,

@@ -32,7 +32,7 @@ pub struct ResultFlags {
 
     /// List the cases and estimate the time; measure nothing and write no file
     #[arg(long, help_heading = "Output")]
-    dry_run: bool,
+    pub dry_run: bool,
 }
 
 /// `set_up` does the work before the first sample, and may add to the header.
@@ -79,7 +79,7 @@ pub fn conduct<S: Sampler>(
 }
 
 impl ResultFlags {
-    fn check(&self, plan: &Plan) -> Result<()> {
+    pub fn check(&self, plan: &Plan) -> Result<()> {
         let files = &self.report.files;
         require(
             !self.resume || files.output.is_some(),

@@ -41,6 +41,7 @@ pub fn page(results: &[Measured]) -> Page {
     }
     page.section("Cost by case", costs::charts(&cases))
         .section("Pages", journeys::pages(&cases))
+        .section("Program", tables::program(&cases))
         .section("Phases", [costs::phases(&cases)])
         .section("Handshake", ladders(&cases))
         .section("Waterfall", browser::waterfalls(&cases))

@@ -4,8 +4,8 @@ use super::costs::{COSTS, own_value, with_source};
 use super::{Case, MAX_OPEN_ROWS};
 use crate::model::summary::Cost;
 use crate::model::units::{format_count, plural};
-use crate::report::breakdown;
 use crate::report::html::{Markup, Unit, evenly, facts, folded, paragraph, table};
+use crate::report::{breakdown, exec};
 
 const MAX_ROWS: usize = 2500;
 const LEGEND: &str = "Times are medians; bytes and CPU are means. Below each figure is its \
@@ -34,6 +34,28 @@ pub fn figures(cases: &[Case]) -> [Markup; 2] {
     [
         paragraph(LEGEND),
         fold_if_long(table, shown.len(), cases.len()),
+    ]
+}
+
+/// The whole process, where another program was the client.
+pub fn program(cases: &[Case]) -> Vec<Markup> {
+    let row = |case: &Case| {
+        Some(
+            [case.label()]
+                .into_iter()
+                .chain(exec::cells(case.summary)?)
+                .collect(),
+        )
+    };
+    let all: Vec<Vec<String>> = cases.iter().filter_map(row).collect();
+    if all.is_empty() {
+        return Vec::new();
+    }
+    let shown = evenly(&all, MAX_ROWS);
+    let table = table(&exec::HEADINGS, shown.iter().copied().cloned());
+    vec![
+        paragraph(exec::LEGEND),
+        fold_if_long(table, shown.len(), all.len()),
     ]
 }
 
