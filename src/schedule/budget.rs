@@ -1,6 +1,6 @@
 //! Fixes the number of blocks before the counted run. Only time goes into it, never a result.
 
-mod link;
+pub(super) mod link;
 
 use crate::model::plan::{Plan, Sampling};
 use crate::model::units::{format_count, plural};
