@@ -1,16 +1,315 @@
-//! Reserved.
+//! `tlscost advise`.
+
+use std::path::PathBuf;
+use std::time::Duration;
 
 use anyhow::Result;
 
-use super::Status;
+use super::flags::energy::ModelFlags;
+use super::flags::link::LinkFlags;
+use super::flags::{
+    FileFlags, OutputFlags, SamplingFlags, parse_chain_size, parse_positive_duration,
+};
+use super::progress::Progress;
+use super::run::conclude;
+use super::{Status, explain, output, require};
+use crate::advise::{Job, Policy, Today};
+use crate::client::{Options, Pin};
+use crate::commands::advise::{self, Verdict};
+use crate::energy::radio::Radio;
+use crate::host::files::{self, Readers};
+use crate::host::interrupt;
+use crate::http::target::Target;
+use crate::lab::DEFAULT_SIZE;
+use crate::model::advise::{Advised, Objective};
+use crate::model::entry::Entry;
+use crate::model::settings::{Auth, Direction};
+use crate::model::summary::{Summary, Warning};
+use crate::model::{UsageError, units};
+use crate::plan::Choices;
+use crate::report;
+use crate::store::{Reader, Writer};
 
+/// Enough blocks on a slow link to tell candidates apart, and not minutes of them.
+const LINK_BLOCKS: u32 = 7;
+const MAX_PAYLOAD_BYTES: u64 = 1 << 30;
+/// A server nearer than this needs no emulated link to stand in for the way to it.
+const LEAST_EMULATED_RTT_S: f64 = 0.002;
+
+/// Name the cheapest configuration that meets a security policy
+///
+/// It measures every configuration that the policy allows on loopback, confirms the leaders on
+/// fresh samples over the link, and works out what each costs on your schedule.
 #[derive(clap::Args)]
-pub struct Args {}
+#[command(after_help = EXAMPLES, next_help_heading = "Job")]
+pub struct Args {
+    /// An https:// URL: start from what that server does today
+    url: Option<String>,
 
-pub(super) fn execute(_args: Args) -> Result<Status> {
-    anyhow::bail!("not built")
+    /// What to make least
+    #[arg(
+        long,
+        alias = "minimize",
+        value_name = "WHAT",
+        default_value = "time",
+        ignore_case = true
+    )]
+    minimise: Objective,
+
+    /// modern, intermediate, post-quantum, or a TOML file
+    #[arg(long, default_value = "intermediate")]
+    policy: String,
+
+    /// The payload of one transaction [default: the URL's, or 10KiB]
+    #[arg(long, value_parser = units::parse_size)]
+    size: Option<u64>,
+
+    /// Download or upload
+    #[arg(long, default_value = "down", ignore_case = true)]
+    direction: Direction,
+
+    /// The time from one transaction to the next
+    #[arg(long, value_name = "DURATION", default_value = "60s", value_parser = parse_positive_duration, conflicts_with = "interval")]
+    every: Duration,
+
+    /// The request does no harm if an attacker repeats it, so 0-RTT may be advised
+    #[arg(long)]
+    replay_safe: bool,
+
+    /// The kinds of authentication to consider
+    #[arg(
+        long,
+        value_name = "KIND",
+        value_delimiter = ',',
+        default_value = "server",
+        ignore_case = true
+    )]
+    auth: Vec<Auth>,
+
+    /// The size of the server's certificate chain [default: one certificate]
+    #[arg(long, value_name = "SIZE", value_parser = parse_chain_size, help_heading = "Assumptions")]
+    chain_size: Option<u64>,
+
+    /// How long a session can be resumed
+    #[arg(long, value_name = "DURATION", default_value = "2h", value_parser = parse_positive_duration, help_heading = "Assumptions")]
+    ticket_lifetime: Duration,
+
+    /// How long a held connection lasts
+    #[arg(long, value_name = "DURATION", default_value = "1h", value_parser = parse_positive_duration, help_heading = "Assumptions")]
+    connection_lifetime: Duration,
+
+    /// The silence after which a held connection needs a keep-alive probe
+    #[arg(long, value_name = "DURATION", default_value = "2min", value_parser = parse_positive_duration, help_heading = "Assumptions")]
+    keepalive: Duration,
+
+    /// Trust these CA certificates for the URL
+    #[arg(
+        long,
+        value_name = "FILE",
+        requires = "url",
+        help_heading = "Real server"
+    )]
+    cacert: Option<PathBuf>,
+
+    /// Do not verify the URL's certificate
+    #[arg(short = 'k', long, requires = "url", help_heading = "Real server")]
+    insecure: bool,
+
+    /// Connect to this address for that host and port
+    #[arg(
+        long,
+        value_name = "HOST:PORT:ADDRESS",
+        requires = "url",
+        help_heading = "Real server"
+    )]
+    resolve: Vec<Pin>,
+
+    #[command(flatten)]
+    link: LinkFlags,
+
+    #[command(flatten)]
+    models: ModelFlags,
+
+    #[command(flatten)]
+    sampling: SamplingFlags,
+
+    #[command(flatten)]
+    output: OutputFlags,
+
+    #[command(flatten)]
+    files: FileFlags,
+}
+
+const EXAMPLES: &str = "\
+Examples:
+  tlscost advise --size 10KiB --direction up --every 60s --link lte \\
+      --battery 2000mAh@3.7V --policy intermediate --minimise energy
+  tlscost advise --every 1d --policy post-quantum --minimise bytes
+  tlscost advise https://example.com/ --minimise time";
+
+pub(super) fn execute(args: Args) -> Result<Status> {
+    let mut notes = Vec::new();
+    let mut job = args.job(&mut notes)?;
+    args.files.check()?;
+    interrupt::catch()?;
+    let today = args.today(&mut job, &mut notes)?;
+    let heaviest = Choices {
+        sizes: vec![job.size],
+        links: Vec::from_iter(job.link.clone()),
+        ..Choices::default()
+    };
+    let mut sampling = args.sampling.sampling(heaviest.heaviest_payload());
+    if job.link.is_some() && sampling.blocks.is_none() && sampling.duration_s.is_none() {
+        sampling.blocks = Some(LINK_BLOCKS);
+    }
+    let is_quiet = args.output.quiet;
+    let watch = |cases| -> Box<dyn Fn(&Entry)> {
+        let progress = Progress::new(cases, is_quiet);
+        Box::new(move |entry| progress.note(entry))
+    };
+    let (plan, brief) = advise::screen(&job, today.as_ref(), sampling, &watch)?;
+    let header = args.files.header(plan);
+    let writer = args
+        .files
+        .output
+        .as_deref()
+        .map(|path| Writer::create(path, args.files.force, &header));
+    let (mut writer, mut verdict, watch) = (
+        writer.transpose()?,
+        Verdict::new(&header),
+        watch(header.plan.cases.len()),
+    );
+    let ended = advise::confirm(&job, &header.plan, &brief, notes, &mut |entry| {
+        writer
+            .as_mut()
+            .map(|writer| writer.append(entry))
+            .transpose()?;
+        watch(entry);
+        verdict.add(entry)
+    });
+    drop(watch);
+    let status = verdict
+        .finish()
+        .and_then(|summary| present(&summary, &header.repeat, &args.output, &args.files));
+    ended.map_or_else(|error| Ok(explain(&error)), |()| status)
+}
+
+pub(super) fn replay(
+    mut readers: Vec<Reader>,
+    output: &OutputFlags,
+    files: &FileFlags,
+) -> Result<Status> {
+    require(
+        readers.len() == 1,
+        "advice is given again from one file at a time",
+    )?;
+    let reader = readers.remove(0);
+    let repeat = reader.header.repeat.clone();
+    present(&Verdict::of_file(reader)?.finish()?, &repeat, output, files)
 }
 
 pub(super) fn schema(generator: schemars::SchemaGenerator) -> schemars::Schema {
-    generator.into_root_schema_for::<()>()
+    generator.into_root_schema_for::<Summary<Advised>>()
+}
+
+impl Args {
+    fn job(&self, notes: &mut Vec<Warning>) -> Result<Job> {
+        let mut links = self.link.links(notes)?;
+        require(links.len() <= 1, "advise takes one link, not a list")?;
+        require(
+            self.link.capture().is_none(),
+            "--pcap belongs to run: capture the advised case with that",
+        )?;
+        let size = self.size.unwrap_or(DEFAULT_SIZE);
+        require(
+            size <= MAX_PAYLOAD_BYTES,
+            "the limit for advise's payload is 1GiB",
+        )?;
+        let (link, mut models) = (links.pop(), self.models.resolve()?);
+        let links_radio =
+            || Some(Radio::of_link(link.as_ref()?.preset.as_ref()?)?.with_tail(models.tail));
+        models.radio = models.radio.clone().or_else(links_radio);
+        notes.extend(models.radio.as_ref().and_then(Radio::warning));
+        require(
+            models.radio.is_some()
+                || models.board.is_some()
+                || (self.minimise != Objective::Energy && models.battery.is_none()),
+            "energy needs a model: give --radio, --device, or a --link that brings its radio, such as lte",
+        )?;
+        Ok(Job {
+            objective: self.minimise,
+            policy: Policy::load(&self.policy)?,
+            size,
+            direction: self.direction,
+            every_s: models.interval_s.unwrap_or(self.every.as_secs_f64()),
+            link,
+            auths: self.auth.clone(),
+            chain_size: self.chain_size,
+            is_replay_safe: self.replay_safe,
+            ticket_lifetime_s: self.ticket_lifetime.as_secs_f64(),
+            connection_lifetime_s: self.connection_lifetime.as_secs_f64(),
+            probe_every_s: self.keepalive.as_secs_f64(),
+            models,
+        })
+    }
+
+    /// The real server also gives the size and the round trip, where the flags do not.
+    fn today(&self, job: &mut Job, notes: &mut Vec<Warning>) -> Result<Option<Today>> {
+        let Some(url) = &self.url else {
+            return Ok(None);
+        };
+        let target: Target = url.parse().map_err(UsageError)?;
+        require(
+            target.is_tls() && !target.takes_size(),
+            "advise starts from an https:// or tls:// URL, without {size}",
+        )?;
+        let options = Options {
+            targets: vec![target],
+            ca_file: self.cacert.clone(),
+            skips_verification: self.insecure,
+            pins: self.resolve.clone(),
+            ..Options::default()
+        };
+        let mut today = advise::look_at_server(options, &self.sampling.sampling(0))?;
+        today.tls.chain_sizes.extend(job.chain_size);
+        job.size = self.size.unwrap_or(today.body_bytes.min(MAX_PAYLOAD_BYTES));
+        if job.link.is_none() && today.round_trip_s >= LEAST_EMULATED_RTT_S {
+            job.link = LinkFlags::of_round_trip(today.round_trip_s)
+                .links(notes)?
+                .pop();
+        }
+        Ok(Some(today))
+    }
+}
+
+fn present(
+    summary: &Summary<Advised>,
+    repeat: &str,
+    flags: &OutputFlags,
+    paths: &FileFlags,
+) -> Result<Status> {
+    if flags.json {
+        output::print_json(summary)?;
+    } else {
+        output::print(&report::advise::terminal(summary, flags.verbose))?;
+    }
+    if let Some(path) = &paths.html {
+        files::replace(
+            path,
+            report::advise::page(summary, repeat).as_bytes(),
+            Readers::Everyone,
+        )?;
+    }
+    if let Some(path) = &paths.csv {
+        files::replace(
+            path,
+            &report::advise::csv(&summary.body.advice)?,
+            Readers::Everyone,
+        )?;
+    }
+    Ok(conclude(
+        &summary.warnings,
+        !summary.body.advice.ranking.is_empty(),
+        flags,
+    ))
 }

@@ -75,6 +75,7 @@ pub(super) fn execute(
         "capture" => capture::replay,
         "energy" => energy::replay,
         "crypto" => crypto::replay,
+        "advise" => super::advise::replay,
         "scan" => scan::replay,
         _ => bail!(
             "{} is from the command '{command}', which this tlscost lacks. A newer one may read it",

@@ -1,1 +1,196 @@
-//! Reserved.
+//! `tlscost advise`: look at the real server if there is one, screen, confirm, rank.
+
+use std::time::Instant;
+
+use anyhow::{Context, Result};
+
+use crate::advise::{self, Field, Job, Ledger, Today};
+use crate::analysis::Analysis;
+use crate::client::{Options, Probe};
+use crate::link;
+use crate::model::advise::{Advised, Brief};
+use crate::model::entry::{Entry, Header};
+use crate::model::plan::{Plan, Sampling};
+use crate::model::settings::Connection;
+use crate::model::summary::{Summary, Warning};
+use crate::plan::{Choices, TlsChoices};
+use crate::schedule::{self, Sink};
+use crate::store::Reader;
+
+const BRIEF: &str = "advice_brief";
+const TODAY_BLOCKS: u32 = 5;
+const SCREEN_S: f64 = 6.0;
+const MOST_SCREEN_BLOCKS: u32 = 20;
+
+/// Measures the one URL in `options` a few times, with and without resumption.
+pub fn look_at_server(options: Options, sampling: &Sampling) -> Result<Today> {
+    let tls = TlsChoices {
+        connections: vec![Connection::Full, Connection::Resumed],
+        ..TlsChoices::default()
+    };
+    let choices = Choices {
+        targets: options.targets.clone(),
+        tls,
+        ..Choices::default()
+    };
+    let sampling = Sampling {
+        blocks: Some(TODAY_BLOCKS),
+        warmup: Some(0),
+        duration_s: None,
+        ..sampling.clone()
+    };
+    let (plan, _) = super::run::plan(&choices, sampling, Default::default())?;
+    let mut analysis = Analysis::new(Header {
+        plan: plan.clone(),
+        ..Header::default()
+    });
+    schedule::run(&plan, 0.0, &mut Probe::new(&plan, options)?, &mut |entry| {
+        analysis.add(entry);
+        Ok(())
+    })?;
+    let cases = analysis.finish().body.cases;
+    Today::of(&cases[0], &cases[1])
+}
+
+/// Measures every candidate on loopback, and gives the plan that confirms the leaders.
+pub fn screen(
+    job: &Job,
+    today: Option<&Today>,
+    sampling: Sampling,
+    watch: &dyn Fn(usize) -> Box<dyn Fn(&Entry)>,
+) -> Result<(Plan, Brief)> {
+    let all = Field::of_policy(job)?;
+    let quick = Sampling {
+        blocks: Some(MOST_SCREEN_BLOCKS),
+        warmup: Some(1),
+        duration_s: Some(SCREEN_S),
+        ..sampling.clone()
+    };
+    let plan = Plan {
+        cases: all.cases.clone(),
+        sampling: quick,
+        ..Plan::default()
+    };
+    let (mut ledger, watch) = (Ledger::new(plan.cases.len()), watch(plan.cases.len()));
+    schedule::run(
+        &plan,
+        0.0,
+        &mut Probe::new(&plan, Options::default())?,
+        &mut |entry| {
+            watch(entry);
+            if let Entry::Sample(sample) = entry {
+                let mut sample = sample.clone();
+                job.project(&mut sample);
+                ledger.add(&sample);
+            }
+            Ok(())
+        },
+    )?;
+    let mut brief = job.brief();
+    let (field, screened) = advise::shortlist(
+        job,
+        &all,
+        &ledger,
+        brief.probe,
+        today.map(|today| &today.tls),
+    )?;
+    brief
+        .assumptions
+        .extend(today.map(|today| today.account.clone()));
+    let mut plan = Plan {
+        command: "advise".to_owned(),
+        cases: field.cases,
+        sampling,
+        ..Plan::default()
+    };
+    link::annotate(&mut plan);
+    Ok((
+        plan,
+        Brief {
+            roles: field.roles,
+            screened,
+            ..brief
+        },
+    ))
+}
+
+/// Takes fresh samples, so that the winner of the screen is not its luck.
+pub fn confirm(
+    job: &Job,
+    plan: &Plan,
+    brief: &Brief,
+    notes: Vec<Warning>,
+    sink: Sink,
+) -> Result<()> {
+    sink(&Entry::Record {
+        kind: BRIEF.to_owned(),
+        value: serde_json::to_value(brief)?,
+    })?;
+    notes
+        .into_iter()
+        .try_for_each(|note| sink(&Entry::Warning(note)))?;
+    let start = Instant::now();
+    let mut probe = Probe::new(plan, Options::default())?;
+    schedule::run(
+        plan,
+        start.elapsed().as_secs_f64(),
+        &mut probe,
+        &mut |entry| match entry {
+            Entry::Sample(sample) => {
+                let mut sample = sample.clone();
+                let batch = brief.roles[sample.case].batch;
+                job.model(&mut sample, batch);
+                sink(&Entry::Sample(sample))
+            }
+            other => sink(other),
+        },
+    )
+}
+
+/// Builds the advice from entries alone, live or saved.
+pub struct Verdict {
+    analysis: Analysis,
+    ledger: Ledger,
+    brief: Option<Brief>,
+}
+
+impl Verdict {
+    pub fn new(header: &Header) -> Self {
+        Self {
+            analysis: Analysis::new(header.clone()),
+            ledger: Ledger::new(header.plan.cases.len()),
+            brief: None,
+        }
+    }
+
+    pub fn of_file(reader: Reader) -> Result<Self> {
+        let mut verdict = Self::new(&reader.header);
+        for entry in reader {
+            verdict.add(&entry?)?;
+        }
+        Ok(verdict)
+    }
+
+    pub fn add(&mut self, entry: &Entry) -> Result<()> {
+        match entry {
+            Entry::Sample(sample) => self.ledger.add(sample),
+            Entry::Record { kind, value } if kind == BRIEF => {
+                self.brief = Some(serde_json::from_value(value.clone())?)
+            }
+            _ => {}
+        }
+        self.analysis.add(entry);
+        Ok(())
+    }
+
+    pub fn finish(self) -> Result<Summary<Advised>> {
+        let brief = self
+            .brief
+            .context("the results end before the first sample")?;
+        Ok(advise::conclude(
+            self.analysis.finish(),
+            &self.ledger,
+            &brief,
+        ))
+    }
+}

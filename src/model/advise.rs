@@ -1,1 +1,179 @@
-//! Reserved.
+//! What `advise` was asked, and what it answers.
+
+use std::collections::BTreeMap;
+
+use clap::ValueEnum;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::settings::Settings;
+use super::summary::{Comparison, Source};
+use super::units::{format_bytes, format_number, format_seconds};
+
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema, ValueEnum,
+)]
+#[serde(rename_all = "kebab-case")]
+pub enum Objective {
+    #[default]
+    Time,
+    Bytes,
+    Energy,
+    ClientCpu,
+    ServerCpu,
+    Memory,
+}
+
+impl Objective {
+    pub const ALL: [Self; 6] = [
+        Self::Time,
+        Self::Bytes,
+        Self::Energy,
+        Self::ClientCpu,
+        Self::ServerCpu,
+        Self::Memory,
+    ];
+
+    /// Its key in [`Ranked::per_transaction`].
+    pub fn key(self) -> &'static str {
+        match self {
+            Self::Time => "time_s",
+            Self::Bytes => "data_bytes",
+            Self::Energy => "energy_j",
+            Self::ClientCpu => "client_cpu_s",
+            Self::ServerCpu => "server_cpu_s",
+            Self::Memory => "heap_peak_bytes",
+        }
+    }
+
+    pub fn noun(self) -> &'static str {
+        match self {
+            Self::Time => "time",
+            Self::Bytes => "data",
+            Self::Energy => "energy",
+            Self::ClientCpu => "client CPU",
+            Self::ServerCpu => "server CPU",
+            Self::Memory => "memory",
+        }
+    }
+
+    pub fn format(self, value: f64) -> String {
+        match self {
+            Self::Time | Self::ClientCpu | Self::ServerCpu => format_seconds(value),
+            Self::Bytes | Self::Memory => format_bytes(value),
+            Self::Energy if value.abs() < 1.0 => format!("{} mJ", format_number(value * 1e3)),
+            Self::Energy => format!("{} J", format_number(value)),
+        }
+    }
+}
+
+/// All that turns the confirming samples into advice. It is saved with them.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Brief {
+    pub objective: Objective,
+    pub policy: String,
+    pub every_s: f64,
+    pub ticket_lifetime_s: f64,
+    pub connection_lifetime_s: f64,
+    pub battery_j: Option<f64>,
+    pub probe: Probe,
+    pub assumptions: Vec<String>,
+    /// One for each case of the plan.
+    pub roles: Vec<Role>,
+    pub screened: Vec<Screened>,
+}
+
+/// One TCP keep-alive probe and its answer.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Probe {
+    pub bytes: f64,
+    pub energy_j: f64,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Role {
+    /// The policy allows it, and it suits the schedule.
+    pub is_candidate: bool,
+    pub purposes: Vec<Purpose>,
+    /// The case with a full handshake, and the one with reuse, whose difference a fresh start costs.
+    pub fresh_start: Option<(usize, usize)>,
+    /// The share of its requests that start afresh.
+    pub fresh_share: f64,
+    /// Keep-alive probes between two of its requests.
+    pub probes: f64,
+    /// How many transactions one request carries.
+    pub batch: f64,
+}
+
+/// Why a case was measured, other than to win.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Purpose {
+    Plaintext,
+    CommonDefault,
+    /// What the user's server does today, rebuilt in the lab.
+    Today,
+    PostQuantum,
+    Batched,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Screened {
+    pub name: String,
+    /// In the objective's unit: measured on loopback, then modelled for the link and the schedule.
+    pub estimate: f64,
+}
+
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct Advised {
+    /// Its cases are the plaintext baselines, then the confirmed candidates, best first.
+    #[serde(flatten)]
+    pub comparison: Comparison,
+    pub advice: Advice,
+}
+
+#[derive(Clone, Debug, Default, Serialize, JsonSchema)]
+pub struct Advice {
+    pub minimise: Objective,
+    pub policy: String,
+    pub every_s: f64,
+    pub assumptions: Vec<String>,
+    /// The confirmed candidates. The first is the advice.
+    pub ranking: Vec<Ranked>,
+    /// What was measured only to compare with.
+    pub references: Vec<Ranked>,
+    /// Lines for `nginx`, `apache` and `openssl` that set up the advice.
+    pub configuration: BTreeMap<String, Vec<String>>,
+    /// Every candidate, best first.
+    pub screened: Vec<Screened>,
+}
+
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct Ranked {
+    /// Its id in `cases`, if it is there.
+    pub case: Option<usize>,
+    pub name: String,
+    pub settings: Settings,
+    pub purposes: Vec<Purpose>,
+    /// With its share of fresh handshakes and keep-alive probes.
+    pub per_transaction: BTreeMap<String, f64>,
+    pub per_day: BTreeMap<String, f64>,
+    pub bytes_per_month: Option<f64>,
+    /// If the battery powered nothing else.
+    pub battery_life_s: Option<f64>,
+    /// It cannot be told apart from the cheapest.
+    pub tied: bool,
+    /// No other candidate is at least as good on every count.
+    pub unbeaten: bool,
+    /// Always modelled: the schedule is worked out from measured transactions, not lived through.
+    pub source: Source,
+}
+
+impl Ranked {
+    pub fn value(&self, objective: Objective) -> Option<f64> {
+        self.per_transaction.get(objective.key()).copied()
+    }
+}

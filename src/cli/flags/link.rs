@@ -81,6 +81,14 @@ pub struct LinkFlags {
 }
 
 impl LinkFlags {
+    /// As if `--rtt` alone were given.
+    pub fn of_round_trip(rtt_s: f64) -> Self {
+        Self {
+            rtt: vec![rtt_s],
+            ..Self::default()
+        }
+    }
+
     /// Every combination of the flags. Empty if none was given.
     pub fn links(&self, notes: &mut Vec<Warning>) -> Result<Vec<LinkSettings>> {
         if *self == Self::default() {

@@ -1,0 +1,183 @@
+//! The job that the user described, and what its schedule asks of each kind of connection.
+
+use super::Policy;
+use crate::energy::radio::Radio;
+use crate::energy::{Models, transaction};
+use crate::model::advise::{Brief, Objective, Probe, Role};
+use crate::model::metric;
+use crate::model::sample::{Burst, Sample};
+use crate::model::settings::link::{HEADER_BYTES, LinkSettings};
+use crate::model::settings::{Auth, Connection, Direction};
+
+/// SYN, FIN and their acknowledgements, for a screen that sees no packets.
+const OPEN_AND_CLOSE_PACKETS: f64 = 7.0;
+
+pub struct Job {
+    pub objective: Objective,
+    pub policy: Policy,
+    pub size: u64,
+    pub direction: Direction,
+    pub every_s: f64,
+    pub link: Option<LinkSettings>,
+    pub auths: Vec<Auth>,
+    pub chain_size: Option<u64>,
+    pub is_replay_safe: bool,
+    pub ticket_lifetime_s: f64,
+    pub connection_lifetime_s: f64,
+    pub probe_every_s: f64,
+    /// With the link's own radio filled in.
+    pub models: Models,
+}
+
+impl Job {
+    /// The kinds that the schedule leaves some use for.
+    pub fn connections(&self) -> Vec<Connection> {
+        let all = [
+            Connection::Full,
+            Connection::Resumed,
+            Connection::EarlyData,
+            Connection::KeptAlive,
+        ];
+        let is_useful = |kind: &Connection| match kind {
+            Connection::Full => true,
+            Connection::EarlyData if !self.is_replay_safe => false,
+            _ => self.role(*kind, 1).fresh_share < 1.0,
+        };
+        all.into_iter().filter(is_useful).collect()
+    }
+
+    /// The schedule's part in a role, where one request carries `batch` transactions.
+    pub fn role(&self, connection: Connection, batch: u32) -> Role {
+        let apart_s = self.every_s * f64::from(batch);
+        let (lifetime_s, probes) = match connection {
+            Connection::Full => (f64::INFINITY, 0.0),
+            Connection::Resumed | Connection::EarlyData => (self.ticket_lifetime_s, 0.0),
+            Connection::KeptAlive => (
+                self.connection_lifetime_s,
+                (apart_s / self.probe_every_s).ceil() - 1.0,
+            ),
+        };
+        Role {
+            fresh_share: (apart_s / lifetime_s).min(1.0),
+            probes,
+            batch: batch.into(),
+            ..Role::default()
+        }
+    }
+
+    /// Adds the modelled energy and the slower client's times.
+    pub fn model(&self, sample: &mut Sample, batch: f64) {
+        if sample.fault.is_none() && sample.metrics.get(metric::TOTAL).is_some() {
+            let models = Models {
+                interval_s: Some(self.every_s * batch),
+                ..self.models.clone()
+            };
+            transaction::model(sample, models.radio.as_ref(), &models);
+        }
+    }
+
+    /// Turns a loopback sample into a guess at the link: good enough to pick leaders, not to rank them.
+    pub fn project(&self, sample: &mut Sample) {
+        if let (Some(link), Some(round_trips)) =
+            (&self.link, sample.metrics.get(metric::ROUND_TRIPS))
+        {
+            let metrics = &mut sample.metrics;
+            let transfer_s =
+                |name, is_upload| link.transfer_s(metrics.get(name).unwrap_or(0.0), is_upload);
+            let longer_s = round_trips * link.round_trip_s()
+                + transfer_s(metric::SENT, true)
+                + transfer_s(metric::RECEIVED, false);
+            metrics.add(metric::TOTAL, longer_s);
+            if metrics.get(metric::CONNECT).is_some() {
+                metrics.add(metric::CLOSE, link.round_trip_s());
+                metrics.add(
+                    metric::BOTH_WAYS,
+                    OPEN_AND_CLOSE_PACKETS * f64::from(HEADER_BYTES),
+                );
+            }
+        }
+        self.model(sample, 1.0);
+    }
+
+    /// Without roles or screening.
+    pub fn brief(&self) -> Brief {
+        let probe = Burst {
+            start_s: 0.0,
+            end_s: self.link.as_ref().map_or(0.0, LinkSettings::round_trip_s),
+            sent_bytes: HEADER_BYTES.into(),
+            received_bytes: HEADER_BYTES.into(),
+        };
+        let energy = |radio: &Radio| radio.energy(&[probe], Some(self.probe_every_s)).total_j;
+        Brief {
+            objective: self.objective,
+            policy: self.policy.name.clone(),
+            every_s: self.every_s,
+            ticket_lifetime_s: self.ticket_lifetime_s,
+            connection_lifetime_s: self.connection_lifetime_s,
+            battery_j: self.models.battery.map(|battery| battery.capacity_j),
+            probe: Probe {
+                bytes: 2.0 * f64::from(HEADER_BYTES),
+                energy_j: self.models.radio.as_ref().map_or(0.0, energy),
+            },
+            assumptions: self.assumptions(),
+            ..Brief::default()
+        }
+    }
+
+    fn assumptions(&self) -> Vec<String> {
+        let mut all = vec![
+            format!(
+                "Policy: {}.",
+                self.policy.source.as_ref().unwrap_or(&self.policy.name)
+            ),
+            format!(
+                "A transaction comes every {} (--every).",
+                span(self.every_s)
+            ),
+            format!(
+                "A ticket lasts {} (--ticket-lifetime), and then a full handshake is needed.",
+                span(self.ticket_lifetime_s)
+            ),
+            format!(
+                "A held connection lasts {} (--connection-lifetime), with a TCP keep-alive probe after each {} of silence (--keepalive).",
+                span(self.connection_lifetime_s),
+                span(self.probe_every_s)
+            ),
+            match self.models.cpu_scale {
+                Some(scale) => format!(
+                    "The client's CPU is modelled as {scale} times slower than this machine's (--cpu-scale)."
+                ),
+                None => "The client's CPU is this machine's (--cpu-scale).".to_owned(),
+            },
+        ];
+        all.extend(
+            self.chain_size.is_none().then(|| {
+                "The server sends one certificate, with no chain (--chain-size).".to_owned()
+            }),
+        );
+        all.extend((!self.is_replay_safe).then(|| {
+            "The request may not be replayed, so 0-RTT is left out (--replay-safe).".to_owned()
+        }));
+        all.extend(self.link.is_none().then(|| {
+            "There is no link: figures are for loopback, without packet headers (--link)."
+                .to_owned()
+        }));
+        all.extend(self.models.radio.as_ref().map(Radio::describe));
+        let lacks_board = self.models.radio.is_some() && self.models.board.is_none();
+        all.extend(
+            lacks_board
+                .then(|| "Energy is the radio's alone, without the CPU's (--device).".to_owned()),
+        );
+        all
+    }
+}
+
+/// In the largest unit that states it exactly, as a flag would take it.
+fn span(seconds: f64) -> String {
+    let units = [(86_400.0, "d"), (3600.0, "h"), (60.0, "min")];
+    let (scale, unit) = units
+        .into_iter()
+        .find(|(scale, _)| seconds % scale == 0.0)
+        .unwrap_or((1.0, "s"));
+    format!("{}{unit}", seconds / scale)
+}

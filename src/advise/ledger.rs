@@ -1,0 +1,157 @@
+//! What a transaction costs under the schedule, block by block.
+
+use std::collections::BTreeMap;
+
+use crate::energy::transaction;
+use crate::model::advise::{Objective, Probe, Role};
+use crate::model::metric::{self, Metrics};
+use crate::model::sample::{Sample, Stage};
+use crate::stats;
+
+/// The good samples of each case, by block.
+pub struct Ledger {
+    counted: Vec<BTreeMap<u32, Metrics>>,
+    heap: Vec<Option<f64>>,
+}
+
+impl Ledger {
+    pub fn new(cases: usize) -> Self {
+        Self {
+            counted: vec![BTreeMap::new(); cases],
+            heap: vec![None; cases],
+        }
+    }
+
+    pub fn add(&mut self, sample: &Sample) {
+        match sample.stage {
+            _ if sample.fault.is_some() || sample.case >= self.heap.len() => {}
+            Stage::Counted => {
+                drop(self.counted[sample.case].insert(sample.block, sample.metrics.clone()))
+            }
+            Stage::Heap => self.heap[sample.case] = sample.metrics.get(metric::HEAP_PEAK),
+            Stage::Warmup => {}
+        }
+    }
+
+    pub fn estimate(
+        &self,
+        case: usize,
+        role: &Role,
+        objective: Objective,
+        probe: Probe,
+    ) -> Option<f64> {
+        if objective == Objective::Memory {
+            // The device must have room for the full handshake, however seldom it makes one.
+            let full = role.fresh_start.and_then(|(full, _)| *self.heap.get(full)?);
+            return self.heap[case].into_iter().chain(full).reduce(f64::max);
+        }
+        let values: Vec<f64> = self
+            .by_block(case, role, objective, probe)
+            .into_values()
+            .collect();
+        (!values.is_empty()).then(|| estimator(objective)(&values))
+    }
+
+    /// Whether the difference between two cases is within its 95% interval of nothing.
+    pub fn are_tied(&self, cases: [(usize, &Role); 2], objective: Objective, probe: Probe) -> bool {
+        let [a, b] = cases.map(|(case, role)| self.estimate(case, role, objective, probe));
+        if objective == Objective::Memory {
+            return a == b;
+        }
+        let [a, b] = cases.map(|(case, role)| self.by_block(case, role, objective, probe));
+        let differences: Vec<f64> = a
+            .iter()
+            .filter_map(|(block, value)| Some(value - b.get(block)?))
+            .collect();
+        stats::interval(&differences, estimator(objective))
+            .is_none_or(|(low, high)| low <= 0.0 && 0.0 <= high)
+    }
+
+    fn by_block(
+        &self,
+        case: usize,
+        role: &Role,
+        objective: Objective,
+        probe: Probe,
+    ) -> BTreeMap<u32, f64> {
+        let probe_cost = match objective {
+            Objective::Bytes => probe.bytes,
+            Objective::Energy => probe.energy_j,
+            _ => 0.0,
+        };
+        let in_block = |block: u32| {
+            let read = |case: usize| measured(objective, self.counted.get(case)?.get(&block)?);
+            let fresh_start = role.fresh_start.map_or(Some(0.0), |(full, reused)| {
+                Some(read(full)? - read(reused)?)
+            })?;
+            Some(
+                (read(case)? + role.fresh_share * fresh_start + role.probes * probe_cost)
+                    / role.batch,
+            )
+        };
+        self.counted[case]
+            .keys()
+            .filter_map(|&block| Some((block, in_block(block)?)))
+            .collect()
+    }
+}
+
+fn estimator(objective: Objective) -> fn(&[f64]) -> f64 {
+    if objective == Objective::Time {
+        stats::median
+    } else {
+        stats::mean
+    }
+}
+
+fn measured(objective: Objective, metrics: &Metrics) -> Option<f64> {
+    let either = |preferred, other| metrics.get(preferred).or(metrics.get(other));
+    match objective {
+        Objective::Time => either(transaction::SCALED_TOTAL, metric::TOTAL),
+        Objective::Bytes => {
+            let on_the_wire = metrics
+                .get(metric::WIRE_SENT)
+                .zip(metrics.get(metric::WIRE_RECEIVED));
+            on_the_wire
+                .map(|(sent, received)| sent + received)
+                .or(metrics.get(metric::BOTH_WAYS))
+        }
+        Objective::Energy => either(metric::ENERGY, metric::MODELLED_ENERGY),
+        Objective::ClientCpu => either(transaction::SCALED_CPU, metric::CLIENT_CPU),
+        Objective::ServerCpu => metrics.get(metric::SERVER_CPU),
+        Objective::Memory => None,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_held_connection_pays_for_its_fresh_starts_and_probes() {
+        let mut ledger = Ledger::new(2);
+        for (case, bytes) in [(0, 3000.0), (1, 1000.0)] {
+            let mut sample = Sample {
+                case,
+                ..Sample::default()
+            };
+            sample.metrics.set(metric::BOTH_WAYS, bytes);
+            ledger.add(&sample);
+        }
+        let role = Role {
+            fresh_start: Some((0, 1)),
+            fresh_share: 0.25,
+            probes: 3.0,
+            batch: 1.0,
+            ..Role::default()
+        };
+        let probe = Probe {
+            bytes: 100.0,
+            energy_j: 9.0,
+        };
+        assert_eq!(
+            ledger.estimate(1, &role, Objective::Bytes, probe),
+            Some(1000.0 + 500.0 + 300.0)
+        );
+    }
+}

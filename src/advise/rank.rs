@@ -1,0 +1,148 @@
+//! Ranks the confirmed candidates, and puts the summary's cases in that order.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
+use super::{Ledger, answer, configuration};
+use crate::model::advise::{Advice, Advised, Brief, Objective, Purpose, Ranked};
+use crate::model::summary::{CaseSummary, Source, Summary};
+
+const DAY_S: f64 = 86_400.0;
+const MONTH_DAYS: f64 = 30.0;
+
+pub fn conclude(summary: Summary, ledger: &Ledger, brief: &Brief) -> Summary<Advised> {
+    let Summary {
+        format,
+        command,
+        environment,
+        warnings,
+        body: mut comparison,
+    } = summary;
+    let all = comparison
+        .cases
+        .iter()
+        .filter_map(|case| figures(case, ledger, brief));
+    let is_candidate = |ranked: &Ranked| ranked.case.is_some_and(|id| brief.roles[id].is_candidate);
+    let (mut ranking, mut references): (Vec<Ranked>, Vec<Ranked>) = all.partition(is_candidate);
+    order(&mut ranking, ledger, brief);
+    comparison.cases = reorder(&comparison.cases, &mut ranking, &mut references);
+    let advice = Advice {
+        minimise: brief.objective,
+        policy: brief.policy.clone(),
+        every_s: brief.every_s,
+        assumptions: brief.assumptions.clone(),
+        configuration: ranking
+            .first()
+            .map(|choice| configuration::of(&choice.settings, brief))
+            .unwrap_or_default(),
+        ranking,
+        references,
+        screened: brief.screened.clone(),
+    };
+    comparison.findings = answer::write(&advice);
+    Summary {
+        format,
+        command,
+        environment,
+        warnings,
+        body: Advised { comparison, advice },
+    }
+}
+
+/// None for a case that could not be measured. Plaintext has no TLS heap, and stays.
+fn figures(case: &CaseSummary, ledger: &Ledger, brief: &Brief) -> Option<Ranked> {
+    let role = brief.roles.get(case.id).filter(|_| case.samples.ok > 0)?;
+    let value = |objective| ledger.estimate(case.id, role, objective, brief.probe);
+    if role.is_candidate {
+        value(brief.objective)?;
+    }
+    let a_day = |objective| {
+        value(objective)
+            .filter(|_| objective != Objective::Memory)
+            .map(|value| value * DAY_S / brief.every_s)
+    };
+    let by_key = |value: &dyn Fn(Objective) -> Option<f64>| -> BTreeMap<String, f64> {
+        Objective::ALL
+            .into_iter()
+            .filter_map(|objective| Some((objective.key().to_owned(), value(objective)?)))
+            .collect()
+    };
+    let energy_a_day_j = a_day(Objective::Energy).filter(|joules| *joules > 0.0);
+    Some(Ranked {
+        case: Some(case.id),
+        name: case.name.clone(),
+        settings: case.settings.clone(),
+        purposes: role.purposes.clone(),
+        per_transaction: by_key(&value),
+        per_day: by_key(&a_day),
+        bytes_per_month: a_day(Objective::Bytes).map(|bytes| bytes * MONTH_DAYS),
+        battery_life_s: brief
+            .battery_j
+            .zip(energy_a_day_j)
+            .map(|(capacity_j, a_day_j)| capacity_j / a_day_j * DAY_S),
+        tied: false,
+        unbeaten: false,
+        source: Source::Modelled,
+    })
+}
+
+/// Cheapest first. Among those that are tied with the cheapest, the simplest to deploy comes first.
+fn order(ranking: &mut [Ranked], ledger: &Ledger, brief: &Brief) {
+    let cost = |ranked: &Ranked| ranked.value(brief.objective).unwrap_or(f64::INFINITY);
+    ranking.sort_by(|a, b| cost(a).total_cmp(&cost(b)));
+    let with_role = |ranked: &Ranked| ranked.case.map(|id| (id, &brief.roles[id]));
+    let unmarked = ranking.to_vec();
+    for ranked in ranking.iter_mut() {
+        let pair = with_role(&unmarked[0]).zip(with_role(ranked));
+        ranked.tied = pair.is_some_and(|(best, other)| {
+            ledger.are_tied([best, other], brief.objective, brief.probe)
+        });
+        ranked.unbeaten = !unmarked.iter().any(|other| beats(other, ranked));
+    }
+    let tied = ranking.iter().take_while(|ranked| ranked.tied).count();
+    ranking[..tied].sort_by_key(|ranked| {
+        let version = ranked.settings.tls.as_ref().and_then(|tls| tls.version);
+        (ranked.settings.connection, Reverse(version))
+    });
+    if let [only] = &mut ranking
+        .iter_mut()
+        .filter(|ranked| ranked.tied)
+        .collect::<Vec<_>>()[..]
+    {
+        only.tied = false;
+    }
+}
+
+fn beats(a: &Ranked, b: &Ranked) -> bool {
+    let pairs = || {
+        Objective::ALL
+            .into_iter()
+            .filter_map(|objective| a.value(objective).zip(b.value(objective)))
+    };
+    pairs().all(|(a, b)| a <= b) && pairs().any(|(a, b)| a < b)
+}
+
+/// The baselines, then the ranking. What the policy forbids is left out, so that no script takes it for advice.
+fn reorder(
+    cases: &[CaseSummary],
+    ranking: &mut [Ranked],
+    references: &mut [Ranked],
+) -> Vec<CaseSummary> {
+    let baselines = references
+        .iter()
+        .filter(|ranked| ranked.purposes.contains(&Purpose::Plaintext));
+    let kept: Vec<usize> = baselines
+        .chain(ranking.iter())
+        .filter_map(|ranked| ranked.case)
+        .collect();
+    let new_id = |old: Option<usize>| kept.iter().position(|id| Some(*id) == old);
+    for ranked in ranking.iter_mut().chain(references) {
+        ranked.case = new_id(ranked.case);
+    }
+    let renumber = |(id, old): (usize, &usize)| CaseSummary {
+        id,
+        baseline: new_id(cases[*old].baseline),
+        ..cases[*old].clone()
+    };
+    kept.iter().enumerate().map(renumber).collect()
+}
