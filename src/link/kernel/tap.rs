@@ -71,6 +71,9 @@ impl Tap {
         if ring == libc::MAP_FAILED {
             return Err(io::Error::last_os_error());
         }
+        // A program that `exec` starts would have the ring counted as its own memory.
+        // SAFETY: the advice is on the mapping just made, and changes only what a fork copies.
+        unsafe { libc::madvise(ring, RING_BYTES, libc::MADV_DONTFORK) };
         Ok(Self {
             socket,
             ring: ring.cast(),
