@@ -1,1 +1,201 @@
-//! Reserved.
+//! Another program as the client: each sample is one run of it against the lab.
+
+mod figures;
+mod packets;
+mod places;
+mod program;
+mod relay;
+mod tape;
+mod template;
+mod usage;
+
+use std::fs::File;
+use std::net::{Ipv4Addr, SocketAddr};
+use std::path::PathBuf;
+use std::process::{Command, Stdio};
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+
+pub use self::figures::SPOKE_TLS;
+use self::places::Places;
+use self::program::{Ended, Program};
+use self::relay::Relay;
+pub use self::tape::MAX_BYTES;
+use self::tape::Tape;
+pub use self::template::Template;
+use crate::capture::Keys;
+use crate::host::clock;
+use crate::lab::Lab;
+use crate::link::{self, Capture, Links, Packet, Watch};
+use crate::model::metric::{self, Metrics};
+use crate::model::plan::Plan;
+use crate::model::sample::Sample;
+use crate::model::settings::Settings;
+use crate::model::settings::link::{LinkMode, LinkSettings};
+use crate::model::summary::{Environment, Warning};
+use crate::schedule::Sampler;
+use crate::tls::ConfOption;
+
+/// How soon a program's first packet on a link is noticed.
+const FIRST_PACKET_GLANCE: Duration = Duration::from_micros(500);
+const NO_PEAK: &str = "Peak memory is left out for runs in which the program took less than it \
+    inherits from tlscost at its start (a few MB), since the kernel reports only the larger.";
+
+/// What a plan does not hold, since it may be secret or belongs to this machine.
+#[derive(Clone)]
+pub struct Options {
+    pub template: Template,
+    /// The program's standard input.
+    pub input: Option<PathBuf>,
+    pub openssl_options: Vec<ConfOption>,
+    pub capture: Option<Capture>,
+}
+
+pub struct Runner {
+    cases: Vec<Settings>,
+    options: Options,
+    timeout: Duration,
+    places: Places,
+    relay: Relay,
+    lab: Lab,
+    links: Option<Links>,
+    lacks_a_peak: bool,
+    pub lab_environment: Environment,
+}
+
+/// What crossed between the program and the lab.
+enum Traffic {
+    Streams(Tape),
+    /// None if they were too many to keep.
+    Packets(Option<Vec<Packet>>),
+}
+
+impl Runner {
+    pub fn new(plan: &Plan, options: Options) -> Result<Self> {
+        let links = Links::start(plan, options.capture.as_ref())?;
+        let mut lab = match &links {
+            Some(links) => links.start_lab(&options.openssl_options)?,
+            None => Lab::start(&options.openssl_options)?,
+        };
+        // Asking once makes the lab keep them.
+        lab.take_keys()?;
+        let (lab_environment, places) = Places::open(&mut lab, plan)?;
+        Ok(Self {
+            cases: plan
+                .cases
+                .iter()
+                .map(|case| case.settings.clone())
+                .collect(),
+            options,
+            timeout: Duration::from_secs_f64(plan.sampling.timeout_s),
+            places,
+            relay: Relay::bind().context("cannot open a port for the program")?,
+            lab,
+            links,
+            lacks_a_peak: false,
+            lab_environment,
+        })
+    }
+
+    fn command(&self, case: usize, port: u16) -> Result<Command> {
+        let values = self.places.values(case, &self.cases[case], port);
+        let mut command = self.options.template.command(&values);
+        let open = |path: &PathBuf| {
+            File::open(path).with_context(|| format!("cannot read {}", path.display()))
+        };
+        let input = self.options.input.as_ref().map(open).transpose()?;
+        command.stdin(input.map_or(Stdio::null(), Stdio::from));
+        Ok(command)
+    }
+
+    fn run(&self, case: usize) -> Result<(Ended, Traffic)> {
+        let port = self.places.port(case);
+        let Some((links, link)) = self.links.as_ref().zip(self.cases[case].link.as_ref()) else {
+            return self.run_relayed(case, (Ipv4Addr::LOCALHOST, port).into(), Duration::ZERO);
+        };
+        links.begin(Watch::Bytes)?;
+        if link.link_mode == LinkMode::Packet {
+            return self.run_behind(links, link, self.command(case, port)?);
+        }
+        let way = links.way_to_lab(link, &self.lab, port)?;
+        let outcome = self.run_relayed(case, way, Duration::from_secs_f64(link.round_trip_s()))?;
+        links.finish(link, false)?;
+        Ok(outcome)
+    }
+
+    fn run_relayed(
+        &self,
+        case: usize,
+        lab: SocketAddr,
+        connect_time: Duration,
+    ) -> Result<(Ended, Traffic)> {
+        let command = self.command(case, self.relay.port)?;
+        let (ended, tape) = self.relay.carry(command, self.timeout, lab, connect_time)?;
+        Ok((ended, Traffic::Streams(tape)))
+    }
+
+    /// The program's own TCP crosses the link.
+    fn run_behind(
+        &self,
+        links: &Links,
+        link: &LinkSettings,
+        mut command: Command,
+    ) -> Result<(Ended, Traffic)> {
+        links.put_behind(link, &mut command)?;
+        let mut program = Program::start(command, self.timeout)?;
+        while program.wait(None, program.is_starting().then_some(FIRST_PACKET_GLANCE))? {
+            // There is a lateness once a packet has crossed, while the program awaits its answer.
+            if links.lateness().is_some() {
+                program.end_startup();
+            }
+        }
+        let ended = program.finish()?;
+        let packets = links.finish(link, ended.fault.is_none())?;
+        Ok((ended, Traffic::Packets(packets)))
+    }
+}
+
+impl Sampler for Runner {
+    fn sample(&mut self, case: usize, with_detail: bool) -> Result<Sample> {
+        let started_unix_s = clock::unix_s();
+        let (ended, traffic) = self.run(case)?;
+        let spent = self.lab.settle(self.places.endpoint(case), 0)?;
+        let mut keys = Keys::default();
+        keys.add(&self.lab.take_keys()?);
+        let settings = &self.cases[case];
+        let seen = match traffic {
+            Traffic::Streams(tape) => tape.read(&keys)?,
+            Traffic::Packets(all) => {
+                all.map(|all| packets::read(&all, ended.started, settings, keys))
+            }
+        };
+        let mut sample = figures::sample(settings, ended, seen, with_detail);
+        if sample.fault.is_none() {
+            self.lacks_a_peak |= sample.metrics.get(metric::PROCESS_PEAK).is_none();
+            let lateness = self.links.as_ref().and_then(Links::lateness);
+            let extras = [
+                (metric::SERVER_CPU, spent.cpu_s),
+                (link::LATENESS, lateness.map(|late| late.as_secs_f64())),
+            ];
+            figures::set_known(&mut sample.metrics, extras);
+        }
+        Ok(Sample {
+            started_unix_s,
+            ..sample
+        })
+    }
+
+    fn count_heap(&mut self, _case: usize) -> Result<Option<Metrics>> {
+        Ok(None)
+    }
+
+    fn warnings(&mut self) -> Vec<Warning> {
+        let mut warnings = self.links.as_ref().map_or(Vec::new(), Links::warnings);
+        warnings.extend(
+            self.lacks_a_peak
+                .then(|| Warning::new("peak_memory", NO_PEAK)),
+        );
+        warnings
+    }
+}

@@ -1,0 +1,143 @@
+//! From one run of the program and its connections to a sample.
+
+use std::time::Instant;
+
+use super::program::{self, Ended};
+use crate::capture::Nanos;
+use crate::capture::connection::Protocol;
+use crate::model::metric::{self, Metrics};
+use crate::model::metric::{
+    CONNECTIONS, PROCESS_CPU, PROCESS_PEAK, PROCESS_TIME, STARTUP, STARTUP_CPU,
+};
+use crate::model::sample::{Burst, Cause, Detail, Fault, Sample};
+use crate::model::settings::Settings;
+use crate::model::settings::link::WINDOW_WAITS;
+use crate::model::trace::Trace;
+use crate::tls::weakness;
+
+/// How the fault of a program that can speak only TLS begins.
+pub const SPOKE_TLS: &str = "it spoke TLS to the plaintext port";
+
+#[derive(Default)]
+pub struct Seen {
+    /// In order of their start.
+    pub connections: Vec<Connection>,
+    /// What only packets tell.
+    pub wire: Metrics,
+    pub activity: Vec<Burst>,
+}
+
+pub struct Connection {
+    pub start: Instant,
+    pub trace: Trace,
+    pub protocol: Protocol,
+}
+
+pub fn nanos(origin: Instant, at: Instant) -> Nanos {
+    (at - origin).as_nanos().try_into().unwrap_or(Nanos::MAX)
+}
+
+/// `seen` is None where the traffic was too much to keep.
+pub fn sample(settings: &Settings, ended: Ended, seen: Option<Seen>, with_detail: bool) -> Sample {
+    let Some(mut seen) = seen else {
+        let what = "its traffic passed the limit of what can be kept of one run";
+        return ended
+            .fault
+            .unwrap_or(Fault::new(program::PHASE, Cause::LocalLimit, what))
+            .into();
+    };
+    if let Some(fault) = find_fault(settings, &ended, &seen.connections) {
+        return fault.into();
+    }
+    let metrics = add_up(&ended, &seen);
+    let negotiated = seen
+        .connections
+        .iter()
+        .position(|one| one.trace.negotiated.is_some());
+    let first = seen.connections.swap_remove(negotiated.unwrap_or(0)).trace;
+    Sample {
+        metrics,
+        activity: seen.activity,
+        detail: with_detail.then(|| Box::new(describe(first))),
+        ..Sample::default()
+    }
+}
+
+pub fn set_known<const N: usize>(metrics: &mut Metrics, values: [(&'static str, Option<f64>); N]) {
+    for (name, value) in values {
+        if let Some(value) = value {
+            metrics.set(name, value);
+        }
+    }
+}
+
+/// A run counts only if the program succeeded, and used the lab in the way that the case asks for.
+fn find_fault(settings: &Settings, ended: &Ended, connections: &[Connection]) -> Option<Fault> {
+    let mismatch = |what| Some(program::fault(Cause::Mismatch, what, &ended.error_output));
+    let used = || {
+        connections
+            .iter()
+            .filter(|one| one.protocol != Protocol::None)
+    };
+    let is_tls = |one: &Connection| one.protocol == Protocol::Tls;
+    let has_handshake =
+        |one: &Connection| one.trace.negotiated.is_some() && one.trace.handshake_bytes.is_some();
+    match &settings.tls {
+        None if used().any(is_tls) => mismatch(SPOKE_TLS),
+        _ if ended.fault.is_some() => ended.fault.clone(),
+        _ if connections.is_empty() => Some(program::fault(
+            Cause::Other,
+            "it made no connection to the lab",
+            &ended.error_output,
+        )),
+        Some(_) if !used().all(is_tls) => mismatch("it spoke plaintext to the TLS port"),
+        Some(_) if used().next().is_none() || !used().all(has_handshake) => {
+            mismatch("it left a TLS handshake unfinished")
+        }
+        _ => None,
+    }
+}
+
+fn add_up(ended: &Ended, seen: &Seen) -> Metrics {
+    let mut metrics = seen.wire.clone();
+    for connection in &seen.connections {
+        metrics.add_all(&connection.trace.metrics());
+    }
+    metrics.add(
+        metric::ROUND_TRIPS,
+        seen.wire.get(WINDOW_WAITS).unwrap_or(0.0),
+    );
+    let startup = seen
+        .connections
+        .first()
+        .map(|first| first.start - ended.started);
+    // A descendant that nobody waited for is in the first reading, but not in the total.
+    let startup_cpu_s = ended.startup_cpu_s.filter(|cpu_s| *cpu_s <= ended.cpu_s);
+    let values = [
+        (CONNECTIONS, Some(seen.connections.len() as f64)),
+        (STARTUP, startup.map(|startup| startup.as_secs_f64())),
+        (PROCESS_TIME, Some(ended.wall_s)),
+        (PROCESS_CPU, Some(ended.cpu_s)),
+        (PROCESS_PEAK, ended.peak_bytes.map(|bytes| bytes as f64)),
+        (STARTUP_CPU, startup_cpu_s),
+        (
+            metric::CLIENT_CPU,
+            startup_cpu_s.map(|cpu_s| ended.cpu_s - cpu_s),
+        ),
+    ];
+    set_known(&mut metrics, values);
+    metrics
+}
+
+fn describe(trace: Trace) -> Detail {
+    let weaknesses = trace
+        .negotiated
+        .as_ref()
+        .map(|tls| weakness::of_connection(tls, &[]));
+    Detail {
+        negotiated: trace.negotiated,
+        messages: trace.messages,
+        insecure: weaknesses.unwrap_or_default(),
+        ..Detail::default()
+    }
+}

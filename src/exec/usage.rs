@@ -1,0 +1,49 @@
+//! What the kernel says of a running process and its descendants. Linux alone tells.
+
+/// The CPU time so far of a process, of its descendants, and of those they have waited for.
+#[cfg(target_os = "linux")]
+pub fn cpu_so_far_s(pid: i32) -> Option<f64> {
+    let mut cpu_s = own_cpu_s(pid)?;
+    let process = procfs::process::Process::new(pid).ok()?;
+    let stat = process.stat().ok()?;
+    cpu_s += (stat.cutime + stat.cstime) as f64 / procfs::ticks_per_second() as f64;
+    for task in process.tasks().ok()?.flatten() {
+        for child in task.children().unwrap_or_default() {
+            cpu_s += cpu_so_far_s(child.try_into().ok()?)?;
+        }
+    }
+    Some(cpu_s)
+}
+
+#[cfg(target_os = "linux")]
+fn own_cpu_s(pid: i32) -> Option<f64> {
+    let mut clock = 0;
+    // SAFETY: a timespec is plain numbers, and both calls write only to the local they are given.
+    let time = unsafe {
+        let mut time: libc::timespec = std::mem::zeroed();
+        let is_read = libc::clock_getcpuclockid(pid, &mut clock) == 0
+            && libc::clock_gettime(clock, &mut time) == 0;
+        is_read.then_some(time)
+    }?;
+    Some(time.tv_sec as f64 + time.tv_nsec as f64 / 1e9)
+}
+
+/// A child's peak starts at the memory that it shares with us until it runs its program.
+#[cfg(target_os = "linux")]
+pub fn inherited_bytes() -> u64 {
+    /// The code that the child touches before then.
+    const MARGIN_KIB: u64 = 1024;
+    let status = procfs::process::Process::myself().and_then(|process| process.status());
+    (status.ok().and_then(|status| status.rssanon))
+        .map_or(u64::MAX, |kib| (kib + MARGIN_KIB) * 1024)
+}
+
+#[cfg(not(target_os = "linux"))]
+pub fn cpu_so_far_s(_pid: i32) -> Option<f64> {
+    None
+}
+
+#[cfg(not(target_os = "linux"))]
+pub fn inherited_bytes() -> u64 {
+    0
+}
