@@ -166,9 +166,8 @@ impl Sampler for Runner {
         let settings = &self.cases[case];
         let seen = match traffic {
             Traffic::Streams(tape) => tape.read(&keys)?,
-            Traffic::Packets(all) => {
-                all.map(|all| packets::read(&all, ended.started, settings, keys))
-            }
+            Traffic::Packets(all) => (all.zip(settings.link.as_ref()))
+                .map(|(all, link)| packets::read(&all, ended.started, link, keys)),
         };
         let mut sample = figures::sample(settings, ended, seen, with_detail);
         if sample.fault.is_none() {

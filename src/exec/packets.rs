@@ -7,10 +7,10 @@ use crate::capture::{Analyser, Keys};
 use crate::link::Packet;
 use crate::link::tally::{self, Timeline};
 use crate::model::metric;
-use crate::model::settings::Settings;
+use crate::model::settings::link::LinkSettings;
 
 /// `packets` are in the order in which they were sent, and none is from before `started`.
-pub fn read(packets: &[Packet], started: Instant, settings: &Settings, keys: Keys) -> Seen {
+pub fn read(packets: &[Packet], started: Instant, link: &LinkSettings, keys: Keys) -> Seen {
     let mut passed: Vec<&Packet> = packets
         .iter()
         .filter(|packet| packet.passed_the_client())
@@ -34,13 +34,9 @@ pub fn read(packets: &[Packet], started: Instant, settings: &Settings, keys: Key
         [only] => vec![timeline(only)],
         _ => Vec::new(),
     };
-    let round_trip_s = settings
-        .link
-        .as_ref()
-        .map_or(0.0, |link| link.round_trip_s());
     Seen {
         connections,
-        wire: tally::metrics(packets, &timelines, round_trip_s),
+        wire: tally::metrics(packets, &timelines, link),
         activity: tally::activity(packets, started),
     }
 }
