@@ -10,8 +10,8 @@ use crate::model::metric::{
     CONNECTIONS, PROCESS_CPU, PROCESS_PEAK, PROCESS_TIME, STARTUP, STARTUP_CPU,
 };
 use crate::model::sample::{Burst, Cause, Detail, Fault, Sample};
-use crate::model::settings::Settings;
 use crate::model::settings::link::WINDOW_WAITS;
+use crate::model::settings::{Settings, TlsSettings};
 use crate::model::trace::Trace;
 use crate::tls::weakness;
 
@@ -73,7 +73,7 @@ pub fn set_known<const N: usize>(metrics: &mut Metrics, values: [(&'static str, 
 
 /// A run counts only if the program succeeded, and used the lab in the way that the case asks for.
 fn find_fault(settings: &Settings, ended: &Ended, connections: &[Connection]) -> Option<Fault> {
-    let mismatch = |what| Some(program::fault(Cause::Mismatch, what, &ended.error_output));
+    let mismatch = |what: &str| Some(program::fault(Cause::Mismatch, what, &ended.error_output));
     let used = || {
         connections
             .iter()
@@ -94,8 +94,19 @@ fn find_fault(settings: &Settings, ended: &Ended, connections: &[Connection]) ->
         Some(_) if used().next().is_none() || !used().all(has_handshake) => {
             mismatch("it left a TLS handshake unfinished")
         }
-        _ => None,
+        Some(tls) => mismatch(&used().find_map(|one| other_group(tls, &one.trace))?),
+        None => None,
     }
+}
+
+/// The lab insists on every other setting, but may have to accept its certificate's curve.
+fn other_group(tls: &TlsSettings, trace: &Trace) -> Option<String> {
+    let (asked, agreed) = (
+        tls.group.as_ref()?,
+        trace.negotiated.as_ref()?.group.as_ref()?,
+    );
+    (!tls.groups().any(|name| name == agreed))
+        .then(|| format!("it agreed on {agreed}, not {asked}"))
 }
 
 fn add_up(ended: &Ended, seen: &Seen) -> Metrics {

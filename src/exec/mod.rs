@@ -74,9 +74,15 @@ enum Traffic {
 impl Runner {
     pub fn new(plan: &Plan, options: Options) -> Result<Self> {
         let links = Links::start(plan, options.capture.as_ref())?;
+        // Before TLS 1.3 the lab must accept its certificate's curve too, which a program may prefer.
+        let insist = ConfOption {
+            key: "Options".to_owned(),
+            value: "ServerPreference".to_owned(),
+        };
+        let lab_options = [&[insist], &options.openssl_options[..]].concat();
         let mut lab = match &links {
-            Some(links) => links.start_lab(&options.openssl_options)?,
-            None => Lab::start(&options.openssl_options)?,
+            Some(links) => links.start_lab(&lab_options)?,
+            None => Lab::start(&lab_options)?,
         };
         // Asking once makes the lab keep them.
         lab.take_keys()?;

@@ -45,6 +45,17 @@ fn curl_is_measured_in_plaintext_and_in_each_version() {
 
 #[test]
 #[ignore = "needs curl"]
+fn another_group_than_the_cases_is_a_mismatch() {
+    let outcome = exec(
+        &["--tls", "1.2"],
+        &[&CURL[..], &["--curves", "P-256"]].concat(),
+    );
+    assert_eq!(outcome.status, 1);
+    assert_eq!(outcome.json()["cases"][1]["samples"]["mismatched"], 2);
+}
+
+#[test]
+#[ignore = "needs curl"]
 fn plaintext_bytes_equal_curls_own_count() {
     let folder = TempDir::new().unwrap();
     let script = r#"curl -s -o /dev/null -w '%{size_request} %{size_header} %{size_download}' --cacert {ca} "$1" > "$2/{scheme}""#;
