@@ -12,11 +12,16 @@ use crate::model::metric::{
 use crate::model::sample::{Burst, Cause, Detail, Fault, Sample};
 use crate::model::settings::link::WINDOW_WAITS;
 use crate::model::settings::{Settings, TlsSettings};
+use crate::model::summary::Warning;
 use crate::model::trace::Trace;
 use crate::tls::weakness;
 
 /// How the fault of a program that can speak only TLS begins.
 pub const SPOKE_TLS: &str = "it spoke TLS to the plaintext port";
+const RETRY: &str = "In TLS 1.3 the program's first key share was not of the lab's group, so a \
+    HelloRetryRequest added a round trip. To measure without it, give --group the program's first choice.";
+const NO_PEAK: &str = "Peak memory is left out for runs in which the program took less than it \
+    inherits from tlscost at its start (a few MB), since the kernel reports only the larger.";
 
 #[derive(Default)]
 pub struct Seen {
@@ -61,6 +66,18 @@ pub fn sample(settings: &Settings, ended: Ended, seen: Option<Seen>, with_detail
         detail: with_detail.then(|| Box::new(describe(first))),
         ..Sample::default()
     }
+}
+
+/// What a good sample's figures cannot show by themselves.
+pub fn remarks(sample: &Sample) -> impl Iterator<Item = Warning> {
+    let mut messages = sample.detail.iter().flat_map(|detail| &detail.messages);
+    let has_retry = messages.any(|message| message.name == "HelloRetryRequest");
+    let lacks_a_peak = sample.metrics.get(PROCESS_PEAK).is_none();
+    let remarks = [
+        has_retry.then(|| Warning::new("hello_retry", RETRY)),
+        lacks_a_peak.then(|| Warning::new("peak_memory", NO_PEAK)),
+    ];
+    remarks.into_iter().flatten()
 }
 
 pub fn set_known<const N: usize>(metrics: &mut Metrics, values: [(&'static str, Option<f64>); N]) {

@@ -39,8 +39,6 @@ use crate::tls::ConfOption;
 
 /// How soon a program's first packet on a link is noticed.
 const FIRST_PACKET_GLANCE: Duration = Duration::from_micros(500);
-const NO_PEAK: &str = "Peak memory is left out for runs in which the program took less than it \
-    inherits from tlscost at its start (a few MB), since the kernel reports only the larger.";
 
 /// What a plan does not hold, since it may be secret or belongs to this machine.
 #[derive(Clone)]
@@ -60,7 +58,7 @@ pub struct Runner {
     relay: Relay,
     lab: Lab,
     links: Option<Links>,
-    lacks_a_peak: bool,
+    remarks: Vec<Warning>,
     pub lab_environment: Environment,
 }
 
@@ -99,7 +97,7 @@ impl Runner {
             relay: Relay::bind().context("cannot open a port for the program")?,
             lab,
             links,
-            lacks_a_peak: false,
+            remarks: Vec::new(),
             lab_environment,
         })
     }
@@ -177,7 +175,11 @@ impl Sampler for Runner {
         };
         let mut sample = figures::sample(settings, ended, seen, with_detail);
         if sample.fault.is_none() {
-            self.lacks_a_peak |= sample.metrics.get(metric::PROCESS_PEAK).is_none();
+            for remark in figures::remarks(&sample) {
+                if !self.remarks.contains(&remark) {
+                    self.remarks.push(remark);
+                }
+            }
             let lateness = self.links.as_ref().and_then(Links::lateness);
             let extras = [
                 (metric::SERVER_CPU, spent.cpu_s),
@@ -197,10 +199,7 @@ impl Sampler for Runner {
 
     fn warnings(&mut self) -> Vec<Warning> {
         let mut warnings = self.links.as_ref().map_or(Vec::new(), Links::warnings);
-        warnings.extend(
-            self.lacks_a_peak
-                .then(|| Warning::new("peak_memory", NO_PEAK)),
-        );
+        warnings.append(&mut self.remarks);
         warnings
     }
 }

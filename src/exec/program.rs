@@ -1,6 +1,6 @@
 //! One run of the user's program, from its start to its last descendant's end.
 
-use std::io::{self, Read};
+use std::io::{self, PipeWriter, Read, Write};
 use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
@@ -30,7 +30,8 @@ const KEPT_ERROR_BYTES: usize = 500;
 /// How long to wait for error output that a descendant outside the group holds open.
 const OUTPUT_LIMIT: Duration = Duration::from_millis(500);
 const INTERRUPT_GLANCE: Duration = Duration::from_millis(100);
-const RSS_UNIT_BYTES: u64 = if cfg!(target_os = "macos") { 1 } else { 1024 };
+/// What a child may still touch between telling its size and running the program.
+const INHERITED_MARGIN_BYTES: u64 = 512 << 10;
 
 /// Dropping it ends the program and its process group.
 pub struct Program {
@@ -64,23 +65,23 @@ impl Program {
             .stderr(Stdio::piped())
             .process_group(0);
         bypass_proxies(&mut command);
-        // SAFETY: between fork and exec this makes one system call: no allocation and no lock.
-        unsafe { command.pre_exec(end_with_parent) };
-        let inherited_bytes = usage::inherited_bytes();
+        let (mut listener, teller) = io::pipe()?;
+        // SAFETY: between fork and exec this makes only system calls: no allocation and no lock.
+        unsafe { command.pre_exec(move || prepare_child(&teller)) };
         let (bell, ringer) = UnixStream::pair()?;
         let ((exit_sender, exit), (error_sender, errors)) = (mpsc::channel(), mpsc::channel());
         let started = Instant::now();
         let (pid, pipe) = (command.spawn())
             .map(|mut child| (Pid::from_child(&child), child.stderr.take()))
             .with_context(|| format!("cannot start {}", command.get_program().display()))?;
-        let program = Self {
+        let mut program = Self {
             started,
             pid: Some(pid),
             limit,
             bell,
             exit,
             errors,
-            inherited_bytes,
+            inherited_bytes: 0,
             is_starting: true,
             startup_cpu_s: None,
         };
@@ -93,6 +94,10 @@ impl Program {
             let _ = exit_sender.send(Instant::now());
             drop(ringer);
         })?;
+        let mut told = [0; 8];
+        drop(command);
+        listener.read_exact(&mut told)?;
+        program.inherited_bytes = u64::from_ne_bytes(told) + INHERITED_MARGIN_BYTES;
         Ok(program)
     }
 
@@ -147,7 +152,7 @@ impl Program {
             )),
         };
         let seconds = |time: libc::timeval| time.tv_sec as f64 + time.tv_usec as f64 / 1e6;
-        let peak_bytes = spent.ru_maxrss as u64 * RSS_UNIT_BYTES;
+        let peak_bytes = usage::peak_bytes(&spent);
         Ok(Ended {
             started: self.started,
             fault: failure.map(|(cause, what)| fault(cause, &what, &error_output)),
@@ -196,12 +201,12 @@ pub fn fault(cause: Cause, what: &str, error_output: &str) -> Fault {
     }
 }
 
-/// Having this hook also makes the start a true fork. Otherwise the kernel would give the program
-/// our own peak of memory as its first.
-fn end_with_parent() -> io::Result<()> {
+/// The kernel counts the memory that the child has from us towards the program's peak, so the child
+/// tells how much that is.
+fn prepare_child(mut teller: &PipeWriter) -> io::Result<()> {
     #[cfg(target_os = "linux")]
     rustix::process::set_parent_process_death_signal(Some(Signal::KILL))?;
-    Ok(())
+    teller.write_all(&usage::own_peak_bytes().to_ne_bytes())
 }
 
 /// A proxy from the environment would take the lab's traffic elsewhere.

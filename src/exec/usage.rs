@@ -1,4 +1,4 @@
-//! What the kernel says of a running process and its descendants. Linux alone tells.
+//! What the kernel says of a process's CPU time and memory.
 
 /// The CPU time so far of a process, of its descendants, and of those they have waited for.
 #[cfg(target_os = "linux")]
@@ -28,22 +28,22 @@ fn own_cpu_s(pid: i32) -> Option<f64> {
     Some(time.tv_sec as f64 + time.tv_nsec as f64 / 1e9)
 }
 
-/// A child's peak starts at the memory that it shares with us until it runs its program.
-#[cfg(target_os = "linux")]
-pub fn inherited_bytes() -> u64 {
-    /// The code that the child touches before then.
-    const MARGIN_KIB: u64 = 1024;
-    let status = procfs::process::Process::myself().and_then(|process| process.status());
-    (status.ok().and_then(|status| status.rssanon))
-        .map_or(u64::MAX, |kib| (kib + MARGIN_KIB) * 1024)
-}
-
 #[cfg(not(target_os = "linux"))]
 pub fn cpu_so_far_s(_pid: i32) -> Option<f64> {
     None
 }
 
-#[cfg(not(target_os = "linux"))]
-pub fn inherited_bytes() -> u64 {
-    0
+pub fn peak_bytes(spent: &libc::rusage) -> u64 {
+    spent.ru_maxrss as u64 * if cfg!(target_os = "macos") { 1 } else { 1024 }
+}
+
+/// It makes one system call, so it is safe between fork and exec.
+pub fn own_peak_bytes() -> u64 {
+    // SAFETY: an rusage is plain numbers, and the call writes only to it.
+    let spent = unsafe {
+        let mut spent: libc::rusage = std::mem::zeroed();
+        libc::getrusage(libc::RUSAGE_SELF, &mut spent);
+        spent
+    };
+    peak_bytes(&spent)
 }

@@ -23,7 +23,10 @@ const GNUTLS: [&str; 6] = [
 #[test]
 #[ignore = "needs curl"]
 fn curl_is_measured_in_plaintext_and_in_each_version() {
-    let cases = cases(&["--tls", "1.2,1.3", "--size", "100KB"], &CURL);
+    let cases = cases(
+        &["--tls", "1.2,1.3", "--size", "100KB"],
+        &[&CURL[..], &["--curves", "X25519:P-256"]].concat(),
+    );
     assert!(cases[0]["negotiated"].is_null() && cases[0]["metrics"]["handshake_s"].is_null());
     for (case, version, round_trips) in [(&cases[1], "1.2", 4.0), (&cases[2], "1.3", 3.0)] {
         assert_eq!(case["negotiated"]["version"], version);
@@ -52,6 +55,14 @@ fn another_group_than_the_cases_is_a_mismatch() {
     );
     assert_eq!(outcome.status, 1);
     assert_eq!(outcome.json()["cases"][1]["samples"]["mismatched"], 2);
+}
+
+#[test]
+#[ignore = "needs curl"]
+fn a_hello_retry_costs_a_round_trip_and_is_pointed_out() {
+    let outcome = exec(&[], &[&CURL[..], &["--curves", "P-256:X25519"]].concat());
+    assert_eq!(mean(&outcome.json()["cases"][1], "round_trips"), 4.0);
+    assert!(outcome.stderr.contains("HelloRetryRequest"));
 }
 
 #[test]
@@ -92,6 +103,7 @@ fn a_client_certificate_is_handed_over() {
 #[test]
 #[ignore = "needs curl"]
 fn a_link_delays_each_round_trip_in_either_mode() {
+    let own_peak = mean(&cases(&[], &CURL)[0], "process_peak_bytes");
     for mode in [&[][..], &["--link-mode", "stream"]] {
         let cases = cases(&[&["--rtt", "40ms"], mode].concat(), &CURL);
         for (case, round_trips) in cases.iter().zip([2.0, 3.0]) {
@@ -103,6 +115,8 @@ fn a_link_delays_each_round_trip_in_either_mode() {
             }
         }
         assert!(has_message(&cases[1], "Certificate", "server"));
+        // The emulator's buffers are not the program's.
+        assert!(mean(&cases[0], "process_peak_bytes") < 1.5 * own_peak);
     }
 }
 
