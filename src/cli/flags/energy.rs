@@ -140,7 +140,7 @@ pub struct LogFlags {
     #[arg(long, value_name = "COLUMN")]
     energy_column: Option<String>,
 
-    /// ns, us, ms, s, min or h
+    /// ns, us, ms, s, min, h or day
     #[arg(long, value_name = "UNIT", value_parser = |text: &str| Quantity::Time.parse_unit(text))]
     time_unit: Option<Unit>,
 

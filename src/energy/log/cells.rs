@@ -43,6 +43,10 @@ pub fn is_missing(cell: &[u8]) -> bool {
     .any(|word| cell.eq_ignore_ascii_case(word.as_bytes()))
 }
 
+pub fn is_value(cell: &[u8]) -> bool {
+    number(cell, Decimal::Point).is_some() || stamp(cell).is_some()
+}
+
 pub fn number(cell: &[u8], decimal: Decimal) -> Option<f64> {
     let plain = || std::str::from_utf8(cell).ok()?.parse::<f64>().ok();
     let quick = if decimal == Decimal::Point {

@@ -20,13 +20,14 @@ pub struct Unit {
 use Quantity::{Current, Energy, Power, Time, Voltage};
 
 /// Each unit's name comes first, then its other spellings. A plural `s` is understood.
-const UNITS: [(Quantity, f64, &str); 26] = [
+const UNITS: [(Quantity, f64, &str); 27] = [
     (Time, 1.0, "s sec second"),
     (Time, 1e-3, "ms msec millisecond millis"),
     (Time, 1e-6, "us usec microsecond micros"),
     (Time, 1e-9, "ns nsec nanosecond nanos"),
     (Time, 60.0, "min minute"),
     (Time, 3600.0, "h hr hour"),
+    (Time, 86_400.0, "day"),
     (Power, 1e3, "kW kilowatt"),
     (Power, 1.0, "W watt"),
     (Power, 1e-3, "mW mwatt milliwatt"),
@@ -138,7 +139,8 @@ impl Heading {
         };
         let mut words = words(name);
         let mut unit = bracket.and_then(|inside| {
-            Unit::named(inside).or_else(|| Unit::named(inside.split([' ', ',']).next()?))
+            Unit::named(&inside.replace(' ', ""))
+                .or_else(|| Unit::named(inside.split([' ', ',']).next()?))
         });
         // Alone, "min" is a minimum, and "t" or "a" could be anything.
         let trailing = words.last().and_then(|last| {

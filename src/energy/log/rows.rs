@@ -60,6 +60,7 @@ pub fn read(
     let State {
         started_unix_s,
         unreadable,
+        missing,
         ..
     } = parser.state;
     let mut reading = Reading {
@@ -67,6 +68,15 @@ pub fn read(
         ..layout.reading.clone()
     };
     stepper.finish(&mut reading)?;
+    if missing > 0 {
+        let message = format!(
+            "left out {} without a value; a straight line joins the rows around them",
+            plural(missing as usize, "row")
+        );
+        reading
+            .warnings
+            .push(Warning::new("missing_values", message));
+    }
     if let Some((count, line)) = unreadable {
         let rows = plural(count as usize, "row");
         ensure!(
@@ -99,6 +109,8 @@ struct State {
     midnights: f64,
     voltage_v: Option<f64>,
     is_marked: bool,
+    /// Rows for which the meter had no value.
+    missing: u64,
     /// How many rows could not be read, and the first one's line.
     unreadable: Option<(u64, u64)>,
     /// Such rows since the last good one. At the end of the log they are its footer.
@@ -122,22 +134,26 @@ impl Parser<'_> {
         } else {
             self.row(cells, self.layout.decimal)
         };
-        let state = &mut self.state;
-        if row.is_some() {
-            if let Some((count, line)) = state.pending.take() {
-                state.unreadable.get_or_insert((0, line)).0 += count;
-            }
-        } else if state.origin.is_some()
-            && !cells.first().is_some_and(|cell| cell.starts_with(b"#"))
-            && cells
-                .get(self.layout.value.index)
-                .map_or(cells.iter().any(|cell| !cell.is_empty()), |cell| {
-                    !cells::is_missing(cell)
-                })
-        {
-            state.pending.get_or_insert((0, self.line)).0 += 1;
+        if row.is_none() {
+            self.note_unread(cells);
+        } else if let Some((count, line)) = self.state.pending.take() {
+            self.state.unreadable.get_or_insert((0, line)).0 += count;
         }
         row
+    }
+
+    /// Blank lines, comments and further headers hold no data, and so lose none.
+    fn note_unread(&mut self, cells: &[&[u8]]) {
+        let is_value = |cell: &&[u8]| cells::is_value(cell);
+        if cells.first().is_none_or(|cell| cell.starts_with(b"#")) || !cells.iter().any(is_value) {
+            return;
+        }
+        match cells.get(self.layout.value.index) {
+            Some(cell) if cells::is_missing(cell) && cells.first().is_some_and(is_value) => {
+                self.state.missing += 1
+            }
+            _ => self.state.pending.get_or_insert((0, self.line)).0 += 1,
+        }
     }
 
     fn row(&mut self, cells: &[&[u8]], decimal: Decimal) -> Option<Row> {

@@ -137,7 +137,7 @@ impl<'a, Take: FnMut(Step)> Stepper<'a, Take> {
         }
         .to_owned();
         self.check()?;
-        reading.warnings = self.warnings();
+        reading.warnings.extend(self.warnings());
         Ok(())
     }
 

@@ -2,7 +2,7 @@
 
 use anyhow::{Result, bail, ensure};
 
-use super::cells;
+use super::cells::{self, is_value};
 use super::heading::{Heading, Quantity, Unit};
 use super::{Decimal, Options};
 
@@ -248,10 +248,6 @@ fn lines(head: &[u8], line_break: u8) -> Vec<(usize, &[u8])> {
             (start - line.len(), line)
         });
     lines.take(MAX_TITLE_LINES + SAMPLE_ROWS).collect()
-}
-
-fn is_value(cell: &[u8]) -> bool {
-    cells::number(cell, Decimal::Point).is_some() || cells::stamp(cell).is_some()
 }
 
 /// Data, as opposed to a title or a header: at least a third of it is numbers or times.

@@ -91,8 +91,8 @@ impl Chooser<'_> {
             let is_known = self.has_stamps(index) || self.time_unit(index).is_some();
             (
                 is_known && changes > 0,
+                self.headings[index].has_any("elapsed") && changes * 2 >= cells.len(),
                 changes,
-                self.headings[index].has_any("elapsed"),
             )
         };
         let named = || self.candidates(Quantity::Time).first().copied();
@@ -149,7 +149,7 @@ impl Chooser<'_> {
     fn is_rising(&self, index: usize) -> bool {
         let values = self.numbers(index);
         let falls = values.windows(2).filter(|pair| pair[1] < pair[0]).count();
-        !values.is_empty() && falls * 10 <= values.len()
+        !values.is_empty() && falls <= 1 + values.len() / 10
     }
 
     /// A counter with few digits moves in steps, and then the power column is the better one.
@@ -175,7 +175,7 @@ impl Chooser<'_> {
         found
     }
 
-    /// One figure in two units is no choice.
+    /// One figure in two units is no choice: the smaller unit has more digits.
     fn only(&self, quantity: Quantity, candidates: &[usize]) -> Result<usize> {
         let first = &self.headings[candidates[0]];
         let is_same = |index: &usize| {
@@ -188,7 +188,11 @@ impl Chooser<'_> {
                 self.list(candidates.iter().copied())
             );
         }
-        Ok(candidates[0])
+        let scale = |index: &usize| self.headings[*index].unit.map_or(1.0, |unit| unit.scale);
+        Ok(*candidates
+            .iter()
+            .min_by(|a, b| scale(a).total_cmp(&scale(b)))
+            .unwrap_or(&candidates[0]))
     }
 
     fn named(&self, name: &str) -> Result<usize> {

@@ -3,19 +3,20 @@
 mod columns;
 mod scales;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 
 pub use self::scales::UNIX_TIMES_S;
 use super::heading::{Heading, Quantity};
 use super::table::Table;
 use super::{Decimal, EnergyKind, Options, Reading, UsedColumn, Wanted, cells};
+use crate::model::summary::Warning;
 
 /// What marks each meter's header, in the form of [`Heading::key`].
 const FORMATS: [(Format, &str, &[&str]); 11] = [
     (
         Format::PowerGadget,
         "Intel Power Gadget",
-        &["systemtime", "rdtsc"],
+        &["elapsedtimesec", "cumulativeprocessorenergy0joules"],
     ),
     (Format::EnergiBridge, "EnergiBridge", &["delta", "time"]),
     (
@@ -119,14 +120,18 @@ pub fn layout(table: &Table, file_name: &str, options: &Options) -> Result<Layou
 
     let clock = chooser.clock(time)?;
     let mut value = chooser.column(quantity, index)?;
-    if let Some(volts) = options.voltage_v {
-        ensure!(
-            quantity == Quantity::Current,
-            "--voltage is for a log of current, and this one has {}",
-            quantity.name()
-        );
+    if let (Some(volts), Quantity::Current) = (options.voltage_v, quantity) {
         value.scale *= volts;
         chooser.reading.voltage_v = Some(volts);
+    } else if options.voltage_v.is_some() {
+        let message = format!(
+            "--voltage was not needed: the log holds {}",
+            quantity.name()
+        );
+        chooser
+            .reading
+            .warnings
+            .push(Warning::new("voltage_unused", message));
     }
     let is_energy = quantity == Quantity::Energy;
     Ok(Layout {
