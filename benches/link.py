@@ -6,9 +6,6 @@ from collections.abc import Iterator
 
 from common import Figure, Json, Tlscost, main
 
-HEADER_BYTES = 52
-PACKET_BYTES = 1500
-
 
 def plaintext(tlscost: Tlscost, *args: str) -> Json:
     summary = tlscost.summary("run", "--link-mode", "packet", "--tls", "1.3", "--warmup", "0", *args)
@@ -25,11 +22,11 @@ def delay(tlscost: Tlscost) -> Iterator[Figure]:
 
 
 def bandwidth(tlscost: Tlscost) -> Iterator[Figure]:
-    """From the payload and the client's clock alone, so that the emulator does not mark itself."""
+    """What reached the client by its own clock, with the headers and repeats that use the link."""
     for kbit in (100, 1_000, 10_000, 100_000):
         size = kbit * 250
         metrics = plaintext(tlscost, "--bandwidth", f"{kbit}kbit", "--size", str(size), "-n", "1")
-        wire_bits = 8 * size * PACKET_BYTES / (PACKET_BYTES - HEADER_BYTES)
+        wire_bits = 8 * metrics["wire_received_bytes"]["median"]
         seconds = metrics["wait_s"]["median"] + metrics["receive_s"]["median"]
         error = wire_bits / seconds / (kbit * 1e3) - 1
         yield Figure(f"error at {kbit:,} kbit/s", f"{error:+.1%}", "within 3%", abs(error) < 0.03)
