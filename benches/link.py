@@ -8,7 +8,8 @@ from common import Figure, Json, Tlscost, main
 
 
 def plaintext(tlscost: Tlscost, *args: str) -> Json:
-    summary = tlscost.summary("run", "--link-mode", "packet", "--tls", "1.3", "--warmup", "0", *args)
+    flags = ["--link-mode", "packet", "--tls", "1.3", "--warmup", "0"]
+    summary = tlscost.summary("run", *flags, *args)
     metrics: Json = summary["cases"][0]["metrics"]
     return metrics
 
@@ -35,7 +36,7 @@ def bandwidth(tlscost: Tlscost) -> Iterator[Figure]:
 def unshaped(tlscost: Tlscost) -> Iterator[Figure]:
     metrics = plaintext(tlscost, "--rtt", "0", "--size", "100MB", "-n", "3")
     mbit = metrics["throughput_bytes_per_s"]["median"] * 8 / 1e6
-    yield Figure("payload over an unshaped link", f"{mbit:,.0f} Mbit/s", "at least 500", mbit >= 500)
+    yield Figure("unshaped payload rate", f"{mbit:,.0f} Mbit/s", "at least 500", mbit >= 500)
 
 
 def loss(tlscost: Tlscost) -> Iterator[Figure]:

@@ -8,6 +8,7 @@ mod leg;
 pub mod load;
 mod mismatch;
 mod options;
+mod priming;
 mod probe;
 mod redirect;
 mod resolver;

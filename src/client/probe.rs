@@ -10,6 +10,7 @@ use futures_util::future::join_all;
 use super::crossing::Crossing;
 use super::job::Job;
 use super::leg::{self, Leg, Visit};
+use super::priming::{is_ready, prime_seat};
 use super::resolver::Resolver;
 use super::route::Route;
 use super::visit::{self, Manner, Seat, Visitor};
@@ -25,10 +26,6 @@ use crate::model::summary::{Environment, Warning};
 use crate::net::EventLoop;
 use crate::schedule::Sampler;
 use crate::tls::heap;
-
-const TICKET_WAIT: Duration = Duration::from_secs(1);
-/// After this many primings in a row without a ticket, the next ones do not wait for one.
-const PATIENT_PRIMINGS: u32 = 2;
 
 pub struct Probe {
     event_loop: EventLoop,
@@ -232,59 +229,6 @@ impl Sampler for Probe {
             self.heaps.insert(number, counted);
         }
         Ok(self.heaps[&number].clone())
-    }
-}
-
-fn is_ready(job: &Job, route: &Route, seat: &mut Seat) -> bool {
-    seat.ticket.take_if(|ticket| !ticket.is_usable());
-    seat.held
-        .take_if(|connection| !connection.is_idle_and_open());
-    // A journey opens the connection that it keeps alive.
-    let is_held = seat.held.is_some() || !job.journey.is_empty();
-    mismatch::unreadiness(&route.settings, seat.ticket.as_ref(), is_held).is_none()
-}
-
-async fn prime_seat(
-    visitor: &Visitor,
-    job: &Job,
-    route: &Route,
-    seat: &mut Seat,
-) -> Result<(), Fault> {
-    let waits = route.settings.connection.resumes() && seat.ticket_misses < PATIENT_PRIMINGS;
-    let manner = Manner {
-        holds: route.settings.connection == Connection::KeptAlive,
-        ticket_wait: waits.then_some(TICKET_WAIT.min(visitor.timeout)),
-        decodes_chain: false,
-    };
-    seat.ticket = None;
-    seat.cookies = job.journey.first().map(|_| CookieStore::default());
-    let fetched = visitor
-        .fetch(
-            job.journey.first().or(job.ask.as_ref()),
-            job.request.as_ref(),
-            route,
-            seat,
-            manner,
-        )
-        .await;
-    seat.ticket.take_if(|ticket| !ticket.is_usable());
-    seat.ticket_misses = if seat.ticket.is_some() {
-        0
-    } else {
-        seat.ticket_misses + 1
-    };
-    match (
-        fetched,
-        mismatch::unreadiness(&route.settings, seat.ticket.as_ref(), seat.held.is_some()),
-    ) {
-        // This was no timed sample, so it must not enter the tail as one.
-        (Err(fault), _) if fault.cause == Cause::Timeout => Err(Fault {
-            cause: Cause::Other,
-            ..fault
-        }),
-        (Err(fault), _) => Err(fault),
-        (Ok(_), Some(reason)) => Err(Fault::new(metric::HANDSHAKE, Cause::Mismatch, reason)),
-        (Ok(_), None) => Ok(()),
     }
 }
 
