@@ -1,0 +1,175 @@
+//! What a result file holds of a `crypto` run. Doc comments here become part of the schema.
+
+use std::fmt;
+
+use anyhow::Result;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::model::entry::Entry;
+
+pub const CPU: &str = "crypto_cpu";
+pub const MODEL: &str = "crypto_model";
+pub const METER: &str = "crypto_meter";
+pub const BATCH: &str = "crypto_batch";
+pub const ROW: &str = "crypto_row";
+pub const TIMING: &str = "crypto_timing";
+
+pub fn entry(kind: &str, value: &impl Serialize) -> Result<Entry> {
+    Ok(Entry::Record {
+        kind: kind.to_owned(),
+        value: serde_json::to_value(value)?,
+    })
+}
+
+/// The CPU's instructions for cryptography. Null where this architecture cannot be asked.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Instructions {
+    pub aes: Option<bool>,
+    pub sha: Option<bool>,
+    pub carryless_multiply: Option<bool>,
+    /// The run did without them, present or not.
+    pub turned_off: bool,
+}
+
+/// One operation of one algorithm, at one size.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Row {
+    /// `none` for file I/O without cryptography.
+    pub algorithm: String,
+    pub kind: Kind,
+    pub operation: Operation,
+    /// The message, or with files the buffer. Null for an operation without a size.
+    pub block_bytes: Option<u64>,
+    /// The level that it was designed for, against classical attack. For a hash, collisions.
+    pub security_bits: Option<u32>,
+    /// Broken, or too small for today's use.
+    pub weak: bool,
+    /// The secret key of a cipher or MAC, else the public key.
+    pub key_bytes: Option<u64>,
+    /// For ECDSA and DSA, the most that one can take.
+    pub signature_bytes: Option<u64>,
+    pub ciphertext_bytes: Option<u64>,
+    /// A digest, or an authentication tag.
+    pub digest_bytes: Option<u64>,
+    pub files: Option<FileSet>,
+    /// Why it was not measured.
+    pub skipped: Option<String>,
+}
+
+impl Row {
+    pub fn name(&self) -> String {
+        match self.kind {
+            Kind::Io => self.operation.to_string(),
+            Kind::Hash if self.files.is_none() => self.algorithm.clone(),
+            _ => format!("{} {}", self.algorithm, self.operation),
+        }
+    }
+
+    /// The bytes that one operation works through.
+    pub fn bytes(&self) -> Option<f64> {
+        let in_files = |files: FileSet| files.count as f64 * files.file_bytes as f64;
+        (self.files.map(in_files)).or(self.block_bytes.map(|bytes| bytes as f64))
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct FileSet {
+    pub count: u64,
+    pub file_bytes: u64,
+    /// Each file had a key of its own.
+    pub key_per_file: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Kind {
+    #[default]
+    Io,
+    Cipher,
+    Aead,
+    Hash,
+    Mac,
+    Signature,
+    KeyAgreement,
+    Kem,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Operation {
+    #[default]
+    Encrypt,
+    Decrypt,
+    Hash,
+    Make,
+    Verify,
+    KeySetup,
+    Keygen,
+    Sign,
+    Agree,
+    Encapsulate,
+    Decapsulate,
+    Read,
+    ReadWrite,
+    ReadEncryptWrite,
+    ReadHashWrite,
+}
+
+impl fmt::Display for Operation {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+/// One row's turn in one block. Every figure is the total over the repetitions.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Timing {
+    /// The row's place among the rows, from 0.
+    pub row: usize,
+    pub block: u32,
+    pub repetitions: u64,
+    pub cpu_s: f64,
+    pub wall_s: f64,
+    /// With files: the CPU time of the same cryptography without the I/O.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub crypto_s: Option<f64>,
+    /// With files: whether the reads came from the device. Absent where the kernel does not say.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub from_device: Option<bool>,
+}
+
+impl Timing {
+    /// The time that counts. Waiting for a disk is a cost; waiting for a busy CPU is not.
+    pub fn counted_s(&self, row: &Row) -> f64 {
+        match row.files {
+            Some(_) => self.wall_s,
+            None => self.cpu_s,
+        }
+    }
+}
+
+/// A device model, as it applies to work that only computes.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Model {
+    pub device: String,
+    /// How many times slower than this machine the device is taken to be.
+    pub cpu_scale: f64,
+    /// The power above idle while one thread computes.
+    pub busy_w: f64,
+}
+
+/// One row's work under the meter.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Batch {
+    pub row: usize,
+    pub repetitions: u64,
+    /// Less idle.
+    pub energy_j: f64,
+}

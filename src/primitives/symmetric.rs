@@ -1,0 +1,187 @@
+//! Ciphers, hashes and MACs behind one trait, with their checks and their jobs.
+
+use std::hint::black_box;
+
+use anyhow::{Result, ensure};
+
+use super::catalog::{Algorithm, Symmetric};
+use super::job::{Job, noise};
+use super::record::{Kind, Operation, Row};
+use super::{cipher, digest, snow3g};
+
+/// How much longer an output can be than its input: a tag, a digest or a block.
+pub const MAX_GROWTH: usize = 128;
+/// A multiple of every cipher's block.
+const CHECK_BYTES: usize = 96;
+
+pub trait Transform {
+    fn set_key(&mut self, key: &[u8]) -> Result<()>;
+
+    /// Works through one message, and returns the length of its output.
+    fn apply(&mut self, input: &[u8], output: &mut [u8]) -> Result<usize>;
+
+    /// Works through one piece of a longer message.
+    fn stream(&mut self, input: &[u8], output: &mut [u8]) -> Result<usize> {
+        self.apply(input, output)
+    }
+
+    /// Ends the message that `stream` was given.
+    fn finish(&mut self, _output: &mut [u8]) -> Result<usize> {
+        Ok(0)
+    }
+
+    /// The input's length must be a multiple of this.
+    fn block_bytes(&self) -> usize {
+        1
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Way {
+    Forward,
+    Back,
+}
+
+/// An algorithm that has passed its checks, with a key.
+pub struct Checked {
+    recipe: Symmetric,
+    pub key: Vec<u8>,
+    pub row: Row,
+}
+
+impl Checked {
+    pub fn new(algorithm: &Algorithm, recipe: &Symmetric) -> Result<Self> {
+        let mut checked = Self {
+            recipe: *recipe,
+            key: noise(recipe.key_bytes()),
+            row: algorithm.row(),
+        };
+        let message = noise(CHECK_BYTES);
+        let mut transform = checked.open(Way::Forward)?;
+        let output = output_of(&mut *transform, &message)?;
+        match *recipe {
+            Symmetric::Hash(name, of_abc) => digest::check_hash(name, of_abc)?,
+            Symmetric::Hmac(name, _) => digest::check_hmac(name, &checked.key, &message, &output)?,
+            Symmetric::Snow(mode, form) => snow3g::check(mode, form)?,
+            Symmetric::Cipher(..) | Symmetric::Aead(..) | Symmetric::AesIge => {}
+        }
+        if !checked.key.is_empty() {
+            checked.row.key_bytes = Some(checked.key.len() as u64);
+            checked.check_key_setup(&message, &output)?;
+        }
+        let digest_bytes = if checked.encrypts() {
+            checked.check_round_trip(&message, &output)?;
+            output.len() - message.len()
+        } else {
+            output.len()
+        };
+        checked.row.digest_bytes = Some(digest_bytes as u64).filter(|&bytes| bytes > 0);
+        Ok(checked)
+    }
+
+    pub fn encrypts(&self) -> bool {
+        matches!(self.row.kind, Kind::Cipher | Kind::Aead)
+    }
+
+    pub fn open(&self, way: Way) -> Result<Box<dyn Transform>> {
+        let mut transform = match self.recipe {
+            Symmetric::Cipher(name, _) => cipher::continuous(name, way)?,
+            Symmetric::Aead(name, _, tag_bytes) => cipher::aead(name, tag_bytes, way)?,
+            Symmetric::AesIge => cipher::aes_ige(way),
+            Symmetric::Hash(name, _) => digest::hash(name)?,
+            Symmetric::Hmac(name, _) => digest::hmac(name)?,
+            Symmetric::Snow(mode, form) => snow3g::transform(mode, form),
+        };
+        transform.set_key(&self.key)?;
+        Ok(transform)
+    }
+
+    /// Why the algorithm cannot work in pieces of this size.
+    pub fn misfit(&self, size: usize) -> Result<Option<String>> {
+        let block = self.open(Way::Forward)?.block_bytes();
+        Ok((!size.is_multiple_of(block))
+            .then(|| format!("the size is not a multiple of its {block} B block")))
+    }
+
+    fn check_key_setup(&self, message: &[u8], output: &[u8]) -> Result<()> {
+        let mut transform = self.open(Way::Forward)?;
+        let other_key: Vec<u8> = self.key.iter().map(|byte| !byte).collect();
+        for (key, is_same) in [(&other_key, false), (&self.key, true)] {
+            transform.set_key(key)?;
+            let found = output_of(&mut *transform, message)?;
+            ensure!((found == output) == is_same, "a new key did not take hold");
+        }
+        Ok(())
+    }
+
+    fn check_round_trip(&self, message: &[u8], sealed: &[u8]) -> Result<()> {
+        let opened = output_of(&mut *self.open(Way::Back)?, sealed)?;
+        ensure!(opened == message, "decrypting did not undo encrypting");
+        if self.row.kind == Kind::Aead {
+            let mut forged = sealed.to_vec();
+            forged[0] ^= 1;
+            let is_refused = output_of(&mut *self.open(Way::Back)?, &forged).is_err();
+            ensure!(is_refused, "a changed message was accepted");
+        }
+        Ok(())
+    }
+
+    fn job(&self, operation: Operation, size: usize) -> Result<Job> {
+        let mut row = self.row.doing(operation);
+        row.block_bytes = Some(size as u64);
+        if let Some(reason) = self.misfit(size)? {
+            return Ok(Job::skipped(row, reason));
+        }
+        let (mut input, mut output) = (noise(size), vec![0; size + 2 * MAX_GROWTH]);
+        let mut transform = self.open(Way::Forward)?;
+        let answer = output_of(&mut *transform, &input)?;
+        if self.encrypts() {
+            self.check_round_trip(&input, &answer)?;
+            row.ciphertext_bytes = Some(answer.len() as u64);
+        }
+        if operation == Operation::Verify {
+            return Ok(Job::repeating(row, move || {
+                let length = transform.apply(black_box(&input), &mut output)?;
+                let is_right = openssl::memcmp::eq(&output[..length], &answer);
+                ensure!(is_right, "a right tag was refused");
+                Ok(())
+            }));
+        }
+        if operation == Operation::Decrypt {
+            (input, transform) = (answer, self.open(Way::Back)?);
+        }
+        Ok(Job::repeating(row, move || {
+            transform.apply(black_box(&input), black_box(&mut output))
+        }))
+    }
+}
+
+pub fn jobs(algorithm: &Algorithm, recipe: &Symmetric, sizes: &[usize]) -> Result<Vec<Job>> {
+    let checked = Checked::new(algorithm, recipe)?;
+    let operations: &[Operation] = match algorithm.kind() {
+        Kind::Hash => &[Operation::Hash],
+        Kind::Mac => &[Operation::Make, Operation::Verify],
+        _ => &[Operation::Encrypt, Operation::Decrypt],
+    };
+    let mut jobs = Vec::new();
+    for &operation in operations {
+        for &size in sizes {
+            jobs.push(checked.job(operation, size)?);
+        }
+    }
+    if recipe.has_key_setup() {
+        let (mut transform, key) = (checked.open(Way::Forward)?, checked.key);
+        let row = checked.row.doing(Operation::KeySetup);
+        jobs.push(Job::repeating(row, move || {
+            transform.set_key(black_box(&key))
+        }));
+    }
+    Ok(jobs)
+}
+
+pub fn output_of(transform: &mut dyn Transform, input: &[u8]) -> Result<Vec<u8>> {
+    let mut output = vec![0; input.len() + MAX_GROWTH];
+    let length = transform.apply(input, &mut output)?;
+    output.truncate(length);
+    Ok(output)
+}
