@@ -57,28 +57,29 @@ impl Maker {
         if let Some((name, value)) = option {
             set(&context, name, &value)?;
         }
-        let mut maker = Self(context);
-        if matches!(key, Key::Curve(_)) {
-            // An unknown curve shows only now.
-            maker.make().map_err(|_| Lacking)?;
+        match key {
+            Key::Curve(_) => Self(context).tried(),
+            _ => Ok(Self(context)),
         }
-        Ok(maker)
+    }
+
+    /// An unknown curve, or a size that the library refuses, shows only when a key is made.
+    fn tried(mut self) -> Result<Self> {
+        self.make().map_err(|_| Lacking)?;
+        Ok(self)
     }
 
     /// The domain parameters are made once, and are not part of key generation.
     fn for_dsa(bits: u32) -> Result<Self> {
         let mut context = context_named("DSA")?;
         context.paramgen_init()?;
-        if bits < 1024 {
-            set(&context, "type", "fips186_2")?;
-        }
         set(&context, "pbits", &bits.to_string())?;
         set(&context, "qbits", if bits < 2048 { "160" } else { "256" })?;
         let parameters = context.paramgen().map_err(|_| Lacking)?;
         // SAFETY: the key is live, and the new context takes its own reference to it.
         let mut context = unsafe { own(sys::EVP_PKEY_CTX_new(parameters.as_ptr(), null_mut())) }?;
         context.keygen_init()?;
-        Ok(Self(context))
+        Self(context).tried()
     }
 
     pub fn make(&mut self) -> Result<PKey<Private>> {
