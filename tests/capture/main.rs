@@ -1,0 +1,82 @@
+//! `tlscost capture`, on files that the tests make and on real captures.
+
+mod corpus;
+mod files;
+mod handshakes;
+mod outputs;
+mod packets;
+#[path = "../support/mod.rs"]
+mod support;
+mod talk;
+mod tcp;
+
+use serde_json::Value;
+use support::Outcome;
+
+fn capture(file: &[u8], flags: &[&str]) -> Outcome {
+    let saved = save(file);
+    support::run(&[&["capture", path(&saved)], flags].concat())
+}
+
+/// The summary, after checking what must hold of every capture.
+fn summary(file: &[u8], flags: &[&str]) -> Value {
+    let outcome = capture(file, &[flags, &["--json"]].concat());
+    assert_eq!(outcome.status, 0, "{}", outcome.stderr);
+    let summary = outcome.json();
+    list(&summary["connections"])
+        .iter()
+        .for_each(assert_phases_add_up);
+    summary
+}
+
+fn only_connection(file: &[u8], flags: &[&str]) -> Value {
+    let summary = summary(file, flags);
+    assert_eq!(list(&summary["connections"]).len(), 1, "{summary:#}");
+    summary["connections"][0].clone()
+}
+
+fn assert_phases_add_up(connection: &Value) {
+    let phases = connection["phases"].as_object().unwrap();
+    for figure in [
+        "/duration_s",
+        "/packets/client",
+        "/packets/server",
+        "/frame_bytes/client",
+        "/frame_bytes/server",
+    ] {
+        let sum: f64 = phases
+            .values()
+            .filter_map(|phase| phase.pointer(figure)?.as_f64())
+            .sum();
+        let whole = connection.pointer(figure).unwrap().as_f64().unwrap();
+        assert!((sum - whole).abs() < 1e-6, "{figure} of {connection:#}");
+    }
+}
+
+fn save(bytes: &[u8]) -> tempfile::NamedTempFile {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, bytes).unwrap();
+    file
+}
+
+fn path(file: &tempfile::NamedTempFile) -> &str {
+    file.path().to_str().unwrap()
+}
+
+fn list(value: &Value) -> &[Value] {
+    value.as_array().unwrap()
+}
+
+fn names<'a>(connection: &'a Value, side: &str) -> Vec<&'a str> {
+    let sent = list(&connection["messages"])
+        .iter()
+        .filter(|message| message["from"] == side);
+    sent.map(|message| message["name"].as_str().unwrap())
+        .collect()
+}
+
+fn has_warning(summary: &Value, code: &str) -> bool {
+    list(&summary["warnings"])
+        .iter()
+        .any(|warning| warning["code"] == code)
+}

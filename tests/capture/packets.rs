@@ -1,0 +1,211 @@
+//! Makes TCP connections, and capture files of them.
+
+use etherparse::PacketBuilder;
+
+pub const CLIENT: usize = 0;
+pub const SERVER: usize = 1;
+pub const FIN: u8 = 1;
+pub const SYN: u8 = 2;
+pub const RESET: u8 = 4;
+pub const ACK: u8 = 16;
+pub const SEGMENT_BYTES: usize = 1000;
+/// The capture is taken at the client, whose packets follow each other by 1 ms.
+pub const ROUND_TRIP_US: u64 = 50_000;
+
+/// What one side wrote at once.
+pub type Flight = (usize, Vec<u8>);
+
+#[derive(Clone)]
+pub struct Packet {
+    pub at_us: u64,
+    pub ip: Vec<u8>,
+}
+
+#[derive(Clone)]
+pub struct Tcp {
+    pub ports: [u16; 2],
+    pub next: [u32; 2],
+    pub is_ipv6: bool,
+    pub now_us: u64,
+    pub last_sender: usize,
+    pub packets: Vec<Packet>,
+}
+
+impl Default for Tcp {
+    fn default() -> Self {
+        Self {
+            ports: [40_000, 8443],
+            // The server's numbers wrap within its first flight.
+            next: [7, u32::MAX - 300],
+            is_ipv6: false,
+            now_us: 1_700_000_000_000_000,
+            last_sender: CLIENT,
+            packets: Vec::new(),
+        }
+    }
+}
+
+impl Tcp {
+    /// Connects, sends the flights and closes.
+    pub fn whole(mut self, flights: &[Flight]) -> Vec<Packet> {
+        self.send(CLIENT, SYN, &[]);
+        self.send(SERVER, SYN | ACK, &[]);
+        self.send(CLIENT, ACK, &[]);
+        for (sender, bytes) in flights {
+            bytes
+                .chunks(SEGMENT_BYTES)
+                .for_each(|segment| self.send(*sender, ACK, segment));
+        }
+        self.send(CLIENT, FIN | ACK, &[]);
+        self.send(SERVER, FIN | ACK, &[]);
+        self.send(CLIENT, ACK, &[]);
+        self.packets
+    }
+
+    pub fn send(&mut self, sender: usize, flags: u8, payload: &[u8]) {
+        let is_answer =
+            (std::mem::replace(&mut self.last_sender, sender), sender) == (CLIENT, SERVER);
+        self.now_us += if is_answer { ROUND_TRIP_US } else { 1000 };
+        let (from, to) = (sender as u8 + 1, 2 - sender as u8);
+        let builder = if self.is_ipv6 {
+            PacketBuilder::ipv6([from; 16], [to; 16], 64)
+        } else {
+            PacketBuilder::ipv4([10, 0, 0, from], [10, 0, 0, to], 64)
+        };
+        let mut header = etherparse::TcpHeader::new(
+            self.ports[sender],
+            self.ports[1 - sender],
+            self.next[sender],
+            1000,
+        );
+        [header.fin, header.syn, header.rst, header.ack] =
+            [FIN, SYN, RESET, ACK].map(|flag| flags & flag != 0);
+        header.acknowledgment_number = self.next[1 - sender];
+        let mut ip = Vec::new();
+        builder.tcp_header(header).write(&mut ip, payload).unwrap();
+        let taken = payload.len() as u32 + u32::from(flags & (SYN | FIN) != 0);
+        self.next[sender] = self.next[sender].wrapping_add(taken);
+        self.packets.push(Packet {
+            at_us: self.now_us,
+            ip,
+        });
+    }
+}
+
+pub struct Format {
+    pub link_type: u32,
+    pub link_header: Vec<u8>,
+    pub is_big_endian: bool,
+    pub has_nanos: bool,
+    pub snap_length: usize,
+}
+
+impl Default for Format {
+    fn default() -> Self {
+        Self {
+            link_type: 101,
+            link_header: Vec::new(),
+            is_big_endian: false,
+            has_nanos: false,
+            snap_length: 65_535,
+        }
+    }
+}
+
+pub fn pcap(packets: &[Packet]) -> Vec<u8> {
+    Format::default().pcap(packets)
+}
+
+impl Format {
+    pub fn pcap(&self, packets: &[Packet]) -> Vec<u8> {
+        let (magic, scale) = if self.has_nanos {
+            (0xa1b2_3c4d, 1000)
+        } else {
+            (0xa1b2_c3d4, 1)
+        };
+        let mut file = self.words(&[
+            magic,
+            self.halves(2, 4),
+            0,
+            0,
+            self.snap_length as u32,
+            self.link_type,
+        ]);
+        for packet in packets {
+            let (frame, length) = self.frame(packet);
+            let (seconds, micros) = (packet.at_us / 1_000_000, packet.at_us % 1_000_000);
+            file.extend(self.words(&[
+                seconds as u32,
+                micros as u32 * scale,
+                frame.len() as u32,
+                length,
+            ]));
+            file.extend(frame);
+        }
+        file
+    }
+
+    /// The keys come last, after the packets that need them.
+    pub fn pcapng(&self, packets: &[Packet], keys: &str) -> Vec<u8> {
+        let mut file = self.block(
+            0x0a0d_0d0a,
+            &[0x1a2b_3c4d, self.halves(1, 0), u32::MAX, u32::MAX],
+            &[],
+        );
+        let (digits, scale) = if self.has_nanos { (9, 1000) } else { (6, 1) };
+        let interface = [
+            self.halves(self.link_type, 0),
+            self.snap_length as u32,
+            self.halves(9, 1),
+        ];
+        file.extend(self.block(1, &interface, &[digits, 0, 0, 0, 0, 0, 0, 0]));
+        for packet in packets {
+            let ((frame, length), ticks) = (self.frame(packet), packet.at_us * scale);
+            file.extend(self.block(
+                6,
+                &[
+                    0,
+                    (ticks >> 32) as u32,
+                    ticks as u32,
+                    frame.len() as u32,
+                    length,
+                ],
+                &frame,
+            ));
+        }
+        file.extend(self.block(10, &[0x544c_534b, keys.len() as u32], keys.as_bytes()));
+        file
+    }
+
+    fn frame(&self, packet: &Packet) -> (Vec<u8>, u32) {
+        let frame = [&self.link_header[..], &packet.ip].concat();
+        (
+            frame[..frame.len().min(self.snap_length)].to_vec(),
+            frame.len() as u32,
+        )
+    }
+
+    fn block(&self, kind: u32, fields: &[u32], data: &[u8]) -> Vec<u8> {
+        let mut body = [&self.words(fields), data].concat();
+        body.resize(body.len().next_multiple_of(4), 0);
+        let length = body.len() as u32 + 12;
+        [self.words(&[kind, length]), body, self.words(&[length])].concat()
+    }
+
+    fn halves(&self, first: u32, second: u32) -> u32 {
+        if self.is_big_endian {
+            first << 16 | second
+        } else {
+            second << 16 | first
+        }
+    }
+
+    fn words(&self, words: &[u32]) -> Vec<u8> {
+        let bytes = if self.is_big_endian {
+            u32::to_be_bytes
+        } else {
+            u32::to_le_bytes
+        };
+        words.iter().copied().flat_map(bytes).collect()
+    }
+}
