@@ -90,6 +90,7 @@ pub enum Flaw {
     Unreadable,
     UnfinishedHandshake,
     NoEnd,
+    ClockStep,
 }
 
 impl Flaw {
@@ -102,6 +103,7 @@ impl Flaw {
             Self::Unreadable => "part of the handshake is not readable as TLS",
             Self::UnfinishedHandshake => "the handshake was not seen to end",
             Self::NoEnd => "no close was captured",
+            Self::ClockStep => "the clock ran backwards",
         }
     }
 }

@@ -18,6 +18,8 @@ use crate::model::trace::{BySender, Side};
 const MAX_HELD_BYTES: usize = 4 << 20;
 /// Up to here, where a handshake lies, bytes also wait for those that they answer.
 const ORDERED_BYTES: i64 = 128 << 10;
+/// Packets from several queues may be a little out of order in time, but not by this much.
+const CLOCK_STEP: Nanos = 1_000_000_000;
 const SIDES: [Side; 2] = [Side::Client, Side::Server];
 
 pub struct Flow {
@@ -34,6 +36,7 @@ pub struct Flow {
     has_fin: [bool; 2],
     is_reset: bool,
     is_snapped: bool,
+    has_clock_step: bool,
     activity: Activity,
     conversation: Conversation,
 }
@@ -64,6 +67,7 @@ impl Flow {
             has_fin: [false; 2],
             is_reset: false,
             is_snapped: false,
+            has_clock_step: false,
             activity: Activity::default(),
             conversation: Conversation::new(first.is_syn),
         }
@@ -93,6 +97,7 @@ impl Flow {
     pub fn add(&mut self, segment: &Segment, frame_bytes: u32, at: Nanos, keys: &Keys) {
         let sender = self.sender(segment);
         let moment = self.counts.pass(sender, frame_bytes.into(), at);
+        self.has_clock_step |= self.end.saturating_sub(at) > CLOCK_STEP;
         (self.start, self.end) = (self.start.min(at), self.end.max(at));
         let bytes = BySender::only(sender, segment.ip_bytes.into());
         self.ip_bytes += bytes;
@@ -198,6 +203,7 @@ impl Flow {
             ),
             (Flaw::UnfinishedHandshake, is_unfinished),
             (Flaw::NoEnd, !self.is_reset && self.has_fin == [false; 2]),
+            (Flaw::ClockStep, self.has_clock_step),
         ];
         let incomplete: Vec<Flaw> = flaws
             .into_iter()

@@ -9,6 +9,8 @@ use serde::{Deserialize, Serialize};
 use super::connection::Connection;
 use super::overview::{Server, Totals};
 use super::spool::Spool;
+use crate::energy::join::Joined;
+use crate::energy::radio::RadioEnergy;
 use crate::model::summary::CaseSummary;
 
 #[derive(Serialize, JsonSchema)]
@@ -28,6 +30,8 @@ pub struct Capture {
     /// Where several result files stand side by side: those after the first.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub others: Vec<Overview>,
+    /// What the log given with `--power` measured.
+    pub power: Option<Joined>,
     /// Alike connections, with statistics. The baseline's come first.
     pub cases: Vec<CaseSummary>,
     /// In order of first packet.
@@ -52,6 +56,8 @@ pub struct Overview {
     pub filtered_out: u64,
     /// Of the TCP connections that passed the filters.
     pub totals: Totals,
+    /// With `--radio`: of those connections, on one radio that starts idle.
+    pub energy: Option<RadioEnergy>,
 }
 
 impl Overview {
@@ -97,6 +103,7 @@ pub struct Ratios {
     /// Of the frames that servers sent.
     pub downloaded_frame_bytes: Option<f64>,
     pub payload_bytes: Option<f64>,
+    pub modelled_energy_j: Option<f64>,
 }
 
 impl Ratios {
@@ -111,6 +118,7 @@ impl Ratios {
             frame_bytes: ratio(|file| file.totals.frame_bytes.total() as f64),
             downloaded_frame_bytes: ratio(|file| file.totals.frame_bytes.server as f64),
             payload_bytes: ratio(|file| file.totals.payload_bytes.total() as f64),
+            modelled_energy_j: ratio(|file| file.energy.map_or(f64::NAN, |energy| energy.total_j)),
         }
     }
 }

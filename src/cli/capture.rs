@@ -6,13 +6,16 @@ use std::time::Instant;
 
 use anyhow::{Context, Result};
 
+use super::flags::energy::{ModelFlags, PowerFlags};
 use super::flags::{FileFlags, OutputFlags};
 use super::{Status, output, require};
 use crate::capture::summary::Capture;
 use crate::commands::capture::read::{self, Filter, STANDARD_INPUT};
 use crate::commands::capture::{self, saved};
+use crate::commands::energy::{Request, UNUSABLE_LOG};
 use crate::host::files::{self, Readers};
 use crate::host::interrupt;
+use crate::model::UsageError;
 use crate::model::summary::Summary;
 use crate::report;
 use crate::store::{Reader, Writer};
@@ -26,6 +29,8 @@ use crate::store::{Reader, Writer};
 #[command(mut_arg("csv", |arg| arg.help("Write a table with a row for each connection")))]
 #[command(mut_arg("output", |arg| arg.help("Save the connections, without payload or keys, for `tlscost report`")))]
 #[command(mut_arg("verbose", |arg| arg.help("Show every connection, with its phases, messages and gaps")))]
+#[command(mut_arg("device", |arg| arg.hide(true)), mut_arg("cpu_scale", |arg| arg.hide(true)))]
+#[command(mut_arg("radio", |arg| arg.help(RADIO_HELP)))]
 pub struct Args {
     /// The capture, or - for standard input
     file: PathBuf,
@@ -47,23 +52,39 @@ pub struct Args {
     port: Vec<u16>,
 
     #[command(flatten)]
+    models: ModelFlags,
+
+    #[command(flatten)]
+    power: PowerFlags,
+
+    #[command(flatten)]
     output: OutputFlags,
 
     #[command(flatten)]
     files: FileFlags,
 }
 
+const RADIO_HELP: &str = "Model the client's radio: lte, 3g, wifi, bluetooth, bluetooth-relay, lte-m, \
+    nb-iot, n95-wlan, n95-3g or a TOML file";
+
 const EXAMPLES: &str = "\
 Examples:
   tlscost capture watch.pcap
   tlscost capture watch.pcapng --keylog keys.log --host api.example.com -v
   tlscost capture https.pcap --baseline http.pcap --html report.html
+  tlscost capture watch.pcap --radio lte --battery 410mAh@3.8V
   tcpdump -w - port 443 | tlscost capture -";
 
 pub(super) fn execute(args: Args) -> Result<Status> {
     args.check()?;
     let start = Instant::now();
-    let header = args.files.header(capture::plan());
+    let request = Request {
+        models: args.models.resolve()?,
+        power: args.power.resolve()?,
+    };
+    refuse_cpu_models(&request)?;
+    let mut header = args.files.header(capture::plan());
+    capture::energy::save(&request, &mut header)?;
     let keys = read::keys(&args.keylog)?;
     let filter = Filter {
         hosts: args.host,
@@ -85,7 +106,7 @@ pub(super) fn execute(args: Args) -> Result<Status> {
         )?;
     }
     present(
-        &capture::summarise(header, recording, baseline)?,
+        &capture::summarise(header, recording, baseline, &request)?,
         &args.output,
         &args.files,
     )
@@ -97,10 +118,12 @@ pub(super) fn replay(
     output: &OutputFlags,
     files: &FileFlags,
 ) -> Result<Status> {
+    let request = Request::default();
+    refuse_cpu_models(&request)?;
     let mut summaries = readers.into_iter().map(|reader| {
         let header = reader.header.clone();
         let (recording, baseline) = saved::read(reader)?;
-        capture::summarise(header, recording, baseline)
+        capture::summarise(header, recording, baseline, &request)
     });
     let mut first = summaries.next().context("no result file was given")??;
     for other in summaries {
@@ -129,6 +152,7 @@ impl Args {
         )?;
         let inputs: Vec<PathBuf> = captures()
             .chain(&self.keylog)
+            .chain(&self.power.power)
             .flat_map(|path| path.canonicalize())
             .collect();
         for path in [&self.files.output, &self.files.csv, &self.files.html]
@@ -150,6 +174,13 @@ impl Args {
     }
 }
 
+fn refuse_cpu_models(request: &Request) -> Result<(), UsageError> {
+    require(
+        request.models.board.is_none() && request.models.cpu_scale.is_none(),
+        "--device and --cpu-scale need CPU time, which a capture does not show",
+    )
+}
+
 fn present(summary: &Summary<Capture>, flags: &OutputFlags, files: &FileFlags) -> Result<Status> {
     if flags.json {
         output::print_json(summary)?;
@@ -166,7 +197,11 @@ fn present(summary: &Summary<Capture>, flags: &OutputFlags, files: &FileFlags) -
             }
         }
     }
-    if !flags.quiet {
+    let is_unmeasured = summary
+        .warnings
+        .iter()
+        .any(|warning| warning.code == UNUSABLE_LOG);
+    if !flags.quiet || is_unmeasured {
         output::warn(&summary.warnings);
     }
     if let Some(path) = &files.csv {
@@ -185,6 +220,8 @@ fn present(summary: &Summary<Capture>, flags: &OutputFlags, files: &FileFlags) -
     }
     Ok(if interrupt::is_raised() {
         Status::Interrupted
+    } else if is_unmeasured {
+        Status::NotMeasured
     } else {
         Status::Done
     })

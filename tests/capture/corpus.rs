@@ -63,11 +63,10 @@ fn compare(name: &str, stream: &Value, connection: &Value) {
     assert_eq!(stream["syn_seen"], !lacks("no_start"), "{name}");
     let time = |field: &str| stream[field].as_str().unwrap().parse::<f64>().unwrap();
     let start_s = connection["started_unix_s"].as_f64().unwrap();
-    assert!((start_s - time("first_time")).abs() < 1e-6, "{name}");
-    assert!(
-        (start_s + connection["duration_s"].as_f64().unwrap() - time("last_time")).abs() < 2e-6,
-        "{name}"
-    );
+    let end_s = start_s + connection["duration_s"].as_f64().unwrap();
+    // We give the earliest and the latest time, and tshark those of the first and the last packet.
+    let is_same = (start_s - time("first_time")).abs() + (end_s - time("last_time")).abs() < 2e-6;
+    assert_eq!(is_same, !lacks("clock_step"), "{name}");
 
     let (tls, negotiated) = (&connection["tls"], &connection["negotiated"]);
     let types = |side| {

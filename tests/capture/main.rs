@@ -1,6 +1,8 @@
 //! `tlscost capture`, on files that the tests make and on real captures.
 
+mod agreement;
 mod corpus;
+mod energy;
 mod files;
 mod handshakes;
 mod outputs;

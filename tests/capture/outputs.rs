@@ -7,7 +7,7 @@ use crate::talk::{Peers, http};
 use crate::{capture, has_warning, list, path, save, summary, support};
 
 /// One connection every ten seconds.
-fn repeated(connections: impl IntoIterator<Item = Vec<Flight>>) -> Vec<u8> {
+pub fn repeated(connections: impl IntoIterator<Item = Vec<Flight>>) -> Vec<u8> {
     let later = |(index, flights): (u16, Vec<Flight>)| {
         let mut tcp = Tcp::default();
         tcp.ports[0] += index;

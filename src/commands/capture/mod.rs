@@ -1,5 +1,6 @@
 //! `tlscost capture`: read packets, group the connections, summarise.
 
+pub mod energy;
 mod findings;
 pub mod read;
 pub mod saved;
@@ -14,6 +15,9 @@ use crate::capture::cases::{self, Cases};
 use crate::capture::overview::{Ledger, Server};
 use crate::capture::spool::Spool;
 use crate::capture::summary::{Capture, Overview, Ratios};
+use crate::commands::energy::{Request, UNUSABLE_LOG};
+use crate::energy::join::Joined;
+use crate::energy::{Models, transaction};
 use crate::model::entry::{Entry, Header};
 use crate::model::plan::Plan;
 use crate::model::summary::{CaseSummary, Summary, Warning};
@@ -40,6 +44,14 @@ pub fn plan() -> Plan {
         ),
         (metric::CLIENT_CPU, "a capture does not show CPU time"),
         (metric::SERVER_CPU, "a capture does not show CPU time"),
+        (
+            metric::ENERGY,
+            "no power log was given that covers and resolves these connections",
+        ),
+        (
+            metric::MODELLED_TAIL,
+            "no radio model with a tail was given",
+        ),
         (metric::HEAP_PEAK, "a capture does not show memory"),
         (metric::THROUGHPUT, "a capture's requests are not parsed"),
         (metric::REQUEST_RATE, "a capture's requests are not parsed"),
@@ -57,11 +69,14 @@ pub fn summarise(
     header: Header,
     mut capture: Recording,
     mut baseline: Option<Recording>,
+    request: &Request,
 ) -> Result<Summary<Capture>> {
     let mut cases = Cases::default();
     let mut warnings = Vec::new();
+    let Request { models, power } = energy::settle(request, &header, &mut warnings)?;
     if let Some(baseline) = &mut baseline {
         baseline.sum_up(&mut cases, true)?;
+        energy::model(baseline, &models)?;
         let of_baseline = |warning: &Warning| {
             Warning::new(
                 &warning.code,
@@ -72,13 +87,21 @@ pub fn summarise(
     }
     let servers = capture.sum_up(&mut cases, false)?;
     capture.overview.label.clone_from(&header.label);
+    energy::model(&mut capture, &models)?;
     warnings.append(&mut capture.warnings);
-    let summaries = analyse(
-        &header,
-        &cases,
-        baseline.iter().chain([&capture]),
-        &mut warnings,
-    )?;
+    let power = match power.map(|log| energy::measure(&capture, &log)).transpose() {
+        Ok(joined) => joined,
+        Err(error) => {
+            warnings.push(Warning::new(UNUSABLE_LOG, format!("{error:#}")));
+            None
+        }
+    };
+    warnings.extend(power.iter().flat_map(|joined| joined.warnings.clone()));
+    let recordings = baseline
+        .iter()
+        .map(|baseline| (baseline, None))
+        .chain([(&capture, power.as_ref())]);
+    let summaries = analyse(&header, &cases, recordings, &models, &mut warnings)?;
     let baseline = baseline.map(|baseline| baseline.overview);
     let mut body = Capture {
         repeat: header.repeat,
@@ -90,10 +113,11 @@ pub fn summarise(
         servers,
         baseline,
         others: Vec::new(),
+        power,
         cases: summaries,
         connections: capture.connections,
     };
-    body.findings = findings::write(&body);
+    body.findings = [findings::write(&body), energy::findings(&body, &models)].concat();
     warnings.extend(warnings::of_cases(&body, &cases));
     Ok(Summary {
         format: FORMAT,
@@ -141,14 +165,19 @@ impl Recording {
 fn analyse<'a>(
     header: &Header,
     cases: &Cases,
-    recordings: impl Iterator<Item = &'a Recording>,
+    recordings: impl Iterator<Item = (&'a Recording, Option<&'a Joined>)>,
+    models: &Models,
     warnings: &mut Vec<Warning>,
 ) -> Result<Vec<CaseSummary>> {
     let mut header = header.clone();
     header.plan.cases = cases.plan();
     let mut analysis = Analysis::new(header);
     let mut counts = BTreeMap::<usize, u32>::new();
-    for finished in recordings.flat_map(|recording| recording.connections.iter()) {
+    let connections = recordings.flat_map(|(recording, power)| {
+        let spent = move |index: usize| power?.connections.get(index)?.as_ref();
+        recording.connections.iter().zip((0..).map(spent))
+    });
+    for (finished, spent) in connections {
         let finished = finished?;
         let Some(case) = finished.connection.case else {
             continue;
@@ -163,6 +192,13 @@ fn analyse<'a>(
             detail.insecure.extend(
                 (negotiated.version == "ssl3").then(|| "SSL 3.0 is broken (RFC 7568)".to_owned()),
             );
+        }
+        if finished.connection.complete && models.radio.is_some() {
+            sample.activity = finished.activity;
+            transaction::model(&mut sample, models.radio.as_ref(), models);
+        }
+        if spent.is_some() {
+            transaction::record(&mut sample.metrics, spent);
         }
         analysis.add(&Entry::Sample(sample));
         *count += 1;

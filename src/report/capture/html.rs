@@ -11,6 +11,7 @@ use crate::model::metric;
 use crate::model::summary::{CaseSummary, Summary};
 use crate::model::trace::Side;
 use crate::model::units::{format_bytes, format_count, format_seconds};
+use crate::report::energy;
 use crate::report::html::{Bar, Markup, Page, Unit, bars, folded, paragraph, table};
 
 const MAX_ROWS: usize = 200;
@@ -52,6 +53,13 @@ pub fn render(summary: &Summary<Capture>) -> io::Result<String> {
                 costs("Extra time", metric::TOTAL, &capture.cases),
                 costs("Extra bytes", metric::BOTH_WAYS, &capture.cases),
             ],
+        )
+        .section(
+            "Measured energy",
+            capture
+                .power
+                .iter()
+                .flat_map(|joined| energy::phases::charts(&joined.charts, &capture.cases)),
         )
         .section(
             "Connections",

@@ -70,7 +70,7 @@ pub fn heading(overview: &Overview) -> String {
 
 const TOTALS: &[&str] = &[
     "",
-    "count",
+    "connections",
     "bytes",
     "active\ntime",
     "handshake\nbytes",

@@ -10,7 +10,7 @@ use crate::model::summary::CaseSummary;
 use crate::model::text::printable;
 use crate::model::units::format_count;
 use crate::report::layout::{self, Row};
-use crate::report::{cost_table, ladder};
+use crate::report::{cost_table, energy, ladder};
 
 const MAX_ROWS: usize = 15;
 const MAX_CONNECTIONS: u64 = 3;
@@ -30,6 +30,7 @@ pub fn render(capture: &Capture, verbose: bool) -> io::Result<String> {
         draw(tables::servers(capture, most), 0),
         cases + &note,
         costs(&capture.cases, most),
+        energy::run::terminal(&capture.cases, capture.power.as_ref()),
         capture
             .findings
             .iter()

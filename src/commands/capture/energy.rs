@@ -1,0 +1,192 @@
+//! A capture's joules: from a radio model over its packets, or from a power log taken beside it.
+
+use std::collections::BTreeSet;
+
+use anyhow::{Context, Result};
+use serde::{Deserialize, Serialize};
+
+use super::Recording;
+use crate::capture::connection::Phase;
+use crate::capture::summary::Capture;
+use crate::commands::energy::Request;
+use crate::energy::Models;
+use crate::energy::join::{self, Joined, PowerLog, Timeline};
+use crate::energy::units::{format_joules, format_share};
+use crate::model::entry::Header;
+use crate::model::sample::Burst;
+use crate::model::summary::Warning;
+use crate::model::units::format_count;
+
+/// 16 MB. Past this, bursts that are close together are merged.
+const MAX_BURSTS: usize = 500_000;
+
+/// What a result file's header keeps.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+struct Saved {
+    models: Models,
+    expects_log: bool,
+}
+
+pub fn save(request: &Request, header: &mut Header) -> Result<()> {
+    let saved = Saved {
+        models: request.models.clone(),
+        expects_log: request.power.is_some(),
+    };
+    header.energy = Some(serde_json::to_value(saved)?);
+    Ok(())
+}
+
+/// The request, with the header's models for those that it leaves open.
+pub(super) fn settle(
+    request: &Request,
+    header: &Header,
+    warnings: &mut Vec<Warning>,
+) -> Result<Request> {
+    let saved = header
+        .energy
+        .as_ref()
+        .map_or(Ok(Saved::default()), Saved::deserialize);
+    let saved = saved.context("the result file's energy settings are damaged")?;
+    let (new, old) = (request.models.clone(), saved.models);
+    let tail = new.tail.or(old.tail);
+    let models = Models {
+        radio: new.radio.or(old.radio).map(|radio| radio.with_tail(tail)),
+        battery: new.battery.or(old.battery),
+        interval_s: new.interval_s.or(old.interval_s),
+        ..Models::default()
+    };
+    warnings.extend(models.radio.as_ref().and_then(|radio| radio.warning()));
+    if saved.expects_log && request.power.is_none() {
+        let message = "The capture was read with a power log, which the result file does not hold: give it again with --power.";
+        warnings.push(Warning::new("no_power_log", message));
+    }
+    let needs_radio = tail.is_some()
+        || models.interval_s.is_some()
+        || (models.battery.is_some() && request.power.is_none());
+    if needs_radio && models.radio.is_none() {
+        let message =
+            "--radio-tail and --interval need --radio, and --battery needs that or --power.";
+        warnings.push(Warning::new("energy_flag_unused", message));
+    }
+    Ok(Request {
+        models,
+        power: request.power.clone(),
+    })
+}
+
+/// All connections share the one radio, so a tail that covers several is paid once.
+pub(super) fn model(recording: &mut Recording, models: &Models) -> Result<()> {
+    recording.overview.energy = None;
+    let Some(radio) = &models.radio else {
+        return Ok(());
+    };
+    let (mut bursts, mut clients) = (Vec::new(), BTreeSet::new());
+    let (mut origin_unix_s, mut pause_s) = (None, 0.001);
+    for finished in recording.connections.iter() {
+        let finished = finished?;
+        let started_unix_s = finished.connection.started_unix_s;
+        let shift_s = started_unix_s - *origin_unix_s.get_or_insert(started_unix_s);
+        let shifted = |burst: &Burst| Burst {
+            start_s: burst.start_s + shift_s,
+            end_s: burst.end_s + shift_s,
+            ..*burst
+        };
+        bursts.extend(finished.activity.iter().map(shifted));
+        if clients.len() < 3 {
+            clients.insert(finished.connection.client.ip());
+        }
+        if bursts.len() > MAX_BURSTS {
+            thin(&mut bursts, &mut pause_s);
+        }
+    }
+    // One device may have an address of each family.
+    if clients.iter().filter(|ip| ip.is_ipv4()).count() > 1
+        || clients.iter().filter(|ip| ip.is_ipv6()).count() > 1
+    {
+        let message = "The radio model takes all connections for one device's, but they come from several addresses. Choose one with --host.";
+        recording
+            .warnings
+            .push(Warning::new("several_clients", message));
+    }
+    recording.overview.energy = origin_unix_s.map(|_| radio.energy(&bursts, models.interval_s));
+    Ok(())
+}
+
+pub(super) fn measure(recording: &Recording, log: &PowerLog) -> Result<Joined> {
+    let mut timelines = Vec::new();
+    for finished in recording.connections.iter() {
+        let connection = finished?.connection;
+        let phases = &connection.phases;
+        let seconds = |phase: Option<Phase>| phase.map_or(0.0, |phase| phase.duration_s);
+        let data_s = seconds(phases.data) + seconds(phases.unsplit);
+        timelines.push(Timeline {
+            case: connection.case.filter(|_| connection.complete),
+            started_unix_s: connection.started_unix_s,
+            phases_s: [
+                0.0,
+                seconds(phases.connect),
+                seconds(phases.handshake),
+                data_s,
+                seconds(phases.close),
+            ],
+        });
+    }
+    join::join(log, &timelines, &[])
+}
+
+pub(super) fn findings(capture: &Capture, models: &Models) -> Vec<String> {
+    let battery = |whose: &str, energy_j: f64| {
+        let battery = models.battery?;
+        let (share, times) = (
+            format_share(battery.share(energy_j)),
+            format_count(battery.times(energy_j)?),
+        );
+        Some(format!(
+            "The {whose} energy is {share} of the battery, which would pay for it {times} times."
+        ))
+    };
+    let mut findings = Vec::new();
+    if let (Some(energy), Some(radio)) = (capture.overview.energy, &models.radio) {
+        let tail = energy
+            .tail_j
+            .map(|tail_j| format!(", {} of it in tails", format_joules(tail_j)));
+        let ratio = capture.ratios.and_then(|ratios| ratios.modelled_energy_j);
+        findings.push(format!(
+            "Modelled: these TCP connections cost the radio {}{}{}.",
+            format_joules(energy.total_j),
+            tail.unwrap_or_default(),
+            ratio
+                .map(|ratio| format!("; that is {ratio:.2} times the baseline's"))
+                .unwrap_or_default(),
+        ));
+        findings.extend(battery("modelled", energy.total_j));
+        findings.push(radio.describe());
+    }
+    if let Some(joined) = &capture.power {
+        findings.push(joined.log.describe());
+        findings.extend(joined.findings());
+        findings.extend(battery("measured", joined.batch_j));
+    }
+    findings
+}
+
+fn thin(bursts: &mut Vec<Burst>, pause_s: &mut f64) {
+    bursts.sort_by(|a, b| a.start_s.total_cmp(&b.start_s));
+    while bursts.len() > MAX_BURSTS / 2 {
+        bursts.dedup_by(|next, kept| {
+            let is_close = next.start_s - kept.end_s <= *pause_s;
+            if is_close {
+                kept.end_s = kept.end_s.max(next.end_s);
+                kept.sent_bytes += next.sent_bytes;
+                kept.received_bytes += next.received_bytes;
+            }
+            is_close
+        });
+        *pause_s *= if bursts.len() > MAX_BURSTS / 2 {
+            2.0
+        } else {
+            1.0
+        };
+    }
+}
