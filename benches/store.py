@@ -1,10 +1,9 @@
 #!/usr/bin/env python3
-"""Measures long studies and `tlscost report` against their targets. Needs GNU time and 1 GB of disk."""
+"""Measures a long study and `report` against their targets. Needs GNU time and 1 GB of disk."""
 
 import json
 import sys
 import tempfile
-import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -23,16 +22,17 @@ class Usage(NamedTuple):
     cpu_s: float
     megabytes: float
 
+    def times(self) -> str:
+        return f"{self.wall_s:.1f} s (CPU {self.cpu_s:.1f} s)"
+
 
 def sweep(tlscost: Tlscost) -> Iterator[Figure]:
     """Plaintext and TLS at every size from 1 KiB to 1 MiB, saved as it runs."""
     with tempfile.TemporaryDirectory() as folder:
-        began = time.perf_counter()
-        summary = tlscost.summary("run", *SWEEP, "-o", Path(folder, "sweep.jsonl"))
-        seconds = time.perf_counter() - began
-    samples = sum(case["samples"]["ok"] for case in summary["cases"])
+        text, usage = timed(tlscost, "run", *SWEEP, "--json", "-o", Path(folder, "sweep.jsonl"))
+    samples = good_samples(text)
     yield Figure("Size sweep, good samples", f"{samples:,}", "20,480", samples == 20_480)
-    yield Figure("Size sweep, time", f"{seconds:.1f} s", "at most 60 s", seconds <= 60)
+    yield Figure("Size sweep, time", usage.times(), "at most 60 s", usage.wall_s <= 60)
 
 
 def report(tlscost: Tlscost) -> Iterator[Figure]:
@@ -46,8 +46,7 @@ def report(tlscost: Tlscost) -> Iterator[Figure]:
         page = timed(tlscost, "report", long, "--html", Path(folder, "report.html"))[1]
     yield Figure("A million samples, file", size)
     for name, usage in [("Report", large), ("With --html", page)]:
-        seconds = f"{usage.wall_s:.1f} s (CPU {usage.cpu_s:.1f} s)"
-        yield Figure(f"{name}, time", seconds, "under 10 s", usage.wall_s < 10)
+        yield Figure(f"{name}, time", usage.times(), "under 10 s", usage.wall_s < 10)
         memory = f"{usage.megabytes:.0f} MB"
         yield Figure(f"{name}, peak memory", memory, "under 500 MB", usage.megabytes < 500)
     for name, more, less in zip(("time", "CPU", "memory"), large, small, strict=True):
@@ -58,10 +57,14 @@ def report(tlscost: Tlscost) -> Iterator[Figure]:
 def report_on(tlscost: Tlscost, real: Path, long: Path, samples: int) -> Usage:
     lengthen(real, long, samples)
     text, usage = timed(tlscost, "report", long, "--json")
-    counted = sum(case["samples"]["ok"] for case in json.loads(text)["cases"])
+    counted = good_samples(text)
     if counted != samples:
         raise SystemExit(f"report counted {counted} of {samples} samples")
     return usage
+
+
+def good_samples(summary: str) -> int:
+    return sum(case["samples"]["ok"] for case in json.loads(summary)["cases"])
 
 
 def lengthen(real: Path, long: Path, samples: int) -> None:

@@ -23,6 +23,8 @@ use crate::model::summary::Warning;
 const DETAILED_SAMPLES: u32 = 25;
 /// The limit on the unsaved warm-up of a resumed run.
 const SECOND_WARMUP: Duration = Duration::from_secs(1);
+/// A prediction steps through no more of a stated warm-up than this.
+const MAX_PREDICTED_WARMUP: u32 = 10_000;
 
 /// Anything that can measure a case once.
 pub trait Sampler {
@@ -80,13 +82,21 @@ pub fn resume(
     })
 }
 
-/// The warm-up and counted blocks that a run would take if each block took `block_s`.
-pub fn predict(plan: &Plan, block_s: f64) -> (u32, u32) {
+/// The warm-up and counted blocks, and the seconds they would take, if a block took `block_s`
+/// besides its time on any emulated link.
+pub fn predict(plan: &Plan, block_s: f64) -> (u32, u32, f64) {
+    let block_s = block_s + budget::link::block_s(plan).unwrap_or(0.0);
     let mut pilot = Pilot::new(plan, 0.0);
-    while pilot.wants_block() {
+    while pilot.wants_block() && pilot.blocks() < MAX_PREDICTED_WARMUP {
         pilot.note(block_s, true);
     }
-    (pilot.blocks(), pilot.counted_blocks())
+    let warmup = pilot.blocks().max(plan.sampling.warmup.unwrap_or(0));
+    let blocks = pilot.counted_blocks();
+    (
+        warmup,
+        blocks,
+        (f64::from(warmup) + f64::from(blocks)) * block_s,
+    )
 }
 
 struct Run<'a, 'b> {

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 
 use super::OPENING;
 use crate::host::interrupt;
@@ -158,8 +159,13 @@ fn why_no_header(line: &[u8]) -> anyhow::Error {
     // A power cut can leave zeros where the data was to go.
     let written = line.split(|byte| *byte == 0).next().unwrap_or_default();
     let is_cut = !line.ends_with(b"\n") && line[written.len()..].iter().all(|byte| *byte == 0);
-    if is_cut && (written.starts_with(OPENING) || OPENING.starts_with(written)) {
+    let is_unfinished =
+        serde_json::from_slice::<IgnoredAny>(written).is_err_and(|error| error.is_eof());
+    if is_cut && is_unfinished && (written.starts_with(OPENING) || OPENING.starts_with(written)) {
         return NoHeader.into();
+    }
+    if line.starts_with(OPENING) {
+        return anyhow!("its first line is damaged, or is not ended by a line feed");
     }
     let hint = match line.trim_ascii() {
         b"{" => "it looks like a --json summary. Results are saved with -o FILE",

@@ -84,3 +84,12 @@ fn a_file_in_use_is_not_overwritten_even_by_force() {
     assert!(second.is_err_and(|error| error.to_string().contains("another run")));
     assert!(is_result_file(file.path()));
 }
+
+#[test]
+fn a_file_whose_lines_ran_together_is_not_taken_for_an_empty_one() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let mut whole = save(file.path(), &[sample(0)]);
+    whole.retain(|byte| *byte != b'\n');
+    fs::write(file.path(), whole).unwrap();
+    assert!(!is_unstarted(file.path()));
+}

@@ -29,13 +29,13 @@ pub struct Estimate {
 impl Estimate {
     pub fn new(plan: &Plan) -> Self {
         let block_s = plan.cases.iter().map(|case| sample_s(case, plan)).sum();
-        let (warmup, blocks) = schedule::predict(plan, block_s);
+        let (warmup, blocks, estimated_s) = schedule::predict(plan, block_s);
         Self {
             dry_run: true,
             cases: plan.cases.clone(),
             warmup,
             blocks,
-            estimated_s: (f64::from(warmup) + f64::from(blocks)) * block_s,
+            estimated_s,
             source: Source::Modelled,
         }
     }
@@ -53,6 +53,12 @@ fn sample_s(case: &Case, plan: &Plan) -> f64 {
         (_, Some(_)) => 2.0 * round_trip_s + HANDSHAKE_S,
     };
     let transfer_s = settings.size.unwrap_or(0) as f64 / bytes_per_s;
-    let page_s = opening_s + EXCHANGE_S + round_trip_s + plan.server_delay_s + transfer_s;
+    // The time on a link has the server's delay in it already.
+    let delay_s = if settings.link.is_none() {
+        plan.server_delay_s
+    } else {
+        0.0
+    };
+    let page_s = opening_s + EXCHANGE_S + round_trip_s + delay_s + transfer_s;
     settings.path.len().max(1) as f64 * page_s
 }
