@@ -2,6 +2,7 @@
 
 use std::str::FromStr;
 
+use super::load::figures;
 use super::tally::ALWAYS_LISTED;
 use super::warnings::{across_cases, note};
 use crate::model::metric;
@@ -14,7 +15,8 @@ pub const EXCEEDED: &str = "over_budget";
 /// The code of the warning that no case has the figure that a limit is set on.
 pub const UNCHECKED: &str = "budget_unchecked";
 
-const SOMETIMES_LISTED: [&str; 8] = [
+const SOMETIMES_LISTED: [&str; 9] = [
+    figures::CONNECTION_MEMORY,
     metric::BOTH_WAYS,
     metric::UPLOADED,
     metric::DOWNLOADED,
@@ -59,7 +61,12 @@ impl FromStr for Rule {
         let on_cost = key.strip_prefix("cost.");
         let mut parts = on_cost.unwrap_or(&key).splitn(2, '.');
         let name = parts.next().unwrap_or_default();
-        let known = || ALWAYS_LISTED.into_iter().chain(SOMETIMES_LISTED);
+        let known = || {
+            ALWAYS_LISTED
+                .into_iter()
+                .chain(SOMETIMES_LISTED)
+                .chain(figures::names())
+        };
         if !known().any(|known| known == name) {
             let nearest = nearest(name, known(), 1).concat();
             return Err(format!(
@@ -103,7 +110,7 @@ impl Rule {
 
     /// Turns a difference so that above zero is worse.
     pub fn worsening(&self, difference: f64) -> f64 {
-        if is_rate(&self.metric) {
+        if is_more_better(&self.metric) {
             -difference
         } else {
             difference
@@ -134,7 +141,7 @@ impl Rule {
             (true, false) => self.worsening(case.cost_of(&self.metric)?.difference),
             (false, _) => self.statistic.unwrap_or(STATISTICS[0].1)(case.metric(&self.metric)?),
         };
-        let is_floor = is_rate(&self.metric) && !self.is_on_cost;
+        let is_floor = is_more_better(&self.metric) && !self.is_on_cost;
         Some(Verdict {
             rule: self.text.clone(),
             case: case.id,
@@ -169,8 +176,11 @@ pub fn apply(rules: &[Rule], summary: &mut Summary) {
     }
 }
 
-/// More of a rate is better. Of everything else, less is.
-pub fn is_rate(name: &str) -> bool {
+pub fn is_more_better(name: &str) -> bool {
+    is_rate(name) || name == figures::AVAILABLE_MEMORY
+}
+
+fn is_rate(name: &str) -> bool {
     name.ends_with("_per_s")
 }
 

@@ -7,14 +7,15 @@ use serde::Serialize;
 
 use super::budget::Rule;
 use super::columns::Columns;
+use super::load::{Load, LoadCase};
 use super::several;
 use super::warnings::{across_cases, note};
 use crate::model::FORMAT;
-use crate::model::metric::{self, Estimator};
+use crate::model::metric::{self, Estimator, Metrics};
 use crate::model::settings::Settings;
 use crate::model::summary::{
-    CaseSummary, Cost, Environment, MetricSummary, Origin, SampleCounts, Source, Summary, Verdict,
-    Warning,
+    CaseSummary, Comparison, Cost, Environment, MetricSummary, Origin, SampleCounts, Source,
+    Summary, Verdict, Warning,
 };
 use crate::stats;
 
@@ -82,6 +83,38 @@ pub(super) fn margins(samples: &Columns) -> Margins {
         Some((name.to_owned(), (centre - low, high - centre)))
     };
     samples.names().filter_map(margin).collect()
+}
+
+/// A run of `load` in the form that [`compare`] takes. Its windows stand in for samples.
+pub fn of_load(run: Summary<Load>, repeat: String) -> (Summary, Vec<Margins>) {
+    let of_windows = |case: &LoadCase| {
+        let mut windows = Columns::default();
+        for window in &case.windows {
+            let mut metrics = Metrics::default();
+            for (name, value) in &window.metrics {
+                metrics.set(name.clone(), *value);
+            }
+            windows.push(window.block, &metrics);
+        }
+        margins(&windows)
+    };
+    let margins = run.body.cases.iter().map(of_windows).collect();
+    let body = Comparison {
+        label: run.body.label,
+        repeat,
+        complete: run.body.complete,
+        lab_environment: run.body.lab_environment,
+        cases: run.body.cases.into_iter().map(|case| case.common).collect(),
+        ..Comparison::default()
+    };
+    let summary = Summary {
+        format: run.format,
+        command: run.command,
+        environment: run.environment,
+        warnings: run.warnings,
+        body,
+    };
+    (summary, margins)
 }
 
 pub fn compare(old: &Side, new: &Side, limits: &[Rule]) -> Summary<Changes> {
@@ -298,7 +331,6 @@ fn apply(rule: &Rule, body: &mut Changes) -> Option<Warning> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::metric::Metrics;
 
     fn figure(rng: &mut fastrand::Rng, centre: f64) -> Figure {
         let mut samples = Columns::default();

@@ -2,13 +2,13 @@
 
 use std::path::Path;
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 
 use super::report;
 use super::run::plan_difference;
-use crate::analysis::Analysis;
 use crate::analysis::budget::Rule;
 use crate::analysis::change::{self, Changes, Margins, Side};
+use crate::analysis::{Analysis, load};
 use crate::model::UsageError;
 use crate::model::summary::{Summary, Warning};
 use crate::store::Reader;
@@ -21,13 +21,19 @@ pub struct Outcome {
 
 pub fn compare(old: &Path, new: &Path, limits: &[Rule]) -> Result<Outcome> {
     let mut readers = [Reader::open(old)?, Reader::open(new)?];
-    if let Some(reader) = readers.iter().find(|reader| !report::holds_samples(reader)) {
+    let is_load = |reader: &Reader| reader.header.plan.command == "load";
+    if !readers.iter().all(report::holds_samples) && !readers.iter().all(is_load) {
+        let [old, new] = readers.each_ref().map(|reader| &reader.header.plan.command);
         bail!(UsageError(format!(
-            "diff compares results of run and exec, but {} is from {}",
-            reader.path().display(),
-            reader.header.plan.command
+            "diff cannot compare results of {old} with results of {new}. It takes those of run, exec \
+             or page, or two of load. `tlscost report` shows the others"
         )));
     }
+    let analyse = if is_load(&readers[0]) {
+        analyse_windows
+    } else {
+        analyse_samples
+    };
     report::prepare(&mut readers)?;
     let [old, new] = readers;
     let other_flags = plan_difference::of_flags(&old.header, &new.header);
@@ -51,11 +57,21 @@ pub fn compare(old: &Path, new: &Path, limits: &[Rule]) -> Result<Outcome> {
     })
 }
 
-fn analyse(reader: Reader) -> Result<(Summary, Vec<Margins>)> {
+fn analyse_samples(reader: Reader) -> Result<(Summary, Vec<Margins>)> {
     let mut analysis = Analysis::new(reader.header.clone());
     for entry in reader {
         analysis.add(&entry?);
     }
     let margins = analysis.margins();
     Ok((analysis.finish(), margins))
+}
+
+fn analyse_windows(reader: Reader) -> Result<(Summary, Vec<Margins>)> {
+    let repeat = reader.header.repeat.clone();
+    let saved = load::Saved::new(reader.header.clone(), reader)?;
+    let run = load::summarise_files(vec![saved])?.pop();
+    Ok(change::of_load(
+        run.context("the file holds no run")?,
+        repeat,
+    ))
 }

@@ -4,7 +4,7 @@ pub(super) mod figures;
 pub mod side_by_side;
 
 use super::layout::{self, Row};
-use crate::analysis::budget::{format_amount, is_rate};
+use crate::analysis::budget::{format_amount, is_more_better};
 use crate::analysis::change::{CaseChange, Change, Changes};
 use crate::model::metric;
 use crate::model::summary::Source;
@@ -20,6 +20,12 @@ const MAIN_METRICS: [&str; 7] = [
     metric::HEAP_PEAK,
     metric::ENERGY,
     metric::MODELLED_ENERGY,
+];
+const MAIN_UNDER_LOAD: [&str; 4] = [
+    metric::TOTAL,
+    metric::REQUEST_RATE,
+    metric::SERVER_CPU,
+    metric::CLIENT_CPU,
 ];
 const MAX_CASES_SHOWN: usize = 40;
 const MAX_NAMES_LISTED: usize = 5;
@@ -70,9 +76,13 @@ pub(super) fn rows(case: &CaseChange, changes: &Changes, verbose: bool) -> Vec<R
         .cost
         .iter()
         .map(|(name, change)| (format!("cost.{name}"), name, change));
+    let main: &[&str] = match case.settings.connections {
+        Some(_) => &MAIN_UNDER_LOAD,
+        None => &MAIN_METRICS,
+    };
     let rank = |key: &str| {
-        let main = MAIN_METRICS.iter().position(|name| *name == key);
-        main.or((key == "cost.total_s").then_some(MAIN_METRICS.len()))
+        let place = main.iter().position(|name| *name == key);
+        place.or((key == "cost.total_s").then_some(main.len()))
     };
     let mut shown: Vec<_> = (own.chain(costs))
         .filter(|(key, ..)| {
@@ -159,7 +169,10 @@ pub(super) fn remarks(changes: &Changes) -> Vec<String> {
 }
 
 fn verdict(name: &str, change: &Change) -> &'static str {
-    match (change.resolved, (change.difference > 0.0) != is_rate(name)) {
+    match (
+        change.resolved,
+        (change.difference > 0.0) != is_more_better(name),
+    ) {
         (false, _) => "",
         (true, true) => "worse",
         (true, false) => "better",

@@ -102,3 +102,31 @@ fn devices_stand_side_by_side_by_label() {
     let text = desk.expect(0, line).stdout;
     assert_eq!(text.matches("\n  slow ").count(), 2, "{text}");
 }
+
+#[test]
+fn a_lower_rate_under_load_is_a_regression() {
+    let desk = desk();
+    let study = "tls = 1.3\nconnection = 'kept-alive'\nc = 2\nn = 6\nwarmup = 0\nwindow = '100ms'";
+    desk.write("s.toml", study);
+    desk.expect(0, "load s.toml -o fast.jsonl");
+    desk.expect(0, "load s.toml -o slow.jsonl --server-delay 50ms");
+    let limit = "--limit requests_per_s=0% --json";
+    desk.expect(0, &format!("diff slow.jsonl fast.jsonl {limit}"));
+    let summary = desk
+        .expect(
+            3,
+            &format!("diff fast.jsonl slow.jsonl --limit 25ms {limit}"),
+        )
+        .json();
+    let rate = &summary["cases"][1]["metrics"]["requests_per_s"];
+    assert!(
+        rate["difference"].as_f64().unwrap() < 0.0 && rate["low"].is_number(),
+        "{rate}"
+    );
+    assert!(has_warning(&summary, "flags_differ"));
+    desk.refuses(
+        2,
+        "diff old.jsonl fast.jsonl",
+        "of run with results of load",
+    );
+}
