@@ -1,5 +1,6 @@
 //! Limits that users set on a metric, such as `total_s.p95=50ms`, and the verdicts on them.
 
+use std::collections::BTreeSet;
 use std::str::FromStr;
 
 use super::load::figures;
@@ -14,9 +15,10 @@ use crate::model::units::{self, format_bytes, format_number, format_seconds};
 pub const EXCEEDED: &str = "over_budget";
 /// The code of the warning that no case has the figure that a limit is set on.
 pub const UNCHECKED: &str = "budget_unchecked";
+/// The code of the warning that a limit names no metric.
+pub const UNKNOWN: &str = "unknown_metric";
 
-const SOMETIMES_LISTED: [&str; 9] = [
-    figures::CONNECTION_MEMORY,
+const SOMETIMES_LISTED: [&str; 8] = [
     metric::BOTH_WAYS,
     metric::UPLOADED,
     metric::DOWNLOADED,
@@ -61,18 +63,6 @@ impl FromStr for Rule {
         let on_cost = key.strip_prefix("cost.");
         let mut parts = on_cost.unwrap_or(&key).splitn(2, '.');
         let name = parts.next().unwrap_or_default();
-        let known = || {
-            ALWAYS_LISTED
-                .into_iter()
-                .chain(SOMETIMES_LISTED)
-                .chain(figures::names())
-        };
-        if !known().any(|known| known == name) {
-            let nearest = nearest(name, known(), 1).concat();
-            return Err(format!(
-                "'{name}' is not a metric. Did you mean '{nearest}'?"
-            ));
-        }
         let statistic = parts.next().map(|wanted| {
             let found = STATISTICS.iter().find(|(name, _)| *name == wanted);
             match found {
@@ -89,7 +79,8 @@ impl FromStr for Rule {
             metric: name.to_owned(),
             is_on_cost: on_cost.is_some(),
             statistic: statistic.transpose()?,
-            limit: fraction.map_or_else(|| parse_amount(name, limit), Ok)?,
+            limit: (fraction.map_or_else(|| parse_amount(name, limit), Ok))
+                .map_err(|reason| misspelling(name, &[]).unwrap_or(reason))?,
             is_relative: fraction.is_some(),
         })
     }
@@ -125,8 +116,17 @@ impl Rule {
         }
     }
 
+    /// Why the rule is wrong for a run that has only the usual metrics, as with no link or model.
+    pub fn misspelling(&self) -> Option<String> {
+        misspelling(&self.metric, &[]).filter(|_| !self.metric.starts_with("modelled_"))
+    }
+
     /// The warning for this rule, from the number of cases judged and notes on those that passed it.
-    pub fn warning(&self, judged: usize, notes: &[String]) -> Option<Warning> {
+    /// Commands add metrics of their own, so only the results' `names` can show a wrong one.
+    pub fn warning(&self, judged: usize, notes: &[String], names: &[&str]) -> Option<Warning> {
+        if let Some(message) = misspelling(&self.metric, names).filter(|_| judged == 0) {
+            return Some(Warning::new(UNKNOWN, message));
+        }
         if judged == 0 {
             let message = format!("No case has the figure that {} limits.", self.text);
             return Some(Warning::new(UNCHECKED, message));
@@ -172,7 +172,9 @@ pub fn apply(rules: &[Rule], summary: &mut Summary) {
             );
             run.budgets.push(verdict);
         }
-        (summary.warnings).extend(rule.warning(run.budgets.len() - before, &notes));
+        let names = run.cases.iter().flat_map(|case| case.metrics.keys());
+        let names: Vec<&str> = names.map(String::as_str).collect();
+        (summary.warnings).extend(rule.warning(run.budgets.len() - before, &notes, &names));
     }
 }
 
@@ -196,6 +198,15 @@ pub fn format_amount(name: &str, value: f64) -> String {
         Some("j") => format!("{} J", format_number(value)),
         _ => format_number(value),
     }
+}
+
+fn misspelling(name: &str, more: &[&str]) -> Option<String> {
+    let usual = ALWAYS_LISTED.into_iter().chain(SOMETIMES_LISTED);
+    let known: BTreeSet<&str> = usual.chain(more.iter().copied()).collect();
+    (!known.contains(name)).then(|| {
+        let nearest = nearest(name, known, 1).concat();
+        format!("'{name}' is not a metric here. Did you mean '{nearest}'?")
+    })
 }
 
 fn parse_amount(name: &str, text: &str) -> Result<f64, String> {
@@ -249,7 +260,7 @@ mod tests {
         for wrong in [
             "total_s",
             "total_s=5",
-            "totl_s=5ms",
+            "total=5ms",
             "total_s.p90=1s",
             "cost.total_s.p95=1s",
             "total_s=5%",

@@ -325,7 +325,9 @@ fn apply(rule: &Rule, body: &mut Changes) -> Option<Warning> {
             exceeded,
         });
     }
-    rule.warning(body.limits.len() - before, &notes)
+    let names = body.cases.iter().flat_map(|case| case.metrics.keys());
+    let names: Vec<&str> = names.map(String::as_str).collect();
+    rule.warning(body.limits.len() - before, &notes, &names)
 }
 
 #[cfg(test)]

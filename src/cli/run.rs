@@ -3,13 +3,15 @@
 mod conduct;
 mod present;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 
 pub(super) use self::conduct::{ResultFlags, conduct};
 pub(super) use self::present::{ReportFlags, conclude, present, print_or_save};
 use super::Status;
 use super::flags::{SamplingFlags, TargetFlags};
+use crate::analysis::budget::Rule;
 use crate::commands::run;
+use crate::model::UsageError;
 
 /// Measure what TLS costs over plaintext, one connection at a time
 ///
@@ -49,6 +51,13 @@ pub(super) fn execute(args: Args) -> Result<Status> {
         args.target.payload.server_delay.unwrap_or_default(),
     )?;
     notes.extend(skipped);
+    let rules = args.results.report.budget.iter();
+    if let Some(reason) = rules
+        .filter(|_| choices.links.is_empty())
+        .find_map(Rule::misspelling)
+    {
+        bail!(UsageError(format!("--budget: {reason}")));
+    }
     conduct(plan, notes, &args.results, |header| {
         run::probe(header, options)
     })

@@ -62,6 +62,7 @@ fn only_a_regression_past_the_limit_exits_with_3() {
         (0, "new.jsonl old.jsonl --limit 0%"),
         (1, "old.jsonl new.jsonl --limit 10%,energy_j=1%"),
         (2, "old.jsonl new.jsonl --limit 10"),
+        (2, "old.jsonl new.jsonl --limit totl_s=10%"),
     ] {
         desk.expect(status, &format!("diff {arguments}"));
     }

@@ -122,13 +122,15 @@ pub fn conclude(warnings: &[Warning], is_measured: bool, flags: &OutputFlags) ->
     for warning in warnings {
         if !flags.quiet
             || !is_measured
-            || [budget::EXCEEDED, budget::UNCHECKED].contains(&&*warning.code)
+            || [budget::EXCEEDED, budget::UNCHECKED, budget::UNKNOWN].contains(&&*warning.code)
         {
             output::tell("warning", &warning.message);
         }
     }
     if !is_measured || has(budget::UNCHECKED) {
         Status::NotMeasured
+    } else if has(budget::UNKNOWN) {
+        Status::Usage
     } else if has(budget::EXCEEDED) {
         Status::OverLimit
     } else {
