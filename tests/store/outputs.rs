@@ -152,7 +152,7 @@ fn a_file_that_is_not_whole_opens_or_says_why_not() {
 #[test]
 fn outputs_are_checked_before_the_run() {
     let desk = Desk::new();
-    let long = format!("{SMALL_RUN} --duration 1h -o r.jsonl");
+    let long = format!("{SMALL_RUN} -n 10000000 -o r.jsonl");
     desk.refuses(
         1,
         &format!("{long} --html missing/r.html"),

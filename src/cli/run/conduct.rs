@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 
 use super::{ReportFlags, present};
 use crate::cli::flags::energy::MeteringFlags;
@@ -14,6 +14,7 @@ use crate::model::entry::{Entry, Header};
 use crate::model::plan::Plan;
 use crate::model::summary::{Summary, Warning};
 use crate::model::units::{format_number, format_seconds, plural};
+use crate::model::{UsageError, metric};
 use crate::report::layout;
 use crate::schedule::{self, Sampler};
 use crate::store::{self, Writer};
@@ -89,27 +90,36 @@ impl ResultFlags {
             !(self.resume && files.force),
             "give --resume or --force, not both",
         )?;
-        for rule in &self.report.budget {
-            let reason = plan
-                .unavailable
-                .get(&rule.metric)
-                .map_or("", String::as_str);
-            require(
-                reason.is_empty(),
-                &format!("--budget {} cannot be checked: {reason}", rule.text),
-            )?;
+        if let Some(path) = &files.output
+            && path.is_file()
+            && !(self.resume || files.force || self.dry_run)
+        {
+            let refusal = Writer::exists(path);
+            bail!(UsageError(format!(
+                "{refusal}, or --resume to go on with it"
+            )));
         }
-        let is_taken = |path: &&std::path::Path| {
-            path.is_file() && !self.resume && !files.force && !self.dry_run
-        };
-        if let Some(path) = files.output.as_deref().filter(is_taken) {
-            require(
-                false,
-                &format!("{}, or --resume to go on with it", Writer::exists(path)),
-            )?;
-        }
+        self.check_budgets(plan)?;
         self.metering.check(&self.report.energy)?;
         self.report.check()
+    }
+
+    fn check_budgets(&self, plan: &Plan) -> Result<(), UsageError> {
+        let has_meter = ["meter", "power"]
+            .iter()
+            .any(|flag| study::flags().contains_key(*flag));
+        for rule in &self.report.budget {
+            let reason = match plan.unavailable.get(&rule.metric) {
+                Some(reason) => reason,
+                None if rule.metric == metric::ENERGY && !has_meter => "no meter was given",
+                None => continue,
+            };
+            return Err(UsageError(format!(
+                "--budget {} cannot be checked: {reason}",
+                rule.text
+            )));
+        }
+        Ok(())
     }
 }
 
