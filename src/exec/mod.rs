@@ -162,8 +162,8 @@ impl Runner {
 
 impl Sampler for Runner {
     fn sample(&mut self, case: usize, with_detail: bool) -> Result<Sample> {
-        let started_unix_s = clock::unix_s();
         let (ended, traffic) = self.run(case)?;
+        let launched_unix_s = clock::unix_s() - ended.started.elapsed().as_secs_f64();
         let spent = self.lab.settle(self.places.endpoint(case), 0)?;
         let mut keys = Keys::default();
         keys.add(&self.lab.take_keys()?);
@@ -187,10 +187,10 @@ impl Sampler for Runner {
             ];
             figures::set_known(&mut sample.metrics, extras);
         }
-        Ok(Sample {
-            started_unix_s,
-            ..sample
-        })
+        // As in `run`, a sample's times count from its first connection.
+        sample.started_unix_s =
+            launched_unix_s + sample.metrics.get(metric::STARTUP).unwrap_or(0.0);
+        Ok(sample)
     }
 
     fn count_heap(&mut self, _case: usize) -> Result<Option<Metrics>> {

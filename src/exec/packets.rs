@@ -34,10 +34,11 @@ pub fn read(packets: &[Packet], started: Instant, link: &LinkSettings, keys: Key
         [only] => vec![timeline(only)],
         _ => Vec::new(),
     };
+    let first_start = connections.first().map_or(started, |first| first.start);
     Seen {
         connections,
         wire: tally::metrics(packets, &timelines, link),
-        activity: tally::activity(packets, started),
+        activity: tally::activity(packets, first_start),
     }
 }
 

@@ -6,7 +6,7 @@ use super::{Case, compact};
 use crate::analysis::phases;
 use crate::model::metric::{self, Estimator, PHASES};
 use crate::model::summary::Source;
-use crate::report::html::{Bar, Markup, Unit, bars, paragraph, stacks};
+use crate::report::html::{Bar, Markup, Unit, bars, folded, paragraph, stacks};
 
 pub const COSTS: [(&str, &str); 4] = [
     (metric::TOTAL, "time"),
@@ -44,14 +44,15 @@ pub fn phases(cases: &[Case]) -> Markup {
         .map(|case| (case.label(), means(case).to_vec()))
         .filter(|(_, means)| means.iter().any(|&mean| mean > 0.0))
         .collect();
-    let names = PHASES.map(|(phase, _)| phase.trim_end_matches("_s"));
+    let names = PHASES.map(|(phase, _)| with_source(cases, phase, phase.trim_end_matches("_s")));
+    let names = names.each_ref().map(String::as_str);
     let title = "Mean time in each phase";
     compact(cases, title, stacks(title, Unit::Seconds, &names, &rows))
 }
 
 /// Every metric in joules. Measured and modelled figures never share a chart.
 pub fn energy(cases: &[Case]) -> Vec<Markup> {
-    let mut blocks = Vec::new();
+    let (mut wholes, mut parts) = (Vec::new(), Vec::new());
     let names: BTreeSet<&String> = (cases.iter())
         .flat_map(|case| case.summary.metrics.keys())
         .filter(|name| name.ends_with("_j"))
@@ -72,12 +73,21 @@ pub fn energy(cases: &[Case]) -> Vec<Markup> {
             } else {
                 " energy"
             };
-            let words = format!("{word} {}{noun}", what.replace('_', " "));
-            blocks.push(extra(cases.iter().filter(is_from_source), name, &words));
-            blocks.push(own(cases.iter().filter(is_from_source), name, &words));
+            let words = format!(
+                "{word} {}{noun}",
+                what.replace('_', " ").replace("cpu", "CPU")
+            );
+            let charts = maud::html! {
+                (extra(cases.iter().filter(is_from_source), name, &words))
+                (own(cases.iter().filter(is_from_source), name, &words))
+            };
+            match what {
+                "energy" => wholes.push(charts),
+                _ => parts.push(folded(&format!("Of that, {words}"), charts)),
+            }
         }
     }
-    blocks
+    [wholes, parts].concat()
 }
 
 /// By the estimator of the metric's cost, so that the two can be read together.

@@ -1,7 +1,7 @@
 //! The pages of a journey, with those marked whose extra delay a user would notice.
 
 use super::Case;
-use super::tables::difference;
+use super::tables::{difference, fold_if_long};
 use crate::model::metric;
 use crate::model::summary::PageSummary;
 use crate::model::units::format_seconds;
@@ -18,17 +18,11 @@ pub fn pages(cases: &[Case]) -> [Markup; 2] {
         .filter_map(|(case, page)| bar(case, page))
         .collect();
     let shown = evenly(&pages, MAX_ROWS);
-    let first = match pages.len() {
-        all if all > shown.len() => format!("page\n{} of {all}, evenly spaced", shown.len()),
-        _ => "page".to_owned(),
-    };
-    let rows = shown.into_iter().map(|(case, page)| row(case, page));
+    let rows = shown.iter().map(|(case, page)| row(case, page));
+    let headings = ["page", "median", "p95", "extra time\n95% interval", "delay"];
     [
         bars("Median extra time for each page", Unit::Seconds, &extras),
-        table(
-            &[&first, "median", "p95", "extra time\n95% interval", "delay"],
-            rows,
-        ),
+        fold_if_long(table(&headings, rows), shown.len(), pages.len()),
     ]
 }
 

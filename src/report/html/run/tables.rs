@@ -74,11 +74,11 @@ pub fn troubles(cases: &[Case]) -> [Markup; 1] {
     [fold_if_long(list, shown.len(), all.len())]
 }
 
-fn fold_if_long(block: Markup, shown: usize, all: usize) -> Markup {
-    match plural(all, "case") {
+pub fn fold_if_long(block: Markup, shown: usize, all: usize) -> Markup {
+    match plural(all, "row") {
         _ if all <= MAX_OPEN_ROWS => block,
-        cases if shown == all => folded(&format!("All {cases}"), block),
-        cases => folded(&format!("{shown} of {cases}, evenly spaced"), block),
+        rows if shown == all => folded(&format!("All {rows}"), block),
+        rows => folded(&format!("{shown} of {rows}, evenly spaced"), block),
     }
 }
 
