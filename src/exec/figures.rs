@@ -21,7 +21,7 @@ pub const SPOKE_TLS: &str = "it spoke TLS to the plaintext port";
 const RETRY: &str = "In TLS 1.3 the program's first key share was not of the lab's group, so a \
     HelloRetryRequest added a round trip. To measure without it, give --group the program's first choice.";
 const NO_PEAK: &str = "Peak memory is left out for runs in which the program took less than it \
-    inherits from tlscost at its start (a few MB), since the kernel reports only the larger.";
+    inherits from tlscost at its start (several MB), since the kernel reports only the larger.";
 
 #[derive(Default)]
 pub struct Seen {

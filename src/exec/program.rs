@@ -96,7 +96,7 @@ impl Program {
         })?;
         let mut told = [0; 8];
         drop(command);
-        listener.read_exact(&mut told)?;
+        (0..2).try_for_each(|_| listener.read_exact(&mut told))?;
         program.inherited_bytes = u64::from_ne_bytes(told) + INHERITED_MARGIN_BYTES;
         Ok(program)
     }
@@ -206,7 +206,8 @@ pub fn fault(cause: Cause, what: &str, error_output: &str) -> Fault {
 fn prepare_child(mut teller: &PipeWriter) -> io::Result<()> {
     #[cfg(target_os = "linux")]
     rustix::process::set_parent_process_death_signal(Some(Signal::KILL))?;
-    teller.write_all(&usage::own_peak_bytes().to_ne_bytes())
+    // Telling maps more of our code, so only the second figure holds.
+    (0..2).try_for_each(|_| teller.write_all(&usage::own_peak_bytes().to_ne_bytes()))
 }
 
 /// A proxy from the environment would take the lab's traffic elsewhere.

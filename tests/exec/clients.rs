@@ -103,7 +103,6 @@ fn a_client_certificate_is_handed_over() {
 #[test]
 #[ignore = "needs curl"]
 fn a_link_delays_each_round_trip_in_either_mode() {
-    let own_peak = mean(&cases(&[], &CURL)[0], "process_peak_bytes");
     for mode in [&[][..], &["--link-mode", "stream"]] {
         let cases = cases(&[&["--rtt", "40ms"], mode].concat(), &CURL);
         for (case, round_trips) in cases.iter().zip([2.0, 3.0]) {
@@ -115,8 +114,6 @@ fn a_link_delays_each_round_trip_in_either_mode() {
             }
         }
         assert!(has_message(&cases[1], "Certificate", "server"));
-        // The emulator's buffers are not the program's.
-        assert!(mean(&cases[0], "process_peak_bytes") < 1.5 * own_peak);
     }
 }
 
@@ -216,4 +213,12 @@ fn pythons_start_up_is_kept_apart_and_its_connections_add_up() {
         assert!(mean(&case, "total_s") <= mean(&case, "process_s") - 0.4);
         assert!((80e6..160e6).contains(&mean(&case, "process_peak_bytes")));
     }
+}
+
+#[test]
+#[ignore = "needs python3"]
+fn a_links_buffers_are_no_part_of_the_programs_memory() {
+    let command = [&PYTHON[..], &["1", "0", "5"]].concat();
+    let peak = |flags| mean(&cases(flags, &command)[0], "process_peak_bytes");
+    assert!(peak(&["--rtt", "2ms"]) < 1.2 * peak(&[]));
 }
