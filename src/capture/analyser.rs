@@ -14,7 +14,7 @@ use super::link::{self, UnknownLink};
 use super::moment::Nanos;
 use super::others::Datagrams;
 use super::packet::{self, Packet, Segment};
-use super::summary::Traffic;
+use super::traffic::Traffic;
 use crate::model::metric::Metrics;
 use crate::model::sample::Burst;
 use crate::model::trace::Trace;

@@ -90,6 +90,8 @@ impl Flow {
             (None, Some(false)) => true,
             (Some(_), Some(true)) => false,
             (Some(_), Some(false)) => has_payload || self.is_closed(),
+            // What came before was the last of an older connection.
+            (None, None) if !self.opening.has_begun() => true,
             (_, None) => self.is_closed() || (has_payload && !self.opening.has_begun()),
         }
     }

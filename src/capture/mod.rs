@@ -23,6 +23,8 @@ mod others;
 pub mod overview;
 mod packet;
 mod phases;
+#[cfg(test)]
+mod properties;
 mod reassembly;
 mod secrets;
 mod session;
@@ -31,6 +33,7 @@ mod start;
 mod streams;
 pub mod summary;
 mod timeline;
+mod traffic;
 
 pub use analyser::{Analyser, Finished, MAX_OPEN};
 pub use conversation::Transcript;

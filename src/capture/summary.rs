@@ -1,14 +1,12 @@
 //! The JSON summary of a capture. Doc comments here become its schema.
 
-use std::borrow::Cow;
-use std::collections::BTreeMap;
-
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::connection::Connection;
 use super::overview::{Server, Totals};
 use super::spool::Spool;
+use super::traffic::Traffic;
 use crate::energy::join::Joined;
 use crate::energy::radio::RadioEnergy;
 use crate::model::summary::CaseSummary;
@@ -63,33 +61,6 @@ pub struct Overview {
 impl Overview {
     pub fn name(&self) -> &str {
         self.label.as_deref().unwrap_or(&self.file)
-    }
-}
-
-/// Every packet of the file, whatever the filters.
-#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
-#[serde(default)]
-pub struct Traffic {
-    #[serde(flatten)]
-    pub all: Volume,
-    /// What is not TCP: `quic`, `dtls`, `udp`, `icmp`, `icmpv6`, `ip_fragment`, `unknown_link`,
-    /// `without_time` or `other`.
-    pub not_analysed: BTreeMap<Cow<'static, str>, Volume>,
-    /// Connections that were ended while still open, because too many were.
-    pub ended_early: u64,
-}
-
-#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize, JsonSchema)]
-#[serde(default)]
-pub struct Volume {
-    pub packets: u64,
-    pub frame_bytes: u64,
-}
-
-impl Volume {
-    pub(super) fn add(&mut self, frame_bytes: u32) {
-        self.packets += 1;
-        self.frame_bytes += u64::from(frame_bytes);
     }
 }
 

@@ -142,6 +142,17 @@ fn reused_ports_make_new_connections() {
 }
 
 #[test]
+fn the_last_packet_of_an_older_connection_stays_apart() {
+    let mut tcp = Tcp::default();
+    tcp.send(CLIENT, ACK, &[]);
+    let summary = summary(&pcap(&tcp.whole(&http())), &[]);
+    assert_eq!(
+        summary["connections"][1]["phases"]["connect"]["duration_s"],
+        0.051
+    );
+}
+
+#[test]
 fn a_short_snap_length_keeps_the_counts_and_guesses_no_handshake() {
     let packets = Tcp::default().whole(&Peers::usual().full());
     let whole = only_connection(&pcap(&packets), &[]);
