@@ -167,8 +167,8 @@ mod tests {
     #[test]
     fn text_makes_no_markup() {
         assert_eq!(
-            escape("<b>|![a](http://b)\n_total_s_"),
-            r"&lt;b&gt;\|!\[a\](http\://b)\\n\_total_s\_"
+            escape("<b>|![a](http://b)\n _total_s_"),
+            r"&lt;b&gt;\|!\[a\](http\://b)\\n \_total_s\_"
         );
     }
 }

@@ -159,8 +159,8 @@ fn why_no_header(line: &[u8]) -> anyhow::Error {
     // A power cut can leave zeros where the data was to go.
     let written = line.split(|byte| *byte == 0).next().unwrap_or_default();
     let is_cut = !line.ends_with(b"\n") && line[written.len()..].iter().all(|byte| *byte == 0);
-    let is_unfinished =
-        serde_json::from_slice::<IgnoredAny>(written).is_err_and(|error| error.is_eof());
+    let mut values = serde_json::Deserializer::from_slice(written).into_iter::<IgnoredAny>();
+    let is_unfinished = !matches!(values.next(), Some(Ok(_)));
     if is_cut && is_unfinished && (written.starts_with(OPENING) || OPENING.starts_with(written)) {
         return NoHeader.into();
     }
