@@ -36,7 +36,6 @@ mod timeline;
 mod traffic;
 
 pub use analyser::{Analyser, Finished, MAX_OPEN};
-pub use conversation::Transcript;
 pub use keys::Keys;
 pub use moment::Nanos;
 pub use streams::Streams;
