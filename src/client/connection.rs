@@ -62,11 +62,10 @@ impl Connection {
             None => Stream::plain(socket, deadline),
             Some(client) => {
                 let session = client.connect(socket, dial.ticket, start);
-                let mut session = session.map_err(|error| fault::of_stream(HANDSHAKE, error))?;
-                if io.favours_throughput() {
-                    session.widen_reads();
-                }
-                Stream::secure(session, deadline)
+                Stream::secure(
+                    session.map_err(|error| fault::of_stream(HANDSHAKE, error))?,
+                    deadline,
+                )
             }
         };
         let early_bytes = dial
@@ -109,6 +108,15 @@ impl Connection {
         if !is_early {
             self.send(&mut message, &mut reader).await?;
             self.mark(SEND, Instant::now());
+        }
+        if !is_early && !reader.is_done() {
+            let waited = self.stream.await_answer().await;
+            let phase = if reader.reply.began.is_some() {
+                RECEIVE
+            } else {
+                WAIT
+            };
+            waited.map_err(|error| fault::of_io(phase, &error))?;
         }
         let mut waited_for_reply = !is_early;
         while !reader.is_done() {

@@ -114,6 +114,9 @@ pub fn measure(mut order: Order, mut watch: impl FnMut(&Entry)) -> Result<Outcom
             source,
             &mut emit,
         )?;
+        for warning in setup.warnings() {
+            emit(Entry::Warning(warning))?;
+        }
         let elapsed_s = start.elapsed().as_secs_f64();
         emit(Entry::End { elapsed_s })
     };

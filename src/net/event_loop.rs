@@ -67,7 +67,7 @@ impl EventLoop {
         })
     }
 
-    /// A loop whose clients read long replies in large parts. That saves wake-ups and system
+    /// A loop whose clients read in large parts and wake seldom. That saves system
     /// calls, but is not how an ordinary client behaves.
     pub fn for_throughput() -> io::Result<Self> {
         let event_loop = Self::new()?;
@@ -132,8 +132,13 @@ impl EventLoop {
     fn sleep_precisely(&self, timeout: Duration) -> Duration {
         use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
+        const EPOLL_STEP: Duration = Duration::from_millis(1);
         if timeout.is_zero() || timeout == LONGEST_WAIT {
             return timeout;
+        }
+        // Waking early and finishing the wait on the next round saves a system call in each.
+        if self.io.favours_throughput() && timeout > 2 * EPOLL_STEP {
+            return timeout - 2 * EPOLL_STEP;
         }
         let limit = Timespec::try_from(timeout).unwrap_or_default();
         // An early return only makes the loop go round again.

@@ -1,6 +1,7 @@
 //! TCP sockets on the loop. They count their bytes, and gather writes until they are flushed,
 //! so that a handshake flight leaves in one piece.
 
+use std::collections::VecDeque;
 use std::io::{self, ErrorKind, Read, Write};
 use std::net::{Shutdown, SocketAddr};
 use std::os::fd::AsRawFd;
@@ -19,6 +20,7 @@ const RESTING_BUFFER_BYTES: usize = 4096;
 const BULK_WAKE_BYTES: i32 = 128 * 1024;
 /// Leaves room for the part of a record that the TLS library may hold already.
 const BULK_LEAST_BYTES: u64 = 160_000;
+const READ_AHEAD_BYTES: usize = 4096;
 
 pub struct Socket {
     stream: TcpStream,
@@ -32,6 +34,8 @@ pub struct Socket {
     pub turns: u32,
     awaits_answer: bool,
     wakes_late: bool,
+    /// Read from the kernel, but not yet asked for.
+    ahead: VecDeque<u8>,
 }
 
 impl Socket {
@@ -64,6 +68,7 @@ impl Socket {
             turns: 0,
             awaits_answer: false,
             wakes_late: false,
+            ahead: VecDeque::new(),
         })
     }
 
@@ -153,10 +158,13 @@ impl Socket {
     pub fn send_fin(&self) -> io::Result<()> {
         self.stream.shutdown(Shutdown::Write)
     }
-}
 
-impl Read for Socket {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+    /// Whether a read could find anything.
+    pub fn has_news(&self) -> bool {
+        !self.ahead.is_empty() || self.registration.with(|state| state.readable)
+    }
+
+    fn read_kernel(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         if !self.registration.with(|state| state.readable) {
             return Err(ErrorKind::WouldBlock.into());
         }
@@ -175,6 +183,22 @@ impl Read for Socket {
             self.turns += 1;
         }
         result
+    }
+}
+
+impl Read for Socket {
+    /// In a handshake the TLS library asks for each record's header and body apart. A loop built
+    /// for throughput fetches the whole flight with one system call.
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        if self.ahead.is_empty() {
+            if buffer.len() >= READ_AHEAD_BYTES || !self.io().favours_throughput() {
+                return self.read_kernel(buffer);
+            }
+            let mut flight = [0; READ_AHEAD_BYTES];
+            let count = self.read_kernel(&mut flight)?;
+            self.ahead = flight[..count].to_vec().into();
+        }
+        self.ahead.read(buffer)
     }
 }
 

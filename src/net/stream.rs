@@ -79,6 +79,15 @@ impl Stream {
         }
     }
 
+    /// On a loop built for throughput, saves the read that would find nothing just after a request.
+    pub async fn await_answer(&mut self) -> io::Result<()> {
+        let has_news = self.tls().is_some_and(Session::has_pending) || self.socket().has_news();
+        if has_news || !self.socket().io().favours_throughput() {
+            return Ok(());
+        }
+        self.wait().await
+    }
+
     pub fn try_read<T>(&mut self, consume: impl FnOnce(&[u8]) -> T) -> Result<T, Error> {
         SCRATCH.with_borrow_mut(|scratch| {
             let count = self.channel.read(scratch)?;

@@ -45,7 +45,7 @@ unsafe extern "C" {
     pub fn SSL_SESSION_is_resumable(session: *const SSL_SESSION) -> c_int;
     pub fn SSL_get0_group_name(ssl: *mut SSL) -> *const c_char;
     pub fn SSL_get_early_data_status(ssl: *const SSL) -> c_int;
-    pub fn SSL_set_default_read_buffer_len(ssl: *mut SSL, length: usize);
+    pub fn SSL_has_pending(ssl: *const SSL) -> c_int;
     pub fn SSL_set_msg_callback(ssl: *mut SSL, callback: Option<MessageCallback>);
     pub fn X509_STORE_up_ref(store: *mut X509_STORE) -> c_int;
 }

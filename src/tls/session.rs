@@ -18,8 +18,6 @@ use crate::model::trace::{Certificate, Negotiated, Trace};
 use crate::wire::groups;
 use crate::wire::messages::MAX_RECORD_BYTES;
 
-const WIDE_READ_BYTES: usize = 68 * 1024;
-
 pub struct Session<T> {
     // Declared before the recorder, so that it is dropped before it.
     stream: SslStream<Transport<T>>,
@@ -103,11 +101,10 @@ impl<T: Read + Write> Session<T> {
         let _ = self.stream.shutdown();
     }
 
-    /// Lets one read take several records, as many bytes as a plaintext read takes. It holds from
-    /// the next change of keys, so call it before the handshake.
-    pub fn widen_reads(&mut self) {
+    /// Whether the library holds bytes that it has not handed on.
+    pub fn has_pending(&self) -> bool {
         // SAFETY: the connection is live.
-        unsafe { ffi::SSL_set_default_read_buffer_len(self.stream.ssl().as_ptr(), WIDE_READ_BYTES) }
+        unsafe { ffi::SSL_has_pending(self.stream.ssl().as_ptr()) == 1 }
     }
 
     pub fn transport(&mut self) -> &mut T {

@@ -147,6 +147,11 @@ impl Analysis {
                     costs.remove(name);
                 }
             }
+            for name in &self.header.plan.modelled {
+                if let Some(Some(figure)) = summary.metrics.get_mut(name) {
+                    figure.source = Source::Modelled;
+                }
+            }
             summary.unavailable = self.reasons(&summary);
             summary
         });

@@ -127,11 +127,12 @@ impl Args {
             (given, _) => given.to_vec(),
         };
         let most = choices.concurrencies.iter().copied().max().unwrap_or(1);
-        // The connections share the link, so each transfer takes as long as all of them.
-        let payload = choices.sizes.iter().copied().max().unwrap_or(0);
+        // Connections share an emulated link, so each transfer takes as long as all of them.
+        let sharers = if choices.links.is_empty() { 1 } else { most };
+        let payload = choices.heaviest_payload();
         let mut sampling = self
             .sampling
-            .sampling(payload.saturating_mul(most.min(16).into()));
+            .sampling(payload.saturating_mul(u64::from(sharers)));
         if shard.is_some() && self.sampling.seed.is_none() {
             sampling.seed = self.load.start_at.unwrap_or(0.0) as u64;
         }

@@ -3,7 +3,7 @@
 use crate::analysis::load::figures::*;
 use crate::analysis::load::{Load, LoadCase};
 use crate::model::metric::{self, CLIENT_CPU, REQUEST_RATE, SERVER_CPU, THROUGHPUT, TOTAL};
-use crate::model::summary::{CaseSummary, MetricSummary};
+use crate::model::summary::{CaseSummary, MetricSummary, Source};
 use crate::model::text::printable;
 use crate::model::units::{format_count, format_number, format_seconds};
 use crate::report::html::Unit;
@@ -124,7 +124,12 @@ fn latencies(run: &Load) -> Table {
             }
         }));
         cells.push(format_count(latency.n as f64));
-        Row::new(label, cells)
+        let mark = if latency.source == Source::Modelled {
+            " (modelled)"
+        } else {
+            ""
+        };
+        Row::new(&format!("{label}{mark}"), cells)
     };
     let mut rows = Vec::new();
     for case in run.cases.iter().map(|case| &case.common) {
