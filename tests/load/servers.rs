@@ -1,7 +1,7 @@
 //! Against real servers, whose logs are the oracle.
 
 use crate::peers::{Config, apache::Apache, nginx::Nginx};
-use crate::{cases, load, number};
+use crate::{cases, load, number, warning};
 
 #[test]
 #[ignore = "needs nginx"]
@@ -49,6 +49,8 @@ fn five_clients_go_up_and_down_through_a_watched_apache() {
         // The parent serves nothing itself, so this is its children's.
         assert!(number(case, "metrics/server_cpu_s/mean") > 5e-5);
     }
+    // Apache answers a POST to a file with the file.
+    warning(&summary, "large_reply");
     apache.requests(
         cases(&summary)
             .iter()

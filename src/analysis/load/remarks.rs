@@ -3,14 +3,15 @@
 use super::figures::{CORES_NEEDED, SERVICE};
 use super::{GeneratorLimit, Load, LoadCase};
 use crate::analysis::warnings::{across_cases, note};
-use crate::model::metric::{REQUEST_RATE, SERVER_CPU, TOTAL};
+use crate::model::metric::{DOWNLOADED, REQUEST_RATE, SERVER_CPU, TOTAL, UPLOADED};
 use crate::model::sample::Cause;
 use crate::model::settings::Connection;
 use crate::model::summary::{CaseSummary, Environment, Warning};
 use crate::model::text::printable;
-use crate::model::units::{format_count, format_number, format_seconds, plural};
+use crate::model::units::{format_bytes, format_count, format_number, format_seconds, plural};
 use crate::stats;
 
+const BRIEF_REPLY_BYTES: f64 = 65_536.0;
 const MAX_FINDINGS: usize = 8;
 /// An open loop that achieves less of its rate than this is saturated.
 const KEEPS_UP: f64 = 0.95;
@@ -108,6 +109,8 @@ pub fn warnings(run: &Load, environment: &Environment) -> Vec<Warning> {
         across_cases("saturated", "The target is saturated", &by_case(&|case| saturation(run, case)),
             "Latency counts from each request's scheduled start, so it includes the queue. Lower --rate, or raise -c if the server has room."),
         across_cases("insecure", "Insecure settings were measured", &by_case(&insecure), "Do not deploy them."),
+        across_cases("large_reply", "An upload's reply is large, so the case is a download too", &by_case(&|case| large_reply(&case.common)),
+            "Upload to a URL that answers briefly."),
         across_cases("short_window", "Requests take longer than a window", &by_case(&|case| outlasts_window(run, &case.common)),
             "Means hold, but one window's figures do not. Use a longer --window."),
         across_cases("few_blocks", "There are too few pairs for an interval", &by_case(&few_pairs), "Use -n 6 or more."),
@@ -144,6 +147,11 @@ fn saturation(run: &Load, case: &LoadCase) -> Option<String> {
         format_seconds(common.median(SERVICE)?),
         format_seconds(common.median(TOTAL)?)
     ))
+}
+
+fn large_reply(case: &CaseSummary) -> Option<String> {
+    let (uploaded, reply) = (case.mean(UPLOADED)?, case.mean(DOWNLOADED)?);
+    (uploaded > 0.0 && reply > BRIEF_REPLY_BYTES.max(uploaded / 10.0)).then(|| format_bytes(reply))
 }
 
 /// Only a lone case's windows end on the clock. The others wait for their requests.

@@ -140,8 +140,8 @@ fn join(files: &mut [Saved], slot: u64) -> Option<Box<Window>> {
     let mut whole: Option<Box<Window>> = None;
     for file in files {
         let Some(mut part) = file.next.take_if(|window| window.slot == slot) else {
-            // A shard that has windows to come has missed this one.
-            if file.next.is_some() {
+            // A shard that went on, or reached its end, has missed this one.
+            if file.next.is_some() || file.elapsed_s.is_some() {
                 file.late_s = file.late_s.max(file.shape.window_s);
             }
             continue;

@@ -7,7 +7,7 @@ use clap::value_parser;
 use super::shard::{self, Choice};
 use crate::cli::flags::parse_positive_duration;
 
-const MAX_CONNECTIONS: i64 = 1_000_000;
+const MAX_CONNECTIONS: i64 = 200_000;
 const MAX_THREADS: i64 = 1024;
 const RATES_PER_S: std::ops::RangeInclusive<f64> = 1e-3..=1e8;
 const SHORTEST_WINDOW: Duration = Duration::from_millis(10);

@@ -32,7 +32,7 @@ pub use watch::{Source, Watched};
 /// Between two windows of shards, for the last requests of one and the priming of the next.
 const LEAST_GAP_S: f64 = 0.1;
 const GAP_SHARE: f64 = 0.25;
-/// No block begins once the run has taken this many times its `--duration`, and a second.
+/// Unless `-n` is given, no block begins once the run has taken this many times its `--duration`, and a second.
 const OVERRUN: f64 = 1.5;
 /// For the server to finish the handshakes or closes that we have finished.
 const SETTLING: Duration = Duration::from_millis(20);
@@ -109,10 +109,8 @@ impl Generator<'_> {
         let (start, mut slot) = (Instant::now(), 0);
         let mut rng = fastrand::Rng::with_seed(plan.sampling.seed);
         let mut order: Vec<usize> = (0..plan.cases.len()).collect();
-        let limit_s = plan
-            .sampling
-            .duration_s
-            .map(|asked_s| OVERRUN * asked_s + 1.0);
+        let budget_s = (plan.sampling.duration_s).filter(|_| plan.sampling.blocks.is_none());
+        let limit_s = budget_s.map(|asked_s| OVERRUN * asked_s + 1.0);
         for block in 0..blocks {
             let elapsed_s = start.elapsed().as_secs_f64();
             if !keeps_step && block > shape.warmup && limit_s.is_some_and(|limit| elapsed_s > limit)
@@ -147,8 +145,11 @@ impl Generator<'_> {
                 // The first connection pays for what the server sets up once.
                 let mut lone = Task::clone(&task);
                 lone.settings.connections = Some(1);
-                self.prime(case, &Arc::new(lone), Priming::Connections)?;
+                let is_reachable = self.prime(case, &Arc::new(lone), Priming::Connections)? > 0;
                 self.crew.release()?;
+                if !is_reachable {
+                    continue;
+                }
                 let before = private_bytes(self.watch.read_at_rest());
                 let held = self.prime(case, &task, Priming::Connections)?;
                 thread::sleep(SETTLING);
@@ -216,8 +217,8 @@ fn wait_until(unix_s: Option<f64>) -> Result<()> {
 
 fn overrun(blocks: u32, elapsed_s: f64) -> Warning {
     let message = format!(
-        "Requests outlasted their windows, so the run ended after {} and {}. Give -n without \
-         --duration to run every block.",
+        "Priming and each window's last requests took long, so the run ended after {} and {}. \
+         Use a longer --window, or fix the blocks with -n.",
         plural(blocks as usize, "block"),
         format_seconds(elapsed_s)
     );

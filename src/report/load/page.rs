@@ -92,6 +92,13 @@ fn by_size(run: &Load, plotted: (&str, &str)) -> Vec<Markup> {
         if let Some((size @ 1.., value)) = common.settings.size.zip(value) {
             let line = lines.entry(family(case)).or_default();
             line.0 = common.name.replace(&format!(" {}", format_size(size)), "");
+            // The size stands in the path or query, after the host's slash.
+            if let Some(url) = &common.settings.url
+                && let Some((before, after)) = url.rsplit_once(&size.to_string())
+                && before.matches('/').count() > 2
+            {
+                line.0 = line.0.replace(url, &format!("{before}{{size}}{after}"));
+            }
             line.1.push((size as f64, value));
         }
     }

@@ -230,15 +230,17 @@ fn mean(case: &CaseSummary, name: &str) -> String {
 }
 
 fn change(case: &CaseSummary, name: &str) -> String {
-    match case
+    let Some((cost, ratio)) = case
         .cost_of(name)
-        .map(|cost| (cost.ratio, cost.resolved || name == CONNECTION_MEMORY))
-    {
-        Some((Some(ratio), true)) => {
-            let sign = if ratio < 1.0 { "" } else { "+" };
-            format!("\n{sign}{}%", format_number((ratio - 1.0) * 100.0))
-        }
-        Some((Some(_), false)) => "\nnot resolved".to_owned(),
-        _ => String::new(),
+        .and_then(|cost| Some((cost, cost.ratio?)))
+    else {
+        return String::new();
+    };
+    let sign = if ratio < 1.0 { "" } else { "+" };
+    let percent = format_number((ratio - 1.0) * 100.0);
+    match cost.low {
+        None => format!("\n{sign}{percent}% (n={})", cost.pairs),
+        Some(_) if cost.resolved => format!("\n{sign}{percent}%"),
+        Some(_) => "\nnot resolved".to_owned(),
     }
 }
