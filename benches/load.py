@@ -25,17 +25,15 @@ class Work:
     page_bytes: int
     keeps_alive: bool
     target: float
-    # For the clients that take a count, about half a second's worth.
-    requests: int
 
 
 WORKS = [
-    Work("Full handshake, 1 KiB", 1024, False, 0.75, 400),
-    Work("Kept-alive 1 KiB", 1024, True, 0.85, 15_000),
-    Work("1 MiB download", 1 << 20, True, 0.90, 400),
+    Work("Full handshake, 1 KiB", 1024, False, 0.75),
+    Work("Kept-alive 1 KiB", 1024, True, 0.85),
+    Work("1 MiB download", 1 << 20, True, 0.90),
 ]
 
-# Each runs one round, and gives the operations that succeeded.
+# Each runs for about a second, and gives the operations that succeeded.
 Client = Callable[[Work, Server], int]
 
 
@@ -90,14 +88,18 @@ def wrk(work: Work, server: Server) -> int:
 
 def ab(work: Work, server: Server) -> int:
     keeping = ["-k"] if work.keeps_alive else []
-    command = [common.program("ab"), "-q", "-c", CONNECTIONS, "-n", str(work.requests), *keeping]
+    command = [common.program("ab"), "-q", "-c", CONNECTIONS, *keeping]
+    # The count is only a ceiling, and must follow the time limit.
+    command += ["-t", "1", "-n", "300000"]
     return count(r"Complete requests: +(\d+)", common.output(*command, server.https("/page")))
 
 
 def h2load(work: Work, server: Server) -> int:
     closing = [] if work.keeps_alive else ["-H", "Connection: close"]
     command = [common.program("h2load"), "--h1", "-t1", "-c", CONNECTIONS, *closing]
-    command += ["-n", str(work.requests), f"--groups={GROUP}", f"--tls13-ciphers={SUITE}"]
+    # With a time limit, h2load never ends if the server closes its connections.
+    command += ["-D", "1"] if work.keeps_alive else ["-n", "400"]
+    command += [f"--groups={GROUP}", f"--tls13-ciphers={SUITE}"]
     return count(r"(\d+) succeeded", common.output(*command, server.https("/page")))
 
 
