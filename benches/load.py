@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Measures `tlscost load` and the lab against their targets. Needs nginx, wrk, ab, h2load, pidstat."""
+"""Measures `tlscost load` and the lab. Needs nginx, wrk, ab, h2load and pidstat."""
 
 import re
 import resource
