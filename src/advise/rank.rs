@@ -86,7 +86,8 @@ fn figures(case: &CaseSummary, ledger: &Ledger, brief: &Brief) -> Option<Ranked>
     })
 }
 
-/// Cheapest first. Among those that are tied with the cheapest, the simplest to deploy comes first.
+/// Cheapest first. Among those that are tied with the cheapest, the simplest to deploy comes
+/// first: the least reuse, then the newest version, then the fewest bytes.
 fn order(ranking: &mut [Ranked], ledger: &Ledger, brief: &Brief) {
     let cost = |ranked: &Ranked| ranked.value(brief.objective).unwrap_or(f64::INFINITY);
     ranking.sort_by(|a, b| cost(a).total_cmp(&cost(b)));
@@ -102,7 +103,8 @@ fn order(ranking: &mut [Ranked], ledger: &Ledger, brief: &Brief) {
     let tied = ranking.iter().take_while(|ranked| ranked.tied).count();
     ranking[..tied].sort_by_key(|ranked| {
         let version = ranked.settings.tls.as_ref().and_then(|tls| tls.version);
-        (ranked.settings.connection, Reverse(version))
+        let bytes = ranked.value(Objective::Bytes).map(|bytes| bytes as u64);
+        (ranked.settings.connection, Reverse(version), bytes)
     });
     if let [only] = &mut ranking
         .iter_mut()

@@ -31,6 +31,8 @@ impl Row {
 pub fn paragraph(text: &str, indent: usize) -> String {
     let (first, later) = (" ".repeat(indent), " ".repeat(indent + GAP));
     let options = textwrap::Options::new(WIDTH)
+        .word_separator(textwrap::WordSeparator::AsciiSpace)
+        .word_splitter(textwrap::WordSplitter::NoHyphenation)
         .initial_indent(&first)
         .subsequent_indent(&later);
     textwrap::fill(&printable(text), options) + "\n"
