@@ -26,6 +26,8 @@ enum Topic {
     Groups,
     /// Presets of --link and --hop: round trip, bandwidth down and up, and source
     Links,
+    /// The published experiments of --study, each with the command that it runs
+    Studies,
 }
 
 pub(super) fn execute(args: &Args) -> Result<Status> {
@@ -35,6 +37,7 @@ pub(super) fn execute(args: &Args) -> Result<Status> {
             .iter()
             .map(|group| format!("{:22}{}", group.name, group.aliases.join(" ")))
             .collect(),
+        Topic::Studies => super::study::built_in::list()?,
         Topic::Links => Presets::with("")
             .map_err(anyhow::Error::msg)?
             .0

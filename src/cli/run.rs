@@ -25,6 +25,9 @@ pub struct Args {
     target: TargetFlags,
 
     #[command(flatten)]
+    _study: super::study::built_in::StudyFlags,
+
+    #[command(flatten)]
     sampling: SamplingFlags,
 
     #[command(flatten)]

@@ -1,5 +1,6 @@
 //! Flags that come from a file: a study, or the result file of a run that is resumed.
 
+pub(super) mod built_in;
 mod file;
 mod recorded;
 mod secrets;
@@ -25,6 +26,7 @@ static ARGUMENTS: OnceLock<Vec<OsString>> = OnceLock::new();
 pub(super) fn arguments() -> Result<Vec<OsString>> {
     let mut arguments: Vec<OsString> = std::env::args_os().collect();
     if (arguments.get(1)).is_some_and(|command| TAKE_STUDIES.iter().any(|name| command == name)) {
+        built_in::add(&mut arguments)?;
         add_study(&mut arguments)?;
         let recalled = Line::parse(&arguments).map(|line| recorded::recall(&line));
         arguments.splice(

@@ -24,7 +24,12 @@ struct Mistake(usize, String);
 
 /// The words for the keys that `line` does not override.
 pub(super) fn read(path: &Path, line: &Line) -> Result<Vec<OsString>> {
-    let mut text = files::read_text(path)?;
+    parse(&files::read_text(path)?, path, line)
+}
+
+/// `path` names the text in errors, and its folder is where the text's own paths count from.
+pub(super) fn parse(text: &str, path: &Path, line: &Line) -> Result<Vec<OsString>> {
+    let mut text = text.to_owned();
     if DeTable::parse(&text).is_err() {
         text = text.lines().map(mend).collect::<Vec<_>>().join("\n");
     }
