@@ -75,6 +75,14 @@ fn configuration(config: &Config, site: &Site, http_port: u16, https_port: u16) 
         r#""sni":"%{SSL_TLS_SNI}x","client_verify":"%{SSL_CLIENT_VERIFY}x","#,
         r#""request_bytes":%I,"response_bytes":%O}"#
     );
+    let choices = config.advised.clone().unwrap_or(format!(
+        "
+    SSLProtocol -all {versions}
+    SSLCipherSuite {suites}
+    SSLCipherSuite TLSv1.3 {tls13_suites}
+    SSLOpenSSLConfCmd Groups {groups}
+    SSLSessionTickets {tickets}"
+    ));
     format!(
         r#"
 LoadModule mpm_event_module {MODULES}/mod_mpm_event.so
@@ -96,11 +104,7 @@ SSLSessionCache {cache}
     SSLEngine on
     SSLCertificateFile server.pem
     SSLCertificateKeyFile server.key
-    SSLProtocol -all {versions}
-    SSLCipherSuite {suites}
-    SSLCipherSuite TLSv1.3 {tls13_suites}
-    SSLOpenSSLConfCmd Groups {groups}
-    SSLSessionTickets {tickets}
+    {choices}
     {client_authority}
     {extra}
 </VirtualHost>

@@ -33,6 +33,8 @@ pub struct Config {
     pub require_client_certificate: bool,
     /// Added as it is: directives of nginx's or Apache's TLS server, or flags of `gnutls-serv`.
     pub extra: String,
+    /// For nginx and Apache: these lines in place of all that choose versions, suites and groups.
+    pub advised: Option<String>,
 }
 
 impl Default for Config {
@@ -48,6 +50,7 @@ impl Default for Config {
             early_data: false,
             require_client_certificate: false,
             extra: String::new(),
+            advised: None,
         }
     }
 }

@@ -67,6 +67,17 @@ fn configuration(config: &Config, site: &Site, http_port: u16, https_port: u16) 
     } else {
         ""
     };
+    let choices = config.advised.clone().unwrap_or(format!(
+        "
+        ssl_protocols {versions};
+        ssl_ciphers {suites};
+        ssl_conf_command Ciphersuites {tls13_suites};
+        ssl_ecdh_curve {groups};
+        ssl_dhparam {dh_parameters};
+        ssl_session_tickets {tickets};
+        ssl_session_cache {cache};
+        ssl_early_data {early_data};"
+    ));
     format!(
         r#"
 daemon off;
@@ -94,14 +105,7 @@ http {{
         root www;
         ssl_certificate server.pem;
         ssl_certificate_key server.key;
-        ssl_protocols {versions};
-        ssl_ciphers {suites};
-        ssl_conf_command Ciphersuites {tls13_suites};
-        ssl_ecdh_curve {groups};
-        ssl_dhparam {dh_parameters};
-        ssl_session_tickets {tickets};
-        ssl_session_cache {cache};
-        ssl_early_data {early_data};
+        {choices}
         {client_authority}
 
         # The SSI filter hides the length of a file.

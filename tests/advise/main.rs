@@ -1,0 +1,226 @@
+//! `tlscost advise`. Most tests minimise bytes, which a busy machine cannot change.
+
+#[path = "../interop/peers/mod.rs"]
+mod peers;
+#[path = "../support/mod.rs"]
+mod support;
+
+use peers::Config;
+use peers::apache::Apache;
+use peers::nginx::Nginx;
+use serde_json::Value;
+use support::Outcome;
+
+/// Few candidates, so that the screen is quick.
+const POLICY: &str = "versions = ['1.2', '1.3']\ngroups = ['X25519']\nkey_types = ['ecdsa-p256']\n\
+    ciphers = ['TLS_CHACHA20_POLY1305_SHA256', 'ECDHE-ECDSA-CHACHA20-POLY1305', 'ECDHE-ECDSA-AES128-GCM-SHA256']\n";
+
+fn attempt(policy: &str, flags: &str) -> Outcome {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, policy).unwrap();
+    let mut args = vec![
+        "advise",
+        "--json",
+        "-n",
+        "6",
+        "--policy",
+        file.path().to_str().unwrap(),
+    ];
+    args.extend(flags.split_whitespace());
+    support::run(&args)
+}
+
+fn advise(flags: &str) -> Value {
+    let outcome = attempt(POLICY, flags);
+    assert_eq!(outcome.status, 0, "{}", outcome.stderr);
+    outcome.json()
+}
+
+fn choice(summary: &Value) -> &Value {
+    &summary["advice"]["ranking"][0]["settings"]
+}
+
+#[test]
+fn the_schedule_changes_the_advice() {
+    assert_eq!(
+        choice(&advise("--minimise bytes --every 1s"))["connection"],
+        "kept-alive"
+    );
+    assert_eq!(
+        choice(&advise("--minimise bytes --every 1d"))["connection"],
+        "full"
+    );
+}
+
+#[test]
+fn the_payload_changes_the_advice() {
+    // TLS 1.2's ChaCha20 records are the leanest by a byte; its AES-GCM has a nonce in each.
+    let policy = POLICY.replace("'ECDHE-ECDSA-CHACHA20-POLY1305', ", "");
+    let version = |size| {
+        choice(
+            &attempt(
+                &policy,
+                &format!("--minimise bytes --every 1d --size {size}"),
+            )
+            .json(),
+        )["tls"]
+            .clone()
+    };
+    assert_eq!([version("1KiB"), version("10MB")], ["1.2", "1.3"]);
+}
+
+#[test]
+#[ignore = "needs network namespaces"]
+fn the_link_changes_the_advice() {
+    // Lean records win where bandwidth is all, and a spared round trip where the way is long.
+    let version =
+        |link| choice(&advise(&format!("--every 1d --size 10 --warmup 0 {link}")))["tls"].clone();
+    assert_eq!(
+        [
+            version("--rtt 0ms --bandwidth 100kbit"),
+            version("--rtt 100ms")
+        ],
+        ["1.2", "1.3"]
+    );
+}
+
+#[test]
+fn cases_hold_only_what_the_policy_allows_best_first_and_come_back_from_the_file() {
+    let folder = tempfile::tempdir().unwrap();
+    let file = folder.path().join("advice.jsonl");
+    let summary = advise(&format!(
+        "--minimise bytes --every 1d -o {}",
+        file.display()
+    ));
+    let cases = summary["cases"].as_array().unwrap();
+    let secure: Vec<&Value> = cases
+        .iter()
+        .filter(|case| !case["negotiated"].is_null())
+        .collect();
+    assert_eq!(&secure[0]["settings"], choice(&summary));
+    assert!(
+        secure
+            .iter()
+            .all(|case| case["settings"]["key_type"] == "ecdsa-p256" && case["baseline"] == 0)
+    );
+    let bytes: Vec<f64> = secure
+        .iter()
+        .map(|case| case["metrics"]["total_bytes"]["mean"].as_f64().unwrap())
+        .collect();
+    assert!(bytes.len() == 3 && bytes.is_sorted(), "{bytes:?}");
+    assert_eq!(
+        support::run(&["report", file.to_str().unwrap(), "--json"]).json(),
+        summary
+    );
+
+    let schema: Value =
+        serde_json::from_str(include_str!("../../docs/schema/advise.json")).unwrap();
+    assert_eq!(support::run(&["schema", "advise"]).json(), schema);
+    let (mut compiler, mut schemas) = (boon::Compiler::new(), boon::Schemas::new());
+    compiler.add_resource("advise.json", schema).unwrap();
+    let index = compiler.compile("advise.json", &mut schemas).unwrap();
+    schemas.validate(&summary, index).unwrap();
+}
+
+#[test]
+fn early_data_is_a_candidate_only_if_the_request_is_safe_to_replay() {
+    let screens_it = |flags| {
+        advise(flags)["advice"]["screened"]
+            .to_string()
+            .contains("0rtt")
+    };
+    assert_eq!(
+        [
+            screens_it("--minimise bytes"),
+            screens_it("--minimise bytes --replay-safe")
+        ],
+        [false, true]
+    );
+}
+
+#[test]
+fn what_cannot_be_answered_says_why() {
+    let impossible = attempt(&POLICY.replace("ecdsa-p256", "dsa-2048"), "");
+    assert!(
+        impossible.status == 2 && impossible.stderr.contains("'key_types'"),
+        "{}",
+        impossible.stderr
+    );
+    let no_model = attempt(POLICY, "--minimise energy");
+    assert!(
+        no_model.status == 2 && no_model.stderr.contains("--radio"),
+        "{}",
+        no_model.stderr
+    );
+}
+
+#[test]
+fn a_real_server_is_the_reference_and_its_changes_are_ranked() {
+    let server = support::Serve::start(&[
+        "--tls",
+        "1.3",
+        "--cipher",
+        "TLS_CHACHA20_POLY1305_SHA256",
+        "--group",
+        "X25519",
+    ]);
+    let url = format!(
+        "https://127.0.0.1:{}/get_response?size=777",
+        server.https_port
+    );
+    let summary = advise(&format!(
+        "{url} --cacert {} --minimise bytes",
+        server.ca.display()
+    ));
+    assert_eq!(choice(&summary)["size"], 777);
+    let findings = summary["findings"].to_string();
+    assert!(
+        findings.contains("One change at a time: kept-alive saves"),
+        "{findings}"
+    );
+}
+
+#[test]
+#[ignore = "needs nginx and apache2"]
+fn real_servers_take_the_settings_and_negotiate_the_advice() {
+    let only_new = POLICY.replace("'1.2', ", "");
+    for (policy, every) in [(POLICY, "1s"), (&only_new, "1h")] {
+        let summary = attempt(policy, &format!("--minimise bytes --every {every}")).json();
+        let settings = |program: &str| {
+            let lines = summary["advice"]["configuration"][program]
+                .as_array()
+                .unwrap();
+            let advised = lines
+                .iter()
+                .map(|line| format!("{}\n", line.as_str().unwrap()))
+                .collect();
+            Config {
+                advised: Some(advised),
+                ..Config::default()
+            }
+        };
+        let (nginx, apache) = (
+            Nginx::start(&settings("nginx")),
+            Apache::start(&settings("apache")),
+        );
+        let advised = choice(&summary);
+        for url in [nginx.https("/page"), apache.https("/page")] {
+            let seen = support::measure(&[
+                &url,
+                "-k",
+                "-n",
+                "2",
+                "--connection",
+                advised["connection"].as_str().unwrap(),
+            ]);
+            let negotiated = &seen["cases"][0]["negotiated"];
+            let pairs = [("version", "tls"), ("cipher", "cipher"), ("group", "group")];
+            assert!(
+                pairs
+                    .iter()
+                    .all(|(got, asked)| negotiated[got] == advised[asked]),
+                "{negotiated} {advised}"
+            );
+        }
+    }
+}

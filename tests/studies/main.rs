@@ -1,0 +1,191 @@
+//! The quick form of every built-in study shows the trend that the study is there to show.
+//! Bytes and CPU are asserted where they can be, since wall times mean little on a busy machine.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+use serde_json::Value;
+use support::Running;
+
+fn quick(name: &str) -> Value {
+    let folder = tempfile::tempdir().unwrap();
+    let mut command = support::tlscost();
+    command
+        .args(["run", "--study", name, "--quick", "--json"])
+        .current_dir(folder.path());
+    let outcome = Running::start(&mut command).finish();
+    assert_eq!(outcome.status, 0, "{}", outcome.stderr);
+    outcome.json()
+}
+
+/// A figure of each TLS case, in order.
+fn each(summary: &Value, pointer: &str) -> Vec<f64> {
+    let secure = summary["cases"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .filter(|case| !case["baseline"].is_null());
+    secure
+        .map(|case| {
+            case.pointer(pointer)
+                .and_then(Value::as_f64)
+                .expect(pointer)
+        })
+        .collect()
+}
+
+fn falls(values: &[f64]) -> bool {
+    values.len() > 1 && values.windows(2).all(|pair| pair[0] > pair[1])
+}
+
+/// The median time of one operation.
+fn seconds(summary: &Value, algorithm: &str, operation: &str) -> f64 {
+    let mut rows = summary["results"].as_array().unwrap().iter();
+    let row = rows
+        .find(|row| row["algorithm"] == algorithm && row["operation"] == operation)
+        .expect(algorithm);
+    row["metrics"]["operation_s"]["median"].as_f64().unwrap()
+}
+
+#[test]
+fn every_study_is_listed_and_a_wrong_name_lists_them() {
+    let files = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/studies"))
+        .unwrap()
+        .count();
+    assert_eq!(
+        support::run(&["list", "studies"]).stdout.lines().count(),
+        files - 1
+    );
+    let outcome = support::run(&["run", "--study", "e"]);
+    assert!(
+        outcome.status == 2 && outcome.stderr.contains("b-uploads"),
+        "{}",
+        outcome.stderr
+    );
+}
+
+#[test]
+#[ignore = "needs network namespaces"]
+fn a_usage_each_page_pays_two_round_trips() {
+    assert_eq!(
+        each(&quick("a-usage"), "/cost/round_trips/difference"),
+        [6.0]
+    );
+}
+
+#[test]
+fn a_sizes_the_overhead_is_the_handshake_and_fades_with_size() {
+    assert!(falls(&each(&quick("a-sizes"), "/cost/total_bytes/ratio")));
+}
+
+#[test]
+fn a_ciphers_3des_costs_the_server_more_than_aes() {
+    let cpu = each(&quick("a-ciphers"), "/metrics/client_cpu_s/mean");
+    assert!(cpu[1] > 2.0 * cpu[0], "{cpu:?}");
+}
+
+#[test]
+fn a_algorithms_rsa_loads_the_server_and_ecdsa_the_client() {
+    let summary = quick("a-algorithms");
+    assert!(seconds(&summary, "RSA-2048", "sign") > seconds(&summary, "RSA-2048", "verify"));
+    assert!(seconds(&summary, "ECDSA-P-256", "sign") < seconds(&summary, "ECDSA-P-256", "verify"));
+}
+
+#[test]
+#[ignore = "needs network namespaces"]
+fn b_handshakes_dhe_adds_402_bytes_and_resuming_spares_the_chain() {
+    let received = each(
+        &quick("b-handshakes"),
+        "/metrics/handshake_received_bytes/mean",
+    );
+    assert!(
+        (received[4] - received[0] - 402.0).abs() <= 2.0 && received[1] < 200.0,
+        "{received:?}"
+    );
+}
+
+#[test]
+#[ignore = "needs network namespaces"]
+fn b_uploads_records_take_1061_bytes_and_the_overhead_falls() {
+    let summary = quick("b-uploads");
+    let sent = each(&summary, "/metrics/sent_bytes/mean");
+    assert_eq!(sent[2] - sent[0], 999.0 * 1061.0);
+    assert!(falls(&each(&summary, "/cost/total_bytes/ratio")));
+}
+
+#[test]
+#[ignore = "needs network namespaces"]
+fn b_chains_the_long_chain_waits_for_the_window() {
+    assert_eq!(
+        each(&quick("b-chains"), "/metrics/handshake_window_waits/median"),
+        [0.0, 1.0]
+    );
+}
+
+#[test]
+fn b_files_io_costs_more_than_the_cipher() {
+    let summary = quick("b-files");
+    let row = summary["results"].as_array().unwrap().last().unwrap();
+    let per_byte = |name: &str| row["metrics"][name]["median"].as_f64().unwrap();
+    assert!(
+        per_byte("io_s_per_byte") > per_byte("crypto_s_per_byte"),
+        "{row}"
+    );
+}
+
+#[test]
+fn b_snow3g_tables_make_uea2_many_times_faster() {
+    let summary = quick("b-snow3g");
+    assert!(
+        seconds(&summary, "UEA2-plain", "encrypt")
+            > 5.0 * seconds(&summary, "UEA2-fast", "encrypt")
+    );
+}
+
+#[test]
+fn c_server_tls_takes_more_processor_time() {
+    assert!(each(&quick("c-server"), "/cost/server_cpu_s/ratio")[0] > 1.0);
+}
+
+#[test]
+#[ignore = "needs network namespaces"]
+fn d_file_500_kb_carries_two_percent_more() {
+    let ratios = each(&quick("d-file"), "/cost/received_bytes/ratio");
+    assert!(
+        falls(&ratios) && (1.01..1.03).contains(&ratios[1]),
+        "{ratios:?}"
+    );
+}
+
+#[test]
+#[ignore = "needs network namespaces"]
+fn d_ciphers_ecdhe_and_aes_add_bytes_and_the_key_length_none() {
+    let bytes = each(&quick("d-ciphers"), "/metrics/received_bytes/mean");
+    assert!(
+        bytes[0] < bytes[1] && bytes[1] == bytes[2] && bytes[0] < bytes[3],
+        "{bytes:?}"
+    );
+}
+
+#[test]
+#[ignore = "needs chromium"]
+fn d_pages_the_overhead_follows_the_connections() {
+    let ratios = each(&quick("d-pages"), "/cost/total_bytes/ratio");
+    assert!(ratios[0] < ratios[1], "{ratios:?}");
+}
+
+#[test]
+#[ignore = "needs network namespaces"]
+fn d_relay_the_way_through_the_phone_is_slower() {
+    let fastest = each(&quick("d-relay"), "/metrics/total_s/min");
+    assert!(fastest[1] > fastest[0], "{fastest:?}");
+}
+
+#[test]
+#[ignore = "needs network namespaces"]
+fn pq_loss_a_large_signature_overflows_the_first_window() {
+    assert_eq!(
+        each(&quick("pq-loss"), "/metrics/handshake_window_waits/median"),
+        [0.0, 1.0]
+    );
+}
