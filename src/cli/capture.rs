@@ -117,8 +117,8 @@ pub(super) fn replay(
     readers: Vec<Reader>,
     output: &OutputFlags,
     files: &FileFlags,
+    request: Request,
 ) -> Result<Status> {
-    let request = Request::default();
     refuse_cpu_models(&request)?;
     let mut summaries = readers.into_iter().map(|reader| {
         let header = reader.header.clone();

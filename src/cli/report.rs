@@ -54,11 +54,11 @@ pub(super) fn execute(
         )?;
         readers[0].header.label = Some(label.clone());
     }
+    require(
+        readers.len() == 1 || flags.energy.power.power.is_none(),
+        "--power joins a log to one result file, not several",
+    )?;
     if readers.iter().all(report::holds_samples) {
-        require(
-            readers.len() == 1 || flags.energy.power.power.is_none(),
-            "--power joins a log to one result file, not several",
-        )?;
         interrupt::catch()?;
         return present(report::read(readers, flags.wanted())?, &flags);
     }
@@ -70,9 +70,20 @@ pub(super) fn execute(
             format!("{first} is from {command} and {path} from {other}: report them apart");
         require(*other == command, &message)?;
     }
+    require(
+        flags.budget.is_empty() && flags.markdown.is_none(),
+        &format!("--budget and --markdown are for results of run and exec, not of {command}"),
+    )?;
+    if command == "capture" {
+        return capture::replay(
+            readers,
+            &flags.output,
+            &flags.files,
+            flags.energy.request().cloned().unwrap_or_default(),
+        );
+    }
     let replay = match command.as_str() {
         "load" => load::replay,
-        "capture" => capture::replay,
         "energy" => energy::replay,
         "crypto" => crypto::replay,
         "advise" => super::advise::replay,
@@ -82,10 +93,6 @@ pub(super) fn execute(
             results[0].display()
         ),
     };
-    require(
-        flags.budget.is_empty() && flags.markdown.is_none(),
-        &format!("--budget and --markdown are for results of run and exec, not of {command}"),
-    )?;
     require(
         !flags.energy.is_given(),
         &format!("the energy flags are for results of run and exec: give them to {command} itself"),

@@ -9,8 +9,8 @@ use foreign_types::ForeignType;
 use openssl::ssl::{
     Ssl, SslContext, SslSession, SslSessionCacheMode, SslVerifyMode, SslVersion, StatusType,
 };
-use openssl::x509::verify::X509CheckFlags;
 
+use super::credentials;
 use super::error::plain;
 use super::session::Notes;
 use super::{ConfOption, Error, Identity, Psk, Session, Trust, context, ffi, srp};
@@ -68,14 +68,11 @@ impl Client {
         context.set_groups_list(&groups).map_err(plain)?;
         if let Some(trust) = setup.trust {
             trust.install(&mut context);
-            context.set_verify(SslVerifyMode::PEER);
-            let checks = context.verify_param_mut();
-            checks.set_hostflags(X509CheckFlags::NO_PARTIAL_WILDCARDS);
-            match setup.verified_name.parse::<IpAddr>() {
-                Ok(address) => checks.set_ip(address),
-                Err(_) => checks.set_host(setup.verified_name.trim_end_matches('.')),
-            }
-            .map_err(plain)?;
+            let name = setup.verified_name.to_owned();
+            credentials::expect_name(&mut context, &name)?;
+            context.set_verify_callback(SslVerifyMode::PEER, move |is_good, store| {
+                credentials::is_acceptable(is_good, store, &name)
+            });
         }
         if let Some(identity) = setup.identity {
             identity.install(&mut context)?;

@@ -1,14 +1,16 @@
 //! What each side proves itself with, and whom it believes.
 
+use std::net::IpAddr;
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use foreign_types::ForeignType;
+use openssl::nid::Nid;
 use openssl::pkey::{PKey, Private};
 use openssl::ssl::{SslContextBuilder, SslFiletype};
-use openssl::x509::X509;
 use openssl::x509::store::{X509Lookup, X509Store, X509StoreBuilder};
-use openssl::x509::verify::X509VerifyFlags;
+use openssl::x509::verify::{X509CheckFlags, X509VerifyFlags};
+use openssl::x509::{X509, X509Ref, X509StoreContextRef, X509VerifyResult};
 use serde::{Deserialize, Serialize};
 
 use super::error::plain;
@@ -162,6 +164,43 @@ impl Psk {
         space.copy_from_slice(&name);
         self.copy_key(key)
     }
+}
+
+/// Demands that the server's certificate covers `name`. Verify through [`is_acceptable`].
+pub(super) fn expect_name(context: &mut SslContextBuilder, name: &str) -> Result<()> {
+    let checks = context.verify_param_mut();
+    checks.set_hostflags(X509CheckFlags::NO_PARTIAL_WILDCARDS);
+    match name.parse::<IpAddr>() {
+        Ok(address) => checks.set_ip(address),
+        Err(_) => checks.set_host(name.trim_end_matches('.')),
+    }
+    .map_err(plain)
+}
+
+/// The library's verdict, except that a certificate with no alternative names may have `name` as
+/// its common name, as in curl. Devices' home-made certificates often do.
+pub(super) fn is_acceptable(is_good: bool, store: &mut X509StoreContextRef, name: &str) -> bool {
+    let has_it_as_common_name = |leaf: &X509Ref| {
+        let mut common = leaf.subject_name().entries_by_nid(Nid::COMMONNAME);
+        leaf.subject_alt_names().is_none()
+            && common.any(|entry| {
+                entry
+                    .data()
+                    .as_slice()
+                    .eq_ignore_ascii_case(name.as_bytes())
+            })
+    };
+    let misnamed = [
+        openssl_sys::X509_V_ERR_HOSTNAME_MISMATCH,
+        openssl_sys::X509_V_ERR_IP_ADDRESS_MISMATCH,
+    ];
+    let is_excused = !is_good
+        && misnamed.contains(&store.error().as_raw())
+        && store.current_cert().is_some_and(has_it_as_common_name);
+    if is_excused {
+        store.set_error(X509VerifyResult::OK);
+    }
+    is_good || is_excused
 }
 
 /// The first certificate's public key as browsers pin it: SHA-256 of its DER, in base 64.

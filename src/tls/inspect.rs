@@ -5,7 +5,6 @@
 use std::cell::RefCell;
 use std::ffi::{CStr, c_ulong};
 use std::io::{Read, Write};
-use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -16,9 +15,9 @@ use openssl::ssl::{
     SslStream, SslVerifyMode, StatusType,
 };
 use openssl::x509::X509;
-use openssl::x509::verify::X509CheckFlags;
 
 pub use super::certificate::expires_unix_s;
+use super::credentials;
 use super::error::plain;
 use super::recorder::Recorder;
 use super::session::Slot;
@@ -85,16 +84,11 @@ impl Inspector {
         let distrust = Arc::<Slot<Option<&str>>>::default();
         if let Some((trust, name)) = offer.trust {
             trust.install(&mut context);
-            let checks = context.verify_param_mut();
-            checks.set_hostflags(X509CheckFlags::NO_PARTIAL_WILDCARDS);
-            match name.parse::<IpAddr>() {
-                Ok(address) => checks.set_ip(address),
-                Err(_) => checks.set_host(name),
-            }
-            .map_err(plain)?;
+            credentials::expect_name(&mut context, name)?;
+            let name = name.to_owned();
             let first = distrust.clone();
             context.set_verify_callback(SslVerifyMode::PEER, move |is_good, store| {
-                if !is_good && first.get().is_none() {
+                if !credentials::is_acceptable(is_good, store, &name) && first.get().is_none() {
                     first.set(Some(store.error().error_string()));
                 }
                 true

@@ -156,7 +156,10 @@ impl SelfSigned {
             .dns("localhost")
             .ip("127.0.0.1")
             .build(&context);
-        builder.append_extension(names.unwrap()).unwrap();
+        // Named for its host, it is as `openssl req` makes it: without alternative names.
+        if !common_name.ends_with(".test") {
+            builder.append_extension(names.unwrap()).unwrap();
+        }
         builder.sign(&key, MessageDigest::sha256()).unwrap();
         Self {
             certificate: builder.build(),

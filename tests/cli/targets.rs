@@ -143,3 +143,21 @@ fn a_stall_from_nagle_is_flagged_and_the_lab_has_none() {
     );
     assert_eq!(run("-n 9").succeeds().warning("tcp_stall"), None);
 }
+
+#[test]
+fn a_common_name_counts_only_where_there_are_no_alternative_names() {
+    for (common_name, asked, status) in [
+        ("device.test", "device.test", 0),
+        ("device.test", "other.test", 1),
+        ("device", "device", 1),
+    ] {
+        let identity = crate::peer::SelfSigned::new(common_name, 1);
+        let (context, trusted) = (identity.server().build(), identity.certificate_file());
+        let server = crate::peer::Peer::start("https", move |stream| {
+            crate::peer::answer_in_tls(&context, stream, crate::peer::HELLO)
+        });
+        run(format!("{} --sni {asked}", server.url))
+            .with("--cacert", &trusted)
+            .exits(status);
+    }
+}

@@ -153,7 +153,7 @@ impl Study<'_> {
         if values.len() > 1 && !matches!(arg.get_action(), ArgAction::Append) {
             return Err(wrong("takes one value, not a list"));
         }
-        if arg.is_positional()
+        if name(arg) == "urls"
             && values
                 .iter()
                 .any(|url| !url.contains("://") || url.trim().starts_with('-'))
