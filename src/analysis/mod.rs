@@ -20,6 +20,7 @@ mod warnings;
 use std::collections::BTreeSet;
 
 use crate::model::FORMAT;
+use crate::model::cpu_split::CpuSplit;
 use crate::model::entry::{Entry, Header};
 use crate::model::plan::Sampling;
 use crate::model::sample::{Sample, Stage};
@@ -33,6 +34,7 @@ pub struct Analysis {
     header: Header,
     tallies: Vec<Tally>,
     warnings: Vec<Warning>,
+    cpu_splits: Vec<CpuSplit>,
     blocks_begun: u32,
     warmup_begun: u32,
     elapsed_s: Option<f64>,
@@ -46,6 +48,7 @@ impl Analysis {
             tallies: cases.iter().map(|_| Tally::new(details_each)).collect(),
             header,
             warnings: Vec::new(),
+            cpu_splits: Vec::new(),
             blocks_begun: 0,
             warmup_begun: 0,
             elapsed_s: None,
@@ -59,12 +62,21 @@ impl Analysis {
                 self.warnings.push(warning.clone())
             }
             Entry::End { elapsed_s } => self.elapsed_s = Some(*elapsed_s),
+            Entry::Record { kind, value } if kind == CpuSplit::RECORD => {
+                self.cpu_splits
+                    .extend(serde_json::from_value(value.clone()).ok());
+            }
             Entry::Warning(_) | Entry::Schedule { .. } | Entry::Record { .. } => {}
         }
     }
 
     pub fn finish(mut self) -> Summary {
         let mut cases = self.summarise_cases();
+        for split in self.cpu_splits {
+            if let Some(case) = cases.get_mut(split.case) {
+                case.cpu_split = Some(split.against(case));
+            }
+        }
         self.warnings.extend(baseline::drop_unfit(&mut cases));
         self.warnings.extend(page::warning(&cases));
         let page_finding = pages::gather(&mut cases);

@@ -115,6 +115,7 @@ impl Tally {
             unavailable,
             cost: None,
             pages: Vec::new(),
+            cpu_split: None,
             cold: self.cold.clone(),
             detail: Detail {
                 insecure: Vec::new(),

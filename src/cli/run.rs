@@ -30,6 +30,10 @@ pub struct Args {
     #[command(flatten)]
     sampling: SamplingFlags,
 
+    /// Estimate how much of each side's CPU is key exchange, signing and verifying
+    #[arg(long, help_heading = "Output")]
+    explain: bool,
+
     #[command(flatten)]
     results: ResultFlags,
 }
@@ -48,7 +52,7 @@ Examples:
 pub(super) fn execute(args: Args) -> Result<Status> {
     let (choices, options, mut notes) = args.target.resolve()?;
     let sampling = args.sampling.sampling(choices.heaviest_payload());
-    let (plan, skipped) = run::plan(
+    let (mut plan, skipped) = run::plan(
         &choices,
         sampling,
         args.target.payload.server_delay.unwrap_or_default(),
@@ -61,6 +65,7 @@ pub(super) fn execute(args: Args) -> Result<Status> {
     {
         bail!(UsageError(format!("--budget: {reason}")));
     }
+    plan.explain = args.explain;
     conduct(plan, notes, &args.results, |header| {
         run::probe(header, options)
     })

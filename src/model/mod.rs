@@ -2,6 +2,7 @@
 
 pub mod advise;
 pub mod check;
+pub mod cpu_split;
 pub mod entry;
 pub mod metric;
 pub mod plan;

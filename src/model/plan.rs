@@ -15,6 +15,8 @@ pub struct Plan {
     pub sampling: Sampling,
     /// How long the lab waits before each reply.
     pub server_delay_s: f64,
+    /// Split each side's CPU by operation, after the last sample.
+    pub explain: bool,
     /// Metrics that this run works out from a model, although their names do not say so.
     pub modelled: Vec<String>,
     /// Metrics that this run cannot give, each with the reason.

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::cpu_split::CpuSplit;
 use super::metric::{Estimator, Metrics};
 use super::plan::Sampling;
 use super::sample::{Detail, Fault};
@@ -138,6 +139,9 @@ pub struct CaseSummary {
     pub cost: Option<BTreeMap<String, Cost>>,
     /// Each page of a journey, in order. The case's own metrics are those of the whole visit.
     pub pages: Vec<PageSummary>,
+    /// With `--explain`, for a case that shakes hands.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cpu_split: Option<CpuSplit>,
     /// The case's first connection, taken in the warm-up with cold caches.
     pub cold: Option<Metrics>,
     /// One real sample of typical duration.

@@ -36,6 +36,7 @@ pub fn render(summary: &Summary, verbose: bool) -> String {
     }
     parts.extend(page::render(&shown));
     parts.extend(pages::render(&shown));
+    parts.extend(super::crypto::split::text(&shown));
     parts.extend(super::exec::render(&shown, |case| verbose || is_lone(case)));
     let broken_down = shown.iter().filter(|case| verbose || is_lone(case));
     parts.extend(broken_down.map(|case| breakdown::render(case, verbose)));

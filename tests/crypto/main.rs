@@ -2,6 +2,7 @@
 
 mod algorithms;
 mod energy;
+mod explain;
 mod files;
 mod outputs;
 #[path = "../support/mod.rs"]

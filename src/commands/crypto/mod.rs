@@ -1,5 +1,7 @@
 //! `tlscost crypto`: check, time, save.
 
+pub mod explain;
+
 use std::path::Path;
 use std::time::Instant;
 

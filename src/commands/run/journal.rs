@@ -6,6 +6,7 @@ use anyhow::{Result, bail};
 
 use super::plan_difference;
 use crate::analysis::change::environment_differences;
+use crate::commands::crypto::explain::Explainer;
 use crate::commands::report::{Digest, Results, Wanted};
 use crate::model::UsageError;
 use crate::model::entry::{Entry, Header};
@@ -21,6 +22,7 @@ pub struct Journal<'a> {
     writer: Option<Writer>,
     digest: Digest,
     past: Past,
+    explainer: Explainer,
     watch: Watch<'a>,
     /// Entries that go before the next sample.
     pending: Vec<Entry>,
@@ -43,6 +45,7 @@ impl<'a> Journal<'a> {
         Ok(Self {
             digest: Digest::new(&[&header], wanted)?,
             past: Past::new(&header.plan),
+            explainer: Explainer::default(),
             header,
             writer,
             watch,
@@ -83,6 +86,7 @@ impl<'a> Journal<'a> {
                 Entry::Warning(note) if note.code == Reader::TORN => {}
                 entry => {
                     journal.past.add(&entry);
+                    journal.explainer.note(&journal.header, &entry);
                     journal.digest.add(0, &entry)?;
                     watch(&entry);
                 }
@@ -99,7 +103,7 @@ impl<'a> Journal<'a> {
     }
 
     pub fn measure(mut self, notes: Vec<Warning>, sampler: &mut dyn Sampler) -> Outcome {
-        let mut sink = |entry: &Entry| {
+        let mut keep = |entry: &Entry| {
             // Saved first, so that no output shows a sample that the file lacks.
             self.writer
                 .as_mut()
@@ -107,6 +111,10 @@ impl<'a> Journal<'a> {
                 .transpose()?;
             (self.watch)(entry);
             self.digest.add(0, entry)
+        };
+        let mut sink = |entry: &Entry| {
+            let splits = self.explainer.before(&self.header, entry)?;
+            splits.iter().chain([entry]).try_for_each(&mut keep)
         };
         let mut first = self
             .pending

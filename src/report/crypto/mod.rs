@@ -2,6 +2,7 @@
 
 mod levels;
 mod page;
+pub mod split;
 mod tables;
 mod terminal;
 

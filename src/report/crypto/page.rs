@@ -43,7 +43,7 @@ pub fn page(runs: &[Summary<Costs>]) -> String {
     page.render()
 }
 
-fn table(table: &Table) -> Markup {
+pub(super) fn table(table: &Table) -> Markup {
     let headings: Vec<&str> = table.headings.iter().map(String::as_str).collect();
     html::table(&headings, table.rows.iter().cloned())
 }

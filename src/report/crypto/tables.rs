@@ -21,7 +21,7 @@ pub struct Table {
 }
 
 impl Table {
-    fn new(title: &str, headings: &str, rows: impl Iterator<Item = Vec<String>>) -> Self {
+    pub fn new(title: &str, headings: &str, rows: impl Iterator<Item = Vec<String>>) -> Self {
         Self {
             title: title.to_owned(),
             headings: headings.split('|').map(str::to_owned).collect(),

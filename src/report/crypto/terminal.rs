@@ -75,7 +75,7 @@ fn machine(summary: &Summary<Costs>) -> String {
     format!("{cpu}, {}", environment.library_version)
 }
 
-fn table(table: &Table) -> String {
+pub(super) fn table(table: &Table) -> String {
     let safe = |cell: &String| {
         cell.split('\n')
             .map(printable)

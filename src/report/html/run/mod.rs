@@ -43,6 +43,12 @@ pub fn page(results: &[Measured]) -> Page {
         .section("Pages", journeys::pages(&cases))
         .section("Program", tables::program(&cases))
         .section("Phases", [costs::phases(&cases)])
+        .section(
+            "Where the CPU goes (an estimate)",
+            crate::report::crypto::split::blocks(
+                cases.iter().map(|case| (case.label(), case.summary)),
+            ),
+        )
         .section("Handshake", ladders(&cases))
         .section("Waterfall", browser::waterfalls(&cases))
         .section("Connections", browser::by_connections(&cases))
