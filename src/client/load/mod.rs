@@ -8,7 +8,7 @@ mod task;
 mod turn;
 mod watch;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, btree_map};
 use std::sync::Arc;
 use std::thread;
 use std::time::{Duration, Instant};
@@ -141,7 +141,7 @@ impl Generator<'_> {
             let Some(task) = task.filter(|_| self.watch.is_on()) else {
                 continue;
             };
-            if !by_route.contains_key(&task.route) {
+            if let btree_map::Entry::Vacant(place) = by_route.entry(task.route) {
                 // The first connection pays for what the server sets up once.
                 let mut lone = Task::clone(&task);
                 lone.settings.connections = Some(1);
@@ -156,10 +156,7 @@ impl Generator<'_> {
                 let after = private_bytes(self.watch.read_at_rest());
                 self.crew.release()?;
                 let growth = before.zip(after).filter(|(a, b)| b > a && held > 0);
-                by_route.insert(
-                    task.route,
-                    growth.map(|(a, b)| (b - a) as f64 / held as f64),
-                );
+                place.insert(growth.map(|(a, b)| (b - a) as f64 / held as f64));
             }
             if let Some(bytes) = by_route[&task.route] {
                 self.save(Record::ConnectionMemory { case, bytes })?;
