@@ -22,7 +22,6 @@ use crate::host::interrupt;
 use crate::http::target::Target;
 use crate::lab::DEFAULT_SIZE;
 use crate::model::advise::{Advised, Objective};
-use crate::model::entry::Entry;
 use crate::model::settings::{Auth, Direction};
 use crate::model::summary::{Summary, Warning};
 use crate::model::{UsageError, units};
@@ -163,7 +162,7 @@ pub(super) fn execute(args: Args) -> Result<Status> {
         sampling.blocks = Some(LINK_BLOCKS);
     }
     let is_quiet = args.output.quiet;
-    let watch = |cases| -> Box<dyn Fn(&Entry)> {
+    let watch = |cases| -> advise::Watch {
         let progress = Progress::new(cases, is_quiet);
         Box::new(move |entry| progress.note(entry))
     };

@@ -22,6 +22,9 @@ const TODAY_BLOCKS: u32 = 5;
 const SCREEN_S: f64 = 6.0;
 const MOST_SCREEN_BLOCKS: u32 = 20;
 
+/// Sees each entry of one stage. It is made for the number of cases in that stage.
+pub type Watch = Box<dyn Fn(&Entry)>;
+
 /// Measures the one URL in `options` a few times, with and without resumption.
 pub fn look_at_server(options: Options, sampling: &Sampling) -> Result<Today> {
     let tls = TlsChoices {
@@ -57,7 +60,7 @@ pub fn screen(
     job: &Job,
     today: Option<&Today>,
     sampling: Sampling,
-    watch: &dyn Fn(usize) -> Box<dyn Fn(&Entry)>,
+    watch: &dyn Fn(usize) -> Watch,
 ) -> Result<(Plan, Brief)> {
     let all = Field::of_policy(job)?;
     let quick = Sampling {

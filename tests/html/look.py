@@ -13,7 +13,12 @@ import sys
 import tempfile
 from pathlib import Path
 
-VIEWS = [("desk", 1000, "light"), ("desk", 1000, "dark"), ("phone", 375, "light"), ("phone", 375, "dark")]
+VIEWS = [
+    ("desk", 1000, "light"),
+    ("desk", 1000, "dark"),
+    ("phone", 375, "light"),
+    ("phone", 375, "dark"),
+]
 FLAGS = [
     "--headless",
     "--remote-debugging-pipe",
@@ -79,22 +84,46 @@ class Browser:
 
 
 def look(browser, url, width, scheme):
-    browser.call("Emulation.setDeviceMetricsOverride", width=width, height=800, deviceScaleFactor=1, mobile=False)
-    browser.call("Emulation.setEmulatedMedia", features=[{"name": "prefers-color-scheme", "value": scheme}])
+    browser.call(
+        "Emulation.setDeviceMetricsOverride",
+        width=width,
+        height=800,
+        deviceScaleFactor=1,
+        mobile=False,
+    )
+    browser.call(
+        "Emulation.setEmulatedMedia", features=[{"name": "prefers-color-scheme", "value": scheme}]
+    )
     browser.events.clear()
     browser.call("Page.navigate", url=url)
     browser.wait_for("method", "Page.loadEventFired")
     script = Path(__file__).with_suffix(".js").read_text()
-    view = browser.call("Runtime.evaluate", expression=script, returnByValue=True)["result"]["value"]
-    view["console"] = [event["params"] for event in browser.events if event.get("method") in PROBLEMS]
-    asked = [e["params"]["request"]["url"] for e in browser.events if e.get("method") == "Network.requestWillBeSent"]
+    view = browser.call("Runtime.evaluate", expression=script, returnByValue=True)["result"][
+        "value"
+    ]
+    view["console"] = [
+        event["params"] for event in browser.events if event.get("method") in PROBLEMS
+    ]
+    asked = [
+        e["params"]["request"]["url"]
+        for e in browser.events
+        if e.get("method") == "Network.requestWillBeSent"
+    ]
     view["requests"] = [other for other in asked if other != url and not other.startswith("data:")]
     return view
 
 
 def screenshot(browser, width, height):
-    clip = {"x": 0, "y": 0, "width": width, "height": min(height, MAX_SCREENSHOT_HEIGHT), "scale": 1}
-    return base64.b64decode(browser.call("Page.captureScreenshot", clip=clip, captureBeyondViewport=True)["data"])
+    clip = {
+        "x": 0,
+        "y": 0,
+        "width": width,
+        "height": min(height, MAX_SCREENSHOT_HEIGHT),
+        "scale": 1,
+    }
+    return base64.b64decode(
+        browser.call("Page.captureScreenshot", clip=clip, captureBeyondViewport=True)["data"]
+    )
 
 
 def main(page, folder=None):
@@ -107,7 +136,9 @@ def main(page, folder=None):
                 view = look(browser, Path(page).resolve().as_uri(), width, scheme)
                 views.append({"name": f"{device}-{scheme}", **view})
                 if folder:
-                    Path(folder, f"{device}-{scheme}.png").write_bytes(screenshot(browser, width, view["height"]))
+                    Path(folder, f"{device}-{scheme}.png").write_bytes(
+                        screenshot(browser, width, view["height"])
+                    )
         finally:
             browser.close()
     print(json.dumps(views))
