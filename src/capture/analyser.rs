@@ -151,8 +151,11 @@ impl Analyser {
             self.held_bytes = 0;
         }
         if self.flows.len() > MAX_OPEN {
-            let age = |(ends, flow): (&Ends, &Box<Flow>)| (flow.end, flow.number, *ends);
-            let mut by_age: Vec<_> = self.flows.iter().map(age).collect();
+            let ages = self
+                .flows
+                .iter()
+                .map(|(ends, flow)| (flow.end, flow.number, *ends));
+            let mut by_age: Vec<_> = ages.collect();
             by_age.sort_unstable();
             for (_, _, ends) in &by_age[..MAX_OPEN / 4] {
                 self.traffic.ended_early += 1;
