@@ -77,9 +77,14 @@ impl Timeline {
             Content::Handshake if self.handshake_end.is_none() => {
                 self.handshake_bytes.add(sender, bytes);
                 self.note_flight(sender, span);
-                true
+                // After early data, the reply may cross the client's last flight.
+                sender == Side::Server || self.request.is_none()
             }
-            Content::Handshake | Content::Ticket => return self.handshake_bytes.add(sender, bytes),
+            Content::Handshake | Content::Ticket => {
+                // Tickets answer Finished, so a reply that follows one has waited for it.
+                self.awaits_answer |= self.request.is_some() && self.reply.is_none();
+                return self.handshake_bytes.add(sender, bytes);
+            }
         };
         if is_awaited {
             let was_awaited = std::mem::replace(&mut self.awaits_answer, sender == Side::Client);
