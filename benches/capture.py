@@ -1,6 +1,7 @@
 #!/usr/bin/env python3
 """The speed and memory of `tlscost capture`, against tshark, on generated captures."""
 
+import contextlib
 import os
 import ssl
 import struct
@@ -21,10 +22,26 @@ REPLY_BYTES = [2_000, 10_000, 30_000, 100_000]
 SEGMENT_BYTES = 1448
 OPEN_AT_ONCE = 100
 FIN, SYN, ACK = 1, 2, 16
-FIELDS = """frame.len frame.time_epoch ip.src ip.dst tcp.stream tcp.srcport tcp.dstport tcp.seq
-    tcp.len tcp.flags tls.record.content_type tls.record.length tls.handshake.type
-    tls.handshake.length tls.handshake.ciphersuite tls.handshake.extensions_server_name
-    tls.handshake.extensions.supported_version tls.handshake.extensions_key_share_group""".split()
+FIELDS = [
+    "frame.len",
+    "frame.time_epoch",
+    "ip.src",
+    "ip.dst",
+    "tcp.stream",
+    "tcp.srcport",
+    "tcp.dstport",
+    "tcp.seq",
+    "tcp.len",
+    "tcp.flags",
+    "tls.record.content_type",
+    "tls.record.length",
+    "tls.handshake.type",
+    "tls.handshake.length",
+    "tls.handshake.ciphersuite",
+    "tls.handshake.extensions_server_name",
+    "tls.handshake.extensions.supported_version",
+    "tls.handshake.extensions_key_share_group",
+]
 
 # Whether the client sent it, and the bytes.
 Flight = tuple[bool, bytes]
@@ -47,10 +64,8 @@ def conversation(folder: Path, reply_bytes: int) -> list[Flight]:
                 target.write(flights[-1][1])
 
     for end in (client, server, client, server):
-        try:
+        with contextlib.suppress(ssl.SSLWantReadError):
             end.do_handshake()
-        except ssl.SSLWantReadError:
-            pass
         carry()
     client.write(b"GET / HTTP/1.1\r\nHost: bench.example\r\n\r\n")
     server.write(bytes(reply_bytes))
@@ -118,7 +133,7 @@ def large_file(tlscost: Tlscost) -> Iterator[Figure]:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         whole, part = folder / "whole.pcap", folder / "part.pcap"
-        request = "req -x509 -newkey rsa:2048 -nodes -subj /CN=bench.example".split()
+        request = ["req", "-x509", "-newkey", "rsa:2048", "-nodes", "-subj", "/CN=bench.example"]
         files = ("-keyout", folder / "key.pem", "-out", folder / "cert.pem")
         common.output(common.program("openssl"), *request, *files)
         kinds = [segments(conversation(folder, size)) for size in REPLY_BYTES]
