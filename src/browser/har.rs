@@ -108,7 +108,7 @@ impl Response {
     /// What crossed the network where that is known, and else the size once decompressed.
     fn bytes(&self) -> u64 {
         let known = |size: &Value| {
-            size.as_f64()
+            super::number(size)
                 .filter(|size| *size >= 0.0)
                 .map(|size| (size as u64).min(u32::MAX.into()))
         };
@@ -128,7 +128,7 @@ mod tests {
             r#"{"log":{"entries":[
                 {"request":{"url":"https://a.test/"},"response":{"bodySize":7,"content":{"size":70}}},
                 {"request":{"url":"data:,x"},"response":{"bodySize":1}},
-                {"request":{"url":"http://a.test/"},"response":{"status":0,"bodySize":-1,"content":{"size":5}}},
+                {"request":{"url":"http://a.test/"},"response":{"status":0,"bodySize":-1,"content":{"size":"5"}}},
                 {"request":{"url":"https://a.test:443/x"},"response":{"bodySize":null}}]}}"#,
         )
         .unwrap();

@@ -13,3 +13,10 @@ mod site;
 pub use chromium::find;
 pub use sampler::{Options, PageSampler};
 pub use shape::{MAX_OBJECTS, Shape};
+
+/// Browsers and their tools write some numbers as strings.
+fn number(value: &serde_json::Value) -> Option<f64> {
+    value
+        .as_f64()
+        .or_else(|| value.as_str()?.trim().parse().ok())
+}

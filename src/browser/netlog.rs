@@ -6,6 +6,7 @@ use std::io::BufRead;
 use anyhow::{Context, Result};
 use serde_json::Value;
 
+use super::number;
 use crate::model::sample::{Burst, Lane};
 use crate::model::trace::Negotiated;
 use crate::wire::{groups, suites};
@@ -138,9 +139,4 @@ fn der_bytes(pem: &str) -> u64 {
         .sum::<u64>()
         * 3
         / 4
-}
-
-/// The log writes large numbers as strings.
-fn number(value: &Value) -> Option<f64> {
-    value.as_f64().or_else(|| value.as_str()?.parse().ok())
 }
