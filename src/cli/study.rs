@@ -24,7 +24,11 @@ static ARGUMENTS: OnceLock<Vec<OsString>> = OnceLock::new();
 
 /// The command line, with any study file turned into flags.
 pub(super) fn arguments() -> Result<Vec<OsString>> {
-    let mut arguments: Vec<OsString> = std::env::args_os().collect();
+    let arguments = expand(std::env::args_os().collect())?;
+    Ok(ARGUMENTS.get_or_init(|| arguments).clone())
+}
+
+pub(super) fn expand(mut arguments: Vec<OsString>) -> Result<Vec<OsString>> {
     if (arguments.get(1)).is_some_and(|command| TAKE_STUDIES.iter().any(|name| command == name)) {
         built_in::add(&mut arguments)?;
         add_study(&mut arguments)?;
@@ -34,7 +38,7 @@ pub(super) fn arguments() -> Result<Vec<OsString>> {
             recalled.transpose()?.into_iter().flatten(),
         );
     }
-    Ok(ARGUMENTS.get_or_init(|| arguments).clone())
+    Ok(arguments)
 }
 
 fn add_study(arguments: &mut Vec<OsString>) -> Result<()> {

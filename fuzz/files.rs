@@ -1,0 +1,88 @@
+//! Targets for the files that users hand over.
+
+use std::fs::File;
+use std::io::Write;
+use std::os::fd::AsRawFd;
+
+use rustix::fs::{MemfdFlags, memfd_create};
+
+use crate::capture::Analyser;
+use crate::capture::file::{Item, Reader};
+use crate::cli::fuzz::command;
+use crate::energy::{log, total};
+use crate::model::text;
+
+const REPORTS: [&str; 5] = ["-v", "--csv", "/dev/null", "--html", "/dev/zero"];
+
+/// Every packet is in one phase. Key logs come inside pcapng.
+pub fn capture(input: &[u8]) {
+    let Ok(mut reader) = Reader::open(input) else {
+        return;
+    };
+    let mut analyser = Analyser::default();
+    while let Ok(Some(item)) = reader.read() {
+        match item {
+            Item::Frame(frame) => drop(analyser.add_frame(&frame)),
+            Item::Keys(log) => drop(analyser.keys.add(&text::decode(log))),
+            Item::Other => {}
+        }
+    }
+    for connection in analyser.finish().map(|finished| finished.connection) {
+        let phases = connection.phases.named();
+        let packets: u64 = phases.map(|(_, phase)| phase.packets.total()).sum();
+        assert_eq!(packets, connection.packets.total());
+    }
+    if is_picked(input) {
+        with_file(input, |path| report(&["capture", path, "--radio", "lte"]));
+    }
+}
+
+/// A log that is accepted has a finite energy.
+pub fn power_log(input: &[u8]) {
+    let options = log::Options {
+        voltage_v: (input.len() & 1 > 0).then_some(3.3),
+        spread: input.len() & 2 > 0,
+        marker: (input.len() & 12 == 12).then(|| "D0".to_owned()),
+        ..log::Options::default()
+    };
+    with_file(input, |path| {
+        if let Ok(measured) = total::measure(path.as_ref(), &options, total::Question::default()) {
+            let total = serde_json::to_value(&measured.total).unwrap();
+            for name in ["duration_s", "energy_j", "mean_power_w"] {
+                assert!(total[name].is_number(), "{total}");
+            }
+            if is_picked(input) {
+                report(&["energy", path]);
+            }
+        }
+    });
+}
+
+/// A dry run contacts nothing and writes no file, whatever the study names.
+pub fn study(input: &[u8]) {
+    with_file(input, |path| command(&["run", path, "--json", "--dry-run"]));
+}
+
+pub fn results(input: &[u8]) {
+    with_file(input, |path| match input.len() % 4 {
+        0 => command(&["diff", path, path, "-v"]),
+        1 => command(&["report", path, path]),
+        2 => command(&["report", path, "--json"]),
+        _ => report(&["report", path]),
+    });
+}
+
+fn report(words: &[&str]) {
+    command(&[words, &REPORTS].concat());
+}
+
+/// A whole command is far slower than its parser, so only some inputs get one.
+fn is_picked(input: &[u8]) -> bool {
+    input.iter().fold(0, |sum, byte| sum ^ byte) < 8
+}
+
+fn with_file(input: &[u8], read: impl FnOnce(&str)) {
+    let mut file = File::from(memfd_create("input", MemfdFlags::CLOEXEC).unwrap());
+    file.write_all(input).unwrap();
+    read(&format!("/proc/self/fd/{}", file.as_raw_fd()));
+}

@@ -1,0 +1,189 @@
+#!/usr/bin/env python3
+"""Builds the fuzzer, makes its seeds, and runs each target in turn.
+
+It needs Debian's libfuzzer-14-dev. Corpora and findings go to target/fuzz/TARGET; add seeds of
+your own to its corpus folder. To replay a finding: FUZZ_TARGET=TARGET target/fuzz/fuzzer FILE
+"""
+
+import argparse
+import contextlib
+import gzip
+import json
+import os
+import shutil
+import socket
+import ssl
+import subprocess
+import sys
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+WORK = ROOT / "target/fuzz"
+TLSCOST = ROOT / "target/debug/tlscost"
+LIBFUZZER = os.environ.get("LIBFUZZER", "/usr/lib/llvm-14/lib/libFuzzer.a")
+COVERAGE = ["level=4", "inline-8bit-counters", "pc-table", "trace-compares"]
+LIMITS = ["-rss_limit_mb=1024", "-malloc_limit_mb=256", "-timeout=30", "-max_len=32768"]
+CHUNKED = b"Transfer-Encoding: chunked\r\n\r\n3;x=y\r\nabc\r\n0\r\nTrailer: 1\r\n\r\n"
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("targets", nargs="*", help=f"of {', '.join(SEEDS)} (default: all)")
+    parser.add_argument("--seconds", type=int, default=300, help="for each target")
+    options = parser.parse_args()
+    if unknown := set(options.targets) - set(SEEDS):
+        parser.error(f"no target {unknown.pop()}")
+    build()
+    return max(fuzz(target, options.seconds) for target in options.targets or SEEDS)
+
+
+def build() -> None:
+    """Only the project's own code is instrumented, so the debug build's dependencies serve."""
+    flags = ["-Copt-level=2", "-Cdebug-assertions", "-Cpasses=sancov-module"]
+    flags += [f"-Cllvm-args=-sanitizer-coverage-{option}" for option in COVERAGE]
+    flags += [f"-Clink-arg={word}" for word in (LIBFUZZER, "-lstdc++", "-lm", "-lc")]
+    for command in (["build"], ["rustc", "--example=fuzz", "--features=fuzz", "--", *flags]):
+        subprocess.run(["cargo", *command], cwd=ROOT, check=True)
+    WORK.mkdir(exist_ok=True)
+    shutil.copy(ROOT / "target/debug/examples/fuzz", WORK / "fuzzer")
+
+
+def fuzz(target: str, seconds: int) -> int:
+    corpus, log = WORK / target / "corpus", WORK / target / "log"
+    corpus.mkdir(parents=True, exist_ok=True)
+    if not (corpus / "seed-0").exists():
+        for number, seed in enumerate(list(SEEDS[target]())):
+            (corpus / f"seed-{number}").write_bytes(seed)
+    with log.open("w") as output:
+        status = subprocess.call(
+            [WORK / "fuzzer", corpus, f"-max_total_time={seconds}", "-close_fd_mask=3", *LIMITS],
+            cwd=corpus.parent,
+            env={**os.environ, "FUZZ_TARGET": target},
+            stdin=subprocess.DEVNULL,
+            stderr=output,
+        )
+    lines = log.read_text(errors="replace").splitlines()
+    ends = [line for line in lines if "DONE" in line or "Test unit written" in line]
+    print(f"{target}: {' '.join(ends) or log}", flush=True)
+    return int(status != 0)
+
+
+def requests() -> Iterator[bytes]:
+    yield b"GET /get_response?size=1 HTTP/1.0\r\nConnection: keep-alive\r\n\r\n"
+    yield b"PUT / HTTP/1.1\r\nExpect: 100-continue\r\nContent-Length: 3, 3\r\n\r\nabc"
+    yield from (b"POST / HTTP/1.1\r\n" + CHUNKED, b"?1024\n", b"0f3a\n")
+
+
+def replies() -> Iterator[bytes]:
+    yield b"HTTP/1.1 103 Hints\r\n\r\nHTTP/1.1 200 OK\r\n" + CHUNKED
+    yield b"HTTP/1.1 302 \r\nLocation: /a\r\nSet-Cookie: a=b\r\nContent-Length: 2\r\n\r\nab"
+    yield from (b"HTTP/1.0 200 OK\r\nConnection: close\r\nA: b\r\n c\r\n\r\nabc", b"10\n")
+
+
+def handshakes() -> Iterator[bytes]:
+    for cipher in ("AES_128_GCM_SHA256", "ECDHE-ECDSA-AES128-SHA", "DHE-RSA-AES128-SHA"):
+        context, sent = ssl.create_default_context(), ssl.MemoryBIO()
+        context.set_ciphers("ALL")
+        context.set_alpn_protocols(["http/1.1"])
+        with contextlib.suppress(ssl.SSLWantReadError):
+            context.wrap_bio(ssl.MemoryBIO(), sent, server_hostname="localhost").do_handshake()
+        hello = sent.read()
+        with serve("--cipher", cipher if "-" in cipher else f"TLS_{cipher}") as port:
+            peer = socket.create_connection(("127.0.0.1", port), timeout=10)
+            with peer, peer.makefile("rb") as answer:
+                peer.sendall(hello)
+                peer.shutdown(socket.SHUT_WR)
+                yield from (hello, answer.read())
+
+
+def orders() -> Iterator[bytes]:
+    old = {"tls": "1.2", "cipher": "TLS_DHE_RSA_WITH_AES_128_CBC_SHA", "dh_bits": 2048}
+    new = {"tls": "1.3", "group": "X25519:P-256", "record_size": 512, "auth": "mutual"}
+    for tls in (
+        None,
+        {**old, "key_type": "rsa-1024", "resume_by": "id"},
+        {**new, "key_type": "ecdsa-p256", "chain_size": 3000},
+        {"auth": "psk", "recorder": "off"},
+    ):
+        psk = {"identity": "a", "key": [1, 2]}
+        profile = {"tls": tls, "connection": "0rtt", "psk": psk, "delay_s": 0, "timeout_s": 1.5}
+        settle = {"settle": {"endpoint": 0, "open": 0}}
+        lines = [{"open": {"profiles": [profile]}}, "count_heap", settle, {"counters": "lab"}]
+        yield "".join(json.dumps(line) + "\n" for line in [*lines, "take_keys"]).encode()
+
+
+def captures() -> Iterator[bytes]:
+    for flags in ("--connection=0rtt", "--tls=1.2 --auth=mutual", "--loss=5% --mtu=600"):
+        whole = made(f"run -n1 --warmup=0 --size=100 --rtt=1ms {flags} --pcap-keys --pcap")
+        yield from (whole, gzip.compress(whole))
+
+
+def power_logs() -> Iterator[bytes]:
+    for head, row in (
+        ("Time (s),Power (W)", "{0}.5,1.{0}"),
+        ("Timestamp(ms),Current(uA),D0-D7", "{0},{0}00,{1}0000000"),
+        ("A title\nDate;Strom [mA];Spannung [V];D0", "2024-03-01 23:59:5{0},25;1,{0};3,3;{1}"),
+        ('"time"\t"energy (mWh)"', "12:00:0{0}\t1{0}e-3"),
+    ):
+        text = "\n".join([head, *(row.format(n, n // 3 % 2) for n in range(9))])
+        yield from (text.encode(), text.encode("utf-16"), gzip.compress(text.encode()))
+
+
+def studies() -> Iterator[bytes]:
+    yield from (path.read_bytes() for path in sorted(ROOT.glob("studies/*-*.toml")))
+    yield b'url = "https://localhost/{size}"\nsize = "1KiB..3KiB:1KiB"\nbudget = "total_s.p95=5ms"'
+    yield b'users = 2\n[[steps]]\nmethod = "POST"\npath = "/a"\nbody = "b"\nheaders = { A = "b" }'
+    yield b'rtt = "9ms"\nbandwidth = "2Mbit/1Mbit"\nloss = "1%"\nradio = "lte"\nbattery = "1mAh@3V"'
+
+
+def results() -> Iterator[bytes]:
+    (WORK / "seed.pcapng").write_bytes(next(captures()))
+    (WORK / "seed.csv").write_bytes(next(power_logs()))
+    with serve() as port:
+        for command in (
+            "run -n2 --warmup=0 --tls=1.3 --radio=lte --rtt=1ms",
+            "load -n2 --window=50ms -c1 --tls=1.3",
+            "crypto -n2 --size=16 --duration=100ms SHA-256 X25519",
+            "advise -n1 --warmup=0 --policy=post-quantum",
+            "capture seed.pcapng --radio=lte",
+            "energy seed.csv",
+            f"scan 127.0.0.1:{port}",
+        ):
+            yield made(f"{command} -o")
+
+
+def made(command: str) -> bytes:
+    """The file that a command writes, given the flag that names it last."""
+    path = WORK / "made"
+    path.unlink(missing_ok=True)
+    words = [*command.split(), path.name, "-q"]
+    subprocess.run([TLSCOST, *words], cwd=WORK, check=True, stdout=subprocess.DEVNULL)
+    return path.read_bytes()
+
+
+@contextlib.contextmanager
+def serve(*flags: str) -> Iterator[int]:
+    ports = [f"--{name}-port=0" for name in ("http", "https", "control")]
+    command = [str(TLSCOST), "serve", "--json", "-q", *ports, *flags]
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as server:
+        try:
+            assert server.stdout is not None
+            yield json.loads(server.stdout.readline())["https_port"]
+        finally:
+            server.terminate()
+
+
+SEEDS: dict[str, Callable[[], Iterator[bytes]]] = {
+    "request": requests,
+    "reply": replies,
+    "handshake": handshakes,
+    "control": orders,
+    "capture": captures,
+    "power_log": power_logs,
+    "study": studies,
+    "results": results,
+}
+
+if __name__ == "__main__":
+    sys.exit(main())
