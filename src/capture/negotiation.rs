@@ -17,7 +17,7 @@ pub struct Negotiation {
     pub answer: Option<ServerHello>,
     pub offered_early_data: bool,
     pub has_early_data: bool,
-    has_retry: bool,
+    pub has_retry: bool,
     has_key_exchange: bool,
     has_client_certificate: bool,
     group: Option<u16>,

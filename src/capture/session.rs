@@ -171,6 +171,9 @@ impl Session {
             }
             HANDSHAKE if peer.encrypts => self.take_old_finished(sender, record, keys),
             HANDSHAKE => {
+                if self.negotiation.has_retry && self.negotiation.answer.is_none() {
+                    timeline.void_early_data();
+                }
                 self.join(sender, &record.body, record.span.last, keys);
                 self.peers[sender as usize].is_damaged |= record.has_hole;
                 Content::Handshake

@@ -62,6 +62,12 @@ impl Timeline {
         };
     }
 
+    /// After a HelloRetryRequest the server skips early data (RFC 8446 section 4.2.10), so the
+    /// request is still to come.
+    pub fn void_early_data(&mut self) {
+        (self.request, self.last_data) = (None, None);
+    }
+
     pub fn end_handshake(&mut self, moment: Moment) {
         self.handshake_end.get_or_insert(moment);
     }

@@ -140,6 +140,30 @@ fn early_data_is_no_part_of_the_handshake() {
 }
 
 #[test]
+fn a_retry_voids_early_data() {
+    let mut peers = Peers::new(SslVersion::TLS1_3, |side, builder| {
+        builder.set_max_early_data(1000).unwrap();
+        let groups = ["X25519:P-256", "P-256"][side];
+        builder.set_groups_list(groups).unwrap()
+    });
+    peers.full();
+    let file = pcap(&Tcp::default().whole(&peers.resumed(true)));
+    let keys = save(peers.keys().as_bytes());
+    for flags in [&[][..], &["--keylog", path(&keys)]] {
+        let summary = summary(&file, flags);
+        let (tls, metrics) = (
+            &summary["connections"][0]["tls"],
+            &summary["cases"][0]["metrics"],
+        );
+        assert_eq!(tls["early_data_offered"], true);
+        assert_eq!(tls["hello_retry_request"], true);
+        // TCP, two hellos and the request.
+        assert_eq!(metrics["round_trips"]["median"], 4.0);
+        assert!(metrics["handshake_s"]["median"].as_f64() > Some(0.1));
+    }
+}
+
+#[test]
 fn a_retry_costs_a_gap_on_each_side() {
     let mut peers = Peers::new(SslVersion::TLS1_3, |side, builder| {
         builder

@@ -118,7 +118,8 @@ impl Peers {
         let mut request = [0; REQUEST.len()];
         if sends_early {
             client.write_early_data(REQUEST).unwrap();
-            assert_eq!(server.read_early_data(&mut request).unwrap(), REQUEST.len());
+        }
+        if sends_early && server.read_early_data(&mut request).unwrap() == REQUEST.len() {
             client.do_handshake().unwrap();
             assert_eq!(server.read_early_data(&mut request).unwrap(), 0);
         } else {
