@@ -17,7 +17,6 @@ use crate::advise::{Job, Policy, Today};
 use crate::client::{Options, Pin};
 use crate::commands::advise::{self, Verdict};
 use crate::energy::radio::Radio;
-use crate::host::files::{self, Readers};
 use crate::host::interrupt;
 use crate::http::target::Target;
 use crate::lab::DEFAULT_SIZE;
@@ -287,25 +286,15 @@ fn present(
     flags: &OutputFlags,
     paths: &FileFlags,
 ) -> Result<Status> {
-    if flags.json {
-        output::print_json(summary)?;
+    let printed = if flags.json {
+        output::print_json(summary)
     } else {
-        output::print(&report::advise::terminal(summary, flags.verbose))?;
-    }
-    if let Some(path) = &paths.html {
-        files::replace(
-            path,
-            report::advise::page(summary, repeat).as_bytes(),
-            Readers::Everyone,
-        )?;
-    }
-    if let Some(path) = &paths.csv {
-        files::replace(
-            path,
-            &report::advise::csv(&summary.body.advice)?,
-            Readers::Everyone,
-        )?;
-    }
+        output::print(&report::advise::terminal(summary, flags.verbose))
+    };
+    printed.and(paths.write_reports(
+        || report::advise::csv(&summary.body.advice),
+        || Ok(report::advise::page(summary, repeat)),
+    ))?;
     Ok(conclude(
         &summary.warnings,
         !summary.body.advice.ranking.is_empty(),

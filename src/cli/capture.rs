@@ -13,7 +13,6 @@ use crate::capture::summary::Capture;
 use crate::commands::capture::read::{self, Filter, STANDARD_INPUT};
 use crate::commands::capture::{self, saved};
 use crate::commands::energy::{Request, UNUSABLE_LOG};
-use crate::host::files::{self, Readers};
 use crate::host::interrupt;
 use crate::model::UsageError;
 use crate::model::summary::Summary;
@@ -96,20 +95,14 @@ pub(super) fn execute(args: Args) -> Result<Status> {
         .transpose()?;
     interrupt::catch()?;
     let recording = read::capture(&args.file, keys, &filter)?;
-    if let Some(path) = &args.files.output {
+    // A capture from a pipe cannot be read again, so it is shown even if it cannot be saved.
+    let saved = args.files.output.as_deref().map_or(Ok(()), |path| {
         let mut writer = Writer::create(path, args.files.force, &header)?;
-        saved::write(
-            &mut writer,
-            &recording,
-            baseline.as_ref(),
-            start.elapsed().as_secs_f64(),
-        )?;
-    }
-    present(
-        &capture::summarise(header, recording, baseline, &request)?,
-        &args.output,
-        &args.files,
-    )
+        let elapsed_s = start.elapsed().as_secs_f64();
+        saved::write(&mut writer, &recording, baseline.as_ref(), elapsed_s)
+    });
+    let summary = capture::summarise(header, recording, baseline, &request)?;
+    saved.and(present(&summary, &args.output, &args.files))
 }
 
 /// Gives the output again from saved results. Several files are set side by side.
@@ -182,21 +175,7 @@ fn refuse_cpu_models(request: &Request) -> Result<(), UsageError> {
 }
 
 fn present(summary: &Summary<Capture>, flags: &OutputFlags, files: &FileFlags) -> Result<Status> {
-    if flags.json {
-        output::print_json(summary)?;
-    } else {
-        output::print(&report::capture::terminal::render(
-            &summary.body,
-            flags.verbose,
-        )?)?;
-        if flags.verbose {
-            for finished in summary.body.connections.iter() {
-                output::print(&report::capture::terminal::connection(
-                    &finished?.connection,
-                ))?;
-            }
-        }
-    }
+    let printed = print(summary, flags);
     let is_unmeasured = summary
         .warnings
         .iter()
@@ -204,20 +183,10 @@ fn present(summary: &Summary<Capture>, flags: &OutputFlags, files: &FileFlags) -
     if !flags.quiet || is_unmeasured {
         output::warn(&summary.warnings);
     }
-    if let Some(path) = &files.csv {
-        files::replace(
-            path,
-            &report::capture::csv::render(&summary.body)?,
-            Readers::Everyone,
-        )?;
-    }
-    if let Some(path) = &files.html {
-        files::replace(
-            path,
-            report::capture::html::render(summary)?.as_bytes(),
-            Readers::Everyone,
-        )?;
-    }
+    printed.and(files.write_reports(
+        || report::capture::csv::render(&summary.body),
+        || Ok(report::capture::html::render(summary)?),
+    ))?;
     Ok(if interrupt::is_raised() {
         Status::Interrupted
     } else if is_unmeasured {
@@ -225,4 +194,18 @@ fn present(summary: &Summary<Capture>, flags: &OutputFlags, files: &FileFlags) -
     } else {
         Status::Done
     })
+}
+
+fn print(summary: &Summary<Capture>, flags: &OutputFlags) -> Result<()> {
+    use report::capture::terminal;
+    if flags.json {
+        return output::print_json(summary);
+    }
+    output::print(&terminal::render(&summary.body, flags.verbose)?)?;
+    if flags.verbose {
+        for finished in summary.body.connections.iter() {
+            output::print(&terminal::connection(&finished?.connection))?;
+        }
+    }
+    Ok(())
 }

@@ -144,7 +144,8 @@ pub(super) fn main() -> ExitCode {
         Err(help) if !help.use_stderr() => (State::Unknown, help.to_string()),
         Err(error) => unknown(&first_paragraph(&error.to_string())),
     };
-    let state = output::print(&text).map_or(State::Unknown, |()| state);
+    let printed = output::print(&text).inspect_err(|error| _ = super::explain(error));
+    let state = printed.map_or(State::Unknown, |()| state);
     state.exit_status().into()
 }
 

@@ -12,7 +12,6 @@ use super::flags::{FileFlags, OutputFlags};
 use super::{Status, output, require};
 use crate::energy::battery::Battery;
 use crate::energy::total::{self, Idle, Measured, Question, Total};
-use crate::host::files::{self, Readers};
 use crate::host::interrupt;
 use crate::model::FORMAT;
 use crate::model::entry::{Entry, Header};
@@ -110,23 +109,11 @@ pub(super) fn execute(args: Args) -> Result<Status> {
         command: "energy".to_owned(),
         ..Plan::default()
     });
-    if let Some(path) = &args.files.output {
-        let mut writer = Writer::create(path, args.files.force, &header)?;
-        let mut append = |kind: &str, value| {
-            writer.append(&Entry::Record {
-                kind: kind.to_owned(),
-                value,
-            })
-        };
-        append(LOG_RECORD, serde_json::to_value(&measured)?)?;
-        for pulse in &measured.pulses {
-            append(PULSE_RECORD, serde_json::to_value(pulse)?)?;
-        }
-        writer.append(&Entry::End {
-            elapsed_s: start.elapsed().as_secs_f64(),
-        })?;
-    }
-    present(&[(header, measured)], &args.output, &args.files)
+    let saved = args.files.output.as_deref().map_or(Ok(()), |path| {
+        let writer = Writer::create(path, args.files.force, &header)?;
+        save(writer, &measured, start.elapsed().as_secs_f64())
+    });
+    saved.and(present(&[(header, measured)], &args.output, &args.files))
 }
 
 /// Gives the output again from saved results, one after the other.
@@ -149,6 +136,20 @@ pub(super) fn replay(
 
 pub(super) fn schema(generator: schemars::SchemaGenerator) -> schemars::Schema {
     generator.into_root_schema_for::<Summary<Body>>()
+}
+
+fn save(mut writer: Writer, measured: &Measured, elapsed_s: f64) -> Result<()> {
+    let mut append = |kind: &str, value| {
+        writer.append(&Entry::Record {
+            kind: kind.to_owned(),
+            value,
+        })
+    };
+    append(LOG_RECORD, serde_json::to_value(measured)?)?;
+    for pulse in &measured.pulses {
+        append(PULSE_RECORD, serde_json::to_value(pulse)?)?;
+    }
+    writer.append(&Entry::End { elapsed_s })
 }
 
 fn saved(reader: Reader) -> Result<Measured> {
@@ -185,19 +186,14 @@ fn present(logs: &[(Header, Measured)], flags: &OutputFlags, paths: &FileFlags) 
             results: totals.clone().filter(|_| logs.len() > 1).collect(),
         },
     };
-    if flags.json {
-        output::print_json(&summary)?;
+    let printed = if flags.json {
+        output::print_json(&summary)
     } else {
-        output::print(&totals.map(report::terminal).collect::<Vec<_>>().join("\n"))?;
-    }
+        output::print(&totals.map(report::terminal).collect::<Vec<_>>().join("\n"))
+    };
     if !flags.quiet {
         output::warn(&summary.warnings);
     }
-    if let Some(path) = &paths.csv {
-        files::replace(path, &report::table(logs)?, Readers::Everyone)?;
-    }
-    if let Some(path) = &paths.html {
-        files::replace(path, report::page(logs).as_bytes(), Readers::Everyone)?;
-    }
+    printed.and(paths.write_reports(|| report::table(logs), || Ok(report::page(logs))))?;
     Ok(Status::Done)
 }

@@ -8,6 +8,9 @@ mod diff;
 mod energy;
 mod exec;
 mod flags;
+#[cfg(feature = "fuzz")]
+#[path = "../../fuzz/cli.rs"]
+pub mod fuzz;
 mod link_child;
 mod list;
 mod load;
@@ -89,8 +92,9 @@ pub fn main() -> ExitCode {
     {
         return check::main();
     }
-    let outcome =
-        study::arguments().and_then(|arguments| execute(Cli::parse_from(arguments).command));
+    let outcome = (interrupt::install().map_err(Into::into))
+        .and_then(|()| study::arguments())
+        .and_then(|arguments| execute(Cli::parse_from(arguments).command));
     let status = outcome.unwrap_or_else(|error| explain(&error));
     ExitCode::from(status as u8)
 }

@@ -58,8 +58,8 @@ pub(super) fn execute(
         readers.len() == 1 || flags.energy.power.power.is_none(),
         "--power joins a log to one result file, not several",
     )?;
+    interrupt::catch()?;
     if readers.iter().all(report::holds_samples) {
-        interrupt::catch()?;
         return present(report::read(readers, flags.wanted())?, &flags);
     }
     let command = readers[0].header.plan.command.clone();

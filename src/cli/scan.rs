@@ -12,7 +12,6 @@ use super::flags::{FileFlags, OutputFlags, parse_positive_duration};
 use super::{Status, explain, output};
 use crate::client::{Options, Pin};
 use crate::commands::scan::{self, Collection};
-use crate::host::files::{self, Readers};
 use crate::host::interrupt;
 use crate::http::target::{self, Target};
 use crate::model::UsageError;
@@ -168,21 +167,16 @@ fn present(
     files: &FileFlags,
 ) -> Result<Status> {
     let hosts = summary.body.hosts();
-    if flags.json {
-        output::print_json(summary)?;
+    let printed = if flags.json {
+        output::print_json(summary)
     } else {
-        output::print(&report::terminal(hosts, flags.verbose))?;
-    }
+        output::print(&report::terminal(hosts, flags.verbose))
+    };
     if !flags.quiet {
         output::warn(&summary.warnings);
     }
-    if let Some(path) = &files.csv {
-        files::replace(path, &report::csv(hosts)?, Readers::Everyone)?;
-    }
-    if let Some(path) = &files.html {
-        let page = report::html(summary, Some(&header.repeat));
-        files::replace(path, page.as_bytes(), Readers::Everyone)?;
-    }
+    let page = || Ok(report::html(summary, Some(&header.repeat)));
+    printed.and(files.write_reports(|| report::csv(hosts), page))?;
     let mut status = Status::Done;
     for host in hosts {
         if let Some(error) = &host.error {

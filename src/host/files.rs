@@ -37,10 +37,19 @@ pub enum Readers {
 
 /// Replaces a file in one step, so that no reader and no crash sees half of it.
 pub fn replace(path: &Path, contents: &[u8], readers: Readers) -> Result<()> {
-    let write = || -> std::io::Result<()> {
+    replace_with(path, readers, |file| Ok(file.write_all(contents)?))
+}
+
+/// As [`replace`], for contents that are too large to hold.
+pub fn replace_with(
+    path: &Path,
+    readers: Readers,
+    fill: impl FnOnce(&mut File) -> Result<()>,
+) -> Result<()> {
+    let write = || -> Result<()> {
         // Renaming would replace a device or a link, such as /dev/stdout, instead of writing to it.
         if path.symlink_metadata().is_ok_and(|found| !found.is_file()) {
-            return std::fs::write(path, contents);
+            return fill(&mut File::create(path)?);
         }
         let folder = path
             .parent()
@@ -48,9 +57,9 @@ pub fn replace(path: &Path, contents: &[u8], readers: Readers) -> Result<()> {
         let mut file = tempfile::Builder::new()
             .permissions(Permissions::from_mode(readers as u32))
             .tempfile_in(folder.unwrap_or(Path::new(".")))?;
-        file.write_all(contents)?;
+        fill(file.as_file_mut())?;
         file.as_file().sync_all()?;
-        file.persist(path)?;
+        file.persist(path).map_err(|refusal| refusal.error)?;
         Ok(())
     };
     write().with_context(|| format!("cannot write {}", path.display()))

@@ -1,6 +1,5 @@
 //! Reads a result file one entry at a time, whatever its size.
 
-use std::fs::File;
 use std::io::{BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
 
@@ -9,7 +8,7 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 use super::OPENING;
-use crate::host::interrupt;
+use crate::host::interrupt::{self, Input};
 use crate::model::FORMAT;
 use crate::model::entry::{Entry, Header};
 use crate::model::summary::Warning;
@@ -36,7 +35,7 @@ impl Reader {
     pub fn open(path: &Path) -> Result<Self> {
         let open = || -> Result<Self> {
             let mut lines = Lines {
-                source: BufReader::with_capacity(BUFFER_BYTES, File::open(path)?),
+                source: BufReader::with_capacity(BUFFER_BYTES, Input::open(path)?),
                 path: path.to_owned(),
                 line: Vec::new(),
                 number: 0,
@@ -63,7 +62,6 @@ impl Reader {
     }
 
     fn read_entry(&mut self) -> Result<Option<Entry>> {
-        interrupt::check()?;
         if !self.lines.advance()? {
             return Ok(None);
         }
@@ -107,7 +105,7 @@ impl Iterator for Reader {
 }
 
 struct Lines {
-    source: BufReader<File>,
+    source: BufReader<Input>,
     path: PathBuf,
     line: Vec<u8>,
     number: u64,
@@ -123,6 +121,7 @@ impl Lines {
             let count = (&mut self.source)
                 .take(MAX_LINE_BYTES)
                 .read_until(b'\n', &mut self.line)? as u64;
+            interrupt::check()?;
             ensure!(
                 count < MAX_LINE_BYTES,
                 "line {} is longer than the limit of 64 MiB",

@@ -4,7 +4,6 @@ use std::fs::{File, OpenOptions, TryLockError};
 use std::io::{self, ErrorKind, Write};
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow, bail};
@@ -105,8 +104,6 @@ impl Writer {
         if is_regular && is_locked_by_another(&file) {
             bail!("another run is writing {}", path.display());
         }
-        // Once this signal is caught, passing `ulimit -f` is an error and not the process's end.
-        signal_hook::flag::register(signal_hook::consts::SIGXFSZ, Arc::default())?;
         Ok(Self {
             file,
             path: path.to_owned(),

@@ -16,7 +16,6 @@ use super::flags::{FileFlags, OutputFlags, parse_positive_duration};
 use super::{Status, explain, output, require};
 use crate::commands::crypto::{self, Outcome, Request, Subject};
 use crate::energy::board::Board;
-use crate::host::files::{Readers, replace};
 use crate::host::interrupt;
 use crate::model::entry::Entry;
 use crate::model::plan::{Plan, Sampling};
@@ -241,20 +240,15 @@ fn progress(is_quiet: bool) -> impl FnMut(&Entry) {
 
 fn present(runs: &[Tally], flags: &OutputFlags, files: &FileFlags) -> Result<Status> {
     let summaries: Vec<Summary<Costs>> = runs.iter().map(Tally::summary).collect();
-    match &summaries[..] {
+    let printed = match &summaries[..] {
         all if flags.json => output::print_json(&summary::join(all)),
         [only] => output::print(&report::text(only, flags.verbose)),
         several => output::print(&report::side_by_side(several)),
-    }?;
+    };
     if !flags.quiet {
         summaries.iter().for_each(|run| output::warn(&run.warnings));
     }
-    if let Some(path) = &files.csv {
-        replace(path, &report::csv(runs)?, Readers::Everyone)?;
-    }
-    if let Some(path) = &files.html {
-        replace(path, report::page(&summaries).as_bytes(), Readers::Everyone)?;
-    }
+    printed.and(files.write_reports(|| report::csv(runs), || Ok(report::page(&summaries))))?;
     let mut results = summaries.iter().flat_map(|run| &run.body.results);
     let measured = results.find_map(|cost| cost.rate());
     measured

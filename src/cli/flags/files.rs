@@ -6,6 +6,7 @@ use anyhow::{Context, Result};
 use rustix::fs::Access;
 
 use crate::cli::{require, study};
+use crate::host::files::{self, Readers};
 use crate::model::FORMAT;
 use crate::model::entry::Header;
 use crate::model::plan::Plan;
@@ -68,6 +69,18 @@ impl FileFlags {
             places.push(place);
         }
         Ok(())
+    }
+
+    /// Writes the reports that were asked for. One that fails does not cost the other.
+    pub fn write_reports(
+        &self,
+        csv: impl FnOnce() -> Result<Vec<u8>>,
+        html: impl FnOnce() -> Result<String>,
+    ) -> Result<()> {
+        let table = |path| files::replace(path, &csv()?, Readers::Everyone);
+        let page = |path| files::replace(path, html()?.as_bytes(), Readers::Everyone);
+        let table = self.csv.as_deref().map_or(Ok(()), table);
+        table.and(self.html.as_deref().map_or(Ok(()), page))
     }
 
     /// The header for a run that starts now, with the label and the command that repeats it.

@@ -13,7 +13,6 @@ use crate::client::Options;
 use crate::client::load::Watched;
 use crate::commands::load::{self, Order};
 use crate::commands::run;
-use crate::host::files::{self, Readers};
 use crate::host::{clock, interrupt, machine};
 use crate::model::UsageError;
 use crate::model::entry::Entry;
@@ -262,11 +261,11 @@ fn present(
     flags: &OutputFlags,
     files: &FileFlags,
 ) -> Result<Status> {
-    match summaries {
-        [summary] if flags.json => output::print_json(summary)?,
-        _ if flags.json => output::print_json(&summaries)?,
-        _ => output::print(&report::text(summaries, flags.verbose))?,
-    }
+    let printed = match summaries {
+        [summary] if flags.json => output::print_json(summary),
+        _ if flags.json => output::print_json(&summaries),
+        _ => output::print(&report::text(summaries, flags.verbose)),
+    };
     let is_measured = summaries.iter().all(|summary| summary.body.is_measured());
     // Even a quiet run must say why it failed.
     if !flags.quiet || !is_measured {
@@ -274,16 +273,8 @@ fn present(
             .iter()
             .for_each(|summary| output::warn(&summary.warnings));
     }
-    if let Some(path) = &files.csv {
-        files::replace(path, &report::csv(summaries)?, Readers::Everyone)?;
-    }
-    if let Some(path) = &files.html {
-        files::replace(
-            path,
-            report::html(summaries, repeat).as_bytes(),
-            Readers::Everyone,
-        )?;
-    }
+    let page = || Ok(report::html(summaries, repeat));
+    printed.and(files.write_reports(|| report::csv(summaries), page))?;
     Ok(if is_measured {
         Status::Done
     } else {

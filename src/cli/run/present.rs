@@ -104,15 +104,16 @@ pub fn print_or_save<Body: serde::Serialize>(
     text: impl FnOnce() -> String,
     markdown: Option<(&Path, String)>,
 ) -> Result<()> {
-    match &markdown {
-        _ if flags.json => output::print_json(summary)?,
-        Some((path, markdown)) if *path == Path::new(STDOUT) => output::print(markdown)?,
-        _ => output::print(&text())?,
-    }
-    match markdown.filter(|(path, _)| *path != Path::new(STDOUT)) {
+    let printed = match &markdown {
+        _ if flags.json => output::print_json(summary),
+        Some((path, markdown)) if *path == Path::new(STDOUT) => output::print(markdown),
+        _ => output::print(&text()),
+    };
+    let saved = match markdown.filter(|(path, _)| *path != Path::new(STDOUT)) {
         Some((path, markdown)) => files::replace(path, markdown.as_bytes(), Readers::Everyone),
         None => Ok(()),
-    }
+    };
+    printed.and(saved)
 }
 
 /// Tells the warnings and picks the exit status. Even a quiet run must say why it failed.

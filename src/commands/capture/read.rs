@@ -8,14 +8,13 @@ use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, ensure};
-use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
 use super::Recording;
 use crate::capture::connection::Connection;
 use crate::capture::file::{self, Item, Reader};
 use crate::capture::link::{self, UnknownLink};
 use crate::capture::{Analyser, Finished, Keys};
-use crate::host::interrupt;
+use crate::host::interrupt::{self, Input};
 use crate::model::summary::Warning;
 use crate::model::text;
 use crate::model::units::plural;
@@ -192,33 +191,13 @@ fn address(host: &str) -> Option<IpAddr> {
 }
 
 fn open(path: &Path) -> Result<Reader<'static>> {
-    let file = if path == STANDARD_INPUT {
-        io::stdin().as_fd().try_clone_to_owned()?.into()
+    Ok(Reader::open(if path == STANDARD_INPUT {
+        Input(io::stdin().as_fd().try_clone_to_owned()?.into())
     } else {
-        File::open(path)?
-    };
-    Ok(Reader::open(UntilInterrupted(file))?)
+        Input::open(path)?
+    })?)
 }
 
 fn refuse(link: UnknownLink) -> anyhow::Error {
     anyhow!("it has the unknown {link}. Known are {}", link::KNOWN)
-}
-
-/// Ends at Ctrl-C, also while a pipe is silent.
-struct UntilInterrupted(File);
-
-impl Read for UntilInterrupted {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        const PATIENCE: Timespec = Timespec {
-            tv_sec: 0,
-            tv_nsec: 100_000_000,
-        };
-        while !interrupt::is_raised() {
-            match poll(&mut [PollFd::new(&self.0, PollFlags::IN)], Some(&PATIENCE)) {
-                Ok(0) | Err(rustix::io::Errno::INTR) => {}
-                _ => return self.0.read(buffer),
-            }
-        }
-        Ok(0)
-    }
 }

@@ -1,18 +1,19 @@
 //! A log's bytes, whether it was saved compressed or as UTF-16.
 
-use std::fs::File;
 use std::io::{self, Cursor, Read};
 use std::path::Path;
 
 use anyhow::{Result, bail, ensure};
 use encoding_rs::{Decoder, Encoding, UTF_16BE, UTF_16LE};
 
+use crate::host::interrupt::Input;
+
 /// The header and the first rows must lie in this much of the file.
 const HEAD_BYTES: u64 = 1 << 20;
 
 /// The first whole lines, and the whole log from its start.
 pub fn open(path: &Path) -> Result<(Vec<u8>, Box<dyn Read>)> {
-    let (mut head, mut whole) = peek(File::open(path)?)?;
+    let (mut head, mut whole) = peek(Input::open(path)?)?;
     if head.starts_with(b"\x1f\x8b") {
         (head, whole) = peek(flate2::read::MultiGzDecoder::new(whole))?;
     }

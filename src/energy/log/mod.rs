@@ -15,6 +15,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use self::heading::{Quantity, Unit};
+use crate::host::interrupt;
 use crate::model::summary::Warning;
 use crate::model::units::plural;
 
@@ -137,7 +138,9 @@ pub fn read(path: &Path, options: &Options, take: impl FnMut(Step)) -> Result<Re
         let layout = choose::layout(&table, &file_name, options)?;
         rows::read(whole, &table, layout, options, take)
     };
-    read().with_context(|| format!("cannot use {}", path.display()))
+    let reading = read();
+    interrupt::check()?;
+    reading.with_context(|| format!("cannot use {}", path.display()))
 }
 
 impl Reading {

@@ -9,7 +9,6 @@ use super::choose::{Clock, Column, Layout, UNIX_TIMES_S};
 use super::steps::{Row, Stepper};
 use super::table::{Table, split};
 use super::{Decimal, Options, Reading, Step};
-use crate::host::interrupt;
 use crate::model::summary::Warning;
 use crate::model::units::plural;
 
@@ -37,7 +36,6 @@ pub fn read(
     let mut buffer = Vec::new();
     let mut is_at_end = false;
     while !is_at_end {
-        interrupt::check()?;
         is_at_end = bytes.by_ref().take(CHUNK_BYTES).read_to_end(&mut buffer)? == 0;
         if is_at_end {
             buffer.push(table.line_break);

@@ -9,6 +9,7 @@ use anyhow::{Context, Result};
 use serde_json::{Map, Value};
 
 use super::{number, text};
+use crate::host::files::{self, Readers};
 use crate::model::entry::{Entry, Header};
 use crate::model::plan::Case;
 use crate::model::sample::{Cause, Sample, Stage};
@@ -73,8 +74,8 @@ impl Samples {
     }
 
     pub fn finish(self) -> Result<()> {
-        let failure = format!("cannot write {}", self.path.display());
-        self.copy_rows().context(failure)
+        let path = self.path.clone();
+        files::replace_with(&path, Readers::Everyone, |file| self.copy_rows(file))
     }
 
     fn add_row(&mut self, run: usize, sample: &Sample) -> Result<()> {
@@ -111,11 +112,11 @@ impl Samples {
     }
 
     /// A row is one line, since [`text`] leaves no line break in a cell.
-    fn copy_rows(self) -> Result<()> {
+    fn copy_rows(self, file: &mut File) -> Result<()> {
         let mut spool = self.rows.into_inner().map_err(|error| error.into_error())?;
         spool.rewind()?;
         let mut lines = BufReader::new(spool).lines();
-        let mut file = BufWriter::new(File::create(&self.path)?);
+        let mut file = BufWriter::new(file);
         file.write_all(&super::table(&self.columns, [])?)?;
         for (rows, width) in self.widths {
             let padding = ",".repeat(self.columns.len() - width);
