@@ -13,6 +13,7 @@ mod apache;
 mod gnutls_serv;
 mod go;
 mod nginx;
+mod nginx_bytes;
 
 // Their clients against our lab server.
 mod curl;

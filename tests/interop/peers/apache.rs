@@ -1,49 +1,24 @@
 //! Apache httpd with mod_ssl. It serves `/page`.
 
-use super::process::{Daemon, program};
+use std::process::Command;
+
+use super::process::program;
 use super::site::Site;
-use super::{Config, Request, logged_requests, on_off};
-use crate::support::free_port;
+use super::web::{Program, WebServer};
+use super::{Config, on_off};
 
 const MODULES: &str = "/usr/lib/apache2/modules";
 
-pub struct Apache {
-    pub daemon: Daemon,
-    pub site: Site,
-    pub http_port: u16,
-    pub https_port: u16,
-}
+pub type Apache = WebServer<Httpd>;
+pub struct Httpd;
 
-impl Apache {
-    pub fn start(config: &Config) -> Self {
-        let site = Site::new(config.key);
-        let (http_port, https_port) = (free_port(), free_port());
-        let file = site.write(
-            "httpd.conf",
-            configuration(config, &site, http_port, https_port),
-        );
+impl Program for Httpd {
+    fn command(config: &Config, site: &Site, http_port: u16, https_port: u16) -> Command {
+        let text = configuration(config, site, http_port, https_port);
+        let file = site.write("httpd.conf", text);
         let mut command = program("apache2");
         command.args(["-D", "FOREGROUND", "-d", &site.path(""), "-f", &file]);
-        let daemon = Daemon::start(&mut command, site.path("output").into(), https_port);
-        Self {
-            daemon,
-            site,
-            http_port,
-            https_port,
-        }
-    }
-
-    pub fn http(&self, path: &str) -> String {
-        format!("http://127.0.0.1:{}{path}", self.http_port)
-    }
-
-    pub fn https(&self, path: &str) -> String {
-        format!("https://127.0.0.1:{}{path}", self.https_port)
-    }
-
-    /// The access log, which must hold exactly `count` requests. Threads write it in any order.
-    pub fn requests(&self, count: usize) -> Vec<Request> {
-        logged_requests(&self.site, count)
+        command
     }
 }
 

@@ -10,6 +10,7 @@ pub mod go;
 pub mod nginx;
 pub mod process;
 pub mod site;
+pub mod web;
 
 use site::Key;
 
@@ -102,17 +103,6 @@ impl Request {
     pub fn resumed(&self) -> bool {
         matches!(self.resumption.as_str(), "r" | "Resumed")
     }
-}
-
-/// Waits for `count` requests in the log, which is written after the reply, and allows no more.
-fn logged_requests(site: &site::Site, count: usize) -> Vec<Request> {
-    let read = || std::fs::read_to_string(site.path("access.log")).unwrap_or_default();
-    process::wait_until(|| read().matches('\n').count() >= count);
-    let log = read();
-    assert_eq!(log.lines().count(), count, "requests in the log:\n{log}");
-    log.lines()
-        .map(|line| serde_json::from_str(line).expect(line))
-        .collect()
 }
 
 fn on_off(is_on: bool) -> &'static str {

@@ -3,48 +3,23 @@
 //! It serves `/page`, the same as `/chunked` and `/until-close`, `/empty` (204) and `/moved`
 //! (to `/page`), and stores what is `PUT` under `/upload/` in the site's `www/upload/`.
 
-use super::process::{Daemon, program};
+use std::process::Command;
+
+use super::process::program;
 use super::site::Site;
-use super::{Config, Request, logged_requests, on_off};
-use crate::support::free_port;
+use super::web::{Program, WebServer};
+use super::{Config, on_off};
 
-pub struct Nginx {
-    pub daemon: Daemon,
-    pub site: Site,
-    pub http_port: u16,
-    pub https_port: u16,
-}
+pub type Nginx = WebServer<Httpd>;
+pub struct Httpd;
 
-impl Nginx {
-    pub fn start(config: &Config) -> Self {
-        let site = Site::new(config.key);
-        let (http_port, https_port) = (free_port(), free_port());
-        let file = site.write(
-            "nginx.conf",
-            configuration(config, &site, http_port, https_port),
-        );
+impl Program for Httpd {
+    fn command(config: &Config, site: &Site, http_port: u16, https_port: u16) -> Command {
+        let text = configuration(config, site, http_port, https_port);
+        let file = site.write("nginx.conf", text);
         let mut command = program("nginx");
         command.args(["-e", "stderr", "-p", &site.path(""), "-c", &file]);
-        let daemon = Daemon::start(&mut command, site.path("output").into(), https_port);
-        Self {
-            daemon,
-            site,
-            http_port,
-            https_port,
-        }
-    }
-
-    pub fn http(&self, path: &str) -> String {
-        format!("http://127.0.0.1:{}{path}", self.http_port)
-    }
-
-    pub fn https(&self, path: &str) -> String {
-        format!("https://127.0.0.1:{}{path}", self.https_port)
-    }
-
-    /// The access log, which must hold exactly `count` requests.
-    pub fn requests(&self, count: usize) -> Vec<Request> {
-        logged_requests(&self.site, count)
+        command
     }
 }
 
