@@ -1,26 +1,22 @@
 //! The lab's own certificate authority.
 
-use std::ffi::CStr;
 use std::net::IpAddr;
-use std::ptr::{null, null_mut};
+use std::ptr::null;
 
-use anyhow::{Context, Result, bail, ensure};
-use foreign_types::ForeignType;
+use anyhow::{Result, bail, ensure};
+use jiff::Timestamp;
 use openssl::asn1::{Asn1Integer, Asn1Object, Asn1OctetString, Asn1Time};
 use openssl::bn::{BigNum, MsbOption};
-use openssl::dsa::Dsa;
-use openssl::ec::{EcGroup, EcKey};
 use openssl::hash::MessageDigest;
 use openssl::nid::Nid;
 use openssl::pkey::{PKey, Private};
-use openssl::rsa::Rsa;
 use openssl::x509::extension::{AuthorityKeyIdentifier, SubjectKeyIdentifier};
 use openssl::x509::extension::{
     BasicConstraints, ExtendedKeyUsage, KeyUsage, SubjectAlternativeName,
 };
 use openssl::x509::{X509, X509Builder, X509Extension, X509Name};
 
-use super::{Identity, certificate, ffi, library};
+use super::{Identity, certificate, keys, library};
 use crate::host::clock;
 use crate::model::settings::KeyType;
 
@@ -59,7 +55,7 @@ pub fn smallest_chain_bytes(key_type: KeyType) -> u64 {
 
 impl Authority {
     pub fn generate(key_type: KeyType) -> Result<Self> {
-        let key = generate_key(key_type)?;
+        let key = keys::generate(key_type)?;
         let name = common_name(&format!("tlscost lab CA {key_type}"))?;
         let mut builder = begin(&name, &key, AUTHORITY_DAYS)?;
         builder.set_issuer_name(&name)?;
@@ -101,7 +97,7 @@ impl Authority {
     ) -> Result<Identity> {
         let key = match previous {
             Some(identity) => identity.key.clone(),
-            None => generate_key(self.key_type)?,
+            None => keys::generate(self.key_type)?,
         };
         let mut padding = size.map(|_| 0);
         for _ in 0..PADDING_TRIES {
@@ -126,7 +122,7 @@ impl Authority {
     }
 
     pub fn certify_client(&self) -> Result<Identity> {
-        let key = generate_key(self.key_type)?;
+        let key = keys::generate(self.key_type)?;
         Ok(Identity {
             chain: vec![self.certify(&key, None, None)?],
             key,
@@ -200,13 +196,15 @@ impl Authority {
 fn begin(subject: &X509Name, key: &PKey<Private>, days: u32) -> Result<X509Builder> {
     let mut serial = BigNum::new()?;
     serial.rand(127, MsbOption::ONE, false)?;
-    let not_before = clock::unix_s() as i64 - BACKDATE_DAYS * DAY_S;
+    // As text, since on 32-bit systems the bindings and the C library can disagree on `time_t`.
+    let not_before = Timestamp::from_second(clock::unix_s() as i64 - BACKDATE_DAYS * DAY_S)?;
+    let not_before = not_before.strftime("%Y%m%d%H%M%SZ").to_string();
     let mut builder = X509::builder()?;
     builder.set_version(2)?;
     builder.set_serial_number(&*Asn1Integer::from_bn(&serial)?)?;
     builder.set_subject_name(subject)?;
     builder.set_pubkey(key)?;
-    builder.set_not_before(&*Asn1Time::from_unix(not_before as libc::time_t)?)?;
+    builder.set_not_before(&*Asn1Time::from_str_x509(&not_before)?)?;
     builder.set_not_after(&*Asn1Time::days_from_now(days)?)?;
     Ok(builder)
 }
@@ -227,35 +225,6 @@ fn digest(key_type: KeyType) -> MessageDigest {
         KeyType::EcdsaP384 => MessageDigest::sha384(),
         _ => MessageDigest::sha256(),
     }
-}
-
-fn generate_key(key_type: KeyType) -> Result<PKey<Private>> {
-    let on_curve = |curve| PKey::from_ec_key(EcKey::generate(&*EcGroup::from_curve_name(curve)?)?);
-    let key = match key_type {
-        KeyType::EcdsaP256 => on_curve(Nid::X9_62_PRIME256V1)?,
-        KeyType::EcdsaP384 => on_curve(Nid::SECP384R1)?,
-        KeyType::Ed25519 => PKey::generate_ed25519()?,
-        KeyType::Dsa2048 => PKey::from_dsa(Dsa::generate(2048)?)?,
-        KeyType::MlDsa44 => generate_by_name(c"ML-DSA-44")?,
-        KeyType::MlDsa65 => generate_by_name(c"ML-DSA-65")?,
-        KeyType::MlDsa87 => generate_by_name(c"ML-DSA-87")?,
-        rsa => PKey::from_rsa(Rsa::generate(
-            rsa.rsa_bits().context("not an RSA key type")?,
-        )?)?,
-    };
-    // A key read back from DER is in the provider's form, as a real server's key is.
-    Ok(PKey::private_key_from_pkcs8(&key.private_key_to_pkcs8()?)?)
-}
-
-fn generate_by_name(algorithm: &CStr) -> Result<PKey<Private>> {
-    // SAFETY: these algorithms take no further arguments.
-    let key = unsafe { ffi::EVP_PKEY_Q_keygen(null_mut(), null(), algorithm.as_ptr()) };
-    ensure!(
-        !key.is_null(),
-        "the library cannot make a {algorithm:?} key"
-    );
-    // SAFETY: the key is new, and ours alone.
-    Ok(unsafe { PKey::from_ptr(key) })
 }
 
 #[cfg(test)]
@@ -285,5 +254,14 @@ mod tests {
             );
             assert!(!authority.still_serves(&identity, &names, None).unwrap());
         }
+    }
+
+    #[test]
+    fn a_certificate_is_valid_from_a_month_ago() {
+        library::init();
+        let authority = Authority::generate(KeyType::EcdsaP256).unwrap();
+        let now = Asn1Time::days_from_now(0).unwrap();
+        let age = authority.root.chain[0].not_before().diff(&now).unwrap();
+        assert_eq!(i64::from(age.days), BACKDATE_DAYS);
     }
 }

@@ -1,6 +1,6 @@
 //! OpenSSL functions and constants that the `openssl-sys` crate does not declare.
 
-use std::ffi::{c_char, c_int, c_uint, c_void};
+use std::ffi::{c_char, c_int, c_uint, c_ulong, c_void};
 
 use openssl_sys::{EVP_PKEY, SSL, SSL_CTX, SSL_SESSION, X509_STORE, stack_st_SSL_CIPHER};
 
@@ -41,6 +41,7 @@ unsafe extern "C" {
     pub fn SSL_CONF_CTX_set_ssl_ctx(conf: *mut c_void, context: *mut SSL_CTX);
     pub fn SSL_CONF_cmd(conf: *mut c_void, command: *const c_char, value: *const c_char) -> c_int;
     pub fn SSL_CTX_get_ciphers(context: *const SSL_CTX) -> *mut stack_st_SSL_CIPHER;
+    pub fn SSL_SESSION_get_ticket_lifetime_hint(session: *const SSL_SESSION) -> c_ulong;
     pub fn SSL_SESSION_has_ticket(session: *const SSL_SESSION) -> c_int;
     pub fn SSL_SESSION_is_resumable(session: *const SSL_SESSION) -> c_int;
     pub fn SSL_get0_group_name(ssl: *mut SSL) -> *const c_char;

@@ -3,7 +3,6 @@
 //! It notes a certificate's faults but does not stop at them, so it must carry no secret.
 
 use std::cell::RefCell;
-use std::ffi::{CStr, c_ulong};
 use std::io::{Read, Write};
 use std::sync::Arc;
 use std::time::Instant;
@@ -20,16 +19,12 @@ pub use super::certificate::expires_unix_s;
 use super::credentials;
 use super::error::plain;
 use super::recorder::Recorder;
-use super::session::Slot;
-use super::transport::Transport;
+use super::session::{self, Slot};
+use super::transport::{Transport, call};
 use super::{Error, Identity, Trust, certificate, ffi};
 use crate::model::scan::Link;
 use crate::model::trace::Message;
 use crate::wire::groups;
-
-unsafe extern "C" {
-    fn SSL_SESSION_get_ticket_lifetime_hint(session: *const openssl_sys::SSL_SESSION) -> c_ulong;
-}
 
 #[derive(Clone, Default)]
 pub struct Offer<'a> {
@@ -132,7 +127,7 @@ impl Inspector {
         let (is_ticket, lifetime_s) = unsafe {
             (
                 ffi::SSL_SESSION_has_ticket(session.as_ptr()) == 1,
-                SSL_SESSION_get_ticket_lifetime_hint(session.as_ptr()),
+                ffi::SSL_SESSION_get_ticket_lifetime_hint(session.as_ptr()),
             )
         };
         Some(Voucher {
@@ -204,19 +199,21 @@ pub struct Facts {
 impl<T: Read + Write> Inspection<T> {
     /// Makes a hello that announces 0-RTT data, of which there is then none.
     pub fn offer_early_data(&mut self) -> Result<(), Error> {
-        self.call(|stream| stream.write_early_data(&[]).map(drop))
+        call(&mut self.stream, |stream| {
+            stream.write_early_data(&[]).map(drop)
+        })
     }
 
     pub fn handshake(&mut self) -> Result<(), Error> {
-        self.call(SslStream::do_handshake)
+        call(&mut self.stream, SslStream::do_handshake)
     }
 
     pub fn read(&mut self, buffer: &mut [u8]) -> Result<usize, Error> {
-        self.call(|stream| stream.ssl_read(buffer))
+        call(&mut self.stream, |stream| stream.ssl_read(buffer))
     }
 
     pub fn write(&mut self, bytes: &[u8]) -> Result<usize, Error> {
-        self.call(|stream| stream.ssl_write(bytes))
+        call(&mut self.stream, |stream| stream.ssl_write(bytes))
     }
 
     /// Queues a close_notify. Without one both sides may void the session.
@@ -231,15 +228,9 @@ impl<T: Read + Write> Inspection<T> {
     pub fn facts(&self) -> Facts {
         let ssl = self.stream.ssl();
         let suite = ssl.current_cipher().map(|suite| suite.protocol_id());
-        // SAFETY: the connection is live; the name is null, or a C string that outlives it.
-        let (version, early_data, group) = unsafe {
-            let group = suite.and_then(|_| ffi::SSL_get0_group_name(ssl.as_ptr()).as_ref());
-            (
-                openssl_sys::SSL_version(ssl.as_ptr()),
-                ffi::SSL_get_early_data_status(ssl.as_ptr()),
-                group.map(|name| CStr::from_ptr(name).to_string_lossy()),
-            )
-        };
+        // SAFETY: the connection is live.
+        let version = unsafe { openssl_sys::SSL_version(ssl.as_ptr()) };
+        let group = suite.and_then(|_| session::group_name(ssl));
         let chain = ssl.peer_cert_chain().filter(|_| !ssl.session_reused());
         Facts {
             version: version as u16,
@@ -248,20 +239,10 @@ impl<T: Read + Write> Inspection<T> {
             protocol: ssl.selected_alpn_protocol().map(<[u8]>::to_vec),
             is_stapled: ssl.ocsp_status().is_some(),
             is_resumed: ssl.session_reused(),
-            took_early_data: early_data == ffi::EARLY_DATA_ACCEPTED,
+            took_early_data: session::has_early_data(ssl),
             chain: chain.into_iter().flatten().map(certificate::link).collect(),
             messages: self.recorder.borrow().messages.clone(),
         }
-    }
-
-    fn call<R>(
-        &mut self,
-        operation: impl FnOnce(&mut SslStream<Transport<T>>) -> Result<R, ssl::Error>,
-    ) -> Result<R, Error> {
-        operation(&mut self.stream).map_err(|error| match Error::of(error, self.stream.ssl()) {
-            Error::WouldBlock if self.stream.get_ref().has_ended => Error::Closed,
-            error => error,
-        })
     }
 }
 

@@ -8,11 +8,11 @@ use std::time::Instant;
 
 use foreign_types::ForeignTypeRef;
 use openssl::ex_data::Index;
-use openssl::ssl::{self, NameType, Ssl, SslRef, SslStream, SslVersion};
+use openssl::ssl::{NameType, Ssl, SslRef, SslStream, SslVersion};
 
 use super::recorder::Recorder;
 use super::suites::{self, Exchange};
-use super::transport::Transport;
+use super::transport::{Transport, call};
 use super::{Error, Ticket, certificate, ffi};
 use crate::model::trace::{Certificate, Negotiated, Trace};
 use crate::wire::groups;
@@ -59,7 +59,7 @@ impl<T: Read + Write> Session<T> {
                 return Ok(());
             }
         }
-        self.call(SslStream::do_handshake)
+        call(&mut self.stream, SslStream::do_handshake)
     }
 
     /// Returns 0 at the end of the stream.
@@ -74,7 +74,7 @@ impl<T: Read + Write> Session<T> {
         {
             return Ok(count);
         }
-        match self.call(|stream| stream.ssl_read(buffer)) {
+        match call(&mut self.stream, |stream| stream.ssl_read(buffer)) {
             Err(Error::Closed) => Ok(0),
             result => result,
         }
@@ -86,13 +86,13 @@ impl<T: Read + Write> Session<T> {
             return self.write_early(bytes);
         }
         let record = &bytes[..bytes.len().min(self.record_size)];
-        self.call(|stream| stream.ssl_write(record))
+        call(&mut self.stream, |stream| stream.ssl_write(record))
     }
 
     /// Writes one record before the handshake has ended. A client's first call makes its hello.
     pub fn write_early(&mut self, bytes: &[u8]) -> Result<usize, Error> {
         let record = &bytes[..bytes.len().min(self.record_size)];
-        self.call(|stream| stream.write_early_data(record))
+        call(&mut self.stream, |stream| stream.write_early_data(record))
     }
 
     /// Queues a close_notify. Without one the library voids the session's tickets.
@@ -163,10 +163,7 @@ impl<T: Read + Write> Session<T> {
     }
 
     pub fn has_early_data(&self) -> bool {
-        // SAFETY: the connection is live.
-        unsafe {
-            ffi::SSL_get_early_data_status(self.stream.ssl().as_ptr()) == ffi::EARLY_DATA_ACCEPTED
-        }
+        has_early_data(self.stream.ssl())
     }
 
     pub fn has_ticket(&self) -> bool {
@@ -202,19 +199,9 @@ impl<T: Read + Write> Session<T> {
     }
 
     fn read_early(&mut self, buffer: &mut [u8]) -> Result<usize, Error> {
-        let count = self.call(|stream| stream.read_early_data(buffer))?;
+        let count = call(&mut self.stream, |stream| stream.read_early_data(buffer))?;
         self.is_reading_early = count > 0;
         Ok(count)
-    }
-
-    fn call<R>(
-        &mut self,
-        operation: impl FnOnce(&mut SslStream<Transport<T>>) -> Result<R, ssl::Error>,
-    ) -> Result<R, Error> {
-        operation(&mut self.stream).map_err(|error| match Error::of(error, self.stream.ssl()) {
-            Error::WouldBlock if self.stream.get_ref().has_ended => Error::Closed,
-            error => error,
-        })
     }
 }
 
@@ -252,7 +239,8 @@ impl<T: Clone + Default> Slot<T> {
     }
 }
 
-fn group_name(ssl: &SslRef) -> Option<String> {
+/// Only once a suite is agreed.
+pub(super) fn group_name(ssl: &SslRef) -> Option<String> {
     // SAFETY: the name is null, or a C string that lives as long as the context.
     let name = unsafe {
         ffi::SSL_get0_group_name(ssl.as_ptr())
@@ -265,4 +253,9 @@ fn group_name(ssl: &SslRef) -> Option<String> {
             .map_or(name, |group| group.name)
             .to_owned(),
     )
+}
+
+pub(super) fn has_early_data(ssl: &SslRef) -> bool {
+    // SAFETY: the connection is live.
+    unsafe { ffi::SSL_get_early_data_status(ssl.as_ptr()) == ffi::EARLY_DATA_ACCEPTED }
 }

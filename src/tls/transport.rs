@@ -5,9 +5,13 @@
 
 use std::io::{self, ErrorKind, Read, Write};
 
+use openssl::ssl::{self, SslStream};
+
+use super::Error;
+
 pub struct Transport<T> {
     pub inner: T,
-    pub has_ended: bool,
+    has_ended: bool,
 }
 
 impl<T> Transport<T> {
@@ -17,6 +21,17 @@ impl<T> Transport<T> {
             has_ended: false,
         }
     }
+}
+
+/// Runs one of the library's operations, and tells the end of the stream from a pause.
+pub fn call<T, R>(
+    stream: &mut SslStream<Transport<T>>,
+    operation: impl FnOnce(&mut SslStream<Transport<T>>) -> Result<R, ssl::Error>,
+) -> Result<R, Error> {
+    operation(stream).map_err(|error| match Error::of(error, stream.ssl()) {
+        Error::WouldBlock if stream.get_ref().has_ended => Error::Closed,
+        error => error,
+    })
 }
 
 impl<T: Read> Read for Transport<T> {

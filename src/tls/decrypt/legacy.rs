@@ -1,0 +1,133 @@
+//! Opens the handshake records of TLS 1.0 to 1.2.
+
+use openssl::cipher_ctx::CipherCtx;
+
+use super::derive::{old_prf, p_hash};
+use super::suite::{Aead, NONCE_BYTES, Parts};
+use crate::wire::hello::{ENCRYPT_THEN_MAC, ServerHello};
+use crate::wire::messages::{self, MESSAGE_HEADER_BYTES};
+use crate::wire::records::Header;
+use crate::wire::versions;
+
+const TLS12: u16 = 0x0303;
+
+/// One direction's key in TLS 1.0 to 1.2, for the handshake records that follow ChangeCipherSpec.
+pub struct Legacy {
+    protection: Protection,
+    sequence: u64,
+}
+
+enum Protection {
+    Aead(Aead),
+    Mac {
+        context: CipherCtx,
+        mac_bytes: usize,
+        has_explicit_iv: bool,
+        is_mac_outside: bool,
+    },
+}
+
+impl Legacy {
+    /// The client's and the server's (RFC 5246 section 6.3).
+    pub fn pair(master: &[u8], client_random: &[u8], hello: &ServerHello) -> Option<[Self; 2]> {
+        let parts = Parts::of(hello.suite).filter(|_| hello.version > versions::SSL3)?;
+        let (key_bytes, iv_bytes) = parts
+            .cipher()
+            .map(|cipher| (cipher.key_length(), cipher.iv_length()))?;
+        let (mac_bytes, iv_bytes) = match parts.tag_bytes() {
+            None => (parts.mac_bytes(), iv_bytes),
+            Some(_) if parts.has("CHACHA20") => (0, NONCE_BYTES),
+            Some(_) => (0, 4),
+        };
+        let seed = [b"key expansion", &hello.random[..], client_random].concat();
+        let length = 2 * (mac_bytes + key_bytes + iv_bytes);
+        let block = if hello.version >= TLS12 {
+            p_hash(parts.hash(), master, &seed, length)?
+        } else {
+            old_prf(master, &seed, length)?
+        };
+        let (keys, ivs) = block[2 * mac_bytes..].split_at(2 * key_bytes);
+        let side = |index: usize| {
+            let (key, iv) = (
+                &keys[index * key_bytes..][..key_bytes],
+                &ivs[index * iv_bytes..][..iv_bytes],
+            );
+            let cipher = parts.cipher()?;
+            let protection = if parts.tag_bytes().is_some() {
+                Protection::Aead(Aead::new(&parts, cipher, key.to_vec(), iv.to_vec()))
+            } else {
+                let mut context = CipherCtx::new().ok()?;
+                context
+                    .decrypt_init(Some(&cipher), Some(key), Some(iv))
+                    .ok()?;
+                context.set_padding(false);
+                Protection::Mac {
+                    context,
+                    mac_bytes,
+                    has_explicit_iv: hello.version > versions::TLS10,
+                    is_mac_outside: hello.extensions.has(ENCRYPT_THEN_MAC),
+                }
+            };
+            Some(Self {
+                protection,
+                sequence: 0,
+            })
+        };
+        Some([side(0)?, side(1)?])
+    }
+
+    /// The record's handshake messages.
+    pub fn open(&mut self, header: Header, body: &[u8]) -> Option<Vec<u8>> {
+        let sequence = self.sequence;
+        self.sequence += 1;
+        match &mut self.protection {
+            Protection::Aead(aead) => {
+                let (explicit, sealed) = body.split_at_checked(NONCE_BYTES - aead.iv.len())?;
+                let nonce = if explicit.is_empty() {
+                    aead.nonce(sequence)
+                } else {
+                    [&aead.iv, explicit].concat()
+                };
+                let length = sealed.len().checked_sub(aead.tag_bytes)?;
+                let covered = [
+                    &sequence.to_be_bytes()[..],
+                    &Header { length, ..header }.to_bytes(),
+                ]
+                .concat();
+                aead.open(&nonce, &covered, sealed)
+            }
+            Protection::Mac {
+                context,
+                mac_bytes,
+                has_explicit_iv,
+                is_mac_outside,
+            } => {
+                let block_bytes = Some(context.block_size()).filter(|&size| size > 1);
+                let outer_mac = if *is_mac_outside && block_bytes.is_some() {
+                    *mac_bytes
+                } else {
+                    0
+                };
+                let mut plain = Vec::new();
+                context
+                    .cipher_update_vec(&body[..body.len().checked_sub(outer_mac)?], &mut plain)
+                    .ok()?;
+                let padding = block_bytes
+                    .and(plain.last())
+                    .map_or(0, |&count| usize::from(count) + 1);
+                let end = plain.len().checked_sub(padding + *mac_bytes - outer_mac)?;
+                let start = block_bytes.filter(|_| *has_explicit_iv).unwrap_or(0);
+                plain
+                    .get(start..end)
+                    .filter(|plain| is_last_flight(plain))
+                    .map(<[u8]>::to_vec)
+            }
+        }
+    }
+}
+
+/// A wrong key gives noise, which does not start with the header of a short, known message.
+fn is_last_flight(plain: &[u8]) -> bool {
+    matches!(messages::name(plain), "Finished" | "NextProtocol")
+        && matches!(*plain, [_, 0, 0, length, ..] if MESSAGE_HEADER_BYTES + usize::from(length) <= plain.len())
+}
