@@ -4,12 +4,12 @@ use std::collections::BTreeSet;
 use std::str::FromStr;
 
 use super::load::figures;
-use super::tally::ALWAYS_LISTED;
+
 use super::warnings::{across_cases, note};
 use crate::model::metric;
 use crate::model::summary::{CaseSummary, MetricSummary, Summary, Verdict, Warning};
 use crate::model::text::nearest;
-use crate::model::units::{self, format_bytes, format_number, format_seconds};
+use crate::model::units::{self, format_amount, format_number, parse_amount};
 
 /// The code of the warning that a limit was passed.
 pub const EXCEEDED: &str = "over_budget";
@@ -28,7 +28,6 @@ const SOMETIMES_LISTED: [&str; 8] = [
     metric::HEAP_LARGEST,
     metric::SERVER_HEAP_PEAK,
 ];
-const ENERGY_UNITS: [(&str, f64); 4] = [("uJ", 1e-6), ("µJ", 1e-6), ("mJ", 1e-3), ("J", 1.0)];
 
 type Statistic = fn(&MetricSummary) -> f64;
 
@@ -179,52 +178,16 @@ pub fn apply(rules: &[Rule], summary: &mut Summary) {
 }
 
 pub fn is_more_better(name: &str) -> bool {
-    is_rate(name) || name == figures::AVAILABLE_MEMORY
-}
-
-fn is_rate(name: &str) -> bool {
-    name.ends_with("_per_s")
-}
-
-/// A value with the unit that the metric's name ends in.
-pub fn format_amount(name: &str, value: f64) -> String {
-    match name.rsplit('_').next() {
-        _ if name.ends_with("bytes_per_s") => format!("{}/s", format_bytes(value)),
-        _ if is_rate(name) => format!("{}/s", format_number(value)),
-        Some("s") => format_seconds(value),
-        Some("bytes") => format_bytes(value),
-        Some("j") if value.abs() < 1e-3 => format!("{} µJ", format_number(value * 1e6)),
-        Some("j") if value.abs() < 1.0 => format!("{} mJ", format_number(value * 1e3)),
-        Some("j") => format!("{} J", format_number(value)),
-        _ => format_number(value),
-    }
+    name.ends_with("_per_s") || name == figures::AVAILABLE_MEMORY
 }
 
 fn misspelling(name: &str, more: &[&str]) -> Option<String> {
-    let usual = ALWAYS_LISTED.into_iter().chain(SOMETIMES_LISTED);
+    let usual = metric::ALWAYS_LISTED.into_iter().chain(SOMETIMES_LISTED);
     let known: BTreeSet<&str> = usual.chain(more.iter().copied()).collect();
     (!known.contains(name)).then(|| {
         let nearest = nearest(name, known, 1).concat();
         format!("'{name}' is not a metric here. Did you mean '{nearest}'?")
     })
-}
-
-fn parse_amount(name: &str, text: &str) -> Result<f64, String> {
-    let count = |text| {
-        units::parse_quantity(text, &[("", 1.0)])
-            .ok_or(format!("'{text}' is not a number from 0 up"))
-    };
-    let per_second = text.trim().trim_end_matches("/s");
-    match name.rsplit('_').next() {
-        _ if name.ends_with("bytes_per_s") => Ok(units::parse_size(per_second)? as f64),
-        _ if is_rate(name) => count(per_second),
-        Some("s") => Ok(units::parse_duration(text)?.as_secs_f64()),
-        Some("bytes") => Ok(units::parse_size(text)? as f64),
-        Some("j") => units::parse_quantity(text, &ENERGY_UNITS).ok_or(format!(
-            "'{text}' is not an energy: write a number and uJ, mJ or J"
-        )),
-        _ => count(text),
-    }
 }
 
 #[cfg(test)]

@@ -1,10 +1,13 @@
 //! What changed between two runs. They share no blocks, so each brings its own uncertainty.
 
+mod environment;
+mod limits;
+mod summary;
+
 use std::collections::BTreeMap;
 
-use schemars::JsonSchema;
-use serde::Serialize;
-
+pub use self::environment::environment_differences;
+pub use self::summary::{CaseChange, Change, Changes};
 use super::budget::Rule;
 use super::columns::Columns;
 use super::load::{Load, LoadCase};
@@ -12,11 +15,7 @@ use super::several;
 use super::warnings::{across_cases, note};
 use crate::model::FORMAT;
 use crate::model::metric::{self, Estimator, Metrics};
-use crate::model::settings::Settings;
-use crate::model::summary::{
-    CaseSummary, Comparison, Cost, Environment, MetricSummary, Origin, SampleCounts, Source,
-    Summary, Verdict, Warning,
-};
+use crate::model::summary::{CaseSummary, Comparison, Cost, MetricSummary, Source, Summary};
 use crate::stats;
 
 /// By metric: how far the 95% interval reaches below and above the estimate.
@@ -28,56 +27,9 @@ pub struct Side<'a> {
     pub margins: &'a [Margins],
 }
 
-#[derive(Clone, Debug, Serialize, JsonSchema)]
-pub struct Changes {
-    pub old: Origin,
-    pub new: Origin,
-    /// The cases that both runs have.
-    pub cases: Vec<CaseChange>,
-    /// The names of the cases that only one run has.
-    pub only_old: Vec<String>,
-    pub only_new: Vec<String>,
-    /// Each `--limit`, for each case. `value` is by how much the case got worse.
-    pub limits: Vec<Verdict>,
-}
-
-#[derive(Clone, Debug, Serialize, JsonSchema)]
-pub struct CaseChange {
-    /// The case's id, name and settings are those in the new run.
-    pub id: usize,
-    pub name: String,
-    pub settings: Settings,
-    pub old_samples: SampleCounts,
-    pub new_samples: SampleCounts,
-    /// The metrics that both runs have.
-    pub metrics: BTreeMap<String, Change>,
-    /// How the cost over the baseline changed, where both runs have the same baseline.
-    pub cost: BTreeMap<String, Change>,
-}
-
-#[derive(Clone, Debug, Serialize, JsonSchema)]
-pub struct Change {
-    pub old: f64,
-    pub new: f64,
-    /// New minus old.
-    pub difference: f64,
-    /// The 95% interval of the difference. Null where a run has under six values.
-    pub low: Option<f64>,
-    pub high: Option<f64>,
-    /// New over old. Null unless old is above 0.
-    pub ratio: Option<f64>,
-    /// The interval leaves out zero.
-    pub resolved: bool,
-    pub estimator: Estimator,
-    pub source: Source,
-}
-
 pub(super) fn margins(samples: &Columns) -> Margins {
     let margin = |name: &str| {
-        let estimate = match metric::estimator(name) {
-            Estimator::Median => stats::median,
-            Estimator::Mean => stats::mean,
-        };
+        let estimate = metric::estimator(name).function();
         let values = samples.values(name);
         let ((low, high), centre) = (stats::interval(&values, estimate)?, estimate(&values));
         Some((name.to_owned(), (centre - low, high - centre)))
@@ -90,11 +42,7 @@ pub fn of_load(run: Summary<Load>, repeat: String) -> (Summary, Vec<Margins>) {
     let of_windows = |case: &LoadCase| {
         let mut windows = Columns::default();
         for window in &case.windows {
-            let mut metrics = Metrics::default();
-            for (name, value) in &window.metrics {
-                metrics.set(name.clone(), *value);
-            }
-            windows.push(window.block, &metrics);
+            windows.push(window.block, &Metrics::from_iter(window.metrics.clone()));
         }
         margins(&windows)
     };
@@ -150,7 +98,7 @@ pub fn compare(old: &Side, new: &Side, limits: &[Rule]) -> Summary<Changes> {
         }
         body.cases.push(case);
     }
-    let mut warnings = Vec::from_iter(environment_warning(&body.old, &body.new));
+    let mut warnings = Vec::from_iter(environment::warning(&body.old, &body.new));
     let advice = "They are compared because all else is the same.";
     warnings.extend(across_cases("url_differs", "URLs differ", &moved, advice));
     warnings.extend(
@@ -158,7 +106,11 @@ pub fn compare(old: &Side, new: &Side, limits: &[Rule]) -> Summary<Changes> {
             .into_iter()
             .flat_map(several::labelled_warnings),
     );
-    warnings.extend(limits.iter().filter_map(|rule| apply(rule, &mut body)));
+    warnings.extend(
+        limits
+            .iter()
+            .filter_map(|rule| limits::apply(rule, &mut body)),
+    );
     Summary {
         format: FORMAT,
         command: "diff".to_owned(),
@@ -166,49 +118,6 @@ pub fn compare(old: &Side, new: &Side, limits: &[Rule]) -> Summary<Changes> {
         warnings,
         body,
     }
-}
-
-/// Each fact that differs, as `name: old, then new`.
-pub fn environment_differences(old: &Environment, new: &Environment) -> Vec<String> {
-    let facts = |machine: &Environment| {
-        [
-            ("CPU", machine.cpu.clone()),
-            ("cores", machine.cores.map(|count| count.to_string())),
-            ("governor", machine.governor.clone()),
-            ("architecture", Some(machine.architecture.clone())),
-            ("system", Some(machine.os.clone())),
-            ("kernel", machine.kernel.clone()),
-            ("library", Some(machine.library_version.clone())),
-            ("library options", Some(machine.library_options.clone())),
-            ("tlscost", Some(machine.tool_version.clone())),
-            ("build", Some(machine.build.clone())),
-        ]
-    };
-    let shown = |fact: Option<String>| fact.unwrap_or_else(|| "unknown".to_owned());
-    (facts(old).into_iter().zip(facts(new)))
-        .filter(|(old, new)| old != new)
-        .map(|((name, old), (_, new))| format!("{name} was {}, is {}", shown(old), shown(new)))
-        .collect()
-}
-
-fn environment_warning(old: &Origin, new: &Origin) -> Option<Warning> {
-    let mut differences = environment_differences(&old.environment, &new.environment);
-    if let Some((old, new)) = old
-        .lab_environment
-        .as_ref()
-        .zip(new.lab_environment.as_ref())
-    {
-        let mut at_the_lab = environment_differences(old, new);
-        at_the_lab.retain(|difference| !differences.contains(difference));
-        differences.extend(
-            at_the_lab
-                .iter()
-                .map(|difference| format!("the lab's {difference}")),
-        );
-    }
-    let list = differences.join("; ");
-    let message = format!("The environments differ, which may explain a change: {list}.");
-    (!differences.is_empty()).then(|| Warning::new("environment_differs", message))
 }
 
 fn case_change(
@@ -239,7 +148,7 @@ fn case_change(
     };
     let of_cost = |name: &String| {
         let figure = |cost: &Cost| {
-            let ends = cost.low.zip(cost.high);
+            let ends = cost.interval();
             (
                 cost.difference,
                 ends.map(|(low, high)| (cost.difference - low, high - cost.difference)),
@@ -287,47 +196,6 @@ fn change(
         estimator: metric::estimator(name),
         source,
     }
-}
-
-/// A change that noise explains exceeds no limit. One without an interval is taken at its word.
-fn apply(rule: &Rule, body: &mut Changes) -> Option<Warning> {
-    let (before, mut notes) = (body.limits.len(), Vec::new());
-    for case in &body.cases {
-        let changes = if rule.is_on_cost {
-            &case.cost
-        } else {
-            &case.metrics
-        };
-        let Some(change) = changes.get(&rule.metric) else {
-            continue;
-        };
-        let scale = if rule.is_relative {
-            change.old.abs()
-        } else {
-            1.0
-        };
-        let value = match rule.worsening(change.difference) {
-            0.0 => 0.0,
-            worse => (worse / scale).clamp(f64::MIN, f64::MAX),
-        };
-        let exceeded = value > rule.limit && (change.resolved || change.low.is_none());
-        let amount = if scale == 0.0 {
-            "it was 0".to_owned()
-        } else {
-            format!("{} worse", rule.format(value))
-        };
-        notes.extend(exceeded.then(|| format!("{} ({amount})", case.name)));
-        body.limits.push(Verdict {
-            rule: rule.text.clone(),
-            case: case.id,
-            value,
-            limit: rule.limit,
-            exceeded,
-        });
-    }
-    let names = body.cases.iter().flat_map(|case| case.metrics.keys());
-    let names: Vec<&str> = names.map(String::as_str).collect();
-    rule.warning(body.limits.len() - before, &notes, &names)
 }
 
 #[cfg(test)]

@@ -8,7 +8,7 @@ use crate::model::metric::{self, PHASES};
 use crate::model::settings::Connection;
 use crate::model::summary::{CaseSummary, Cost};
 use crate::model::text::printable;
-use crate::model::units::{TimeUnit, format_bytes, format_seconds};
+use crate::model::units::{TimeUnit, format_bytes, format_seconds, signed};
 
 pub fn write(cases: &[CaseSummary], stalls: &Stalls) -> Vec<String> {
     let Some(case) = main_case(cases) else {
@@ -67,7 +67,7 @@ fn extra_time(case: &CaseSummary, baseline: &CaseSummary, cost: &Cost) -> String
         "{} {direction} than {other}",
         unit.format(cost.difference.abs())
     );
-    let time = match cost.low.zip(cost.high) {
+    let time = match cost.interval() {
         None => format!("{name} took {amount}, in too few blocks to tell that from chance"),
         Some(_) if cost.resolved => format!("{name} takes {amount}"),
         Some((low, high)) => format!(
@@ -174,8 +174,7 @@ fn extremes(cases: &[CaseSummary], baseline: &CaseSummary, stalls: &Stalls) -> O
             ", insecure"
         };
         let extra = if cost.resolved {
-            let sign = if cost.difference > 0.0 { "+" } else { "" };
-            format!("{sign}{}", format_seconds(cost.difference))
+            signed(cost.difference, format_seconds)
         } else {
             "not resolved".to_owned()
         };

@@ -1,15 +1,15 @@
 //! From the stream of entries to the summary that every report is built from.
 
 mod baseline;
+mod browser;
 pub mod budget;
 pub mod change;
 mod columns;
 mod findings;
 #[cfg(test)]
 pub mod fixtures;
+mod journey;
 pub mod load;
-mod page;
-mod pages;
 mod pairing;
 pub mod phases;
 pub mod several;
@@ -78,8 +78,8 @@ impl Analysis {
             }
         }
         self.warnings.extend(baseline::drop_unfit(&mut cases));
-        self.warnings.extend(page::warning(&cases));
-        let page_finding = pages::gather(&mut cases);
+        self.warnings.extend(browser::warning(&cases));
+        let journey_finding = journey::gather(&mut cases);
         let plan = &self.header.plan;
         let stalls = stall::find(&cases, plan.server_delay_s);
         let body = Comparison {
@@ -96,8 +96,8 @@ impl Analysis {
             lab_environment: self.header.lab_environment,
             findings: findings::write(&cases, &stalls)
                 .into_iter()
-                .chain(page_finding)
-                .chain(page::findings(&cases))
+                .chain(journey_finding)
+                .chain(browser::findings(&cases))
                 .collect(),
             cases,
             ..Comparison::default()

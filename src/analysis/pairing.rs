@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::tally::Tally;
-use crate::model::metric::{self, Estimator};
+use crate::model::metric;
 use crate::model::summary::Cost;
 use crate::stats;
 
@@ -51,10 +51,7 @@ fn shared_rows(ours: &[u32], theirs: &[u32]) -> Vec<(usize, usize)> {
 
 pub fn cost(name: &str, case: &[f64], baseline: &[f64]) -> Cost {
     let estimator = metric::estimator(name);
-    let estimate = match estimator {
-        Estimator::Median => stats::median,
-        Estimator::Mean => stats::mean,
-    };
+    let estimate = estimator.function();
     let differences: Vec<f64> = case.iter().zip(baseline).map(|(a, b)| a - b).collect();
     let interval = stats::interval(&differences, estimate);
     let ratio_interval = stats::ratio_interval(case, baseline, estimate);

@@ -14,34 +14,6 @@ use crate::stats;
 const MAX_FAULT_KINDS: usize = 10;
 const FOLDED_MESSAGE: &str = "other errors of this cause";
 
-/// In every summary, if only as null, so that scripts can rely on the keys.
-pub const ALWAYS_LISTED: [&str; 24] = [
-    metric::DNS,
-    metric::CONNECT,
-    metric::HANDSHAKE,
-    metric::SEND,
-    metric::WAIT,
-    metric::RECEIVE,
-    metric::TOTAL,
-    metric::CLOSE,
-    metric::SENT,
-    metric::RECEIVED,
-    metric::HANDSHAKE_SENT,
-    metric::HANDSHAKE_RECEIVED,
-    metric::WIRE_SENT,
-    metric::WIRE_RECEIVED,
-    metric::PACKETS,
-    metric::ROUND_TRIPS,
-    metric::CLIENT_CPU,
-    metric::SERVER_CPU,
-    metric::HEAP_PEAK,
-    metric::THROUGHPUT,
-    metric::REQUEST_RATE,
-    metric::ENERGY,
-    metric::MODELLED_ENERGY,
-    metric::MODELLED_TAIL,
-];
-
 #[derive(Default)]
 pub struct Tally {
     pub good: Columns,
@@ -94,8 +66,7 @@ impl Tally {
             .filter(|(_, summary)| summary.is_none())
             .map(|(name, _)| (name.clone(), self.why_absent(name, case, plan)))
             .collect();
-        let mut insecure = Vec::new();
-        add_new(&mut insecure, &case.insecure);
+        let mut insecure = case.insecure.clone();
         add_new(&mut insecure, &self.insecure);
         let mut errors = self.faults.clone();
         errors.sort_by_key(|error| Reverse(error.count));
@@ -105,7 +76,6 @@ impl Tally {
             id: case.id,
             baseline: case.baseline,
             name: case.name.clone(),
-            label: None,
             settings: case.settings.clone(),
             insecure,
             refused: case.optional && only_refusals,
@@ -113,14 +83,12 @@ impl Tally {
             errors,
             metrics,
             unavailable,
-            cost: None,
-            pages: Vec::new(),
-            cpu_split: None,
             cold: self.cold.clone(),
             detail: Detail {
                 insecure: Vec::new(),
                 ..self.typical_detail()
             },
+            ..CaseSummary::default()
         }
     }
 
@@ -188,7 +156,7 @@ impl Tally {
 
     fn metrics(&self, timeout_s: f64) -> BTreeMap<String, Option<MetricSummary>> {
         let mut metrics = BTreeMap::new();
-        for name in self.good.names().chain(ALWAYS_LISTED) {
+        for name in self.good.names().chain(metric::ALWAYS_LISTED) {
             metrics.entry(name.to_owned()).or_insert_with(|| {
                 // Leaving time-outs out would let loss improve the tail.
                 let censored = if name == metric::TOTAL {

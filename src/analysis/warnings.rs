@@ -122,8 +122,8 @@ fn large_message(case: &CaseSummary) -> Option<String> {
 }
 
 fn few_pairs(case: &CaseSummary) -> Option<String> {
-    let pairs = case.cost_of(metric::TOTAL)?.pairs as usize;
-    (pairs < stats::MIN_VALUES).then(|| plural(pairs, "pair"))
+    let pairs = case.cost_of(metric::TOTAL)?.pairs;
+    (pairs < stats::MIN_VALUES as u64).then(|| plural(pairs, "pair"))
 }
 
 fn drift(totals: &[f64]) -> Option<String> {

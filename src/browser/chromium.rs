@@ -14,6 +14,7 @@ use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, getuid, kill_process_g
 use tempfile::TempDir;
 
 use super::devtools::DevTools;
+use crate::host::files;
 
 const NAMES: [&str; 5] = [
     "chromium",
@@ -94,7 +95,7 @@ impl Chromium {
         more_flags: &[String],
         place: impl FnOnce(&mut Command) -> Result<()>,
     ) -> Result<Self> {
-        let folder = tempfile::Builder::new().prefix("tlscost-").tempdir()?;
+        let folder = files::private_folder()?;
         let (ours, theirs) = UnixStream::pair()?;
         let mut command = Command::new(program);
         command
@@ -180,4 +181,17 @@ fn connect_pipe() -> io::Result<()> {
         }
     }
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use std::os::unix::fs::PermissionsExt;
+
+    #[test]
+    fn other_users_cannot_read_the_log_of_what_was_loaded() {
+        let browser = Chromium::start(Path::new("true"), &[], |_| Ok(())).unwrap();
+        let folder = browser.folder.path().metadata().unwrap();
+        assert_eq!(folder.permissions().mode() & 0o777, 0o700);
+    }
 }

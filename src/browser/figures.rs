@@ -54,7 +54,7 @@ pub fn metrics(load: &Load, sockets: &[Socket], views: Option<&[ConnectionView]>
         .iter()
         .filter_map(|socket| socket.lane.origin.as_ref())
         .collect();
-    let mut figures = vec![
+    let mut metrics = Metrics::from_iter([
         (metric::TOTAL, load.total_s),
         (metric::SENT, sum(|socket| socket.lane.sent_bytes)),
         (metric::RECEIVED, sum(|socket| socket.lane.received_bytes)),
@@ -82,38 +82,25 @@ pub fn metrics(load: &Load, sockets: &[Socket], views: Option<&[ConnectionView]>
         (page::TLS_SETUP, sum(|socket| socket.setup_bytes)),
         (
             page::CERTIFICATES,
-            sum(|socket| {
-                if socket.lane.resumed {
-                    0
-                } else {
-                    socket.certificate_bytes
-                }
-            }),
+            sum(|socket| socket.certificate_bytes * u64::from(!socket.lane.resumed)),
         ),
-    ];
+    ]);
     let connects: Vec<f64> = load
         .responses
         .iter()
         .filter_map(|response| response.connect_s)
         .collect();
-    figures.extend((!connects.is_empty()).then(|| (page::RTT, stats::median(&connects))));
-    if let Some(views) = views {
-        figures.extend([
-            (page::LAB_CONNECTIONS, views.len() as f64),
-            (
-                page::LAB_SENT,
-                views.iter().map(|view| view.sent_bytes as f64).sum(),
-            ),
-            (
-                page::LAB_RECEIVED,
-                views.iter().map(|view| view.received_bytes as f64).sum(),
-            ),
-        ]);
-    }
-    let mut metrics = Metrics::default();
-    figures
-        .into_iter()
-        .for_each(|(name, value)| metrics.set(name, value));
+    let in_the_lab =
+        |of: fn(&ConnectionView) -> u64| Some(views?.iter().map(of).sum::<u64>() as f64);
+    metrics.set_known([
+        (
+            page::RTT,
+            (!connects.is_empty()).then(|| stats::median(&connects)),
+        ),
+        (page::LAB_CONNECTIONS, in_the_lab(|_| 1)),
+        (page::LAB_SENT, in_the_lab(|view| view.sent_bytes)),
+        (page::LAB_RECEIVED, in_the_lab(|view| view.received_bytes)),
+    ]);
     metrics
 }
 

@@ -10,7 +10,7 @@ use serde::de::IgnoredAny;
 use serde_json::Value;
 use url::Url;
 
-use super::shape::{MAX_OBJECTS, Object, Shape};
+use super::shape::{MAX_DOCUMENT_BYTES, MAX_OBJECTS, Object, Shape};
 use crate::model::summary::Warning;
 use crate::model::text;
 
@@ -94,6 +94,10 @@ fn parse(text: &str) -> Result<(Shape, Option<Warning>)> {
         });
     }
     ensure!(!objects.is_empty(), "it holds no HTTP request");
+    ensure!(
+        objects[0].bytes <= MAX_DOCUMENT_BYTES,
+        "its first response, the document, is larger than the limit of 100 MB"
+    );
     let pages = log.pages.map_or(0, |pages| pages.len());
     let note = (pages > 1).then(|| {
         Warning::new(
@@ -134,5 +138,12 @@ mod tests {
         .unwrap();
         let objects = [(0, 7), (1, 5), (0, 0)].map(|(origin, bytes)| Object { origin, bytes });
         assert_eq!((shape.0, note), (objects.to_vec(), None));
+    }
+
+    #[test]
+    fn a_document_too_large_for_memory_is_refused() {
+        let entry = r#"{"request":{"url":"http://a.test/"},"response":{"bodySize":3e9}}"#;
+        let error = parse(&format!(r#"{{"log":{{"entries":[{entry}]}}}}"#)).unwrap_err();
+        assert!(error.to_string().contains("limit of 100 MB"), "{error}");
     }
 }

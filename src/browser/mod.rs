@@ -12,7 +12,7 @@ mod site;
 
 pub use chromium::find;
 pub use sampler::{Options, PageSampler};
-pub use shape::{MAX_OBJECTS, Shape};
+pub use shape::{MAX_DOCUMENT_BYTES, MAX_OBJECTS, Shape};
 
 /// Browsers and their tools write some numbers as strings.
 fn number(value: &serde_json::Value) -> Option<f64> {

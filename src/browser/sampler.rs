@@ -18,7 +18,6 @@ use crate::http::target::Target;
 use crate::lab::Keyring;
 use crate::link::{Capture, Links, Watch};
 use crate::model::Interrupted;
-use crate::model::metric::Metrics;
 use crate::model::plan::Plan;
 use crate::model::sample::{Cause, Fault, Sample};
 use crate::model::settings::Settings;
@@ -91,11 +90,7 @@ impl Place {
             format!("MAP *.{DOMAIN} {address}"),
             "MAP * ~NOTFOUND".to_owned(),
         ];
-        let scheme = if settings.tls.is_some() {
-            "https"
-        } else {
-            "http"
-        };
+        let scheme = settings.scheme();
         Ok(Self {
             url: format!("{scheme}://{}/", shape::host(0)),
             flags: flags(options, &rules, site.key_pin.as_slice()),
@@ -175,10 +170,6 @@ impl Sampler for PageSampler {
             detail: with_detail.then(|| Box::new(figures::detail(&load, sockets))),
             ..Sample::default()
         })
-    }
-
-    fn count_heap(&mut self, _case: usize) -> Result<Option<Metrics>> {
-        Ok(None)
     }
 
     fn warnings(&mut self) -> Vec<Warning> {

@@ -5,6 +5,8 @@ use std::fmt::Write;
 use crate::http::Body;
 
 pub const MAX_OBJECTS: usize = 2000;
+/// The document is made in memory, and may be the whole of a page.
+pub const MAX_DOCUMENT_BYTES: u64 = 100_000_000;
 /// Reserved for testing (RFC 6761), so no real host has one of these names.
 pub const DOMAIN: &str = "tlscost.test";
 

@@ -21,7 +21,6 @@ use crate::tls;
 
 const DEFAULT_BYTES: u64 = 500_000;
 const DEFAULT_ORIGINS: u32 = 4;
-const MAX_PAGE_BYTES: u64 = 100_000_000;
 
 /// Measure what HTTPS costs for a whole page, in your Chromium or Chrome
 ///
@@ -231,6 +230,6 @@ fn key_pin(path: &Path) -> Result<String> {
 }
 
 fn parse_page_size(text: &str) -> Result<u64, String> {
-    let size = Some(units::parse_size(text)?).filter(|size| *size <= MAX_PAGE_BYTES);
+    let size = Some(units::parse_size(text)?).filter(|size| *size <= browser::MAX_DOCUMENT_BYTES);
     size.ok_or_else(|| "the limit for a page is 100MB".to_owned())
 }

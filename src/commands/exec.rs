@@ -11,32 +11,20 @@ use crate::model::plan::{Case, Plan};
 use crate::model::summary::Warning;
 use crate::schedule::Sampler;
 
+const NO_HEAP: &str = "another program's heap cannot be counted; see process_peak_bytes";
+const NO_LOOKUP: &str = "a program's name look-up is part of its start-up";
+const NO_BODY: &str = "a program's requests are not told apart";
 const NO_SPLIT: &str =
     "the program's CPU time could not be read as it connected; process_cpu_s has the whole";
-const NO_BODY: &str = "a program's requests are not told apart";
-const UNAVAILABLE: [(&str, &str); 4] = [
-    (
-        metric::HEAP_PEAK,
-        "another program's heap cannot be counted; see process_peak_bytes",
-    ),
-    (
-        metric::DNS,
-        "a program's name look-up is part of its start-up",
-    ),
-    (metric::THROUGHPUT, NO_BODY),
-    (metric::REQUEST_RATE, NO_BODY),
-];
 
 /// Makes a plan of `run` one of `exec`.
 pub fn adapt(plan: &mut Plan) {
     plan.command = "exec".to_owned();
-    (plan.unavailable)
-        .extend(UNAVAILABLE.map(|(name, reason)| (name.to_owned(), reason.to_owned())));
+    plan.cannot_give([metric::HEAP_PEAK], NO_HEAP);
+    plan.cannot_give([metric::DNS], NO_LOOKUP);
+    plan.cannot_give([metric::THROUGHPUT, metric::REQUEST_RATE], NO_BODY);
     if cfg!(not(target_os = "linux")) {
-        (plan.unavailable).extend(
-            [metric::CLIENT_CPU, metric::STARTUP_CPU]
-                .map(|name| (name.to_owned(), NO_SPLIT.to_owned())),
-        );
+        plan.cannot_give([metric::CLIENT_CPU, metric::STARTUP_CPU], NO_SPLIT);
     }
 }
 

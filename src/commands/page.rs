@@ -14,27 +14,14 @@ pub struct Layouts {
     pub origins: Vec<u32>,
 }
 
-/// What a browser does not tell.
-const UNSEEN: [&str; 19] = [
-    metric::DNS,
-    metric::CONNECT,
-    metric::HANDSHAKE,
-    metric::SEND,
-    metric::WAIT,
-    metric::RECEIVE,
-    metric::CLOSE,
-    metric::HANDSHAKE_SENT,
-    metric::HANDSHAKE_RECEIVED,
-    metric::WIRE_SENT,
-    metric::WIRE_RECEIVED,
-    metric::PACKETS,
-    metric::ROUND_TRIPS,
-    metric::CLIENT_CPU,
-    metric::SERVER_CPU,
-    metric::HEAP_PEAK,
-    metric::THROUGHPUT,
-    metric::REQUEST_RATE,
+/// Of the usual metrics, those that a browser tells, or that a meter or a model adds.
+const SEEN: [&str; 6] = [
+    metric::TOTAL,
+    metric::SENT,
+    metric::RECEIVED,
     metric::ENERGY,
+    metric::MODELLED_ENERGY,
+    metric::MODELLED_TAIL,
 ];
 
 pub fn plan(
@@ -70,27 +57,20 @@ pub fn plan(
         }));
         notes.extend(more_notes);
         if cases.len() > MAX_CASES {
-            return Err(UsageError(format!(
-                "the lists multiply to more than the limit of {MAX_CASES} cases"
-            )));
+            return Err(plan::too_many_cases());
         }
     }
-    let unavailable = UNSEEN.iter().map(|name| {
-        (
-            name.to_string(),
-            "it is not measured for a whole page".to_owned(),
-        )
-    });
-    Ok((
-        Plan {
-            command: "page".to_owned(),
-            cases,
-            sampling,
-            unavailable: unavailable.collect(),
-            ..Plan::default()
-        },
-        notes,
-    ))
+    let mut plan = Plan {
+        command: "page".to_owned(),
+        cases,
+        sampling,
+        ..Plan::default()
+    };
+    let unseen = metric::ALWAYS_LISTED
+        .into_iter()
+        .filter(|name| !SEEN.contains(name));
+    plan.cannot_give(unseen, "it is not measured for a whole page");
+    Ok((plan, notes))
 }
 
 impl Layouts {
@@ -111,5 +91,20 @@ impl Layouts {
             }
         }
         Ok(pairs)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    #[test]
+    fn energy_is_left_to_the_meter() {
+        let layouts = Layouts {
+            objects: Vec::new(),
+            origins: vec![1],
+        };
+        let (plan, _) = plan(Choices::default(), &layouts, None, Sampling::default()).unwrap();
+        assert!(plan.unavailable.contains_key(metric::HANDSHAKE));
+        assert!(!plan.unavailable.contains_key(metric::ENERGY));
     }
 }

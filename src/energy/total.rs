@@ -9,9 +9,9 @@ use serde::{Deserialize, Serialize};
 use super::battery::Battery;
 use super::curve::Curve;
 use super::log::{self, Reading, Step};
-use super::units::parse_watts;
+
 use crate::model::summary::{Source, Warning};
-use crate::model::units::{format_seconds, parse_duration, plural};
+use crate::model::units::{format_seconds, parse_duration, parse_watts, plural};
 use crate::stats;
 
 const CHART_POINTS: usize = 1000;

@@ -60,11 +60,7 @@ pub fn model(sample: &mut Sample, radio: Option<&Radio>, models: &Models) {
     if !parts_j.is_empty() {
         added.push((metric::MODELLED_ENERGY, parts_j.into_iter().sum()));
     }
-    for (name, value) in added {
-        if let Some(value) = value {
-            sample.metrics.set(name, value);
-        }
-    }
+    sample.metrics.set_known(added);
 }
 
 /// The packets where they were seen, or else one burst as long as the connection. A slower client
@@ -109,11 +105,7 @@ pub fn timeline(sample: &Sample) -> Option<Timeline> {
 /// Sets `energy_j`, and each phase's energy and power, as `phase_handshake_j` and the like.
 pub fn record(metrics: &mut Metrics, spent: Option<&Spent>) {
     // A figure from the device's own meter must not stand among those from the log.
-    let mut kept = Metrics::default();
-    for (name, value) in metrics.iter().filter(|(name, _)| *name != metric::ENERGY) {
-        kept.set(name.to_owned(), value);
-    }
-    *metrics = kept;
+    metrics.remove(metric::ENERGY);
     let Some(spent) = spent else { return };
     metrics.set(metric::ENERGY, spent.energy_j);
     for ((name, _), phase) in PHASES.iter().zip(spent.phases) {

@@ -80,14 +80,6 @@ pub fn remarks(sample: &Sample) -> impl Iterator<Item = Warning> {
     remarks.into_iter().flatten()
 }
 
-pub fn set_known<const N: usize>(metrics: &mut Metrics, values: [(&'static str, Option<f64>); N]) {
-    for (name, value) in values {
-        if let Some(value) = value {
-            metrics.set(name, value);
-        }
-    }
-}
-
 /// A run counts only if the program succeeded, and used the lab in the way that the case asks for.
 fn find_fault(settings: &Settings, ended: &Ended, connections: &[Connection]) -> Option<Fault> {
     let mismatch = |what: &str| Some(program::fault(Cause::Mismatch, what, &ended.error_output));
@@ -153,7 +145,7 @@ fn add_up(ended: &Ended, seen: &Seen) -> Metrics {
             startup_cpu_s.map(|cpu_s| ended.cpu_s - cpu_s),
         ),
     ];
-    set_known(&mut metrics, values);
+    metrics.set_known(values);
     metrics
 }
 

@@ -28,7 +28,7 @@ use crate::capture::Keys;
 use crate::host::clock;
 use crate::lab::Lab;
 use crate::link::{self, Capture, Links, Packet, Watch};
-use crate::model::metric::{self, Metrics};
+use crate::model::metric::{self};
 use crate::model::plan::Plan;
 use crate::model::sample::Sample;
 use crate::model::settings::Settings;
@@ -185,16 +185,12 @@ impl Sampler for Runner {
                 (metric::SERVER_CPU, spent.cpu_s),
                 (link::LATENESS, lateness.map(|late| late.as_secs_f64())),
             ];
-            figures::set_known(&mut sample.metrics, extras);
+            sample.metrics.set_known(extras);
         }
         // As in `run`, a sample's times count from its first connection.
         sample.started_unix_s =
             launched_unix_s + sample.metrics.get(metric::STARTUP).unwrap_or(0.0);
         Ok(sample)
-    }
-
-    fn count_heap(&mut self, _case: usize) -> Result<Option<Metrics>> {
-        Ok(None)
     }
 
     fn warnings(&mut self) -> Vec<Warning> {

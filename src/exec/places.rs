@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 use tempfile::TempDir;
 
+use crate::host::files;
 use crate::lab::{DEFAULT_SIZE, Endpoint, Lab, Profile, SERVER_NAME};
 use crate::model::plan::Plan;
 use crate::model::settings::{Auth, Connection, Settings};
@@ -42,7 +43,7 @@ impl Places {
             endpoint_of_case,
             endpoints,
             psk,
-            folder: private_folder()?,
+            folder: files::private_folder()?,
         };
         places
             .write_files()
@@ -65,11 +66,7 @@ impl Places {
         settings: &Settings,
         port: u16,
     ) -> Vec<(&'static str, String)> {
-        let scheme = if settings.tls.is_some() {
-            "https"
-        } else {
-            "http"
-        };
+        let scheme = settings.scheme();
         let size = settings.size.unwrap_or(DEFAULT_SIZE);
         let file = |kind| self.file(kind, self.endpoint(case)).display().to_string();
         vec![
@@ -110,13 +107,4 @@ impl Places {
     fn file(&self, kind: &str, endpoint: usize) -> PathBuf {
         self.folder.path().join(format!("{kind}-{endpoint}.pem"))
     }
-}
-
-fn private_folder() -> Result<TempDir> {
-    use std::os::unix::fs::PermissionsExt;
-    let mut builder = tempfile::Builder::new();
-    let builder = builder
-        .prefix("tlscost-")
-        .permissions(fs::Permissions::from_mode(0o700));
-    builder.tempdir().context("cannot make a temporary folder")
 }

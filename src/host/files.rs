@@ -64,3 +64,12 @@ pub fn replace_with(
     };
     write().with_context(|| format!("cannot write {}", path.display()))
 }
+
+/// A temporary folder that only its owner can open.
+pub fn private_folder() -> Result<tempfile::TempDir> {
+    let mut builder = tempfile::Builder::new();
+    let builder = builder
+        .prefix("tlscost-")
+        .permissions(Permissions::from_mode(0o700));
+    builder.tempdir().context("cannot make a temporary folder")
+}

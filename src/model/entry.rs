@@ -53,3 +53,12 @@ pub enum Entry {
         elapsed_s: f64,
     },
 }
+
+impl Entry {
+    pub fn record(kind: &str, value: &impl Serialize) -> serde_json::Result<Self> {
+        Ok(Self::Record {
+            kind: kind.to_owned(),
+            value: serde_json::to_value(value)?,
+        })
+    }
+}

@@ -6,6 +6,8 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::stats;
+
 pub const DNS: &str = "dns_s";
 pub const CONNECT: &str = "connect_s";
 pub const HANDSHAKE: &str = "handshake_s";
@@ -73,6 +75,34 @@ pub const PHASES: [(&str, &str); 6] = [
     (RECEIVE, "receiving the reply"),
 ];
 
+/// In every summary, if only as null, so that scripts can rely on the keys.
+pub const ALWAYS_LISTED: [&str; 24] = [
+    DNS,
+    CONNECT,
+    HANDSHAKE,
+    SEND,
+    WAIT,
+    RECEIVE,
+    TOTAL,
+    CLOSE,
+    SENT,
+    RECEIVED,
+    HANDSHAKE_SENT,
+    HANDSHAKE_RECEIVED,
+    WIRE_SENT,
+    WIRE_RECEIVED,
+    PACKETS,
+    ROUND_TRIPS,
+    CLIENT_CPU,
+    SERVER_CPU,
+    HEAP_PEAK,
+    THROUGHPUT,
+    REQUEST_RATE,
+    ENERGY,
+    MODELLED_ENERGY,
+    MODELLED_TAIL,
+];
+
 /// The time of one page of a journey. Pages are numbered from 1 in the name.
 pub fn page_total(index: usize) -> String {
     format!("page_{}_total_s", index + 1)
@@ -83,6 +113,15 @@ pub fn page_total(index: usize) -> String {
 pub enum Estimator {
     Median,
     Mean,
+}
+
+impl Estimator {
+    pub fn function(self) -> fn(&[f64]) -> f64 {
+        match self {
+            Self::Median => stats::median,
+            Self::Mean => stats::mean,
+        }
+    }
 }
 
 /// Wall times have long tails, so they take the median. Bytes, CPU and energy are paid in sum.
@@ -117,6 +156,18 @@ impl Metrics {
         self.0.insert(name.into(), value);
     }
 
+    /// Sets those that have a value.
+    pub fn set_known(&mut self, values: impl IntoIterator<Item = (&'static str, Option<f64>)>) {
+        let known = values
+            .into_iter()
+            .filter_map(|(name, value)| Some((name.into(), value?)));
+        self.0.extend(known);
+    }
+
+    pub fn remove(&mut self, name: &str) {
+        self.0.remove(name);
+    }
+
     pub fn add(&mut self, name: impl Into<Cow<'static, str>>, value: f64) {
         *self.0.entry(name.into()).or_default() += value;
     }
@@ -133,6 +184,17 @@ impl Metrics {
 
     pub fn iter(&self) -> impl Iterator<Item = (&str, f64)> {
         self.0.iter().map(|(name, value)| (name.as_ref(), *value))
+    }
+}
+
+impl<Name: Into<Cow<'static, str>>> FromIterator<(Name, f64)> for Metrics {
+    fn from_iter<I: IntoIterator<Item = (Name, f64)>>(pairs: I) -> Self {
+        Self(
+            pairs
+                .into_iter()
+                .map(|(name, value)| (name.into(), value))
+                .collect(),
+        )
     }
 }
 

@@ -23,6 +23,15 @@ pub struct Plan {
     pub unavailable: BTreeMap<String, String>,
 }
 
+impl Plan {
+    pub fn cannot_give<'a>(&mut self, metrics: impl IntoIterator<Item = &'a str>, reason: &str) {
+        let reasons = metrics
+            .into_iter()
+            .map(|name| (name.to_owned(), reason.to_owned()));
+        self.unavailable.extend(reasons);
+    }
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Case {
     pub id: usize,

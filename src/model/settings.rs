@@ -7,6 +7,7 @@ use std::fmt;
 use clap::ValueEnum;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
 
 /// The largest payload of one request or reply: 1 TiB.
 pub const MAX_PAYLOAD_BYTES: u64 = 1 << 40;
@@ -56,6 +57,18 @@ pub struct Settings {
 }
 
 impl Settings {
+    pub fn scheme(&self) -> &'static str {
+        if self.tls.is_some() { "https" } else { "http" }
+    }
+
+    /// By their keys in JSON.
+    pub fn fields(&self) -> Map<String, Value> {
+        match serde_json::to_value(self) {
+            Ok(Value::Object(fields)) => fields,
+            _ => Map::new(),
+        }
+    }
+
     /// Connect, shake hands and close, with no request.
     pub fn is_handshake_only(&self) -> bool {
         self.protocol == Protocol::Raw && self.size.unwrap_or(0) == 0
@@ -142,6 +155,15 @@ choice! {
 }
 
 impl Connection {
+    /// Plaintext knows only a new connection and a kept one.
+    pub fn in_plaintext(self) -> Self {
+        if self == Self::KeptAlive {
+            self
+        } else {
+            Self::Full
+        }
+    }
+
     pub fn resumes(self) -> bool {
         matches!(self, Self::Resumed | Self::EarlyData)
     }

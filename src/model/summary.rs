@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::cpu_split::CpuSplit;
-use super::metric::{Estimator, Metrics};
+use super::metric::{self, Estimator, Metrics};
 use super::plan::Sampling;
 use super::sample::{Detail, Fault};
 use super::settings::Settings;
@@ -162,6 +162,16 @@ impl CaseSummary {
         Some(self.metric(name)?.mean)
     }
 
+    /// The case's own figure, by the estimator of the metric's cost, so that the two can be read
+    /// together. Time-outs alone give none.
+    pub fn estimate(&self, name: &str) -> Option<f64> {
+        let summary = self.metric(name).filter(|_| self.samples.ok > 0)?;
+        Some(match metric::estimator(name) {
+            Estimator::Median => summary.median,
+            Estimator::Mean => summary.mean,
+        })
+    }
+
     pub fn cost_of(&self, name: &str) -> Option<&Cost> {
         self.cost.as_ref()?.get(name)
     }
@@ -178,8 +188,9 @@ pub struct PageSummary {
 }
 
 impl PageSummary {
-    pub fn extra_s(&self) -> Option<f64> {
-        Some(self.cost.as_ref()?.get(super::metric::TOTAL)?.difference)
+    /// The extra time over the baseline.
+    pub fn delay(&self) -> Option<&Cost> {
+        self.cost.as_ref()?.get(metric::TOTAL)
     }
 }
 
@@ -241,4 +252,10 @@ pub struct Cost {
     pub estimator: Estimator,
     /// Blocks in which both succeeded.
     pub pairs: u64,
+}
+
+impl Cost {
+    pub fn interval(&self) -> Option<(f64, f64)> {
+        self.low.zip(self.high)
+    }
 }

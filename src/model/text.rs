@@ -38,7 +38,10 @@ pub fn decode(bytes: &[u8]) -> String {
     };
     // A byte order mark overrides the guess, and is removed.
     let (text, _, _) = encoding.decode(bytes);
-    text.replace("\r\n", "\n").replace('\r', "\n")
+    match text.contains('\r') {
+        true => text.replace("\r\n", "\n").replace('\r', "\n"),
+        false => text.into_owned(),
+    }
 }
 
 /// Up to `count` of `known`, most like `wrong` first.

@@ -69,6 +69,13 @@ pub enum Side {
 }
 
 impl Side {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Client => "client",
+            Self::Server => "server",
+        }
+    }
+
     pub fn other(self) -> Self {
         match self {
             Self::Client => Self::Server,

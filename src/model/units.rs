@@ -1,4 +1,4 @@
-//! Sizes and durations, as users type them and as they read them.
+//! Sizes, durations and other amounts, as users type them and as they read them.
 
 use std::time::Duration;
 
@@ -29,6 +29,17 @@ const DURATION_UNITS: [(&str, f64); 9] = [
     ("min", 60.0),
     ("h", 3600.0),
     ("d", 86_400.0),
+];
+
+const PREFIXES: [(f64, &str); 8] = [
+    (1e12, "T"),
+    (1e9, "G"),
+    (1e6, "M"),
+    (1e3, "k"),
+    (1.0, ""),
+    (1e-3, "m"),
+    (1e-6, "µ"),
+    (1e-9, "n"),
 ];
 
 /// Reads a non-negative number followed by one of `units`, and scales it by that unit.
@@ -85,6 +96,69 @@ pub fn parse_duration(text: &str) -> Result<Duration, String> {
         return Err(format!("'{text}' is longer than the limit of a year"));
     }
     Ok(Duration::from_nanos((seconds * 1e9).round() as u64))
+}
+
+pub fn parse_watts(text: &str) -> Result<f64, String> {
+    parse_quantity(
+        text,
+        &[("W", 1.0), ("mW", 1e-3), ("uW", 1e-6), ("µW", 1e-6)],
+    )
+    .ok_or_else(|| format!("'{text}' is not a power: write a number and W, mW or uW"))
+}
+
+fn parse_joules(text: &str) -> Result<f64, String> {
+    parse_quantity(
+        text,
+        &[("J", 1.0), ("mJ", 1e-3), ("uJ", 1e-6), ("µJ", 1e-6)],
+    )
+    .ok_or_else(|| format!("'{text}' is not an energy: write a number and uJ, mJ or J"))
+}
+
+/// Reads a value in the unit that the metric's name ends in.
+pub fn parse_amount(metric: &str, text: &str) -> Result<f64, String> {
+    let count = |text| {
+        parse_quantity(text, &[("", 1.0)]).ok_or(format!("'{text}' is not a number from 0 up"))
+    };
+    let per_second = text.trim().trim_end_matches("/s");
+    match metric.rsplit('_').next() {
+        _ if metric.ends_with("bytes_per_s") => Ok(parse_size(per_second)? as f64),
+        _ if metric.ends_with("_per_s") => count(per_second),
+        Some("s") => Ok(parse_duration(text)?.as_secs_f64()),
+        Some("bytes") => Ok(parse_size(text)? as f64),
+        Some("j") => parse_joules(text),
+        Some("w") => count(text).or_else(|_| parse_watts(text)),
+        _ => count(text),
+    }
+}
+
+/// A value with the unit that the metric's name ends in.
+pub fn format_amount(metric: &str, value: f64) -> String {
+    match metric.rsplit('_').next() {
+        _ if metric.ends_with("bytes_per_s") => format_si(value, "B/s"),
+        _ if metric.ends_with("_per_s") => format!("{}/s", format_number(value)),
+        Some("s") => format_seconds(value),
+        Some("bytes") => format_bytes(value),
+        Some("j") => format_si(value, "J"),
+        Some("w") => format_si(value, "W"),
+        _ => format_number(value),
+    }
+}
+
+/// With the SI prefix that suits the value.
+pub fn format_si(value: f64, symbol: &str) -> String {
+    let suits = |(size, _): &&(f64, &str)| value.abs() >= size * 0.9995 || *size == 1e-9;
+    let (size, prefix) = PREFIXES
+        .iter()
+        .find(suits)
+        .filter(|_| value != 0.0)
+        .unwrap_or(&(1.0, ""));
+    format!("{} {prefix}{symbol}", format_number(value / size))
+}
+
+/// A difference, with a plus sign where it is above 0.
+pub fn signed(difference: f64, format: impl Fn(f64) -> String) -> String {
+    let sign = if difference > 0.0 { "+" } else { "" };
+    format!("{sign}{}", format(difference))
 }
 
 /// A unit of time chosen once, so that figures that are read together share it.
@@ -164,7 +238,8 @@ pub fn format_size(bytes: u64) -> String {
 }
 
 /// "1 block", "2 blocks".
-pub fn plural(count: usize, noun: &str) -> String {
+pub fn plural(count: impl TryInto<u64>, noun: &str) -> String {
+    let count = count.try_into().unwrap_or(0);
     let ending = if count == 1 { "" } else { "s" };
     format!("{} {noun}{ending}", format_count(count as f64))
 }
@@ -210,5 +285,28 @@ mod tests {
         assert_eq!(format_count(-0.2), "0");
         assert_eq!(format_size(1_024_000), "1000 KiB");
         assert_eq!(format_size(200_000_000), "200 MB");
+    }
+
+    #[test]
+    fn a_metrics_name_gives_its_unit() {
+        for (metric, typed, shown) in [
+            ("throughput_bytes_per_s", "2MB/s", "2.00 MB/s"),
+            ("requests_per_s", "1500", "1,500/s"),
+            ("energy_j", "0.25uJ", "250 nJ"),
+            ("energy_j", "999.9mJ", "1.00 J"),
+            ("energy_j", "0J", "0 J"),
+            ("phase_data_w", "50mW", "50.0 mW"),
+            ("total_s", "2ms", "2.00 ms"),
+        ] {
+            assert_eq!(
+                format_amount(metric, parse_amount(metric, typed).unwrap()),
+                shown
+            );
+        }
+    }
+
+    #[test]
+    fn counts_pass_32_bits() {
+        assert_eq!(plural(1_u64 << 32 | 1, "packet"), "4,294,967,297 packets");
     }
 }

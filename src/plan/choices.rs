@@ -146,13 +146,7 @@ pub fn multiply<T: Clone, V: Clone + PartialEq>(
     if items.len().saturating_mul(values.len()) > MAX_CASES {
         return Err(too_many_cases());
     }
-    let is_new = |(index, value): &(usize, &V)| !values[..*index].contains(value);
-    let distinct: Vec<&V> = values
-        .iter()
-        .enumerate()
-        .filter(is_new)
-        .map(|(_, value)| value)
-        .collect();
+    let distinct = distinct(values);
     if !distinct.is_empty() {
         let copy = |item: &T, value: &V| {
             let mut item = item.clone();
@@ -165,4 +159,10 @@ pub fn multiply<T: Clone, V: Clone + PartialEq>(
             .collect();
     }
     Ok(())
+}
+
+/// Each value once, in the order given.
+pub fn distinct<V: Clone + PartialEq>(values: &[V]) -> Vec<V> {
+    let firsts = (0..values.len()).filter(|&index| !values[..index].contains(&values[index]));
+    firsts.map(|index| values[index].clone()).collect()
 }

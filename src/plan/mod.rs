@@ -4,12 +4,13 @@ mod baseline;
 mod choices;
 mod combination;
 mod names;
+mod rule;
 
 use std::collections::HashSet;
 
-pub use baseline::BaselineRule;
-pub use choices::{Choices, TlsChoices, multiply};
+pub use choices::{Choices, TlsChoices, distinct, multiply};
 pub use combination::for_server;
+pub use rule::BaselineRule;
 
 use crate::http::target::Target;
 use crate::model::UsageError;
@@ -43,20 +44,7 @@ pub fn expand(choices: &Choices) -> Result<(Vec<Case>, Vec<Warning>), UsageError
             return Err(too_many_cases());
         }
     }
-    all.retain(|settings| {
-        let needs_request = matches!(
-            settings.connection,
-            Connection::KeptAlive | Connection::EarlyData
-        );
-        let is_impossible = needs_request && settings.is_handshake_only();
-        if is_impossible {
-            notes.push(format!(
-                "{} needs a request, and a bare handshake has none",
-                settings.connection
-            ));
-        }
-        !is_impossible
-    });
+    drop_impossible(&mut all, &mut notes);
     let mut seen = HashSet::new();
     notes.retain(|note| seen.insert(note.clone()));
     notes.truncate(MAX_NOTES);
@@ -85,7 +73,7 @@ pub fn expand(choices: &Choices) -> Result<(Vec<Case>, Vec<Warning>), UsageError
 
 type Variant = (TlsSettings, Connection);
 
-fn too_many_cases() -> UsageError {
+pub fn too_many_cases() -> UsageError {
     UsageError(format!(
         "the lists multiply to more than the limit of {MAX_CASES} cases"
     ))
@@ -114,6 +102,20 @@ fn tls_variants(
     Ok(variants)
 }
 
+fn drop_impossible(all: &mut Vec<Settings>, notes: &mut Vec<String>) {
+    all.retain(|settings| {
+        let connection = settings.connection;
+        let needs_request = matches!(connection, Connection::KeptAlive | Connection::EarlyData);
+        let is_impossible = needs_request && settings.is_handshake_only();
+        if is_impossible {
+            notes.push(format!(
+                "{connection} needs a request, and a bare handshake has none"
+            ));
+        }
+        !is_impossible
+    });
+}
+
 fn default_wishes() -> Vec<Variant> {
     let wish = |version, group: &str| TlsSettings {
         version: Some(version),
@@ -129,21 +131,12 @@ fn default_wishes() -> Vec<Variant> {
     ]
 }
 
-/// Plaintext knows only a new connection and a kept one.
-fn plaintext_twin(connection: Connection) -> Connection {
-    if connection == Connection::KeptAlive {
-        connection
-    } else {
-        Connection::Full
-    }
-}
-
 fn lab_settings(payload: &Settings, variants: &[Variant], all: &mut Vec<Settings>) {
     let mut twins = HashSet::new();
     for (tls, connection) in variants {
-        if twins.insert(plaintext_twin(*connection)) {
+        if twins.insert(connection.in_plaintext()) {
             all.push(Settings {
-                connection: plaintext_twin(*connection),
+                connection: connection.in_plaintext(),
                 ..payload.clone()
             });
         }
@@ -188,7 +181,7 @@ fn url_settings(
             .tls
             .connections()
             .into_iter()
-            .map(plaintext_twin)
+            .map(Connection::in_plaintext)
             .filter(|twin| twins.insert(*twin));
         all.extend(connections.map(|connection| Settings {
             connection,

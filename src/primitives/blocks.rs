@@ -10,6 +10,7 @@ use crate::energy::meter::Meter;
 use crate::host::interrupt;
 use crate::model::entry::Entry;
 use crate::model::plan::Sampling;
+use crate::stats;
 
 const DEFAULT_BLOCKS: u32 = 30;
 const DEFAULT_DURATION_S: f64 = 7.0;
@@ -23,7 +24,7 @@ const SLOW_ROW_S: f64 = 1.5;
 const SLOW_ROW_MIN_TURNS: u32 = 3;
 const MAX_REPETITIONS: u64 = 1 << 32;
 /// A meter needs far longer turns, so it has blocks of its own: just enough for an interval.
-const METERED_BLOCKS: u32 = crate::stats::MIN_VALUES as u32;
+const METERED_BLOCKS: u32 = stats::MIN_VALUES as u32;
 
 struct Entrant {
     index: usize,
@@ -42,7 +43,7 @@ pub fn measure(
 ) -> Result<()> {
     let start = Instant::now();
     for job in &jobs {
-        emit(&record::entry(record::ROW, &job.row)?)?;
+        emit(&Entry::record(record::ROW, &job.row)?)?;
     }
     let blocks = sampling.blocks.unwrap_or(DEFAULT_BLOCKS);
     let mut entrants = pilot(jobs, sampling, blocks)?;
@@ -50,7 +51,7 @@ pub fn measure(
 
     let mut rng = fastrand::Rng::with_seed(sampling.seed);
     for block in 0..blocks {
-        rng.shuffle(&mut entrants);
+        stats::shuffle(&mut rng, &mut entrants);
         for entrant in &mut entrants {
             if takes_part(block, blocks, entrant.turns) {
                 let timing = Timing {
@@ -58,15 +59,15 @@ pub fn measure(
                     block,
                     ..entrant.turn()?
                 };
-                emit(&record::entry(record::TIMING, &timing)?)?;
+                emit(&Entry::record(record::TIMING, &timing)?)?;
             }
         }
     }
     if let Some(meter) = meter {
         for block in 0..blocks.min(METERED_BLOCKS) {
-            rng.shuffle(&mut entrants);
+            stats::shuffle(&mut rng, &mut entrants);
             for entrant in entrants.iter_mut().filter(|entrant| block < entrant.turns) {
-                emit(&record::entry(record::BATCH, &entrant.batch(meter)?)?)?;
+                emit(&Entry::record(record::BATCH, &entrant.batch(meter)?)?)?;
             }
         }
     }

@@ -95,7 +95,7 @@ impl Files {
     fn create(experiment: &Experiment, count: u64) -> Result<Self> {
         let (folder, file_bytes) = (&experiment.folder, experiment.total_bytes / count);
         let create_all = || {
-            ensure_room(folder, 2 * experiment.total_bytes)?;
+            ensure_room(folder, experiment.total_bytes.saturating_mul(2))?;
             let pair = |_| Ok((filled(folder, file_bytes)?, tempfile::tempfile_in(folder)?));
             (0..count).map(pair).collect::<Result<_>>()
         };

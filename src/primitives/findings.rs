@@ -50,7 +50,7 @@ pub fn sentences(costs: &Costs) -> Vec<String> {
 pub fn warnings(costs: &Costs, environment: &Environment) -> Vec<Warning> {
     let mut warnings = Vec::new();
     if !costs.complete {
-        warnings.push(Warning::new("incomplete", "the run was cut short"));
+        warnings.push(Warning::new("interrupted", "the run was cut short"));
     }
     if environment.build == "debug" {
         let message = "this is a debug build, which slows small messages and SNOW 3G: \

@@ -2,11 +2,8 @@
 
 use std::fmt;
 
-use anyhow::Result;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-
-use crate::model::entry::Entry;
 
 pub const CPU: &str = "crypto_cpu";
 pub const MODEL: &str = "crypto_model";
@@ -14,13 +11,6 @@ pub const METER: &str = "crypto_meter";
 pub const BATCH: &str = "crypto_batch";
 pub const ROW: &str = "crypto_row";
 pub const TIMING: &str = "crypto_timing";
-
-pub fn entry(kind: &str, value: &impl Serialize) -> Result<Entry> {
-    Ok(Entry::Record {
-        kind: kind.to_owned(),
-        value: serde_json::to_value(value)?,
-    })
-}
 
 /// The CPU's instructions for cryptography. Null where this architecture cannot be asked.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize, JsonSchema)]

@@ -186,3 +186,13 @@ impl Cost {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    #[test]
+    fn a_run_cut_short_has_the_code_that_other_commands_give() {
+        let warnings = Tally::new(Header::default()).summary().warnings;
+        assert_eq!(warnings[0].code, "interrupted");
+    }
+}

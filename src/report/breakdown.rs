@@ -24,12 +24,7 @@ pub fn render(case: &CaseSummary, verbose: bool) -> String {
         case.refused.then(|| "refused by the server".to_owned()),
         faults(case),
     ];
-    head.extend(
-        remarks
-            .iter()
-            .flatten()
-            .map(|remark| layout::paragraph(remark, INDENT)),
-    );
+    head += &layout::paragraphs(remarks.iter().flatten(), INDENT);
     let mut parts = vec![head];
     if case.samples.ok > 0 {
         parts.extend([
@@ -42,8 +37,7 @@ pub fn render(case: &CaseSummary, verbose: bool) -> String {
             parts.push(case.detail.certificates.iter().map(certificate).collect());
         }
     }
-    parts.retain(|part| !part.is_empty());
-    parts.join("\n")
+    layout::stack(parts)
 }
 
 /// What was negotiated, in one printable line.
@@ -180,11 +174,7 @@ fn resources(case: &CaseSummary, verbose: bool) -> String {
             )
         }),
     ];
-    lines
-        .iter()
-        .flatten()
-        .map(|line| layout::paragraph(line, INDENT))
-        .collect()
+    layout::paragraphs(lines.iter().flatten(), INDENT)
 }
 
 fn hops(hops: &[Hop]) -> String {
@@ -200,7 +190,7 @@ fn hops(hops: &[Hop]) -> String {
         let status = hop
             .status
             .map_or("-".to_owned(), |status| status.to_string());
-        let mut row = Row::new(&printable(&hop.url), [status]);
+        let mut row = Row::new(&hop.url, [status]);
         row.cells.extend(
             PHASES.map(|(name, _)| hop.metrics.get(name).map_or("-".to_owned(), format_seconds)),
         );
@@ -227,10 +217,6 @@ fn certificate(certificate: &Certificate) -> String {
         format!("valid from {not_before} to {not_after}"),
     ];
     facts.extend((!names.is_empty()).then(|| format!("for {}", names.join(", "))));
-    let mut text = layout::paragraph(
-        &format!("certificate {subject} ({})", format_bytes(*bytes as f64)),
-        INDENT,
-    );
-    text.extend(facts.iter().map(|fact| layout::paragraph(fact, 2 * INDENT)));
-    text
+    let title = format!("certificate {subject} ({})", format_bytes(*bytes as f64));
+    layout::paragraph(&title, INDENT) + &layout::paragraphs(facts, 2 * INDENT)
 }

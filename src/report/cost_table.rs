@@ -4,10 +4,11 @@ use std::collections::BTreeSet;
 
 use super::breakdown;
 use super::layout::{self, Row};
-use crate::model::metric::{self, Estimator};
+use super::wording::{self, or_absent};
+use crate::model::metric::{self};
 use crate::model::summary::{CaseSummary, Cost};
 use crate::model::text::printable;
-use crate::model::units::{TimeUnit, format_count, format_number};
+use crate::model::units::{TimeUnit, format_count, format_number, signed};
 
 const COSTS: [(&str, &str); 4] = [
     (metric::TOTAL, "extra time"),
@@ -19,7 +20,7 @@ const COSTS: [(&str, &str); 4] = [
 pub fn render(cases: &[&CaseSummary], baselines: &BTreeSet<usize>) -> String {
     let total = Column::new(metric::TOTAL, "total", cases);
     let columns: Vec<Column> = (COSTS.iter())
-        .filter(|(name, _)| cases.iter().any(|case| own_value(case, name).is_some()))
+        .filter(|(name, _)| cases.iter().any(|case| case.estimate(name).is_some()))
         .map(|(name, title)| Column::new(name, title, cases))
         .collect();
     let mut heading = Row::new("case", [total.heading(""), "round\ntrips".to_owned()]);
@@ -57,7 +58,7 @@ struct Column {
 
 impl Column {
     fn new(metric: &'static str, title: &'static str, cases: &[&CaseSummary]) -> Self {
-        let values = || cases.iter().filter_map(|case| own_value(case, metric));
+        let values = || cases.iter().filter_map(|case| case.estimate(metric));
         let (smallest, largest) = (
             values().fold(f64::MAX, f64::min),
             values().fold(0.0, f64::max),
@@ -87,7 +88,7 @@ impl Column {
     }
 
     fn cell(&self, case: &CaseSummary, is_baseline: bool) -> String {
-        match (case.cost_of(self.metric), own_value(case, self.metric)) {
+        match (case.cost_of(self.metric), case.estimate(self.metric)) {
             (Some(cost), _) => format!("{}\n{}", self.difference(cost), self.interval(cost)),
             (None, Some(value)) if case.baseline.is_none() => {
                 let kind = if is_baseline { "baseline" } else { "absolute" };
@@ -99,42 +100,23 @@ impl Column {
     }
 
     fn own(&self, case: &CaseSummary) -> String {
-        own_value(case, self.metric).map_or("-".to_owned(), |value| self.number(value))
+        or_absent(case.estimate(self.metric), |value| self.number(value))
     }
 
     fn difference(&self, cost: &Cost) -> String {
-        let sign = if cost.difference > 0.0 { "+" } else { "" };
         let ratio = cost.ratio.filter(|_| self.metric == metric::TOTAL);
         let ratio = ratio.map(|ratio| format!(" ({}x)", format_number(ratio)));
-        format!(
-            "{sign}{}{}",
-            self.number(cost.difference),
-            ratio.unwrap_or_default()
-        )
+        signed(cost.difference, |value| self.number(value)) + &ratio.unwrap_or_default()
     }
 
     fn interval(&self, cost: &Cost) -> String {
-        match cost.low.zip(cost.high) {
-            None => "no interval".to_owned(),
-            Some((low, high)) if low == high && self.unit.is_none() => "exact".to_owned(),
-            Some(_) if !cost.resolved => "not resolved".to_owned(),
-            Some((low, high)) => format!("{}..{}", self.number(low), self.number(high)),
-        }
+        wording::interval(cost.interval(), cost.resolved, |value| self.number(value))
     }
 
     fn number(&self, value: f64) -> String {
         self.unit
             .map_or_else(|| format_count(value), |unit| unit.number(value))
     }
-}
-
-/// By the estimator of the metric's cost, so that the two can be read together.
-fn own_value(case: &CaseSummary, name: &str) -> Option<f64> {
-    let summary = case.metric(name).filter(|_| case.samples.ok > 0)?;
-    Some(match metric::estimator(name) {
-        Estimator::Median => summary.median,
-        Estimator::Mean => summary.mean,
-    })
 }
 
 fn label(case: &CaseSummary, is_baseline: bool) -> String {

@@ -1,15 +1,14 @@
 //! Results set against each other on a terminal: before and after, or device by device.
 
-pub(super) mod figures;
 pub mod side_by_side;
 
 use super::layout::{self, Row};
-use crate::analysis::budget::{format_amount, is_more_better};
+use super::wording::{self, ESTIMATORS};
+use crate::analysis::budget::is_more_better;
 use crate::analysis::change::{CaseChange, Change, Changes};
 use crate::model::metric;
 use crate::model::summary::Source;
-use crate::model::text::printable;
-use crate::model::units::{format_number, plural};
+use crate::model::units::{format_amount, format_number, plural, signed};
 
 pub(super) const COLUMNS: [&str; 6] = ["old", "new", "change", "%", "95% interval", "verdict"];
 const MAIN_METRICS: [&str; 7] = [
@@ -34,27 +33,21 @@ pub fn render(changes: &Changes, verbose: bool) -> String {
     let mut table = vec![Row::new("case", COLUMNS)];
     let (shown, notice) = thin(&changes.cases, verbose);
     for case in shown {
-        table.push(Row::new(&printable(&case.name), [""; 0]));
+        table.push(Row::new(&case.name, [""; 0]));
         table.extend(rows(case, changes, verbose).into_iter().map(|row| Row {
-            label: format!("  {}", printable(&row.label)),
+            label: format!("  {}", row.label),
             ..row
         }));
     }
     let mut parts = vec![layout::paragraph(&title(changes), 0)];
     parts.extend((table.len() > 1).then(|| layout::table(&table, 0)));
-    parts.extend(notice);
-    parts.push(
-        remarks(changes)
-            .iter()
-            .map(|remark| layout::paragraph(remark, 0))
-            .collect(),
-    );
-    parts.join("\n")
+    parts.extend([notice, layout::paragraphs(remarks(changes), 0)]);
+    layout::stack(parts)
 }
 
 pub(super) fn title(changes: &Changes) -> String {
     format!(
-        "From {} to {}. Times are medians; bytes and CPU are means.",
+        "From {} to {}. {ESTIMATORS}",
         changes.old.label, changes.new.label
     )
 }
@@ -92,39 +85,34 @@ pub(super) fn rows(case: &CaseChange, changes: &Changes, verbose: bool) -> Vec<R
     shown.sort_by_key(|(key, ..)| rank(key).unwrap_or(usize::MAX));
     let row_of = |(key, name, change): (String, &String, &Change)| {
         let is_over = limits().any(|verdict| verdict.exceeded && is_on(&verdict.rule, &key));
-        let mark = if change.source == Source::Modelled {
-            " (modelled)"
-        } else {
-            ""
-        };
-        let percent =
-            change
-                .ratio
-                .map(|ratio| 100.0 * (ratio - 1.0))
-                .map(|percent| match percent {
-                    small if small.abs() < 100.0 => format!("{small:+.1}"),
-                    large => format!(
-                        "{}{}",
-                        if large > 0.0 { "+" } else { "" },
-                        format_number(large)
-                    ),
-                });
-        let cells = [
-            format_amount(name, change.old),
-            format_amount(name, change.new),
-            figures::signed(name, change.difference),
-            percent.unwrap_or_default(),
-            figures::interval(name, change.low.zip(change.high), change.resolved),
-            if is_over {
-                "OVER LIMIT"
-            } else {
-                verdict(name, change)
-            }
-            .to_owned(),
-        ];
-        Row::new(&format!("{key}{mark}"), cells)
+        row(&key, name, change, is_over)
     };
     shown.into_iter().map(row_of).collect()
+}
+
+fn row(key: &str, name: &str, change: &Change, is_over: bool) -> Row {
+    let amount = |value| format_amount(name, value);
+    let percent = change.ratio.map(|ratio| match 100.0 * (ratio - 1.0) {
+        small if small.abs() < 100.0 => format!("{small:+.1}"),
+        large => signed(large, format_number),
+    });
+    let cells = [
+        amount(change.old),
+        amount(change.new),
+        signed(change.difference, amount),
+        percent.unwrap_or_default(),
+        wording::interval(change.low.zip(change.high), change.resolved, amount),
+        if is_over {
+            "OVER LIMIT"
+        } else {
+            verdict(name, change)
+        }
+        .to_owned(),
+    ];
+    match change.source {
+        Source::Measured => Row::new(key, cells),
+        Source::Modelled => Row::new(&format!("{key} (modelled)"), cells),
+    }
 }
 
 pub(super) fn remarks(changes: &Changes) -> Vec<String> {
@@ -180,17 +168,8 @@ fn verdict(name: &str, change: &Change) -> &'static str {
 }
 
 /// All the cases if they fit, or else evenly spaced ones and a notice.
-fn thin<T>(cases: &[T], verbose: bool) -> (Vec<&T>, Option<String>) {
-    if verbose || cases.len() <= MAX_CASES_SHOWN {
-        return (cases.iter().collect(), None);
-    }
-    let pick = |pick| &cases[pick * (cases.len() - 1) / (MAX_CASES_SHOWN - 1)];
-    let notice = format!(
-        "Showing {MAX_CASES_SHOWN} of {}, evenly spaced. Use -v or --json for all.",
-        plural(cases.len(), "case")
-    );
-    (
-        (0..MAX_CASES_SHOWN).map(pick).collect(),
-        Some(layout::paragraph(&notice, 0)),
-    )
+fn thin<T>(cases: &[T], verbose: bool) -> (Vec<&T>, String) {
+    let shown = layout::evenly(cases, if verbose { usize::MAX } else { MAX_CASES_SHOWN });
+    let notice = wording::thinned(shown.len(), cases.len());
+    (shown, layout::paragraphs(notice, 0))
 }

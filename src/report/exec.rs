@@ -4,11 +4,10 @@ use super::breakdown;
 use super::html::Unit;
 use super::layout::{self, Row};
 use crate::model::metric::{
-    self, CONNECTIONS, Estimator, PROCESS_CPU, PROCESS_PEAK, PROCESS_TIME, STARTUP, STARTUP_CPU,
+    CONNECTIONS, PROCESS_CPU, PROCESS_PEAK, PROCESS_TIME, STARTUP, STARTUP_CPU,
 };
 use crate::model::summary::CaseSummary;
-use crate::model::text::printable;
-use crate::model::units::format_number;
+use crate::model::units::{format_number, signed};
 
 pub const HEADINGS: [&str; 7] = [
     "program",
@@ -48,7 +47,7 @@ pub fn render(
     rows.extend(
         measured
             .iter()
-            .map(|(case, cells)| Row::new(&printable(&case.name), cells)),
+            .map(|(case, cells)| Row::new(&case.name, cells)),
     );
     let mut parts = vec![layout::table(&rows, 0), layout::paragraph(LEGEND, 0)];
     if measured.len() <= MAX_BREAKDOWNS {
@@ -69,14 +68,10 @@ fn cell(case: &CaseSummary, name: &str) -> Option<String> {
         PROCESS_PEAK => format!("{} MB", format_number(value / 1e6)),
         _ => Unit::of(name).format(value),
     };
-    let own = format(match metric::estimator(name) {
-        Estimator::Median => case.median(name)?,
-        Estimator::Mean => case.mean(name)?,
-    });
+    let own = format(case.estimate(name)?);
     Some(match case.cost_of(name).filter(|_| name != CONNECTIONS) {
         None => own,
-        Some(cost) if !cost.resolved => format!("{own}\nunresolved"),
-        Some(cost) if cost.difference > 0.0 => format!("{own}\n+{}", format(cost.difference)),
-        Some(cost) => format!("{own}\n{}", format(cost.difference)),
+        Some(cost) if !cost.resolved => format!("{own}\nnot resolved"),
+        Some(cost) => format!("{own}\n{}", signed(cost.difference, format)),
     })
 }

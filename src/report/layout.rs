@@ -18,9 +18,10 @@ pub struct Row {
 }
 
 impl Row {
+    /// The label may be anyone's text.
     pub fn new(label: &str, cells: impl IntoIterator<Item = impl Into<String>>) -> Self {
         Self {
-            label: label.to_owned(),
+            label: printable(label),
             cells: cells.into_iter().map(Into::into).collect(),
             note: None,
         }
@@ -36,6 +37,18 @@ pub fn paragraph(text: &str, indent: usize) -> String {
         .initial_indent(&first)
         .subsequent_indent(&later);
     textwrap::fill(&printable(text), options) + "\n"
+}
+
+pub fn paragraphs(texts: impl IntoIterator<Item = impl AsRef<str>>, indent: usize) -> String {
+    texts
+        .into_iter()
+        .map(|text| paragraph(text.as_ref(), indent))
+        .collect()
+}
+
+/// The parts that are not empty, with a blank line between them.
+pub fn stack(parts: impl IntoIterator<Item = String>) -> String {
+    Vec::from_iter(parts.into_iter().filter(|part| !part.is_empty())).join("\n")
 }
 
 /// Labels wrap into the width that the cells leave.
@@ -85,4 +98,15 @@ fn widest<'a>(cells: impl Iterator<Item = &'a String>) -> usize {
         .map(display_width)
         .max()
         .unwrap_or(0)
+}
+
+/// At most `most` of `items`, evenly spaced, with the first and the last.
+pub fn evenly<T>(items: &[T], most: usize) -> Vec<&T> {
+    if items.len() <= most {
+        return items.iter().collect();
+    }
+    let place = |pick: u64| pick * (items.len() as u64 - 1) / (most as u64 - 1);
+    (0..most as u64)
+        .map(|pick| &items[place(pick) as usize])
+        .collect()
 }

@@ -1,11 +1,11 @@
 //! Tables for a pull request. Text stays text: it makes no markup, link or mention.
 
-use super::diff::{self, figures};
+use super::wording::{self, ESTIMATORS};
+use super::{diff, layout};
 use crate::analysis::change::Changes;
 use crate::model::metric;
 use crate::model::summary::{CaseSummary, Summary, Warning};
 use crate::model::text::printable;
-use crate::model::units::plural;
 
 const COSTS: [(&str, &str); 4] = [
     (metric::TOTAL, "Extra time"),
@@ -13,7 +13,6 @@ const COSTS: [(&str, &str); 4] = [
     (metric::CLIENT_CPU, "Extra client CPU"),
     (metric::SERVER_CPU, "Extra server CPU"),
 ];
-const LEGEND: &str = "Times are medians; bytes and CPU are means. In brackets is the 95% interval.";
 
 pub fn render(summary: &Summary) -> String {
     let run = &summary.body;
@@ -34,32 +33,22 @@ pub fn render(summary: &Summary) -> String {
         cells.push(format!("{}{mark}", case.name));
         cells.push(format!("{} of {}", case.samples.ok, case.samples.total()));
         let own = [metric::TOTAL, metric::HANDSHAKE, metric::BOTH_WAYS];
-        cells.extend(own.map(|name| figures::own(case, name)));
+        cells.extend(own.map(|name| wording::own(case, name)));
         cells.extend(costs.iter().map(|(name, _)| match case.cost_of(name) {
             Some(cost) => format!(
                 "{} ({})",
-                figures::signed(name, cost.difference),
-                figures::of_cost(name, cost)
+                wording::signed(name, cost.difference),
+                wording::cost_interval(name, cost)
             ),
             None => "-".to_owned(),
         }));
         cells
     };
-    let mut facts = vec![plural(run.sampling.blocks.unwrap_or(0) as usize, "block")];
-    facts.extend(
-        [
-            Some(summary.environment.library_version.clone()),
-            summary.environment.cpu.clone(),
-            run.label.clone(),
-        ]
-        .into_iter()
-        .flatten(),
-    );
-    let setting = if has_labels {
-        String::new()
-    } else {
-        format!(" {}.", escape(&facts.join(", ")))
-    };
+    let setting = escape(&match &run.label {
+        _ if has_labels => String::new(),
+        Some(label) => format!(" {}, {label}.", wording::facts(summary)),
+        None => format!(" {}.", wording::facts(summary)),
+    });
     let parts = [
         list(run.findings.iter().cloned()),
         table(
@@ -67,10 +56,10 @@ pub fn render(summary: &Summary) -> String {
             1 + usize::from(has_labels),
             run.cases.iter().map(row),
         ),
-        format!("{LEGEND}{setting}\n"),
+        format!("{ESTIMATORS} In brackets is the 95% interval.{setting}\n"),
         warnings(&summary.warnings),
     ];
-    join(parts)
+    layout::stack(parts)
 }
 
 pub fn render_changes(summary: &Summary<Changes>, verbose: bool) -> String {
@@ -80,16 +69,12 @@ pub fn render_changes(summary: &Summary<Changes>, verbose: bool) -> String {
         rows.map(|row| [vec![case.name.clone(), row.label], row.cells].concat())
     });
     let heading = [&["Case", "Metric"], &diff::COLUMNS[..]].concat();
-    join([
+    layout::stack([
         escape(&diff::title(changes)) + "\n",
         table(&heading, 2, rows),
         list(diff::remarks(changes)),
         warnings(&summary.warnings),
     ])
-}
-
-fn join(parts: [String; 4]) -> String {
-    Vec::from_iter(parts.into_iter().filter(|part| !part.is_empty())).join("\n")
 }
 
 /// The first `text_columns` are aligned left, and the figures after them right.

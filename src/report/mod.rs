@@ -2,6 +2,7 @@
 
 pub mod advise;
 mod breakdown;
+mod browser;
 pub mod capture;
 pub mod check;
 mod cost_table;
@@ -11,11 +12,12 @@ pub mod diff;
 pub mod energy;
 pub mod exec;
 pub mod html;
+mod journey;
 pub mod ladder;
 pub mod layout;
 pub mod load;
 pub mod markdown;
-mod page;
-mod pages;
 pub mod scan;
+mod table;
 pub mod terminal;
+mod wording;

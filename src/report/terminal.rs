@@ -2,15 +2,14 @@
 
 use std::collections::BTreeSet;
 
-use super::{breakdown, cost_table, layout, page, pages};
+use super::wording::{self, ESTIMATORS};
+use super::{breakdown, browser, cost_table, journey, layout};
 use crate::model::summary::{CaseSummary, Summary};
 use crate::model::units::{format_seconds, plural};
 
 pub use super::breakdown::describe;
 
 const MAX_CASES_SHOWN: usize = 120;
-const LEGEND: &str =
-    "Times are medians; bytes and CPU are means. Below each extra is its 95% interval.";
 
 pub fn render(summary: &Summary, verbose: bool) -> String {
     let run = &summary.body;
@@ -31,47 +30,32 @@ pub fn render(summary: &Summary, verbose: bool) -> String {
     if !compared.is_empty() {
         parts.push(cost_table::render(&compared, &baselines));
         if compared.iter().any(|case| case.samples.ok > 0) {
-            parts.push(layout::paragraph(LEGEND, 0));
+            let legend = format!("{ESTIMATORS} Below each extra is its 95% interval.");
+            parts.push(layout::paragraph(&legend, 0));
         }
     }
-    parts.extend(page::render(&shown));
-    parts.extend(pages::render(&shown));
+    parts.extend(browser::render(&shown));
+    parts.extend(journey::render(&shown));
     parts.extend(super::crypto::split::text(&shown));
     parts.extend(super::exec::render(&shown, |case| verbose || is_lone(case)));
     let broken_down = shown.iter().filter(|case| verbose || is_lone(case));
     parts.extend(broken_down.map(|case| breakdown::render(case, verbose)));
-    if shown.len() < run.cases.len() {
-        let notice = format!(
-            "Showing {} of {}, evenly spaced. Use -v or --json for all.",
-            shown.len(),
-            plural(run.cases.len(), "case")
-        );
-        parts.push(layout::paragraph(&notice, 0));
-    }
-    if !run.findings.is_empty() {
-        parts.push(
-            run.findings
-                .iter()
-                .map(|finding| layout::paragraph(finding, 0))
-                .collect(),
-        );
-    }
-    parts.join("\n")
+    let notice = wording::thinned(shown.len(), run.cases.len());
+    parts.extend([
+        layout::paragraphs(notice, 0),
+        layout::paragraphs(&run.findings, 0),
+    ]);
+    layout::stack(parts)
 }
 
 fn heading(summary: &Summary, verbose: bool) -> String {
-    let (run, environment) = (&summary.body, &summary.environment);
-    let mut facts = vec![plural(run.sampling.blocks.unwrap_or(0) as usize, "block")];
-    facts.extend((!run.complete).then(|| "cut short".to_owned()));
-    facts.push(environment.library_version.clone());
-    facts.extend(environment.cpu.clone());
-    facts.retain(|fact| !fact.is_empty());
-    let mut text = layout::paragraph(&facts.join(", "), 0);
+    let run = &summary.body;
+    let mut text = layout::paragraph(&wording::facts(summary), 0);
     if verbose {
         let setup = format!(
             "Not counted: {} of set-up and {}.",
             format_seconds(run.setup_s),
-            plural(run.sampling.warmup.unwrap_or(0) as usize, "warm-up block")
+            plural(run.sampling.warmup.unwrap_or(0), "warm-up block")
         );
         text += &layout::paragraph(&setup, 0);
     }
@@ -84,10 +68,8 @@ fn selection(cases: &[CaseSummary]) -> Vec<&CaseSummary> {
         return cases.iter().collect();
     }
     // Each pick may bring a baseline with it.
-    let picks = MAX_CASES_SHOWN / 2;
-    let chosen: BTreeSet<usize> = (0..picks)
-        .map(|pick| pick * (cases.len() - 1) / (picks - 1))
-        .flat_map(|index| [Some(index), cases[index].baseline])
+    let chosen: BTreeSet<usize> = (layout::evenly(cases, MAX_CASES_SHOWN / 2).iter())
+        .flat_map(|case| [Some(case.id), case.baseline])
         .flatten()
         .collect();
     chosen
@@ -102,11 +84,15 @@ mod tests {
     use crate::analysis::fixtures::{pairs, sample, summarise};
     use crate::model::metric;
     use crate::model::sample::{Cause, Fault};
+    use crate::model::summary::PageSummary;
 
     #[test]
     fn costs_stand_above_their_intervals() {
         let text = render(
-            &summarise(&["plaintext", "TLS"], pairs(10, |_| 0.002)),
+            &summarise(
+                &["plaintext", "TLS"],
+                pairs(10, |block| 0.002 + 1e-7 * f64::from(block)),
+            ),
             false,
         );
         for expected in ["baseline", "+2.00 (11.0x)", "2.00..2.00", "+1,500", "exact"] {
@@ -143,5 +129,20 @@ mod tests {
     fn a_long_list_is_thinned() {
         let text = render(&summarise(&["TLS"; 500], []), false);
         assert!(text.contains("Showing 60 of 500 cases"), "{text}");
+    }
+
+    #[test]
+    fn a_journeys_pages_are_escaped_and_worded_as_the_cases_are() {
+        let mut summary = summarise(&["plaintext", "TLS\x1b[2J"], pairs(3, |_| 0.002));
+        let case = &mut summary.body.cases[1];
+        case.pages.push(PageSummary {
+            path: "/\x1b[2J".to_owned(),
+            metrics: case.metrics.clone(),
+            cost: case.cost.clone(),
+            noticeable: false,
+        });
+        let text = render(&summary, false);
+        assert!(!text.contains('\x1b'), "{text}");
+        assert!(text.contains("+2.00 ms   no interval"), "{text}");
     }
 }

@@ -1,30 +1,30 @@
 //! Runs cases in blocks: every case once, in seeded random order, so that drift hits all alike.
 
-mod budget;
 mod busy;
+mod link_time;
 mod past;
+mod pilot;
 
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
-use self::budget::Pilot;
-pub use self::budget::forecast;
 use self::busy::BusyWatch;
 pub use self::past::Past;
+use self::pilot::Pilot;
+pub use self::pilot::{forecast, predict};
 use crate::host::{clock, interrupt};
 use crate::model::entry::Entry;
 use crate::model::metric::Metrics;
 use crate::model::plan::Plan;
 use crate::model::sample::{Sample, Stage};
 use crate::model::summary::Warning;
+use crate::stats;
 
 /// How many of a case's counted samples keep their messages and certificates.
 const DETAILED_SAMPLES: u32 = 25;
 /// The limit on the unsaved warm-up of a resumed run.
 const SECOND_WARMUP: Duration = Duration::from_secs(1);
-/// A prediction steps through no more of a stated warm-up than this.
-const MAX_PREDICTED_WARMUP: u32 = 10_000;
 
 /// Anything that can measure a case once.
 pub trait Sampler {
@@ -32,7 +32,9 @@ pub trait Sampler {
     fn sample(&mut self, case: usize, with_detail: bool) -> Result<Sample>;
 
     /// The untimed pass. None where the case has no heap to count.
-    fn count_heap(&mut self, case: usize) -> Result<Option<Metrics>>;
+    fn count_heap(&mut self, _case: usize) -> Result<Option<Metrics>> {
+        Ok(None)
+    }
 
     /// What the sampler noticed about itself, asked after the counted blocks.
     fn warnings(&mut self) -> Vec<Warning> {
@@ -80,23 +82,6 @@ pub fn resume(
     run.record(&Entry::End {
         elapsed_s: earlier_s + start.elapsed().as_secs_f64(),
     })
-}
-
-/// The warm-up and counted blocks, and the seconds they would take, if a block took `block_s`
-/// besides its time on any emulated link.
-pub fn predict(plan: &Plan, block_s: f64) -> (u32, u32, f64) {
-    let block_s = block_s + budget::link::block_s(plan).unwrap_or(0.0);
-    let mut pilot = Pilot::new(plan, 0.0);
-    while pilot.wants_block() && pilot.blocks() < MAX_PREDICTED_WARMUP {
-        pilot.note(block_s, true);
-    }
-    let warmup = pilot.blocks().max(plan.sampling.warmup.unwrap_or(0));
-    let blocks = pilot.counted_blocks();
-    (
-        warmup,
-        blocks,
-        (f64::from(warmup) + f64::from(blocks)) * block_s,
-    )
 }
 
 struct Run<'a, 'b> {
@@ -189,8 +174,8 @@ impl Run<'_, '_> {
 fn order(plan: &Plan, stage: Stage, block: u32) -> Vec<usize> {
     let place = (stage as u64) << 32 | u64::from(block);
     let mut cases: Vec<usize> = (0..plan.cases.len()).collect();
-    fastrand::Rng::with_seed(plan.sampling.seed ^ fastrand::Rng::with_seed(place).u64(..))
-        .shuffle(&mut cases);
+    let seed = plan.sampling.seed ^ fastrand::Rng::with_seed(place).u64(..);
+    stats::shuffle(&mut fastrand::Rng::with_seed(seed), &mut cases);
     cases
 }
 

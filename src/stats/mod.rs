@@ -1,4 +1,4 @@
-//! Quantiles and confidence intervals over plain numbers.
+//! Quantiles, confidence intervals and random order.
 
 mod interval;
 
@@ -33,6 +33,14 @@ pub fn quantile(sorted: &[f64], fraction: f64) -> f64 {
     below + (above - below) * position.fract()
 }
 
+/// The same order from a seed on every machine. `Rng::shuffle` draws a `usize`, so it gives another
+/// on a 32-bit one.
+pub fn shuffle<T>(rng: &mut fastrand::Rng, items: &mut [T]) {
+    for last in 1..items.len() {
+        items.swap(last, rng.u64(..=last as u64) as usize);
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -44,5 +52,12 @@ mod tests {
         assert_eq!(quantile(&values, 0.75), 3.25);
         assert_eq!(quantile(&values, 1.0), 4.0);
         assert_eq!(median(&[7.0]), 7.0);
+    }
+
+    #[test]
+    fn a_seed_gives_one_order_whatever_the_word_size() {
+        let mut items = Vec::from_iter(0..8);
+        shuffle(&mut fastrand::Rng::with_seed(1), &mut items);
+        assert_eq!(items, [5, 2, 1, 4, 0, 6, 7, 3]);
     }
 }

@@ -30,15 +30,10 @@ pub fn write(cases: &[CaseSummary]) -> Vec<String> {
 fn cliff(case: &CaseSummary) -> Option<String> {
     let window = f64::from(case.settings.link.as_ref()?.initial_window_bytes()?);
     let waits = case.median(WINDOW_WAITS).filter(|waits| *waits >= 1.0)?;
-    let (side, bytes) = [(Side::Server, "server"), (Side::Client, "client")]
-        .into_iter()
-        .find_map(|(side, name)| {
-            Some((
-                name,
-                case.median(FLIGHT_BYTES[side as usize])
-                    .filter(|bytes| *bytes > window)?,
-            ))
-        })?;
+    let (side, bytes) = [Side::Server, Side::Client].into_iter().find_map(|side| {
+        let bytes = case.median(FLIGHT_BYTES[side as usize])?;
+        (bytes > window).then_some((side.name(), bytes))
+    })?;
     let kilobytes = |bytes: f64| format!("{:.1} KB", bytes / 1e3);
     let [flight, window] = if kilobytes(bytes) == kilobytes(window) {
         [bytes, window].map(|bytes| format!("{} B", format_count(bytes)))

@@ -4,9 +4,10 @@ use std::path::PathBuf;
 
 use clap::{ValueEnum, value_parser};
 
-use super::{distinct, parse_message_size};
+use super::parse_message_size;
 use crate::cli::require;
 use crate::model::{UsageError, units};
+use crate::plan::distinct;
 use crate::primitives::files::Experiment;
 
 /// Every file stays open, and has an output beside it.

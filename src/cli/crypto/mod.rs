@@ -21,6 +21,7 @@ use crate::model::entry::Entry;
 use crate::model::plan::{Plan, Sampling};
 use crate::model::summary::Summary;
 use crate::model::{UsageError, units};
+use crate::plan::distinct;
 use crate::primitives::catalog::{ALGORITHMS, Algorithm, Standing};
 use crate::primitives::summary::{self, Costs};
 use crate::primitives::{self, Tally, cpu, record};
@@ -272,10 +273,4 @@ fn message_size(bytes: u64) -> Result<usize, String> {
         .contains(&bytes)
         .then_some(bytes as usize);
     size.ok_or_else(|| "it must be from 1 B to 1 MiB".to_owned())
-}
-
-/// Each value once, in the order given.
-fn distinct<T: Copy + PartialEq>(values: &[T]) -> Vec<T> {
-    let firsts = (0..values.len()).filter(|&index| !values[..index].contains(&values[index]));
-    firsts.map(|index| values[index]).collect()
 }

@@ -117,7 +117,7 @@ impl Generator<'_> {
             {
                 return (self.emit)(Entry::Warning(overrun(block - shape.warmup, elapsed_s)));
             }
-            rng.shuffle(&mut order);
+            crate::stats::shuffle(&mut rng, &mut order);
             for &case in &order {
                 let after_s = slot as f64 * slot_s(shape.window_s);
                 self.take(Turn {

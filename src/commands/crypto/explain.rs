@@ -11,7 +11,7 @@ use crate::model::sample::{Detail, Stage};
 use crate::model::settings::{Connection, Settings};
 use crate::model::summary::Source;
 use crate::model::trace::{Certificate, Side};
-use crate::primitives::record::{self, Operation};
+use crate::primitives::record::Operation;
 use crate::primitives::summary::Cost;
 use crate::primitives::{self, Keyring, Tally};
 
@@ -83,7 +83,7 @@ impl Explainer {
                     .map(|(name, doing)| format!("{doing} with {name}"))
                     .collect(),
             };
-            record::entry(CpuSplit::RECORD, &split)
+            Ok(Entry::record(CpuSplit::RECORD, &split)?)
         };
         cases.iter().map(split).collect()
     }

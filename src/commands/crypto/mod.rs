@@ -100,9 +100,9 @@ fn prepare(request: &Request) -> Result<Vec<Job>> {
 /// The entries that say what the figures were taken under.
 fn conditions(request: &Request, meter: Option<&Meter>) -> Result<Vec<Entry>> {
     let mut entries = vec![
-        record::entry(record::CPU, &cpu::instructions())?,
-        record::entry(record::METER, &meter.map(|meter| &meter.description))?,
-        record::entry(record::MODEL, &request.model)?,
+        Entry::record(record::CPU, &cpu::instructions())?,
+        Entry::record(record::METER, &meter.map(|meter| &meter.description))?,
+        Entry::record(record::MODEL, &request.model)?,
     ];
     if let Some(name) = cpu::foreign_restriction() {
         let message = format!("{name} is set, so the library may not use all of this CPU");

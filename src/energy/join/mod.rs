@@ -120,43 +120,17 @@ pub fn join(power: &PowerLog, timelines: &[Timeline], sync: &[(f64, f64)]) -> Re
         !timelines.is_empty(),
         "there is no connection to join the power log to"
     );
-    let (mut curve, mut marker) = (
-        Curve::new(CURVE_POINTS),
-        power
-            .options
-            .marker
-            .as_ref()
-            .map(|_| Curve::new(CURVE_POINTS)),
-    );
-    let mut log = log::read(&power.path, &power.options, |step| {
-        curve.add(step);
-        if let Some(marker) = &mut marker {
-            let level = f64::from(step.is_marked);
-            marker.add(Step {
-                start_w: level,
-                end_w: level,
-                ..step
-            });
-        }
-    })?;
-    let mut order: Vec<usize> = (0..timelines.len()).collect();
-    order.sort_by(|a, b| {
-        timelines[*a]
-            .started_unix_s
-            .total_cmp(&timelines[*b].started_unix_s)
-    });
+    let (mut log, curve, marker) = read(power)?;
+    let start_of = |index: &usize| timelines[*index].started_unix_s;
+    let mut order = Vec::from_iter(0..timelines.len());
+    order.sort_by(|a, b| start_of(a).total_cmp(&start_of(b)));
     let first_unix_s = timelines[order[0]].started_unix_s;
     let place = |shift_s: f64| {
-        Vec::from_iter(
-            order
-                .iter()
-                .map(|&index| timelines[index].edges(first_unix_s, shift_s)),
-        )
+        let edges = |index: &usize| timelines[*index].edges(first_unix_s, shift_s);
+        Vec::from_iter(order.iter().map(edges))
     };
-    let sync: Vec<(f64, f64)> = sync
-        .iter()
-        .map(|(from, to)| (from - first_unix_s, to - first_unix_s))
-        .collect();
+    let from_first = |(from, to): &(f64, f64)| (from - first_unix_s, to - first_unix_s);
+    let sync = Vec::from_iter(sync.iter().map(from_first));
     let by_timestamps_s = log.started_unix_s.map(|start| first_unix_s - start);
     let alignment = align::find(
         &curve,
@@ -180,18 +154,11 @@ pub fn join(power: &PowerLog, timelines: &[Timeline], sync: &[(f64, f64)]) -> Re
     let idle_w = levels::idle_w(&curve, marker.as_ref(), &placed, power.idle)?;
     let excess_j = |from_s: f64, to_s: f64| curve.energy_j(from_s, to_s) - idle_w * (to_s - from_s);
     let widened = levels::widen(&curve, &placed, idle_w);
-    let inside = || {
-        widened
-            .iter()
-            .zip(&placed)
-            .filter(|(_, edges)| is_covered(edges))
-            .map(|(wide, _)| wide)
-    };
-    let batch_from_s = inside()
-        .map(|wide| wide.from_s)
-        .fold(f64::INFINITY, f64::min);
-    let batch_to_s = inside().map(|wide| wide.to_s).fold(batch_from_s, f64::max);
-
+    let inside = (widened.iter().zip(&placed)).filter(|(_, edges)| is_covered(edges));
+    let (batch_from_s, batch_to_s) = inside
+        .fold((f64::INFINITY, f64::NEG_INFINITY), |span, (wide, _)| {
+            (wide.from_s.min(span.0), wide.to_s.max(span.1))
+        });
     let mut joined = Joined {
         warnings: std::mem::take(&mut log.warnings),
         idle_w,
@@ -211,14 +178,7 @@ pub fn join(power: &PowerLog, timelines: &[Timeline], sync: &[(f64, f64)]) -> Re
         else {
             continue;
         };
-        let phase = |at: usize| {
-            let (from_s, to_s) = (wide.edges_s[at], wide.edges_s[at + 1]);
-            (to_s > from_s).then(|| (to_s - from_s, excess_j(from_s, to_s)))
-        };
-        joined.connections[index] = Some(Spent {
-            energy_j: excess_j(wide.from_s, wide.to_s),
-            phases: std::array::from_fn(phase),
-        });
+        joined.connections[index] = Some(Spent::new(wide, excess_j));
         if joined.charts.iter().all(|chart| chart.case != case) && joined.charts.len() < MAX_CHARTS
         {
             joined.charts.push(Chart::new(case, &curve, wide.edges_s));
@@ -226,6 +186,37 @@ pub fn join(power: &PowerLog, timelines: &[Timeline], sync: &[(f64, f64)]) -> Re
     }
     joined.sum_up(timelines);
     Ok(joined)
+}
+
+/// The log's power, and its marker as a power of 0 or 1.
+fn read(power: &PowerLog) -> Result<(Reading, Curve, Option<Curve>)> {
+    let mut curve = Curve::new(CURVE_POINTS);
+    let mut marker = (power.options.marker.is_some()).then(|| Curve::new(CURVE_POINTS));
+    let log = log::read(&power.path, &power.options, |step| {
+        curve.add(step);
+        if let Some(marker) = &mut marker {
+            let level = f64::from(step.is_marked);
+            marker.add(Step {
+                start_w: level,
+                end_w: level,
+                ..step
+            });
+        }
+    })?;
+    Ok((log, curve, marker))
+}
+
+impl Spent {
+    fn new(wide: &levels::Widened, excess_j: impl Fn(f64, f64) -> f64) -> Self {
+        let phase = |at: usize| {
+            let (from_s, to_s) = (wide.edges_s[at], wide.edges_s[at + 1]);
+            (to_s > from_s).then(|| (to_s - from_s, excess_j(from_s, to_s)))
+        };
+        Self {
+            energy_j: excess_j(wide.from_s, wide.to_s),
+            phases: std::array::from_fn(phase),
+        }
+    }
 }
 
 impl Timeline {

@@ -1,4 +1,5 @@
 use super::*;
+use crate::model::sample::Burst;
 
 fn burst(start_s: f64, end_s: f64, sent_bytes: u64) -> Burst {
     Burst {

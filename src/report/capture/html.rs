@@ -4,22 +4,22 @@ use std::io;
 
 use maud::html;
 
-use super::tables::{self, Table};
+use super::tables;
 use crate::capture::connection::Connection;
 use crate::capture::summary::Capture;
 use crate::model::metric;
 use crate::model::summary::{CaseSummary, Summary};
-use crate::model::trace::Side;
-use crate::model::units::{format_bytes, format_count, format_seconds};
+use crate::model::units::{format_bytes, format_seconds};
 use crate::report::energy;
 use crate::report::html::{Bar, Markup, Page, Unit, bars, folded, paragraph, table};
+use crate::report::table::more;
 
 const MAX_ROWS: usize = 200;
 
 pub fn render(summary: &Summary<Capture>) -> io::Result<String> {
     let capture = &summary.body;
     let connections = tables::first_connections(capture, MAX_ROWS)?;
-    let left_out = (capture.overview.totals.connections as usize).saturating_sub(connections.len());
+    let left_out = (capture.overview.totals.connections).saturating_sub(connections.len() as u64);
     let handshakes: Vec<Bar> = (capture.cases.iter())
         .filter_map(|case| Some(Bar::new(&case.name, case.median(metric::HANDSHAKE)?)))
         .collect();
@@ -35,14 +35,14 @@ pub fn render(summary: &Summary<Capture>) -> io::Result<String> {
             "The capture",
             [
                 paragraph(&tables::heading(&capture.overview)),
-                draw(tables::files(capture)),
+                tables::files(capture).html(),
             ],
         )
-        .section("Servers", [draw(tables::servers(capture, MAX_ROWS))])
+        .section("Servers", [tables::servers(capture, MAX_ROWS).html()])
         .section(
             "Cases",
             [
-                draw(tables::cases(capture, MAX_ROWS)),
+                tables::cases(capture, MAX_ROWS).html(),
                 paragraph(note),
                 bars("Median handshake", Unit::Seconds, &handshakes),
             ],
@@ -77,7 +77,7 @@ fn costs(title: &str, name: &str, cases: &[CaseSummary]) -> Markup {
             .map(|ratio| format!(" ({ratio:.2}×)"))
             .unwrap_or_default();
         Some(Bar {
-            interval: cost.low.zip(cost.high),
+            interval: cost.interval(),
             ..Bar::new(case.name.clone() + &ratio, cost.difference)
         })
     };
@@ -92,29 +92,16 @@ fn connection(connection: &Connection) -> Markup {
     let messages = connection.messages.iter().map(|message| {
         vec![
             message.name.to_string(),
-            if message.from == Side::Client {
-                "client"
-            } else {
-                "server"
-            }
-            .to_owned(),
+            message.from.name().to_owned(),
             format_bytes(message.bytes as f64),
             format_seconds(message.at_s),
         ]
     });
     let content = html! {
         @for remark in tables::remarks(connection) { (paragraph(&remark)) }
-        (draw(tables::phases(connection)))
+        (tables::phases(connection).html())
         (table(&["message", "from", "size", "at"], messages))
-        (draw(tables::gaps(connection)))
+        (tables::gaps(connection).html())
     };
     folded(&tables::title(connection), content)
-}
-
-fn draw(content: Table) -> Markup {
-    html! { (table(content.headings, content.rows)) (more(content.left_out)) }
-}
-
-fn more(count: usize) -> Markup {
-    html! { @if count > 0 { (paragraph(&format!("{} more are in the JSON summary.", format_count(count as f64)))) } }
 }

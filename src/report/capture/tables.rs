@@ -8,44 +8,22 @@ use crate::capture::overview::Totals;
 use crate::capture::summary::{Capture, Overview};
 use crate::model::metric;
 use crate::model::summary::CaseSummary;
-use crate::model::trace::Side;
 use crate::model::units::{format_bytes, format_count, format_seconds, plural};
 use crate::report::breakdown;
+use crate::report::table::Table;
+use crate::report::wording::or_absent;
 
-const ABSENT: &str = "-";
 pub const CASES_NOTE: &str = "Times are medians, and bytes are means of whole frames. Sizes in names leave out the handshake.";
-
-/// The first cell of a row names it.
-pub struct Table {
-    pub headings: &'static [&'static str],
-    pub rows: Vec<Vec<String>>,
-    /// How many more rows there would be.
-    pub left_out: usize,
-}
-
-impl Table {
-    fn new(
-        headings: &'static [&'static str],
-        rows: impl ExactSizeIterator<Item = Vec<String>>,
-        most: usize,
-    ) -> Self {
-        Self {
-            headings,
-            left_out: rows.len().saturating_sub(most),
-            rows: rows.take(most).collect(),
-        }
-    }
-}
 
 pub fn heading(overview: &Overview) -> String {
     let (totals, traffic) = (&overview.totals, &overview.traffic);
     let mut text = format!(
         "{}: {}, {} ({} with TLS) to {}.",
         overview.name(),
-        plural(traffic.all.packets as usize, "packet"),
-        plural(totals.connections as usize, "TCP connection"),
+        plural(traffic.all.packets, "packet"),
+        plural(totals.connections, "TCP connection"),
         format_count(totals.tls_connections as f64),
-        plural(totals.servers as usize, "server"),
+        plural(totals.servers, "server"),
     );
     if overview.filtered_out > 0 {
         text += &format!(
@@ -57,7 +35,7 @@ pub fn heading(overview: &Overview) -> String {
         .map(|(name, volume)| {
             format!(
                 "{name} ({}, {})",
-                plural(volume.packets as usize, "packet"),
+                plural(volume.packets, "packet"),
                 format_bytes(volume.frame_bytes as f64)
             )
         })
@@ -68,19 +46,11 @@ pub fn heading(overview: &Overview) -> String {
     text
 }
 
-const TOTALS: &[&str] = &[
-    "",
-    "connections",
-    "bytes",
-    "active\ntime",
-    "handshake\nbytes",
-    "handshake\ntime",
-    "could\nresume",
-    "could\nreuse",
-];
+const TOTALS: &str = "|connections|bytes|active\ntime|handshake\nbytes|handshake\ntime|\
+    could\nresume|could\nreuse";
 
 pub fn servers(capture: &Capture, most: usize) -> Table {
-    Table::new(
+    Table::limited(
         TOTALS,
         capture
             .servers
@@ -102,7 +72,6 @@ pub fn files(capture: &Capture) -> Table {
     Table::new(
         TOTALS,
         shown.iter().map(|file| totals(file.name(), &file.totals)),
-        usize::MAX,
     )
 }
 
@@ -119,20 +88,11 @@ pub fn cases(capture: &Capture, most: usize) -> Table {
             seconds(case.median(metric::HANDSHAKE)),
             seconds(total.map(|total| total.median)),
             seconds(total.filter(|total| total.n > 1).map(|total| total.p95)),
-            case.mean(FRAME_BYTES)
-                .map_or(ABSENT.to_owned(), format_bytes),
+            or_absent(case.mean(FRAME_BYTES), format_bytes),
         ]
     };
-    Table::new(
-        &[
-            "case",
-            "count",
-            "connect",
-            "handshake",
-            "total",
-            "p95",
-            "bytes",
-        ],
+    Table::limited(
+        "case|count|connect|handshake|total|p95|bytes",
         cases.into_iter().map(row),
         most,
     )
@@ -205,67 +165,40 @@ pub fn phases(connection: &Connection) -> Table {
         packets: connection.packets,
         frame_bytes: connection.frame_bytes,
     };
-    let rows: Vec<Vec<String>> = (connection.phases.named().chain([("all", whole)]))
-        .map(|(name, phase)| {
-            let counts = [
-                phase.packets.client,
-                phase.packets.server,
-                phase.frame_bytes.client,
-                phase.frame_bytes.server,
-            ];
-            let cells = counts.map(|count| format_count(count as f64));
-            [name.to_owned(), format_seconds(phase.duration_s)]
-                .into_iter()
-                .chain(cells)
-                .collect()
-        })
-        .collect();
+    let rows = (connection.phases.named().chain([("all", whole)])).map(|(name, phase)| {
+        let counts = [
+            phase.packets.client,
+            phase.packets.server,
+            phase.frame_bytes.client,
+            phase.frame_bytes.server,
+        ];
+        let cells = counts.map(|count| format_count(count as f64));
+        [name.to_owned(), format_seconds(phase.duration_s)]
+            .into_iter()
+            .chain(cells)
+            .collect()
+    });
     Table::new(
-        &[
-            "phase",
-            "time",
-            "packets up",
-            "packets down",
-            "bytes up",
-            "bytes down",
-        ],
-        rows.into_iter(),
-        usize::MAX,
+        "phase|time|packets up|packets down|bytes up|bytes down",
+        rows,
     )
 }
 
 pub fn gaps(connection: &Connection) -> Table {
     let rows = connection.gaps.iter().map(|gap| {
         vec![
-            if gap.side == Side::Client {
-                "client"
-            } else {
-                "server"
-            }
-            .to_owned(),
+            gap.side.name().to_owned(),
             format_seconds(gap.at_s),
             format_seconds(gap.duration_s),
             seconds(gap.network_s),
             format_seconds(gap.flight_s),
         ]
     });
-    Table::new(
-        &[
-            "waiting for",
-            "from",
-            "gap",
-            "of it network",
-            "then sending",
-        ],
-        rows,
-        usize::MAX,
-    )
+    Table::new("waiting for|from|gap|of it network|then sending", rows)
 }
 
 fn totals(name: &str, totals: &Totals) -> Vec<String> {
-    let share = |share: Option<f64>| {
-        share.map_or(ABSENT.to_owned(), |share| format!("{:.1}%", 100.0 * share))
-    };
+    let share = |share: Option<f64>| or_absent(share, |share| format!("{:.1}%", 100.0 * share));
     vec![
         name.to_owned(),
         format_count(totals.connections as f64),
@@ -279,5 +212,5 @@ fn totals(name: &str, totals: &Totals) -> Vec<String> {
 }
 
 fn seconds(value: Option<f64>) -> String {
-    value.map_or(ABSENT.to_owned(), format_seconds)
+    or_absent(value, format_seconds)
 }

@@ -69,7 +69,7 @@ pub fn csv(runs: &[Tally]) -> Result<Vec<u8>> {
 fn legend(costs: &Costs) -> String {
     let mut legend = format!(
         "Medians over {}, with 95% intervals. ",
-        plural(costs.blocks as usize, "block")
+        plural(costs.blocks, "block")
     );
     if costs.results.iter().all(|cost| cost.row.files.is_none()) {
         legend += "Times are one thread's CPU time, so other work on the machine disturbs them \

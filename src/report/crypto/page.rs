@@ -1,7 +1,7 @@
 //! The costs as a page.
 
 use super::levels::{self, Chart};
-use super::tables::{self, Table};
+use super::tables;
 use super::{labelled, legend};
 use crate::model::summary::Summary;
 use crate::primitives::summary::{CRYPTO_PER_BYTE, Cost, Costs, IO_PER_BYTE};
@@ -12,7 +12,7 @@ pub fn page(runs: &[Summary<Costs>]) -> String {
     let labelled = labelled(runs);
     if runs.len() > 1 {
         for side_by_side in tables::side_by_side(&labelled) {
-            page = page.section(&side_by_side.title, [table(&side_by_side)]);
+            page = page.section(&side_by_side.title, [side_by_side.table.html()]);
         }
     }
     for ((label, costs), run) in labelled.iter().zip(runs) {
@@ -31,7 +31,7 @@ pub fn page(runs: &[Summary<Costs>]) -> String {
             )
             .section(&named("I/O and cryptography"), [file_bars(&costs.results)]);
         for figures in tables::all(costs, true) {
-            page = page.section(&named(&figures.title), [table(&figures)]);
+            page = page.section(&named(&figures.title), [figures.table.html()]);
         }
         page = page
             .section(
@@ -41,11 +41,6 @@ pub fn page(runs: &[Summary<Costs>]) -> String {
             .environment(&run.environment, Some(&costs.repeat));
     }
     page.render()
-}
-
-pub(super) fn table(table: &Table) -> Markup {
-    let headings: Vec<&str> = table.headings.iter().map(String::as_str).collect();
-    html::table(&headings, table.rows.iter().cloned())
 }
 
 /// A plot with a colour for each family, and its points by name.

@@ -1,6 +1,6 @@
 //! Each side's CPU time in a handshake, split by `run --explain`.
 
-use super::tables::{SECONDS, Table};
+use super::tables::{SECONDS, Titled};
 use crate::model::cpu_split::Shares;
 use crate::model::summary::CaseSummary;
 use crate::report::html::{self, Markup};
@@ -11,17 +11,17 @@ const LEGEND: &str = "One handshake's public-key operations were timed alone, wh
 
 pub fn text(cases: &[&CaseSummary]) -> Option<String> {
     let (table, notes) = table(cases.iter().map(|case| (case.name.clone(), *case)))?;
-    Some(super::terminal::table(&table) + &layout::paragraph(&notes, 0))
+    Some(table.text() + &layout::paragraph(&notes, 0))
 }
 
 /// Each case comes with its name. Empty if none was explained.
 pub fn blocks<'a>(cases: impl Iterator<Item = (String, &'a CaseSummary)>) -> Vec<Markup> {
-    table(cases).map_or(Vec::new(), |(table, notes)| {
-        vec![super::page::table(&table), html::paragraph(&notes)]
+    table(cases).map_or(Vec::new(), |(titled, notes)| {
+        vec![titled.table.html(), html::paragraph(&notes)]
     })
 }
 
-fn table<'a>(cases: impl Iterator<Item = (String, &'a CaseSummary)>) -> Option<(Table, String)> {
+fn table<'a>(cases: impl Iterator<Item = (String, &'a CaseSummary)>) -> Option<(Titled, String)> {
     let (mut lines, mut untimed) = (Vec::new(), Vec::new());
     for (name, split) in cases.filter_map(|(name, case)| Some((name, case.cpu_split.as_ref()?))) {
         lines.push(line(name, "client", &split.client));
@@ -42,7 +42,7 @@ fn table<'a>(cases: impl Iterator<Item = (String, &'a CaseSummary)>) -> Option<(
     };
     let headings = "||key exchange|signing|verifying|the rest";
     Some((
-        Table::new(
+        Titled::new(
             "Where the CPU goes (an estimate)",
             headings,
             lines.into_iter(),

@@ -7,31 +7,35 @@ use crate::primitives::summary::{
     BYTES_PER_S, Bearer, CRYPTO_PER_BYTE, Cost, Costs, Figure, IO_PER_BYTE, OPERATION, PER_BYTE,
 };
 use crate::report::html::Unit;
+use crate::report::table::Table;
+use crate::report::wording::{ABSENT, or_absent};
 
 const SIZES_PER_TABLE: usize = 6;
 const RUNS_PER_TABLE: usize = 4;
-const ABSENT: &str = "-";
+pub const INDENT: usize = 2;
 /// This form goes down to nanoseconds.
 pub const SECONDS: Unit = Unit::Si("s");
 
-pub struct Table {
+pub struct Titled {
     pub title: String,
-    pub headings: Vec<String>,
-    pub rows: Vec<Vec<String>>,
+    pub table: Table,
 }
 
-impl Table {
+impl Titled {
     pub fn new(title: &str, headings: &str, rows: impl Iterator<Item = Vec<String>>) -> Self {
         Self {
             title: title.to_owned(),
-            headings: headings.split('|').map(str::to_owned).collect(),
-            rows: rows.collect(),
+            table: Table::new(headings, rows),
         }
+    }
+
+    pub fn text(&self) -> String {
+        format!("{}\n{}", self.title, self.table.text(INDENT))
     }
 }
 
 /// Every table that has rows. `verbose` adds each size's interval, and key set-up's.
-pub fn all(costs: &Costs, verbose: bool) -> Vec<Table> {
+pub fn all(costs: &Costs, verbose: bool) -> Vec<Titled> {
     let results = &costs.results;
     let mut tables = by_size(results, "Speed in MB/s", BYTES_PER_S, 1e-6, verbose);
     tables.extend([
@@ -53,12 +57,12 @@ pub fn all(costs: &Costs, verbose: bool) -> Vec<Table> {
         tables.push(energy(results, &title, name));
     }
     tables.push(unavailable(results));
-    tables.retain(|table| !table.rows.is_empty());
+    tables.retain(|titled| !titled.table.is_empty());
     tables
 }
 
 /// Each row's median in several runs, against the first run that has it.
-pub fn side_by_side(runs: &[(String, &Costs)]) -> Vec<Table> {
+pub fn side_by_side(runs: &[(String, &Costs)]) -> Vec<Titled> {
     let mut names: Vec<String> = Vec::new();
     for cost in runs.iter().flat_map(|(_, costs)| &costs.results) {
         let name = full_name(&cost.row);
@@ -80,13 +84,13 @@ pub fn side_by_side(runs: &[(String, &Costs)]) -> Vec<Table> {
         });
         [name.clone()].into_iter().chain(cells).collect()
     };
-    let table = |shown: &[(String, &Costs)]| Table {
-        title: "Time for one operation, and as a multiple of the first".to_owned(),
-        headings: [String::new()]
-            .into_iter()
-            .chain(shown.iter().map(|(label, _)| textwrap::fill(label, 16)))
-            .collect(),
-        rows: names.iter().map(|name| line(name, shown)).collect(),
+    let table = |shown: &[(String, &Costs)]| {
+        let labels = shown.iter().map(|(label, _)| textwrap::fill(label, 16));
+        let headings = [String::new()].into_iter().chain(labels).collect();
+        Titled {
+            title: "Time for one operation, and as a multiple of the first".to_owned(),
+            table: Table::headed(headings, names.iter().map(|name| line(name, shown))),
+        }
     };
     runs.chunks(RUNS_PER_TABLE).map(table).collect()
 }
@@ -99,7 +103,7 @@ pub fn is_bulk(cost: &Cost) -> bool {
     cost.row.block_bytes.is_some() && cost.row.files.is_none()
 }
 
-fn by_size(results: &[Cost], title: &str, metric: &str, scale: f64, verbose: bool) -> Vec<Table> {
+fn by_size(results: &[Cost], title: &str, metric: &str, scale: f64, verbose: bool) -> Vec<Titled> {
     let bulk: Vec<&Cost> = (results.iter())
         .filter(|cost| is_bulk(cost) && cost.metric(metric).is_some())
         .collect();
@@ -134,12 +138,12 @@ fn by_size(results: &[Cost], title: &str, metric: &str, scale: f64, verbose: boo
         let columns: Vec<String> = sizes.iter().map(|&size| format_size(size)).collect();
         let groups = bulk.chunk_by(|a, b| a.row.name() == b.row.name());
         let headings = format!("|bits|{}|widest", columns.join("|"));
-        Table::new(title, &headings, groups.map(|group| line(group, sizes)))
+        Titled::new(title, &headings, groups.map(|group| line(group, sizes)))
     };
     sizes.chunks(SIZES_PER_TABLE).map(table).collect()
 }
 
-fn key_setup(results: &[Cost]) -> Table {
+fn key_setup(results: &[Cost]) -> Titled {
     let setups = results
         .iter()
         .filter(|cost| cost.row.operation == Operation::KeySetup);
@@ -154,10 +158,10 @@ fn key_setup(results: &[Cost]) -> Table {
             margin(time),
         ])
     });
-    Table::new("Key set-up", "|bits|key, B|tag, B|time|", lines)
+    Titled::new("Key set-up", "|bits|key, B|tag, B|time|", lines)
 }
 
-fn public_key(results: &[Cost]) -> Table {
+fn public_key(results: &[Cost]) -> Titled {
     let lines = results
         .iter()
         .filter(|cost| is_public_key(cost))
@@ -174,10 +178,10 @@ fn public_key(results: &[Cost]) -> Table {
             ])
         });
     let headings = "|bits|public\nkey, B|signature or\nciphertext, B|a second|time|";
-    Table::new("Public-key operations", headings, lines)
+    Titled::new("Public-key operations", headings, lines)
 }
 
-fn load(costs: &Costs) -> Table {
+fn load(costs: &Costs) -> Titled {
     let lines = costs.signature_load.iter().map(|load| {
         let ratio = format_number((load.sign_s / load.verify_s).max(load.verify_s / load.sign_s));
         let bearer = match load.borne_by {
@@ -189,10 +193,10 @@ fn load(costs: &Costs) -> Table {
         vec![load.algorithm.clone(), sign, verify, bearer]
     });
     let headings = "|server signs|client verifies|the load is on";
-    Table::new("Who bears a signature's load", headings, lines)
+    Titled::new("Who bears a signature's load", headings, lines)
 }
 
-fn files(results: &[Cost]) -> Table {
+fn files(results: &[Cost]) -> Titled {
     let lines = results.iter().filter_map(|cost| {
         let (files, rate) = (cost.row.files?, cost.rate()?);
         let per_byte = |name| {
@@ -215,10 +219,10 @@ fn files(results: &[Cost]) -> Table {
         ])
     });
     let headings = "|files|buffer|I/O,\nns/B|crypto,\nns/B|MB/s|";
-    Table::new("Files, by the wall clock", headings, lines)
+    Titled::new("Files, by the wall clock", headings, lines)
 }
 
-fn energy(results: &[Cost], title: &str, metric: &str) -> Table {
+fn energy(results: &[Cost], title: &str, metric: &str) -> Titled {
     let lines = results
         .iter()
         .filter(|cost| !is_bulk(cost))
@@ -234,10 +238,10 @@ fn energy(results: &[Cost], title: &str, metric: &str) -> Table {
                 margin(figure),
             ])
         });
-    Table::new(title, "|each|", lines)
+    Titled::new(title, "|each|", lines)
 }
 
-fn unavailable(results: &[Cost]) -> Table {
+fn unavailable(results: &[Cost]) -> Titled {
     let lines = results.iter().filter_map(|cost| {
         let name = match cost.row.block_bytes {
             Some(_) => full_name(&cost.row),
@@ -245,7 +249,7 @@ fn unavailable(results: &[Cost]) -> Table {
         };
         Some(vec![name, cost.row.skipped.clone()?])
     });
-    Table::new("Unavailable", "|why", lines)
+    Titled::new("Unavailable", "|why", lines)
 }
 
 pub fn full_name(row: &Row) -> String {
@@ -277,5 +281,5 @@ fn margin(figure: &Figure) -> String {
 }
 
 fn percent(share: Option<f64>) -> String {
-    share.map_or(ABSENT.to_owned(), |share| format!("±{:.1}%", 100.0 * share))
+    or_absent(share, |share| format!("±{:.1}%", 100.0 * share))
 }

@@ -1,25 +1,23 @@
 //! The costs as text.
 
 use super::levels::{self, Chart};
-use super::tables::{self, SECONDS, Table};
+use super::tables::{self, INDENT, SECONDS, Titled};
 use super::{labelled, legend};
 use crate::model::summary::Summary;
-use crate::model::text::printable;
 use crate::primitives::catalog::{ALGORITHMS, Standing};
 use crate::primitives::record::Kind;
 use crate::primitives::summary::Costs;
 use crate::report::layout::{self, Row};
 
-const INDENT: usize = 2;
 const BAR_WIDTH: usize = 50;
 
 pub fn text(summary: &Summary<Costs>, verbose: bool) -> String {
     let costs = &summary.body;
     let mut parts = vec![layout::paragraph(&machine(summary), 0)];
-    parts.extend(tables::all(costs, verbose).iter().map(table));
+    parts.extend(tables::all(costs, verbose).iter().map(Titled::text));
     parts.extend(levels::charts(&costs.results).iter().map(chart));
     let closing = costs.findings.iter().cloned().chain([legend(costs)]);
-    parts.push(closing.map(|text| layout::paragraph(&text, 0)).collect());
+    parts.push(layout::paragraphs(closing, 0));
     parts.join("\n")
 }
 
@@ -30,7 +28,7 @@ pub fn side_by_side(runs: &[Summary<Costs>]) -> String {
         layout::paragraph(&format!("{label}: {}. {instructions}", machine(run)), 0)
     });
     let mut parts = vec![machines.collect::<String>()];
-    parts.extend(tables::side_by_side(&labelled).iter().map(table));
+    parts.extend(tables::side_by_side(&labelled).iter().map(Titled::text));
     parts.join("\n")
 }
 
@@ -75,20 +73,6 @@ fn machine(summary: &Summary<Costs>) -> String {
     format!("{cpu}, {}", environment.library_version)
 }
 
-pub(super) fn table(table: &Table) -> String {
-    let safe = |cell: &String| {
-        cell.split('\n')
-            .map(printable)
-            .collect::<Vec<_>>()
-            .join("\n")
-    };
-    let lines = [&table.headings].into_iter().chain(&table.rows);
-    let rows: Vec<Row> = lines
-        .map(|cells| Row::new(&printable(&cells[0]), cells[1..].iter().map(safe)))
-        .collect();
-    format!("{}\n{}", table.title, layout::table(&rows, INDENT))
-}
-
 /// The shortest bar starts a little above nothing, and each tenfold cost adds the same length.
 fn chart(chart: &Chart) -> String {
     let logs = chart.points.iter().map(|point| point.time_s.log10());
@@ -99,7 +83,7 @@ fn chart(chart: &Chart) -> String {
             let length = ((point.time_s.log10() - floor) / span * BAR_WIDTH as f64).ceil();
             let bar = "█".repeat((length as usize).min(BAR_WIDTH));
             let cells = [SECONDS.format(point.time_s), format!("{bar:BAR_WIDTH$}")];
-            Row::new(&printable(&point.label()), cells)
+            Row::new(&point.label(), cells)
         })
         .collect();
     let table = layout::table(&rows, INDENT);

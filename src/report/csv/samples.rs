@@ -6,7 +6,7 @@ use std::io::{BufRead, BufReader, BufWriter, Seek, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use serde_json::{Map, Value};
+use serde_json::Value;
 
 use super::{number, text};
 use crate::host::files::{self, Readers};
@@ -33,7 +33,7 @@ impl Samples {
     pub fn new(path: &Path, headers: &[&Header]) -> Result<Self> {
         let mut keys: Vec<String> = Vec::new();
         for case in headers.iter().flat_map(|header| &header.plan.cases) {
-            for (key, _) in settings(case) {
+            for (key, _) in case.settings.fields() {
                 if !keys.contains(&key) {
                     keys.push(key);
                 }
@@ -128,13 +128,6 @@ impl Samples {
     }
 }
 
-fn settings(case: &Case) -> Map<String, Value> {
-    match serde_json::to_value(&case.settings) {
-        Ok(Value::Object(settings)) => settings,
-        _ => Map::new(),
-    }
-}
-
 fn case_cells(header: &Header, case: &Case, keys: &[String]) -> Vec<String> {
     let mut cells = vec![
         text(header.label.as_deref().unwrap_or_default()),
@@ -142,7 +135,7 @@ fn case_cells(header: &Header, case: &Case, keys: &[String]) -> Vec<String> {
         text(&case.name),
         case.baseline.map(|id| id.to_string()).unwrap_or_default(),
     ];
-    let settings = settings(case);
+    let settings = case.settings.fields();
     cells.extend(
         keys.iter()
             .map(|key| settings.get(key).map(cell).unwrap_or_default()),

@@ -1,15 +1,11 @@
 //! Several devices' results: each case, with a line for each device.
 
-use super::{figures, thin};
+use super::thin;
 use crate::analysis::several;
 use crate::model::metric;
 use crate::model::summary::{CaseSummary, Summary};
-use crate::model::text::printable;
-use crate::model::units::plural;
 use crate::report::layout::{self, Row};
-
-const LEGEND: &str =
-    "Times are medians; bytes and CPU are means. Each extra is over the same device's baseline.";
+use crate::report::wording::{self, ESTIMATORS};
 
 pub fn render(runs: &[&Summary], verbose: bool) -> String {
     let columns = [
@@ -24,56 +20,47 @@ pub fn render(runs: &[&Summary], verbose: bool) -> String {
     let (shown, notice) = thin(&groups, verbose);
     for group in shown {
         let name = group.iter().flatten().next().map_or("", |case| &case.name);
-        rows.push(Row::new(&printable(name), [""; 0]));
+        rows.push(Row::new(name, [""; 0]));
         rows.extend(
             runs.iter()
                 .zip(group)
                 .map(|(run, case)| row(run, name, *case)),
         );
     }
-    let devices: String = runs.iter().map(|run| describe(run)).collect();
-    let mut parts = vec![
-        devices,
+    let devices = runs
+        .iter()
+        .map(|run| format!("{}: {}", label(run), wording::facts(run)));
+    let legend = format!("{ESTIMATORS} Each extra is over the same device's baseline.");
+    layout::stack([
+        layout::paragraphs(devices, 0),
         layout::table(&rows, 0),
-        layout::paragraph(LEGEND, 0),
-    ];
-    parts.extend(notice);
-    parts.join("\n")
+        layout::paragraph(&legend, 0),
+        notice,
+    ])
 }
 
 fn label(run: &Summary) -> &str {
     run.body.label.as_deref().unwrap_or_default()
 }
 
-fn describe(run: &Summary) -> String {
-    let mut facts = vec![plural(
-        run.body.sampling.blocks.unwrap_or(0) as usize,
-        "block",
-    )];
-    facts.extend((!run.body.complete).then(|| "cut short".to_owned()));
-    facts.push(run.environment.library_version.clone());
-    facts.extend(run.environment.cpu.clone());
-    layout::paragraph(&format!("{}: {}", label(run), facts.join(", ")), 0)
-}
-
 fn row(run: &Summary, shown_name: &str, case: Option<&CaseSummary>) -> Row {
-    let label = format!("  {}", printable(label(run)));
+    let label = format!("  {}", label(run));
     let Some(case) = case else {
         return Row::new(&label, ["not run"]);
     };
     let extra = |name| {
         case.cost_of(name)
-            .map(|cost| figures::signed(name, cost.difference))
+            .map(|cost| wording::signed(name, cost.difference))
     };
     let interval = case
         .cost_of(metric::TOTAL)
-        .map(|cost| figures::of_cost(metric::TOTAL, cost));
+        .map(|cost| wording::cost_interval(metric::TOTAL, cost));
     let cells = [
-        figures::own(case, metric::TOTAL),
+        wording::own(case, metric::TOTAL),
         extra(metric::TOTAL).unwrap_or_default(),
         interval.unwrap_or_default(),
         extra(metric::BOTH_WAYS).unwrap_or_default(),
-        figures::own(case, metric::CLIENT_CPU),
+        wording::own(case, metric::CLIENT_CPU),
     ];
     let counts = case.samples;
     let notes = [

@@ -4,7 +4,6 @@ use super::power_over_time;
 use crate::energy::join::{Chart, Joined, PHASES, PhaseEnergy};
 use crate::energy::units::{format_joules, format_watts};
 use crate::model::summary::CaseSummary;
-use crate::model::text::printable;
 use crate::model::units::format_seconds;
 use crate::report::html::{Markup, Span};
 use crate::report::layout::{self, Row};
@@ -21,7 +20,7 @@ pub fn terminal(joined: &Joined, cases: &[CaseSummary]) -> String {
     )];
     for case in joined.cases.iter().take(MAX_CASES_SHOWN) {
         rows.push(Row::new(
-            &printable(name(cases, case.case)),
+            name(cases, case.case),
             [String::new(), format_joules(case.energy_j), String::new()],
         ));
         rows.extend(case.phases.iter().map(row));

@@ -6,64 +6,38 @@ use crate::energy::transaction::{CPU, HANDSHAKE_CPU, PROMOTION, SCALED_TOTAL, TR
 use crate::energy::units::format_joules;
 use crate::model::metric;
 use crate::model::summary::CaseSummary;
-use crate::model::text::printable;
-use crate::model::units::format_seconds;
+use crate::model::units::format_amount;
 use crate::report::layout::{self, Row};
+use crate::report::wording::{self, or_absent};
 
 const MAX_CASES_SHOWN: usize = 60;
 const CPU_LEGEND: &str = "Public-key work is the handshake's CPU. Of the other CPU, I/O is what plaintext takes too, and records are the rest.";
 
 /// Empty for a run without energy.
 pub fn terminal(cases: &[CaseSummary], joined: Option<&Joined>) -> String {
-    let mut parts = vec![
-        costs(
-            cases,
-            "Measured energy, less idle",
-            metric::ENERGY,
-            format_joules,
-        ),
+    let parts = [
+        costs(cases, "Measured energy, less idle", metric::ENERGY),
         joined
             .map(|joined| phases::terminal(joined, cases))
             .unwrap_or_default(),
-        costs(
-            cases,
-            "Modelled energy",
-            metric::MODELLED_ENERGY,
-            format_joules,
-        ),
+        costs(cases, "Modelled energy", metric::MODELLED_ENERGY),
         breakdown(cases),
-        costs(
-            cases,
-            "Modelled time of the slower client",
-            SCALED_TOTAL,
-            format_seconds,
-        ),
+        costs(cases, "Modelled time of the slower client", SCALED_TOTAL),
     ];
-    parts.retain(|part| !part.is_empty());
-    parts.iter().map(|part| format!("\n{part}")).collect()
+    let shown = parts.iter().filter(|part| !part.is_empty());
+    shown.map(|part| format!("\n{part}")).collect()
 }
 
-fn costs(cases: &[CaseSummary], title: &str, name: &str, format: fn(f64) -> String) -> String {
+fn costs(cases: &[CaseSummary], title: &str, name: &str) -> String {
     let row = |case: &CaseSummary| {
-        let own = match metric::estimator(name) {
-            metric::Estimator::Median => case.median(name)?,
-            metric::Estimator::Mean => case.mean(name)?,
-        };
-        let mut cells = vec![format(own)];
+        let mut cells = vec![format_amount(name, case.estimate(name)?)];
         if let Some(cost) = case.cost_of(name) {
-            cells.push(format!(
-                "{}{}",
-                if cost.difference < 0.0 { "" } else { "+" },
-                format(cost.difference)
-            ));
-            cells.push(match cost.low.zip(cost.high) {
-                Some((low, high)) if cost.resolved => {
-                    format!("{} to {}", format(low), format(high))
-                }
-                _ => "not resolved".to_owned(),
-            });
+            cells.extend([
+                wording::signed(name, cost.difference),
+                wording::cost_interval(name, cost),
+            ]);
         }
-        Some(Row::new(&printable(&case.name), cells))
+        Some(Row::new(&case.name, cells))
     };
     let has_costs = cases.iter().any(|case| case.cost_of(name).is_some());
     let headings = ["each", "extra", "95% interval"]
@@ -91,10 +65,8 @@ fn breakdown(cases: &[CaseSummary]) -> String {
         .collect();
     let rows = parts.iter().map(|(case, parts)| {
         Row::new(
-            &printable(&case.name),
-            shown
-                .iter()
-                .map(|&at| parts[at].map_or("-".to_owned(), format_joules)),
+            &case.name,
+            shown.iter().map(|&at| or_absent(parts[at], format_joules)),
         )
     });
     let table = titled(
@@ -139,5 +111,23 @@ fn titled(title: Row, rows: impl Iterator<Item = Row>) -> String {
         layout::table(&rows, 0)
     } else {
         String::new()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::analysis::fixtures::{pairs, summarise};
+
+    #[test]
+    fn too_few_pairs_give_no_interval_as_in_the_table_of_time() {
+        let mut samples = pairs(3, |_| 0.002);
+        for sample in &mut samples {
+            sample
+                .metrics
+                .set(metric::ENERGY, 0.001 + sample.case as f64 * 0.002);
+        }
+        let text = terminal(&summarise(&["plaintext", "TLS"], samples).body.cases, None);
+        assert!(text.contains("3.00 mJ  +2.00 mJ   no interval"), "{text}");
     }
 }

@@ -1,9 +1,10 @@
 //! The table of a journey's pages.
 
 use super::layout::{self, Row};
+use super::wording;
 use crate::model::metric;
-use crate::model::summary::{CaseSummary, Cost, PageSummary};
-use crate::model::units::{TimeUnit, format_seconds};
+use crate::model::summary::{CaseSummary, PageSummary};
+use crate::model::units::format_seconds;
 
 /// None unless a case has timed pages.
 pub fn render(cases: &[&CaseSummary]) -> Option<String> {
@@ -23,27 +24,17 @@ pub fn render(cases: &[&CaseSummary]) -> Option<String> {
 
 fn row(page: &PageSummary) -> Option<Row> {
     let time = page.metrics.get(metric::TOTAL)?.as_ref()?;
-    let cost = page
-        .cost
-        .as_ref()
-        .and_then(|costs| costs.get(metric::TOTAL));
+    let delay = page.delay();
     let cells = [
         format_seconds(time.median),
         format_seconds(time.p95),
-        cost.map(|cost| format_seconds(cost.difference))
+        delay
+            .map(|cost| wording::signed(metric::TOTAL, cost.difference))
             .unwrap_or_default(),
-        cost.and_then(interval).unwrap_or_default(),
+        delay
+            .map(|cost| wording::cost_interval(metric::TOTAL, cost))
+            .unwrap_or_default(),
         if page.noticeable { "noticeable" } else { "" }.to_owned(),
     ];
     Some(Row::new(&format!("  {}", page.path), cells))
-}
-
-fn interval(cost: &Cost) -> Option<String> {
-    let (low, high) = cost.low.zip(cost.high)?;
-    let unit = TimeUnit::suiting(cost.difference);
-    Some(if cost.resolved {
-        format!("{}..{}", unit.number(low), unit.format(high))
-    } else {
-        "not resolved".to_owned()
-    })
 }

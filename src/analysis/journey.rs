@@ -16,7 +16,7 @@ pub fn gather(cases: &mut [CaseSummary]) -> Option<String> {
     let delays = cases.iter().flat_map(|case| {
         case.pages
             .iter()
-            .filter_map(move |page| Some((case, page, page.extra_s()?)))
+            .filter_map(move |page| Some((case, page, page.delay()?.difference)))
     });
     let (case, worst, extra_s) = delays.max_by(|a, b| a.2.total_cmp(&b.2))?;
     let threshold = format_seconds(case.settings.noticeable_s?);

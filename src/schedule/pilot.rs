@@ -1,7 +1,6 @@
 //! Fixes the number of blocks before the counted run. Only time goes into it, never a result.
 
-pub(super) mod link;
-
+use super::link_time;
 use crate::model::plan::{Plan, Sampling};
 use crate::model::units::{format_count, plural};
 use crate::stats;
@@ -27,21 +26,32 @@ const LINK_OVERRUN: f64 = 1.4;
 const INTERVAL_BLOCKS: u32 = 6;
 /// Cold caches are nothing beside a block this long, so it needs no warm-up.
 const LONG_BLOCK_S: f64 = 8.0;
+/// A prediction steps through no more of a stated warm-up than this.
+const MAX_PREDICTED_WARMUP: u32 = 10_000;
+
+/// The warm-up and counted blocks, and the seconds they would take, if a block took `block_s`
+/// besides its time on any emulated link.
+pub fn predict(plan: &Plan, block_s: f64) -> (u32, u32, f64) {
+    let block_s = block_s + link_time::block_s(plan).unwrap_or(0.0);
+    let mut pilot = Pilot::new(plan, 0.0);
+    while pilot.wants_block() && pilot.blocks() < MAX_PREDICTED_WARMUP {
+        pilot.note(block_s, true);
+    }
+    let warmup = pilot.blocks().max(plan.sampling.warmup.unwrap_or(0));
+    let blocks = pilot.counted_blocks();
+    (
+        warmup,
+        blocks,
+        (f64::from(warmup) + f64::from(blocks)) * block_s,
+    )
+}
 
 /// How long a run on an emulated link is likely to take, in words. None if it is soon over.
 pub fn forecast(plan: &Plan) -> Option<String> {
-    let block_s = link::block_s(plan)?;
-    let mut pilot = Pilot::new(plan, 0.0);
-    // The blocks of a stated warm-up are not worth stepping through.
-    while pilot.wants_block() && pilot.block_times_s.len() < PILOT_BLOCKS {
-        pilot.note(block_s, true);
-    }
-    let (warmup, blocks) = (
-        pilot.blocks().max(plan.sampling.warmup.unwrap_or(0)),
-        pilot.counted_blocks(),
-    );
+    let block_s = link_time::block_s(plan)?;
+    let (_, blocks, sampling_s) = predict(plan, 0.0);
     // The heap pass takes about one block more.
-    let total_s = (f64::from(warmup) + f64::from(blocks) + 1.0) * block_s;
+    let total_s = sampling_s + block_s;
     let time = match total_s {
         ..DEFAULT_DURATION_S => return None,
         ..120.0 => format!("{} s", format_count(total_s)),
@@ -49,7 +59,7 @@ pub fn forecast(plan: &Plan) -> Option<String> {
     };
     Some(format!(
         "estimate: about {time} for {} of {}; -n or --duration changes that",
-        plural(blocks as usize, "block"),
+        plural(blocks, "block"),
         plural(plan.cases.len(), "case")
     ))
 }
@@ -76,7 +86,7 @@ impl Pilot {
                 .as_ref()
                 .is_some_and(|link| link.delivery() < 1.0)
         });
-        let link_block_s = link::block_s(plan);
+        let link_block_s = link_time::block_s(plan);
         let wanted_s = link_block_s.unwrap_or(0.0)
             * if is_lossy {
                 LOSSY_LINK_BLOCKS
