@@ -82,8 +82,10 @@ pub(super) fn execute(
             flags.energy.request().cloned().unwrap_or_default(),
         );
     }
+    if command == "load" {
+        return load::replay(readers, &flags.output, &flags.files, &flags.energy);
+    }
     let replay = match command.as_str() {
-        "load" => load::replay,
         "energy" => energy::replay,
         "crypto" => crypto::replay,
         "advise" => super::advise::replay,
@@ -95,7 +97,9 @@ pub(super) fn execute(
     };
     require(
         !flags.energy.is_given(),
-        &format!("the energy flags are for results of run and exec: give them to {command} itself"),
+        &format!(
+            "the energy flags are for results of run, load, exec, page and capture: give them to {command} itself"
+        ),
     )?;
     replay(readers, &flags.output, &flags.files)
 }

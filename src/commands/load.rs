@@ -1,18 +1,23 @@
 //! `tlscost load`: fix the timetable, set up, generate, summarise.
 
+use std::cell::RefCell;
 use std::path::Path;
-use std::time::Instant;
+use std::rc::Rc;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
-use crate::analysis::load::{Analysis, Counters, Load, Record, Shape};
+use super::energy::{self, Request, WindowAccounts};
+use crate::analysis::load::{Analysis, Counters, Load, Record, Saved, Shape, summarise_files};
 use crate::client::load::{self, Watched};
 use crate::client::{LabChoice, Options, Setup};
+use crate::energy::meter;
 use crate::model::UsageError;
 use crate::model::entry::{Entry, Header};
 use crate::model::plan::Sampling;
 use crate::model::summary::{Summary, Warning};
-use crate::store::Writer;
+use crate::model::units::format_seconds;
+use crate::store::{Reader, Writer};
 
 const DEFAULT_DURATION_S: f64 = 10.0;
 const DEFAULT_BLOCKS: f64 = 10.0;
@@ -29,6 +34,10 @@ pub struct Order<'a> {
     pub notes: Vec<Warning>,
     pub options: Options,
     pub watched: Option<Watched>,
+    pub energy: Request,
+    pub meter: Option<meter::Kind>,
+    /// Before each window, for an outside meter.
+    pub rest: Option<Duration>,
     pub result_file: Option<&'a Path>,
     pub overwrites: bool,
 }
@@ -91,6 +100,12 @@ pub fn measure(mut order: Order, mut watch: impl FnMut(&Entry)) -> Result<Outcom
         LabChoice::Remote { .. } => Counters::RemoteLab,
     });
     order.shape.counters = order.watched.as_ref().map(Watched::kind).or(lab);
+    let metering =
+        energy::begin_metering(&mut order.header, &order.energy, order.meter, order.rest)?;
+    if let Some(meter) = &metering.meter {
+        order.notes.extend(fit_window(&mut order.shape, meter));
+    }
+    let mut accounts = WindowAccounts::new(&order.header, &order.energy)?;
 
     let create = |path| Writer::create(path, order.overwrites, &order.header);
     let mut writer = order.result_file.map(create).transpose()?;
@@ -98,7 +113,9 @@ pub fn measure(mut order: Order, mut watch: impl FnMut(&Entry)) -> Result<Outcom
     let mut emit = |entry: Entry| {
         watch(&entry);
         let saved = writer.as_mut().map(|writer| writer.append(&entry));
-        analysis.add(entry)?;
+        if let Some(entry) = accounts.add(entry)? {
+            analysis.add(entry)?;
+        }
         saved.unwrap_or(Ok(()))
     };
     let run = || {
@@ -112,6 +129,7 @@ pub fn measure(mut order: Order, mut watch: impl FnMut(&Entry)) -> Result<Outcom
             &mut setup,
             &order.options,
             source,
+            &metering,
             &mut emit,
         )?;
         for warning in setup.warnings() {
@@ -121,9 +139,54 @@ pub fn measure(mut order: Order, mut watch: impl FnMut(&Entry)) -> Result<Outcom
         emit(Entry::End { elapsed_s })
     };
     let stopped_by = run().err();
+    for entry in accounts.flush()? {
+        analysis.add(entry)?;
+    }
+    let mut summary = analysis.finish();
+    accounts.conclude(&mut summary);
     Ok(Outcome {
-        summary: analysis.finish(),
+        summary,
         stopped_by,
+    })
+}
+
+/// One summary for all the shards, or else one for each file.
+pub fn read(readers: Vec<Reader>, energy: &Request) -> Result<Vec<Summary<Load>>> {
+    let (mut saved, mut all_accounts) = (Vec::new(), Vec::new());
+    for reader in readers {
+        let header = reader.header.clone();
+        let accounts = Rc::new(RefCell::new(WindowAccounts::new(&header, energy)?));
+        all_accounts.push(accounts.clone());
+        saved.push(Saved::new(header, with_joules(reader, accounts))?);
+    }
+    let mut summaries = summarise_files(saved)?;
+    for (summary, accounts) in summaries.iter_mut().zip(all_accounts) {
+        accounts.borrow().conclude(summary);
+    }
+    Ok(summaries)
+}
+
+fn with_joules(
+    reader: Reader,
+    accounts: Rc<RefCell<WindowAccounts>>,
+) -> impl Iterator<Item = Result<Entry>> {
+    let at_end = accounts.clone();
+    let waited = std::iter::once_with(move || match at_end.borrow_mut().flush() {
+        Ok(entries) => entries.into_iter().map(Ok).collect(),
+        Err(error) => vec![Err(error)],
+    });
+    let add = move |entry: Result<Entry>| accounts.borrow_mut().add(entry?);
+    (reader.map(add).filter_map(Result::transpose)).chain(waited.flatten())
+}
+
+/// Lengthens a window that the meter could not resolve.
+fn fit_window(shape: &mut Shape, meter: &meter::Meter) -> Option<Warning> {
+    let least_s = meter.batch_length().as_secs_f64();
+    (shape.window_s < least_s).then(|| {
+        shape.window_s = least_s;
+        let length = format_seconds(least_s);
+        let message = format!("The meter is slow, so each window was lengthened to {length}.");
+        Warning::new("slow_meter", message)
     })
 }
 

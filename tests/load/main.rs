@@ -1,6 +1,7 @@
 //! `tlscost load`, from outside.
 
 mod counters;
+mod energy;
 mod faults;
 mod lab;
 #[path = "../interop/peers/mod.rs"]

@@ -1,6 +1,7 @@
 //! The figures of one window. Each is an amount over a base, so that windows add up exactly.
 
 use super::Window;
+use crate::energy::transaction;
 use crate::model::metric::{self, CLIENT_CPU, REQUEST_RATE, SERVER_CPU, THROUGHPUT};
 
 pub const SERVICE: &str = "service_s";
@@ -38,7 +39,7 @@ impl Ratio {
     }
 }
 
-pub const COUNT: usize = 23;
+pub const COUNT: usize = 29;
 
 /// The medians of these four are for costs. Their quantiles come from the histograms.
 pub const LATENCIES: [&str; 4] = [metric::TOTAL, SERVICE, metric::CONNECT, metric::HANDSHAKE];
@@ -51,6 +52,7 @@ pub fn of(window: &Window) -> [(&'static str, Ratio); COUNT] {
     let (ok, elapsed_s) = (window.ok as f64, window.elapsed_s);
     let per_request = |amount: u64| over(Some(amount as f64), ok);
     let per_second = |amount: f64| over(Some(amount), elapsed_s);
+    let energy = |name| (name, over(window.joules.get(name).copied(), ok));
     let handshakes = window.opened.handshakes() as f64;
     // An upload's receipt is not payload.
     let payload = window.uploaded_bytes.max(window.downloaded_bytes) as f64;
@@ -96,6 +98,12 @@ pub fn of(window: &Window) -> [(&'static str, Ratio); COUNT] {
             NETWORK,
             per_server_second(server.network_bytes.map(|b| b as f64)),
         ),
+        energy(metric::ENERGY),
+        energy(metric::MODELLED_ENERGY),
+        energy(transaction::CPU),
+        energy(transaction::TRANSMISSION),
+        energy(transaction::PROMOTION),
+        energy(metric::MODELLED_TAIL),
     ]
 }
 

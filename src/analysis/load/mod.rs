@@ -147,8 +147,10 @@ impl Analysis {
                     costs.remove(name);
                 }
             }
-            for name in &self.header.plan.modelled {
-                if let Some(Some(figure)) = summary.metrics.get_mut(name) {
+            for (name, figure) in &mut summary.metrics {
+                if let Some(figure) = figure
+                    && (name.starts_with("modelled_") || self.header.plan.modelled.contains(name))
+                {
                     figure.source = Source::Modelled;
                 }
             }
@@ -176,6 +178,8 @@ impl Analysis {
             _ if figures::PER_REQUEST.contains(&name) && self.misses_clients() => {
                 "the server also worked for other shards: merge them all with `tlscost report`"
             }
+            metric::ENERGY => "no meter was given",
+            _ if name.starts_with("modelled_") => "no model was given for it",
             figures::SERVICE => "in a closed loop it is total_s",
             metric::CONNECT => "no connection was opened in a window",
             metric::HANDSHAKE => "no handshake was made in a window",

@@ -1,5 +1,7 @@
 //! What `load` saves. Every output is built from these records alone.
 
+use std::collections::BTreeMap;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -115,6 +117,9 @@ pub struct Window {
     pub client_cpu_s: f64,
     /// How long the busiest thread of the generator had work.
     pub client_busy_s: f64,
+    /// For the whole window, by metric. A result file holds only those of the device's own meter.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub joules: BTreeMap<String, f64>,
     pub server: Option<Usage>,
     pub detail: Option<Detail>,
 }
@@ -161,6 +166,9 @@ impl Window {
         self.service.merge(&other.service);
         self.connect.merge(&other.connect);
         self.handshake.merge(&other.handshake);
+        for (name, joules) in &other.joules {
+            *self.joules.entry(name.clone()).or_default() += joules;
+        }
         for (fault, count) in &other.faults {
             self.add_fault(fault.clone(), *count);
         }

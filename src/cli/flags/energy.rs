@@ -47,7 +47,7 @@ pub struct MeteringFlags {
     sync: Option<Duration>,
 
     #[command(flatten)]
-    meter: MeterFlags,
+    pub meter: MeterFlags,
 }
 
 const DEFAULT_REST: Duration = Duration::from_millis(500);
@@ -219,8 +219,18 @@ impl MeteringFlags {
         energy: &EnergyFlags,
     ) -> Result<Metered<S>> {
         let request = energy.request().cloned().unwrap_or_default();
-        let rest = self.sync.or(request.power.as_ref().map(|_| DEFAULT_REST));
-        Metered::new(sampler, header, &request, self.meter.meter, rest)
+        Metered::new(
+            sampler,
+            header,
+            &request,
+            self.meter.meter,
+            self.rest(energy),
+        )
+    }
+
+    /// The rest that an outside meter gets before each sample.
+    pub fn rest(&self, energy: &EnergyFlags) -> Option<Duration> {
+        (self.sync).or(energy.power.power.as_ref().map(|_| DEFAULT_REST))
     }
 }
 

@@ -6,11 +6,13 @@ mod shard;
 use anyhow::Result;
 use indicatif::{ProgressBar, ProgressStyle};
 
+use super::flags::energy::{EnergyFlags, MeteringFlags};
 use super::flags::{FileFlags, OutputFlags, SamplingFlags, TargetFlags};
 use super::{Status, explain, output, require};
-use crate::analysis::load::{self as analysis, Load, Saved, Shape, Shard};
+use crate::analysis::load::{Load, Shape, Shard};
 use crate::client::Options;
 use crate::client::load::Watched;
+use crate::commands::energy::UNUSABLE_LOG;
 use crate::commands::load::{self, Order};
 use crate::commands::run;
 use crate::host::{clock, interrupt, machine};
@@ -39,6 +41,7 @@ const LONGEST_WAIT_S: f64 = 7.0 * 86_400.0;
 #[command(mut_arg("warmup", |arg| arg.help("Blocks to run first, uncounted [default: 0]")))]
 #[command(mut_arg("duration", |arg| arg.help("How long the whole run should take [default: 10s, but at least 10 blocks]")))]
 #[command(mut_arg("csv", |arg| arg.help("Write a table with a row for each window")))]
+#[command(mut_arg("interval", |arg| arg.hide(true)))]
 pub struct Args {
     #[command(flatten)]
     load: LoadFlags,
@@ -48,6 +51,12 @@ pub struct Args {
 
     #[command(flatten)]
     sampling: SamplingFlags,
+
+    #[command(flatten)]
+    metering: MeteringFlags,
+
+    #[command(flatten)]
+    energy: EnergyFlags,
 
     #[command(flatten)]
     output: OutputFlags,
@@ -91,17 +100,17 @@ pub(super) fn execute(mut args: Args) -> Result<Status> {
 
 /// Gives the output again from saved results. Shards of one run are merged.
 pub(super) fn replay(
-    readers: Vec<Reader>,
+    mut readers: Vec<Reader>,
     output: &OutputFlags,
     files: &FileFlags,
+    energy: &EnergyFlags,
 ) -> Result<Status> {
+    refuse_interval(energy)?;
     let repeat = readers.first().map(|reader| reader.header.repeat.clone());
-    let saved = readers.into_iter().map(|reader| {
-        let mut header = reader.header.clone();
-        header.label = files.label.clone().or(header.label);
-        Saved::new(header, reader)
-    });
-    let summaries = analysis::summarise_files(saved.collect::<Result<_>>()?)?;
+    for header in readers.iter_mut().map(|reader| &mut reader.header) {
+        header.label = files.label.clone().or(header.label.take());
+    }
+    let summaries = load::read(readers, &energy.request().cloned().unwrap_or_default())?;
     present(&summaries, &repeat.unwrap_or_default(), output, files)
 }
 
@@ -141,6 +150,7 @@ impl Args {
         plan.unavailable.clear();
         notes.extend(skipped);
         notes.extend(self.check_start(shard)?);
+        self.check_energy(shard)?;
         let watched = self.watched()?;
         self.check_traffic(&plan, &options, watched.is_some())?;
         Ok(Order {
@@ -149,6 +159,9 @@ impl Args {
             notes,
             options,
             watched,
+            energy: self.energy.request().cloned().unwrap_or_default(),
+            meter: self.metering.meter.meter,
+            rest: self.metering.rest(&self.energy),
             result_file: self.files.output.as_deref(),
             overwrites: self.files.force,
         })
@@ -193,6 +206,18 @@ impl Args {
             .clone()
             .ok_or(UsageError(advice.to_owned()))?;
         Ok(Some(Watched::Remote { place, token }))
+    }
+
+    fn check_energy(&self, shard: Option<Shard>) -> Result<()> {
+        refuse_interval(&self.energy)?;
+        self.metering.check(&self.energy)?;
+        let is_metered =
+            self.metering.meter.meter.is_some() || self.metering.rest(&self.energy).is_some();
+        require(
+            !is_metered || shard.is_none(),
+            "shards keep to a timetable with no idle time, so they take no --meter, --power or --sync",
+        )?;
+        self.energy.check()
     }
 
     fn check_traffic(
@@ -240,6 +265,13 @@ impl Args {
     }
 }
 
+fn refuse_interval(energy: &EnergyFlags) -> Result<(), UsageError> {
+    require(
+        energy.models.interval.is_none(),
+        "under load the requests set the radio's pace, so it takes no --interval: use --rate",
+    )
+}
+
 /// Shows only on a terminal.
 fn progress(order: &Order, is_quiet: bool) -> ProgressBar {
     let windows = u64::from(order.shape.blocks) * order.header.plan.cases.len() as u64;
@@ -266,7 +298,10 @@ fn present(
         _ if flags.json => output::print_json(&summaries),
         _ => output::print(&report::text(summaries, flags.verbose)),
     };
-    let is_measured = summaries.iter().all(|summary| summary.body.is_measured());
+    let is_measured = summaries.iter().all(|summary| {
+        let lacks_log = (summary.warnings.iter()).any(|warning| warning.code == UNUSABLE_LOG);
+        summary.body.is_measured() && !lacks_log
+    });
     // Even a quiet run must say why it failed.
     if !flags.quiet || !is_measured {
         summaries

@@ -17,6 +17,7 @@ use anyhow::Result;
 
 use super::{Options, Setup};
 use crate::analysis::load::{Record, Shape, Window};
+use crate::energy::meter::Metering;
 use crate::host::counters::Reading;
 use crate::host::{clock, interrupt};
 use crate::model::entry::Entry;
@@ -51,6 +52,7 @@ pub fn generate(
     setup: &mut Setup,
     options: &Options,
     source: Option<Source<'static>>,
+    metering: &Metering,
     emit: Emit,
 ) -> Result<()> {
     let found = targets::find(plan, setup, options)?;
@@ -59,6 +61,7 @@ pub fn generate(
         shape,
         crew: Crew::start(shape.threads)?,
         watch: Watch::new(source),
+        metering,
         tasks: Vec::new(),
         is_described: vec![false; found.len()],
         emit,
@@ -77,13 +80,16 @@ pub fn generate(
     if shape.shard.is_none() {
         generator.weigh_connections()?;
     }
-    generator.run_blocks(plan)
+    generator.run_blocks(plan)?;
+    metering.rest();
+    Ok(())
 }
 
 struct Generator<'a> {
     shape: &'a Shape,
     crew: Crew,
     watch: Watch<'a>,
+    metering: &'a Metering,
     /// By case. None for one that cannot run.
     tasks: Vec<Option<Arc<Task>>>,
     is_described: Vec<bool>,
@@ -96,7 +102,9 @@ impl Generator<'_> {
         let blocks = shape.warmup + shape.blocks;
         let keeps_step = shape.shard.is_some();
         let origin_unix_s = shape.start_at_unix_s.or(keeps_step.then(clock::unix_s));
-        if plan.cases.len() == 1 {
+        // A meter needs a break before each window.
+        let is_metered = self.metering.is_on();
+        if plan.cases.len() == 1 && !is_metered {
             return self.take(Turn {
                 case: 0,
                 block: 0,
@@ -109,7 +117,8 @@ impl Generator<'_> {
         let (start, mut slot) = (Instant::now(), 0);
         let mut rng = fastrand::Rng::with_seed(plan.sampling.seed);
         let mut order: Vec<usize> = (0..plan.cases.len()).collect();
-        let budget_s = (plan.sampling.duration_s).filter(|_| plan.sampling.blocks.is_none());
+        let budget_s =
+            (plan.sampling.duration_s).filter(|_| plan.sampling.blocks.is_none() && !is_metered);
         let limit_s = budget_s.map(|asked_s| OVERRUN * asked_s + 1.0);
         for block in 0..blocks {
             let elapsed_s = start.elapsed().as_secs_f64();

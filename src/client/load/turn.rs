@@ -11,8 +11,12 @@ use super::stretch::{Pace, Stretch};
 use super::task::Task;
 use super::{Generator, wait_until};
 use crate::analysis::load::{Record, Window};
+use crate::energy::meter::Batch;
 use crate::host::clock;
 use crate::host::counters::{Reading, Usage};
+use crate::model::entry::Entry;
+use crate::model::metric;
+use crate::model::summary::Warning;
 
 /// A server would close connections that waited longer for their window.
 const PRIMING_LEAD_S: f64 = 2.0;
@@ -52,7 +56,12 @@ impl Generator<'_> {
         } else {
             Priming::Nothing
         };
+        // Idle power is taken first, or a server might close the connections that wait through it.
+        self.metering.rest();
+        let meter = self.metering.meter.as_ref();
+        let batch = meter.map(|meter| (meter, meter.begin()));
         self.prime(turn.case, &task, priming)?;
+        let batch = batch.map(|(meter, batch)| batch.and_then(|batch| meter.restart(batch)));
         wait_until(turn.due_unix_s)?;
         let reading = self.watch.read();
         let late_s = late_s(&turn);
@@ -63,7 +72,7 @@ impl Generator<'_> {
             turn.block += missed;
             turn.slot += u64::from(missed);
             turn.windows -= missed;
-            self.run_turn(&turn, &task, late_s, reading)?;
+            self.run_turn(&turn, &task, late_s, reading, batch)?;
         }
         self.crew.release()
     }
@@ -74,6 +83,7 @@ impl Generator<'_> {
         task: &Arc<Task>,
         late_s: f64,
         mut reading: Option<Reading>,
+        mut batch: Option<Result<Batch, String>>,
     ) -> Result<()> {
         let window_s = self.shape.window_s;
         let (begin, begin_unix_s) = (Instant::now(), clock::unix_s());
@@ -104,6 +114,7 @@ impl Generator<'_> {
             if is_whole && let Some(server) = usages.remove(&saved) {
                 let (_, window) = parts.remove(&saved).unwrap_or_default();
                 let window = Window {
+                    joules: self.end_batch(batch.take())?,
                     slot: turn.slot + u64::from(saved),
                     case: turn.case,
                     started_unix_s: begin_unix_s + (stretch.start_of(saved) - begin).as_secs_f64(),
@@ -125,6 +136,20 @@ impl Generator<'_> {
             }
         }
         Ok(())
+    }
+
+    fn end_batch(&mut self, batch: Option<Result<Batch, String>>) -> Result<BTreeMap<String, f64>> {
+        let Some((meter, batch)) = self.metering.meter.as_ref().zip(batch) else {
+            return Ok(BTreeMap::new());
+        };
+        match batch.and_then(|batch| meter.end(batch)) {
+            Ok(joules) => Ok([(metric::ENERGY.to_owned(), joules)].into()),
+            Err(reason) => {
+                let message = format!("Some windows have no energy: {reason}");
+                (self.emit)(Entry::Warning(Warning::new("meter_failed", message)))?;
+                Ok(BTreeMap::new())
+            }
+        }
     }
 
     fn save_window(&mut self, mut window: Window, block: u32) -> Result<()> {

@@ -1,62 +1,141 @@
 //! A run's energy in sentences, with what each figure rests on.
 
+use super::terms::Terms;
 use crate::energy::Models;
 use crate::energy::radio::Radio;
 use crate::energy::units::{format_joules, format_share};
 use crate::model::metric;
-use crate::model::summary::{CaseSummary, Summary, Warning};
+use crate::model::summary::{CaseSummary, Warning};
 use crate::model::units::{format_count, format_number, format_seconds};
 
 /// The table has the others.
 const CASES_TOLD: usize = 3;
 
-pub fn add(summary: &mut Summary, models: &Models, radios: &[&Radio], has_seen_packets: bool) {
-    let cases = &summary.body.cases;
-    let mut findings = Vec::new();
-    for (name, source) in [
-        (metric::ENERGY, "Measured"),
-        (metric::MODELLED_ENERGY, "Modelled"),
-    ] {
-        let is_told = |case: &&CaseSummary| case.baseline.is_some() || cases.len() == 1;
-        let sentences = cases
-            .iter()
-            .filter(is_told)
-            .filter_map(|case| Some(format!("{source}: {}", cost(case, cases, name, models)?)));
-        findings.extend(sentences.take(CASES_TOLD));
-    }
-    let has_energy = cases.iter().any(|case| {
-        case.mean(metric::ENERGY)
-            .or(case.mean(metric::MODELLED_ENERGY))
-            .is_some()
-    });
-    findings.extend(radios.iter().map(|radio| radio.describe()));
-    if !radios.is_empty() {
-        findings.push(pace(models, has_seen_packets));
-    }
-    findings.extend(whose_cpu(models, summary.environment.cpu.as_deref()));
-    summary.body.findings.extend(findings);
+/// The code of the warning that makes the exit status 1.
+pub const UNUSABLE_LOG: &str = "unusable_power_log";
 
-    summary
-        .warnings
-        .extend(radios.iter().filter_map(|radio| radio.warning()));
-    let unused = [
-        (
-            models.battery.is_some() && !has_energy,
-            "--battery needs energy from --radio, --device, --meter or --power",
-        ),
-        (
-            models.interval_s.is_some() && radios.is_empty(),
-            "--interval needs --radio",
-        ),
-        (
-            models.tail.is_some() && radios.is_empty(),
-            "--radio-tail needs --radio",
-        ),
-    ];
-    for (_, message) in unused.into_iter().filter(|(is_unused, _)| *is_unused) {
-        summary
-            .warnings
-            .push(Warning::new("energy_flag_unused", message));
+/// What there is to say of a power log, or why it could not be joined.
+pub type LogRemarks<'a> = Result<(Vec<String>, Vec<Warning>), &'a anyhow::Error>;
+
+/// The parts of any command's summary that energy adds to.
+pub struct Conclusion<'a> {
+    pub cases: &'a mut [CaseSummary],
+    pub findings: &'a mut Vec<String>,
+    pub warnings: &'a mut Vec<Warning>,
+    pub cpu: Option<&'a str>,
+}
+
+impl Conclusion<'_> {
+    /// `pace` says what the radio model was given to work on.
+    pub fn draw(mut self, terms: &Terms, log: Option<LogRemarks>, pace: String) {
+        let why_unmeasured = self.explain_measurement(terms, log);
+        self.give_reasons(terms, why_unmeasured.as_deref());
+        let mut radios: Vec<&Radio> = terms.radios.iter().flatten().collect();
+        radios.sort_by_key(|radio| &radio.name);
+        radios.dedup_by_key(|radio| &radio.name);
+        self.tell_costs(&terms.models);
+        (self.findings).extend(radios.iter().map(|radio| radio.describe()));
+        self.findings.extend((!radios.is_empty()).then_some(pace));
+        self.findings.extend(whose_cpu(&terms.models, self.cpu));
+        (self.warnings).extend(radios.iter().filter_map(|radio| radio.warning()));
+        self.warn_of_unused(&terms.models, !radios.is_empty());
+    }
+
+    /// Gives the reason why a case may lack `energy_j`, where a meter was asked for.
+    fn explain_measurement(&mut self, terms: &Terms, log: Option<LogRemarks>) -> Option<String> {
+        let mut warn = |code, message: String| {
+            self.warnings.push(Warning::new(code, &message));
+            Some(message)
+        };
+        match (log, &terms.saved.meter) {
+            (Some(Ok((findings, warnings))), _) => {
+                self.findings.extend(findings);
+                self.warnings.extend(warnings);
+                Some("the power log does not cover or resolve its samples".to_owned())
+            }
+            (Some(Err(error)), _) => warn(UNUSABLE_LOG, format!("{error:#}")),
+            (None, Some(Ok(meter))) => {
+                self.findings.push(format!(
+                    "Energy is measured by {meter}, in batches, less idle. It covers all that this \
+                     meter sees, a lab server on this machine included."
+                ));
+                Some("the meter failed".to_owned())
+            }
+            (None, Some(Err(reason))) => warn("no_meter", reason.clone()),
+            (None, None) if terms.saved.expects_log => {
+                let message = "the run was made with a power log, which the result file does not \
+                               hold: give it again with --power";
+                warn("no_power_log", message.to_owned())
+            }
+            (None, None) => None,
+        }
+    }
+
+    fn give_reasons(&mut self, terms: &Terms, why_unmeasured: Option<&str>) {
+        let with_board = |reason| terms.models.board.as_ref().map(|_| reason);
+        for (case, radio) in self.cases.iter_mut().zip(&terms.radios) {
+            let why_no_tail = match radio {
+                Some(_) => Some("the radio model has no tail: give --radio-tail"),
+                None => with_board("no radio model was given"),
+            };
+            let reasons = [
+                (metric::ENERGY, why_unmeasured),
+                (metric::MODELLED_TAIL, why_no_tail),
+                (
+                    metric::MODELLED_ENERGY,
+                    with_board("the client's CPU time is unknown"),
+                ),
+            ];
+            for (name, reason) in reasons {
+                if let (Some(known), Some(reason)) = (case.unavailable.get_mut(name), reason) {
+                    let has_samples = case.samples.ok > 0;
+                    *known = if has_samples {
+                        reason
+                    } else {
+                        "no good sample"
+                    }
+                    .to_owned();
+                }
+            }
+        }
+    }
+
+    fn tell_costs(&mut self, models: &Models) {
+        let cases = &*self.cases;
+        for (name, source) in [
+            (metric::ENERGY, "Measured"),
+            (metric::MODELLED_ENERGY, "Modelled"),
+        ] {
+            let is_told = |case: &&CaseSummary| case.baseline.is_some() || cases.len() == 1;
+            let sentences = (cases.iter().filter(is_told))
+                .filter_map(|case| Some(format!("{source}: {}", cost(case, cases, name, models)?)));
+            self.findings.extend(sentences.take(CASES_TOLD));
+        }
+    }
+
+    fn warn_of_unused(&mut self, models: &Models, has_radio: bool) {
+        let has_energy = self.cases.iter().any(|case| {
+            case.mean(metric::ENERGY)
+                .or(case.mean(metric::MODELLED_ENERGY))
+                .is_some()
+        });
+        let unused = [
+            (
+                models.battery.is_some() && !has_energy,
+                "--battery needs energy from --radio, --device, --meter or --power",
+            ),
+            (
+                models.interval_s.is_some() && !has_radio,
+                "--interval needs --radio",
+            ),
+            (
+                models.tail.is_some() && !has_radio,
+                "--radio-tail needs --radio",
+            ),
+        ];
+        for (_, message) in unused.into_iter().filter(|(is_unused, _)| *is_unused) {
+            (self.warnings).push(Warning::new("energy_flag_unused", message));
+        }
     }
 }
 
@@ -98,7 +177,7 @@ fn cost(case: &CaseSummary, cases: &[CaseSummary], name: &str, models: &Models) 
     Some(text + ".")
 }
 
-fn pace(models: &Models, has_seen_packets: bool) -> String {
+pub fn pace(models: &Models, has_seen_packets: bool) -> String {
     let pace = match models.interval_s {
         Some(interval_s) => format!("A transaction starts every {}.", format_seconds(interval_s)),
         None => "Each sample is one transaction from an idle radio.".to_owned(),

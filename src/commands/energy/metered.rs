@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 
 use super::{Request, Saved};
-use crate::energy::meter::{self, Meter};
+use crate::energy::meter::{self, Meter, Metering};
 use crate::host::{clock, interrupt};
 use crate::model::entry::Header;
 use crate::model::metric::{self, Metrics};
@@ -20,15 +20,42 @@ const SYNC_BEAT: Duration = Duration::from_millis(100);
 
 pub struct Metered<S> {
     sampler: S,
-    meter: Option<Meter>,
-    rest: Option<Duration>,
+    metering: Metering,
     has_run: Vec<bool>,
     /// Why batches went without a reading.
     failures: Vec<String>,
 }
 
+/// Opens the meter and notes it in the header. With `rest`, it emits the sync pattern now.
+pub fn begin_metering(
+    header: &mut Header,
+    request: &Request,
+    kind: Option<meter::Kind>,
+    rest: Option<Duration>,
+) -> Result<Metering> {
+    let meter = kind.map(Meter::open);
+    let saved = Saved {
+        models: request.models.clone(),
+        meter: (meter.as_ref()).map(|opened| {
+            opened
+                .as_ref()
+                .map(|meter| meter.description.clone())
+                .map_err(String::clone)
+        }),
+        sync: rest.map(emit_sync).unwrap_or_default(),
+        expects_log: request.power.is_some(),
+    };
+    interrupt::check()?;
+    let saved = serde_json::to_value(saved)?;
+    header.energy = (saved != serde_json::to_value(Saved::default())?).then_some(saved);
+    Ok(Metering {
+        meter: meter.and_then(Result::ok),
+        rest,
+    })
+}
+
 impl<S: Sampler> Metered<S> {
-    /// With `rest`, it emits the sync pattern now, and rests that long before each sample.
+    /// With `rest`, it rests that long before each sample.
     pub fn new(
         sampler: S,
         header: &mut Header,
@@ -36,25 +63,9 @@ impl<S: Sampler> Metered<S> {
         kind: Option<meter::Kind>,
         rest: Option<Duration>,
     ) -> Result<Self> {
-        let meter = kind.map(Meter::open);
-        let saved = Saved {
-            models: request.models.clone(),
-            meter: (meter.as_ref()).map(|opened| {
-                opened
-                    .as_ref()
-                    .map(|meter| meter.description.clone())
-                    .map_err(String::clone)
-            }),
-            sync: rest.map(emit_sync).unwrap_or_default(),
-            expects_log: request.power.is_some(),
-        };
-        interrupt::check()?;
-        let saved = serde_json::to_value(saved)?;
-        header.energy = (saved != serde_json::to_value(Saved::default())?).then_some(saved);
         Ok(Self {
             sampler,
-            meter: meter.and_then(Result::ok),
-            rest,
+            metering: begin_metering(header, request, kind, rest)?,
             has_run: vec![false; header.plan.cases.len()],
             failures: Vec::new(),
         })
@@ -89,12 +100,12 @@ impl<S: Sampler> Metered<S> {
 
 impl<S: Sampler> Sampler for Metered<S> {
     fn sample(&mut self, case: usize, with_detail: bool) -> Result<Sample> {
-        self.rest.into_iter().for_each(meter::sleep);
-        let Some(meter) = self.meter.take() else {
+        self.metering.rest();
+        let Some(meter) = self.metering.meter.take() else {
             return self.sampler.sample(case, with_detail);
         };
         let sample = self.sample_batch(&meter, case, with_detail);
-        self.meter = Some(meter);
+        self.metering.meter = Some(meter);
         sample
     }
 
@@ -104,7 +115,7 @@ impl<S: Sampler> Sampler for Metered<S> {
 
     fn warnings(&mut self) -> Vec<Warning> {
         // The heap pass follows, and must not fall into the last sample's high-power idle.
-        self.rest.into_iter().for_each(meter::sleep);
+        self.metering.rest();
         let mut warnings = self.sampler.warnings();
         warnings.extend(self.failures.first().map(|reason| {
             Warning::new(

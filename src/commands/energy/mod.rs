@@ -3,11 +3,15 @@
 mod accounts;
 mod findings;
 mod metered;
+mod terms;
+mod windows;
 
 use serde::{Deserialize, Serialize};
 
-pub use self::accounts::{Accounts, UNUSABLE_LOG};
-pub use self::metered::Metered;
+pub use self::accounts::Accounts;
+pub use self::findings::UNUSABLE_LOG;
+pub use self::metered::{Metered, begin_metering};
+pub use self::windows::WindowAccounts;
 use crate::energy::Models;
 use crate::energy::join::PowerLog;
 use crate::model::entry::Header;

@@ -27,6 +27,25 @@ pub struct Meter {
     update_period: Duration,
 }
 
+/// What a run does between its batches for the sake of a meter.
+#[derive(Default)]
+pub struct Metering {
+    /// The device's own.
+    pub meter: Option<Meter>,
+    /// For one outside: the rest before each batch.
+    pub rest: Option<Duration>,
+}
+
+impl Metering {
+    pub fn is_on(&self) -> bool {
+        self.meter.is_some() || self.rest.is_some()
+    }
+
+    pub fn rest(&self) {
+        self.rest.into_iter().for_each(sleep);
+    }
+}
+
 /// A batch that has begun, with the idle power that was measured just before it.
 pub struct Batch {
     idle_w: f64,
@@ -68,9 +87,14 @@ impl Meter {
         ))
     }
 
+    /// The shortest batch that this meter resolves.
+    pub fn batch_length(&self) -> Duration {
+        (self.update_period * UPDATES_PER_BATCH).clamp(SHORTEST_BATCH, LONGEST_BATCH)
+    }
+
     /// Sleeps through an idle window as long as a batch, then starts the batch.
     pub fn begin(&self) -> Result<Batch, String> {
-        let length = (self.update_period * UPDATES_PER_BATCH).clamp(SHORTEST_BATCH, LONGEST_BATCH);
+        let length = self.batch_length();
         let before = self.read()?;
         sleep(length);
         let start = self.read()?;
@@ -80,6 +104,13 @@ impl Meter {
             start,
             length,
         })
+    }
+
+    /// Leaves the work done so far out of the batch.
+    pub fn restart(&self, batch: Batch) -> Result<Batch, String> {
+        sleep(self.update_period);
+        let start = self.read()?;
+        Ok(Batch { start, ..batch })
     }
 
     /// The batch's joules, less idle. Noise can make them negative.

@@ -5,6 +5,7 @@ use crate::energy::join::Joined;
 use crate::energy::transaction::{CPU, HANDSHAKE_CPU, PROMOTION, SCALED_TOTAL, TRANSMISSION};
 use crate::energy::units::format_joules;
 use crate::model::metric;
+use crate::model::settings::Connection;
 use crate::model::summary::CaseSummary;
 use crate::model::units::format_amount;
 use crate::report::layout::{self, Row};
@@ -47,7 +48,14 @@ fn costs(cases: &[CaseSummary], title: &str, name: &str) -> String {
 }
 
 fn breakdown(cases: &[CaseSummary]) -> String {
+    // Without the handshake's own CPU, its work would pass for that of records.
+    let splits_cpu = !cases.iter().any(|case| {
+        let makes_handshakes =
+            case.settings.tls.is_some() && case.settings.connection != Connection::KeptAlive;
+        makes_handshakes && case.mean(CPU).is_some() && case.mean(HANDSHAKE_CPU).is_none()
+    });
     let headings = [
+        "CPU",
         "public-key",
         "records",
         "I/O",
@@ -58,7 +66,7 @@ fn breakdown(cases: &[CaseSummary]) -> String {
     let parts: Vec<_> = (cases
         .iter()
         .filter(|case| case.mean(metric::MODELLED_ENERGY).is_some()))
-    .map(|case| (case, parts_j(case, cases)))
+    .map(|case| (case, parts_j(case, cases, splits_cpu)))
     .collect();
     let shown: Vec<usize> = (0..headings.len())
         .filter(|&at| parts.iter().any(|(_, parts)| parts[at].is_some()))
@@ -73,14 +81,14 @@ fn breakdown(cases: &[CaseSummary]) -> String {
         Row::new("Modelled parts", shown.iter().map(|&at| headings[at])),
         rows,
     );
-    match cases.iter().any(|case| case.mean(CPU).is_some()) {
+    match splits_cpu && cases.iter().any(|case| case.mean(CPU).is_some()) {
         true => table + &layout::paragraph(CPU_LEGEND, 0),
         false => table,
     }
 }
 
 /// Without a plaintext twin, records cannot be told from I/O and count as I/O.
-fn parts_j(case: &CaseSummary, cases: &[CaseSummary]) -> [Option<f64>; 6] {
+fn parts_j(case: &CaseSummary, cases: &[CaseSummary], splits_cpu: bool) -> [Option<f64>; 7] {
     let public_key_j = case.mean(HANDSHAKE_CPU);
     let rest_j = case
         .mean(CPU)
@@ -92,9 +100,10 @@ fn parts_j(case: &CaseSummary, cases: &[CaseSummary]) -> [Option<f64>; 6] {
     let records_j = twin.and_then(|twin| Some((rest_j? - twin.mean(CPU)?).max(0.0)));
     let io_j = rest_j.map(|rest_j| rest_j - records_j.unwrap_or(0.0));
     [
-        public_key_j,
-        records_j,
-        io_j,
+        case.mean(CPU).filter(|_| !splits_cpu),
+        public_key_j.filter(|_| splits_cpu),
+        records_j.filter(|_| splits_cpu),
+        io_j.filter(|_| splits_cpu),
         case.mean(TRANSMISSION),
         case.mean(PROMOTION),
         case.mean(metric::MODELLED_TAIL),

@@ -5,8 +5,8 @@ mod tables;
 
 use anyhow::Result;
 
-use super::csv;
 use super::layout::{self, Row};
+use super::{csv, energy};
 use crate::analysis::load::{Load, figures};
 use crate::model::summary::Summary;
 use crate::model::text::printable;
@@ -59,6 +59,8 @@ fn one_text(run: &Load, is_verbose: bool) -> String {
         text += "\n";
         text += &layout::table(&rows, 0);
     }
+    let cases = Vec::from_iter(run.cases.iter().map(|case| case.common.clone()));
+    text += &energy::run::terminal(&cases, None);
     if !run.findings.is_empty() {
         text += "\n";
     }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::tables::{self, Table, unit};
 use crate::analysis::load::figures::*;
 use crate::analysis::load::{Load, LoadCase};
-use crate::model::metric::{REQUEST_RATE, SERVER_CPU, THROUGHPUT, TOTAL};
+use crate::model::metric::{ENERGY, MODELLED_ENERGY, REQUEST_RATE, SERVER_CPU, THROUGHPUT, TOTAL};
 use crate::model::settings::Settings;
 use crate::model::summary::Summary;
 use crate::model::units::format_size;
@@ -13,7 +13,7 @@ use crate::report::html::{self, Axis, Bar, Line, Markup, Page, Plot, Style, Unit
 
 /// A plot has this many colours.
 const MAX_LINES: usize = 8;
-const PLOTTED: [(&str, &str); 10] = [
+const PLOTTED: [(&str, &str); 12] = [
     (REQUEST_RATE, "Requests a second"),
     (THROUGHPUT, "Payload"),
     (TOTAL, "Median latency"),
@@ -24,6 +24,8 @@ const PLOTTED: [(&str, &str); 10] = [
     (AVAILABLE_MEMORY, "Available memory"),
     (DISK_QUEUE, "Disk queue length"),
     (NETWORK, "Network"),
+    (ENERGY, "Measured energy for each request"),
+    (MODELLED_ENERGY, "Modelled energy for each request"),
 ];
 
 pub fn html(summaries: &[Summary<Load>], repeat: &str) -> String {
@@ -39,6 +41,8 @@ pub fn html(summaries: &[Summary<Load>], repeat: &str) -> String {
             html::paragraph(&super::method(run)),
             bars(run, REQUEST_RATE, "Requests a second"),
             bars(run, SERVER_CPU, "Server CPU for each request"),
+            bars(run, ENERGY, "Measured energy for each request"),
+            bars(run, MODELLED_ENERGY, "Modelled energy for each request"),
         ];
         let over_time = PLOTTED.iter().flat_map(|plotted| over_time(run, *plotted));
         let by_size = PLOTTED.iter().flat_map(|plotted| by_size(run, *plotted));

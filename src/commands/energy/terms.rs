@@ -1,0 +1,49 @@
+//! What joules are worked out from: the user's request, over what the result file holds.
+
+use anyhow::{Context, Result};
+
+use super::{Request, Saved};
+use crate::energy::Models;
+use crate::energy::join::PowerLog;
+use crate::energy::radio::Radio;
+use crate::model::entry::Header;
+use crate::model::plan::Case;
+
+pub(super) struct Terms {
+    pub saved: Saved,
+    pub models: Models,
+    /// By case.
+    pub radios: Vec<Option<Radio>>,
+    pub power: Option<PowerLog>,
+}
+
+impl Terms {
+    pub fn new(header: &Header, request: &Request) -> Result<Self> {
+        let saved = Saved::of(header).context("the result file's energy settings are damaged")?;
+        let (new, old) = (request.models.clone(), saved.models.clone());
+        let models = Models {
+            radio: new.radio.or(old.radio),
+            board: new.board.or(old.board),
+            battery: new.battery.or(old.battery),
+            cpu_scale: new.cpu_scale.or(old.cpu_scale),
+            interval_s: new.interval_s.or(old.interval_s),
+            tail: new.tail.or(old.tail),
+        };
+        let radio = |case: &Case| {
+            let of_link = || Radio::of_link(case.settings.link.as_ref()?.preset.as_deref()?);
+            Some(
+                models
+                    .radio
+                    .clone()
+                    .or_else(of_link)?
+                    .with_tail(models.tail),
+            )
+        };
+        Ok(Self {
+            radios: header.plan.cases.iter().map(radio).collect(),
+            saved,
+            models,
+            power: request.power.clone(),
+        })
+    }
+}

@@ -1,0 +1,175 @@
+//! Adds joules to the windows of `load` on their way to the analysis, as `accounts` does to samples.
+
+use anyhow::Result;
+
+use super::Request;
+use super::findings::Conclusion;
+use super::terms::Terms;
+use crate::analysis::load::{Load, Record, Shape, Window};
+use crate::energy::join::{self, Joined, Timeline};
+use crate::energy::transaction::{CPU, PROMOTION, TRANSMISSION};
+use crate::model::entry::{Entry, Header};
+use crate::model::metric::{ENERGY, MODELLED_ENERGY, MODELLED_TAIL};
+use crate::model::sample::Burst;
+use crate::model::summary::{Summary, Warning};
+use crate::model::units::plural;
+
+/// The place among a timeline's phases that a whole window takes.
+const DATA_PHASE: usize = 3;
+const PACE: &str = "All connections share one radio, which the load keeps awake, and each request \
+                    takes its share. Packet headers are not counted.";
+
+pub struct WindowAccounts {
+    terms: Terms,
+    shape: Shape,
+    /// A log may still be growing, so windows wait for the run's end.
+    waiting: Vec<Box<Window>>,
+    joined: Option<Result<Joined>>,
+    unresolved: usize,
+}
+
+impl WindowAccounts {
+    pub fn new(header: &Header, request: &Request) -> Result<Self> {
+        Ok(Self {
+            terms: Terms::new(header, request)?,
+            shape: Shape::default(),
+            waiting: Vec::new(),
+            joined: None,
+            unresolved: 0,
+        })
+    }
+
+    /// None for an entry that waits for [`Self::flush`].
+    pub fn add(&mut self, entry: Entry) -> Result<Option<Entry>> {
+        let terms = &self.terms;
+        let has_model = terms.models.board.is_some() || terms.radios.iter().any(Option::is_some);
+        let (Entry::Record { kind, value }, true) = (&entry, has_model || terms.power.is_some())
+        else {
+            return Ok(Some(entry));
+        };
+        match Record::parse(kind, value.clone())? {
+            Record::Shape(shape) => self.shape = shape,
+            Record::Window(mut window) if window.elapsed_s > 0.0 => {
+                self.model(&mut window);
+                if self.terms.power.is_none() {
+                    return Ok(Some(Record::Window(window).into_entry()?));
+                }
+                self.waiting.push(window);
+                return Ok(None);
+            }
+            _ => {}
+        }
+        Ok(Some(entry))
+    }
+
+    /// Joins the log, if there is one, and gives the windows that waited for it.
+    pub fn flush(&mut self) -> Result<Vec<Entry>> {
+        let Some(power) = &self.terms.power else {
+            return Ok(Vec::new());
+        };
+        let timelines = Vec::from_iter(self.waiting.iter().map(|window| timeline(window)));
+        let joined = (self.joined).insert(join::join(power, &timelines, &self.terms.saved.sync));
+        let mut spent = joined.iter().flat_map(|joined| &joined.connections);
+        let mut entries = Vec::new();
+        for mut window in self.waiting.drain(..) {
+            // A figure from the device's own meter must not stand among those from the log.
+            window.joules.remove(ENERGY);
+            match spent
+                .next()
+                .and_then(|spent| spent.as_ref()?.phases[DATA_PHASE])
+            {
+                Some((_, joules)) => drop(window.joules.insert(ENERGY.to_owned(), joules)),
+                None => self.unresolved += 1,
+            }
+            entries.push(Record::Window(window).into_entry()?);
+        }
+        Ok(entries)
+    }
+
+    pub fn conclude(&self, summary: &mut Summary<Load>) {
+        let log = (self.joined.as_ref()).map(|joined| Ok(self.remarks(joined.as_ref()?)));
+        let run = &mut summary.body;
+        let mut cases = Vec::from_iter(run.cases.iter().map(|case| case.common.clone()));
+        let conclusion = Conclusion {
+            cases: &mut cases,
+            findings: &mut run.findings,
+            warnings: &mut summary.warnings,
+            cpu: summary.environment.cpu.as_deref(),
+        };
+        conclusion.draw(&self.terms, log, PACE.to_owned());
+        for (case, common) in run.cases.iter_mut().zip(cases) {
+            case.common = common;
+        }
+    }
+
+    fn remarks(&self, joined: &Joined) -> (Vec<String>, Vec<Warning>) {
+        let unresolved = (self.unresolved > 0).then(|| {
+            let message = format!(
+                "no energy for {}, which lie outside the power log, or are too short or too close \
+                 together for it: use --sync, which rests between windows, or a longer --window",
+                plural(self.unresolved, "window")
+            );
+            Warning::new("unresolved_windows", message)
+        });
+        (
+            vec![joined.log.describe(), joined.alignment.describe()],
+            unresolved
+                .into_iter()
+                .chain(joined.alignment.warning())
+                .collect(),
+        )
+    }
+
+    fn model(&self, window: &mut Window) {
+        if window.ok == 0 {
+            return;
+        }
+        let models = &self.terms.models;
+        let mut parts = Vec::new();
+        if let Some(Some(radio)) = self.terms.radios.get(window.case) {
+            let (bursts, interval_s, repeats) = traffic(window, self.shape.rate_per_s);
+            let each = radio.energy(&[bursts], Some(interval_s));
+            parts.push((PROMOTION, each.promotion_j * repeats));
+            parts.push((TRANSMISSION, each.active_j * repeats));
+            parts.extend(each.tail_j.map(|tail_j| (MODELLED_TAIL, tail_j * repeats)));
+        }
+        if let Some(board) = &models.board {
+            let cpu_s = window.client_cpu_s * models.cpu_scale.unwrap_or(1.0);
+            parts.push((CPU, board.cpu_j(cpu_s)));
+        }
+        let total_j = parts.iter().map(|(_, joules)| *joules).reduce(|a, b| a + b);
+        parts.extend(total_j.map(|joules| (MODELLED_ENERGY, joules)));
+        (window.joules).extend(
+            parts
+                .iter()
+                .map(|(name, joules)| ((*name).to_owned(), *joules)),
+        );
+    }
+}
+
+/// The window as one burst, how often that comes, and how many of them the window holds.
+fn traffic(window: &Window, rate_per_s: Option<f64>) -> (Burst, f64, f64) {
+    let request_s = window.total.sum_s / window.total.count as f64;
+    let (length_s, interval_s, repeats) = match rate_per_s {
+        Some(rate) if request_s * rate < 1.0 => (request_s, 1.0 / rate, window.ok),
+        // Requests overlap or follow at once, so the radio never rests.
+        _ => (window.elapsed_s, window.elapsed_s, 1),
+    };
+    let burst = Burst {
+        start_s: 0.0,
+        end_s: length_s,
+        sent_bytes: window.sent_bytes / repeats,
+        received_bytes: window.received_bytes / repeats,
+    };
+    (burst, interval_s, repeats as f64)
+}
+
+fn timeline(window: &Window) -> Timeline {
+    let mut phases_s = [0.0; 5];
+    phases_s[DATA_PHASE] = window.elapsed_s;
+    Timeline {
+        case: Some(window.case),
+        started_unix_s: window.started_unix_s,
+        phases_s,
+    }
+}
