@@ -1,7 +1,7 @@
 //! A single-threaded mio loop that drives futures, so that protocol code reads top to bottom.
 
 use std::cell::{Cell, RefCell};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::future::{Future, poll_fn};
 use std::io;
 use std::pin::pin;
@@ -35,6 +35,8 @@ struct Shared {
     sources: RefCell<Slab<Readiness>>,
     timers: RefCell<BTreeMap<TimerKey, Waker>>,
     timers_made: Cell<u64>,
+    /// Each socket's alarm, with its key in `sources`.
+    alarms: RefCell<BTreeSet<(Instant, usize)>>,
     favours_throughput: Cell<bool>,
 }
 
@@ -48,6 +50,9 @@ pub(super) struct Readiness {
     /// The peer has closed or reset: no further event will come.
     pub hung_up: bool,
     waker: Option<Waker>,
+    /// At or before the deadline of its wait. It stays set from one wait to the next, since moving
+    /// it for every request would cost more than waking early once in a while.
+    alarm: Option<Instant>,
 }
 
 impl EventLoop {
@@ -58,6 +63,7 @@ impl EventLoop {
             sources: RefCell::default(),
             timers: RefCell::default(),
             timers_made: Cell::new(0),
+            alarms: RefCell::default(),
             favours_throughput: Cell::new(false),
         };
         Ok(Self {
@@ -97,7 +103,8 @@ impl EventLoop {
 
     fn wait(&mut self, may_sleep: bool) -> io::Result<()> {
         let next_timer = self.io.0.timers.borrow().keys().next().map(|(due, _)| *due);
-        let timeout = match next_timer {
+        let next_alarm = self.io.0.alarms.borrow().first().map(|(due, _)| *due);
+        let timeout = match next_timer.into_iter().chain(next_alarm).min() {
             _ if !may_sleep => Duration::ZERO,
             Some(due) => due
                 .saturating_duration_since(Instant::now())
@@ -122,6 +129,12 @@ impl EventLoop {
         let (mut timers, now) = (self.io.0.timers.borrow_mut(), Instant::now());
         while let Some(timer) = timers.first_entry().filter(|timer| timer.key().0 <= now) {
             timer.remove().wake();
+        }
+        let mut alarms = self.io.0.alarms.borrow_mut();
+        while let Some(&(_, key)) = alarms.first().filter(|(due, _)| *due <= now) {
+            alarms.pop_first();
+            sources[key].alarm = None;
+            sources[key].waker.take().into_iter().for_each(Waker::wake);
         }
         Ok(())
     }
@@ -214,27 +227,37 @@ impl Registration {
         deadline: Option<Instant>,
         is_ready: impl Fn(&Readiness) -> bool,
     ) -> bool {
-        let mut timer = deadline.map(|due| Timer {
-            io: &self.io,
-            due,
-            key: None,
-        });
         poll_fn(|context| {
-            if self.with(|state| is_ready(state)) {
-                return Poll::Ready(true);
-            }
-            self.with(|state| state.waker = Some(context.waker().clone()));
-            timer
-                .as_mut()
-                .map_or(Poll::Pending, |timer| timer.poll(context).map(|()| false))
+            self.with(|state| {
+                if is_ready(state) {
+                    return Poll::Ready(true);
+                }
+                if let Some(due) = deadline.filter(|due| state.alarm.is_none_or(|at| at > *due)) {
+                    if Instant::now() >= due {
+                        return Poll::Ready(false);
+                    }
+                    self.set_alarm(state, Some(due));
+                }
+                state.waker = Some(context.waker().clone());
+                Poll::Pending
+            })
         })
         .await
+    }
+
+    fn set_alarm(&self, state: &mut Readiness, due: Option<Instant>) {
+        let mut alarms = self.io.0.alarms.borrow_mut();
+        if let Some(old) = std::mem::replace(&mut state.alarm, due) {
+            alarms.remove(&(old, self.key));
+        }
+        alarms.extend(due.map(|due| (due, self.key)));
     }
 }
 
 impl Drop for Registration {
     fn drop(&mut self) {
-        self.io.0.sources.borrow_mut().remove(self.key);
+        let mut state = self.io.0.sources.borrow_mut().remove(self.key);
+        self.set_alarm(&mut state, None);
     }
 }
 
