@@ -14,6 +14,7 @@ pub mod fuzz;
 mod link_child;
 mod list;
 mod load;
+mod manual;
 mod output;
 mod page;
 mod progress;
@@ -34,7 +35,7 @@ use crate::model::{Interrupted, UsageError};
 use crate::tls::ConfOption;
 use crate::{commands, lab};
 
-/// Measures what TLS costs over plaintext: in time, bytes, CPU and memory, and where that cost goes.
+/// Measures what TLS costs over plaintext: in time, bytes, CPU, memory and energy
 #[derive(Parser)]
 #[command(version, max_term_width = 100, after_help = EXAMPLES)]
 struct Cli {
@@ -65,6 +66,8 @@ enum Command {
     Diff(Box<diff::Args>),
     List(list::Args),
     Schema(schema::Args),
+    Completions(manual::CompletionsArgs),
+    Man(manual::ManArgs),
     #[command(name = lab::CHILD_COMMAND, hide = true)]
     LabChild {
         #[arg(long)]
@@ -118,6 +121,8 @@ fn execute(command: Command) -> Result<Status> {
         Command::LinkChild(args) => link_child::execute(args),
         Command::List(args) => list::execute(&args),
         Command::Schema(args) => schema::execute(&args),
+        Command::Completions(args) => manual::completions(&args),
+        Command::Man(args) => manual::man(&args),
         // The parent reports whatever goes wrong between the two.
         Command::LabChild {
             openssl_option,

@@ -5,3 +5,4 @@ pub mod counters;
 pub mod files;
 pub mod interrupt;
 pub mod machine;
+pub mod program;

@@ -48,7 +48,7 @@ impl Lab {
     ) -> Result<Self> {
         let (ours, theirs) = UnixStream::pair()?;
         ours.set_read_timeout(Some(GLANCE))?;
-        let mut command = process::Command::new(std::env::current_exe()?);
+        let mut command = crate::host::program::again()?;
         prepare(&mut command);
         let child = command
             .args([CHILD_COMMAND, "--listen", &address.to_string()])

@@ -3,7 +3,6 @@
 mod files;
 
 use std::os::unix::process::CommandExt;
-use std::process::Command;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
@@ -202,16 +201,10 @@ fn start_again_restricted() -> anyhow::Error {
     let Some((name, value)) = cpu::RESTRICTION else {
         return UsageError("--no-acceleration works on x86 and ARM only".to_owned()).into();
     };
-    let error = std::env::current_exe().map_or_else(
-        |error| error,
-        |program| {
-            let arguments = std::env::args_os().skip(1);
-            Command::new(program)
-                .args(arguments)
-                .env(name, value)
-                .exec()
-        },
-    );
+    let error = match crate::host::program::again() {
+        Ok(mut again) => again.args(std::env::args_os().skip(1)).env(name, value).exec(),
+        Err(error) => error,
+    };
     anyhow::Error::new(error).context("cannot start again without the CPU's instructions")
 }
 

@@ -52,7 +52,7 @@ impl Keeper {
     pub fn start(links: usize) -> Result<Self> {
         let (ours, theirs) = UnixStream::pair()?;
         ours.set_read_timeout(Some(ANSWER_LIMIT))?;
-        let child = Command::new(std::env::current_exe()?)
+        let child = crate::host::program::again()?
             .arg(CHILD_COMMAND)
             .stdin(OwnedFd::from(theirs))
             .stdout(Stdio::null())
