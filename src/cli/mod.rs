@@ -25,10 +25,11 @@ mod schema;
 mod serve;
 mod study;
 
+use std::ffi::OsString;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use crate::host::{interrupt, machine};
 use crate::model::{Interrupted, UsageError};
@@ -49,7 +50,9 @@ Examples:
   tlscost run https://example.com/     see where one connection's time and bytes go
   tlscost help run                     every flag of a command";
 
+// Building every command's flags would take longer than a short run.
 #[derive(Subcommand)]
+#[command(defer = true)]
 enum Command {
     Run(Box<run::Args>),
     Serve(Box<serve::Args>),
@@ -97,9 +100,19 @@ pub fn main() -> ExitCode {
     }
     let outcome = (interrupt::install().map_err(Into::into))
         .and_then(|()| study::arguments())
-        .and_then(|arguments| execute(Cli::parse_from(arguments).command));
+        .and_then(|arguments| execute(parse(arguments)));
     let status = outcome.unwrap_or_else(|error| explain(&error));
     ExitCode::from(status as u8)
+}
+
+fn parse(arguments: Vec<OsString>) -> Command {
+    let mut cli = Cli::command();
+    // The list of commands needs their descriptions, which come with their flags.
+    if (arguments.get(1)).is_none_or(|name| cli.find_subcommand(name).is_none()) {
+        cli.build();
+    }
+    let mut matches = cli.get_matches_from(arguments);
+    Command::from_arg_matches_mut(&mut matches).unwrap_or_else(|error| error.exit())
 }
 
 fn execute(command: Command) -> Result<Status> {

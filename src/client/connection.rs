@@ -91,9 +91,16 @@ impl Connection {
     }
 
     /// Starts a new trace on a connection that is already open.
-    pub fn reuse(&mut self, timeout: Duration) {
-        self.take_trace();
-        self.start = Instant::now();
+    pub fn reuse(&mut self, start: Instant, timeout: Duration) {
+        self.settle_trace();
+        // Keeping the room for marks saves an allocation for each request.
+        let mut marks = std::mem::take(&mut self.trace.marks);
+        marks.clear();
+        self.trace = Trace {
+            marks,
+            ..Trace::default()
+        };
+        self.start = start;
         self.stream.deadline = self.start + timeout;
         self.handshake_cpu = None;
     }
@@ -111,38 +118,21 @@ impl Connection {
         }
         if !is_early && !reader.is_done() {
             let waited = self.stream.await_answer().await;
-            let phase = if reader.reply.began.is_some() {
-                RECEIVE
-            } else {
-                WAIT
-            };
-            waited.map_err(|error| fault::of_io(phase, &error))?;
+            waited.map_err(|error| fault::of_io(reading_phase(&reader), &error))?;
         }
         let mut waited_for_reply = !is_early;
         while !reader.is_done() {
-            let phase = if reader.reply.began.is_some() {
-                RECEIVE
-            } else {
-                WAIT
-            };
+            let phase = reading_phase(&reader);
             self.stream.socket().expect(reader.bytes_left());
             let fed = self
                 .stream
                 .read(|bytes| reader.feed(bytes, Instant::now()))
                 .await;
             let fed = fed.map_err(|error| fault::of_stream(phase, error))?;
-            fed.map_err(|error| {
-                fault::of_reply(
-                    if reader.reply.began.is_some() {
-                        RECEIVE
-                    } else {
-                        WAIT
-                    },
-                    &error,
-                )
-            })?;
+            fed.map_err(|error| fault::of_reply(reading_phase(&reader), &error))?;
             // Tickets answer our Finished, so a reply that follows one has waited for it too.
-            waited_for_reply |= phase == WAIT && self.tls().is_some_and(Session::has_ticket);
+            waited_for_reply =
+                waited_for_reply || (phase == WAIT && self.tls().is_some_and(Session::has_ticket));
         }
         let end = Instant::now();
         self.mark(WAIT, reader.reply.began.unwrap_or(end));
@@ -191,24 +181,31 @@ impl Connection {
 
     /// What has happened since the last call.
     pub fn take_trace(&mut self) -> Trace {
-        let mut trace = std::mem::take(&mut self.trace);
+        self.settle_trace();
+        std::mem::take(&mut self.trace)
+    }
+
+    /// As of the last [`Self::settle_trace`].
+    pub fn trace(&self) -> &Trace {
+        &self.trace
+    }
+
+    /// Brings the trace's bytes and messages up to date.
+    pub fn settle_trace(&mut self) {
         let socket = self.stream.socket();
         let now = BySender {
             client: socket.sent,
             server: socket.received,
         };
         let before = std::mem::replace(&mut self.traced, now);
-        trace.bytes = BySender {
-            client: now.client - before.client,
-            server: now.server - before.server,
-        };
-        if let Some(session) = self
-            .tls()
-            .filter(|_| trace.marks.iter().any(|mark| mark.phase == HANDSHAKE))
+        self.trace.bytes.client += now.client - before.client;
+        self.trace.bytes.server += now.server - before.server;
+        if self.trace.marks.iter().any(|mark| mark.phase == HANDSHAKE)
+            && self.trace.handshake_bytes.is_none()
+            && let Some(session) = self.stream.tls()
         {
-            session.move_recording(&mut trace);
+            session.move_recording(&mut self.trace);
         }
-        trace
     }
 
     async fn shake_hands(&mut self) -> Result<(), Fault> {
@@ -295,5 +292,13 @@ impl Connection {
             phase,
             at.saturating_duration_since(self.start).as_secs_f64(),
         );
+    }
+}
+
+fn reading_phase(reader: &ReplyReader) -> &'static str {
+    if reader.reply.began.is_some() {
+        RECEIVE
+    } else {
+        WAIT
     }
 }

@@ -169,7 +169,7 @@ impl Visitor {
 
     fn reuse(&self, mut connection: Connection) -> (Connection, Duration) {
         let cpu_before = clock::thread_cpu();
-        connection.reuse(self.timeout);
+        connection.reuse(Instant::now(), self.timeout);
         (connection, cpu_before)
     }
 

@@ -15,14 +15,13 @@ use mio::event::Source;
 use mio::{Events, Interest, Registry, Token};
 use slab::Slab;
 
+use super::bell::Bell;
 use crate::host::interrupt;
-
-/// A signal may land just before the wait, or on another thread.
-const LONGEST_WAIT: Duration = Duration::from_millis(200);
 
 pub struct EventLoop {
     poll: mio::Poll,
     events: Events,
+    bell: Bell,
     io: Io,
 }
 
@@ -67,6 +66,7 @@ impl EventLoop {
             favours_throughput: Cell::new(false),
         };
         Ok(Self {
+            bell: Bell::new(poll.registry())?,
             poll,
             events: Events::with_capacity(1024),
             io: Io(Rc::new(shared)),
@@ -104,15 +104,13 @@ impl EventLoop {
     fn wait(&mut self, may_sleep: bool) -> io::Result<()> {
         let next_timer = self.io.0.timers.borrow().keys().next().map(|(due, _)| *due);
         let next_alarm = self.io.0.alarms.borrow().first().map(|(due, _)| *due);
-        let timeout = match next_timer.into_iter().chain(next_alarm).min() {
-            _ if !may_sleep => Duration::ZERO,
-            Some(due) => due
-                .saturating_duration_since(Instant::now())
-                .min(LONGEST_WAIT),
-            None => LONGEST_WAIT,
+        let timeout = (self.bell).set(next_timer.into_iter().chain(next_alarm).min())?;
+        let timeout = if may_sleep {
+            timeout
+        } else {
+            Some(Duration::ZERO)
         };
-        let timeout = self.sleep_precisely(timeout);
-        match self.poll.poll(&mut self.events, Some(timeout)) {
+        match self.poll.poll(&mut self.events, timeout) {
             Err(error) if error.kind() == io::ErrorKind::Interrupted => return Ok(()),
             result => result?,
         }
@@ -126,6 +124,9 @@ impl EventLoop {
                 source.waker.take().into_iter().for_each(Waker::wake);
             }
         }
+        if !self.bell.has_rung(&self.events) {
+            return Ok(());
+        }
         let (mut timers, now) = (self.io.0.timers.borrow_mut(), Instant::now());
         while let Some(timer) = timers.first_entry().filter(|timer| timer.key().0 <= now) {
             timer.remove().wake();
@@ -137,34 +138,6 @@ impl EventLoop {
             sources[key].waker.take().into_iter().for_each(Waker::wake);
         }
         Ok(())
-    }
-
-    /// epoll rounds a time-out up to a millisecond, which would show in a set delay.
-    /// Returns what is left to wait.
-    #[cfg(target_os = "linux")]
-    fn sleep_precisely(&self, timeout: Duration) -> Duration {
-        use rustix::event::{PollFd, PollFlags, Timespec, poll};
-
-        const EPOLL_STEP: Duration = Duration::from_millis(1);
-        if timeout.is_zero() || timeout == LONGEST_WAIT {
-            return timeout;
-        }
-        // Waking early and finishing the wait on the next round saves a system call in each.
-        if self.io.favours_throughput() && timeout > 2 * EPOLL_STEP {
-            return timeout - 2 * EPOLL_STEP;
-        }
-        let limit = Timespec::try_from(timeout).unwrap_or_default();
-        // An early return only makes the loop go round again.
-        let _ = poll(
-            &mut [PollFd::new(self.poll.registry(), PollFlags::IN)],
-            Some(&limit),
-        );
-        Duration::ZERO
-    }
-
-    #[cfg(not(target_os = "linux"))]
-    fn sleep_precisely(&self, timeout: Duration) -> Duration {
-        timeout
     }
 }
 

@@ -1,5 +1,6 @@
 //! The one event loop, and the sockets and streams that run on it.
 
+mod bell;
 mod channel;
 pub mod detour;
 mod event_loop;

@@ -9,6 +9,8 @@ use std::time::Instant;
 
 use mio::Interest;
 use mio::net::{TcpListener, TcpStream};
+use rustix::io::Errno;
+use rustix::net::{RecvFlags, SendFlags};
 use socket2::{Domain, Type};
 
 use super::event_loop::{Io, Registration};
@@ -84,19 +86,21 @@ impl Socket {
     /// Hands the kernel as much as it will take now.
     pub fn push(&mut self) -> io::Result<()> {
         while self.unsent() > 0 {
-            match self.stream.write(&self.outgoing[self.flushed..]) {
+            // Rust ignores SIGPIPE, so a closed peer is an error here.
+            let unsent = &self.outgoing[self.flushed..];
+            match rustix::net::send(&self.stream, unsent, SendFlags::empty()) {
                 Ok(count) => {
                     self.flushed += count;
                     self.sent += count as u64;
                     self.awaits_answer = true;
                 }
-                Err(error) if error.kind() == ErrorKind::WouldBlock => {
+                Err(Errno::WOULDBLOCK) => {
                     self.registration.with(|state| state.writable = false);
                     return Ok(());
                 }
                 Err(error) => {
                     self.flushed = self.outgoing.len();
-                    return Err(error);
+                    return Err(error.into());
                 }
             }
         }
@@ -168,7 +172,9 @@ impl Socket {
         if !self.registration.with(|state| state.readable) {
             return Err(ErrorKind::WouldBlock.into());
         }
-        let result = self.stream.read(buffer);
+        // The C library's wrapper costs two atomic operations a call once there are threads.
+        let result = rustix::net::recv(&self.stream, &mut *buffer, RecvFlags::empty());
+        let result = result.map(|(count, _)| count).map_err(io::Error::from);
         let count = *result.as_ref().unwrap_or(&0);
         // A short read emptied the socket, so a second would only waste a system call.
         if count < buffer.len() {

@@ -202,7 +202,10 @@ fn start_again_restricted() -> anyhow::Error {
         return UsageError("--no-acceleration works on x86 and ARM only".to_owned()).into();
     };
     let error = match crate::host::program::again() {
-        Ok(mut again) => again.args(std::env::args_os().skip(1)).env(name, value).exec(),
+        Ok(mut again) => again
+            .args(std::env::args_os().skip(1))
+            .env(name, value)
+            .exec(),
         Err(error) => error,
     };
     anyhow::Error::new(error).context("cannot start again without the CPU's instructions")

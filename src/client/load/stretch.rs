@@ -10,12 +10,12 @@ use futures_util::stream::{FuturesUnordered, StreamExt};
 use super::task::{Seat, Served, Task};
 use crate::analysis::load::{Opened, Window};
 use crate::host::{clock, counters};
-use crate::model::metric;
 use crate::model::sample::{Cause, Fault};
 use crate::net::Io;
 
 /// After a connect fails. Otherwise a closed loop would spin on a server that is gone.
 const RETRY_PAUSE: Duration = Duration::from_millis(10);
+const TOTALS_HELD: usize = 256;
 
 #[derive(Clone, Copy)]
 pub struct Stretch {
@@ -140,7 +140,7 @@ impl Run<'_> {
                 .begin(index.min(stretch.windows - 1));
             let mut opened = Opened::default();
             let outcome = (self.task)
-                .attempt(self.io, seat, &mut opened, self.describes.get())
+                .attempt(self.io, seat, now, &mut opened, self.describes.get())
                 .await;
             let found_no_server = outcome.is_err() && opened == Opened::default();
             self.record(index, outcome, opened, queued);
@@ -180,7 +180,10 @@ impl Run<'_> {
         if queued.is_some() {
             window.service.record(service_s);
         }
-        (window.total).record(service_s + queued.unwrap_or_default().as_secs_f64());
+        (open.totals_s).push(service_s + queued.unwrap_or_default().as_secs_f64());
+        if open.totals_s.len() == TOTALS_HELD {
+            open.record_totals();
+        }
     }
 
     fn close_window(&self, index: u32, end: Instant, report: &impl Fn(u32, Window)) {
@@ -192,8 +195,9 @@ impl Run<'_> {
         window.client_busy_s = busy.saturating_sub(busy_before).as_secs_f64();
         window.elapsed_s = (end - self.stretch.start_of(index)).as_secs_f64();
         while ledger.first <= index
-            && let Some(ended) = ledger.open.pop_front_if(|open| open.in_flight == 0)
+            && let Some(mut ended) = ledger.open.pop_front_if(|open| open.in_flight == 0)
         {
+            ended.record_totals();
             report(ledger.first, ended.window);
             ledger.first += 1;
         }
@@ -203,22 +207,17 @@ impl Run<'_> {
 /// Gives the request's time.
 fn add_served(window: &mut Window, served: Served) -> f64 {
     window.ok += 1;
-    window.sent_bytes += served.trace.bytes.client;
-    window.received_bytes += served.trace.bytes.server;
-    window.downloaded_bytes += served.reply.body_bytes;
-    let mut began_s = 0.0;
-    for mark in &served.trace.marks {
-        match mark.phase {
-            metric::CONNECT => window.connect.record(mark.at_s - began_s),
-            metric::HANDSHAKE => window.handshake.record(mark.at_s - began_s),
-            _ => break,
-        }
-        began_s = mark.at_s;
-    }
+    window.sent_bytes += served.bytes.client;
+    window.received_bytes += served.bytes.server;
+    window.downloaded_bytes += served.body_bytes;
+    served
+        .connect_s
+        .inspect(|seconds| window.connect.record(*seconds));
+    (served.handshake_s).inspect(|seconds| window.handshake.record(*seconds));
     if let Some(detail) = served.detail {
         window.detail = Some(*detail);
     }
-    served.trace.total_s()
+    served.total_s
 }
 
 /// The windows that are not reported yet. The time-out bounds their number.
@@ -232,6 +231,16 @@ struct Ledger {
 struct OpenWindow {
     window: Window,
     in_flight: u32,
+    /// Not yet in the histogram, which is out of the CPU's cache by the next request.
+    totals_s: Vec<f64>,
+}
+
+impl OpenWindow {
+    fn record_totals(&mut self) {
+        for total_s in self.totals_s.drain(..) {
+            self.window.total.record(total_s);
+        }
+    }
 }
 
 impl Ledger {

@@ -2,7 +2,7 @@
 
 use std::net::SocketAddr;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use url::Url;
 
@@ -10,10 +10,10 @@ use crate::analysis::load::Opened;
 use crate::client::connection::{Connection, Dial};
 use crate::client::mismatch;
 use crate::http::{Reply, Request, target};
-use crate::model::metric::{HANDSHAKE, RECEIVE};
+use crate::model::metric::{CONNECT, HANDSHAKE, RECEIVE};
 use crate::model::sample::{Cause, Detail, Fault};
 use crate::model::settings::{self, ResumeBy, Settings};
-use crate::model::trace::Trace;
+use crate::model::trace::BySender;
 use crate::net::Io;
 use crate::tls::{self, Ticket, weakness};
 
@@ -48,9 +48,35 @@ pub struct Held {
 
 /// A request that was the one asked for.
 pub struct Served {
-    pub trace: Trace,
-    pub reply: Reply,
+    pub total_s: f64,
+    pub connect_s: Option<f64>,
+    pub handshake_s: Option<f64>,
+    pub bytes: BySender,
+    pub body_bytes: u64,
     pub detail: Option<Box<Detail>>,
+}
+
+impl Served {
+    fn of(connection: &Connection, reply: &Reply, detail: Option<Box<Detail>>) -> Self {
+        let trace = connection.trace();
+        let (mut connect_s, mut handshake_s, mut began_s) = (None, None, 0.0);
+        for mark in &trace.marks {
+            match mark.phase {
+                CONNECT => connect_s = Some(mark.at_s - began_s),
+                HANDSHAKE => handshake_s = Some(mark.at_s - began_s),
+                _ => break,
+            }
+            began_s = mark.at_s;
+        }
+        Self {
+            total_s: trace.total_s(),
+            connect_s,
+            handshake_s,
+            bytes: trace.bytes,
+            body_bytes: reply.body_bytes,
+            detail,
+        }
+    }
 }
 
 impl Task {
@@ -68,13 +94,14 @@ impl Task {
         &self,
         io: &Io,
         seat: &mut Seat,
+        start: Instant,
         opened: &mut Opened,
         describes: bool,
     ) -> Result<Served, Fault> {
         let is_new = seat.held.is_none();
         let held = match &mut seat.held {
             Some(held) => {
-                held.connection.reuse(self.timeout);
+                held.connection.reuse(start, self.timeout);
                 held
             }
             empty => {
@@ -98,20 +125,16 @@ impl Task {
             // Before TLS 1.3 a ticket serves again, and a resumed connection brings none.
             seat.ticket = self.ticket_of(connection).or(seat.ticket.take());
         }
-        let trace = connection.take_trace();
+        connection.settle_trace();
         if is_new {
             count_handshake(connection, opened);
-            held.mismatch = self.mismatch(connection, &trace);
+            held.mismatch = self.mismatch(connection);
         }
         let served = replied.and_then(|reply| {
             self.judge(held, &reply)?;
             held.has_served = true;
-            let detail = describes.then(|| self.describe(&held.connection, &trace, &reply));
-            Ok(Served {
-                trace,
-                reply,
-                detail,
-            })
+            let detail = describes.then(|| self.describe(&held.connection, &reply));
+            Ok(Served::of(&held.connection, &reply, detail))
         });
         if !is_kept {
             seat.held = None;
@@ -124,8 +147,8 @@ impl Task {
         let mut held = self.open(io, None, opened).await?;
         held.connection.end_handshake().await?;
         count_handshake(&held.connection, opened);
-        let trace = held.connection.take_trace();
-        held.mismatch = self.mismatch(&held.connection, &trace);
+        held.connection.settle_trace();
+        held.mismatch = self.mismatch(&held.connection);
         Ok(held)
     }
 
@@ -140,7 +163,7 @@ impl Task {
                 .is_some_and(|session| !session.has_ticket())
         {
             opened.requests += 1;
-            connection.reuse(self.timeout);
+            connection.reuse(Instant::now(), self.timeout);
             connection.exchange(request).await.ok()?;
         }
         connection.close().await.ok()?;
@@ -186,13 +209,14 @@ impl Task {
         (ticket.is_usable() && (takes_id || !ticket.is_session_id())).then_some(ticket)
     }
 
-    fn mismatch(&self, connection: &Connection, trace: &Trace) -> Option<Fault> {
+    fn mismatch(&self, connection: &Connection) -> Option<Fault> {
         let negotiated = connection.tls()?.negotiated()?;
         let wants_early = self.settings.connection == settings::Connection::EarlyData;
-        let reason = mismatch::find(&self.settings, &negotiated, trace).or_else(|| {
-            (wants_early && !negotiated.early_data)
-                .then(|| "the server's tickets allow no 0-RTT early data".to_owned())
-        })?;
+        let reason =
+            mismatch::find(&self.settings, &negotiated, connection.trace()).or_else(|| {
+                (wants_early && !negotiated.early_data)
+                    .then(|| "the server's tickets allow no 0-RTT early data".to_owned())
+            })?;
         Some(Fault::new(HANDSHAKE, Cause::Mismatch, reason))
     }
 
@@ -218,7 +242,7 @@ impl Task {
         Err(Fault::new(RECEIVE, Cause::Mismatch, reason))
     }
 
-    fn describe(&self, connection: &Connection, trace: &Trace, reply: &Reply) -> Box<Detail> {
+    fn describe(&self, connection: &Connection, reply: &Reply) -> Box<Detail> {
         let session = connection.tls();
         let negotiated = session.and_then(|session| session.negotiated());
         let certificates = session.map(|s| s.peer_chain()).unwrap_or_default();
@@ -231,7 +255,7 @@ impl Task {
                 .flat_map(|negotiated| weakness::of_connection(negotiated, &certificates))
                 .collect(),
             negotiated,
-            messages: trace.messages.clone(),
+            messages: connection.trace().messages.clone(),
             certificates,
             status: reply.status,
             redirect,
