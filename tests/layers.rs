@@ -53,6 +53,20 @@ fn only_the_adapters_name_openssl() {
 }
 
 #[test]
+fn only_the_command_line_prints() {
+    for (module, path, code) in sources() {
+        let product = code.split("#[cfg(test)]mod tests").next().unwrap();
+        let prints = ["print!", "println!", "dbg!", "io::stderr()"]
+            .iter()
+            .any(|call| product.contains(call));
+        assert!(
+            !prints || module == "cli" || path.ends_with("tests.rs"),
+            "{path:?} prints"
+        );
+    }
+}
+
+#[test]
 fn grouped_imports_are_read() {
     let code = "use crate::{net::{self, socket}, tls}; crate::model::f(a, b);";
     assert_eq!(modules_named_in(code), ["net", "tls", "model"]);

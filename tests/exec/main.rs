@@ -6,7 +6,7 @@ mod failures;
 mod support;
 
 use serde_json::Value;
-use support::Outcome;
+use support::{Outcome, mean};
 
 const CURL: [&str; 5] = ["curl", "-sS", "--cacert", "{ca}", "{url}"];
 
@@ -18,15 +18,7 @@ fn exec(flags: &[&str], command: &[&str]) -> Outcome {
 
 #[track_caller]
 fn cases(flags: &[&str], command: &[&str]) -> Vec<Value> {
-    let outcome = exec(flags, command);
-    assert_eq!(outcome.status, 0, "{}", outcome.stderr);
-    outcome.json()["cases"].as_array().unwrap().clone()
-}
-
-#[track_caller]
-fn mean(case: &Value, metric: &str) -> f64 {
-    let mean = case["metrics"][metric]["mean"].as_f64();
-    mean.unwrap_or_else(|| panic!("{} has no {metric}", case["name"]))
+    exec(flags, command).cases()
 }
 
 fn has_message(case: &Value, name: &str, from: &str) -> bool {

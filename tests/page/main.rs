@@ -12,7 +12,7 @@ use std::path::Path;
 use peers::Config;
 use peers::nginx::Nginx;
 use serde_json::Value;
-use support::{Outcome, Running};
+use support::{Outcome, Running, mean};
 
 /// The lab's close_notify, which the browser has not waited for.
 const GOODBYE_BYTES: f64 = 24.0;
@@ -34,15 +34,7 @@ fn page(flags: &str) -> Outcome {
 }
 
 fn cases(flags: &str) -> Vec<Value> {
-    let outcome = page(flags);
-    assert_eq!(outcome.status, 0, "{}", outcome.stderr);
-    outcome.json()["cases"].as_array().unwrap().clone()
-}
-
-fn mean(case: &Value, metric: &str) -> f64 {
-    case["metrics"][metric]["mean"]
-        .as_f64()
-        .unwrap_or_else(|| panic!("no {metric}"))
+    page(flags).cases()
 }
 
 #[test]

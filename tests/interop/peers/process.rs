@@ -6,10 +6,12 @@ use std::net::{Ipv4Addr, TcpStream};
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
-use std::thread::sleep;
-use std::time::{Duration, Instant};
+
+use std::time::Duration;
 
 use rustix::process::{Pid, Signal, kill_process};
+
+use crate::support::eventually;
 
 const PATIENCE: Duration = Duration::from_secs(20);
 /// Go compiles its standard library on first use.
@@ -61,7 +63,7 @@ fn finish_within(command: &mut Command, input: &str, limit: Duration) -> Finishe
     stdin.rewind().unwrap();
     let output = tempfile::NamedTempFile::new().unwrap();
     let mut child = spawn(command.stdin(stdin), output.as_file());
-    let has_ended = wait_within(limit, || child.try_wait().unwrap().is_some());
+    let has_ended = eventually(limit, || child.try_wait().unwrap().is_some());
     if !has_ended {
         child.kill().unwrap();
     }
@@ -122,18 +124,7 @@ impl Drop for Daemon {
 
 /// Whether the condition came true in time.
 pub fn wait_until(condition: impl FnMut() -> bool) -> bool {
-    wait_within(PATIENCE, condition)
-}
-
-fn wait_within(limit: Duration, mut condition: impl FnMut() -> bool) -> bool {
-    let deadline = Instant::now() + limit;
-    while !condition() {
-        if Instant::now() > deadline {
-            return false;
-        }
-        sleep(Duration::from_millis(5));
-    }
-    true
+    eventually(PATIENCE, condition)
 }
 
 fn spawn(command: &mut Command, output: &File) -> Child {
