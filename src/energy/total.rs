@@ -1,23 +1,22 @@
 //! What `tlscost energy` makes of a log: its total, and the energy of each marked pulse.
 
+mod sums;
+
 use std::path::Path;
 
 use anyhow::{Result, bail, ensure};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use self::sums::Sums;
 use super::battery::Battery;
 use super::curve::Curve;
-use super::log::{self, Reading, Step};
+use super::log::{self, Reading};
 
 use crate::model::summary::{Source, Warning};
-use crate::model::units::{format_seconds, parse_duration, parse_watts, plural};
-use crate::stats;
+use crate::model::units::{format_seconds, parse_duration, parse_watts};
 
 const CHART_POINTS: usize = 1000;
-const MAX_PULSES: usize = 1_000_000;
-/// Under this many rows a pulse, its edges are a large part of it.
-const ROWS_PER_PULSE: f64 = 10.0;
 
 #[derive(Clone, Copy, Debug)]
 pub enum Idle {
@@ -99,13 +98,6 @@ pub struct Span {
     pub energy_j: f64,
 }
 
-impl Span {
-    fn add(&mut self, duration_s: f64, energy_j: f64) {
-        self.duration_s += duration_s;
-        self.energy_j += energy_j;
-    }
-}
-
 /// The total, and what the table and the chart are drawn from.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Measured {
@@ -115,18 +107,6 @@ pub struct Measured {
     pub power: Vec<(f64, f64)>,
     #[serde(skip)]
     pub pulses: Vec<Span>,
-}
-
-#[derive(Default)]
-struct Sums {
-    window: Span,
-    idle: Span,
-    steps: u64,
-    log_end_s: f64,
-    /// A pulse that was already high when the window opened is not a whole one.
-    has_been_low: bool,
-    open_pulse: Option<Span>,
-    pulses: Vec<Span>,
 }
 
 pub fn measure(path: &Path, options: &log::Options, question: Question) -> Result<Measured> {
@@ -203,86 +183,4 @@ pub fn measure(path: &Path, options: &log::Options, question: Question) -> Resul
         power: curve.powers().collect(),
         pulses: sums.pulses,
     })
-}
-
-impl Sums {
-    fn add_idle(&mut self, step: Step, idle: Option<Idle>) {
-        self.log_end_s = step.end_s;
-        match idle {
-            Some(Idle::Window(from_s, to_s)) => {
-                if let Some(part) = step.within(from_s, to_s) {
-                    self.idle.add(part.duration_s(), part.energy_j());
-                }
-            }
-            Some(Idle::Unmarked) if !step.is_marked => {
-                self.idle.add(step.duration_s(), held_j(step))
-            }
-            _ => {}
-        }
-    }
-
-    fn add(&mut self, step: Step) {
-        self.window.add(step.duration_s(), step.energy_j());
-        self.steps += 1;
-        if !step.is_marked {
-            self.has_been_low = true;
-            self.pulses.extend(self.open_pulse.take());
-        } else if self.has_been_low && self.pulses.len() <= MAX_PULSES {
-            let fresh = Span {
-                start_s: step.start_s,
-                ..Span::default()
-            };
-            self.open_pulse
-                .get_or_insert(fresh)
-                .add(step.duration_s(), held_j(step));
-        }
-    }
-
-    fn describe_pulses(&self, marker: &str, warnings: &mut Vec<Warning>) -> Result<Pulses> {
-        let count = self.pulses.len();
-        ensure!(
-            count > 0,
-            "the marker {marker} never rises and falls: check the pin, or choose another --marker"
-        );
-        ensure!(
-            count <= MAX_PULSES,
-            "the marker has more than the limit of a million pulses: choose a window with --from and --to"
-        );
-        let energies: Vec<f64> = self.pulses.iter().map(|pulse| pulse.energy_j).collect();
-        let duration_s = self
-            .pulses
-            .iter()
-            .map(|pulse| pulse.duration_s)
-            .sum::<f64>()
-            / count as f64;
-        let rows = duration_s / (self.window.duration_s / self.steps as f64);
-        if rows < ROWS_PER_PULSE {
-            let message = format!(
-                "a pulse spans only {}: sample faster, or mark a batch",
-                plural(rows.round() as usize, "row")
-            );
-            warnings.push(Warning::new("slow_meter", message));
-        }
-        if self.open_pulse.is_some() {
-            warnings.push(Warning::new(
-                "cut_pulse",
-                "left out a last pulse that does not end",
-            ));
-        }
-        let interval = stats::interval(&energies, stats::mean);
-        let energy_j = stats::mean(&energies);
-        Ok(Pulses {
-            count,
-            energy_j,
-            low: interval.map(|(low, _)| low),
-            high: interval.map(|(_, high)| high),
-            duration_s,
-            mean_power_w: energy_j / duration_s,
-        })
-    }
-}
-
-/// A row's power holds until the next row. A trapezoid would mix idle rows into a pulse's edge.
-fn held_j(step: Step) -> f64 {
-    step.start_w * step.duration_s()
 }

@@ -12,7 +12,7 @@ use openssl::ssl::{
 
 use super::credentials;
 use super::error::plain;
-use super::session::Notes;
+use super::notes::Notes;
 use super::{ConfOption, Error, Identity, Psk, Session, Trust, context, ffi, srp};
 use crate::model::settings::{Switch, TlsSettings, Version};
 use crate::model::trace::Side;

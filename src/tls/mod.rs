@@ -14,6 +14,7 @@ pub mod inspect;
 pub mod key_log;
 mod keys;
 pub mod library;
+mod notes;
 mod psk;
 mod recorder;
 mod server;

@@ -12,7 +12,7 @@ use openssl::ssl::{
 };
 
 use super::error::plain;
-use super::session::Notes;
+use super::notes::Notes;
 use super::{ConfOption, Error, Identity, Psk, Session, Trust, context, srp};
 use crate::model::settings::{Auth, Offer, ResumeBy, TlsSettings, Version};
 use crate::model::trace::Side;

@@ -3,13 +3,14 @@
 use std::cell::RefCell;
 use std::ffi::CStr;
 use std::io::{Read, Write};
-use std::sync::{LazyLock, Mutex};
+
 use std::time::Instant;
 
 use foreign_types::ForeignTypeRef;
-use openssl::ex_data::Index;
+
 use openssl::ssl::{NameType, Ssl, SslRef, SslStream, SslVersion};
 
+use super::notes::Notes;
 use super::recorder::Recorder;
 use super::suites::{self, Exchange};
 use super::transport::{Transport, call};
@@ -37,7 +38,7 @@ impl<T: Read + Write> Session<T> {
         record_size: Option<u64>,
         start: Option<Instant>,
     ) -> Result<Self, Error> {
-        ssl.set_ex_data(*NOTES, notes);
+        notes.attach(&mut ssl);
         Ok(Self {
             // SAFETY: the session owns both, and drops the connection first.
             recorder: start.map(|start| unsafe { Recorder::attach(&ssl, start) }),
@@ -202,40 +203,6 @@ impl<T: Read + Write> Session<T> {
         let count = call(&mut self.stream, |stream| stream.read_early_data(buffer))?;
         self.is_reading_early = count > 0;
         Ok(count)
-    }
-}
-
-/// What the library's callbacks and the session tell each other.
-#[derive(Default)]
-pub(super) struct Notes {
-    pub offers_ticket: bool,
-    pub offers_tls13_ticket: bool,
-    pub took_psk: Slot<bool>,
-    pub ticket: Slot<Option<Ticket>>,
-}
-
-static NOTES: LazyLock<Index<Ssl, Notes>> =
-    LazyLock::new(|| Ssl::new_ex_index().expect("an index needs only memory"));
-
-impl Notes {
-    pub fn of(ssl: &SslRef) -> Option<&Self> {
-        ssl.ex_data(*NOTES)
-    }
-}
-
-/// A `Cell` that is `Sync`, as data attached to a connection must be.
-#[derive(Default)]
-pub(super) struct Slot<T>(Mutex<T>);
-
-impl<T: Clone + Default> Slot<T> {
-    pub fn set(&self, value: T) {
-        if let Ok(mut held) = self.0.lock() {
-            *held = value;
-        }
-    }
-
-    pub fn get(&self) -> T {
-        self.0.lock().map(|held| held.clone()).unwrap_or_default()
     }
 }
 

@@ -1,28 +1,29 @@
 //! `tlscost crypto`.
 
 mod files;
+mod present;
 
 use std::os::unix::process::CommandExt;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use clap::value_parser;
-use indicatif::{ProgressBar, ProgressDrawTarget, ProgressFinish, ProgressStyle};
 
 use self::files::ExperimentFlags;
+use self::present::{present, progress};
 use super::flags::energy::{MeterFlags, parse_factor};
 use super::flags::{FileFlags, OutputFlags, parse_positive_duration};
 use super::{Status, explain, output, require};
 use crate::commands::crypto::{self, Outcome, Request, Subject};
 use crate::energy::board::Board;
 use crate::host::interrupt;
-use crate::model::entry::Entry;
+
 use crate::model::plan::{Plan, Sampling};
 use crate::model::summary::Summary;
 use crate::model::{UsageError, units};
 use crate::plan::distinct;
 use crate::primitives::catalog::{ALGORITHMS, Algorithm, Standing};
-use crate::primitives::summary::{self, Costs};
+use crate::primitives::summary::Costs;
 use crate::primitives::{self, Tally, cpu, record};
 use crate::report::crypto as report;
 use crate::store::Reader;
@@ -209,48 +210,6 @@ fn start_again_restricted() -> anyhow::Error {
         Err(error) => error,
     };
     anyhow::Error::new(error).context("cannot start again without the CPU's instructions")
-}
-
-/// A bar that is drawn between turns, on a terminal only, and cleared when dropped.
-fn progress(is_quiet: bool) -> impl FnMut(&Entry) {
-    let target = match is_quiet {
-        true => ProgressDrawTarget::hidden(),
-        false => ProgressDrawTarget::stderr_with_hz(5),
-    };
-    let style = ProgressStyle::with_template("{msg} {bar:40} {elapsed}");
-    let bar = ProgressBar::with_draw_target(Some(1), target)
-        .with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()))
-        .with_finish(ProgressFinish::AndClear);
-    bar.set_message("making keys and checking");
-    move |entry| match entry {
-        Entry::Schedule { blocks } => {
-            bar.set_length((*blocks).into());
-            bar.set_message("timing");
-        }
-        Entry::Record { kind, value } if kind == record::TIMING => {
-            bar.set_position(value["block"].as_u64().unwrap_or(0));
-        }
-        Entry::Record { kind, .. } if kind == record::BATCH => bar.set_message("metering"),
-        _ => {}
-    }
-}
-
-fn present(runs: &[Tally], flags: &OutputFlags, files: &FileFlags) -> Result<Status> {
-    let summaries: Vec<Summary<Costs>> = runs.iter().map(Tally::summary).collect();
-    let printed = match &summaries[..] {
-        all if flags.json => output::print_json(&summary::join(all)),
-        [only] => output::print(&report::text(only, flags.verbose)),
-        several => output::print(&report::side_by_side(several)),
-    };
-    if !flags.quiet {
-        summaries.iter().for_each(|run| output::warn(&run.warnings));
-    }
-    printed.and(files.write_reports(|| report::csv(runs), || Ok(report::page(&summaries))))?;
-    let mut results = summaries.iter().flat_map(|run| &run.body.results);
-    let measured = results.find_map(|cost| cost.rate());
-    measured
-        .map(|_| Status::Done)
-        .context("nothing was measured")
 }
 
 fn parse_message_size(text: &str) -> Result<usize, String> {

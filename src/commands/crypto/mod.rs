@@ -1,6 +1,7 @@
 //! `tlscost crypto`: check, time, save.
 
 pub mod explain;
+mod steps;
 
 use std::path::Path;
 use std::time::Instant;

@@ -18,12 +18,4 @@ pub use maud::Markup;
 pub use page::Page;
 pub use unit::Unit;
 
-/// At most `most` of `items`, evenly spaced, with the first and the last.
-fn evenly<T>(items: &[T], most: usize) -> Vec<&T> {
-    if items.len() <= most {
-        return items.iter().collect();
-    }
-    (0..most)
-        .map(|pick| &items[pick * (items.len() - 1) / (most - 1)])
-        .collect()
-}
+use super::layout::evenly;

@@ -1,6 +1,6 @@
 //! What a chart's numbers count, and how they are written.
 
-use crate::model::units::{format_bytes, format_number, format_seconds};
+use crate::model::units::{format_bytes, format_number, format_seconds, si_prefix};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Unit {
@@ -15,17 +15,6 @@ pub enum Unit {
     /// A noun that takes no prefix, such as `requests/s`. It may be empty.
     Count(&'static str),
 }
-
-const PREFIXES: [(f64, &str); 8] = [
-    (1e12, "T"),
-    (1e9, "G"),
-    (1e6, "M"),
-    (1e3, "k"),
-    (1.0, ""),
-    (1e-3, "m"),
-    (1e-6, "µ"),
-    (1e-9, "n"),
-];
 
 impl Unit {
     /// The unit that a metric's name ends in.
@@ -67,9 +56,8 @@ impl Unit {
 
     fn suiting(self, value: f64) -> (f64, String) {
         let prefixed = |symbol: &str, magnitude: f64| {
-            let found = PREFIXES.iter().find(|(size, _)| magnitude >= size * 0.9999);
-            let (size, prefix) = found.unwrap_or(&(1.0, ""));
-            (*size, format!(" {prefix}{symbol}"))
+            let (size, prefix) = si_prefix(magnitude);
+            (size, format!(" {prefix}{symbol}"))
         };
         match self {
             Self::Seconds => prefixed("s", value.abs().min(1.0)),

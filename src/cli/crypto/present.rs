@@ -1,0 +1,54 @@
+//! What `crypto` shows while it runs, and its outputs.
+
+use anyhow::{Context, Result};
+use indicatif::{ProgressBar, ProgressDrawTarget, ProgressFinish, ProgressStyle};
+
+use crate::cli::flags::{FileFlags, OutputFlags};
+use crate::cli::{Status, output};
+use crate::model::entry::Entry;
+use crate::model::summary::Summary;
+use crate::primitives::summary::{self, Costs};
+use crate::primitives::{Tally, record};
+use crate::report::crypto as report;
+
+/// A bar that is drawn between turns, on a terminal only, and cleared when dropped.
+pub fn progress(is_quiet: bool) -> impl FnMut(&Entry) {
+    let target = match is_quiet {
+        true => ProgressDrawTarget::hidden(),
+        false => ProgressDrawTarget::stderr_with_hz(5),
+    };
+    let style = ProgressStyle::with_template("{msg} {bar:40} {elapsed}");
+    let bar = ProgressBar::with_draw_target(Some(1), target)
+        .with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()))
+        .with_finish(ProgressFinish::AndClear);
+    bar.set_message("making keys and checking");
+    move |entry| match entry {
+        Entry::Schedule { blocks } => {
+            bar.set_length((*blocks).into());
+            bar.set_message("timing");
+        }
+        Entry::Record { kind, value } if kind == record::TIMING => {
+            bar.set_position(value["block"].as_u64().unwrap_or(0));
+        }
+        Entry::Record { kind, .. } if kind == record::BATCH => bar.set_message("metering"),
+        _ => {}
+    }
+}
+
+pub fn present(runs: &[Tally], flags: &OutputFlags, files: &FileFlags) -> Result<Status> {
+    let summaries: Vec<Summary<Costs>> = runs.iter().map(Tally::summary).collect();
+    let printed = match &summaries[..] {
+        all if flags.json => output::print_json(&summary::join(all)),
+        [only] => output::print(&report::text(only, flags.verbose)),
+        several => output::print(&report::side_by_side(several)),
+    };
+    if !flags.quiet {
+        summaries.iter().for_each(|run| output::warn(&run.warnings));
+    }
+    printed.and(files.write_reports(|| report::csv(runs), || Ok(report::page(&summaries))))?;
+    let mut results = summaries.iter().flat_map(|run| &run.body.results);
+    let measured = results.find_map(|cost| cost.rate());
+    measured
+        .map(|_| Status::Done)
+        .context("nothing was measured")
+}
