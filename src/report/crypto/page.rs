@@ -57,14 +57,21 @@ fn plots(chart: &Chart) -> [Markup; 2] {
     });
     let plot = Plot {
         title: chart.title.to_owned(),
-        x: Axis::linear("Security level", Unit::Count("bits")),
+        x: Axis::fitted("Security level", Unit::Count("bits")),
         y: Axis::log("CPU time", Unit::Seconds),
         lines: lines.collect(),
         spans: Vec::new(),
     };
     let rows = (chart.points.iter()).map(|p| vec![p.label(), tables::SECONDS.format(p.time_s)]);
     let names = html::table(&["Bits and algorithm", "CPU time"], rows);
-    [plot.render(), html::folded("The points by name", names)]
+    let labels = chart
+        .points
+        .iter()
+        .map(|p| ((p.security_bits.into(), p.time_s), p.algorithm.to_owned()));
+    [
+        plot.render_labelled(&Vec::from_iter(labels)),
+        html::folded("The points by name", names),
+    ]
 }
 
 /// A chart has eight colours, so each has at most seven families beside the weak.

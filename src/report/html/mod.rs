@@ -9,7 +9,7 @@ mod page;
 pub mod run;
 mod unit;
 
-pub use blocks::{facts, folded, paragraph, table};
+pub use blocks::{code, facts, folded, list, paragraph, table};
 pub use chart::bars::{Bar, bars};
 pub use chart::distributions::distributions;
 pub use chart::plot::{Axis, Line, Plot, Span, Style};

@@ -4,6 +4,7 @@
 
 pub mod bars;
 pub mod distributions;
+mod labels;
 pub mod ladder;
 pub mod plot;
 mod rows;
@@ -155,7 +156,11 @@ fn wrap(text: &str, width: f64) -> Vec<String> {
         text.replace_range(end.., "…");
     }
     let columns = ((width / CHARACTER_WIDTH).round() as usize).max(8);
-    let options = textwrap::Options::new(columns).wrap_algorithm(textwrap::WrapAlgorithm::FirstFit);
+    // A name such as AES-128-GCM stays whole.
+    let options = textwrap::Options::new(columns)
+        .word_separator(textwrap::WordSeparator::AsciiSpace)
+        .word_splitter(textwrap::WordSplitter::NoHyphenation)
+        .wrap_algorithm(textwrap::WrapAlgorithm::FirstFit);
     (textwrap::wrap(&text, options).into_iter())
         .map(String::from)
         .collect()

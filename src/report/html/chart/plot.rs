@@ -2,6 +2,7 @@
 
 use maud::{Markup, html};
 
+use super::labels::{self, Label};
 use super::scale::Scale;
 use super::{Drawing, Figure, colour, lowered, px, rows, segment, text_width};
 use crate::model::text::printable;
@@ -9,6 +10,8 @@ use crate::report::html::Unit;
 
 const TOP: f64 = 26.0;
 const BOTTOM: f64 = 250.0;
+/// Keeps the outermost points off the frame.
+const INSET: f64 = 8.0;
 /// A line with more points than this has no dot on each.
 const MAX_DOTS: usize = 40;
 const MAX_POINTS: usize = 2000;
@@ -25,7 +28,13 @@ pub struct Plot {
 pub struct Axis {
     title: String,
     unit: Unit,
-    is_log: bool,
+    spacing: Spacing,
+}
+
+enum Spacing {
+    FromZero,
+    Fitted,
+    Log,
 }
 
 pub struct Line {
@@ -55,7 +64,15 @@ impl Axis {
         Self {
             title: printable(title),
             unit,
-            is_log: false,
+            spacing: Spacing::FromZero,
+        }
+    }
+
+    /// It spans the values alone.
+    pub fn fitted(title: &str, unit: Unit) -> Self {
+        Self {
+            spacing: Spacing::Fitted,
+            ..Self::linear(title, unit)
         }
     }
 
@@ -63,14 +80,15 @@ impl Axis {
         Self {
             title: format!("{} (log scale)", printable(title)),
             unit,
-            is_log: true,
+            spacing: Spacing::Log,
         }
     }
 
     fn scale(&self, values: impl Iterator<Item = f64>) -> Scale {
-        match self.is_log {
-            true => Scale::log(self.unit, values),
-            false => Scale::linear(self.unit, values),
+        match self.spacing {
+            Spacing::FromZero => Scale::linear(self.unit, values),
+            Spacing::Fitted => Scale::fitted(self.unit, values),
+            Spacing::Log => Scale::log(self.unit, values),
         }
     }
 }
@@ -78,6 +96,11 @@ impl Axis {
 impl Plot {
     /// Empty for no points.
     pub fn render(&self) -> Markup {
+        self.render_labelled(&[])
+    }
+
+    /// With a short text beside some of the points.
+    pub fn render_labelled(&self, labels: &[Label]) -> Markup {
         let points = || self.lines.iter().flat_map(|line| &line.points);
         if points().next().is_none() {
             return html! {};
@@ -86,18 +109,39 @@ impl Plot {
         // A ratio is read against 1.
         let parity = (self.y.unit == Unit::Ratio).then_some(1.0);
         let y = self.y.scale(points().map(|point| point.1).chain(parity));
-        let y = y.between(BOTTOM, TOP);
+        let floor = if y.starts_at_zero() {
+            BOTTOM
+        } else {
+            BOTTOM - INSET
+        };
+        let y = y.between(floor, TOP + INSET);
         let mut notes = Vec::new();
         if points().any(|point| !x.can_show(point.0) || !y.can_show(point.1)) {
             notes
                 .push("Values that these axes cannot show, such as zero, are left out.".to_owned());
         }
+        if [&x, &y].iter().any(|scale| scale.leaves_out_zero()) {
+            notes.push("An axis here does not start at zero.".to_owned());
+        }
+        // A line without points keeps its colour, which it may have in the next plot, but not its entry.
+        let colours = self.legend();
+        let is_drawn = |name: &String| {
+            (self.lines.iter()).any(|line| line.label == *name && !line.points.is_empty())
+                || self.spans.iter().any(|span| span.label == *name)
+        };
+        let entry = |name: &String| {
+            if is_drawn(name) {
+                name.clone()
+            } else {
+                String::new()
+            }
+        };
         let figure = Figure {
             title: &self.title,
-            legend: self.legend(),
+            legend: colours.iter().map(entry).collect(),
             notes,
         };
-        figure.render(|width| self.draw(width, x, &y, &figure.legend))
+        figure.render(|width| self.draw(width, x, &y, &colours, labels))
     }
 
     fn legend(&self) -> Vec<String> {
@@ -111,7 +155,14 @@ impl Plot {
         legend
     }
 
-    fn draw(&self, width: f64, x: Scale, y: &Scale, legend: &[String]) -> Drawing {
+    fn draw(
+        &self,
+        width: f64,
+        x: Scale,
+        y: &Scale,
+        legend: &[String],
+        labels: &[Label],
+    ) -> Drawing {
         let class = |label: &str| colour(legend.iter().position(|name| name == label).unwrap_or(0));
         let y_ticks = y.ticks(32.0);
         let left = y_ticks
@@ -120,10 +171,17 @@ impl Plot {
             .fold(0.0, f64::max)
             + 8.0;
         let right = width - 6.0;
-        let x = x.between(left, right);
+        let x = x.between(
+            if x.starts_at_zero() {
+                left
+            } else {
+                left + INSET
+            },
+            right - INSET,
+        );
         let x_ticks = x.ticks(70.0);
         let shapes = html! {
-            text.soft x="0" y="13" { (self.y.title) }
+            @if self.y.title != self.title { text.soft x="0" y="13" { (self.y.title) } }
             @for span in &self.spans {
                 @let (from, to) = (x.position(span.from), x.position(span.to));
                 rect class=(class(&span.label)) fill="currentColor" opacity="0.16" x=(px(from))
@@ -140,6 +198,7 @@ impl Plot {
                 (self.x.title)
             }
             @for line in &self.lines { g class=(class(&line.label)) { (self.line(line, &x, y)) } }
+            (labels::draw(labels, &x, y, right))
         };
         Drawing {
             shapes,

@@ -44,7 +44,8 @@ pub fn draw(
     let mut parts = Vec::new();
     let mut y = 0.0;
     for (index, row) in rows.iter().enumerate() {
-        if index % ROWS_PER_AXIS == 0 {
+        let is_near_the_end = index > 0 && rows.len() - index < ROWS_PER_AXIS / 2;
+        if index % ROWS_PER_AXIS == 0 && !is_near_the_end {
             parts.push(lowered(y, &axis(&ticks, width)));
             y += AXIS_HEIGHT;
         }

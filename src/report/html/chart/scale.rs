@@ -20,6 +20,26 @@ impl Scale {
         Self::new(unit, false, low, if high > low { high } else { 1.0 })
     }
 
+    /// Spans the values with a margin, for points whose places are compared and not their lengths.
+    pub fn fitted(unit: Unit, values: impl IntoIterator<Item = f64>) -> Self {
+        let (low, high) = extent(values.into_iter()).unwrap_or_default();
+        // Without a least margin, differences in the last digits would fill the chart.
+        let margin = (0.08 * (high - low)).max(0.002 * high.abs());
+        if margin == 0.0 {
+            return Self::linear(unit, []);
+        }
+        Self::new(unit, false, (low - margin).max(low.min(0.0)), high + margin)
+    }
+
+    pub fn starts_at_zero(&self) -> bool {
+        self.low == 0.0
+    }
+
+    /// A log scale always does, and says so in its title.
+    pub fn leaves_out_zero(&self) -> bool {
+        !self.is_log && self.low > 0.0
+    }
+
     pub fn log(unit: Unit, values: impl IntoIterator<Item = f64>) -> Self {
         let positive = values.into_iter().filter(|&value| value > 0.0);
         let (low, high) = extent(positive).unwrap_or((1.0, 10.0));
@@ -133,6 +153,13 @@ mod tests {
             labels(Scale::log(Unit::Bytes, [0.0, 1024.0, 1_048_576.0])),
             ["1 KiB", "4 KiB", "16 KiB", "64 KiB", "256 KiB", "1 MiB"]
         );
+    }
+
+    #[test]
+    fn a_fitted_scale_spreads_values_that_are_far_from_zero() {
+        let scale = Scale::fitted(Unit::Si("J"), [11.49, 11.83]);
+        assert!(scale.position(11.83) - scale.position(11.49) > 0.8);
+        assert_eq!(labels(scale), ["11.5 J", "11.6 J", "11.7 J", "11.8 J"]);
     }
 
     #[test]

@@ -9,6 +9,7 @@ use crate::report::html::chart::COLOURS;
 use crate::report::html::{Axis, Line, Markup, Plot, Span, Style, Unit, facts, paragraph};
 
 const SMALL_OVERHEAD: f64 = 1.1;
+const WIDEST_LINEAR_RANGE: f64 = 20.0;
 const MAX_PLOTS: usize = 6;
 /// Leaves a colour for the shading.
 const SWEEPS_PER_PLOT: usize = COLOURS - 2;
@@ -52,8 +53,8 @@ pub fn by_conditions(cases: &[Case]) -> Vec<Markup> {
     let mut blocks = Vec::new();
     for (key, words, unit) in CONDITIONS {
         let sweeps = find(cases.iter().filter(|case| case.summary.samples.ok > 0), key);
-        let plot = |title: String, y: &str, lines| {
-            let (x, y) = (Axis::linear(words, unit), Axis::linear(y, Unit::Seconds));
+        let plot = |title: String, y: &str, lines: Vec<Line>| {
+            let (x, y) = (Axis::linear(words, unit), time_axis(y, &lines));
             Plot {
                 title,
                 x,
@@ -89,6 +90,24 @@ pub fn by_conditions(cases: &[Case]) -> Vec<Markup> {
         }));
     }
     blocks
+}
+
+/// Logarithmic where a tail of seconds would press the medians flat.
+fn time_axis(title: &str, lines: &[Line]) -> Axis {
+    let times = || {
+        lines
+            .iter()
+            .flat_map(|line| &line.points)
+            .map(|point| point.1)
+    };
+    let (least, most) = (
+        times().fold(f64::MAX, f64::min),
+        times().fold(0.0, f64::max),
+    );
+    match least > 0.0 && most > WIDEST_LINEAR_RANGE * least {
+        true => Axis::log(title, Unit::Seconds),
+        false => Axis::linear(title, Unit::Seconds),
+    }
 }
 
 /// Draws a few sweeps at a time, so that each has a colour of its own.
