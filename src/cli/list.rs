@@ -3,7 +3,8 @@
 use anyhow::Result;
 use clap::ValueEnum;
 
-use super::{Status, output};
+use super::study::built_in;
+use super::{Status, output, require};
 use crate::link::{Preset, Presets};
 use crate::model::settings::link::{format_delay, format_rate};
 use crate::tls::{suites, weakness};
@@ -12,10 +13,13 @@ use crate::wire::groups::GROUPS;
 /// List the values that a flag takes in this build
 #[derive(clap::Args)]
 #[command(
-    after_help = "Examples:\n  tlscost list ciphers\n  tlscost list groups\n  tlscost list links"
+    after_help = "Examples:\n  tlscost list ciphers\n  tlscost list groups\n  tlscost list links\n  tlscost list studies b-uploads > mine.toml"
 )]
 pub struct Args {
     topic: Topic,
+
+    /// Print this study's file
+    study: Option<String>,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -31,13 +35,21 @@ enum Topic {
 }
 
 pub(super) fn execute(args: &Args) -> Result<Status> {
+    if let Some(name) = &args.study {
+        require(
+            matches!(args.topic, Topic::Studies),
+            "only `list studies` takes a name",
+        )?;
+        output::print(built_in::text(name)?)?;
+        return Ok(Status::Done);
+    }
     let lines: Vec<String> = match args.topic {
         Topic::Ciphers => suites::all().iter().map(describe_suite).collect(),
         Topic::Groups => GROUPS
             .iter()
             .map(|group| format!("{:22}{}", group.name, group.aliases.join(" ")))
             .collect(),
-        Topic::Studies => super::study::built_in::list()?,
+        Topic::Studies => built_in::list()?,
         Topic::Links => Presets::with("")
             .map_err(anyhow::Error::msg)?
             .0

@@ -65,6 +65,23 @@ fn every_study_is_listed_and_a_wrong_name_lists_them() {
 }
 
 #[test]
+fn a_printed_study_plans_what_the_built_in_one_does() {
+    let folder = tempfile::tempdir().unwrap();
+    let file = folder.path().join("mine.toml");
+    std::fs::write(&file, support::run(&["list", "studies", "a-sizes"]).stdout).unwrap();
+    let cases =
+        |study: &str| support::run(&["run", study, "--dry-run", "--json"]).json()["cases"].take();
+    let built_in = cases("--study=a-sizes");
+    assert_eq!(built_in.as_array().unwrap().len(), 2048);
+    assert!(built_in == cases(file.to_str().unwrap()));
+    let refused = support::run(&["run", "--study", "b-files", "--dry-run"]);
+    assert!(
+        refused.status == 2 && refused.stderr.contains("list studies b-files"),
+        "{refused:?}"
+    );
+}
+
+#[test]
 #[ignore = "needs network namespaces"]
 fn a_usage_each_page_pays_two_round_trips() {
     assert_eq!(
@@ -79,7 +96,7 @@ fn a_sizes_the_overhead_is_the_handshake_and_fades_with_size() {
 }
 
 #[test]
-fn a_ciphers_3des_costs_the_server_more_than_aes() {
+fn a_ciphers_3des_costs_more_cpu_than_aes() {
     let cpu = each(&quick("a-ciphers"), "/metrics/client_cpu_s/mean");
     assert!(cpu[1] > 2.0 * cpu[0], "{cpu:?}");
 }
@@ -111,6 +128,34 @@ fn b_uploads_records_take_1061_bytes_and_the_overhead_falls() {
     let sent = each(&summary, "/metrics/sent_bytes/mean");
     assert_eq!(sent[2] - sent[0], 999.0 * 1061.0);
     assert!(falls(&each(&summary, "/cost/total_bytes/ratio")));
+}
+
+#[test]
+#[ignore = "needs network namespaces"]
+fn b_uploads_slow_the_share_of_tls_in_the_energy_falls_with_size() {
+    let ratios = each(&quick("b-uploads-slow"), "/cost/modelled_energy_j/ratio");
+    assert!(falls(&ratios), "{ratios:?}");
+}
+
+#[test]
+#[ignore = "needs network namespaces"]
+fn b_uploads_3g_two_round_trips_weigh_most_on_a_small_upload() {
+    let summary = quick("b-uploads-3g");
+    assert_eq!(each(&summary, "/cost/round_trips/difference"), [2.0, 2.0]);
+    let ratios = each(&summary, "/cost/modelled_energy_j/ratio");
+    assert!(falls(&ratios), "{ratios:?}");
+}
+
+#[test]
+#[ignore = "needs network namespaces"]
+fn b_chains_wlan_the_long_chain_waits_for_the_window() {
+    assert_eq!(
+        each(
+            &quick("b-chains-wlan"),
+            "/metrics/handshake_window_waits/median"
+        ),
+        [0.0, 1.0]
+    );
 }
 
 #[test]
@@ -176,16 +221,53 @@ fn d_pages_the_overhead_follows_the_connections() {
 
 #[test]
 #[ignore = "needs network namespaces"]
-fn d_relay_the_way_through_the_phone_is_slower() {
-    let fastest = each(&quick("d-relay"), "/metrics/total_s/min");
-    assert!(fastest[1] > fastest[0], "{fastest:?}");
+fn d_relay_the_way_through_the_phone_takes_more_time_and_energy() {
+    let summary = quick("d-relay");
+    for pointer in ["/metrics/total_s/min", "/metrics/modelled_energy_j/min"] {
+        let least = each(&summary, pointer);
+        assert!(least[1] > least[0], "{pointer}: {least:?}");
+    }
+    assert!(summary["findings"].to_string().contains("bluetooth-relay"));
 }
 
 #[test]
 #[ignore = "needs network namespaces"]
-fn pq_loss_a_large_signature_overflows_the_first_window() {
+fn pq_loss_loss_hits_the_large_handshake_harder() {
+    let summary = quick("pq-loss");
+    // ECDSA and ML-DSA, at one rate of loss.
+    let at = |loss: f64, pointer: &str| -> Vec<f64> {
+        let cases = each(&summary, "/settings/loss")
+            .into_iter()
+            .zip(each(&summary, pointer));
+        cases
+            .filter_map(|(rate, value)| (rate == loss).then_some(value))
+            .collect()
+    };
+    assert_eq!(at(0.0, "/metrics/lost_packets/mean"), [0.0, 0.0]);
+    let lost = at(0.1, "/metrics/lost_packets/mean");
+    assert!(0.0 < lost[0] && lost[0] < lost[1], "{lost:?}");
+    let repeats = [0.0, 0.1].map(|loss| at(loss, "/metrics/handshake_repeated_packets/mean"));
+    assert!(
+        repeats[0][1] < repeats[1][1] && repeats[1][0] < repeats[1][1],
+        "{repeats:?}"
+    );
+    // A SYN that is sent again costs a second. It is in the tail, and not in the median.
     assert_eq!(
-        each(&quick("pq-loss"), "/metrics/handshake_window_waits/median"),
+        at(0.1, "/metrics/connect_repeated_packets/median"),
+        [0.0, 0.0]
+    );
+    let most = at(0.1, "/metrics/connect_repeated_packets/max");
+    assert!(most.iter().any(|repeats| *repeats >= 1.0), "{most:?}");
+}
+
+#[test]
+#[ignore = "needs network namespaces"]
+fn pq_window_a_large_signature_overflows_the_first_window() {
+    assert_eq!(
+        each(
+            &quick("pq-window"),
+            "/metrics/handshake_window_waits/median"
+        ),
         [0.0, 1.0]
     );
 }

@@ -8,6 +8,7 @@ use serde::Deserialize;
 use toml::{Table, Value};
 
 use super::{FIRST_FLAG, Line, file};
+use crate::cli::require;
 use crate::model::UsageError;
 
 const INDEX: &str = include_str!("../../../studies/index.toml");
@@ -18,14 +19,17 @@ macro_rules! files {
     };
 }
 
-const FILES: [(&str, &str); 15] = files![
+const FILES: [(&str, &str); 19] = files![
     "a-usage",
     "a-sizes",
     "a-ciphers",
     "a-algorithms",
     "b-handshakes",
     "b-uploads",
+    "b-uploads-slow",
+    "b-uploads-3g",
     "b-chains",
+    "b-chains-wlan",
     "b-files",
     "b-snow3g",
     "c-server",
@@ -34,6 +38,7 @@ const FILES: [(&str, &str); 15] = files![
     "d-pages",
     "d-relay",
     "pq-loss",
+    "pq-window",
 ];
 
 /// These are here for `--help`. They are replaced by the study's own flags before the real parse.
@@ -58,9 +63,14 @@ struct About {
 
 pub fn list() -> Result<Vec<String>> {
     let line = |(name, _): &(&str, &str)| {
-        about(name).map(|study| format!("{name:14}{:8}{}", study.command, study.about))
+        about(name).map(|study| format!("{name:16}{:8}{}", study.command, study.about))
     };
     FILES.iter().map(line).collect()
+}
+
+/// A study's file, to read or to start one's own from.
+pub fn text(name: &str) -> Result<&'static str> {
+    Ok(find(name)?.1)
 }
 
 /// Turns `run --study NAME` into the study's command and flags.
@@ -68,27 +78,38 @@ pub(super) fn add(arguments: &mut Vec<OsString>) -> Result<()> {
     let Some(name) = take_name(arguments) else {
         return Ok(());
     };
-    let (name, text) = FILES
-        .iter()
-        .find(|(known, _)| known.eq_ignore_ascii_case(&name))
-        .ok_or_else(|| {
-            UsageError(format!(
-                "there is no study '{name}'. The studies are {}",
-                FILES.map(|(known, _)| known).join(", ")
-            ))
-        })?;
+    let (name, text) = find(&name)?;
     let (study, mut keys) = (about(name)?, text.parse::<Table>()?);
     if let Some(index) = arguments.iter().position(|word| word == "--quick") {
         arguments.remove(index);
         keys.extend(study.quick);
         keys.retain(|_, value| *value != Value::Boolean(false));
     }
-    arguments[1] = study.command.into();
+    arguments[1] = study.command.as_str().into();
     if let Some(line) = Line::parse(arguments) {
+        require(
+            line.find("dry-run").is_some() || !arguments.iter().any(|word| word == "--dry-run"),
+            &format!(
+                "{name} is a study of `{}`, which has no --dry-run: `tlscost list studies {name}` shows what it measures",
+                study.command
+            ),
+        )?;
         let words = file::parse(&keys.to_string(), Path::new(name), &line)?;
         arguments.splice(FIRST_FLAG..FIRST_FLAG, words);
     }
     Ok(())
+}
+
+fn find(name: &str) -> Result<(&'static str, &'static str), UsageError> {
+    let found = FILES
+        .into_iter()
+        .find(|(known, _)| known.eq_ignore_ascii_case(name));
+    found.ok_or_else(|| {
+        let known = FILES.map(|(known, _)| known).join(", ");
+        UsageError(format!(
+            "there is no study '{name}'. The studies are {known}"
+        ))
+    })
 }
 
 fn about(name: &str) -> Result<About> {

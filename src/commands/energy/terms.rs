@@ -30,7 +30,7 @@ impl Terms {
             tail: new.tail.or(old.tail),
         };
         let radio = |case: &Case| {
-            let of_link = || Radio::of_link(case.settings.link.as_ref()?.preset.as_deref()?);
+            let of_link = || Radio::of_link(case.settings.link.as_ref()?.radio()?);
             Some(
                 models
                     .radio
