@@ -16,6 +16,7 @@ mod link;
 mod model;
 mod net;
 mod plan;
+mod policy;
 mod primitives;
 mod report;
 mod scan;

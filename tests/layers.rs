@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 const LAYERS: [&str; 6] = [
     "model stats",
     "tls http wire energy host analysis store primitives",
-    "net capture report plan",
+    "net capture report plan policy",
     "schedule client lab link exec browser scan advise",
     "commands",
     "cli",

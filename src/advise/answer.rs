@@ -1,13 +1,19 @@
 //! The advice in a few sentences.
 
-use super::shortlist::{differences, is_post_quantum};
-use crate::model::advise::{Advice, Objective, Purpose, Ranked};
-use crate::model::settings::Connection;
+use super::naming::{is_post_quantum, single_change};
+use super::shortlist::MAX_BATCHED_BYTES;
+use crate::model::advise::{Advice, Objective, Purpose, Ranked, format_life};
+use crate::model::settings::{Connection, Settings};
 use crate::model::units::{format_bytes, format_number, plural};
+use crate::tls::weakness;
 
-const DAY_S: f64 = 86_400.0;
+/// A tie that hides a gap of this share is worth more samples.
+const NOTABLE_SHARE: f64 = 0.1;
 
-pub fn write(advice: &Advice) -> Vec<String> {
+/// Whether the samples cannot tell two configurations apart.
+type AreTied<'a> = &'a dyn Fn(&Ranked, &Ranked) -> bool;
+
+pub fn write(advice: &Advice, are_tied: AreTied) -> Vec<String> {
     let Some(choice) = advice.ranking.first() else {
         return vec!["No candidate could be confirmed, so there is no advice.".to_owned()];
     };
@@ -15,9 +21,11 @@ pub fn write(advice: &Advice) -> Vec<String> {
         advice,
         choice,
         objective: advice.minimise,
+        are_tied,
     };
     let sentences = [
         answer.choice(),
+        answer.insecurity(),
         answer.ties(),
         answer.over_plaintext(),
         answer.saving(),
@@ -33,25 +41,49 @@ struct Answer<'a> {
     advice: &'a Advice,
     choice: &'a Ranked,
     objective: Objective,
+    are_tied: AreTied<'a>,
 }
 
 impl Answer<'_> {
     fn choice(&self) -> Option<String> {
+        let (noun, figure) = (self.objective.noun(), self.figure(self.choice)?);
+        let claim = match self.choice.tied {
+            true => format!("nothing needs measurably less {noun} than its {figure}"),
+            false => format!("it needs the least {noun}, {figure}"),
+        };
+        let span = match self.objective {
+            Objective::Memory => "at the peak",
+            _ => "a transaction, worked out for the schedule",
+        };
+        let Advice { policy, .. } = self.advice;
         Some(format!(
-            "Use {}: under the {} policy it needs the least {}, {} a transaction (modelled for the schedule).",
-            self.choice.name,
-            self.advice.policy,
-            self.objective.noun(),
-            self.objective.format(self.choice.value(self.objective)?)
+            "Use {}: under the {policy} policy {claim} {span}.",
+            self.choice.name
         ))
     }
 
+    fn insecurity(&self) -> Option<String> {
+        let reasons = weakness::of_settings(self.choice.settings.tls.as_ref()?).join("; ");
+        (!reasons.is_empty())
+            .then(|| format!("The policy allows it, but it is insecure: {reasons}."))
+    }
+
     fn ties(&self) -> Option<String> {
-        let others = self.advice.ranking[1..]
-            .iter()
-            .filter(|ranked| ranked.tied)
-            .count();
-        (others > 0).then(|| format!("{} cannot be told apart from the cheapest; of the tied, the simplest to deploy comes first.", plural(others, "other candidate")))
+        let tied = self.advice.ranking[1..].iter().filter(|ranked| ranked.tied);
+        let value = |ranked: &Ranked| ranked.value(self.objective).unwrap_or(f64::INFINITY);
+        let cheapest = tied.clone().min_by(|a, b| value(a).total_cmp(&value(b)))?;
+        let mut sentence = format!(
+            "It is tied with {}, and is the simplest of them to deploy.",
+            plural(tied.count(), "other candidate")
+        );
+        if value(cheapest) < (1.0 - NOTABLE_SHARE) * value(self.choice) {
+            sentence += &format!(
+                " {} came out at {}, but not beyond the noise: more blocks (-n) may settle that.",
+                cheapest.name,
+                self.figure(cheapest)?
+            );
+        }
+        Some(sentence)
     }
 
     fn over_plaintext(&self) -> Option<String> {
@@ -60,7 +92,7 @@ impl Answer<'_> {
             .all(Purpose::Plaintext)
             .find(|ranked| is_held(ranked) == is_held(self.choice))?;
         Some(format!(
-            "That is {} than plaintext used in the same way.",
+            "Against plaintext used in the same way, it needs {}.",
             self.compared(self.choice, plaintext)?
         ))
     }
@@ -73,23 +105,26 @@ impl Answer<'_> {
                 "the common default",
             ),
         };
+        if reference.case == self.choice.case {
+            return Some(format!("That is the same as {words}."));
+        }
         Some(format!(
-            "It needs {} than {words}, {}.",
-            self.compared(self.choice, reference)?,
-            reference.name
+            "Against {words}, {}, it needs {}.",
+            reference.name,
+            self.compared(self.choice, reference)?
         ))
     }
 
     fn changes(&self) -> Option<String> {
         let today = self.all(Purpose::Today).next()?;
-        let changes = self.advice.ranking.iter().filter_map(|ranked| {
-            match &differences(&today.settings, &ranked.settings)[..] {
-                [change] => Some((
-                    today.value(self.objective)? - ranked.value(self.objective)?,
-                    change.clone(),
-                )),
-                _ => None,
-            }
+        let resolved =
+            (self.advice.ranking.iter()).filter(|ranked| !(self.are_tied)(today, ranked));
+        let changes = resolved.filter_map(|ranked| {
+            let (_, change) = single_change(&today.settings, &ranked.settings)?;
+            Some((
+                today.value(self.objective)? - ranked.value(self.objective)?,
+                change,
+            ))
         });
         let mut changes: Vec<_> = changes.filter(|(saved, _)| *saved > 0.0).collect();
         changes.sort_by(|a, b| b.0.total_cmp(&a.0));
@@ -105,11 +140,7 @@ impl Answer<'_> {
             return Some("Its key exchange is already post-quantum.".to_owned());
         }
         let safe = self.all(Purpose::PostQuantum).next()?;
-        let difference = if safe.tied && self.choice.tied {
-            "no more that can be measured".to_owned()
-        } else {
-            self.compared(safe, self.choice)?
-        };
+        let difference = self.compared(safe, self.choice)?;
         Some(format!(
             "Post-quantum key exchange, as {}, would need {difference}.",
             safe.name
@@ -117,33 +148,46 @@ impl Answer<'_> {
     }
 
     fn batching(&self) -> Option<String> {
-        let Some(batched) = self.all(Purpose::Batched).next() else {
-            return Some("Batching was not tried, since a payload of this size outweighs a transaction's fixed cost.".to_owned());
-        };
+        if self.objective == Objective::Memory {
+            return None;
+        }
+        if self.choice.settings.size > Some(MAX_BATCHED_BYTES) {
+            return Some("Batching was not tried for a payload this large.".to_owned());
+        }
+        let batched = self.all(Purpose::Batched).next()?;
         let count = batched
             .settings
             .size?
             .checked_div(self.choice.settings.size?)?;
-        let difference = self
-            .compared(batched, self.choice)
-            .filter(|_| self.objective != Objective::Memory)?;
+        // The screen's leader was batched, and it need not have become the choice.
+        let unbatched = Settings {
+            size: self.choice.settings.size,
+            ..batched.settings.clone()
+        };
+        let single = (self.advice.ranking.iter()).find(|ranked| ranked.settings == unbatched)?;
+        let difference = self.compared(batched, single)?;
         Some(format!(
-            "Sending {count} transactions at once, {count} times less often, would need {difference} for each."
+            "Sending {count} transactions at once, {count} times less often, would for each need {difference}, but data would wait for its batch."
         ))
     }
 
     fn long_run(&self) -> Option<String> {
-        let battery = self.choice.battery_life_s.map(|life_s| {
-            format!(
-                ", and the battery would last {} days if it powered nothing else (modelled)",
-                format_number(life_s / DAY_S)
-            )
-        });
-        Some(format!(
-            "A month of it moves {}{}.",
-            format_bytes(self.choice.bytes_per_month?),
-            battery.unwrap_or_default()
-        ))
+        let lives: Vec<String> = (self.choice.battery_lives())
+            .map(|(kind, life_s)| format!("{} by the {kind} energy", format_life(life_s)))
+            .collect();
+        let battery = match lives.is_empty() {
+            true => String::new(),
+            false => format!(
+                " A battery that powered nothing else would last {}.",
+                lives.join(", or ")
+            ),
+        };
+        let data = format_bytes(self.choice.bytes_per_month?);
+        Some(format!("A month of it moves {data}.{battery}"))
+    }
+
+    fn figure(&self, ranked: &Ranked) -> Option<String> {
+        Some(self.objective.format(ranked.value(self.objective)?))
     }
 
     fn all(&self, purpose: Purpose) -> impl Iterator<Item = &Ranked> {
@@ -151,20 +195,28 @@ impl Answer<'_> {
         all.filter(move |ranked| ranked.purposes.contains(&purpose))
     }
 
-    /// "3 ms (10%) more".
+    /// "3 ms (10%) more", with a word of caution if that may be noise.
     fn compared(&self, this: &Ranked, that: &Ranked) -> Option<String> {
-        let (this, that) = (
-            this.value(self.objective)?,
-            that.value(self.objective).filter(|that| *that > 0.0)?,
-        );
+        let caution = match (self.are_tied)(this, that) {
+            true => ", which is not resolved",
+            false => "",
+        };
+        let (this, that) = (this.value(self.objective)?, that.value(self.objective)?);
+        if this == that {
+            return Some("the same".to_owned());
+        }
         let (gap, word) = (
             (this - that).abs(),
             if this < that { "less" } else { "more" },
         );
+        // A meter's noise can make a small figure negative.
+        let share = match this > 0.0 && that > 0.0 {
+            true => format!(" ({}%)", format_number(100.0 * gap / that)),
+            false => String::new(),
+        };
         Some(format!(
-            "{} ({}%) {word}",
-            self.objective.format(gap),
-            format_number(100.0 * gap / that)
+            "{}{share} {word}{caution}",
+            self.objective.format(gap)
         ))
     }
 }

@@ -1,13 +1,15 @@
 //! The job that the user described, and what its schedule asks of each kind of connection.
 
-use super::Policy;
 use crate::energy::radio::Radio;
 use crate::energy::{Models, transaction};
 use crate::model::advise::{Brief, Objective, Probe, Role};
-use crate::model::metric;
 use crate::model::sample::{Burst, Sample};
 use crate::model::settings::link::{HEADER_BYTES, LinkSettings};
-use crate::model::settings::{Auth, Connection, Direction};
+use crate::model::settings::{Auth, Connection, Direction, Settings};
+use crate::model::summary::Warning;
+use crate::model::{UsageError, metric};
+use crate::plan::{self, Choices, TlsChoices};
+use crate::policy::Policy;
 
 /// SYN, FIN and their acknowledgements, for a screen that sees no packets.
 const OPEN_AND_CLOSE_PACKETS: f64 = 7.0;
@@ -27,9 +29,55 @@ pub struct Job {
     pub probe_every_s: f64,
     /// With the link's own radio filled in.
     pub models: Models,
+    /// The sensors that measure energy, if any do.
+    pub meter: Option<String>,
+    pub has_remote_lab: bool,
 }
 
 impl Job {
+    /// Every possible combination of `tls`, with the job's payload.
+    pub fn expand(&self, tls: TlsChoices) -> Result<Vec<Settings>, UsageError> {
+        let choices = Choices {
+            tls,
+            sizes: vec![self.size],
+            directions: vec![self.direction],
+            ..Choices::default()
+        };
+        let (cases, _) = plan::expand(&choices)?;
+        Ok(cases.into_iter().map(|case| case.settings).collect())
+    }
+
+    /// What orders the screen, and what else has its best confirmed. A meter is too slow for every
+    /// candidate, so what energy is spent on stands in for it.
+    pub fn screens_by(&self) -> (Objective, &'static [Objective]) {
+        match self.objective {
+            Objective::Energy => (Objective::Time, &[Objective::ClientCpu, Objective::Bytes]),
+            other => (other, &[]),
+        }
+    }
+
+    /// Where the meter's joules are not those of the device in the field.
+    pub fn warnings(&self) -> Vec<Warning> {
+        let all = [
+            (
+                !self.has_remote_lab,
+                "meter_sees_lab",
+                "The meter also sees the lab server, which runs on this machine. To measure the \
+                 client alone, run `tlscost serve` elsewhere and give --lab.",
+            ),
+            (
+                self.link.is_some(),
+                "meter_misses_radio",
+                "An emulated link has no radio for the meter to see. For the radio's energy, give \
+                 --lab across the real link in place of the link flags, or leave out --meter.",
+            ),
+        ];
+        (all.into_iter())
+            .filter(|(holds, ..)| *holds && self.meter.is_some())
+            .map(|(_, code, message)| Warning::new(code, message))
+            .collect()
+    }
+
     /// The kinds that the schedule leaves some use for.
     pub fn connections(&self) -> Vec<Connection> {
         let all = [
@@ -110,6 +158,7 @@ impl Job {
         let energy = |radio: &Radio| radio.energy(&[probe], Some(self.probe_every_s)).total_j;
         Brief {
             objective: self.objective,
+            screened_by: self.screens_by().0,
             policy: self.policy.name.clone(),
             every_s: self.every_s,
             ticket_lifetime_s: self.ticket_lifetime_s,
@@ -117,7 +166,7 @@ impl Job {
             battery_j: self.models.battery.map(|battery| battery.capacity_j),
             probe: Probe {
                 bytes: 2.0 * f64::from(HEADER_BYTES),
-                energy_j: self.models.radio.as_ref().map_or(0.0, energy),
+                modelled_energy_j: self.models.radio.as_ref().map_or(0.0, energy),
             },
             assumptions: self.assumptions(),
             ..Brief::default()
@@ -159,15 +208,24 @@ impl Job {
             "The request may not be replayed, so 0-RTT is left out (--replay-safe).".to_owned()
         }));
         all.extend(self.link.is_none().then(|| {
-            "There is no link: figures are for loopback, without packet headers (--link)."
-                .to_owned()
+            let path = if self.has_remote_lab {
+                "the way to the lab"
+            } else {
+                "loopback"
+            };
+            format!("No link is emulated: figures are for {path}, without packet headers (--link).")
+        }));
+        all.extend(self.meter.as_ref().map(|meter| {
+            format!(
+                "Measured energy is from {meter}, less idle, over transactions that follow each \
+                 other at once. It holds no radio tail and no keep-alive probes."
+            )
         }));
         all.extend(self.models.radio.as_ref().map(Radio::describe));
         let lacks_board = self.models.radio.is_some() && self.models.board.is_none();
-        all.extend(
-            lacks_board
-                .then(|| "Energy is the radio's alone, without the CPU's (--device).".to_owned()),
-        );
+        all.extend(lacks_board.then(|| {
+            "Modelled energy is the radio's alone, without the CPU's (--device).".to_owned()
+        }));
         all
     }
 }

@@ -52,7 +52,8 @@ impl Ledger {
         (!values.is_empty()).then(|| estimator(objective)(&values))
     }
 
-    /// Whether the difference between two cases is within its 95% interval of nothing.
+    /// Whether the difference between two cases is within its 95% interval of nothing. With too few
+    /// blocks for an interval, whether the blocks disagree on which is cheaper.
     pub fn are_tied(&self, cases: [(usize, &Role); 2], objective: Objective, probe: Probe) -> bool {
         let [a, b] = cases.map(|(case, role)| self.estimate(case, role, objective, probe));
         if objective == Objective::Memory {
@@ -63,8 +64,14 @@ impl Ledger {
             .iter()
             .filter_map(|(block, value)| Some(value - b.get(block)?))
             .collect();
-        stats::interval(&differences, estimator(objective))
-            .is_none_or(|(low, high)| low <= 0.0 && 0.0 <= high)
+        match stats::interval(&differences, estimator(objective)) {
+            Some((low, high)) => low <= 0.0 && 0.0 <= high,
+            None => {
+                !differences.iter().all(|gap| *gap > 0.0)
+                    && !differences.iter().all(|gap| *gap < 0.0)
+                    || differences.is_empty()
+            }
+        }
     }
 
     fn by_block(
@@ -76,11 +83,11 @@ impl Ledger {
     ) -> BTreeMap<u32, f64> {
         let probe_cost = match objective {
             Objective::Bytes => probe.bytes,
-            Objective::Energy => probe.energy_j,
+            Objective::ModelledEnergy => probe.modelled_energy_j,
             _ => 0.0,
         };
         let in_block = |block: u32| {
-            let read = |case: usize| measured(objective, self.counted.get(case)?.get(&block)?);
+            let read = |case: usize| figure(objective, self.counted.get(case)?.get(&block)?);
             let fresh_start = role.fresh_start.map_or(Some(0.0), |(full, reused)| {
                 Some(read(full)? - read(reused)?)
             })?;
@@ -104,7 +111,7 @@ fn estimator(objective: Objective) -> fn(&[f64]) -> f64 {
     }
 }
 
-fn measured(objective: Objective, metrics: &Metrics) -> Option<f64> {
+fn figure(objective: Objective, metrics: &Metrics) -> Option<f64> {
     let either = |preferred, other| metrics.get(preferred).or(metrics.get(other));
     match objective {
         Objective::Time => either(transaction::SCALED_TOTAL, metric::TOTAL),
@@ -116,7 +123,8 @@ fn measured(objective: Objective, metrics: &Metrics) -> Option<f64> {
                 .map(|(sent, received)| sent + received)
                 .or(metrics.get(metric::BOTH_WAYS))
         }
-        Objective::Energy => either(metric::ENERGY, metric::MODELLED_ENERGY),
+        Objective::Energy => metrics.get(metric::ENERGY),
+        Objective::ModelledEnergy => metrics.get(metric::MODELLED_ENERGY),
         Objective::ClientCpu => either(transaction::SCALED_CPU, metric::CLIENT_CPU),
         Objective::ServerCpu => metrics.get(metric::SERVER_CPU),
         Objective::Memory => None,
@@ -147,11 +155,67 @@ mod tests {
         };
         let probe = Probe {
             bytes: 100.0,
-            energy_j: 9.0,
+            modelled_energy_j: 9.0,
         };
         assert_eq!(
             ledger.estimate(1, &role, Objective::Bytes, probe),
             Some(1000.0 + 500.0 + 300.0)
         );
+    }
+
+    /// Each value is one block of its case.
+    fn ledger(name: &'static str, cases: &[&[f64]]) -> Ledger {
+        let mut ledger = Ledger::new(cases.len());
+        for (case, values) in cases.iter().enumerate() {
+            for (block, value) in (0..).zip(*values) {
+                let mut sample = Sample {
+                    case,
+                    block,
+                    ..Sample::default()
+                };
+                sample.metrics.set(name, *value);
+                ledger.add(&sample);
+            }
+        }
+        ledger
+    }
+
+    fn plain_role() -> Role {
+        Role {
+            batch: 1.0,
+            ..Role::default()
+        }
+    }
+
+    #[test]
+    fn measured_joules_take_nothing_from_a_model() {
+        let role = Role {
+            probes: 2.0,
+            ..plain_role()
+        };
+        let probe = Probe {
+            bytes: 0.0,
+            modelled_energy_j: 10.0,
+        };
+        let both = |name| {
+            [Objective::Energy, Objective::ModelledEnergy]
+                .map(|objective| ledger(name, &[&[1.0]]).estimate(0, &role, objective, probe))
+        };
+        assert_eq!(both(metric::ENERGY), [Some(1.0), None]);
+        assert_eq!(both(metric::MODELLED_ENERGY), [None, Some(21.0)]);
+    }
+
+    #[test]
+    fn a_few_blocks_tie_only_where_they_disagree() {
+        let ledger = ledger(metric::TOTAL, &[&[1.0, 2.0], &[3.0, 4.0], &[2.0, 1.0]]);
+        let role = plain_role();
+        let is_tied = |other| {
+            ledger.are_tied(
+                [(0, &role), (other, &role)],
+                Objective::Time,
+                Probe::default(),
+            )
+        };
+        assert_eq!([is_tied(1), is_tied(2)], [false, true]);
     }
 }

@@ -3,16 +3,17 @@
 
 mod answer;
 mod configuration;
+mod field;
 mod job;
 mod ledger;
-mod policy;
+mod naming;
 mod rank;
 mod shortlist;
 mod today;
 
+pub use field::Field;
 pub use job::Job;
 pub use ledger::Ledger;
-pub use policy::Policy;
 pub use rank::conclude;
-pub use shortlist::{Field, shortlist};
+pub use shortlist::shortlist;
 pub use today::Today;

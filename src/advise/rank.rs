@@ -23,10 +23,9 @@ pub fn conclude(summary: Summary, ledger: &Ledger, brief: &Brief) -> Summary<Adv
         .iter()
         .filter_map(|case| figures(case, ledger, brief));
     let is_candidate = |ranked: &Ranked| ranked.case.is_some_and(|id| brief.roles[id].is_candidate);
-    let (mut ranking, mut references): (Vec<Ranked>, Vec<Ranked>) = all.partition(is_candidate);
+    let (mut ranking, references): (Vec<Ranked>, Vec<Ranked>) = all.partition(is_candidate);
     order(&mut ranking, ledger, brief);
-    comparison.cases = reorder(&comparison.cases, &mut ranking, &mut references);
-    let advice = Advice {
+    let mut advice = Advice {
         minimise: brief.objective,
         policy: brief.policy.clone(),
         every_s: brief.every_s,
@@ -37,9 +36,15 @@ pub fn conclude(summary: Summary, ledger: &Ledger, brief: &Brief) -> Summary<Adv
             .unwrap_or_default(),
         ranking,
         references,
+        screened_by: brief.screened_by,
         screened: brief.screened.clone(),
     };
-    comparison.findings = answer::write(&advice);
+    comparison.findings = answer::write(&advice, &|a, b| are_tied(a, b, ledger, brief));
+    comparison.cases = reorder(
+        &comparison.cases,
+        &mut advice.ranking,
+        &mut advice.references,
+    );
     Summary {
         format,
         command,
@@ -67,7 +72,10 @@ fn figures(case: &CaseSummary, ledger: &Ledger, brief: &Brief) -> Option<Ranked>
             .filter_map(|objective| Some((objective.key().to_owned(), value(objective)?)))
             .collect()
     };
-    let energy_a_day_j = a_day(Objective::Energy).filter(|joules| *joules > 0.0);
+    let battery_life_s = |energy| {
+        let a_day_j = a_day(energy).filter(|joules| *joules > 0.0)?;
+        Some(brief.battery_j? / a_day_j * DAY_S)
+    };
     Some(Ranked {
         case: Some(case.id),
         name: case.name.clone(),
@@ -76,10 +84,8 @@ fn figures(case: &CaseSummary, ledger: &Ledger, brief: &Brief) -> Option<Ranked>
         per_transaction: by_key(&value),
         per_day: by_key(&a_day),
         bytes_per_month: a_day(Objective::Bytes).map(|bytes| bytes * MONTH_DAYS),
-        battery_life_s: brief
-            .battery_j
-            .zip(energy_a_day_j)
-            .map(|(capacity_j, a_day_j)| capacity_j / a_day_j * DAY_S),
+        battery_life_s: battery_life_s(Objective::Energy),
+        modelled_battery_life_s: battery_life_s(Objective::ModelledEnergy),
         tied: false,
         unbeaten: false,
         source: Source::Modelled,
@@ -87,24 +93,20 @@ fn figures(case: &CaseSummary, ledger: &Ledger, brief: &Brief) -> Option<Ranked>
 }
 
 /// Cheapest first. Among those that are tied with the cheapest, the simplest to deploy comes
-/// first: the least reuse, then the newest version, then the fewest bytes.
+/// first: the least reuse, then the newest version, then what the policy lists first.
 fn order(ranking: &mut [Ranked], ledger: &Ledger, brief: &Brief) {
     let cost = |ranked: &Ranked| ranked.value(brief.objective).unwrap_or(f64::INFINITY);
     ranking.sort_by(|a, b| cost(a).total_cmp(&cost(b)));
-    let with_role = |ranked: &Ranked| ranked.case.map(|id| (id, &brief.roles[id]));
     let unmarked = ranking.to_vec();
     for ranked in ranking.iter_mut() {
-        let pair = with_role(&unmarked[0]).zip(with_role(ranked));
-        ranked.tied = pair.is_some_and(|(best, other)| {
-            ledger.are_tied([best, other], brief.objective, brief.probe)
-        });
+        ranked.tied = are_tied(&unmarked[0], ranked, ledger, brief);
         ranked.unbeaten = !unmarked.iter().any(|other| beats(other, ranked));
     }
     let tied = ranking.iter().take_while(|ranked| ranked.tied).count();
     ranking[..tied].sort_by_key(|ranked| {
         let version = ranked.settings.tls.as_ref().and_then(|tls| tls.version);
-        let bytes = ranked.value(Objective::Bytes).map(|bytes| bytes as u64);
-        (ranked.settings.connection, Reverse(version), bytes)
+        let place = ranked.case.map(|id| brief.roles[id].place_in_policy);
+        (ranked.settings.connection, Reverse(version), place)
     });
     if let [only] = &mut ranking
         .iter_mut()
@@ -113,6 +115,14 @@ fn order(ranking: &mut [Ranked], ledger: &Ledger, brief: &Brief) {
     {
         only.tied = false;
     }
+}
+
+/// Only before [`reorder`], while a case's id is that of the plan.
+fn are_tied(a: &Ranked, b: &Ranked, ledger: &Ledger, brief: &Brief) -> bool {
+    a.case.zip(b.case).is_some_and(|(a, b)| {
+        let cases = [a, b].map(|id| (id, &brief.roles[id]));
+        ledger.are_tied(cases, brief.objective, brief.probe)
+    })
 }
 
 fn beats(a: &Ranked, b: &Ranked) -> bool {

@@ -35,7 +35,7 @@ pub struct Options {
     pub allows_plaintext_credentials: bool,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub enum LabChoice {
     #[default]
     Local,

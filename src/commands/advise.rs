@@ -4,15 +4,17 @@ use std::time::Instant;
 
 use anyhow::{Context, Result};
 
+use super::energy::Metered;
 use crate::advise::{self, Field, Job, Ledger, Today};
 use crate::analysis::Analysis;
-use crate::client::{Options, Probe};
+use crate::client::{LabChoice, Options, Probe};
+use crate::energy::meter::Meter;
 use crate::link;
 use crate::model::advise::{Advised, Brief};
 use crate::model::entry::{Entry, Header};
 use crate::model::plan::{Plan, Sampling};
 use crate::model::settings::Connection;
-use crate::model::summary::{Summary, Warning};
+use crate::model::summary::{Environment, Summary, Warning};
 use crate::plan::{Choices, TlsChoices};
 use crate::schedule::{self, Sink};
 use crate::store::Reader;
@@ -55,13 +57,21 @@ pub fn look_at_server(options: Options, sampling: &Sampling) -> Result<Today> {
     Today::of(&cases[0], &cases[1])
 }
 
-/// Measures every candidate on loopback, and gives the plan that confirms the leaders.
+/// What the screen leaves for the confirming run.
+pub struct Screening {
+    pub plan: Plan,
+    pub brief: Brief,
+    pub lab_environment: Option<Environment>,
+}
+
+/// Measures every candidate without the emulated link, and plans to confirm the leaders.
 pub fn screen(
     job: &Job,
+    lab: &LabChoice,
     today: Option<&Today>,
     sampling: Sampling,
     watch: &dyn Fn(usize) -> Watch,
-) -> Result<(Plan, Brief)> {
+) -> Result<Screening> {
     let all = Field::of_policy(job)?;
     let quick = Sampling {
         blocks: Some(MOST_SCREEN_BLOCKS),
@@ -74,21 +84,17 @@ pub fn screen(
         sampling: quick,
         ..Plan::default()
     };
+    let mut probe = probe(&plan, lab)?;
     let (mut ledger, watch) = (Ledger::new(plan.cases.len()), watch(plan.cases.len()));
-    schedule::run(
-        &plan,
-        0.0,
-        &mut Probe::new(&plan, Options::default())?,
-        &mut |entry| {
-            watch(entry);
-            if let Entry::Sample(sample) = entry {
-                let mut sample = sample.clone();
-                job.project(&mut sample);
-                ledger.add(&sample);
-            }
-            Ok(())
-        },
-    )?;
+    schedule::run(&plan, 0.0, &mut probe, &mut |entry| {
+        watch(entry);
+        if let Entry::Sample(sample) = entry {
+            let mut sample = sample.clone();
+            job.project(&mut sample);
+            ledger.add(&sample);
+        }
+        Ok(())
+    })?;
     let mut brief = job.brief();
     let (field, screened) = advise::shortlist(
         job,
@@ -107,19 +113,22 @@ pub fn screen(
         ..Plan::default()
     };
     link::annotate(&mut plan);
-    Ok((
+    Ok(Screening {
         plan,
-        Brief {
+        brief: Brief {
             roles: field.roles,
             screened,
             ..brief
         },
-    ))
+        lab_environment: probe.lab_environment.take(),
+    })
 }
 
 /// Takes fresh samples, so that the winner of the screen is not its luck.
 pub fn confirm(
     job: &Job,
+    lab: &LabChoice,
+    meter: Option<Meter>,
     plan: &Plan,
     brief: &Brief,
     notes: Vec<Warning>,
@@ -133,7 +142,7 @@ pub fn confirm(
         .into_iter()
         .try_for_each(|note| sink(&Entry::Warning(note)))?;
     let start = Instant::now();
-    let mut probe = Probe::new(plan, Options::default())?;
+    let mut probe = Metered::with_meter(probe(plan, lab)?, plan.cases.len(), meter);
     schedule::run(
         plan,
         start.elapsed().as_secs_f64(),
@@ -148,6 +157,14 @@ pub fn confirm(
             other => sink(other),
         },
     )
+}
+
+fn probe(plan: &Plan, lab: &LabChoice) -> Result<Probe> {
+    let options = Options {
+        lab: lab.clone(),
+        ..Options::default()
+    };
+    Probe::new(plan, options)
 }
 
 /// Builds the advice from entries alone, live or saved.

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::settings::Settings;
 use super::summary::{Comparison, Source};
-use super::units::{format_bytes, format_number, format_seconds};
+use super::units::{format_amount, format_number};
 
 #[derive(
     Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema, ValueEnum,
@@ -18,17 +18,22 @@ pub enum Objective {
     #[default]
     Time,
     Bytes,
+    // From a meter.
     Energy,
+    // What `--minimise energy` means without a meter.
+    #[value(skip)]
+    ModelledEnergy,
     ClientCpu,
     ServerCpu,
     Memory,
 }
 
 impl Objective {
-    pub const ALL: [Self; 6] = [
+    pub const ALL: [Self; 7] = [
         Self::Time,
         Self::Bytes,
         Self::Energy,
+        Self::ModelledEnergy,
         Self::ClientCpu,
         Self::ServerCpu,
         Self::Memory,
@@ -40,6 +45,7 @@ impl Objective {
             Self::Time => "time_s",
             Self::Bytes => "data_bytes",
             Self::Energy => "energy_j",
+            Self::ModelledEnergy => "modelled_energy_j",
             Self::ClientCpu => "client_cpu_s",
             Self::ServerCpu => "server_cpu_s",
             Self::Memory => "heap_peak_bytes",
@@ -50,7 +56,8 @@ impl Objective {
         match self {
             Self::Time => "time",
             Self::Bytes => "data",
-            Self::Energy => "energy",
+            Self::Energy => "measured energy",
+            Self::ModelledEnergy => "modelled energy",
             Self::ClientCpu => "client CPU",
             Self::ServerCpu => "server CPU",
             Self::Memory => "memory",
@@ -58,12 +65,7 @@ impl Objective {
     }
 
     pub fn format(self, value: f64) -> String {
-        match self {
-            Self::Time | Self::ClientCpu | Self::ServerCpu => format_seconds(value),
-            Self::Bytes | Self::Memory => format_bytes(value),
-            Self::Energy if value.abs() < 1.0 => format!("{} mJ", format_number(value * 1e3)),
-            Self::Energy => format!("{} J", format_number(value)),
-        }
+        format_amount(self.key(), value)
     }
 }
 
@@ -72,6 +74,7 @@ impl Objective {
 #[serde(default)]
 pub struct Brief {
     pub objective: Objective,
+    pub screened_by: Objective,
     pub policy: String,
     pub every_s: f64,
     pub ticket_lifetime_s: f64,
@@ -89,7 +92,7 @@ pub struct Brief {
 #[serde(default)]
 pub struct Probe {
     pub bytes: f64,
-    pub energy_j: f64,
+    pub modelled_energy_j: f64,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -97,6 +100,8 @@ pub struct Probe {
 pub struct Role {
     /// The policy allows it, and it suits the schedule.
     pub is_candidate: bool,
+    /// A candidate's place in the order of the policy's lists.
+    pub place_in_policy: usize,
     pub purposes: Vec<Purpose>,
     /// The case with a full handshake, and the one with reuse, whose difference a fresh start costs.
     pub fresh_start: Option<(usize, usize)>,
@@ -123,7 +128,7 @@ pub enum Purpose {
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Screened {
     pub name: String,
-    /// In the objective's unit: measured on loopback, then modelled for the link and the schedule.
+    /// In the unit of `screened_by`: measured on loopback, then modelled for the link and the schedule.
     pub estimate: f64,
 }
 
@@ -147,6 +152,8 @@ pub struct Advice {
     pub references: Vec<Ranked>,
     /// Lines for `nginx`, `apache` and `openssl` that set up the advice.
     pub configuration: BTreeMap<String, Vec<String>>,
+    /// What is minimised, unless that needs a meter.
+    pub screened_by: Objective,
     /// Every candidate, best first.
     pub screened: Vec<Screened>,
 }
@@ -158,12 +165,15 @@ pub struct Ranked {
     pub name: String,
     pub settings: Settings,
     pub purposes: Vec<Purpose>,
-    /// With its share of fresh handshakes and keep-alive probes.
+    /// With its share of fresh handshakes and keep-alive probes. `energy_j` rests on a meter alone,
+    /// and `modelled_energy_j` on models alone.
     pub per_transaction: BTreeMap<String, f64>,
     pub per_day: BTreeMap<String, f64>,
     pub bytes_per_month: Option<f64>,
-    /// If the battery powered nothing else.
+    /// By the meter's joules, if the battery powered nothing else.
     pub battery_life_s: Option<f64>,
+    /// The same by the models' joules.
+    pub modelled_battery_life_s: Option<f64>,
     /// It cannot be told apart from the cheapest.
     pub tied: bool,
     /// No other candidate is at least as good on every count.
@@ -175,5 +185,24 @@ pub struct Ranked {
 impl Ranked {
     pub fn value(&self, objective: Objective) -> Option<f64> {
         self.per_transaction.get(objective.key()).copied()
+    }
+
+    /// The battery's life by each kind of joules that there is, with the word for that kind.
+    pub fn battery_lives(&self) -> impl Iterator<Item = (&'static str, f64)> {
+        [
+            ("measured", self.battery_life_s),
+            ("modelled", self.modelled_battery_life_s),
+        ]
+        .into_iter()
+        .filter_map(|(kind, life_s)| Some((kind, life_s?)))
+    }
+}
+
+/// In hours, days or years.
+pub fn format_life(seconds: f64) -> String {
+    match seconds / 86_400.0 {
+        days @ ..2.0 => format!("{} hours", format_number(days * 24.0)),
+        days @ ..1000.0 => format!("{} days", format_number(days)),
+        days => format!("{} years", format_number(days / 365.25)),
     }
 }

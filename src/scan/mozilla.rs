@@ -1,35 +1,22 @@
-//! Holds a profile against Mozilla's guideline, which is in `mozilla.toml`.
-
-use serde::Deserialize;
+//! Holds a profile against Mozilla's guideline.
 
 use crate::model::scan::{Guideline, Link, Profile, Status, VERSIONS, Verdict, version_title};
+use crate::plan::TlsChoices;
+use crate::policy::{MOZILLA_URL, MOZILLA_VERSION, Policy};
 
-#[derive(Deserialize)]
-struct Published {
-    version: String,
-    source: String,
-    modern: Rules,
-    intermediate: Rules,
-}
-
-#[derive(Deserialize)]
-struct Rules {
-    versions: Vec<String>,
-    ciphers: Vec<String>,
-    groups: Vec<String>,
-    certificate_curves: Vec<String>,
-    /// Absent where RSA is not allowed.
-    least_rsa_bits: Option<u32>,
-}
+/// A server meets a policy if it accepts nothing beyond it.
+struct Rules(TlsChoices);
 
 pub fn judge(profile: &Profile) -> Guideline {
-    let published: Published =
-        toml::from_str(include_str!("mozilla.toml")).expect("the built-in guideline is valid");
+    let [modern, intermediate] = ["modern", "intermediate"].map(|name| {
+        let policy = Policy::load(name).expect("the built-in policies are valid");
+        Rules(policy.allows).judge(profile)
+    });
     Guideline {
-        version: published.version,
-        source: published.source,
-        modern: published.modern.judge(profile),
-        intermediate: published.intermediate.judge(profile),
+        version: MOZILLA_VERSION.to_owned(),
+        source: MOZILLA_URL.to_owned(),
+        modern,
+        intermediate,
     }
 }
 
@@ -37,10 +24,15 @@ impl Rules {
     fn judge(&self, profile: &Profile) -> Verdict {
         let (mut versions, mut ciphers, mut groups) = (Vec::new(), Vec::new(), Vec::new());
         for (version, offer) in profile.accepted() {
-            if self.versions.iter().any(|allowed| allowed == version) {
+            if self
+                .0
+                .versions
+                .iter()
+                .any(|allowed| allowed.to_string() == version)
+            {
                 let names = offer.ciphers.iter().map(|cipher| &cipher.name);
-                add_others(&mut ciphers, names, &self.ciphers);
-                add_others(&mut groups, &offer.groups, &self.groups);
+                add_others(&mut ciphers, names, &self.0.ciphers);
+                add_others(&mut groups, &offer.groups, &self.0.groups);
             } else {
                 versions.push(version_title(version));
             }
@@ -68,10 +60,10 @@ impl Rules {
 
     fn objection_to(&self, leaf: &Link) -> Option<String> {
         let (key, bits) = (&leaf.certificate.key, leaf.certificate.key_bits);
-        let is_allowed = match &leaf.curve {
-            Some(curve) => self.certificate_curves.contains(curve),
-            None => key == "RSA" && self.least_rsa_bits.is_some_and(|least| bits >= least),
-        };
+        let is_allowed = self.0.key_types.iter().any(|allowed| match &leaf.curve {
+            Some(curve) => allowed.curve() == Some(curve),
+            None => key == "RSA" && allowed.rsa_bits().is_some_and(|least| bits >= least),
+        });
         (!is_allowed).then(|| format!("has a {bits}-bit {key} key"))
     }
 }

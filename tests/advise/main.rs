@@ -1,5 +1,7 @@
 //! `tlscost advise`. Most tests minimise bytes, which a busy machine cannot change.
 
+#[cfg(target_os = "linux")]
+mod meter;
 #[path = "../interop/peers/mod.rs"]
 mod peers;
 #[path = "../support/mod.rs"]
@@ -123,6 +125,31 @@ fn cases_hold_only_what_the_policy_allows_best_first_and_come_back_from_the_file
 }
 
 #[test]
+fn a_tie_goes_to_what_the_policy_lists_first() {
+    // Both suites have records of one size, and an Ed25519 signature has one length.
+    let suites = ["TLS_AES_128_GCM_SHA256", "TLS_CHACHA20_POLY1305_SHA256"];
+    for [first, second] in [suites, [suites[1], suites[0]]] {
+        let policy = format!(
+            "versions = 1.3\nciphers = '{first}:{second}'\ngroups = 'X25519'\nkey_types = 'ed25519'"
+        );
+        let summary = attempt(&policy, "--minimise bytes --every 1d").json();
+        assert_eq!(choice(&summary)["cipher"], first);
+        assert_eq!(summary["advice"]["ranking"][1]["tied"], true);
+    }
+}
+
+#[test]
+fn advice_under_a_weak_policy_says_that_it_is_insecure() {
+    let policy = "versions = 1.0\nciphers = 'RC4-SHA'\ngroups = 'X25519'\nkey_types = 'rsa-1024'";
+    let summary = attempt(policy, "--minimise bytes --every 1d").json();
+    let caution = summary["findings"][1].as_str().unwrap();
+    assert!(
+        caution.contains("insecure") && caution.contains("RC4"),
+        "{caution}"
+    );
+}
+
+#[test]
 fn early_data_is_a_candidate_only_if_the_request_is_safe_to_replay() {
     let screens_it = |flags| {
         advise(flags)["advice"]["screened"]
@@ -148,7 +175,10 @@ fn what_cannot_be_answered_says_why() {
     );
     let no_model = attempt(POLICY, "--minimise energy");
     assert!(
-        no_model.status == 2 && no_model.stderr.contains("--radio"),
+        no_model.status == 2
+            && ["--meter", "--radio"]
+                .iter()
+                .all(|flag| no_model.stderr.contains(flag)),
         "{}",
         no_model.stderr
     );

@@ -19,5 +19,5 @@ pub use lab::{LabFlags, parse_chain_size};
 pub use output::OutputFlags;
 pub use request::RequestFlags;
 pub use sampling::{SamplingFlags, parse_positive_duration};
-pub use target::TargetFlags;
+pub use target::{TargetFlags, lab_choice};
 pub use tls::TlsFlags;

@@ -60,6 +60,25 @@ pub struct TargetFlags {
     credentials: CredentialFlags,
 }
 
+pub fn lab_choice(
+    place: &Option<String>,
+    token: &Option<String>,
+    has_urls: bool,
+) -> Result<LabChoice, UsageError> {
+    let Some(place) = place.clone() else {
+        return Ok(LabChoice::Local);
+    };
+    let has_port = place
+        .rsplit_once(':')
+        .is_some_and(|(_, port)| port.parse::<u16>().is_ok());
+    require(has_port, &format!("--lab takes HOST:PORT, not '{place}'"))?;
+    require(!has_urls, "give URLs or --lab, not both")?;
+    let token = token.clone().ok_or_else(|| {
+            UsageError("--lab needs the token that `tlscost serve` printed: pass --token, or set TLSCOST_TOKEN".to_owned())
+        })?;
+    Ok(LabChoice::Remote { place, token })
+}
+
 impl TargetFlags {
     /// The public half, the secret half, and notes on flags that will not do all that they might seem to.
     pub fn resolve(&self) -> Result<(Choices, Options, Vec<Warning>)> {
@@ -87,7 +106,7 @@ impl TargetFlags {
         let targets = self.urls.iter().map(|url| url.parse().map_err(UsageError));
         Ok(Options {
             targets: targets.collect::<Result<_, _>>()?,
-            lab: self.lab_choice()?,
+            lab: lab_choice(&self.lab, &self.token, !self.urls.is_empty())?,
             method: self.request.request.clone(),
             headers: self.request.headers()?,
             body: self.request.body()?,
@@ -104,21 +123,6 @@ impl TargetFlags {
             openssl_options: self.tls.openssl_option.clone(),
             allows_plaintext_credentials: self.request.allow_plaintext_credentials,
         })
-    }
-
-    fn lab_choice(&self) -> Result<LabChoice, UsageError> {
-        let Some(place) = self.lab.clone() else {
-            return Ok(LabChoice::Local);
-        };
-        let has_port = place
-            .rsplit_once(':')
-            .is_some_and(|(_, port)| port.parse::<u16>().is_ok());
-        require(has_port, &format!("--lab takes HOST:PORT, not '{place}'"))?;
-        require(self.urls.is_empty(), "give URLs or --lab, not both")?;
-        let token = self.token.clone().ok_or_else(|| {
-            UsageError("--lab needs the token that `tlscost serve` printed: pass --token, or set TLSCOST_TOKEN".to_owned())
-        })?;
-        Ok(LabChoice::Remote { place, token })
     }
 
     fn choices(&self, options: &Options) -> Result<Choices> {

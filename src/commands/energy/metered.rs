@@ -71,6 +71,16 @@ impl<S: Sampler> Metered<S> {
         })
     }
 
+    /// For a caller that has opened the meter, and accounts for the joules itself.
+    pub fn with_meter(sampler: S, cases: usize, meter: Option<Meter>) -> Self {
+        Self {
+            sampler,
+            metering: Metering { meter, rest: None },
+            has_run: vec![false; cases],
+            failures: Vec::new(),
+        }
+    }
+
     /// Repeats the case until the meter can resolve it. One of the batch stands for all.
     fn sample_batch(&mut self, meter: &Meter, case: usize, with_detail: bool) -> Result<Sample> {
         let batch = meter.begin();

@@ -82,7 +82,7 @@ impl Meter {
             }
         }
         Err(format!(
-            "no meter works here. {}. Use an outside meter's log (--power) or a model (--radio, --device)",
+            "no meter works here. {}. Use a model (--radio, --device), or give `run` an outside meter's log (--power)",
             reasons.join("; ")
         ))
     }

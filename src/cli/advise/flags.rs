@@ -1,35 +1,28 @@
-//! `tlscost advise`.
+//! The flags of `advise`, and the job that they describe.
 
 use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::Result;
 
-use super::flags::energy::ModelFlags;
-use super::flags::link::LinkFlags;
-use super::flags::{
-    FileFlags, OutputFlags, SamplingFlags, parse_chain_size, parse_positive_duration,
+use crate::advise::{Job, Today};
+use crate::cli::flags::energy::{MeterFlags, ModelFlags};
+use crate::cli::flags::link::LinkFlags;
+use crate::cli::flags::{
+    FileFlags, OutputFlags, SamplingFlags, lab_choice, parse_chain_size, parse_positive_duration,
 };
-use super::progress::Progress;
-use super::run::conclude;
-use super::{Status, explain, output, require};
-use crate::advise::{Job, Policy, Today};
-use crate::client::{Options, Pin};
-use crate::commands::advise::{self, Verdict};
+use crate::cli::require;
+use crate::client::{LabChoice, Options, Pin};
+use crate::commands::advise;
 use crate::energy::radio::Radio;
-use crate::host::interrupt;
 use crate::http::target::Target;
 use crate::lab::DEFAULT_SIZE;
-use crate::model::advise::{Advised, Objective};
+use crate::model::advise::Objective;
 use crate::model::settings::{Auth, Direction};
-use crate::model::summary::{Summary, Warning};
+use crate::model::summary::Warning;
 use crate::model::{UsageError, units};
-use crate::plan::Choices;
-use crate::report;
-use crate::store::{Reader, Writer};
+use crate::policy::Policy;
 
-/// Enough blocks on a slow link to tell candidates apart, and not minutes of them.
-const LINK_BLOCKS: u32 = 7;
 const MAX_PAYLOAD_BYTES: u64 = 1 << 30;
 /// A server nearer than this needs no emulated link to stand in for the way to it.
 const LEAST_EMULATED_RTT_S: f64 = 0.002;
@@ -122,6 +115,19 @@ pub struct Args {
     )]
     resolve: Vec<Pin>,
 
+    /// Use the lab that `tlscost serve` runs there, so that a meter sees the client alone
+    #[arg(long, value_name = "HOST:PORT", help_heading = "Remote lab")]
+    lab: Option<String>,
+
+    /// The token that `tlscost serve` printed
+    #[arg(
+        long,
+        env = "TLSCOST_TOKEN",
+        hide_env_values = true,
+        help_heading = "Remote lab"
+    )]
+    token: Option<String>,
+
     #[command(flatten)]
     link: LinkFlags,
 
@@ -129,13 +135,16 @@ pub struct Args {
     models: ModelFlags,
 
     #[command(flatten)]
-    sampling: SamplingFlags,
+    pub(super) meter: MeterFlags,
 
     #[command(flatten)]
-    output: OutputFlags,
+    pub(super) sampling: SamplingFlags,
 
     #[command(flatten)]
-    files: FileFlags,
+    pub(super) output: OutputFlags,
+
+    #[command(flatten)]
+    pub(super) files: FileFlags,
 }
 
 const EXAMPLES: &str = "\
@@ -143,75 +152,12 @@ Examples:
   tlscost advise --size 10KiB --direction up --every 60s --link lte \\
       --battery 2000mAh@3.7V --policy intermediate --minimise energy
   tlscost advise --every 1d --policy post-quantum --minimise bytes
+  tlscost advise --meter --lab HOST:PORT --token TOKEN --minimise energy
   tlscost advise https://example.com/ --minimise time";
 
-pub(super) fn execute(args: Args) -> Result<Status> {
-    let mut notes = Vec::new();
-    let mut job = args.job(&mut notes)?;
-    args.files.check()?;
-    interrupt::catch()?;
-    let today = args.today(&mut job, &mut notes)?;
-    let heaviest = Choices {
-        sizes: vec![job.size],
-        links: Vec::from_iter(job.link.clone()),
-        ..Choices::default()
-    };
-    let mut sampling = args.sampling.sampling(heaviest.heaviest_payload());
-    if job.link.is_some() && sampling.blocks.is_none() && sampling.duration_s.is_none() {
-        sampling.blocks = Some(LINK_BLOCKS);
-    }
-    let is_quiet = args.output.quiet;
-    let watch = |cases| -> advise::Watch {
-        let progress = Progress::new(cases, is_quiet);
-        Box::new(move |entry| progress.note(entry))
-    };
-    let (plan, brief) = advise::screen(&job, today.as_ref(), sampling, &watch)?;
-    let header = args.files.header(plan);
-    let writer = args
-        .files
-        .output
-        .as_deref()
-        .map(|path| Writer::create(path, args.files.force, &header));
-    let (mut writer, mut verdict, watch) = (
-        writer.transpose()?,
-        Verdict::new(&header),
-        watch(header.plan.cases.len()),
-    );
-    let ended = advise::confirm(&job, &header.plan, &brief, notes, &mut |entry| {
-        writer
-            .as_mut()
-            .map(|writer| writer.append(entry))
-            .transpose()?;
-        watch(entry);
-        verdict.add(entry)
-    });
-    drop(watch);
-    let status = verdict
-        .finish()
-        .and_then(|summary| present(&summary, &header.repeat, &args.output, &args.files));
-    ended.map_or_else(|error| Ok(explain(&error)), |()| status)
-}
-
-pub(super) fn replay(
-    mut readers: Vec<Reader>,
-    output: &OutputFlags,
-    files: &FileFlags,
-) -> Result<Status> {
-    require(
-        readers.len() == 1,
-        "advice is given again from one file at a time",
-    )?;
-    let reader = readers.remove(0);
-    let repeat = reader.header.repeat.clone();
-    present(&Verdict::of_file(reader)?.finish()?, &repeat, output, files)
-}
-
-pub(super) fn schema(generator: schemars::SchemaGenerator) -> schemars::Schema {
-    generator.into_root_schema_for::<Summary<Advised>>()
-}
-
 impl Args {
-    fn job(&self, notes: &mut Vec<Warning>) -> Result<Job> {
+    /// The meter is not opened yet.
+    pub(super) fn job(&self, notes: &mut Vec<Warning>) -> Result<Job> {
         let mut links = self.link.links(notes)?;
         require(links.len() <= 1, "advise takes one link, not a list")?;
         require(
@@ -224,18 +170,26 @@ impl Args {
             "the limit for advise's payload is 1GiB",
         )?;
         let (link, mut models) = (links.pop(), self.models.resolve()?);
-        let links_radio =
-            || Some(Radio::of_link(link.as_ref()?.preset.as_ref()?)?.with_tail(models.tail));
+        let links_radio = || Some(Radio::of_link(link.as_ref()?.radio()?)?.with_tail(models.tail));
         models.radio = models.radio.clone().or_else(links_radio);
         notes.extend(models.radio.as_ref().and_then(Radio::warning));
+        let has_meter = self.meter.meter.is_some();
         require(
-            models.radio.is_some()
+            has_meter
+                || models.radio.is_some()
                 || models.board.is_some()
                 || (self.minimise != Objective::Energy && models.battery.is_none()),
-            "energy needs a model: give --radio, --device, or a --link that brings its radio, such as lte",
+            "energy needs a meter or a model: give --meter, --radio, --device, or a --link that brings its radio, such as lte",
+        )?;
+        require(
+            !has_meter || models.cpu_scale.is_none(),
+            "--meter measures this machine, so it goes without --cpu-scale",
         )?;
         Ok(Job {
-            objective: self.minimise,
+            objective: match self.minimise {
+                Objective::Energy if !has_meter => Objective::ModelledEnergy,
+                other => other,
+            },
             policy: Policy::load(&self.policy)?,
             size,
             direction: self.direction,
@@ -248,11 +202,17 @@ impl Args {
             connection_lifetime_s: self.connection_lifetime.as_secs_f64(),
             probe_every_s: self.keepalive.as_secs_f64(),
             models,
+            meter: None,
+            has_remote_lab: self.lab.is_some(),
         })
     }
 
+    pub(super) fn lab(&self) -> Result<LabChoice, UsageError> {
+        lab_choice(&self.lab, &self.token, self.url.is_some())
+    }
+
     /// The real server also gives the size and the round trip, where the flags do not.
-    fn today(&self, job: &mut Job, notes: &mut Vec<Warning>) -> Result<Option<Today>> {
+    pub(super) fn today(&self, job: &mut Job, notes: &mut Vec<Warning>) -> Result<Option<Today>> {
         let Some(url) = &self.url else {
             return Ok(None);
         };
@@ -278,26 +238,4 @@ impl Args {
         }
         Ok(Some(today))
     }
-}
-
-fn present(
-    summary: &Summary<Advised>,
-    repeat: &str,
-    flags: &OutputFlags,
-    paths: &FileFlags,
-) -> Result<Status> {
-    let printed = if flags.json {
-        output::print_json(summary)
-    } else {
-        output::print(&report::advise::terminal(summary, flags.verbose))
-    };
-    printed.and(paths.write_reports(
-        || report::advise::csv(&summary.body.advice),
-        || Ok(report::advise::page(summary, repeat)),
-    ))?;
-    Ok(conclude(
-        &summary.warnings,
-        !summary.body.advice.ranking.is_empty(),
-        flags,
-    ))
 }

@@ -1,0 +1,111 @@
+//! The cases of one stage, each with its part in the advice.
+
+use super::{Job, naming};
+use crate::model::UsageError;
+use crate::model::advise::{Purpose, Role};
+use crate::model::plan::Case;
+use crate::model::settings::{Connection, Settings};
+use crate::plan::TlsChoices;
+use crate::tls::weakness;
+
+/// Cases with their roles. Each brings its plaintext baseline and its full-handshake twin.
+#[derive(Default)]
+pub struct Field {
+    pub cases: Vec<Case>,
+    pub roles: Vec<Role>,
+}
+
+impl Field {
+    /// Every candidate, on loopback.
+    pub fn of_policy(job: &Job) -> Result<Self, UsageError> {
+        let tls = TlsChoices {
+            connections: job.connections(),
+            auths: job.auths.clone(),
+            chain_sizes: Vec::from_iter(job.chain_size),
+            ..job.policy.allows.clone()
+        };
+        let mut field = Self::default();
+        for settings in job.expand(tls)? {
+            field.add(job, &settings, &|_| true);
+        }
+        Ok(field)
+    }
+
+    /// Gives the id of the case, which may have been there already.
+    pub(super) fn add(
+        &mut self,
+        job: &Job,
+        settings: &Settings,
+        is_candidate: &dyn Fn(&Settings) -> bool,
+    ) -> usize {
+        if let Some(known) = self
+            .cases
+            .iter()
+            .position(|case| case.settings == *settings)
+        {
+            return known;
+        }
+        let connection = settings.connection;
+        let baseline = settings.tls.as_ref().map(|_| {
+            let connection = if connection == Connection::KeptAlive {
+                connection
+            } else {
+                Connection::Full
+            };
+            self.add(
+                job,
+                &Settings {
+                    tls: None,
+                    connection,
+                    ..settings.clone()
+                },
+                is_candidate,
+            )
+        });
+        let full = (connection != Connection::Full).then(|| {
+            self.add(
+                job,
+                &Settings {
+                    connection: Connection::Full,
+                    ..settings.clone()
+                },
+                is_candidate,
+            )
+        });
+        let id = self.push(
+            settings.clone(),
+            baseline,
+            Role {
+                is_candidate: settings.tls.is_some() && is_candidate(settings),
+                purposes: Vec::from_iter(settings.tls.is_none().then_some(Purpose::Plaintext)),
+                ..job.role(connection, 1)
+            },
+        );
+        self.roles[id].fresh_start = full.map(|full| (full, id));
+        id
+    }
+
+    pub(super) fn push(
+        &mut self,
+        settings: Settings,
+        baseline: Option<usize>,
+        role: Role,
+    ) -> usize {
+        let id = self.cases.len();
+        let insecure = settings
+            .tls
+            .as_ref()
+            .map(weakness::of_settings)
+            .unwrap_or_default();
+        self.cases.push(Case {
+            id,
+            baseline,
+            name: naming::name(&settings),
+            settings,
+            insecure,
+            ..Case::default()
+        });
+        self.roles.push(role);
+        id
+    }
+}

@@ -1,0 +1,87 @@
+//! A configuration in words, and what sets two apart.
+
+use crate::model::settings::{Settings, TlsSettings, Version};
+use crate::wire::groups::{self, Family};
+
+const SUITE: usize = 1;
+
+pub fn name(settings: &Settings) -> String {
+    let mut words = words(settings);
+    words.retain(|word| !word.is_empty());
+    words.join(" ")
+}
+
+/// The one setting in which `to` differs from `from`: its place in the name, and its new value.
+pub fn single_change(from: &Settings, to: &Settings) -> Option<(usize, String)> {
+    let is_tls13 = |settings: &Settings| {
+        (settings.tls.as_ref()).is_some_and(|tls| tls.version == Some(Version::Tls13))
+    };
+    let changes = words(to).into_iter().enumerate().zip(words(from));
+    let mut changes: Vec<_> = changes
+        .filter_map(|((place, new), old)| (new != old).then_some((place, new)))
+        .collect();
+    // TLS 1.3 has suites of its own, so moving there may force another cipher.
+    if is_tls13(from) != is_tls13(to) {
+        changes.retain(|(place, _)| *place != SUITE);
+    }
+    changes.pop().filter(|_| changes.is_empty())
+}
+
+pub fn is_post_quantum(settings: &Settings) -> bool {
+    let named = settings.tls.iter().flat_map(TlsSettings::groups);
+    (named.filter_map(groups::by_name)).any(|group| group.family == Family::PostQuantum)
+}
+
+/// Version, suite, group, key, authentication and connection; each may be empty.
+fn words(settings: &Settings) -> Vec<String> {
+    let Some(tls) = &settings.tls else {
+        return vec!["plaintext".to_owned(), settings.connection.to_string()];
+    };
+    let auth = tls.auth.filter(|auth| *auth != Default::default());
+    let words = [
+        tls.version.map(|version| format!("TLS {version}")),
+        tls.ciphers().next().map(short_suite),
+        tls.group.clone(),
+        tls.key_type.map(|key| key.to_string()),
+        auth.map(|auth| auth.to_string()),
+        Some(settings.connection.to_string()),
+    ];
+    words.map(Option::unwrap_or_default).to_vec()
+}
+
+/// An IANA name without what the group and the key already say, or what the cipher implies.
+fn short_suite(name: &str) -> String {
+    let name = name.trim_start_matches("TLS_");
+    let name = (name.trim_start_matches("ECDHE_ECDSA_WITH_")).trim_start_matches("ECDHE_RSA_WITH_");
+    let is_aead = ["_GCM", "_CCM", "_POLY1305"]
+        .iter()
+        .any(|mode| name.contains(mode));
+    let name = match name.rsplit_once("_SHA") {
+        Some((cipher, _)) if is_aead => cipher,
+        _ => name,
+    };
+    (name
+        .replace("_WITH", "")
+        .replace("CHACHA20_POLY1305", "ChaCha20"))
+    .replace('_', "-")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_short_name_keeps_an_unusual_key_exchange_and_a_mac() {
+        for (suite, short) in [
+            ("TLS_AES_128_CCM_8_SHA256", "AES-128-CCM-8"),
+            ("TLS_ECDHE_RSA_WITH_CHACHA20_POLY1305_SHA256", "ChaCha20"),
+            (
+                "TLS_ECDHE_ECDSA_WITH_AES_128_CBC_SHA256",
+                "AES-128-CBC-SHA256",
+            ),
+            ("TLS_DHE_RSA_WITH_AES_256_GCM_SHA384", "DHE-RSA-AES-256-GCM"),
+        ] {
+            assert_eq!(short_suite(suite), short);
+        }
+    }
+}
