@@ -74,9 +74,14 @@ fn the_payload_changes_the_advice() {
 #[test]
 #[ignore = "needs network namespaces"]
 fn the_link_changes_the_advice() {
-    // Lean records win where bandwidth is all, and a spared round trip where the way is long.
-    let version =
-        |link| choice(&advise(&format!("--every 1d --size 10 --warmup 0 {link}")))["tls"].clone();
+    // The large key share of TLS 1.3 costs bandwidth, and TLS 1.2 a round trip: 100 ms or more
+    // either way, which a busy machine does not hide.
+    let policy = "versions = ['1.2', '1.3']\ngroups = 'ffdhe4096'\nkey_types = 'rsa-2048'\n\
+        ciphers = ['TLS_AES_128_GCM_SHA256', 'AES128-GCM-SHA256']";
+    let version = |link| {
+        let summary = attempt(policy, &format!("--every 1d --size 0 --warmup 0 {link}")).json();
+        choice(&summary)["tls"].clone()
+    };
     assert_eq!(
         [
             version("--rtt 0ms --bandwidth 100kbit"),
