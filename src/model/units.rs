@@ -72,6 +72,7 @@ mod tests {
             ("energy_j", "0.25uJ", "250 nJ"),
             ("energy_j", "999.9mJ", "1.00 J"),
             ("energy_j", "0J", "0 J"),
+            ("energy_j", "0.0001uJ", "0.100 nJ"),
             ("phase_data_w", "50mW", "50.0 mW"),
             ("total_s", "2ms", "2.00 ms"),
         ] {
