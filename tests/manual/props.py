@@ -1,0 +1,146 @@
+"""The hosts and files that the docs take for granted."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+HOSTS = ["localhost", "host", "lab.local", "example.com", "www.example.com", "mail.example.com"]
+TOKEN = "00112233445566778899aabbccddeeff"
+OUTPUT_FLAGS = {
+    "-o",
+    "--html",
+    "--csv",
+    "--markdown",
+    "--pcap",
+    "--ca-out",
+    "--client-cert-out",
+    ">",
+}
+NGINX = """
+daemon on; master_process off; user root; pid nginx.pid; events {}
+http {
+    access_log off; client_body_temp_path body; fastcgi_temp_path other; proxy_temp_path other;
+    scgi_temp_path other; uwsgi_temp_path other; default_type text/html;
+    server {
+        listen 80; listen 443 ssl; listen 993 ssl; listen [::1]:8443 ssl;
+        ssl_certificate ca.pem; ssl_certificate_key key.pem; ssl_protocols TLSv1.2 TLSv1.3;
+        return 200 "<p>A page.</p>";
+    }
+}
+"""
+
+
+def set_stage(stage, binary):
+    """Gives the environment that commands run in."""
+
+    def do(line):
+        subprocess.run(line, shell=True, check=True, cwd=stage, capture_output=True)
+
+    names = ",".join(f"DNS:{host}" for host in [*HOSTS, "api.example.com"])
+    (stage / "hosts").write_text(f"127.0.0.1 {' '.join(HOSTS)}\n::1 api.example.com\n")
+    (stage / "nginx.conf").write_text(NGINX)
+    do("ip link set lo up && mount --bind hosts /etc/hosts")
+    do("ip link add eth0 up type veth peer name eth1 && ip link set eth1 up")
+    do("ip address add 192.0.2.10/24 dev eth0")
+    do("mount -t tmpfs none /media && mkdir /media/card")
+    do("mount -t tmpfs none /var/lib && mkdir /var/lib/node_exporter")
+    do(
+        "openssl req -x509 -nodes -subj /CN=example.com -days 90 -newkey ec -keyout key.pem "
+        f"-pkeyopt ec_paramgen_curve:P-256 -addext subjectAltName={names} -out ca.pem"
+    )
+    do(f"/usr/sbin/nginx -e error.log -p {stage} -c nginx.conf >/dev/null 2>&1")
+    do("mkdir -p bin home/.local/share/bash-completion/completions home/.config/fish/completions")
+    (stage / "bin/tlscost").symlink_to(Path(__file__).with_name("shorten.py").resolve())
+    inherited = {name: os.environ[name] for name in ["LANG", "TMPDIR"] if name in os.environ}
+    return inherited | {
+        "PATH": f"{stage}/bin:/usr/local/bin:/usr/bin:/bin:{os.environ['PATH']}",
+        "HOME": f"{stage}/home",
+        "TLSCOST": str(binary),
+        "SSL_CERT_FILE": f"{stage}/ca.pem",
+        "TOKEN": TOKEN,
+        "TLSCOST_TOKEN": TOKEN,
+        "OMPI_ALLOW_RUN_AS_ROOT": "1",
+        "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
+        "OMPI_MCA_rmaps_base_oversubscribe": "1",
+    }
+
+
+def provide(command, folder, environment):
+    """Makes the files that the command reads, and removes those that it would not replace."""
+
+    def tlscost(line):
+        done = subprocess.run(
+            f"tlscost {line}", shell=True, cwd=folder, env=environment, capture_output=True
+        )
+        assert done.returncode == 0, (line, done.stderr)
+        return done.stdout
+
+    words = re.findall(r"[\w./*{}-]+|>", command.split(" #")[0])
+    for flag, word in zip(words, words[1:], strict=False):
+        path = folder / word
+        if flag == "-o" and "--resume" not in words:
+            path.unlink(missing_ok=True)
+        elif flag == "--cacert" and word == "ca.pem" and words[0] == "tlscost":
+            shutil.copy(folder.parent / word, path)
+        elif flag == "--power":
+            write_log(path, busy_times(words, folder, tlscost))
+        elif flag not in OUTPUT_FLAGS and not path.exists() and not re.search("[*{]|//", word):
+            make(path, tlscost)
+
+
+def make(path, tlscost):
+    stage = path.parent.parent
+    match path.name, path.suffix:
+        case _, ".pid":
+            shutil.copy(stage / "nginx.pid", path)
+        case "laptop.jsonl", _:
+            tlscost(f"crypto x25519 -o {path}")
+        case _, ".jsonl":
+            tlscost(f"run --tls 1.3 -o {path}")
+        case "http.pcap", _:
+            tlscost(f"run http://example.com/ --rtt 20ms --pcap {path}")
+        case _, ".pcap" | ".pcapng":
+            tlscost(f"run https://api.example.com:8443/ --rtt 50ms --sync=300ms --pcap {path}")
+        case "keys.log", _:
+            path.write_text(f"CLIENT_RANDOM {'00' * 32} {'00' * 48}\n")
+        case "ppk2.csv", _:
+            write_log(path, [(at, at + 0.2) for at in range(1, 15)], "Current(A)")
+        case "raw.csv", _:
+            path.write_text("".join(f"{at},0,0,0,0,0,0,500\n" for at in range(100)))
+        case _, ".csv":
+            write_log(path, [(at, at + 0.2) for at in range(3, 15)], lead_s=3)
+        case "suites.txt", _:
+            path.write_text("TLS_AES_128_GCM_SHA256\nECDHE-ECDSA-AES128-GCM-SHA256\n")
+        case "study.toml", _:
+            path.write_text('tls = "1.3"\n')
+        case "site.har", _:
+            reply = {"status": 200, "bodySize": 2000}
+            entries = [{"request": {"url": "https://example.com/"}, "response": reply}]
+            path.write_text(json.dumps({"log": {"entries": entries}}))
+        case "client.py", _:
+            shutil.copy(Path(__file__).parent.parent / "exec/client.py", path)
+        case "client-main" | "client-branch", _:
+            path.write_text('#!/bin/sh\nexec curl -sSf --cacert "$2" "$1"\n')
+            path.chmod(0o755)
+
+
+def busy_times(words, folder, tlscost):
+    """When the device was at work, by the capture or the result file that the log is joined to."""
+    source = next(word for word in words if word.endswith((".pcap", ".jsonl")))
+    if source.endswith(".pcap"):
+        connections = json.loads(tlscost(f"capture {source} --json"))["connections"]
+        spans = [(each["started_unix_s"], each["duration_s"]) for each in connections]
+        return [(start, start + length) for start, length in spans]
+    header = json.loads((folder / source).read_text().splitlines()[0])
+    return header["energy"]["sync"]
+
+
+def write_log(path, busy, column="Power (W)", lead_s=1):
+    origin_s, rows = busy[0][0] - lead_s, [f"Time (s),{column},D0"]
+    for millisecond in range(int(busy[-1][1] - origin_s + 5) * 1000):
+        is_busy = any(start <= origin_s + millisecond / 1000 < end for start, end in busy)
+        rows.append(f"{millisecond / 1000},{0.5 + is_busy},{int(is_busy)}")
+    path.write_text("\n".join(rows) + "\n")
