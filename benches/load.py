@@ -25,12 +25,13 @@ class Work:
     page_bytes: int
     keeps_alive: bool
     target: float
+    about_a_second: int
 
 
 WORKS = [
-    Work("Full handshake, 1 KiB", 1024, False, 0.75),
-    Work("Kept-alive 1 KiB", 1024, True, 0.85),
-    Work("1 MiB download", 1 << 20, True, 0.90),
+    Work("Full handshake, 1 KiB", 1024, False, 0.75, 1000),
+    Work("Kept-alive 1 KiB", 1024, True, 0.85, 30_000),
+    Work("1 MiB download", 1 << 20, True, 0.90, 1000),
 ]
 
 # Each runs for about a second, and gives the operations that succeeded.
@@ -97,8 +98,8 @@ def ab(work: Work, server: Server) -> int:
 def h2load(work: Work, server: Server) -> int:
     closing = [] if work.keeps_alive else ["-H", "Connection: close"]
     command = [common.program("h2load"), "--h1", "-t1", "-c", CONNECTIONS, *closing]
-    # With a time limit, h2load never ends if the server closes its connections.
-    command += ["-D", "1"] if work.keeps_alive else ["-n", "400"]
+    # With a time limit, h2load may never end once the server closes a connection.
+    command += ["-n", str(work.about_a_second)]
     command += [f"--groups={GROUP}", f"--tls13-ciphers={SUITE}"]
     return count(r"(\d+) succeeded", common.output(*command, server.https("/page")))
 

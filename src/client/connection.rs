@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use super::fault;
 use crate::host::clock;
-use crate::http::{Outgoing, Reply, ReplyReader, Request};
+use crate::http::{LastHead, Outgoing, Reply, ReplyReader, Request};
 use crate::model::metric::{CLOSE, CONNECT, DNS, HANDSHAKE, RECEIVE, SEND, WAIT};
 use crate::model::sample::{Cause, Fault};
 use crate::model::trace::{BySender, Trace};
@@ -37,6 +37,7 @@ pub struct Connection {
     /// How much 0-RTT data may be sent, until it has been.
     early_bytes: Option<u64>,
     round_trip: Duration,
+    last_head: LastHead,
     /// The client's own work in the handshake.
     pub handshake_cpu: Option<Duration>,
 }
@@ -80,6 +81,7 @@ impl Connection {
             traced,
             early_bytes,
             round_trip,
+            last_head: LastHead::default(),
             handshake_cpu: None,
         };
         if let (Some(cpu_before), None) = (cpu_before, early_bytes) {
@@ -126,7 +128,7 @@ impl Connection {
             self.stream.socket().expect(reader.bytes_left());
             let fed = self
                 .stream
-                .read(|bytes| reader.feed(bytes, Instant::now()))
+                .read(|bytes| reader.feed_again(bytes, Instant::now(), &mut self.last_head))
                 .await;
             let fed = fed.map_err(|error| fault::of_stream(phase, error))?;
             fed.map_err(|error| fault::of_reply(reading_phase(&reader), &error))?;

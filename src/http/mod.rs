@@ -11,7 +11,7 @@ pub mod target;
 pub use incoming::{Incoming, RequestReader, Syntax};
 pub use outgoing::{Body, Outgoing, prepare_filler};
 pub use request::{Expect, Header, Request};
-pub use response::{Reply, ReplyReader};
+pub use response::{LastHead, Reply, ReplyReader};
 
 /// The most bytes of a head, of a chunk's size line or of all trailers.
 pub const MAX_HEAD_BYTES: usize = 64 * 1024;

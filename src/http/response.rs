@@ -35,6 +35,15 @@ pub struct ReplyReader {
     pub reply: Reply,
 }
 
+/// A connection's last head. Under load the next is nearly always the same, and comparing it takes
+/// a tenth of the time that parsing does.
+#[derive(Default)]
+pub struct LastHead {
+    bytes: Vec<u8>,
+    status: Option<u16>,
+    body_bytes: u64,
+}
+
 impl ReplyReader {
     pub fn new(expect: Expect) -> Self {
         let body = match expect {
@@ -80,6 +89,43 @@ impl ReplyReader {
         }
         // Bytes past the end would be taken for the next reply.
         self.reply.keeps_alive &= bytes.is_empty();
+        Ok(())
+    }
+
+    /// As [`Self::feed`], for a connection that carries one request after another.
+    pub fn feed_again(
+        &mut self,
+        bytes: &[u8],
+        now: Instant,
+        last: &mut LastHead,
+    ) -> Result<(), Error> {
+        let is_first_part = self.body.is_none() && self.head.is_empty();
+        if !is_first_part || self.expect != Expect::Http || self.interim_replies > 0 {
+            return self.feed(bytes, now);
+        }
+        if let Some(rest) = bytes.strip_prefix(&last.bytes[..])
+            && !last.bytes.is_empty()
+        {
+            (self.reply.status, self.reply.began) = (last.status, Some(now));
+            self.body = Some(Framing::Length(last.body_bytes));
+            return if rest.is_empty() {
+                Ok(())
+            } else {
+                self.feed(rest, now)
+            };
+        }
+        self.feed(bytes, now)?;
+        let reply = &self.reply;
+        if let Some(Framing::Length(left)) = self.body
+            && reply.keeps_alive
+            && (reply.cookies.is_empty() && reply.location.is_none() && self.interim_replies == 0)
+        {
+            *last = LastHead {
+                bytes: bytes[..bytes.len() - reply.body_bytes as usize].to_vec(),
+                status: reply.status,
+                body_bytes: reply.body_bytes + left,
+            };
+        }
         Ok(())
     }
 
@@ -226,6 +272,30 @@ mod tests {
         for part in 1..=CHUNKED.len() {
             let reply = read(CHUNKED, part).unwrap();
             assert_eq!((reply.status, reply.body_bytes), (Some(200), 13), "{part}");
+        }
+    }
+
+    #[test]
+    fn a_remembered_head_changes_no_reply() {
+        let wires: [&[u8]; 7] = [
+            b"HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\nab",
+            b"HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\nabEXTRA",
+            b"HTTP/1.1 200 OK\r\nContent-Length: 21\r\n\r\n012345678901234567890",
+            b"HTTP/1.1 204 No Content\r\n\r\n",
+            b"HTTP/1.1 200 OK\r\nSet-Cookie: a=1\r\nContent-Length: 0\r\n\r\n",
+            b"HTTP/1.1 500 Oh\r\nConnection: close\r\nContent-Length: 1\r\n\r\na",
+            CHUNKED,
+        ];
+        let (mut last, now) = (LastHead::default(), Instant::now());
+        let mut rng = fastrand::Rng::with_seed(1);
+        for _ in 0..2000 {
+            let [mut plain, mut again] = [Expect::Http; 2].map(ReplyReader::new);
+            for bytes in rng.choice(wires).unwrap().chunks(rng.usize(20..70)) {
+                plain.feed(bytes, now).unwrap();
+                again.feed_again(bytes, now, &mut last).unwrap();
+            }
+            assert!(again.is_done());
+            assert_eq!(again.reply, plain.reply);
         }
     }
 

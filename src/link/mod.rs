@@ -3,6 +3,9 @@
 //! This process stays in the host's network. The sockets with which it dials a link come from a
 //! namespace behind that link, through `net::detour`.
 
+// What only packet mode uses is idle where that is missing.
+#![cfg_attr(not(target_os = "linux"), allow(dead_code))]
+
 mod fidelity;
 mod flows;
 #[cfg_attr(not(target_os = "linux"), path = "elsewhere.rs")]

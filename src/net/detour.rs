@@ -19,6 +19,7 @@ pub trait Detour: Send + Sync {
 
 pub enum Way {
     /// Connect this socket, which belongs to another network namespace.
+    #[cfg_attr(not(target_os = "linux"), allow(dead_code))]
     From(socket2::Socket),
     /// Wait this long first, in place of a TCP handshake that cannot be delayed.
     After(Duration),

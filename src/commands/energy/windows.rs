@@ -23,7 +23,7 @@ pub struct WindowAccounts {
     terms: Terms,
     shape: Shape,
     /// A log may still be growing, so windows wait for the run's end.
-    waiting: Vec<Box<Window>>,
+    waiting: Vec<Window>,
     joined: Option<Result<Joined>>,
     unresolved: usize,
 }
@@ -54,7 +54,7 @@ impl WindowAccounts {
                 if self.terms.power.is_none() {
                     return Ok(Some(Record::Window(window).into_entry()?));
                 }
-                self.waiting.push(window);
+                self.waiting.push(*window);
                 return Ok(None);
             }
             _ => {}
@@ -67,7 +67,7 @@ impl WindowAccounts {
         let Some(power) = &self.terms.power else {
             return Ok(Vec::new());
         };
-        let timelines = Vec::from_iter(self.waiting.iter().map(|window| timeline(window)));
+        let timelines = Vec::from_iter(self.waiting.iter().map(timeline));
         let joined = (self.joined).insert(join::join(power, &timelines, &self.terms.saved.sync));
         let mut spent = joined.iter().flat_map(|joined| &joined.connections);
         let mut entries = Vec::new();
@@ -81,7 +81,7 @@ impl WindowAccounts {
                 Some((_, joules)) => drop(window.joules.insert(ENERGY.to_owned(), joules)),
                 None => self.unresolved += 1,
             }
-            entries.push(Record::Window(window).into_entry()?);
+            entries.push(Record::Window(Box::new(window)).into_entry()?);
         }
         Ok(entries)
     }
