@@ -39,7 +39,6 @@ pub fn find(
         let stall = stalls.get(&case.id)?;
         Some(format!("{} {}", format_seconds(stall.seconds), stall.place))
     };
-    let is_debug = |environment: &Environment| environment.build == "debug";
     [
         (!run.complete).then(|| Warning::new("interrupted", "The run was cut short. The figures cover only what was measured until then.")),
         across_cases("failed_samples", "Samples failed", &by_case(&|case| faults(case, false)),
@@ -55,10 +54,8 @@ pub fn find(
             "Pairing cancels only part of that. Close other programs, or use a longer --warmup."),
         across_cases("outliers", "A few slow samples pull the means up", &by_totals(outliers),
             "Medians hold, but shares and tails may mislead. Use a quieter machine or link, or a larger -n."),
-        across_cases("few_blocks", "There are too few pairs for an interval", &by_case(&few_pairs), "Use -n 6 or more."),
-        (is_debug(environment) || run.lab_environment.as_ref().is_some_and(is_debug)).then(|| {
-            Warning::new("debug_build", "A debug build took part, so times and CPU are too high. Build with --release.")
-        }),
+        across_cases("few_blocks", "There are too few pairs for an interval", &by_case(&|case| few_pairs(case, metric::TOTAL)), "Use -n 6 or more."),
+        debug_build(environment, run.lab_environment.as_ref()),
     ]
     .into_iter()
     .flatten()
@@ -82,7 +79,13 @@ pub fn note(case: &CaseSummary, remark: &str) -> String {
     printable(&format!("{} ({remark})", case.name))
 }
 
-fn faults(case: &CaseSummary, mismatched: bool) -> Option<String> {
+pub fn debug_build(own: &Environment, lab: Option<&Environment>) -> Option<Warning> {
+    let message = "A debug build took part, so times and CPU are too high. Build with --release.";
+    let is_debug = |environment: &Environment| environment.build == "debug";
+    (is_debug(own) || lab.is_some_and(is_debug)).then(|| Warning::new("debug_build", message))
+}
+
+pub fn faults(case: &CaseSummary, mismatched: bool) -> Option<String> {
     if case.refused {
         return None;
     }
@@ -107,7 +110,7 @@ fn faults(case: &CaseSummary, mismatched: bool) -> Option<String> {
     ))
 }
 
-fn insecure(case: &CaseSummary) -> Option<String> {
+pub fn insecure(case: &CaseSummary) -> Option<String> {
     (!case.insecure.is_empty() && !case.refused).then(|| case.insecure.join(", "))
 }
 
@@ -121,8 +124,8 @@ fn large_message(case: &CaseSummary) -> Option<String> {
         .then(|| format!("{} of {}", largest.name, format_bytes(largest.bytes as f64)))
 }
 
-fn few_pairs(case: &CaseSummary) -> Option<String> {
-    let pairs = case.cost_of(metric::TOTAL)?.pairs;
+pub fn few_pairs(case: &CaseSummary, metric: &str) -> Option<String> {
+    let pairs = case.cost_of(metric)?.pairs;
     (pairs < stats::MIN_VALUES as u64).then(|| plural(pairs, "pair"))
 }
 

@@ -1,13 +1,13 @@
 //! The progress bar. It is drawn between samples, never by a thread that could disturb one.
 
-use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
+use indicatif::{ProgressBar, ProgressDrawTarget, ProgressFinish, ProgressStyle};
 
 use crate::model::entry::Entry;
 use crate::model::sample::Stage;
 
 const REDRAWS_PER_SECOND: u8 = 5;
 
-/// Shows only on a terminal, and clears itself when dropped.
+/// The samples of a run.
 pub struct Progress {
     bar: ProgressBar,
     cases: u64,
@@ -15,12 +15,7 @@ pub struct Progress {
 
 impl Progress {
     pub fn new(cases: usize, is_quiet: bool) -> Self {
-        let target = if is_quiet {
-            ProgressDrawTarget::hidden()
-        } else {
-            ProgressDrawTarget::stderr_with_hz(REDRAWS_PER_SECOND)
-        };
-        let bar = ProgressBar::with_draw_target(None, target).with_style(style("{msg}"));
+        let bar = bar("{msg}", None, is_quiet);
         bar.set_message("setting up");
         Self {
             bar,
@@ -50,10 +45,16 @@ impl Progress {
     }
 }
 
-impl Drop for Progress {
-    fn drop(&mut self) {
-        self.bar.finish_and_clear();
-    }
+/// Shows only on a terminal, and clears itself when dropped.
+pub fn bar(template: &str, length: Option<u64>, is_quiet: bool) -> ProgressBar {
+    let target = if is_quiet {
+        ProgressDrawTarget::hidden()
+    } else {
+        ProgressDrawTarget::stderr_with_hz(REDRAWS_PER_SECOND)
+    };
+    ProgressBar::with_draw_target(length, target)
+        .with_style(style(template))
+        .with_finish(ProgressFinish::AndClear)
 }
 
 fn style(template: &str) -> ProgressStyle {

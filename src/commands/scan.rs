@@ -18,10 +18,7 @@ const RECORD_KIND: &str = "profile";
 pub fn scan(scanner: &Scanner, hosts: &[Url], sink: Sink) -> Result<()> {
     let start = Instant::now();
     for host in hosts {
-        sink(&Entry::Record {
-            kind: RECORD_KIND.to_owned(),
-            value: serde_json::to_value(scanner.scan(host)?)?,
-        })?;
+        sink(&Entry::record(RECORD_KIND, &scanner.scan(host)?)?)?;
     }
     sink(&Entry::End {
         elapsed_s: start.elapsed().as_secs_f64(),

@@ -2,14 +2,12 @@
 
 use super::figures::{CORES_NEEDED, SERVICE};
 use super::{GeneratorLimit, Load, LoadCase};
-use crate::analysis::warnings::{across_cases, note};
+use crate::analysis::warnings::{across_cases, debug_build, faults, few_pairs, insecure, note};
 use crate::model::metric::{DOWNLOADED, REQUEST_RATE, SERVER_CPU, TOTAL, UPLOADED};
-use crate::model::sample::Cause;
 use crate::model::settings::Connection;
 use crate::model::summary::{CaseSummary, Environment, Warning};
 use crate::model::text::printable;
-use crate::model::units::{format_bytes, format_count, format_number, format_seconds, plural};
-use crate::stats;
+use crate::model::units::{format_bytes, format_count, format_number, format_seconds};
 
 const BRIEF_REPLY_BYTES: f64 = 65_536.0;
 const MAX_FINDINGS: usize = 8;
@@ -91,9 +89,6 @@ pub fn warnings(run: &Load, environment: &Environment) -> Vec<Warning> {
         };
         across_cases(code, &problem, &by_case(&rate), remedy)
     };
-    let insecure =
-        |case: &LoadCase| Some(case.common.insecure.join(", ")).filter(|r| !r.is_empty());
-    let is_debug = |environment: &Environment| environment.build == "debug";
     [
         run.elapsed_s.is_none().then(|| Warning::new("interrupted", "The run was cut short. The figures cover only the windows that ended until then.")),
         across_cases("failed_samples", "Requests failed", &by_case(&|case| faults(&case.common, false)),
@@ -108,31 +103,17 @@ pub fn warnings(run: &Load, environment: &Environment) -> Vec<Warning> {
             "Raise `ulimit -n`, or lower -c."),
         across_cases("saturated", "The target is saturated", &by_case(&|case| saturation(run, case)),
             "Latency counts from each request's scheduled start, so it includes the queue. Lower --rate, or raise -c if the server has room."),
-        across_cases("insecure", "Insecure settings were measured", &by_case(&insecure), "Do not deploy them."),
+        across_cases("insecure", "Insecure settings were measured", &by_case(&|case| insecure(&case.common)), "Do not deploy them."),
         across_cases("large_reply", "An upload's reply is large, so the case is a download too", &by_case(&|case| large_reply(&case.common)),
             "Upload to a URL that answers briefly."),
         across_cases("short_window", "Requests take longer than a window", &by_case(&|case| outlasts_window(run, &case.common)),
             "Means hold, but one window's figures do not. Use a longer --window."),
-        across_cases("few_blocks", "There are too few pairs for an interval", &by_case(&few_pairs), "Use -n 6 or more."),
-        (is_debug(environment) || run.lab_environment.as_ref().is_some_and(is_debug)).then(|| {
-            Warning::new("debug_build", "A debug build took part, so times and CPU are too high. Build with --release.")
-        }),
+        across_cases("few_blocks", "There are too few pairs for an interval", &by_case(&|case| few_pairs(&case.common, REQUEST_RATE)), "Use -n 6 or more."),
+        debug_build(environment, run.lab_environment.as_ref()),
     ]
     .into_iter()
     .flatten()
     .collect()
-}
-
-fn faults(case: &CaseSummary, mismatched: bool) -> Option<String> {
-    let errors = case.errors.iter();
-    let errors = errors.filter(|error| (error.fault.cause == Cause::Mismatch) == mismatched);
-    let count: u64 = errors.clone().map(|error| error.count).sum();
-    let commonest = errors.max_by_key(|error| error.count)?;
-    let total = case.samples.total();
-    Some(format!(
-        "{count} of {total}, most often in {}",
-        commonest.fault
-    ))
 }
 
 fn saturation(run: &Load, case: &LoadCase) -> Option<String> {
@@ -159,9 +140,4 @@ fn outlasts_window(run: &Load, case: &CaseSummary) -> Option<String> {
     let median = case.median(SERVICE).or(case.median(TOTAL))?;
     (run.cases.len() == 1 && case.samples.ok > 0 && median > run.load.window_s)
         .then(|| format_seconds(median))
-}
-
-fn few_pairs(case: &LoadCase) -> Option<String> {
-    let pairs = case.common.cost_of(REQUEST_RATE)?.pairs as usize;
-    (pairs < stats::MIN_VALUES).then(|| plural(pairs, "pair"))
 }

@@ -1,7 +1,6 @@
 //! What `crypto` shows while it runs, and its outputs.
 
 use anyhow::{Context, Result};
-use indicatif::{ProgressBar, ProgressDrawTarget, ProgressFinish, ProgressStyle};
 
 use crate::cli::flags::{FileFlags, OutputFlags};
 use crate::cli::{Status, output};
@@ -13,14 +12,7 @@ use crate::report::crypto as report;
 
 /// A bar that is drawn between turns, on a terminal only, and cleared when dropped.
 pub fn progress(is_quiet: bool) -> impl FnMut(&Entry) {
-    let target = match is_quiet {
-        true => ProgressDrawTarget::hidden(),
-        false => ProgressDrawTarget::stderr_with_hz(5),
-    };
-    let style = ProgressStyle::with_template("{msg} {bar:40} {elapsed}");
-    let bar = ProgressBar::with_draw_target(Some(1), target)
-        .with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()))
-        .with_finish(ProgressFinish::AndClear);
+    let bar = crate::cli::progress::bar("{msg} {bar:40} {elapsed}", Some(1), is_quiet);
     bar.set_message("making keys and checking");
     move |entry| match entry {
         Entry::Schedule { blocks } => {

@@ -4,7 +4,7 @@ mod flags;
 mod shard;
 
 use anyhow::Result;
-use indicatif::{ProgressBar, ProgressStyle};
+use indicatif::ProgressBar;
 
 use super::flags::energy::{EnergyFlags, MeteringFlags};
 use super::flags::{FileFlags, OutputFlags, SamplingFlags, TargetFlags};
@@ -272,17 +272,10 @@ fn refuse_interval(energy: &EnergyFlags) -> Result<(), UsageError> {
     )
 }
 
-/// Shows only on a terminal.
 fn progress(order: &Order, is_quiet: bool) -> ProgressBar {
     let windows = u64::from(order.shape.blocks) * order.header.plan.cases.len() as u64;
-    let bar = if is_quiet {
-        ProgressBar::hidden()
-    } else {
-        ProgressBar::new(windows)
-    };
-    if let Ok(style) = ProgressStyle::with_template("loading {bar:40} {pos}/{len} windows") {
-        bar.set_style(style);
-    }
+    let template = "loading {bar:40} {pos}/{len} windows";
+    let bar = super::progress::bar(template, Some(windows), is_quiet);
     bar.tick();
     bar
 }
