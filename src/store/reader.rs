@@ -14,6 +14,8 @@ use crate::model::entry::{Entry, Header};
 use crate::model::summary::Warning;
 
 const MAX_LINE_BYTES: u64 = 64 << 20;
+/// Parsed, a value of two bytes may take a hundred.
+const MAX_LINE_VALUES: usize = 2_000_000;
 const BUFFER_BYTES: usize = 1 << 16;
 const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
 
@@ -125,6 +127,12 @@ impl Lines {
             ensure!(
                 count < MAX_LINE_BYTES,
                 "line {} is longer than the limit of 64 MiB",
+                self.number
+            );
+            let mut values = memchr::memchr3_iter(b',', b'[', b'{', &self.line);
+            ensure!(
+                self.line.len() <= MAX_LINE_VALUES || values.nth(MAX_LINE_VALUES).is_none(),
+                "line {} has more than the limit of two million values",
                 self.number
             );
             self.read_bytes += count;

@@ -106,6 +106,34 @@ fn endless_lines_and_blocks_are_refused_also_in_gzip() {
 }
 
 #[test]
+fn small_files_that_would_swell_are_refused() {
+    let desk = Desk::new();
+    let list = |item: &str, count| format!("[{}1]", item.repeat(count));
+    for (text, limit) in [
+        (list("1,", 600_000), "1 MiB"),
+        (list("1,", 20_000), "20000"),
+        (list("'1..20000:1',", 10_000), "20000"),
+        ("[".repeat(10_000), "recursion"),
+    ] {
+        desk.write("a.toml", format!("size = {text}"));
+        let outcome = capped(&desk, SMALL_CAP_KIB, "true", "run a.toml --dry-run");
+        assert_ends(&outcome, 2, limit, &text[..20]);
+    }
+    let value = list("0,", 4_000_000);
+    desk.write(
+        "wide",
+        format!(r#"{{"record":{{"kind":"a","value":{value}}}}}"#),
+    );
+    let outcome = capped(
+        &desk,
+        SMALL_CAP_KIB,
+        "cat a.jsonl wide",
+        "report /dev/stdin",
+    );
+    assert_ends(&outcome, 1, "two million values", "report");
+}
+
+#[test]
 fn endless_replies_are_refused() {
     const CHUNKED: &str = "HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n";
     let desk = Desk::new();

@@ -12,9 +12,13 @@ use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
 use super::{Line, name, secrets, word};
+use crate::cli::require;
 use crate::host::files;
-use crate::model::{UsageError, text};
+use crate::model::{UsageError, text, units};
+use crate::plan::MAX_CASES;
 
+/// Parsed, it may take a hundred times as much.
+const MAX_STUDY_BYTES: usize = 1 << 20;
 const STEP_KEYS: [&str; 4] = ["method", "path", "headers", "body"];
 
 type Value<'a> = Spanned<DeValue<'a>>;
@@ -24,7 +28,13 @@ struct Mistake(usize, String);
 
 /// The words for the keys that `line` does not override.
 pub(super) fn read(path: &Path, line: &Line) -> Result<Vec<OsString>> {
-    parse(&files::read_text(path)?, path, line)
+    let text = files::read_text(path)?;
+    let message = format!(
+        "{} is larger than the limit of 1 MiB for a study. Put a long body in a file of its own",
+        path.display()
+    );
+    require(text.len() <= MAX_STUDY_BYTES, &message)?;
+    parse(&text, path, line)
 }
 
 /// `path` names the text in errors, and its folder is where the text's own paths count from.
@@ -137,7 +147,7 @@ impl Study<'_> {
     }
 
     fn words_for(&self, arg: &Arg, value: &Value) -> Result<Vec<OsString>, Mistake> {
-        let wrong = |reason| Mistake(value.span().start, format!("'{}' {reason}", name(arg)));
+        let wrong = |reason: &str| Mistake(value.span().start, format!("'{}' {reason}", name(arg)));
         let may_stand_alone = arg
             .get_num_args()
             .is_some_and(|range| range.min_values() == 0);
@@ -152,6 +162,11 @@ impl Study<'_> {
         };
         if values.len() > 1 && !matches!(arg.get_action(), ArgAction::Append) {
             return Err(wrong("takes one value, not a list"));
+        }
+        if are_too_many(arg, &values) {
+            return Err(wrong(&format!(
+                "has more values than the limit of {MAX_CASES}"
+            )));
         }
         if name(arg) == "urls"
             && values
@@ -214,6 +229,16 @@ impl Study<'_> {
             name(arg)
         ))
     }
+}
+
+/// Counted before the flag's parser spells out every range.
+fn are_too_many(arg: &Arg, values: &[String]) -> bool {
+    let is_delimiter = |letter| Some(letter) == arg.get_value_delimiter();
+    let mut count = 0;
+    (values.iter().flat_map(|value| value.split(is_delimiter))).any(|part| {
+        count += units::parse_sizes(part).map_or(1, |sizes| sizes.len());
+        count > MAX_CASES
+    })
 }
 
 fn plain_key(key: &str) -> String {
