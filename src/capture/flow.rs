@@ -1,26 +1,21 @@
-//! One TCP connection: counts its packets, and hands its bytes in order to the conversation.
+//! One TCP connection: counts its packets, and describes it when it has ended.
 
 use std::net::SocketAddr;
 
 use super::activity::Activity;
 use super::analyser::Finished;
 use super::connection::{Connection, Flaw};
-use super::conversation::Conversation;
+use super::delivery::Delivery;
 use super::keys::Keys;
 use super::moment::{Counts, Moment, Nanos, seconds_between};
 use super::packet::Segment;
 use super::phases::{self, Opening};
-use super::reassembly::{Chunk, Direction, Held};
+use super::reassembly::Direction;
 use crate::model::metric;
 use crate::model::trace::{BySender, Side};
 
-/// How much waits for a missing segment before that is given up.
-const MAX_HELD_BYTES: usize = 4 << 20;
-/// Up to here, where a handshake lies, bytes also wait for those that they answer.
-const ORDERED_BYTES: i64 = 128 << 10;
 /// Packets from several queues may be a little out of order in time, but not by this much.
 const CLOCK_STEP: Nanos = 1_000_000_000;
-const SIDES: [Side; 2] = [Side::Client, Side::Server];
 
 pub struct Flow {
     /// In order of first packet.
@@ -31,14 +26,13 @@ pub struct Flow {
     pub end: Nanos,
     counts: Counts,
     ip_bytes: BySender,
-    directions: [Direction; 2],
     opening: Opening,
     has_fin: [bool; 2],
     is_reset: bool,
     is_snapped: bool,
     has_clock_step: bool,
     activity: Activity,
-    conversation: Conversation,
+    delivery: Delivery,
 }
 
 impl Flow {
@@ -62,14 +56,13 @@ impl Flow {
             end: at,
             counts: Counts::default(),
             ip_bytes: BySender::default(),
-            directions: Default::default(),
             opening: Opening::default(),
             has_fin: [false; 2],
             is_reset: false,
             is_snapped: false,
             has_clock_step: false,
             activity: Activity::default(),
-            conversation: Conversation::new(first.is_syn),
+            delivery: Delivery::new(first.is_syn),
         }
     }
 
@@ -79,10 +72,11 @@ impl Flow {
             return false;
         }
         let has_payload = self
+            .delivery
             .directions
             .iter()
             .any(|direction| direction.unique_bytes > 0);
-        let origin = self.directions[self.sender(segment) as usize].origin();
+        let origin = self.delivery.directions[self.sender(segment) as usize].origin();
         let is_same = origin.map(|origin| origin == segment.sequence.wrapping_add(1));
         match (segment.acknowledged, is_same) {
             // Small devices may start every connection at the same number.
@@ -107,7 +101,7 @@ impl Flow {
         self.opening.note(sender, segment, moment);
 
         let answers = self.note_acknowledgement(sender, segment);
-        let direction = &mut self.directions[sender as usize];
+        let direction = &mut self.delivery.directions[sender as usize];
         let sequence = segment.sequence.wrapping_add(segment.is_syn.into());
         if segment.is_syn || (direction.origin().is_none() && segment.length > 0) {
             direction.start_at(sequence);
@@ -122,13 +116,15 @@ impl Flow {
             }
             // A reset's payload is a note for people, and no part of the stream.
             if end > direction.delivered && segment.length > 0 && !segment.is_reset {
-                self.take_payload(sender, offset, segment, answers, moment, keys);
+                self.is_snapped |= segment.payload.len() < segment.length as usize;
+                self.delivery
+                    .take_payload(sender, offset, segment, answers, moment, keys);
             }
         }
         self.has_fin[sender as usize] |= segment.is_fin;
         self.is_reset |= segment.is_reset;
         if segment.is_fin || segment.is_reset {
-            self.conversation.close(moment);
+            self.delivery.conversation.close(moment);
         }
     }
 
@@ -137,36 +133,16 @@ impl Flow {
     }
 
     pub fn held_bytes(&self) -> usize {
-        self.directions[0].held_bytes + self.directions[1].held_bytes
+        self.delivery.held_bytes()
     }
 
-    /// Delivers what is held, without waiting any longer for what is missing.
     pub fn give_up_waiting(&mut self, keys: &Keys) {
-        let oldest = |flow: &Self| {
-            let age = |side: Side| {
-                Some((
-                    flow.directions[side as usize]
-                        .first_held()?
-                        .1
-                        .moment
-                        .number(),
-                    side,
-                ))
-            };
-            SIDES
-                .into_iter()
-                .filter_map(age)
-                .min_by_key(|(number, _)| *number)
-        };
-        while let Some((_, side)) = oldest(self) {
-            self.release(side, keys);
-            self.release_ready(keys);
-        }
+        self.delivery.give_up_waiting(keys);
     }
 
     pub fn finish(mut self, keys: &Keys) -> Finished {
         self.give_up_waiting(keys);
-        let is_reversed = self.conversation.is_reversed();
+        let is_reversed = self.delivery.conversation.is_reversed();
         let orient = |counts: BySender| {
             if is_reversed {
                 counts.swapped()
@@ -175,12 +151,13 @@ impl Flow {
             }
         };
         let by_sender = |count: fn(&Direction) -> u64| {
-            let [client, server] = self.directions.each_ref().map(count);
+            let [client, server] = self.delivery.directions.each_ref().map(count);
             orient(BySender { client, server })
         };
         let missing_bytes = by_sender(Direction::missing_bytes);
         let (mut transcript, timeline) =
-            self.conversation
+            self.delivery
+                .conversation
                 .finish(self.start, self.opening.connected_at(), self.end);
         let mut trace = std::mem::take(&mut transcript.trace);
         trace.bytes = by_sender(|direction| direction.unique_bytes);
@@ -264,7 +241,7 @@ impl Flow {
     /// How much of the other direction the sender has received.
     fn note_acknowledgement(&mut self, sender: Side, segment: &Segment) -> Option<i64> {
         let number = segment.acknowledged.filter(|_| !segment.is_reset)?;
-        let other = &mut self.directions[sender.other() as usize];
+        let other = &mut self.delivery.directions[sender.other() as usize];
         // The first acknowledgement stands in for a SYN that is late or lost.
         if other.origin().is_none() && self.opening.has_begun() {
             other.start_at(number);
@@ -272,85 +249,5 @@ impl Flow {
         let offset = other.offset(number)?;
         other.acknowledged = other.acknowledged.max(offset);
         Some(offset)
-    }
-
-    fn take_payload(
-        &mut self,
-        sender: Side,
-        offset: i64,
-        segment: &Segment,
-        answers: Option<i64>,
-        moment: Moment,
-        keys: &Keys,
-    ) {
-        let missing = u64::from(segment.length) - segment.payload.len() as u64;
-        self.is_snapped |= missing > 0;
-        if self.is_ready(sender, offset, answers) {
-            self.deliver(
-                sender,
-                offset,
-                Chunk {
-                    bytes: segment.payload,
-                    missing,
-                },
-                moment,
-                keys,
-            );
-        } else {
-            let held = Held {
-                bytes: segment.payload.to_vec(),
-                missing,
-                moment,
-                answers,
-            };
-            self.directions[sender as usize].hold(offset, held);
-        }
-        self.release_ready(keys);
-        if self.held_bytes() > MAX_HELD_BYTES {
-            self.give_up_waiting(keys);
-        }
-    }
-
-    fn is_ready(&self, sender: Side, offset: i64, answers: Option<i64>) -> bool {
-        let other = &self.directions[sender.other() as usize];
-        let answered = answers.unwrap_or(0).min(other.fin_at.unwrap_or(i64::MAX));
-        offset <= self.directions[sender as usize].delivered
-            && (offset > ORDERED_BYTES || answered <= other.delivered)
-    }
-
-    fn release_ready(&mut self, keys: &Keys) {
-        let has_ready = |flow: &Self, side: Side| {
-            let first = flow.directions[side as usize].first_held();
-            first.is_some_and(|(offset, held)| flow.is_ready(side, offset, held.answers))
-        };
-        while let Some(side) = SIDES.into_iter().find(|&side| has_ready(self, side)) {
-            self.release(side, keys);
-        }
-    }
-
-    fn release(&mut self, sender: Side, keys: &Keys) {
-        let direction = &mut self.directions[sender as usize];
-        let Some((offset, held)) = direction.release() else {
-            return;
-        };
-        let reached = direction.delivered;
-        let hole = Chunk {
-            bytes: &[],
-            missing: (offset - reached).max(0) as u64,
-        };
-        self.deliver(sender, reached, hole, held.moment, keys);
-        let chunk = Chunk {
-            bytes: &held.bytes,
-            missing: held.missing,
-        };
-        self.deliver(sender, offset, chunk, held.moment, keys);
-    }
-
-    fn deliver(&mut self, sender: Side, offset: i64, chunk: Chunk, moment: Moment, keys: &Keys) {
-        if let Some((chunk, moment)) =
-            self.directions[sender as usize].deliver(offset, chunk, moment)
-        {
-            self.conversation.feed(sender, chunk, moment, keys);
-        }
     }
 }

@@ -1,7 +1,7 @@
 //! From packets to connections, each with its trace.
 //!
 //! ```text
-//! file -> packet -> analyser -> flow -> reassembly -> conversation -> session -> timeline
+//! file -> packet -> analyser -> flow -> delivery -> conversation -> session -> timeline
 //! ```
 //!
 //! [`Analyser`] takes packets, and [`Streams`] one connection's bytes where no packets are seen.
@@ -12,6 +12,7 @@ mod blind;
 pub mod cases;
 pub mod connection;
 mod conversation;
+mod delivery;
 pub mod file;
 mod flow;
 mod framing;

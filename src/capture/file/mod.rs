@@ -1,20 +1,20 @@
 //! Reads pcap and pcapng, plain or in gzip, one frame at a time.
 
-use std::io::{self, BufRead, BufReader, ErrorKind, Read};
+mod interface;
+mod source;
 
-use flate2::bufread::MultiGzDecoder;
-use pcap_parser::{Block, InterfaceDescriptionBlock, OptionCode, SecretsType};
+use std::io::{self, BufRead, ErrorKind, Read};
 
+use pcap_parser::{Block, SecretsType};
+
+use self::interface::{Interface, NANOS_PER_SECOND};
 use super::moment::Nanos;
-use crate::model::text::excerpt;
 
 /// Far above any frame, and enough for a block of keys.
 const MAX_BLOCK_BYTES: usize = 16 << 20;
 const MAX_INTERFACES: usize = 65_536;
-const BUFFER_BYTES: usize = 1 << 18;
 const SECTION_MAGIC: [u8; 4] = [0x0a, 0x0d, 0x0d, 0x0a];
 const PCAP_HEADER_BYTES: usize = 24;
-const NANOS_PER_SECOND: i128 = 1_000_000_000;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -67,18 +67,9 @@ pub struct Reader<'r> {
     block: Vec<u8>,
 }
 
-struct Interface {
-    link_type: u16,
-    ticks_per_second: i128,
-    offset_s: i64,
-}
-
 impl<'r> Reader<'r> {
     pub fn open(source: impl Read + 'r) -> Result<Self, Error> {
-        let (mut start, mut source) = peek(source)?;
-        if start.starts_with(&[0x1f, 0x8b]) {
-            (start, source) = peek(MultiGzDecoder::new(source))?;
-        }
+        let (start, source) = source::unpack(source)?;
         let mut reader = Self {
             source,
             record_header_bytes: None,
@@ -117,7 +108,7 @@ impl<'r> Reader<'r> {
             0xa1b2_3c4d => (NANOS_PER_SECOND, 16),
             // The patched libpcap of some routers.
             0xa1b2_cd34 => (1_000_000, 24),
-            _ => return Err(name_other_format(start)),
+            _ => return Err(source::name_other_format(start)),
         };
         self.fill_to(PCAP_HEADER_BYTES)?;
         self.record_header_bytes = Some(record_header_bytes);
@@ -230,70 +221,6 @@ impl<'r> Reader<'r> {
         } else {
             u32::from_le_bytes(bytes)
         }
-    }
-}
-
-impl Interface {
-    fn new(block: &InterfaceDescriptionBlock, is_big_endian: bool) -> Self {
-        let option = |code| {
-            let found = block.options.iter().find(|option| option.code == code);
-            found.map(|option| option.value())
-        };
-        let resolution = option(OptionCode::IfTsresol).and_then(|value| value.first().copied());
-        let resolution = resolution.unwrap_or(6);
-        let base: i128 = if resolution & 0x80 == 0 { 10 } else { 2 };
-        let offset = option(OptionCode::IfTsoffset).and_then(|value| value.first_chunk().copied());
-        let read = if is_big_endian {
-            i64::from_be_bytes
-        } else {
-            i64::from_le_bytes
-        };
-        Self {
-            link_type: block.linktype.0 as u16,
-            ticks_per_second: base.saturating_pow(u32::from(resolution & 0x7f)),
-            offset_s: offset.map_or(0, read),
-        }
-    }
-
-    fn time(&self, ticks: u64) -> Nanos {
-        let nanos = i128::from(ticks) * NANOS_PER_SECOND / self.ticks_per_second
-            + i128::from(self.offset_s) * NANOS_PER_SECOND;
-        nanos.clamp(0, Nanos::MAX.into()) as Nanos
-    }
-}
-
-/// The first bytes of `source`, and all of it still to be read.
-fn peek<'r>(mut source: impl Read + 'r) -> Result<(Vec<u8>, Box<dyn BufRead + 'r>), Error> {
-    let mut start = Vec::new();
-    source.by_ref().take(16).read_to_end(&mut start)?;
-    let whole = io::Cursor::new(start.clone()).chain(source);
-    Ok((
-        start,
-        Box::new(BufReader::with_capacity(BUFFER_BYTES, whole)),
-    ))
-}
-
-fn name_other_format(start: &[u8]) -> Error {
-    const UNPACK: &str = "unpack it first";
-    const CONVERT: &str = "convert it with `editcap -F pcapng`";
-    const KNOWN: [(&[u8], &str, &str); 8] = [
-        (b"PK\x03\x04", "a zip archive", UNPACK),
-        (b"\x28\xb5\x2f\xfd", "a zstd file", UNPACK),
-        (b"\xfd7zXZ", "an xz file", UNPACK),
-        (b"BZh", "a bzip2 file", UNPACK),
-        (b"\x04\x22\x4d\x18", "an lz4 file", UNPACK),
-        (b"snoop\0", "a snoop file", CONVERT),
-        (b"GMBU", "a Network Monitor file", CONVERT),
-        (
-            b"\xff\xfe",
-            "UTF-16 text",
-            "PowerShell's > does that to a capture, so save it with -w FILE",
-        ),
-    ];
-    match KNOWN.iter().find(|(magic, ..)| start.starts_with(magic)) {
-        Some((_, name, advice)) => Error::OtherFormat(name, advice),
-        None if start.is_empty() => Error::Empty,
-        None => Error::NoCapture(excerpt(start, 12)),
     }
 }
 
