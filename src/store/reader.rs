@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
+use serde_json::Value;
 
 use super::OPENING;
 use crate::host::interrupt::{self, Input};
@@ -72,6 +73,12 @@ impl Reader {
             Err(_) => serde_json::from_slice(&self.lines.line),
         };
         let error = match parsed {
+            Ok(Entry::Record { value, .. }) if has_absurd_count(&value) => {
+                bail!(
+                    "line {} is damaged: a count is too large",
+                    self.lines.number
+                )
+            }
             Ok(entry) => {
                 self.whole_bytes = self.lines.read_bytes;
                 return Ok(Some(entry));
@@ -140,6 +147,15 @@ impl Lines {
                 return Ok(count > 0);
             }
         }
+    }
+}
+
+/// No run counts past the range in which JSON is exact, and sums of such counts would overflow.
+fn has_absurd_count(value: &Value) -> bool {
+    match value {
+        Value::Array(items) => items.iter().any(has_absurd_count),
+        Value::Object(fields) => fields.values().any(has_absurd_count),
+        _ => value.as_u64() > Some(1 << 53),
     }
 }
 
