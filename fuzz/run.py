@@ -10,6 +10,7 @@ import contextlib
 import gzip
 import json
 import os
+import random
 import shutil
 import socket
 import ssl
@@ -24,6 +25,8 @@ TLSCOST = ROOT / "target/debug/tlscost"
 LIBFUZZER = os.environ.get("LIBFUZZER", "/usr/lib/llvm-14/lib/libFuzzer.a")
 COVERAGE = ["level=4", "inline-8bit-counters", "pc-table", "trace-compares"]
 LIMITS = ["-rss_limit_mb=1024", "-malloc_limit_mb=256", "-timeout=30", "-max_len=32768"]
+EXTREME_SEEDS = 200
+KEPT = {"format", "environment", "lab_environment"}
 CHUNKED = b"Transfer-Encoding: chunked\r\n\r\n3;x=y\r\nabc\r\n0\r\nTrailer: 1\r\n\r\n"
 
 
@@ -40,7 +43,7 @@ def main() -> int:
 
 def build() -> None:
     """Only the project's own code is instrumented, so the debug build's dependencies serve."""
-    flags = ["-Copt-level=2", "-Cdebug-assertions", "-Cpasses=sancov-module"]
+    flags = ["-Copt-level=1", "-Clto=off", "-Cdebug-assertions", "-Cpasses=sancov-module"]
     flags += [f"-Cllvm-args=-sanitizer-coverage-{option}" for option in COVERAGE]
     flags += [f"-Clink-arg={word}" for word in (LIBFUZZER, "-lstdc++", "-lm", "-lc")]
     for command in (["build"], ["rustc", "--example=fuzz", "--features=fuzz", "--", *flags]):
@@ -150,7 +153,29 @@ def results() -> Iterator[bytes]:
             "energy seed.csv",
             f"scan 127.0.0.1:{port}",
         ):
-            yield made(f"{command} -o")
+            whole = made(f"{command} -o")
+            yield whole
+            yield from (with_extremes(whole, random.Random(n)) for n in range(EXTREME_SEEDS))
+
+
+def with_extremes(lines: bytes, chance: random.Random) -> bytes:
+    """Changed bytes rarely leave JSON valid, so this changes values and keeps their types."""
+    share = chance.choice([0.003, 0.01, 0.03])
+
+    def change(value: object) -> object:
+        is_hit = chance.random() < share
+        if isinstance(value, dict):
+            return {key: item if key in KEPT else change(item) for key, item in value.items()}
+        if isinstance(value, list):
+            return value * chance.choice([0, 2]) if is_hit else [change(item) for item in value]
+        if is_hit and isinstance(value, float):
+            return chance.choice([0.0, -1.0, 1e308, -1e308, 5e-324, 1e15])
+        if is_hit and type(value) is int:
+            return chance.choice([0, 1, 2**16 - 1, 2**32 - 1, 2**64 - 1])
+        return value
+
+    entries = (change(json.loads(line)) for line in lines.splitlines())
+    return "".join(json.dumps(entry, separators=(",", ":")) + "\n" for entry in entries).encode()
 
 
 def made(command: str) -> bytes:

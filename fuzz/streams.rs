@@ -6,12 +6,12 @@ use std::sync::LazyLock;
 use std::time::Instant;
 
 use crate::flight::{self, Depth};
-use crate::http::{Expect, ReplyReader, RequestReader, Syntax};
+use crate::http::{Expect, Incoming, ReplyReader, RequestReader, Syntax};
 use crate::lab::{Host, Keyring};
 use crate::wire::hello::{self, ClientHello, Extensions, ServerHello};
 use crate::wire::{messages, records};
 
-/// A request reads the same however it is split.
+/// A request reads the same however it is split, but for a raw upload, which ends with a read.
 pub fn request(input: &[u8]) {
     for syntax in [Syntax::Any, Syntax::Http, Syntax::Raw] {
         let read = |part| {
@@ -19,8 +19,8 @@ pub fn request(input: &[u8]) {
             for mut bytes in input.chunks(part) {
                 reader.feed(&mut bytes).ok()?;
             }
-            let is_done = reader.is_done();
-            is_done.then(|| (reader.request().cloned(), reader.body_bytes))
+            let request = reader.request().filter(|_| reader.is_done())?;
+            (*request != Incoming::RawUpload).then(|| (request.clone(), reader.body_bytes))
         };
         assert_eq!(read(usize::MAX), read(small_part(input)));
     }
