@@ -152,7 +152,7 @@ def growth(name: str, readings: list[Usage]) -> Iterator[Figure]:
     # The count swings with the case under way and with the stalls. A leak would lift its floor.
     counts = [[each.descriptors for each in part] for part in parts]
     value = " to ".join(f"{min(part)}-{max(part)}" for part in counts)
-    is_flat = min(counts[1]) <= min(counts[0])  + MOST_MORE_DESCRIPTORS
+    is_flat = min(counts[1]) <= min(counts[0]) + MOST_MORE_DESCRIPTORS
     yield Figure(f"{name}: descriptors, least-most", value, "least: 2 more", is_flat)
 
 

@@ -11,6 +11,7 @@ import gzip
 import json
 import os
 import random
+import re
 import shutil
 import socket
 import ssl
@@ -25,8 +26,11 @@ TLSCOST = ROOT / "target/debug/tlscost"
 LIBFUZZER = os.environ.get("LIBFUZZER", "/usr/lib/llvm-14/lib/libFuzzer.a")
 COVERAGE = ["level=4", "inline-8bit-counters", "pc-table", "trace-compares"]
 LIMITS = ["-rss_limit_mb=1024", "-malloc_limit_mb=256", "-timeout=30", "-max_len=32768"]
-EXTREME_SEEDS = 200
-KEPT = {"format", "environment", "lab_environment"}
+NUMBER = re.compile(rb"(?<![\w.-])\d+(\.\d+)?(e-?\d+)?")
+EXTREME_COUNTS = [0, 1, 2**16 - 1, 2**32 - 1, 2**53, 2**64 - 1]
+EXTREME_REALS = [0.0, -1.0, 1e308, -1e308, 5e-324, 1e15]
+EXTREME_SEEDS = 1000
+BINARY_TARGETS = {"handshake", "capture"}
 CHUNKED = b"Transfer-Encoding: chunked\r\n\r\n3;x=y\r\nabc\r\n0\r\nTrailer: 1\r\n\r\n"
 
 
@@ -56,7 +60,12 @@ def fuzz(target: str, seconds: int) -> int:
     corpus, log = WORK / target / "corpus", WORK / target / "log"
     corpus.mkdir(parents=True, exist_ok=True)
     if not (corpus / "seed-0").exists():
-        for number, seed in enumerate(list(SEEDS[target]())):
+        seeds, chance = list(SEEDS[target]()), random.Random(1)
+        if target not in BINARY_TARGETS:
+            seeds += [
+                with_extremes(seed, chance) for seed in chance.choices(seeds, k=EXTREME_SEEDS)
+            ]
+        for number, seed in enumerate(seeds):
             (corpus / f"seed-{number}").write_bytes(seed)
     with log.open("w") as output:
         status = subprocess.call(
@@ -153,29 +162,16 @@ def results() -> Iterator[bytes]:
             "energy seed.csv",
             f"scan 127.0.0.1:{port}",
         ):
-            whole = made(f"{command} -o")
-            yield whole
-            yield from (with_extremes(whole, random.Random(n)) for n in range(EXTREME_SEEDS))
+            yield made(f"{command} -o")
 
 
-def with_extremes(lines: bytes, chance: random.Random) -> bytes:
-    """Changed bytes rarely leave JSON valid, so this changes values and keeps their types."""
-    share = chance.choice([0.003, 0.01, 0.03])
-
-    def change(value: object) -> object:
-        is_hit = chance.random() < share
-        if isinstance(value, dict):
-            return {key: item if key in KEPT else change(item) for key, item in value.items()}
-        if isinstance(value, list):
-            return value * chance.choice([0, 2]) if is_hit else [change(item) for item in value]
-        if is_hit and isinstance(value, float):
-            return chance.choice([0.0, -1.0, 1e308, -1e308, 5e-324, 1e15])
-        if is_hit and type(value) is int:
-            return chance.choice([0, 1, 2**16 - 1, 2**32 - 1, 2**64 - 1])
-        return value
-
-    entries = (change(json.loads(line)) for line in lines.splitlines())
-    return "".join(json.dumps(entry, separators=(",", ":")) + "\n" for entry in entries).encode()
+def with_extremes(seed: bytes, chance: random.Random) -> bytes:
+    """Changed bytes rarely leave a text valid, so this changes a few whole numbers."""
+    numbers = list(NUMBER.finditer(seed))
+    for number in sorted(chance.sample(numbers, min(3, len(numbers))), key=lambda n: -n.start()):
+        extreme = chance.choice(EXTREME_COUNTS if number[0].isdigit() else EXTREME_REALS)
+        seed = seed[: number.start()] + str(extreme).encode() + seed[number.end() :]
+    return seed
 
 
 def made(command: str) -> bytes:
