@@ -8,10 +8,11 @@ import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-import capture
 import common
-import store
 from common import Figure, Tlscost
+
+import capture
+import store
 
 MOST_RATIO = 15
 REPEATS = 3

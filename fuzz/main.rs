@@ -1,4 +1,4 @@
-//! The product's own sources behind libFuzzer's entry point. `fuzz/run.py` builds and runs it.
+//! The product's own sources behind libFuzzer's entry point. `fuzz/fuzz.py` builds and runs it.
 
 #![no_main]
 #![allow(dead_code, unused_imports)]
@@ -21,6 +21,7 @@ mod product {
     pub mod model;
     pub mod net;
     pub mod plan;
+    pub mod policy;
     pub mod primitives;
     pub mod report;
     pub mod scan;
