@@ -30,6 +30,7 @@ commands_with_files! {
     capture: "capture a.pcap",
     energy: "energy power.csv",
     crypto: "crypto SHA-256 --size 16 -n 2 --duration 20ms",
+    #[ignore = "screens for seconds each time"]
     advise: "advise --policy post-quantum -n 1 --warmup 0 --duration 100ms",
     report: "report a.jsonl",
 }

@@ -43,7 +43,7 @@ impl Histogram {
             seen = seen.saturating_add(**count);
             seen >= rank
         })?;
-        let middle_s = (lowest + width(lowest) / 2) as f64 / 1e9;
+        let middle_s = lowest.saturating_add(width(lowest) / 2) as f64 / 1e9;
         Some(middle_s.max(self.min_s).min(self.max_s))
     }
 
