@@ -15,7 +15,6 @@ import capture
 import store
 
 MOST_RATIO = 15
-REPEATS = 3
 
 # Makes an input of the given size at the given path, and gives the command that reads it.
 Maker = Callable[[Path, int], list[str | Path]]
@@ -59,20 +58,17 @@ def scaling(tlscost: Tlscost, name: str, size: int, make: Maker) -> Figure:
 
 
 def cpu_s(tlscost: Tlscost, make: Maker, size: int) -> float:
-    """The least of some runs, user and system, with the lab's."""
+    """User and system, with the lab's."""
 
     def spent_s() -> float:
         usage = resource.getrusage(resource.RUSAGE_CHILDREN)
         return usage.ru_utime + usage.ru_stime
 
-    times = []
     with tempfile.TemporaryDirectory() as folder:
         command = make(Path(folder, "input"), size)
-        for _ in range(REPEATS):
-            before = spent_s()
-            common.output(tlscost.path, *command)
-            times.append(spent_s() - before)
-    return min(times)
+        before = spent_s()
+        common.output(tlscost.path, *command)
+        return spent_s() - before
 
 
 def connections(path: Path, count: int, packets: int | None = None) -> list[str | Path]:

@@ -109,7 +109,8 @@ async def drive(
     ]
     flags = f"--connection full,resumed,kept-alive --rate {RATE} --timeout 1s --json -q"
     load = await asyncio.create_subprocess_exec(
-        *[tlscost.path, "load", *urls, "--cacert", lab.ca, f"--duration={2 * DURATION_S}s"],
+        tlscost.path,
+        *["load", *urls, f"--cacert={lab.ca}", f"--duration={2 * DURATION_S}s"],
         *flags.split(),
         stdout=asyncio.subprocess.PIPE,
     )
