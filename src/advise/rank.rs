@@ -102,12 +102,15 @@ fn order(ranking: &mut [Ranked], ledger: &Ledger, brief: &Brief) {
         ranked.tied = are_tied(&unmarked[0], ranked, ledger, brief);
         ranked.unbeaten = !unmarked.iter().any(|other| beats(other, ranked));
     }
-    let tied = ranking.iter().take_while(|ranked| ranked.tied).count();
-    ranking[..tied].sort_by_key(|ranked| {
+    let tied = ranking.iter().enumerate().filter(|(_, ranked)| ranked.tied);
+    let simplest = tied.min_by_key(|(_, ranked)| {
         let version = ranked.settings.tls.as_ref().and_then(|tls| tls.version);
         let place = ranked.case.map(|id| brief.roles[id].place_in_policy);
         (ranked.settings.connection, Reverse(version), place)
     });
+    if let Some((index, _)) = simplest {
+        ranking[..=index].rotate_right(1);
+    }
     if let [only] = &mut ranking
         .iter_mut()
         .filter(|ranked| ranked.tied)

@@ -44,11 +44,17 @@ pub fn shortlist(
         list.enter(settings, None);
     }
     // What would win a tie is always there, so that the screen's noise does not pick the advice.
-    let of_leaders_kind = (screened.iter().map(|(case, _)| *case))
-        .filter(|case| case.settings.connection == leader.connection);
-    let version = |case: &Case| case.settings.tls.as_ref().map(|tls| tls.version);
-    if let Some(first) = of_leaders_kind.min_by_key(|case| (Reverse(version(case)), case.id)) {
-        list.enter(&first.settings, None);
+    let tie_winner = |is_wanted: fn(&Settings) -> bool| {
+        let version = |case: &Case| case.settings.tls.as_ref().map(|tls| tls.version);
+        (screened.iter().map(|(case, _)| *case))
+            .filter(|case| {
+                case.settings.connection == leader.connection && is_wanted(&case.settings)
+            })
+            .min_by_key(|case| (Reverse(version(case)), case.id))
+            .map(|case| case.settings.clone())
+    };
+    if let Some(first) = tie_winner(|_| true) {
+        list.enter(&first, None);
     }
     for (case, _) in others
         .iter()
@@ -57,7 +63,9 @@ pub fn shortlist(
         list.enter(&case.settings, None);
     }
     list.enter_reference(today);
-    if let Some(safe) = post_quantum(job, leader, &order) {
+    let mut safe = Vec::from_iter(post_quantum(job, leader, &order));
+    safe.extend(tie_winner(is_post_quantum).filter(|first| !safe.contains(first)));
+    for safe in safe {
         list.enter(&safe, Some(Purpose::PostQuantum));
     }
     if (1..=MAX_BATCHED_BYTES).contains(&job.size) && job.objective != Objective::Memory {

@@ -15,8 +15,7 @@ const HEIGHT: f64 = 12.0;
 /// The share of the plot's width that a text may take.
 const WIDEST: f64 = 0.4;
 
-/// A text goes right of its point, or left where it would pass `right`. If any would take too
-/// much of the width, as names do on a phone, there are none.
+/// If any text would take too much of the width, as names do on a phone, there are none.
 pub fn draw(labels: &[Label], x: &Scale, y: &Scale, right: f64) -> Markup {
     let placed = (labels.iter())
         .filter(|(point, _)| x.can_show(point.0) && y.can_show(point.1))
@@ -29,12 +28,9 @@ pub fn draw(labels: &[Label], x: &Scale, y: &Scale, right: f64) -> Markup {
         groups.clear();
     }
     html! {
-        @for Group { from, to, y, text } in groups {
-            @if to + GAP + text_width(&text) <= right {
-                text x=(px(to + GAP)) y=(px(y + 4.0)) { (text) }
-            } @else {
-                text x=(px(from - GAP)) y=(px(y + 4.0)) text-anchor="end" { (text) }
-            }
+        @for group in &groups {
+            @let (x, y, anchor) = group.place(&groups, right);
+            text x=(px(x)) y=(px(y)) text-anchor=(anchor) { (group.text) }
         }
     }
 }
@@ -44,6 +40,25 @@ struct Group {
     to: f64,
     y: f64,
     text: String,
+}
+
+impl Group {
+    /// Right of the points; or left, where it would pass `right`; or below, where others are there.
+    fn place(&self, all: &[Self], right: f64) -> (f64, f64, &'static str) {
+        let reach = |group: &Self| GAP + text_width(&group.text);
+        let is_in_the_way = |other: &Self| {
+            (other.y - self.y).abs() < HEIGHT
+                && other.to < self.from
+                && other.to + reach(other) > self.from - reach(self)
+        };
+        if self.to + reach(self) <= right {
+            (self.to + GAP, self.y + 4.0, "start")
+        } else if all.iter().any(is_in_the_way) {
+            (self.to, self.y + 4.0 + HEIGHT, "end")
+        } else {
+            (self.from - GAP, self.y + 4.0, "end")
+        }
+    }
 }
 
 /// Points too close for a text each share one, which names them from left to right.
@@ -79,5 +94,15 @@ mod tests {
             .zip(["1", "2", "3", "4"].map(String::from));
         let texts = gather(placed.collect()).into_iter().map(|group| group.text);
         assert_eq!(Vec::from_iter(texts), ["2, 1", "3", "4"]);
+    }
+
+    #[test]
+    fn a_text_at_the_edge_keeps_clear_of_its_neighbour() {
+        let groups = gather(vec![
+            ((240.0, 50.0), "1".into()),
+            ((290.0, 50.0), "2, 3, 4".into()),
+        ]);
+        assert_eq!(groups[1].place(&groups, 300.0), (290.0, 66.0, "end"));
+        assert_eq!(groups[1].place(&groups[1..], 300.0), (284.0, 54.0, "end"));
     }
 }

@@ -197,7 +197,8 @@ impl Plot {
             text.soft x=(px((left + right) / 2.0)) y=(BOTTOM + 34.0) text-anchor="middle" {
                 (self.x.title)
             }
-            @for line in &self.lines { g class=(class(&line.label)) { (self.line(line, &x, y)) } }
+            // The first lies on top.
+            @for line in self.lines.iter().rev() { g class=(class(&line.label)) { (self.line(line, &x, y)) } }
             (labels::draw(labels, &x, y, right))
         };
         Drawing {
