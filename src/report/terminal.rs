@@ -14,7 +14,11 @@ const MAX_CASES_SHOWN: usize = 120;
 pub fn render(summary: &Summary, verbose: bool) -> String {
     let run = &summary.body;
     let baselines: BTreeSet<usize> = run.cases.iter().filter_map(|case| case.baseline).collect();
-    let is_lone = |case: &CaseSummary| case.baseline.is_none() && !baselines.contains(&case.id);
+    let is_lone = |case: &CaseSummary| {
+        // Plaintext that `--baseline` passed over is no answer of its own.
+        let is_passed_over = case.settings.tls.is_none() && !baselines.is_empty();
+        case.baseline.is_none() && !baselines.contains(&case.id) && !is_passed_over
+    };
     let shown = if verbose {
         run.cases.iter().collect()
     } else {

@@ -129,3 +129,11 @@ fn plaintext_that_redirects_or_differs_in_size_is_no_baseline() {
         assert_mentions(summary.warning("no_baseline").unwrap(), &[reason]);
     }
 }
+
+#[test]
+fn plaintext_that_is_not_the_baseline_is_a_row_of_the_table() {
+    let flags = "--group X25519,P-256 --baseline group=X25519";
+    let args = Vec::from_iter(["run", "-n", "1"].into_iter().chain(flags.split(' ')));
+    let text = crate::support::run(&args).stdout;
+    assert!(text.contains("absolute") && !text.contains("share"), "{text}");
+}
