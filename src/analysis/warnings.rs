@@ -53,7 +53,7 @@ pub fn find(
         across_cases("drift", "Times drifted during the run", &by_totals(drift),
             "Pairing cancels only part of that. Close other programs, or use a longer --warmup."),
         across_cases("outliers", "A few slow samples pull the means up", &by_totals(outliers),
-            "Medians hold, but shares and tails may mislead. Use a quieter machine or link, or a larger -n."),
+            "Medians hold, but shares and tails may mislead. Unless packet loss is the cause, use a quieter machine, or a larger -n."),
         across_cases("few_blocks", "There are too few pairs for an interval", &by_case(&|case| few_pairs(case, metric::TOTAL)), "Use -n 6 or more."),
         debug_build(environment, run.lab_environment.as_ref()),
     ]

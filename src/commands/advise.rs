@@ -134,10 +134,7 @@ pub fn confirm(
     notes: Vec<Warning>,
     sink: Sink,
 ) -> Result<()> {
-    sink(&Entry::Record {
-        kind: BRIEF.to_owned(),
-        value: serde_json::to_value(brief)?,
-    })?;
+    sink(&Entry::record(BRIEF, brief)?)?;
     notes
         .into_iter()
         .try_for_each(|note| sink(&Entry::Warning(note)))?;

@@ -7,6 +7,7 @@ use serde::de::DeserializeOwned;
 
 use crate::host::files;
 use crate::model::UsageError;
+use crate::model::text::toml_mistake;
 
 /// Names, each with its TOML.
 pub type Catalogue = [(&'static str, &'static str)];
@@ -27,11 +28,7 @@ pub fn load<T: DeserializeOwned>(kind: &str, known: &Catalogue, name: &str) -> R
     }
     let text = files::read_text(path)?;
     let model = toml::from_str(&text)
-        .map_err(|error: toml::de::Error| {
-            let before = error.span().and_then(|span| text.get(..span.start));
-            let line = before.unwrap_or("").matches('\n').count() + 1;
-            UsageError(format!("line {line}: {}", error.message()))
-        })
+        .map_err(|error| UsageError(toml_mistake(&text, &error)))
         .with_context(|| format!("{name} is not a {kind} model"))?;
     let stem = path.file_stem().unwrap_or_default();
     Ok((model, stem.to_string_lossy().into_owned()))

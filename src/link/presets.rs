@@ -6,6 +6,7 @@ use serde::Deserialize;
 
 use crate::model::settings::link::{self, Bandwidth};
 use crate::model::text;
+use crate::model::text::toml_mistake;
 
 const BUILT_IN: &str = include_str!("presets.toml");
 
@@ -38,11 +39,8 @@ impl Presets {
     pub fn with(own: &str) -> Result<Self, String> {
         let mut by_name = BTreeMap::new();
         for text in [BUILT_IN, own] {
-            let written: BTreeMap<String, Written> = toml::from_str(text).map_err(|error| {
-                let before = error.span().and_then(|span| text.get(..span.start));
-                let line = before.unwrap_or_default().matches('\n').count() + 1;
-                format!("line {line}: {}", error.message())
-            })?;
+            let written: BTreeMap<String, Written> =
+                toml::from_str(text).map_err(|error| toml_mistake(text, &error))?;
             for (name, values) in written {
                 let preset = values
                     .read(&name)

@@ -13,6 +13,20 @@ pub fn printable(text: &str) -> String {
     shown
 }
 
+/// A mistake in a file, with the line that holds the byte at `offset`.
+pub fn at_line(text: &str, offset: usize, reason: &str) -> String {
+    let lines_before = text.bytes().take(offset).filter(|byte| *byte == b'\n');
+    format!("line {}: {reason}", lines_before.count() + 1)
+}
+
+pub fn toml_mistake(text: &str, error: &toml::de::Error) -> String {
+    at_line(
+        text,
+        error.span().map_or(0, |span| span.start),
+        error.message(),
+    )
+}
+
 pub fn is_obeyed(c: char) -> bool {
     let reorders = matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
     c.is_control() || reorders

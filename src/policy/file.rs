@@ -15,12 +15,8 @@ const RULES: [&str; 4] = ["versions", "ciphers", "groups", "key_types"];
 /// Every rule must be there: one left out by mistake must not allow everything.
 pub fn parse(name: &str, text: &str) -> Result<Policy, String> {
     let text = text.replace('\u{a0}', " ");
-    let at = |offset: usize, reason: &str| {
-        let lines_before = text.bytes().take(offset).filter(|byte| *byte == b'\n');
-        format!("line {}: {reason}", lines_before.count() + 1)
-    };
-    let table = DeTable::parse(&text)
-        .map_err(|error| at(error.span().map_or(0, |span| span.start), error.message()))?;
+    let at = |offset: usize, reason: &str| text::at_line(&text, offset, reason);
+    let table = DeTable::parse(&text).map_err(|error| text::toml_mistake(&text, &error))?;
     let mut policy = Policy {
         name: name.to_owned(),
         source: None,

@@ -135,5 +135,8 @@ fn plaintext_that_is_not_the_baseline_is_a_row_of_the_table() {
     let flags = "--group X25519,P-256 --baseline group=X25519";
     let args = Vec::from_iter(["run", "-n", "1"].into_iter().chain(flags.split(' ')));
     let text = crate::support::run(&args).stdout;
-    assert!(text.contains("absolute") && !text.contains("share"), "{text}");
+    assert!(
+        text.contains("absolute") && !text.contains("share"),
+        "{text}"
+    );
 }

@@ -85,7 +85,11 @@ pub fn find(
         .flatten();
     let found = match by_sync {
         Some(sure) if sure.sure => Some(sure),
-        _ if marker.is_some() => matched(Method::Marker, activity()),
+        // Firmware may also hold its pin high for the whole connection.
+        _ if marker.is_some() => [Pattern::of_handshakes(connections), Some(activity())]
+            .into_iter()
+            .filter_map(|pattern| matched(Method::Marker, pattern?))
+            .reduce(|a, b| if b.explained > a.explained { b } else { a }),
         doubtful => matched(Method::Activity, activity())
             .filter(|found| found.sure || doubtful.is_none())
             .or(doubtful),

@@ -181,6 +181,14 @@ impl Pattern {
         }
     }
 
+    /// A pin's pulses. None without a handshake.
+    pub fn of_handshakes(all: &[Edges]) -> Option<Self> {
+        let spans = all.iter().map(|edges| (edges[2], edges[3]));
+        let pulses = spans.filter(|(from_s, to_s)| to_s > from_s);
+        let pulses = Vec::from_iter(pulses.take(2 * CONNECTIONS_PER_END));
+        (!pulses.is_empty()).then(|| Self::of_sync(&pulses))
+    }
+
     /// There must be a burst.
     pub fn of_sync(bursts: &[(f64, f64)]) -> Self {
         let feature_s = bursts

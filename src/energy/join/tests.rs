@@ -135,3 +135,44 @@ fn a_log_of_something_else_is_refused() {
         assert!(error.to_string().contains("--offset"), "{error}");
     }
 }
+
+/// Two connections in a log of steady power, whose pin is high during each handshake.
+fn aligned_without_bursts(clock_s: f64, marker: Option<&str>) -> Alignment {
+    let timelines = connections(2, &mut fastrand::Rng::with_seed(3));
+    let mut rng = fastrand::Rng::with_seed(4);
+    let mut text = String::from("time (s),power (W),D0\n");
+    for row in 0..6000 {
+        let at_s = f64::from(row) / 1000.0;
+        let mut edges = timelines.iter().map(|t| t.edges(START_UNIX_S, 1.234));
+        let is_high = edges.any(|edges| (edges[2]..edges[3]).contains(&at_s));
+        let watts = IDLE_W + 0.01 * rng.f64();
+        writeln!(text, "{:.3},{watts},{}", clock_s + at_s, u8::from(is_high)).unwrap();
+    }
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(file.path(), text).unwrap();
+    let power = PowerLog {
+        path: file.path().into(),
+        options: log::Options {
+            marker: marker.map(str::to_owned),
+            ..log::Options::default()
+        },
+        offset_s: None,
+        idle: None,
+    };
+    join(&power, &timelines, &[]).unwrap().alignment
+}
+
+#[test]
+fn a_pin_or_the_dates_place_connections_that_the_power_does_not_show() {
+    for (clock_s, marker, method) in [
+        (0.0, Some("D0"), align::Method::Marker),
+        (START_UNIX_S - 1.234, None, align::Method::Timestamps),
+    ] {
+        let found = aligned_without_bursts(clock_s, marker);
+        assert_eq!((found.method, found.sure), (method, marker.is_some()));
+        assert!(
+            (found.first_connection_s - 1.234).abs() < 0.002,
+            "{found:?}"
+        );
+    }
+}

@@ -44,13 +44,24 @@ pub fn html(summaries: &[Summary<Load>], repeat: &str) -> String {
             bars(run, ENERGY, "Measured energy for each request"),
             bars(run, MODELLED_ENERGY, "Modelled energy for each request"),
         ];
-        let over_time = PLOTTED.iter().flat_map(|plotted| over_time(run, *plotted));
+        // Many cases would make the page too long to take in.
+        let fold = |title: &str, block| match run.cases.len() > MAX_LINES {
+            true => html::folded(title, block),
+            false => block,
+        };
+        let over_time = PLOTTED.iter().map(|plotted| {
+            let plots = over_time(run, *plotted);
+            fold(plotted.1, maud::html! { @for plot in plots { (plot) } })
+        });
+        let mut tables = tables::all(run).into_iter();
+        let rates = tables.next().map(table);
+        let figures = (rates.into_iter()).chain(tables.map(|each| fold(each.title, table(each))));
         let by_size = PLOTTED.iter().flat_map(|plotted| by_size(run, *plotted));
         page = page
             .findings(&run.findings)
             .warnings(&summary.warnings)
             .section(&title("Overview"), overview)
-            .section(&title("Figures"), tables::all(run).into_iter().map(table))
+            .section(&title("Figures"), figures)
             .section(&title("Against payload size"), by_size)
             .section(&title("Over time"), over_time)
             .environment(&summary.environment, Some(repeat).filter(|_| index == 0));
