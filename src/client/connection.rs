@@ -122,13 +122,19 @@ impl Connection {
             let waited = self.stream.await_answer().await;
             waited.map_err(|error| fault::of_io(reading_phase(&reader), &error))?;
         }
-        let mut waited_for_reply = !is_early;
+        let (mut waited_for_reply, mut last_read) = (!is_early, None);
         while !reader.is_done() {
             let phase = reading_phase(&reader);
             self.stream.socket().expect(reader.bytes_left());
             let fed = self
                 .stream
-                .read(|bytes| reader.feed_again(bytes, Instant::now(), &mut self.last_head))
+                .read(|bytes| {
+                    reader.feed_again(
+                        bytes,
+                        *last_read.insert(Instant::now()),
+                        &mut self.last_head,
+                    )
+                })
                 .await;
             let fed = fed.map_err(|error| fault::of_stream(phase, error))?;
             fed.map_err(|error| fault::of_reply(reading_phase(&reader), &error))?;
@@ -136,7 +142,7 @@ impl Connection {
             waited_for_reply =
                 waited_for_reply || (phase == WAIT && self.tls().is_some_and(Session::has_ticket));
         }
-        let end = Instant::now();
+        let end = last_read.unwrap_or_else(Instant::now);
         self.mark(WAIT, reader.reply.began.unwrap_or(end));
         self.mark(RECEIVE, end);
         self.trace.round_trips += u32::from(waited_for_reply);
@@ -185,6 +191,11 @@ impl Connection {
     pub fn take_trace(&mut self) -> Trace {
         self.settle_trace();
         std::mem::take(&mut self.trace)
+    }
+
+    /// For a connection whose handshake is known, and whose later records are of no interest.
+    pub fn stop_recording(&self) {
+        self.tls().inspect(|session| session.stop_recording());
     }
 
     /// As of the last [`Self::settle_trace`].

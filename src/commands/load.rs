@@ -8,8 +8,10 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 
 use super::energy::{self, Request, WindowAccounts};
-use crate::analysis::load::{Analysis, Counters, Load, Record, Saved, Shape, summarise_files};
-use crate::client::load::{self, Watched};
+use crate::analysis::load::{
+    Analysis, Counters, Load, Record, Saved, Shape, parse, summarise_files,
+};
+use crate::client::load::{self, Sink, Watched};
 use crate::client::{LabChoice, Options, Setup};
 use crate::energy::meter;
 use crate::model::UsageError;
@@ -87,8 +89,8 @@ pub fn timetable(
     Ok((window_s, blocks as u32))
 }
 
-/// `watch` sees each entry as it comes.
-pub fn measure(mut order: Order, mut watch: impl FnMut(&Entry)) -> Result<Outcome> {
+/// `on_window` is called as each counted window ends.
+pub fn measure(mut order: Order, on_window: impl FnMut()) -> Result<Outcome> {
     let start = Instant::now();
     let source = order.watched.as_ref().map(Watched::open).transpose()?;
     let plan = order.header.plan.clone();
@@ -105,49 +107,78 @@ pub fn measure(mut order: Order, mut watch: impl FnMut(&Entry)) -> Result<Outcom
     if let Some(meter) = &metering.meter {
         order.notes.extend(fit_window(&mut order.shape, meter));
     }
-    let mut accounts = WindowAccounts::new(&order.header, &order.energy)?;
-
     let create = |path| Writer::create(path, order.overwrites, &order.header);
-    let mut writer = order.result_file.map(create).transpose()?;
-    let mut analysis = Analysis::new(order.header);
-    let mut emit = |entry: Entry| {
-        watch(&entry);
-        let saved = writer.as_mut().map(|writer| writer.append(&entry));
-        if let Some(entry) = accounts.add(entry)? {
-            analysis.add(entry)?;
-        }
-        saved.unwrap_or(Ok(()))
+    let mut journal = Journal {
+        accounts: WindowAccounts::new(&order.header, &order.energy)?,
+        writer: order.result_file.map(create).transpose()?,
+        analysis: Analysis::new(order.header),
+        on_window,
     };
     let run = || {
-        emit(Record::Shape(order.shape.clone()).into_entry()?)?;
-        for note in order.notes {
-            emit(Entry::Warning(note))?;
-        }
+        journal.record(Record::Shape(order.shape.clone()))?;
+        (order.notes.into_iter()).try_for_each(|note| journal.warn(note))?;
+        let (shape, options) = (&order.shape, &order.options);
         load::generate(
             &plan,
-            &order.shape,
+            shape,
             &mut setup,
-            &order.options,
+            options,
             source,
             &metering,
-            &mut emit,
+            &mut journal,
         )?;
-        for warning in setup.warnings() {
-            emit(Entry::Warning(warning))?;
-        }
+        (setup.warnings().into_iter()).try_for_each(|warning| journal.warn(warning))?;
         let elapsed_s = start.elapsed().as_secs_f64();
-        emit(Entry::End { elapsed_s })
+        journal.enter(Entry::End { elapsed_s })
     };
     let stopped_by = run().err();
-    for entry in accounts.flush()? {
-        analysis.add(entry)?;
-    }
-    let mut summary = analysis.finish();
-    accounts.conclude(&mut summary);
+    let summary = journal.finish();
     Ok(Outcome {
         summary,
         stopped_by,
     })
+}
+
+/// Hands what the generator finds to the analysis and to the result file.
+struct Journal<F> {
+    accounts: WindowAccounts,
+    writer: Option<Writer>,
+    analysis: Analysis,
+    on_window: F,
+}
+
+impl<F> Journal<F> {
+    fn enter(&mut self, entry: Entry) -> Result<()> {
+        let saved = self.writer.as_mut().map(|writer| writer.append(&entry));
+        self.analysis.add(entry)?;
+        saved.unwrap_or(Ok(()))
+    }
+
+    fn finish(mut self) -> Summary<Load> {
+        for record in self.accounts.flush() {
+            self.analysis.add_record(record);
+        }
+        let mut summary = self.analysis.finish();
+        self.accounts.conclude(&mut summary);
+        summary
+    }
+}
+
+impl<F: FnMut()> Sink for Journal<F> {
+    fn record(&mut self, record: Record) -> Result<()> {
+        if matches!(&record, Record::Window(window) if window.elapsed_s > 0.0) {
+            (self.on_window)();
+        }
+        let saved = (self.writer.as_mut()).map(|writer| writer.append(&record.to_entry()?));
+        if let Some(record) = self.accounts.add(record) {
+            self.analysis.add_record(record);
+        }
+        saved.unwrap_or(Ok(()))
+    }
+
+    fn warn(&mut self, warning: Warning) -> Result<()> {
+        self.enter(Entry::Warning(warning))
+    }
 }
 
 /// One summary for all the shards, or else one for each file.
@@ -171,12 +202,16 @@ fn with_joules(
     accounts: Rc<RefCell<WindowAccounts>>,
 ) -> impl Iterator<Item = Result<Entry>> {
     let at_end = accounts.clone();
-    let waited = std::iter::once_with(move || match at_end.borrow_mut().flush() {
-        Ok(entries) => entries.into_iter().map(Ok).collect(),
-        Err(error) => vec![Err(error)],
-    });
-    let add = move |entry: Result<Entry>| accounts.borrow_mut().add(entry?);
-    (reader.map(add).filter_map(Result::transpose)).chain(waited.flatten())
+    let waited = std::iter::once_with(move || at_end.borrow_mut().flush());
+    let add = move |entry| match entry? {
+        Entry::Record { kind, value } => {
+            let record = accounts.borrow_mut().add(parse(&kind, value)?);
+            Ok(record.map(|record| record.to_entry()).transpose()?)
+        }
+        entry => Ok(Some(entry)),
+    };
+    (reader.map(add).filter_map(Result::transpose))
+        .chain(waited.flatten().map(|record| Ok(record.to_entry()?)))
 }
 
 /// Lengthens a window that the meter could not resolve.

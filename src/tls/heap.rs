@@ -61,10 +61,15 @@ pub(super) fn install() {
     unsafe { ffi::CRYPTO_set_mem_functions(allocate, reallocate, free) };
 }
 
+#[inline(always)]
 fn note(freed: *mut c_void, allocated: *mut c_void, size: usize) {
-    if COUNTERS.load(Ordering::Relaxed) == 0 {
-        return;
+    if COUNTERS.load(Ordering::Relaxed) > 0 {
+        count(freed, allocated, size);
     }
+}
+
+#[cold]
+fn count(freed: *mut c_void, allocated: *mut c_void, size: usize) {
     // The library also frees while a thread ends, when the ledger is gone.
     let _ = LEDGER.try_with(|ledger| {
         if let Some(Ledger { sizes, usage }) = ledger.borrow_mut().as_mut() {

@@ -190,6 +190,12 @@ impl<T: Read + Write> Session<T> {
             .collect()
     }
 
+    /// Saves the library some calls for each record.
+    pub fn stop_recording(&self) {
+        // SAFETY: the connection is live, and may have no callback.
+        unsafe { ffi::SSL_set_msg_callback(self.stream.ssl().as_ptr(), None) };
+    }
+
     /// Moves the messages and handshake bytes recorded so far into `trace`.
     pub fn move_recording(&self, trace: &mut Trace) {
         if let Some(recorder) = &self.recorder {

@@ -19,7 +19,7 @@ use crate::model::settings::{Connection, Settings, TlsSettings};
 use crate::model::summary::{CaseSummary, Source, Summary, Warning};
 use crate::model::{FORMAT, metric};
 pub use histogram::Histogram;
-pub use record::{Counters, Opened, Record, Shape, Shard, Window, is_refusal};
+pub use record::{ConnectionMemory, Counters, Opened, Record, Shape, Shard, Window, is_refusal};
 pub use shards::{MAX_SHARDS, Saved, summarise_files};
 pub use summary::{CapacityLost, GeneratorLimit, Load, LoadCase, Point, Shards};
 use tally::Tally;
@@ -103,7 +103,7 @@ impl Analysis {
         }
     }
 
-    fn add_record(&mut self, record: Record) {
+    pub fn add_record(&mut self, record: Record) {
         match record {
             Record::Shape(shape) => self.shape = shape,
             Record::Window(window) => {
@@ -115,7 +115,7 @@ impl Analysis {
                     tally.add(&window, &self.shape);
                 }
             }
-            Record::ConnectionMemory { case, bytes } => {
+            Record::ConnectionMemory(ConnectionMemory { case, bytes }) => {
                 if let Some(tally) = self.tallies.get_mut(case) {
                     tally.connection_memory_bytes = Some(bytes);
                 }
@@ -230,7 +230,7 @@ impl Analysis {
     }
 }
 
-fn parse(kind: &str, value: serde_json::Value) -> Result<Record> {
+pub fn parse(kind: &str, value: serde_json::Value) -> Result<Record> {
     Record::parse(kind, value).with_context(|| format!("a {kind} record is damaged"))
 }
 

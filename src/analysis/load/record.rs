@@ -13,35 +13,38 @@ use crate::model::sample::{Cause, Detail, Fault};
 /// Further kinds of fault are counted under their cause alone.
 const MAX_FAULT_KINDS: usize = 16;
 
-#[derive(Serialize, Deserialize)]
-#[serde(tag = "kind", content = "value", rename_all = "snake_case")]
 pub enum Record {
     /// Comes first.
     Shape(Shape),
     Window(Box<Window>),
-    /// What the server's memory grew by for each idle connection.
-    ConnectionMemory {
-        case: usize,
-        bytes: f64,
-    },
-    #[serde(skip)]
+    ConnectionMemory(ConnectionMemory),
     Unknown,
 }
 
+/// What the server's memory grew by for each idle connection.
+#[derive(Serialize, Deserialize)]
+pub struct ConnectionMemory {
+    pub case: usize,
+    pub bytes: f64,
+}
+
 impl Record {
-    pub fn into_entry(self) -> serde_json::Result<Entry> {
-        let mut stored = serde_json::to_value(self)?;
-        Ok(Entry::Record {
-            kind: stored["kind"].as_str().unwrap_or_default().to_owned(),
-            value: stored["value"].take(),
-        })
+    pub fn to_entry(&self) -> serde_json::Result<Entry> {
+        match self {
+            Self::Shape(shape) => Entry::record("shape", shape),
+            Self::Window(window) => Entry::record("window", window),
+            Self::ConnectionMemory(memory) => Entry::record("connection_memory", memory),
+            Self::Unknown => Entry::record("unknown", &()),
+        }
     }
 
     pub fn parse(kind: &str, value: serde_json::Value) -> serde_json::Result<Self> {
-        if !matches!(kind, "shape" | "window" | "connection_memory") {
-            return Ok(Self::Unknown);
+        match kind {
+            "shape" => serde_json::from_value(value).map(Self::Shape),
+            "window" => serde_json::from_value(value).map(Self::Window),
+            "connection_memory" => serde_json::from_value(value).map(Self::ConnectionMemory),
+            _ => Ok(Self::Unknown),
         }
-        serde_json::from_value(serde_json::json!({"kind": kind, "value": value}))
     }
 }
 

@@ -17,7 +17,6 @@ use crate::commands::load::{self, Order};
 use crate::commands::run;
 use crate::host::{clock, interrupt, machine};
 use crate::model::UsageError;
-use crate::model::entry::Entry;
 use crate::model::plan::Plan;
 use crate::model::settings::Connection;
 use crate::model::summary::{Summary, Warning};
@@ -87,11 +86,7 @@ pub(super) fn execute(mut args: Args) -> Result<Status> {
     interrupt::catch()?;
     let repeat = order.header.repeat.clone();
     let progress = progress(&order, args.output.quiet);
-    let outcome = load::measure(order, |entry| {
-        if matches!(entry, Entry::Record { value, .. } if value["elapsed_s"].as_f64() > Some(0.0)) {
-            progress.inc(1);
-        }
-    });
+    let outcome = load::measure(order, || progress.inc(1));
     progress.finish_and_clear();
     let outcome = outcome?;
     let status = present(&[outcome.summary], &repeat, &args.output, &args.files)?;

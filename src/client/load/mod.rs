@@ -16,11 +16,10 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 
 use super::{Options, Setup};
-use crate::analysis::load::{Record, Shape, Window};
+use crate::analysis::load::{ConnectionMemory, Record, Shape, Window};
 use crate::energy::meter::Metering;
 use crate::host::counters::Reading;
 use crate::host::{clock, interrupt};
-use crate::model::entry::Entry;
 use crate::model::plan::Plan;
 use crate::model::summary::Warning;
 use crate::model::units::{format_seconds, plural};
@@ -39,7 +38,11 @@ const OVERRUN: f64 = 1.5;
 const SETTLING: Duration = Duration::from_millis(20);
 const GLANCE: Duration = Duration::from_millis(100);
 
-pub type Emit<'a> = &'a mut dyn FnMut(Entry) -> Result<()>;
+/// Takes what the generator finds.
+pub trait Sink {
+    fn record(&mut self, record: Record) -> Result<()>;
+    fn warn(&mut self, warning: Warning) -> Result<()>;
+}
 
 /// The time from one window's start to the next one's, where shards keep in step.
 pub fn slot_s(window_s: f64) -> f64 {
@@ -53,7 +56,7 @@ pub fn generate(
     options: &Options,
     source: Option<Source<'static>>,
     metering: &Metering,
-    emit: Emit,
+    sink: &mut dyn Sink,
 ) -> Result<()> {
     let found = targets::find(plan, setup, options)?;
     let source = source.or(setup.lab.as_mut().map(Source::Lab));
@@ -64,7 +67,7 @@ pub fn generate(
         metering,
         tasks: Vec::new(),
         is_described: vec![false; found.len()],
-        emit,
+        sink,
     };
     for (case, (task, uncounted)) in found.into_iter().enumerate() {
         let faults = task.as_ref().err().map(|fault| (fault.clone(), 1));
@@ -93,7 +96,7 @@ struct Generator<'a> {
     /// By case. None for one that cannot run.
     tasks: Vec<Option<Arc<Task>>>,
     is_described: Vec<bool>,
-    emit: &'a mut dyn FnMut(Entry) -> Result<()>,
+    sink: &'a mut dyn Sink,
 }
 
 impl Generator<'_> {
@@ -124,7 +127,7 @@ impl Generator<'_> {
             let elapsed_s = start.elapsed().as_secs_f64();
             if !keeps_step && block > shape.warmup && limit_s.is_some_and(|limit| elapsed_s > limit)
             {
-                return (self.emit)(Entry::Warning(overrun(block - shape.warmup, elapsed_s)));
+                return self.sink.warn(overrun(block - shape.warmup, elapsed_s));
             }
             crate::stats::shuffle(&mut rng, &mut order);
             for &case in &order {
@@ -168,7 +171,7 @@ impl Generator<'_> {
                 place.insert(growth.map(|(a, b)| (b - a) as f64 / held as f64));
             }
             if let Some(bytes) = by_route[&task.route] {
-                self.save(Record::ConnectionMemory { case, bytes })?;
+                self.save(Record::ConnectionMemory(ConnectionMemory { case, bytes }))?;
             }
         }
         Ok(())
@@ -199,14 +202,14 @@ impl Generator<'_> {
             "Shard {rank} was late, and left out windows whose time had passed. Use a later \
              --start-at, or a --window that is longer than a request."
         );
-        (self.emit)(Entry::Warning(Warning::new("missed_windows", message)))
+        self.sink.warn(Warning::new("missed_windows", message))
     }
 
     fn save(&mut self, record: Record) -> Result<()> {
         if let Some(warning) = self.watch.trouble.take() {
-            (self.emit)(Entry::Warning(warning))?;
+            self.sink.warn(warning)?;
         }
-        (self.emit)(record.into_entry()?)
+        self.sink.record(record)
     }
 }
 

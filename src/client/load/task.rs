@@ -132,7 +132,9 @@ impl Task {
         }
         let served = replied.and_then(|reply| {
             self.judge(held, &reply)?;
-            held.has_served = true;
+            if !std::mem::replace(&mut held.has_served, true) {
+                held.connection.stop_recording();
+            }
             let detail = describes.then(|| self.describe(&held.connection, &reply));
             Ok(Served::of(&held.connection, &reply, detail))
         });

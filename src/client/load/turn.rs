@@ -14,7 +14,6 @@ use crate::analysis::load::{Record, Window};
 use crate::energy::meter::Batch;
 use crate::host::clock;
 use crate::host::counters::{Reading, Usage};
-use crate::model::entry::Entry;
 use crate::model::metric;
 use crate::model::summary::Warning;
 
@@ -146,7 +145,7 @@ impl Generator<'_> {
             Ok(joules) => Ok([(metric::ENERGY.to_owned(), joules)].into()),
             Err(reason) => {
                 let message = format!("Some windows have no energy: {reason}");
-                (self.emit)(Entry::Warning(Warning::new("meter_failed", message)))?;
+                self.sink.warn(Warning::new("meter_failed", message))?;
                 Ok(BTreeMap::new())
             }
         }

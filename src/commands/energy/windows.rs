@@ -8,7 +8,7 @@ use super::terms::Terms;
 use crate::analysis::load::{Load, Record, Shape, Window};
 use crate::energy::join::{self, Joined, Timeline};
 use crate::energy::transaction::{CPU, PROMOTION, TRANSMISSION};
-use crate::model::entry::{Entry, Header};
+use crate::model::entry::Header;
 use crate::model::metric::{ENERGY, MODELLED_ENERGY, MODELLED_TAIL};
 use crate::model::sample::Burst;
 use crate::model::summary::{Summary, Warning};
@@ -39,38 +39,31 @@ impl WindowAccounts {
         })
     }
 
-    /// None for an entry that waits for [`Self::flush`].
-    pub fn add(&mut self, entry: Entry) -> Result<Option<Entry>> {
-        let terms = &self.terms;
-        let has_model = terms.models.board.is_some() || terms.radios.iter().any(Option::is_some);
-        let (Entry::Record { kind, value }, true) = (&entry, has_model || terms.power.is_some())
-        else {
-            return Ok(Some(entry));
-        };
-        match Record::parse(kind, value.clone())? {
-            Record::Shape(shape) => self.shape = shape,
-            Record::Window(mut window) if window.elapsed_s > 0.0 => {
-                self.model(&mut window);
-                if self.terms.power.is_none() {
-                    return Ok(Some(Record::Window(window).into_entry()?));
+    /// None for a window that waits for [`Self::flush`].
+    pub fn add(&mut self, mut record: Record) -> Option<Record> {
+        match &mut record {
+            Record::Shape(shape) => self.shape.clone_from(shape),
+            Record::Window(window) if window.elapsed_s > 0.0 => {
+                self.model(window);
+                if self.terms.power.is_some() {
+                    self.waiting.push(std::mem::take(window));
+                    return None;
                 }
-                self.waiting.push(*window);
-                return Ok(None);
             }
             _ => {}
         }
-        Ok(Some(entry))
+        Some(record)
     }
 
     /// Joins the log, if there is one, and gives the windows that waited for it.
-    pub fn flush(&mut self) -> Result<Vec<Entry>> {
+    pub fn flush(&mut self) -> Vec<Record> {
         let Some(power) = &self.terms.power else {
-            return Ok(Vec::new());
+            return Vec::new();
         };
         let timelines = Vec::from_iter(self.waiting.iter().map(timeline));
         let joined = (self.joined).insert(join::join(power, &timelines, &self.terms.saved.sync));
         let mut spent = joined.iter().flat_map(|joined| &joined.connections);
-        let mut entries = Vec::new();
+        let mut records = Vec::new();
         for mut window in self.waiting.drain(..) {
             // A figure from the device's own meter must not stand among those from the log.
             window.joules.remove(ENERGY);
@@ -81,9 +74,9 @@ impl WindowAccounts {
                 Some((_, joules)) => drop(window.joules.insert(ENERGY.to_owned(), joules)),
                 None => self.unresolved += 1,
             }
-            entries.push(Record::Window(Box::new(window)).into_entry()?);
+            records.push(Record::Window(Box::new(window)));
         }
-        Ok(entries)
+        records
     }
 
     pub fn conclude(&self, summary: &mut Summary<Load>) {
