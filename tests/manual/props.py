@@ -5,10 +5,14 @@ import os
 import re
 import shutil
 import subprocess
+import threading
+import time
 from pathlib import Path
 
 HOSTS = ["localhost", "host", "lab.local", "example.com", "www.example.com", "mail.example.com"]
 TOKEN = "00112233445566778899aabbccddeeff"
+# On the private mount, which ends with the page.
+SYSFS = Path("/var/lib/simulated-sys")
 OUTPUT_FLAGS = {
     "-o",
     "--html",
@@ -54,18 +58,31 @@ def set_stage(stage, binary):
     do(f"/usr/sbin/nginx -e error.log -p {stage} -c nginx.conf >/dev/null 2>&1")
     do("mkdir -p bin home/.local/share/bash-completion/completions home/.config/fish/completions")
     (stage / "bin/tlscost").symlink_to(Path(__file__).with_name("shorten.py").resolve())
+    threading.Thread(target=count_joules, args=[SYSFS], daemon=True).start()
     inherited = {name: os.environ[name] for name in ["LANG", "TMPDIR"] if name in os.environ}
     return inherited | {
         "PATH": f"{stage}/bin:/usr/local/bin:/usr/bin:/bin:{os.environ['PATH']}",
         "HOME": f"{stage}/home",
         "TLSCOST": str(binary),
         "SSL_CERT_FILE": f"{stage}/ca.pem",
+        "TLSCOST_SYSFS": str(SYSFS),
         "TOKEN": TOKEN,
         "TLSCOST_TOKEN": TOKEN,
         "OMPI_ALLOW_RUN_AS_ROOT": "1",
         "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
         "OMPI_MCA_rmaps_base_oversubscribe": "1",
     }
+
+
+def count_joules(sysfs):
+    """A powercap counter at a steady 1 W."""
+    zone = sysfs / "class/powercap/intel-rapl:0"
+    zone.mkdir(parents=True)
+    (zone / "name").write_text("package-0")
+    while True:
+        (zone / "next").write_text(str(time.monotonic_ns() // 1000))
+        (zone / "next").rename(zone / "energy_uj")
+        time.sleep(0.005)
 
 
 def provide(command, folder, environment):

@@ -152,7 +152,7 @@ Examples:
   tlscost advise --size 10KiB --direction up --every 60s --link lte \\
       --battery 2000mAh@3.7V --policy intermediate --minimise energy
   tlscost advise --every 1d --policy post-quantum --minimise bytes
-  tlscost advise --meter --lab HOST:PORT --token TOKEN --minimise energy
+  tlscost advise --meter --minimise energy --battery 410mAh@3.8V
   tlscost advise https://example.com/ --minimise time";
 
 impl Args {
