@@ -3,8 +3,7 @@
 use std::collections::BTreeSet;
 use std::str::FromStr;
 
-use super::load::figures;
-
+use super::load::{Load, figures};
 use super::warnings::{across_cases, note};
 use crate::model::metric;
 use crate::model::summary::{CaseSummary, MetricSummary, Summary, Verdict, Warning};
@@ -115,9 +114,9 @@ impl Rule {
         }
     }
 
-    /// Why the rule is wrong for a run that has only the usual metrics, as with no link or model.
-    pub fn misspelling(&self) -> Option<String> {
-        misspelling(&self.metric, &[]).filter(|_| !self.metric.starts_with("modelled_"))
+    /// Why the rule is wrong for a run that has only the usual metrics and `more`.
+    pub fn misspelling(&self, more: &[&str]) -> Option<String> {
+        misspelling(&self.metric, more).filter(|_| !self.metric.starts_with("modelled_"))
     }
 
     /// The warning for this rule, from the number of cases judged and notes on those that passed it.
@@ -158,23 +157,45 @@ impl Rule {
 /// Adds the verdicts to the summary, and a warning for each rule that is not kept.
 pub fn apply(rules: &[Rule], summary: &mut Summary) {
     let run = &mut summary.body;
+    let cases = Vec::from_iter(&run.cases);
+    run.budgets = judge(
+        rules,
+        &cases,
+        !run.results.is_empty(),
+        &mut summary.warnings,
+    );
+}
+
+pub fn apply_to_load(rules: &[Rule], summary: &mut Summary<Load>) {
+    let run = &mut summary.body;
+    let cases = Vec::from_iter(run.cases.iter().map(|case| &case.common));
+    run.budgets = judge(rules, &cases, false, &mut summary.warnings);
+}
+
+fn judge(
+    rules: &[Rule],
+    cases: &[&CaseSummary],
+    names_runs: bool,
+    warnings: &mut Vec<Warning>,
+) -> Vec<Verdict> {
+    let names = cases.iter().flat_map(|case| case.metrics.keys());
+    let names: Vec<&str> = names.map(String::as_str).collect();
+    let mut verdicts = Vec::new();
     for rule in rules {
-        let (before, mut notes) = (run.budgets.len(), Vec::new());
-        for (case, verdict) in (run.cases.iter()).filter_map(|case| Some((case, rule.judge(case)?)))
-        {
-            let label = case.label.as_ref().filter(|_| !run.results.is_empty());
+        let (before, mut notes) = (verdicts.len(), Vec::new());
+        for (case, verdict) in (cases.iter()).filter_map(|case| Some((case, rule.judge(case)?))) {
+            let label = case.label.as_ref().filter(|_| names_runs);
             let place = label
                 .map(|label| format!(" on {label}"))
                 .unwrap_or_default();
             notes.extend(
                 (verdict.exceeded).then(|| note(case, &(rule.format(verdict.value) + &place))),
             );
-            run.budgets.push(verdict);
+            verdicts.push(verdict);
         }
-        let names = run.cases.iter().flat_map(|case| case.metrics.keys());
-        let names: Vec<&str> = names.map(String::as_str).collect();
-        (summary.warnings).extend(rule.warning(run.budgets.len() - before, &notes, &names));
+        warnings.extend(rule.warning(verdicts.len() - before, &notes, &names));
     }
+    verdicts
 }
 
 pub fn is_more_better(name: &str) -> bool {

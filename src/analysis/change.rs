@@ -1,5 +1,6 @@
 //! What changed between two runs. They share no blocks, so each brings its own uncertainty.
 
+pub mod algorithms;
 mod environment;
 mod limits;
 mod summary;
@@ -15,7 +16,9 @@ use super::several;
 use super::warnings::{across_cases, note};
 use crate::model::FORMAT;
 use crate::model::metric::{self, Estimator, Metrics};
-use crate::model::summary::{CaseSummary, Comparison, Cost, MetricSummary, Source, Summary};
+use crate::model::summary::{
+    CaseSummary, Comparison, Cost, MetricSummary, Source, Summary, Warning,
+};
 use crate::stats;
 
 /// By metric: how far the 95% interval reaches below and above the estimate.
@@ -66,14 +69,7 @@ pub fn of_load(run: Summary<Load>, repeat: String) -> (Summary, Vec<Margins>) {
 }
 
 pub fn compare(old: &Side, new: &Side, limits: &[Rule]) -> Summary<Changes> {
-    let mut body = Changes {
-        old: several::origin(old.summary),
-        new: several::origin(new.summary),
-        cases: Vec::new(),
-        only_old: Vec::new(),
-        only_new: Vec::new(),
-        limits: Vec::new(),
-    };
+    let mut body = no_changes(old.summary, new.summary);
     let groups = several::match_cases(&[old.summary, new.summary]);
     let new_ids: BTreeMap<usize, usize> = groups
         .iter()
@@ -98,23 +94,36 @@ pub fn compare(old: &Side, new: &Side, limits: &[Rule]) -> Summary<Changes> {
         }
         body.cases.push(case);
     }
-    let mut warnings = Vec::from_iter(environment::warning(&body.old, &body.new));
     let advice = "They are compared because all else is the same.";
-    warnings.extend(across_cases("url_differs", "URLs differ", &moved, advice));
-    warnings.extend(
-        [old.summary, new.summary]
-            .into_iter()
-            .flat_map(several::labelled_warnings),
-    );
-    warnings.extend(
-        limits
-            .iter()
-            .filter_map(|rule| limits::apply(rule, &mut body)),
-    );
+    let moved = across_cases("url_differs", "URLs differ", &moved, advice);
+    conclude(body, [old.summary, new.summary], moved, limits)
+}
+
+fn no_changes(old: &Summary, new: &Summary) -> Changes {
+    Changes {
+        old: several::origin(old),
+        new: several::origin(new),
+        cases: Vec::new(),
+        only_old: Vec::new(),
+        only_new: Vec::new(),
+        limits: Vec::new(),
+    }
+}
+
+fn conclude(
+    mut body: Changes,
+    runs: [&Summary; 2],
+    note: Option<Warning>,
+    limits: &[Rule],
+) -> Summary<Changes> {
+    let mut warnings = Vec::from_iter(environment::warning(&body.old, &body.new));
+    warnings.extend(note);
+    warnings.extend(runs.into_iter().flat_map(several::labelled_warnings));
+    warnings.extend((limits.iter()).filter_map(|rule| limits::apply(rule, &mut body)));
     Summary {
         format: FORMAT,
         command: "diff".to_owned(),
-        environment: new.summary.environment.clone(),
+        environment: runs[1].environment.clone(),
         warnings,
         body,
     }

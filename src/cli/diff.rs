@@ -17,7 +17,8 @@ use crate::report::{self, markdown};
 
 /// Show what changed between two saved results
 ///
-/// Cases are matched by their settings. Each change comes with its 95% interval.
+/// It takes results of run, exec, page, load or crypto. Cases are matched by their settings.
+/// Each change comes with its 95% interval.
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {

@@ -100,19 +100,27 @@ pub fn main() -> ExitCode {
     }
     let outcome = (interrupt::install().map_err(Into::into))
         .and_then(|()| study::arguments())
-        .and_then(|arguments| execute(parse(arguments)));
+        .and_then(|arguments| parse(arguments).map_or_else(|text| show(&text), execute));
     let status = outcome.unwrap_or_else(|error| explain(&error));
     ExitCode::from(status as u8)
 }
 
-fn parse(arguments: Vec<OsString>) -> Command {
+fn parse(arguments: Vec<OsString>) -> Result<Command, clap::Error> {
     let mut cli = Cli::command();
     // The list of commands needs their descriptions, which come with their flags.
     if (arguments.get(1)).is_none_or(|name| cli.find_subcommand(name).is_none()) {
         cli.build();
     }
-    let mut matches = cli.get_matches_from(arguments);
-    Command::from_arg_matches_mut(&mut matches).unwrap_or_else(|error| error.exit())
+    Command::from_arg_matches_mut(&mut cli.try_get_matches_from(arguments)?)
+}
+
+/// Prints help, the version or a complaint about the flags.
+fn show(text: &clap::Error) -> Result<Status> {
+    let printed = text.print();
+    if text.use_stderr() {
+        return Ok(Status::Usage);
+    }
+    output::unless_unread(printed).map(|()| Status::Done)
 }
 
 fn execute(command: Command) -> Result<Status> {

@@ -8,13 +8,14 @@ use serde::Serialize;
 use crate::model::summary::Warning;
 use crate::model::text;
 
-/// Writes `text` whole. A reader that has gone, as `head` does, is no error.
 pub fn print(text: &str) -> Result<()> {
     let mut stdout = io::stdout().lock();
-    match stdout
-        .write_all(text.as_bytes())
-        .and_then(|()| stdout.flush())
-    {
+    unless_unread((stdout.write_all(text.as_bytes())).and_then(|()| stdout.flush()))
+}
+
+/// A reader that has gone, as `head` does, is no error.
+pub fn unless_unread(written: io::Result<()>) -> Result<()> {
+    match written {
         Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
         result => result.context("cannot write the output"),
     }

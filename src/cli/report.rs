@@ -70,9 +70,14 @@ pub(super) fn execute(
             format!("{first} is from {command} and {path} from {other}: report them apart");
         require(*other == command, &message)?;
     }
+    if command == "load" {
+        return load::replay(readers, &flags);
+    }
     require(
-        flags.budget.is_empty() && flags.markdown.is_none(),
-        &format!("--budget and --markdown are for results of run and exec, not of {command}"),
+        flags.gate.budget.is_empty() && flags.gate.markdown.is_none(),
+        &format!(
+            "--budget and --markdown are for results of run, load, exec and page, not of {command}"
+        ),
     )?;
     if command == "capture" {
         return capture::replay(
@@ -81,9 +86,6 @@ pub(super) fn execute(
             &flags.files,
             flags.energy.request().cloned().unwrap_or_default(),
         );
-    }
-    if command == "load" {
-        return load::replay(readers, &flags.output, &flags.files, &flags.energy);
     }
     let replay = match command.as_str() {
         "energy" => energy::replay,

@@ -1,15 +1,16 @@
 //! `tlscost run`.
 
 mod conduct;
+mod dry_run;
 mod present;
 
 use anyhow::{Result, bail};
 
 pub(super) use self::conduct::{ResultFlags, conduct};
+pub(super) use self::dry_run::list_cases;
 pub(super) use self::present::{ReportFlags, conclude, present, print_or_save};
 use super::Status;
 use super::flags::{SamplingFlags, TargetFlags};
-use crate::analysis::budget::Rule;
 use crate::commands::run;
 use crate::model::UsageError;
 
@@ -58,10 +59,10 @@ pub(super) fn execute(args: Args) -> Result<Status> {
         args.target.payload.server_delay.unwrap_or_default(),
     )?;
     notes.extend(skipped);
-    let rules = args.results.report.budget.iter();
+    let rules = args.results.report.gate.budget.iter();
     if let Some(reason) = rules
         .filter(|_| choices.links.is_empty())
-        .find_map(Rule::misspelling)
+        .find_map(|rule| rule.misspelling(&[]))
     {
         bail!(UsageError(format!("--budget: {reason}")));
     }

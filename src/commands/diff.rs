@@ -4,8 +4,8 @@ use std::path::Path;
 
 use anyhow::{Context, Result, bail};
 
-use super::report;
 use super::run::plan_difference;
+use super::{crypto, report};
 use crate::analysis::budget::Rule;
 use crate::analysis::change::{self, Changes, Margins, Side};
 use crate::analysis::{Analysis, load};
@@ -21,43 +21,54 @@ pub struct Outcome {
 
 pub fn compare(old: &Path, new: &Path, limits: &[Rule]) -> Result<Outcome> {
     let mut readers = [Reader::open(old)?, Reader::open(new)?];
-    let is_load = |reader: &Reader| reader.header.plan.command == "load";
-    if !readers.iter().all(report::holds_samples) && !readers.iter().all(is_load) {
+    let are_from = |command| (readers.iter()).all(|reader| reader.header.plan.command == command);
+    let compare: fn(_, _, _) -> _ = if readers.iter().all(report::holds_samples) {
+        |old, new, limits| compare_cases(analyse_samples(old)?, analyse_samples(new)?, limits)
+    } else if are_from("load") {
+        |old, new, limits| compare_cases(analyse_windows(old)?, analyse_windows(new)?, limits)
+    } else if are_from("crypto") {
+        compare_algorithms
+    } else {
         let [old, new] = readers.each_ref().map(|reader| &reader.header.plan.command);
         bail!(UsageError(format!(
             "diff cannot compare results of {old} with results of {new}. It takes those of run, exec \
-             or page, or two of load. `tlscost report` shows the others"
+             or page, two of load, or two of crypto. `tlscost report` shows the others"
         )));
-    }
-    let analyse = if is_load(&readers[0]) {
-        analyse_windows
-    } else {
-        analyse_samples
     };
     report::prepare(&mut readers)?;
     let [old, new] = readers;
     let other_flags = plan_difference::of_flags(&old.header, &new.header);
-    let (old, new) = (analyse(old)?, analyse(new)?);
-    let [before, after] = [&old, &new].map(|(summary, margins)| Side { summary, margins });
-    let mut summary = change::compare(&before, &after, limits);
+    let mut outcome: Outcome = compare(old, new, limits)?;
     if let Some(difference) = other_flags {
         let message = format!("The runs were not asked for alike: {difference}.");
-        summary
-            .warnings
-            .insert(0, Warning::new("flags_differ", message));
+        (outcome.summary.warnings).insert(0, Warning::new("flags_differ", message));
     }
-    let is_compared = summary
-        .body
-        .cases
-        .iter()
-        .any(|case| !case.metrics.is_empty());
+    let cases = &outcome.summary.body.cases;
+    outcome.is_measured &= cases.iter().any(|case| !case.metrics.is_empty());
+    Ok(outcome)
+}
+
+type Analysed = (Summary, Vec<Margins>);
+
+fn compare_cases(old: Analysed, new: Analysed, limits: &[Rule]) -> Result<Outcome> {
+    let [before, after] = [&old, &new].map(|(summary, margins)| Side { summary, margins });
     Ok(Outcome {
-        is_measured: is_compared && new.0.body.is_measured(),
-        summary,
+        summary: change::compare(&before, &after, limits),
+        is_measured: new.0.body.is_measured(),
     })
 }
 
-fn analyse_samples(reader: Reader) -> Result<(Summary, Vec<Margins>)> {
+fn compare_algorithms(old: Reader, new: Reader, limits: &[Rule]) -> Result<Outcome> {
+    let (old, new) = (crypto::read(old)?.summary(), crypto::read(new)?.summary());
+    let summary = change::algorithms::compare(&old, &new, limits);
+    let is_measured = (summary.body.cases.iter()).all(|case| case.new_samples.ok > 0);
+    Ok(Outcome {
+        summary,
+        is_measured,
+    })
+}
+
+fn analyse_samples(reader: Reader) -> Result<Analysed> {
     let mut analysis = Analysis::new(reader.header.clone());
     for entry in reader {
         analysis.add(&entry?);
@@ -66,7 +77,7 @@ fn analyse_samples(reader: Reader) -> Result<(Summary, Vec<Margins>)> {
     Ok((analysis.finish(), margins))
 }
 
-fn analyse_windows(reader: Reader) -> Result<(Summary, Vec<Margins>)> {
+fn analyse_windows(reader: Reader) -> Result<Analysed> {
     let repeat = reader.header.repeat.clone();
     let saved = load::Saved::new(reader.header.clone(), reader)?;
     let run = load::summarise_files(vec![saved])?.pop();

@@ -1,5 +1,7 @@
 //! `tlscost load`: fix the timetable, set up, generate, summarise.
 
+mod journal;
+
 use std::cell::RefCell;
 use std::path::Path;
 use std::rc::Rc;
@@ -7,13 +9,13 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
+use self::journal::Journal;
 use super::energy::{self, Request, WindowAccounts};
-use crate::analysis::load::{
-    Analysis, Counters, Load, Record, Saved, Shape, parse, summarise_files,
-};
-use crate::client::load::{self, Sink, Watched};
+use super::run::{Estimate, Reopened};
+use crate::analysis::load::{Counters, Load, Record, Saved, Shape, parse, summarise_files};
+use crate::client::load::{self, Course, Sink, Source, Watched};
 use crate::client::{LabChoice, Options, Setup};
-use crate::energy::meter;
+use crate::energy::meter::{self, Metering};
 use crate::model::UsageError;
 use crate::model::entry::{Entry, Header};
 use crate::model::plan::Sampling;
@@ -42,6 +44,8 @@ pub struct Order<'a> {
     pub rest: Option<Duration>,
     pub result_file: Option<&'a Path>,
     pub overwrites: bool,
+    /// The result file holds the first part of this run.
+    pub is_begun: bool,
 }
 
 pub struct Outcome {
@@ -89,95 +93,100 @@ pub fn timetable(
     Ok((window_s, blocks as u32))
 }
 
+/// The time in windows. Priming and each window's last requests come on top.
+pub fn estimate(Order { header, shape, .. }: &Order) -> Estimate {
+    let cases = header.plan.cases.clone();
+    let slot_s = match shape.shard {
+        Some(_) if cases.len() > 1 => load::slot_s(shape.window_s),
+        _ => shape.window_s,
+    };
+    let estimated_s = f64::from(shape.warmup + shape.blocks) * cases.len() as f64 * slot_s;
+    Estimate::of(cases, shape.warmup, shape.blocks, estimated_s)
+}
+
 /// `on_window` is called as each counted window ends.
 pub fn measure(mut order: Order, on_window: impl FnMut()) -> Result<Outcome> {
     let start = Instant::now();
-    let source = order.watched.as_ref().map(Watched::open).transpose()?;
-    let plan = order.header.plan.clone();
-    let mut setup = Setup::new(&plan, &order.options)?;
-    order.header.setup_s = start.elapsed().as_secs_f64();
-    order.header.lab_environment = setup.lab_environment.take();
-    let lab = setup.lab.as_ref().map(|_| match order.options.lab {
-        LabChoice::Local => Counters::OwnLab,
-        LabChoice::Remote { .. } => Counters::RemoteLab,
-    });
-    order.shape.counters = order.watched.as_ref().map(Watched::kind).or(lab);
-    let metering =
-        energy::begin_metering(&mut order.header, &order.energy, order.meter, order.rest)?;
-    if let Some(meter) = &metering.meter {
-        order.notes.extend(fit_window(&mut order.shape, meter));
-    }
-    let create = |path| Writer::create(path, order.overwrites, &order.header);
-    let mut journal = Journal {
-        accounts: WindowAccounts::new(&order.header, &order.energy)?,
-        writer: order.result_file.map(create).transpose()?,
-        analysis: Analysis::new(order.header),
-        on_window,
+    let begun = order.result_file.filter(|_| order.is_begun);
+    let reopened = begun.map(|path| Reopened::new(path, &mut order.header));
+    let (mut journal, mut equipment, first) = match reopened.transpose()? {
+        Some(reopened) => {
+            let notes = reopened.notes_of_break(&order.header)?;
+            let journal = Journal::reopen(reopened, &order.energy, on_window)?;
+            if journal.has_ended {
+                return Ok(journal.finish(None));
+            }
+            let equipment = Equipment::new(&mut order)?;
+            (journal, equipment, notes)
+        }
+        None => {
+            let equipment = Equipment::new(&mut order)?;
+            let create = |path| Writer::create(path, order.overwrites, &order.header);
+            let writer = order.result_file.map(create).transpose()?;
+            let journal = Journal::new(&order.header, writer, &order.energy, on_window)?;
+            (journal, equipment, Vec::new())
+        }
     };
     let run = || {
-        journal.record(Record::Shape(order.shape.clone()))?;
-        (order.notes.into_iter()).try_for_each(|note| journal.warn(note))?;
-        let (shape, options) = (&order.shape, &order.options);
+        match &journal.shape {
+            // A meter may have lengthened the windows, and all must be alike.
+            Some(before) => {
+                order.shape.window_s = order.shape.window_s.max(before.window_s.min(MAX_RUN_S))
+            }
+            None => journal.record(Record::Shape(order.shape.clone()))?,
+        }
+        let notes = order.notes.into_iter().map(Entry::Warning);
+        (first.into_iter().chain(notes)).try_for_each(|entry| journal.enter(entry))?;
+        let course = Course {
+            plan: &order.header.plan,
+            shape: &order.shape,
+            next_slot: journal.next_slot,
+        };
         load::generate(
-            &plan,
-            shape,
-            &mut setup,
-            options,
-            source,
-            &metering,
+            &course,
+            &mut equipment.setup,
+            &order.options,
+            equipment.source,
+            &equipment.metering,
             &mut journal,
         )?;
-        (setup.warnings().into_iter()).try_for_each(|warning| journal.warn(warning))?;
-        let elapsed_s = start.elapsed().as_secs_f64();
+        (equipment.setup.warnings().into_iter()).try_for_each(|warning| journal.warn(warning))?;
+        let elapsed_s = journal.earlier_s + start.elapsed().as_secs_f64();
         journal.enter(Entry::End { elapsed_s })
     };
     let stopped_by = run().err();
-    let summary = journal.finish();
-    Ok(Outcome {
-        summary,
-        stopped_by,
-    })
+    Ok(journal.finish(stopped_by))
 }
 
-/// Hands what the generator finds to the analysis and to the result file.
-struct Journal<F> {
-    accounts: WindowAccounts,
-    writer: Option<Writer>,
-    analysis: Analysis,
-    on_window: F,
+struct Equipment {
+    source: Option<Source<'static>>,
+    setup: Setup,
+    metering: Metering,
 }
 
-impl<F> Journal<F> {
-    fn enter(&mut self, entry: Entry) -> Result<()> {
-        let saved = self.writer.as_mut().map(|writer| writer.append(&entry));
-        self.analysis.add(entry)?;
-        saved.unwrap_or(Ok(()))
-    }
-
-    fn finish(mut self) -> Summary<Load> {
-        for record in self.accounts.flush() {
-            self.analysis.add_record(record);
+impl Equipment {
+    /// Notes in the order what the set-up finds.
+    fn new(order: &mut Order) -> Result<Self> {
+        let start = Instant::now();
+        let source = order.watched.as_ref().map(Watched::open).transpose()?;
+        let mut setup = Setup::new(&order.header.plan, &order.options)?;
+        order.header.setup_s = start.elapsed().as_secs_f64();
+        order.header.lab_environment = setup.lab_environment.take();
+        let lab = setup.lab.as_ref().map(|_| match order.options.lab {
+            LabChoice::Local => Counters::OwnLab,
+            LabChoice::Remote { .. } => Counters::RemoteLab,
+        });
+        order.shape.counters = order.watched.as_ref().map(Watched::kind).or(lab);
+        let metering =
+            energy::begin_metering(&mut order.header, &order.energy, order.meter, order.rest)?;
+        if let Some(meter) = &metering.meter {
+            order.notes.extend(fit_window(&mut order.shape, meter));
         }
-        let mut summary = self.analysis.finish();
-        self.accounts.conclude(&mut summary);
-        summary
-    }
-}
-
-impl<F: FnMut()> Sink for Journal<F> {
-    fn record(&mut self, record: Record) -> Result<()> {
-        if matches!(&record, Record::Window(window) if window.elapsed_s > 0.0) {
-            (self.on_window)();
-        }
-        let saved = (self.writer.as_mut()).map(|writer| writer.append(&record.to_entry()?));
-        if let Some(record) = self.accounts.add(record) {
-            self.analysis.add_record(record);
-        }
-        saved.unwrap_or(Ok(()))
-    }
-
-    fn warn(&mut self, warning: Warning) -> Result<()> {
-        self.enter(Entry::Warning(warning))
+        Ok(Self {
+            source,
+            setup,
+            metering,
+        })
     }
 }
 

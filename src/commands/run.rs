@@ -3,6 +3,7 @@
 mod estimate;
 mod journal;
 pub(super) mod plan_difference;
+mod reopened;
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -11,6 +12,7 @@ use anyhow::Result;
 
 pub use self::estimate::Estimate;
 pub use self::journal::{Journal, Outcome};
+pub(super) use self::reopened::Reopened;
 use crate::client::{Options, Probe};
 use crate::link;
 use crate::model::entry::Header;

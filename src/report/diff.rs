@@ -9,10 +9,12 @@ use crate::analysis::change::{CaseChange, Change, Changes};
 use crate::model::metric;
 use crate::model::summary::Source;
 use crate::model::units::{format_amount, format_number, plural, signed};
+use crate::primitives::summary::OPERATION;
 
 pub(super) const COLUMNS: [&str; 6] = ["old", "new", "change", "%", "95% interval", "verdict"];
-const MAIN_METRICS: [&str; 7] = [
+const MAIN_METRICS: [&str; 8] = [
     metric::TOTAL,
+    OPERATION,
     metric::HANDSHAKE,
     metric::BOTH_WAYS,
     metric::CLIENT_CPU,
@@ -117,10 +119,11 @@ fn row(key: &str, name: &str, change: &Change, is_over: bool) -> Row {
 
 pub(super) fn remarks(changes: &Changes) -> Vec<String> {
     let count = |wanted| {
-        let totals = changes
-            .cases
-            .iter()
-            .filter_map(|case| case.metrics.get(metric::TOTAL));
+        let totals = changes.cases.iter().filter_map(|case| {
+            case.metrics
+                .get(metric::TOTAL)
+                .or(case.metrics.get(OPERATION))
+        });
         totals
             .filter(|change| verdict(metric::TOTAL, change) == wanted)
             .count()

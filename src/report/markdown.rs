@@ -78,7 +78,11 @@ pub fn render_changes(summary: &Summary<Changes>, verbose: bool) -> String {
 }
 
 /// The first `text_columns` are aligned left, and the figures after them right.
-fn table(heading: &[&str], text_columns: usize, rows: impl Iterator<Item = Vec<String>>) -> String {
+pub(super) fn table(
+    heading: &[&str],
+    text_columns: usize,
+    rows: impl Iterator<Item = Vec<String>>,
+) -> String {
     let rule = (0..heading.len()).map(|column| {
         if column < text_columns {
             "---|"
@@ -100,7 +104,7 @@ fn table(heading: &[&str], text_columns: usize, rows: impl Iterator<Item = Vec<S
     text
 }
 
-fn warnings(warnings: &[Warning]) -> String {
+pub(super) fn warnings(warnings: &[Warning]) -> String {
     list(
         warnings
             .iter()
@@ -108,7 +112,7 @@ fn warnings(warnings: &[Warning]) -> String {
     )
 }
 
-fn list(items: impl IntoIterator<Item = String>) -> String {
+pub(super) fn list(items: impl IntoIterator<Item = String>) -> String {
     let line = |item: String| {
         let text = escape(item.trim_start());
         let guard = if text.starts_with(['-', '+']) {
@@ -121,7 +125,7 @@ fn list(items: impl IntoIterator<Item = String>) -> String {
     items.into_iter().map(line).collect()
 }
 
-fn escape(text: &str) -> String {
+pub(super) fn escape(text: &str) -> String {
     let chars: Vec<char> = printable(text).chars().collect();
     let mut escaped = String::with_capacity(text.len());
     for (index, &c) in chars.iter().enumerate() {

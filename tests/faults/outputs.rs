@@ -44,7 +44,15 @@ fn scan() {
 #[test]
 fn commands_without_reports() {
     let desk = Desk::new();
-    for words in ["diff a.jsonl a.jsonl", "list ciphers", "schema run"] {
+    for words in [
+        "diff a.jsonl a.jsonl",
+        "list ciphers",
+        "schema run",
+        "man",
+        "--help",
+        "run --help",
+        "--version",
+    ] {
         assert_eq!(with_closed_pipes(&desk, words), 0, "{words}");
         assert_ends(&desk.run(&format!("{words} >/dev/full")), 1, FULL, words);
     }

@@ -131,3 +131,47 @@ fn a_lower_rate_under_load_is_a_regression() {
         "of run with results of load",
     );
 }
+
+#[test]
+fn a_slower_algorithm_is_a_regression() {
+    let desk = Desk::new();
+    let flags = "--size 16,64 -n 10 --duration 100ms";
+    desk.expect(0, &format!("crypto SHA-256 SHA-512 {flags} -o any.jsonl"));
+    // Every turn takes 1 µs an operation, but in the new run those of one row take twice that.
+    for (name, slow_row) in [("old.jsonl", 99), ("new.jsonl", 1)] {
+        let mut text = String::new();
+        for mut line in desk.lines("any.jsonl") {
+            if line["record"]["kind"] == "crypto_timing" {
+                let timing = &mut line["record"]["value"];
+                timing["repetitions"] = 1000.into();
+                timing["cpu_s"] = if timing["row"] == slow_row {
+                    2e-3
+                } else {
+                    1e-3
+                }
+                .into();
+            }
+            text += &format!("{line}\n");
+        }
+        desk.write(name, &text);
+    }
+    let summary = (desk.expect(3, "diff old.jsonl new.jsonl --limit 99% --json")).json();
+    assert_fits_schema(&summary, "diff");
+    let cases = summary["cases"].as_array().unwrap();
+    let ratios = cases
+        .iter()
+        .map(|case| case["metrics"]["operation_s"]["ratio"].as_f64().unwrap());
+    assert_eq!(Vec::from_iter(ratios), [1.0, 2.0, 1.0, 1.0]);
+    assert_eq!(cases[1]["name"], "SHA-256, 64 B");
+    desk.expect(0, "diff old.jsonl new.jsonl --limit 101%");
+    desk.expect(0, "diff new.jsonl old.jsonl --limit bytes_per_s=0%");
+    desk.expect(3, "diff old.jsonl new.jsonl --limit bytes_per_s=49%");
+
+    desk.expect(0, &format!("crypto SHA-512 {flags} -o fewer.jsonl"));
+    let summary = desk.expect(0, "diff old.jsonl fewer.jsonl --json").json();
+    assert_eq!(
+        summary["only_old"],
+        serde_json::json!(["SHA-256, 16 B", "SHA-256, 64 B"])
+    );
+    assert_eq!(summary["cases"][0]["name"], "SHA-512, 16 B");
+}

@@ -1,6 +1,7 @@
 //! Saved results, study files, `report` and `diff`, from outside.
 
 mod compare;
+mod load;
 mod outputs;
 mod resume;
 mod studies;

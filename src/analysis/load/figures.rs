@@ -19,6 +19,9 @@ pub const DISK_QUEUE: &str = "disk_queue_length";
 pub const NETWORK: &str = "network_bytes_per_s";
 pub const CORES_NEEDED: &str = "needed_cores";
 
+/// Those that no single window has.
+pub const OF_A_CASE: [&str; 2] = [CONNECTION_MEMORY, CORES_NEEDED];
+
 /// Those that set the server's work against the requests of all its clients.
 pub const PER_REQUEST: [&str; 3] = [SERVER_CPU, SERVER_HANDSHAKE_CPU, SERVER_GIGABYTE_CPU];
 

@@ -91,6 +91,7 @@ impl Analysis {
             lab_environment: self.header.lab_environment,
             findings: Vec::new(),
             cases,
+            budgets: Vec::new(),
         };
         body.findings = remarks::findings(&body);
         (self.warnings).extend(remarks::warnings(&body, &self.header.environment));

@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::{Opened, Shape};
 use crate::host::counters::Thread;
 use crate::model::plan::Sampling;
-use crate::model::summary::{CaseSummary, Environment};
+use crate::model::summary::{CaseSummary, Environment, Verdict};
 
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Load {
@@ -27,6 +27,8 @@ pub struct Load {
     /// The main results, in sentences for people.
     pub findings: Vec<String>,
     pub cases: Vec<LoadCase>,
+    /// Each `--budget`, for each case that it applies to.
+    pub budgets: Vec<Verdict>,
 }
 
 impl Load {

@@ -3,16 +3,17 @@
 mod flags;
 mod shard;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use indicatif::ProgressBar;
 
 use super::flags::energy::{EnergyFlags, MeteringFlags};
-use super::flags::{FileFlags, OutputFlags, SamplingFlags, TargetFlags};
-use super::{Status, explain, output, require};
-use crate::analysis::load::{Load, Shape, Shard};
+use super::flags::{ResumeFlags, SamplingFlags, TargetFlags};
+use super::run::{ReportFlags, conclude, list_cases, print_or_save};
+use super::{Status, explain, require};
+use crate::analysis::budget;
+use crate::analysis::load::{Load, Shape, Shard, figures};
 use crate::client::Options;
 use crate::client::load::Watched;
-use crate::commands::energy::UNUSABLE_LOG;
 use crate::commands::load::{self, Order};
 use crate::commands::run;
 use crate::host::{clock, interrupt, machine};
@@ -55,13 +56,14 @@ pub struct Args {
     metering: MeteringFlags,
 
     #[command(flatten)]
-    energy: EnergyFlags,
+    report: ReportFlags,
 
     #[command(flatten)]
-    output: OutputFlags,
+    resume: ResumeFlags,
 
-    #[command(flatten)]
-    files: FileFlags,
+    /// List the cases and estimate the time; measure nothing and write no file
+    #[arg(long, help_heading = "Output")]
+    dry_run: bool,
 }
 
 const EXAMPLES: &str = "\
@@ -70,43 +72,53 @@ Examples:
   tlscost load http://localhost/a https://localhost/a --cacert ca.pem --watch $(cat nginx.pid)
   tlscost load https://localhost/ -k --rate 500 --duration 1m
   tlscost load --connection full,resumed --traffic 20000 --resumed-share 60%
+  tlscost load --tls 1.3 --rate 200 --budget total_s.p99=500ms
   mpirun -n 5 tlscost load URL --shard auto --start-at $(($(date +%s) + 9)) -o 'r{rank}.jsonl'";
 
 pub(super) fn execute(mut args: Args) -> Result<Status> {
     let shard = args.load.shard.map(shard::Choice::resolve).transpose()?;
-    let files = &mut args.files;
-    for path in [&mut files.output, &mut files.csv, &mut files.html]
-        .into_iter()
-        .flatten()
-    {
+    let ReportFlags { files, gate, .. } = &mut args.report;
+    let paths = [
+        &mut files.output,
+        &mut files.csv,
+        &mut files.html,
+        &mut gate.markdown,
+    ];
+    for path in paths.into_iter().flatten() {
         shard::name_file(path, shard);
     }
-    let order = args.order(shard)?;
-    args.files.check()?;
+    let (order, flags) = (args.order(shard)?, &args.report);
+    if args.dry_run {
+        let estimate = load::estimate(&order);
+        return list_cases(order.header, estimate, order.notes, &flags.output);
+    }
     interrupt::catch()?;
     let repeat = order.header.repeat.clone();
-    let progress = progress(&order, args.output.quiet);
+    let progress = progress(&order, flags.output.quiet);
     let outcome = load::measure(order, || progress.inc(1));
     progress.finish_and_clear();
     let outcome = outcome?;
-    let status = present(&[outcome.summary], &repeat, &args.output, &args.files)?;
-    Ok(outcome.stopped_by.map_or(status, |error| explain(&error)))
+    let status = present(vec![outcome.summary], &repeat, flags)?;
+    let Some(error) = outcome.stopped_by else {
+        return Ok(status);
+    };
+    let status = explain(&error);
+    if shard.is_none() {
+        ResumeFlags::suggest(&flags.files);
+    }
+    Ok(status)
 }
 
 /// Gives the output again from saved results. Shards of one run are merged.
-pub(super) fn replay(
-    mut readers: Vec<Reader>,
-    output: &OutputFlags,
-    files: &FileFlags,
-    energy: &EnergyFlags,
-) -> Result<Status> {
-    refuse_interval(energy)?;
+pub(super) fn replay(readers: Vec<Reader>, flags: &ReportFlags) -> Result<Status> {
+    refuse_interval(&flags.energy)?;
     let repeat = readers.first().map(|reader| reader.header.repeat.clone());
-    for header in readers.iter_mut().map(|reader| &mut reader.header) {
-        header.label = files.label.clone().or(header.label.take());
-    }
-    let summaries = load::read(readers, &energy.request().cloned().unwrap_or_default())?;
-    present(&summaries, &repeat.unwrap_or_default(), output, files)
+    let energy = flags.energy.request().cloned().unwrap_or_default();
+    present(
+        load::read(readers, &energy)?,
+        &repeat.unwrap_or_default(),
+        flags,
+    )
 }
 
 pub(super) fn schema(generator: schemars::SchemaGenerator) -> schemars::Schema {
@@ -146,19 +158,21 @@ impl Args {
         notes.extend(skipped);
         notes.extend(self.check_start(shard)?);
         self.check_energy(shard)?;
+        self.check_outputs(&plan, shard)?;
         let watched = self.watched()?;
         self.check_traffic(&plan, &options, watched.is_some())?;
         Ok(Order {
             shape: self.shape(&plan, shard, most)?,
-            header: self.files.header(plan),
+            header: self.report.files.header(plan),
             notes,
             options,
             watched,
-            energy: self.energy.request().cloned().unwrap_or_default(),
+            energy: self.report.energy.request().cloned().unwrap_or_default(),
             meter: self.metering.meter.meter,
-            rest: self.metering.rest(&self.energy),
-            result_file: self.files.output.as_deref(),
-            overwrites: self.files.force,
+            rest: self.metering.rest(&self.report.energy),
+            result_file: self.report.files.output.as_deref(),
+            overwrites: self.report.files.force || self.resume.resume,
+            is_begun: self.resume.begun(&self.report.files)?.is_some(),
         })
     }
 
@@ -204,15 +218,32 @@ impl Args {
     }
 
     fn check_energy(&self, shard: Option<Shard>) -> Result<()> {
-        refuse_interval(&self.energy)?;
-        self.metering.check(&self.energy)?;
-        let is_metered =
-            self.metering.meter.meter.is_some() || self.metering.rest(&self.energy).is_some();
-        require(
+        refuse_interval(&self.report.energy)?;
+        self.metering.check(&self.report.energy)?;
+        let is_metered = self.metering.meter.meter.is_some()
+            || self.metering.rest(&self.report.energy).is_some();
+        Ok(require(
             !is_metered || shard.is_none(),
             "shards keep to a timetable with no idle time, so they take no --meter, --power or --sync",
-        )?;
-        self.energy.check()
+        )?)
+    }
+
+    fn check_outputs(&self, plan: &Plan, shard: Option<Shard>) -> Result<()> {
+        let (files, gate) = (&self.report.files, &self.report.gate);
+        if shard.is_some() {
+            require(
+                !self.resume.resume,
+                "shards keep to one timetable, so they take no --resume: start them all again",
+            )?;
+            files.check()?;
+        }
+        self.resume.check(files, self.dry_run)?;
+        let names = [&figures::names()[..], &figures::OF_A_CASE].concat();
+        if let Some(reason) = gate.budget.iter().find_map(|rule| rule.misspelling(&names)) {
+            bail!(UsageError(format!("--budget: {reason}")));
+        }
+        gate.check_budgets(plan)?;
+        self.report.check()
     }
 
     fn check_traffic(
@@ -275,32 +306,21 @@ fn progress(order: &Order, is_quiet: bool) -> ProgressBar {
     bar
 }
 
-fn present(
-    summaries: &[Summary<Load>],
-    repeat: &str,
-    flags: &OutputFlags,
-    files: &FileFlags,
-) -> Result<Status> {
-    let printed = match summaries {
-        [summary] if flags.json => output::print_json(summary),
-        _ if flags.json => output::print_json(&summaries),
-        _ => output::print(&report::text(summaries, flags.verbose)),
-    };
-    let is_measured = summaries.iter().all(|summary| {
-        let lacks_log = (summary.warnings.iter()).any(|warning| warning.code == UNUSABLE_LOG);
-        summary.body.is_measured() && !lacks_log
-    });
-    // Even a quiet run must say why it failed.
-    if !flags.quiet || !is_measured {
-        summaries
-            .iter()
-            .for_each(|summary| output::warn(&summary.warnings));
+fn present(mut summaries: Vec<Summary<Load>>, repeat: &str, flags: &ReportFlags) -> Result<Status> {
+    for summary in &mut summaries {
+        budget::apply_to_load(&flags.gate.budget, summary);
     }
-    let page = || Ok(report::html(summaries, repeat));
-    printed.and(files.write_reports(|| report::csv(summaries), page))?;
-    Ok(if is_measured {
-        Status::Done
-    } else {
-        Status::NotMeasured
-    })
+    let text = || report::text(&summaries, flags.output.verbose);
+    let markdown =
+        (flags.gate.markdown.as_deref()).map(|path| (path, report::markdown(&summaries)));
+    let printed = match &summaries[..] {
+        [summary] => print_or_save(summary, &flags.output, text, markdown),
+        all => print_or_save(&all, &flags.output, text, markdown),
+    };
+    let warnings = Vec::from_iter(summaries.iter().flat_map(|it| it.warnings.clone()));
+    let is_measured = summaries.iter().all(|summary| summary.body.is_measured());
+    let status = conclude(&warnings, is_measured, &flags.output);
+    let page = || Ok(report::html(&summaries, repeat));
+    let written = flags.files.write_reports(|| report::csv(&summaries), page);
+    printed.and(written).map(|()| status)
 }

@@ -2,22 +2,20 @@
 
 use std::time::Instant;
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 
-use super::{ReportFlags, present};
+use super::{ReportFlags, list_cases, present};
+use crate::cli::flags::ResumeFlags;
 use crate::cli::flags::energy::MeteringFlags;
 use crate::cli::progress::Progress;
-use crate::cli::{Status, explain, output, require, study};
+use crate::cli::{Status, explain, output, study};
 use crate::commands::run::{Estimate, Journal, Outcome};
 use crate::host::interrupt;
 use crate::model::entry::{Entry, Header};
 use crate::model::plan::Plan;
-use crate::model::summary::{Summary, Warning};
-use crate::model::units::{format_number, format_seconds, plural};
-use crate::model::{UsageError, metric};
-use crate::report::layout;
+use crate::model::summary::Warning;
 use crate::schedule::{self, Sampler};
-use crate::store::{self, Writer};
+use crate::store::Writer;
 
 #[derive(clap::Args)]
 pub struct ResultFlags {
@@ -27,9 +25,8 @@ pub struct ResultFlags {
     #[command(flatten)]
     pub report: ReportFlags,
 
-    /// Go on with the run in the result file, after a crash or Ctrl-C. Secrets must be given again
-    #[arg(long, help_heading = "Files")]
-    resume: bool,
+    #[command(flatten)]
+    resume: ResumeFlags,
 
     /// List the cases and estimate the time; measure nothing and write no file
     #[arg(long, help_heading = "Output")]
@@ -46,7 +43,8 @@ pub fn conduct<S: Sampler>(
     flags.check(&plan)?;
     let header = flags.report.files.header(plan);
     if flags.dry_run {
-        return list_cases(header, notes, flags);
+        let estimate = Estimate::new(&header.plan);
+        return list_cases(header, estimate, notes, &flags.report.output);
     }
     interrupt::catch()?;
     let set_up = |header: &mut Header| {
@@ -63,63 +61,16 @@ pub fn conduct<S: Sampler>(
         explain(&also);
     }
     let status = explain(&error);
-    if let Some(path) = flags
-        .report
-        .files
-        .output
-        .as_ref()
-        .filter(|path| path.is_file())
-    {
-        let advice = format!(
-            "{} holds the samples so far. Add --resume to go on",
-            path.display()
-        );
-        output::tell("note", &advice);
-    }
+    ResumeFlags::suggest(&flags.report.files);
     Ok(status)
 }
 
 impl ResultFlags {
     pub fn check(&self, plan: &Plan) -> Result<()> {
-        let files = &self.report.files;
-        require(
-            !self.resume || files.output.is_some(),
-            "--resume needs the result file: add -o FILE",
-        )?;
-        require(
-            !(self.resume && files.force),
-            "give --resume or --force, not both",
-        )?;
-        if let Some(path) = &files.output
-            && path.is_file()
-            && !(self.resume || files.force || self.dry_run)
-        {
-            let refusal = Writer::exists(path);
-            bail!(UsageError(format!(
-                "{refusal}, or --resume to go on with it"
-            )));
-        }
-        self.check_budgets(plan)?;
+        self.resume.check(&self.report.files, self.dry_run)?;
+        self.report.gate.check_budgets(plan)?;
         self.metering.check(&self.report.energy)?;
         self.report.check()
-    }
-
-    fn check_budgets(&self, plan: &Plan) -> Result<(), UsageError> {
-        let has_meter = ["meter", "power"]
-            .iter()
-            .any(|flag| study::flags().contains_key(*flag));
-        for rule in &self.report.budget {
-            let reason = match plan.unavailable.get(&rule.metric) {
-                Some(reason) => reason,
-                None if rule.metric == metric::ENERGY && !has_meter => "no meter was given",
-                None => continue,
-            };
-            return Err(UsageError(format!(
-                "--budget {} cannot be checked: {reason}",
-                rule.text
-            )));
-        }
-        Ok(())
     }
 }
 
@@ -130,15 +81,13 @@ fn measure<S: Sampler>(
     set_up: impl FnOnce(&mut Header) -> Result<S>,
 ) -> Result<Outcome> {
     let (files, wanted) = (&flags.report.files, flags.report.wanted());
-    let is_told = !flags.report.output.quiet && !flags.resume;
+    let is_told = !flags.report.output.quiet && !flags.resume.resume;
     if let Some(text) = schedule::forecast(&header.plan).filter(|_| is_told) {
         output::tell("note", &text);
     }
     let progress = Progress::new(header.plan.cases.len(), flags.report.output.quiet);
     let watch = |entry: &Entry| progress.note(entry);
-    // A run that was killed before it saved anything simply begins again.
-    let begun = (files.output.as_deref()).filter(|path| flags.resume && !store::is_unstarted(path));
-    if let Some(path) = begun {
+    if let Some(path) = flags.resume.begun(files)? {
         let journal = Journal::reopen(path, &mut header, wanted, &watch)?;
         if journal.has_ended() {
             return Ok(journal.finish());
@@ -146,13 +95,6 @@ fn measure<S: Sampler>(
         let mut sampler = set_up(&mut header)?;
         progress.restart_clock();
         return Ok(journal.measure(notes, &mut sampler));
-    }
-    if let Some(path) = files.output.as_ref().filter(|_| flags.resume) {
-        let message = format!(
-            "{} holds no run to resume, and nothing to measure was named",
-            path.display()
-        );
-        require(!header.flags.is_empty(), &message)?;
     }
     header.flags.insert(
         "seed".to_owned(),
@@ -162,51 +104,7 @@ fn measure<S: Sampler>(
     let start = Instant::now();
     let mut sampler = set_up(&mut header)?;
     header.setup_s = start.elapsed().as_secs_f64();
-    let create = |path| Writer::create(path, files.force || flags.resume, &header);
+    let create = |path| Writer::create(path, files.force || flags.resume.resume, &header);
     let writer = files.output.as_deref().map(create).transpose()?;
     Ok(Journal::begin(header, writer, wanted, &watch)?.measure(notes, &mut sampler))
-}
-
-fn list_cases(header: Header, notes: Vec<Warning>, flags: &ResultFlags) -> Result<Status> {
-    let summary = Summary {
-        format: header.format,
-        body: Estimate::new(&header.plan),
-        command: header.plan.command,
-        environment: header.environment,
-        warnings: notes,
-    };
-    if flags.report.output.json {
-        output::print_json(&summary)?;
-    } else {
-        output::print(&describe(&summary.body))?;
-    }
-    if !flags.report.output.quiet {
-        output::warn(&summary.warnings);
-    }
-    Ok(Status::Done)
-}
-
-fn describe(estimate: &Estimate) -> String {
-    let mut text = String::new();
-    for case in &estimate.cases {
-        let against = case
-            .baseline
-            .map(|id| format!(" (against {id})"))
-            .unwrap_or_default();
-        text += &layout::paragraph(&format!("{:>5}  {}{against}", case.id, case.name), 0);
-    }
-    let time = match estimate.estimated_s {
-        seconds if seconds >= 7200.0 => format!("{} h", format_number(seconds / 3600.0)),
-        seconds if seconds >= 120.0 => format!("{} min", format_number(seconds / 60.0)),
-        seconds if seconds >= 1.0 => format!("{} s", format_number(seconds)),
-        seconds => format_seconds(seconds),
-    };
-    let sum = format!(
-        "{} in {}, after {}. Estimated time: about {time}, on a desktop machine; a small device or \
-         a slow network takes longer. Nothing was measured.",
-        plural(estimate.cases.len(), "case"),
-        plural(estimate.blocks as usize, "block"),
-        plural(estimate.warmup as usize, "warm-up block"),
-    );
-    format!("{text}\n{}", layout::paragraph(&sum, 0))
 }

@@ -1,23 +1,21 @@
 //! Gives every output of one run or of several, and the exit status.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use anyhow::Result;
 
-use crate::analysis::budget::{self, Rule};
+use crate::analysis::budget;
 use crate::analysis::several;
 use crate::cli::flags::energy::EnergyFlags;
-use crate::cli::flags::{FileFlags, OutputFlags};
-use crate::cli::{Status, output, require};
+use crate::cli::flags::{FileFlags, GateFlags, OutputFlags, STDOUT};
+use crate::cli::{Status, output};
 use crate::commands::energy::UNUSABLE_LOG;
 use crate::commands::report::{Results, Wanted};
 use crate::host::files::{self, Readers};
-use crate::model::summary::{Summary, Warning};
+use crate::model::summary::Warning;
 use crate::report::diff::side_by_side;
 use crate::report::energy;
 use crate::report::{markdown, terminal};
-
-const STDOUT: &str = "-";
 
 #[derive(clap::Args)]
 pub struct ReportFlags {
@@ -27,38 +25,17 @@ pub struct ReportFlags {
     #[command(flatten)]
     pub output: OutputFlags,
 
-    /// Exit with 3 if a case passes this limit: total_s=50ms (the median), total_s.p95=80ms,
-    /// cost.total_s=5ms or cost.total_s=10%. May be repeated
-    #[arg(long, value_name = "METRIC=LIMIT", value_delimiter = ',', value_parser = Rule::parse_budget, help_heading = "Output")]
-    pub budget: Vec<Rule>,
-
     #[command(flatten)]
     pub files: FileFlags,
 
-    /// Write a table for a pull request; - prints it instead of the usual report
-    #[arg(long, value_name = "FILE", help_heading = "Files")]
-    pub markdown: Option<PathBuf>,
+    #[command(flatten)]
+    pub gate: GateFlags,
 }
 
 impl ReportFlags {
     pub fn check(&self) -> Result<()> {
         self.energy.check()?;
-        let is_stdout = |path: &Option<PathBuf>| path.as_deref() == Some(Path::new(STDOUT));
-        require(
-            !(self.output.json && is_stdout(&self.markdown)),
-            "give --json or --markdown -, not both",
-        )?;
-        require(
-            ![&self.files.output, &self.files.csv, &self.files.html]
-                .into_iter()
-                .any(is_stdout),
-            "-o, --csv and --html need a file's name, not -",
-        )?;
-        self.files.check_with(
-            self.markdown
-                .as_deref()
-                .filter(|_| !is_stdout(&self.markdown)),
-        )
+        self.gate.check_outputs(&self.output, &self.files)
     }
 
     pub fn wanted(&self) -> Wanted<'_> {
@@ -75,7 +52,7 @@ pub fn present(mut results: Results, flags: &ReportFlags) -> Result<Status> {
     let summary = joined.as_mut().or(results.summaries.first_mut());
     summary
         .into_iter()
-        .for_each(|summary| budget::apply(&flags.budget, summary));
+        .for_each(|summary| budget::apply(&flags.gate.budget, summary));
     let summary = joined.as_ref().unwrap_or(&results.summaries[0]);
     let text = || match &results.summaries[..] {
         [only] => {
@@ -84,10 +61,7 @@ pub fn present(mut results: Results, flags: &ReportFlags) -> Result<Status> {
         }
         all => side_by_side::render(&Vec::from_iter(all), flags.output.verbose),
     };
-    let markdown = flags
-        .markdown
-        .as_deref()
-        .map(|path| (path, markdown::render(summary)));
+    let markdown = (flags.gate.markdown.as_deref()).map(|path| (path, markdown::render(summary)));
     // One output that fails does not cost the others.
     let printed = print_or_save(summary, &flags.output, text, markdown);
     let status = conclude(&summary.warnings, summary.body.is_measured(), &flags.output);
@@ -98,8 +72,8 @@ pub fn present(mut results: Results, flags: &ReportFlags) -> Result<Status> {
 }
 
 /// Prints the JSON, the Markdown or the text, and saves Markdown that has a file.
-pub fn print_or_save<Body: serde::Serialize>(
-    summary: &Summary<Body>,
+pub fn print_or_save(
+    summary: &impl serde::Serialize,
     flags: &OutputFlags,
     text: impl FnOnce() -> String,
     markdown: Option<(&Path, String)>,

@@ -82,6 +82,13 @@ pub(super) fn recall(line: &Line) -> Result<Vec<OsString>> {
             reader.path().display()
         );
         require(!holds_secret(values), &message)?;
+        let message = format!(
+            "a process id may have passed to another process, so --resume needs the whole command \
+             again, with today's --watch: {} --resume -o {}",
+            reader.header.repeat,
+            reader.path().display()
+        );
+        require(flag != "watch", &message)?;
         words.extend(values.is_empty().then(|| word(arg, None)));
         let values = values
             .iter()

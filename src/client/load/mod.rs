@@ -49,9 +49,20 @@ pub fn slot_s(window_s: f64) -> f64 {
     window_s + (GAP_SHARE * window_s).max(LEAST_GAP_S)
 }
 
+/// The windows to take.
+pub struct Course<'a> {
+    pub plan: &'a Plan,
+    pub shape: &'a Shape,
+    /// Counted windows before this place in the run were taken before a break.
+    pub next_slot: u64,
+}
+
 pub fn generate(
-    plan: &Plan,
-    shape: &Shape,
+    &Course {
+        plan,
+        shape,
+        next_slot,
+    }: &Course,
     setup: &mut Setup,
     options: &Options,
     source: Option<Source<'static>>,
@@ -83,7 +94,7 @@ pub fn generate(
     if shape.shard.is_none() {
         generator.weigh_connections()?;
     }
-    generator.run_blocks(plan)?;
+    generator.run_blocks(plan, next_slot)?;
     metering.rest();
     Ok(())
 }
@@ -100,7 +111,7 @@ struct Generator<'a> {
 }
 
 impl Generator<'_> {
-    fn run_blocks(&mut self, plan: &Plan) -> Result<()> {
+    fn run_blocks(&mut self, plan: &Plan, next_slot: u64) -> Result<()> {
         let shape = self.shape;
         let blocks = shape.warmup + shape.blocks;
         let keeps_step = shape.shard.is_some();
@@ -108,13 +119,7 @@ impl Generator<'_> {
         // A meter needs a break before each window.
         let is_metered = self.metering.is_on();
         if plan.cases.len() == 1 && !is_metered {
-            return self.take(Turn {
-                case: 0,
-                block: 0,
-                slot: 0,
-                windows: blocks,
-                due_unix_s: origin_unix_s,
-            });
+            return self.run_lone_case(next_slot, origin_unix_s);
         }
         wait_until(origin_unix_s.filter(|_| !keeps_step))?;
         let (start, mut slot) = (Instant::now(), 0);
@@ -132,15 +137,38 @@ impl Generator<'_> {
             crate::stats::shuffle(&mut rng, &mut order);
             for &case in &order {
                 let after_s = slot as f64 * slot_s(shape.window_s);
-                self.take(Turn {
-                    case,
-                    block,
-                    slot,
-                    windows: 1,
-                    due_unix_s: origin_unix_s.filter(|_| keeps_step).map(|at| at + after_s),
-                })?;
+                if block < shape.warmup || slot >= next_slot {
+                    self.take(Turn {
+                        case,
+                        block,
+                        slot,
+                        windows: 1,
+                        due_unix_s: origin_unix_s.filter(|_| keeps_step).map(|at| at + after_s),
+                    })?;
+                }
                 slot += 1;
             }
+        }
+        Ok(())
+    }
+
+    /// Its windows follow one another with no pause, and each one's block is its slot.
+    fn run_lone_case(&mut self, next_slot: u64, due_unix_s: Option<f64>) -> Result<()> {
+        let (warmup, end) = (self.shape.warmup, self.shape.warmup + self.shape.blocks);
+        let next = next_slot.min(u64::from(end)) as u32;
+        let before = (next > 0).then_some(0..warmup);
+        for blocks in before
+            .into_iter()
+            .chain([next..end])
+            .filter(|blocks| !blocks.is_empty())
+        {
+            self.take(Turn {
+                case: 0,
+                block: blocks.start,
+                slot: u64::from(blocks.start),
+                windows: blocks.end - blocks.start,
+                due_unix_s,
+            })?;
         }
         Ok(())
     }

@@ -30,9 +30,13 @@ impl Estimate {
     pub fn new(plan: &Plan) -> Self {
         let block_s = plan.cases.iter().map(|case| sample_s(case, plan)).sum();
         let (warmup, blocks, estimated_s) = schedule::predict(plan, block_s);
+        Self::of(plan.cases.clone(), warmup, blocks, estimated_s)
+    }
+
+    pub fn of(cases: Vec<Case>, warmup: u32, blocks: u32, estimated_s: f64) -> Self {
         Self {
             dry_run: true,
-            cases: plan.cases.clone(),
+            cases,
             warmup,
             blocks,
             estimated_s,

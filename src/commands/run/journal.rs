@@ -2,17 +2,15 @@
 
 use std::path::Path;
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 
-use super::plan_difference;
-use crate::analysis::change::environment_differences;
+use super::Reopened;
 use crate::commands::crypto::explain::Explainer;
 use crate::commands::report::{Digest, Results, Wanted};
-use crate::model::UsageError;
 use crate::model::entry::{Entry, Header};
 use crate::model::summary::Warning;
 use crate::schedule::{self, Past, Sampler};
-use crate::store::{Reader, Writer};
+use crate::store::Writer;
 
 /// Sees each entry as it comes, between samples.
 pub type Watch<'a> = &'a dyn Fn(&Entry);
@@ -60,41 +58,16 @@ impl<'a> Journal<'a> {
         wanted: Wanted,
         watch: Watch<'a>,
     ) -> Result<Self> {
-        let mut writer = Writer::reopen(path)?;
-        let mut reader = Reader::open(path)?;
-        let saved = reader.header.clone();
-        if !asked.flags.contains_key("seed") {
-            asked.plan.sampling.seed = saved.plan.sampling.seed;
-        }
-        if let Some(difference) = plan_difference::find(&saved, asked) {
-            bail!(UsageError(format!(
-                "cannot resume {}, which is from another plan: {difference}. It was begun with: {}",
-                path.display(),
-                saved.repeat
-            )));
-        }
-        if asked.label.is_some() && asked.label != saved.label {
-            let advice = "leave out --label, and rename the results with `tlscost report --label`";
-            bail!(UsageError(format!(
-                "{} has another label: {advice}",
-                path.display()
-            )));
-        }
-        let mut journal = Self::begin(saved, None, wanted, watch)?;
-        for entry in &mut reader {
-            match entry? {
-                Entry::Warning(note) if note.code == Reader::TORN => {}
-                entry => {
-                    journal.past.add(&entry);
-                    journal.explainer.note(&journal.header, &entry);
-                    journal.digest.add(0, &entry)?;
-                    watch(&entry);
-                }
-            }
-        }
-        writer.cut_to(reader.whole_bytes())?;
+        let reopened = Reopened::new(path, asked)?;
+        let mut journal = Self::begin(reopened.header().clone(), None, wanted, watch)?;
+        journal.pending = reopened.notes_of_break(asked)?;
+        let writer = reopened.replay(|entry| {
+            journal.past.add(&entry);
+            journal.explainer.note(&journal.header, &entry);
+            watch(&entry);
+            journal.digest.add(0, &entry)
+        })?;
         journal.writer = Some(writer);
-        journal.note_break(asked)?;
         Ok(journal)
     }
 
@@ -134,26 +107,5 @@ impl<'a> Journal<'a> {
             results: self.digest.finish(),
             stopped_by: None,
         }
-    }
-
-    fn note_break(&mut self, now: &Header) -> Result<()> {
-        self.pending.push(Entry::Record {
-            kind: Past::RESUMED.to_owned(),
-            value: serde_json::to_value(&now.environment)?,
-        });
-        let message =
-            "The run was resumed after a break, so its samples were not all taken in one go.";
-        self.pending
-            .push(Entry::Warning(Warning::new("resumed", message)));
-        let changes = environment_differences(&self.header.environment, &now.environment);
-        if !changes.is_empty() {
-            let message = format!(
-                "The run went on in another environment, so its figures mix two: {}. Run it again in one.",
-                changes.join("; ")
-            );
-            self.pending
-                .push(Entry::Warning(Warning::new("environment_differs", message)));
-        }
-        Ok(())
     }
 }

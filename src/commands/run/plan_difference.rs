@@ -91,7 +91,8 @@ pub fn of_flags(old: &Header, new: &Header) -> Option<String> {
     differs("--server-delay", delay(old), delay(new)).or_else(|| {
         names.find_map(|name| {
             let value = |header: &Header| match header.flags.get(name)? {
-                values if values.is_empty() => Some("given".to_owned()),
+                // A server that was started again has another process id.
+                values if values.is_empty() || name == "watch" => Some("given".to_owned()),
                 values => Some(format!("'{}'", values.join("' '"))),
             };
             differs(&format!("--{name}"), value(old), value(new))

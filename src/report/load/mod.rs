@@ -6,7 +6,7 @@ mod tables;
 use anyhow::Result;
 
 use super::layout::{self, Row};
-use super::{csv, energy};
+use super::{csv, energy, markdown};
 use crate::analysis::load::{Load, figures};
 use crate::model::summary::Summary;
 use crate::model::text::printable;
@@ -18,6 +18,29 @@ pub fn text(summaries: &[Summary<Load>], is_verbose: bool) -> String {
         .iter()
         .map(|summary| one_text(&summary.body, is_verbose));
     texts.collect::<Vec<_>>().join("\n")
+}
+
+/// The findings and the main tables, for a pull request.
+pub fn markdown(summaries: &[Summary<Load>]) -> String {
+    let table = |table: tables::Table| {
+        let heading = [&[table.title], &table.headings[..]].concat();
+        let rows = table.rows.into_iter().map(|row| {
+            let note = row.note.map(|note| format!(" ({note})"));
+            let cells = row.cells.iter().map(|cell| cell.replace('\n', ", "));
+            [vec![row.label + &note.unwrap_or_default()], cells.collect()].concat()
+        });
+        markdown::table(&heading, 1, rows)
+    };
+    let mut parts = Vec::new();
+    for Summary { body, warnings, .. } in summaries {
+        parts.push(markdown::escape(&method(body)) + "\n");
+        parts.push(markdown::list(body.findings.iter().cloned()));
+        let main =
+            (tables::all(body).into_iter()).filter(|it| !it.is_detail && !it.rows.is_empty());
+        parts.extend(main.map(table));
+        parts.push(markdown::warnings(warnings));
+    }
+    layout::stack(parts)
 }
 
 /// A row for each window.

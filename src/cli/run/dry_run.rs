@@ -1,0 +1,60 @@
+//! `--dry-run`: the cases, and how long they would take.
+
+use anyhow::Result;
+
+use crate::cli::flags::OutputFlags;
+use crate::cli::{Status, output};
+use crate::commands::run::Estimate;
+use crate::model::entry::Header;
+use crate::model::summary::{Summary, Warning};
+use crate::model::units::{format_number, format_seconds, plural};
+use crate::report::layout;
+
+pub fn list_cases(
+    header: Header,
+    estimate: Estimate,
+    notes: Vec<Warning>,
+    flags: &OutputFlags,
+) -> Result<Status> {
+    let summary = Summary {
+        format: header.format,
+        body: estimate,
+        command: header.plan.command,
+        environment: header.environment,
+        warnings: notes,
+    };
+    if flags.json {
+        output::print_json(&summary)?;
+    } else {
+        output::print(&describe(&summary.body))?;
+    }
+    if !flags.quiet {
+        output::warn(&summary.warnings);
+    }
+    Ok(Status::Done)
+}
+
+fn describe(estimate: &Estimate) -> String {
+    let mut text = String::new();
+    for case in &estimate.cases {
+        let against = case
+            .baseline
+            .map(|id| format!(" (against {id})"))
+            .unwrap_or_default();
+        text += &layout::paragraph(&format!("{:>5}  {}{against}", case.id, case.name), 0);
+    }
+    let time = match estimate.estimated_s {
+        seconds if seconds >= 7200.0 => format!("{} h", format_number(seconds / 3600.0)),
+        seconds if seconds >= 120.0 => format!("{} min", format_number(seconds / 60.0)),
+        seconds if seconds >= 1.0 => format!("{} s", format_number(seconds)),
+        seconds => format_seconds(seconds),
+    };
+    let sum = format!(
+        "{} in {}, after {}. Estimated time: about {time}, on a desktop machine; a small device or \
+         a slow network takes longer. Nothing was measured.",
+        plural(estimate.cases.len(), "case"),
+        plural(estimate.blocks as usize, "block"),
+        plural(estimate.warmup as usize, "warm-up block"),
+    );
+    format!("{text}\n{}", layout::paragraph(&sum, 0))
+}
