@@ -1,5 +1,7 @@
 //! Our client against nginx, with nginx's log and a counting relay as witnesses.
 
+use std::time::Duration;
+
 use serde_json::Value;
 
 use crate::harness::{
@@ -8,6 +10,7 @@ use crate::harness::{
 use crate::peers::Config;
 use crate::peers::nginx::Nginx;
 use crate::peers::site::Key;
+use crate::support::CountingRelay;
 
 #[track_caller]
 pub fn counted(nginx: &Nginx, path: &str, flags: &str) -> Value {
@@ -113,7 +116,11 @@ fn early_data_arrives_before_the_handshake_ends() {
         early_data: true,
         ..Config::default()
     });
-    let case = counted(&nginx, "/empty", "--tls 1.3 --connection 0rtt");
+    // nginx logs early data as such only if it handles the request before it reads our Finished.
+    // The next ticket follows that, and must come within the 500 ms that a close may take.
+    let way = CountingRelay::holding(nginx.https_port, Duration::from_millis(150));
+    let flags = "--tls 1.3 --connection 0rtt";
+    let case = measure_counted(&nginx.site, "https", way.port, "/empty", flags);
     assert_eq!(case["negotiated"]["early_data"], true);
     for request in &nginx.requests(1 + SAMPLES)[1..] {
         assert!(

@@ -5,6 +5,7 @@ use std::net::{Shutdown, TcpListener, TcpStream};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use std::thread::{self, JoinHandle};
+use std::time::Duration;
 
 use super::TIME_LIMIT;
 
@@ -68,13 +69,18 @@ pub struct CountingRelay {
 
 impl CountingRelay {
     pub fn start(upstream_port: u16) -> Self {
+        Self::holding(upstream_port, Duration::ZERO)
+    }
+
+    /// Holds back for `delay` the second flight of each client.
+    pub fn holding(upstream_port: u16, delay: Duration) -> Self {
         let acceptor = Acceptor::start(move |client| {
             let server = TcpStream::connect(("127.0.0.1", upstream_port)).unwrap();
             server.set_nodelay(true).unwrap();
             server.set_read_timeout(Some(TIME_LIMIT)).unwrap();
             thread::scope(|scope| {
-                let sent = scope.spawn(|| pass_on(&client, &server));
-                let received = pass_on(&server, &client);
+                let sent = scope.spawn(|| pass_on(&client, &server, delay));
+                let received = pass_on(&server, &client, Duration::ZERO);
                 (sent.join().unwrap(), received)
             })
         });
@@ -97,10 +103,13 @@ impl CountingRelay {
     }
 }
 
-fn pass_on(mut from: &TcpStream, mut to: &TcpStream) -> Vec<u8> {
+fn pass_on(mut from: &TcpStream, mut to: &TcpStream, mut delay: Duration) -> Vec<u8> {
     let mut seen = Vec::new();
     let mut buffer = vec![0; 1 << 16];
     while let Ok(count @ 1..) = from.read(&mut buffer) {
+        if !seen.is_empty() {
+            thread::sleep(std::mem::take(&mut delay));
+        }
         seen.extend_from_slice(&buffer[..count]);
         // What one side sends after the other has gone still counts as sent.
         let _ = to.write_all(&buffer[..count]);
