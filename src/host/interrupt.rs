@@ -4,44 +4,59 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::time::Duration;
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::time::{ClockId, clock_gettime};
 use signal_hook::consts::{SIGINT, SIGTERM, SIGXFSZ};
-use signal_hook::flag;
+use signal_hook::{flag, low_level};
 
 use crate::model::Interrupted;
 
 pub const EXIT_STATUS: u8 = 130;
 
-static RAISED: LazyLock<Arc<AtomicBool>> = LazyLock::new(Arc::default);
-static ENDS_AT_ONCE: LazyLock<Arc<AtomicBool>> = LazyLock::new(|| Arc::new(true.into()));
+/// `timeout` and some launchers signal both the process and its group. That is one request.
+const ECHO_MS: u64 = 250;
+
+static IS_CAUGHT: AtomicBool = AtomicBool::new(false);
+/// On the monotonic clock, or 0 until then.
+static RAISED_AT_MS: AtomicU64 = AtomicU64::new(0);
 
 /// After this, a signal ends the process with [`EXIT_STATUS`], until [`catch`] is called.
 pub fn install() -> io::Result<()> {
-    // Handlers that were set twice would take the first signal for the second.
     static IS_INSTALLED: AtomicBool = AtomicBool::new(false);
     if IS_INSTALLED.swap(true, Ordering::Relaxed) {
         return Ok(());
     }
     for signal in [SIGINT, SIGTERM] {
-        flag::register_conditional_shutdown(signal, EXIT_STATUS.into(), ENDS_AT_ONCE.clone())?;
-        flag::register(signal, RAISED.clone())?;
-        flag::register(signal, ENDS_AT_ONCE.clone())?;
+        // SAFETY: the handler uses only atomics, `clock_gettime` and `_exit`, which are signal-safe.
+        unsafe { low_level::register(signal, on_signal) }?;
     }
     // Once this signal is caught, passing `ulimit -f` is an error and not the process's end.
     flag::register(SIGXFSZ, Arc::default()).map(drop)
 }
 
-/// After this, the first signal only raises the flag. A second ends the process at once.
+/// After this, the first signal only raises the flag. A later one ends the process at once.
 pub fn catch() -> io::Result<()> {
-    ENDS_AT_ONCE.store(is_raised(), Ordering::SeqCst);
+    IS_CAUGHT.store(true, Ordering::SeqCst);
     install()
 }
 
+fn on_signal() {
+    let now = Duration::try_from(clock_gettime(ClockId::Monotonic)).unwrap_or_default();
+    let now_ms = (now.as_millis() as u64).max(1);
+    let first = RAISED_AT_MS.compare_exchange(0, now_ms, Ordering::SeqCst, Ordering::SeqCst);
+    // Another thread may have stored a time just after ours.
+    let is_second = first.is_err_and(|first_ms| now_ms.abs_diff(first_ms) > ECHO_MS);
+    if is_second || !IS_CAUGHT.load(Ordering::SeqCst) {
+        low_level::exit(EXIT_STATUS.into());
+    }
+}
+
 pub fn is_raised() -> bool {
-    RAISED.load(Ordering::Relaxed)
+    RAISED_AT_MS.load(Ordering::Relaxed) != 0
 }
 
 pub fn check() -> Result<(), Interrupted> {

@@ -43,6 +43,38 @@ fn an_interrupt_to_the_run_alone_prints_the_table_and_ends_the_lab() {
 }
 
 #[test]
+fn two_signals_at_once_are_one_request() {
+    let (running, _) = start_measuring("--json");
+    // Two kinds, since the kernel may join two of one kind.
+    for signal in [Signal::STOP, Signal::INT, Signal::TERM, Signal::CONT] {
+        kill_process(pid(running.id()), signal).unwrap();
+    }
+    let outcome = running.finish();
+    assert_eq!(outcome.status, 130, "{}", outcome.stderr);
+    assert_eq!(outcome.json()["complete"], false);
+}
+
+#[test]
+fn a_later_signal_ends_a_run_that_cannot_finish() {
+    // The summary does not fit into the pipe, and nothing reads it.
+    let (reader, writer) = std::io::pipe().unwrap();
+    let flags = run("--tls 1.3 --size 1..100:1 -n 1 --warmup 0 --json -q");
+    let mut child = support::tlscost()
+        .args(flags.args())
+        .stdout(writer)
+        .spawn()
+        .unwrap();
+    let is_stuck = || rustix::io::ioctl_fionread(&reader).unwrap() > 0;
+    assert!(eventually(TIME_LIMIT, is_stuck));
+    let has_ended = eventually(TIME_LIMIT, || {
+        kill_process(pid(child.id()), Signal::INT).unwrap();
+        child.try_wait().unwrap().is_some()
+    });
+    assert!(has_ended);
+    assert_eq!(child.wait().unwrap().code(), Some(130));
+}
+
+#[test]
 fn a_killed_run_takes_its_lab_along() {
     let (running, lab) = start_measuring("");
     kill_process(pid(running.id()), Signal::KILL).unwrap();
