@@ -72,12 +72,12 @@ fn warnings(profile: &Profile) -> Vec<Warning> {
             Status::Inconclusive => (offer.answer.reason.as_ref()?, "is inconclusive"),
             _ => (offer.incomplete.as_ref()?, "may have more suites or groups"),
         };
-        let message = format!("{name}: {} {what}: {reason}", version_title(version));
+        let message = format!("{name}: {} {what}: {reason}.", version_title(version));
         Some(Warning::new("inconclusive", message))
     });
     let distrust = profile.certificate.iter().filter_map(|chain| {
         let reason = chain.distrust.as_ref()?;
-        let message = format!("{name}: the certificate is not trusted: {reason}");
+        let message = format!("{name}: the certificate is not trusted: {reason}.");
         Some(Warning::new("untrusted", message))
     });
     doubts.chain(distrust).collect()

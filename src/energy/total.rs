@@ -134,7 +134,7 @@ pub fn measure(path: &Path, options: &log::Options, question: Question) -> Resul
     {
         warnings.push(Warning::new(
             "short_log",
-            format!("the log ends at {length}, before --to"),
+            format!("The log ends at {length}, before --to."),
         ));
     }
     let idle_w = match question.idle {

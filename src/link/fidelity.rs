@@ -36,8 +36,8 @@ impl Fidelity {
         let share = self.late as f64 / self.delivered as f64;
         if share > TOLERATED_SHARE {
             let message = format!(
-                "the link emulator was late with {:.0}% of its deliveries, by up to {}, so times \
-                 are too long: close other programs, or emulate a slower link",
+                "The link emulator was late with {:.0}% of its deliveries, by up to {}, so times \
+                 are too long: close other programs, or emulate a slower link.",
                 100.0 * share,
                 format_seconds(self.worst.as_secs_f64())
             );
@@ -45,8 +45,8 @@ impl Fidelity {
         }
         if self.dropped > 0 {
             let message = format!(
-                "the link emulator could not keep up and dropped {} that the link would have \
-                 carried: close other programs, or set a lower --bandwidth",
+                "The link emulator could not keep up and dropped {} that the link would have \
+                 carried: close other programs, or set a lower --bandwidth.",
                 plural(self.dropped as usize, "packet")
             );
             warnings.push(Warning::new("link_dropped", message));

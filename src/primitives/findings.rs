@@ -50,11 +50,11 @@ pub fn sentences(costs: &Costs) -> Vec<String> {
 pub fn warnings(costs: &Costs, environment: &Environment) -> Vec<Warning> {
     let mut warnings = Vec::new();
     if !costs.complete {
-        warnings.push(Warning::new("interrupted", "the run was cut short"));
+        warnings.push(Warning::new("interrupted", "The run was cut short."));
     }
     if environment.build == "debug" {
-        let message = "this is a debug build, which slows small messages and SNOW 3G: \
-            measure with a release build";
+        let message = "This is a debug build, which slows small messages and SNOW 3G: \
+            measure with a release build.";
         warnings.push(Warning::new("debug_build", message));
     }
     let margins: Vec<f64> = (costs.results.iter())
@@ -63,7 +63,7 @@ pub fn warnings(costs: &Costs, environment: &Environment) -> Vec<Warning> {
     let typical = stats::median(&margins);
     if typical > TYPICAL_MARGIN {
         let message = format!(
-            "the typical interval is ±{:.0}%: quieten the machine, or raise -n or --duration",
+            "The typical interval is ±{:.0}%: quieten the machine, or raise -n or --duration.",
             100.0 * typical
         );
         warnings.push(Warning::new("noisy", message));

@@ -36,8 +36,8 @@ impl BusyWatch {
         let (others, cores) = (stats::median(&self.others), machine::cores()?);
         (others >= cores.saturating_sub(1).max(1) as f64).then(|| {
             let message = format!(
-                "other programs kept about {others:.0} threads running on {cores} cores, so times \
-                 may be too long. Stop them, or rely on the bytes and CPU figures"
+                "Other programs kept about {others:.0} threads running on {cores} cores, so times \
+                 may be too long. Stop them, or rely on the bytes and CPU figures."
             );
             Warning::new("busy_machine", message)
         })

@@ -123,8 +123,8 @@ impl LinkFlags {
             }
             links.iter_mut().for_each(make_stream);
             let message = format!(
-                "the link is a stream relay, with delay and bandwidth but no slow start, and the \
-                 connect time is modelled, because {reason}"
+                "The link is a stream relay, with delay and bandwidth but no slow start, and the \
+                 connect time is modelled, because {reason}."
             );
             notes.push(Warning::new("link_stream", message));
         }

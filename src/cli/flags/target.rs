@@ -230,28 +230,28 @@ fn notes(choices: &Choices, options: &Options) -> Vec<Warning> {
     let mut notes = Vec::new();
     if matches!(options.lab, LabChoice::Remote { .. }) && choices.tls.has_openssl_options {
         let message =
-            "--openssl-option applies to the client alone: give it to `tlscost serve` too";
+            "--openssl-option applies to the client alone: give it to `tlscost serve` too.";
         notes.push(Warning::new("one_sided", message));
     }
     if !options.targets.is_empty() && !choices.tls.record_sizes.is_empty() {
         notes.push(Warning::new(
             "one_sided",
-            "--record-size limits what the client sends; a real server picks its own",
+            "--record-size limits what the client sends; a real server picks its own.",
         ));
     }
     let is_remote = !options.targets.is_empty() || matches!(options.lab, LabChoice::Remote { .. });
     if is_remote && !choices.links.is_empty() {
         notes.push(Warning::new(
             "link_relay",
-            "the far end of the emulated link relays to the real server: the real path adds its \
+            "The far end of the emulated link relays to the real server: the real path adds its \
              own delay, its connect time falls into the phase after connect_s, and the TCP that \
-             crosses the link is the relay's, not the server's",
+             crosses the link is the relay's, not the server's.",
         ));
     }
     if options.skips_verification {
         notes.push(Warning::new(
             "unverified",
-            "-k accepts any certificate, and leaves the cost of checking a chain uncertain",
+            "-k accepts any certificate, and leaves the cost of checking a chain uncertain.",
         ));
     }
     notes

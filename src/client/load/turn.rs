@@ -144,7 +144,7 @@ impl Generator<'_> {
         match batch.and_then(|batch| meter.end(batch)) {
             Ok(joules) => Ok([(metric::ENERGY.to_owned(), joules)].into()),
             Err(reason) => {
-                let message = format!("Some windows have no energy: {reason}");
+                let message = format!("Some windows have no energy: {reason}.");
                 self.sink.warn(Warning::new("meter_failed", message))?;
                 Ok(BTreeMap::new())
             }

@@ -106,7 +106,7 @@ fn conditions(request: &Request, meter: Option<&Meter>) -> Result<Vec<Entry>> {
         Entry::record(record::MODEL, &request.model)?,
     ];
     if let Some(name) = cpu::foreign_restriction() {
-        let message = format!("{name} is set, so the library may not use all of this CPU");
+        let message = format!("{name} is set, so the library may not use all of this CPU.");
         entries.push(Entry::Warning(Warning::new("cpu_masked", message)));
     }
     Ok(entries)

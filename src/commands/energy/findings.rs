@@ -63,8 +63,8 @@ impl Conclusion<'_> {
             }
             (None, Some(Err(reason))) => warn("no_meter", reason.clone()),
             (None, None) if terms.saved.expects_log => {
-                let message = "the run was made with a power log, which the result file does not \
-                               hold: give it again with --power";
+                let message = "The run was made with a power log, which the result file does not \
+                               hold: give it again with --power.";
                 warn("no_power_log", message.to_owned())
             }
             (None, None) => None,

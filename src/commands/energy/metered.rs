@@ -131,7 +131,7 @@ impl<S: Sampler> Sampler for Metered<S> {
             Warning::new(
                 "meter_failed",
                 format!(
-                    "{} of the batches have no energy: {reason}",
+                    "{} of the batches have no energy: {reason}.",
                     self.failures.len()
                 ),
             )

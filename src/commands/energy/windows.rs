@@ -98,8 +98,8 @@ impl WindowAccounts {
     fn remarks(&self, joined: &Joined) -> (Vec<String>, Vec<Warning>) {
         let unresolved = (self.unresolved > 0).then(|| {
             let message = format!(
-                "no energy for {}, which lie outside the power log, or are too short or too close \
-                 together for it: use --sync, which rests between windows, or a longer --window",
+                "No energy for {}, which lie outside the power log, or are too short or too close \
+                 together for it: use --sync, which rests between windows, or a longer --window.",
                 plural(self.unresolved, "window")
             );
             Warning::new("unresolved_windows", message)

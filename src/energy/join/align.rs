@@ -143,10 +143,10 @@ impl Alignment {
         let message = match self.method {
             _ if self.sure => return None,
             Method::Timestamps => {
-                "the power log's shape does not confirm its timestamps, so the phases are only as good as the two clocks agree: correct them with --offset, or run with --sync"
+                "The power log's shape does not confirm its timestamps, so the phases are only as good as the two clocks agree: correct them with --offset, or run with --sync."
             }
             _ => {
-                "the power log's alignment is doubtful: check the chart in --html, give --offset, or run with --sync"
+                "The power log's alignment is doubtful: check the chart in --html, give --offset, or run with --sync."
             }
         };
         Some(Warning::new("alignment", message))

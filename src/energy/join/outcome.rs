@@ -77,17 +77,17 @@ impl Joined {
             .collect();
         if !names.is_empty() {
             let message = format!(
-                "the meter, with a row every {step}, is too slow for these phases, which count only \
-                 in the whole connection and the batch: {}",
+                "The meter, with a row every {step}, is too slow for these phases, which count only \
+                 in the whole connection and the batch: {}.",
                 names.join(", ")
             );
             self.warnings.push(Warning::new("slow_meter", message));
         }
         if left_out > 0 {
             let message = format!(
-                "no energy of their own for {}, which lie outside the power log, overlap, or are too \
+                "No energy of their own for {}, which lie outside the power log, overlap, or are too \
                  close together for a row every {step}: see the batch, or run with --sync, which \
-                 rests between samples",
+                 rests between samples.",
                 plural(left_out, "connection")
             );
             self.warnings

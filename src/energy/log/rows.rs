@@ -68,7 +68,7 @@ pub fn read(
     stepper.finish(&mut reading)?;
     if missing > 0 {
         let message = format!(
-            "left out {} without a value; a straight line joins the rows around them",
+            "Left out {} without a value; a straight line joins the rows around them.",
             plural(missing as usize, "row")
         );
         reading
@@ -82,7 +82,7 @@ pub fn read(
             "most of it is unreadable: {rows}, the first on line {line}"
         );
         let message =
-            format!("left out {rows} without a readable time and value, the first on line {line}");
+            format!("Left out {rows} without a readable time and value, the first on line {line}.");
         reading
             .warnings
             .push(Warning::new("unreadable_rows", message));

@@ -200,7 +200,7 @@ impl<'a, Take: FnMut(Step)> Stepper<'a, Take> {
             warn(
                 "time_goes_back",
                 format!(
-                    "left out {} whose time goes back, the first on line {line}",
+                    "Left out {} whose time goes back, the first on line {line}.",
                     plural(count as usize, "row")
                 ),
             );
@@ -209,7 +209,7 @@ impl<'a, Take: FnMut(Step)> Stepper<'a, Take> {
             warn(
                 "counter_reset",
                 format!(
-                    "the energy counter wrapped or restarted {}, first on line {line}: each such step takes the power of the one before",
+                    "The energy counter wrapped or restarted {}, first on line {line}: each such step takes the power of the one before.",
                     plural(count as usize, "time")
                 ),
             );
@@ -222,7 +222,7 @@ impl<'a, Take: FnMut(Step)> Stepper<'a, Take> {
                 "repeated_timestamps",
                 format!(
                     "{} of {} rows repeat a timestamp, and the trapezoid uses only those where it \
-                 changes. The mean of all rows is {}, or {} over the log: give --spread to use every row",
+                 changes. The mean of all rows is {}, or {} over the log: give --spread to use every row.",
                     format_count(counts.repeated as f64),
                     format_count(counts.rows as f64),
                     format_watts(all_rows_w),
@@ -235,15 +235,15 @@ impl<'a, Take: FnMut(Step)> Stepper<'a, Take> {
             warn(
                 "gap",
                 format!(
-                    "the log has a gap of {}, which a straight line bridges",
+                    "The log has a gap of {}, which a straight line bridges.",
                     format_seconds(counts.longest_step_s)
                 ),
             );
         }
         if self.layout.is_battery && counts.positive > 0 && counts.negative > 0 {
-            warn("charging", "the battery was charging for part of the log, so the net energy is not what the device used".to_owned());
+            warn("charging", "The battery was charging for part of the log, so the net energy is not what the device used.".to_owned());
         } else if counts.energy_j < 0.0 {
-            warn("negative_energy", "the energy is negative: the meter's offset exceeds the load, or the current flows the other way (then give --discharge negative)".to_owned());
+            warn("negative_energy", "The energy is negative: the meter's offset exceeds the load, or the current flows the other way (then give --discharge negative).".to_owned());
         }
         warnings
     }

@@ -135,8 +135,8 @@ impl Radio {
     /// Says that the total lacks a tail, where it does.
     pub fn warning(&self) -> Option<Warning> {
         let message = format!(
-            "the radio model {} has no tail, so its total leaves the tail out: give your \
-             network's with --radio-tail, as in 5s@60mW",
+            "The radio model {} has no tail, so its total leaves the tail out: give your \
+             network's with --radio-tail, as in 5s@60mW.",
             self.name
         );
         (!self.has_tail()).then(|| Warning::new("no_radio_tail", message))

@@ -84,7 +84,7 @@ impl Sums {
         let rows = duration_s / (self.window.duration_s / self.steps as f64);
         if rows < ROWS_PER_PULSE {
             let message = format!(
-                "a pulse spans only {}: sample faster, or mark a batch",
+                "A pulse spans only {}: sample faster, or mark a batch.",
                 plural(rows.round() as usize, "row")
             );
             warnings.push(Warning::new("slow_meter", message));
@@ -92,7 +92,7 @@ impl Sums {
         if self.open_pulse.is_some() {
             warnings.push(Warning::new(
                 "cut_pulse",
-                "left out a last pulse that does not end",
+                "Left out a last pulse that does not end.",
             ));
         }
         let interval = stats::interval(&energies, stats::mean);

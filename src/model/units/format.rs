@@ -104,15 +104,19 @@ pub fn format_size(bytes: u64) -> String {
 
 /// With the SI prefix that suits the value.
 pub fn format_si(value: f64, symbol: &str) -> String {
-    let (size, prefix) = si_prefix(value);
-    format!("{} {prefix}{symbol}", format_number(value / size))
+    let (size, unit) = si_unit(value, symbol);
+    format!("{} {unit}", format_number(value / size))
 }
 
-/// The multiple that leaves from one to three digits before the point, and its prefix.
-pub fn si_prefix(value: f64) -> (f64, &'static str) {
+/// The multiple that leaves from one to three digits before the point, and its name.
+pub fn si_unit(value: f64, symbol: &str) -> (f64, String) {
     let suits = |(size, _): &(f64, &str)| value.abs() >= size * 0.9995 || *size == 1e-9;
     let found = PREFIXES.into_iter().find(suits).filter(|_| value != 0.0);
-    found.unwrap_or((1.0, ""))
+    match found.unwrap_or((1.0, "")) {
+        // As the flags write it.
+        (size, "k") if symbol.starts_with('B') => (size, format!("K{symbol}")),
+        (size, prefix) => (size, format!("{prefix}{symbol}")),
+    }
 }
 
 /// A difference, with a plus sign where it is above 0.

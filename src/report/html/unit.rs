@@ -1,6 +1,6 @@
 //! What a chart's numbers count, and how they are written.
 
-use crate::model::units::{format_bytes, format_number, format_seconds, si_prefix};
+use crate::model::units::{format_bytes, format_number, format_seconds, si_unit};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Unit {
@@ -56,15 +56,12 @@ impl Unit {
 
     fn suiting(self, value: f64) -> (f64, String) {
         let prefixed = |symbol: &str, magnitude: f64| {
-            let (size, prefix) = si_prefix(magnitude);
-            (size, format!(" {prefix}{symbol}"))
+            let (size, unit) = si_unit(magnitude, symbol);
+            (size, format!(" {unit}"))
         };
         match self {
             Self::Seconds => prefixed("s", value.abs().min(1.0)),
-            Self::Bytes => {
-                let (size, suffix) = prefixed("B", value.abs().max(1.0));
-                (size, suffix.to_uppercase())
-            }
+            Self::Bytes => prefixed("B", value.abs().max(1.0)),
             Self::Si(symbol) => prefixed(symbol, value.abs()),
             Self::Ratio => (1.0, "×".to_owned()),
             Self::Fraction => (0.01, "%".to_owned()),
@@ -82,6 +79,7 @@ mod tests {
     fn values_and_ticks_carry_their_unit() {
         assert_eq!(Unit::of("modelled_energy_j").format(0.0123), "12.3 mJ");
         assert_eq!(Unit::of("throughput_bytes_per_s").format(2e6), "2.00 MB/s");
+        assert_eq!(Unit::of("throughput_bytes_per_s").format(2e3), "2.00 KB/s");
         assert_eq!(Unit::Fraction.tick(0.03, 0.1), "3%");
         assert_eq!(Unit::Seconds.tick(0.0005, 0.002), "0.5 ms");
         assert_eq!(Unit::Seconds.tick(-0.0, 3000.0), "0 s");

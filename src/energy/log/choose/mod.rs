@@ -125,7 +125,7 @@ pub fn layout(table: &Table, file_name: &str, options: &Options) -> Result<Layou
         chooser.reading.voltage_v = Some(volts);
     } else if options.voltage_v.is_some() {
         let message = format!(
-            "--voltage was not needed: the log holds {}",
+            "--voltage was not needed: the log holds {}.",
             quantity.name()
         );
         chooser
