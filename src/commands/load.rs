@@ -11,7 +11,7 @@ use anyhow::Result;
 
 use self::journal::Journal;
 use super::energy::{self, Request, WindowAccounts};
-use super::run::{Estimate, Reopened};
+use super::run::Reopened;
 use crate::analysis::load::{Counters, Load, Record, Saved, Shape, parse, summarise_files};
 use crate::client::load::{self, Course, Sink, Source, Watched};
 use crate::client::{LabChoice, Options, Setup};
@@ -91,17 +91,6 @@ pub fn timetable(
         return Err(UsageError(limits.to_owned()));
     }
     Ok((window_s, blocks as u32))
-}
-
-/// The time in windows. Priming and each window's last requests come on top.
-pub fn estimate(Order { header, shape, .. }: &Order) -> Estimate {
-    let cases = header.plan.cases.clone();
-    let slot_s = match shape.shard {
-        Some(_) if cases.len() > 1 => load::slot_s(shape.window_s),
-        _ => shape.window_s,
-    };
-    let estimated_s = f64::from(shape.warmup + shape.blocks) * cases.len() as f64 * slot_s;
-    Estimate::of(cases, shape.warmup, shape.blocks, estimated_s)
 }
 
 /// `on_window` is called as each counted window ends.

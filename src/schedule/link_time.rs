@@ -20,7 +20,8 @@ pub fn block_s(plan: &Plan) -> Option<f64> {
         .filter(|block_s| *block_s > 0.0)
 }
 
-fn sample_s(settings: &Settings) -> Option<f64> {
+/// Under load, this is for one request from each connection. None without a link.
+pub fn sample_s(settings: &Settings) -> Option<f64> {
     let link = settings.link.as_ref()?;
     let tls = settings
         .tls
@@ -48,8 +49,9 @@ fn sample_s(settings: &Settings) -> Option<f64> {
             .log2()
             .floor()
     });
-    let transfer_s = link.transfer_s(payload, settings.direction == Direction::Up)
-        + link.transfer_s(handshake, false);
+    let sharers = f64::from(settings.connections.unwrap_or(1));
+    let transfer_s = link.transfer_s(sharers * payload, settings.direction == Direction::Up)
+        + link.transfer_s(sharers * handshake, false);
     let loss_s = EXCHANGE_PACKETS * LOSS_WAIT_S * (1.0 / link.delivery() - 1.0);
     let request_s =
         trips * link.round_trip_s() + transfer_s.max(doublings * link.round_trip_s()) + loss_s;

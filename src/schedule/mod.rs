@@ -1,7 +1,7 @@
 //! Runs cases in blocks: every case once, in seeded random order, so that drift hits all alike.
 
 mod busy;
-mod link_time;
+pub mod link_time;
 mod past;
 mod pilot;
 
@@ -12,7 +12,7 @@ use anyhow::Result;
 use self::busy::BusyWatch;
 pub use self::past::Past;
 use self::pilot::Pilot;
-pub use self::pilot::{forecast, predict};
+pub use self::pilot::{forecast, predict, word_forecast};
 use crate::host::{clock, interrupt};
 use crate::model::entry::Entry;
 use crate::model::metric::Metrics;

@@ -2,7 +2,7 @@
 
 use super::link_time;
 use crate::model::plan::{Plan, Sampling};
-use crate::model::units::{format_count, plural};
+use crate::model::units::{format_wait, plural};
 use crate::stats;
 
 const DEFAULT_DURATION_S: f64 = 2.5;
@@ -52,16 +52,16 @@ pub fn forecast(plan: &Plan) -> Option<String> {
     let (_, blocks, sampling_s) = predict(plan, 0.0);
     // The heap pass takes about one block more.
     let total_s = sampling_s + block_s;
-    let time = match total_s {
-        ..DEFAULT_DURATION_S => return None,
-        ..120.0 => format!("{} s", format_count(total_s)),
-        _ => format!("{} min", format_count(total_s / 60.0)),
-    };
-    Some(format!(
-        "estimate: about {time} for {} of {}; -n or --duration changes that",
+    (total_s >= DEFAULT_DURATION_S).then(|| word_forecast(total_s, blocks, plan.cases.len()))
+}
+
+pub fn word_forecast(total_s: f64, blocks: u32, cases: usize) -> String {
+    format!(
+        "estimate: about {} for {} of {}; -n or --duration changes that",
+        format_wait(total_s),
         plural(blocks, "block"),
-        plural(plan.cases.len(), "case")
-    ))
+        plural(cases, "case")
+    )
 }
 
 /// The warm-up, which also times a block.

@@ -93,3 +93,14 @@ fn a_dry_run_sends_and_writes_nothing() {
     assert_eq!(estimate["cases"].as_array().unwrap().len(), 2);
     assert_eq!(desk.read("a.jsonl"), "");
 }
+
+#[test]
+fn the_estimate_waits_for_transfers_that_share_a_link() {
+    // Each of 2 cases in 3 blocks moves 5 times 10 MB at 1 MB/s.
+    let line = "load --tls 1.3 -c 5 -n 3 --size 10MB --bandwidth 8Mbit --dry-run --json";
+    let estimated_s = Desk::new().expect(0, line).json()["estimated_s"].as_f64();
+    assert!(
+        (300.0..330.0).contains(&estimated_s.unwrap()),
+        "{estimated_s:?}"
+    );
+}

@@ -9,7 +9,7 @@ use indicatif::ProgressBar;
 use super::flags::energy::{EnergyFlags, MeteringFlags};
 use super::flags::{ResumeFlags, SamplingFlags, TargetFlags};
 use super::run::{ReportFlags, conclude, list_cases, print_or_save};
-use super::{Status, explain, require};
+use super::{Status, explain, output, require};
 use crate::analysis::budget;
 use crate::analysis::load::{Load, Shape, Shard, figures};
 use crate::client::Options;
@@ -23,11 +23,13 @@ use crate::model::settings::Connection;
 use crate::model::summary::{Summary, Warning};
 use crate::model::units::format_seconds;
 use crate::report::load as report;
+use crate::schedule;
 use crate::store::Reader;
 use flags::LoadFlags;
 
 const CLOSED_LOOP_CONNECTIONS: u32 = 8;
 const OPEN_LOOP_CONNECTIONS: u32 = 64;
+const UNREMARKABLE_S: f64 = 30.0;
 const LONGEST_WAIT_S: f64 = 7.0 * 86_400.0;
 
 /// Measure what TLS costs a server under many clients
@@ -88,9 +90,17 @@ pub(super) fn execute(mut args: Args) -> Result<Status> {
         shard::name_file(path, shard);
     }
     let (order, flags) = (args.order(shard)?, &args.report);
+    let estimate = run::Estimate::of_load(&order.header.plan, &order.shape);
     if args.dry_run {
-        let estimate = load::estimate(&order);
         return list_cases(order.header, estimate, order.notes, &flags.output);
+    }
+    // The user did not name this length, and may not expect it.
+    let is_long =
+        estimate.estimated_s > UNREMARKABLE_S && order.header.plan.sampling.duration_s.is_none();
+    if is_long && !flags.output.quiet && !order.is_begun {
+        let text =
+            schedule::word_forecast(estimate.estimated_s, estimate.blocks, estimate.cases.len());
+        output::tell("note", &text);
     }
     interrupt::catch()?;
     let repeat = order.header.repeat.clone();

@@ -7,7 +7,7 @@ use crate::cli::{Status, output};
 use crate::commands::run::Estimate;
 use crate::model::entry::Header;
 use crate::model::summary::{Summary, Warning};
-use crate::model::units::{format_number, format_seconds, plural};
+use crate::model::units::{format_wait, plural};
 use crate::report::layout;
 
 pub fn list_cases(
@@ -43,12 +43,7 @@ fn describe(estimate: &Estimate) -> String {
             .unwrap_or_default();
         text += &layout::paragraph(&format!("{:>5}  {}{against}", case.id, case.name), 0);
     }
-    let time = match estimate.estimated_s {
-        seconds if seconds >= 7200.0 => format!("{} h", format_number(seconds / 3600.0)),
-        seconds if seconds >= 120.0 => format!("{} min", format_number(seconds / 60.0)),
-        seconds if seconds >= 1.0 => format!("{} s", format_number(seconds)),
-        seconds => format_seconds(seconds),
-    };
+    let time = format_wait(estimate.estimated_s);
     let sum = format!(
         "{} in {}, after {}. Estimated time: about {time}, on a desktop machine; a small device or \
          a slow network takes longer. Nothing was measured.",

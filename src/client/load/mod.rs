@@ -20,7 +20,7 @@ use crate::analysis::load::{ConnectionMemory, Record, Shape, Window};
 use crate::energy::meter::Metering;
 use crate::host::counters::Reading;
 use crate::host::{clock, interrupt};
-use crate::model::plan::Plan;
+use crate::model::plan::{Plan, Sampling};
 use crate::model::summary::Warning;
 use crate::model::units::{format_seconds, plural};
 use crew::{Crew, Priming};
@@ -47,6 +47,12 @@ pub trait Sink {
 /// The time from one window's start to the next one's, where shards keep in step.
 pub fn slot_s(window_s: f64) -> f64 {
     window_s + (GAP_SHARE * window_s).max(LEAST_GAP_S)
+}
+
+/// After this time no block begins.
+pub fn time_limit_s(sampling: &Sampling) -> Option<f64> {
+    let asked_s = sampling.duration_s.filter(|_| sampling.blocks.is_none());
+    asked_s.map(|asked_s| OVERRUN * asked_s + 1.0)
 }
 
 /// The windows to take.
@@ -125,9 +131,7 @@ impl Generator<'_> {
         let (start, mut slot) = (Instant::now(), 0);
         let mut rng = fastrand::Rng::with_seed(plan.sampling.seed);
         let mut order: Vec<usize> = (0..plan.cases.len()).collect();
-        let budget_s =
-            (plan.sampling.duration_s).filter(|_| plan.sampling.blocks.is_none() && !is_metered);
-        let limit_s = budget_s.map(|asked_s| OVERRUN * asked_s + 1.0);
+        let limit_s = time_limit_s(&plan.sampling).filter(|_| !is_metered);
         for block in 0..blocks {
             let elapsed_s = start.elapsed().as_secs_f64();
             if !keeps_step && block > shape.warmup && limit_s.is_some_and(|limit| elapsed_s > limit)

@@ -56,6 +56,16 @@ pub fn format_seconds(seconds: f64) -> String {
     TimeUnit::suiting(seconds).format(seconds)
 }
 
+/// A time that someone waits through.
+pub fn format_wait(seconds: f64) -> String {
+    match seconds {
+        7200.0.. => format!("{:.1} h", seconds / 3600.0),
+        120.0.. => format!("{:.0} min", seconds / 60.0),
+        1.0.. => format!("{seconds:.0} s"),
+        _ => format_seconds(seconds),
+    }
+}
+
 /// Three significant digits, or the whole number where it has more.
 pub fn format_number(value: f64) -> String {
     match value.abs() {
