@@ -169,6 +169,12 @@ pub fn apply(rules: &[Rule], summary: &mut Summary) {
 pub fn apply_to_load(rules: &[Rule], summary: &mut Summary<Load>) {
     let run = &mut summary.body;
     let cases = Vec::from_iter(run.cases.iter().map(|case| &case.common));
+    // One window's rate is of the requests that began in it, however long they then queued.
+    let over_the_run = |rule: &Rule| Rule {
+        statistic: (rule.statistic).or(rule.metric.ends_with("_per_s").then_some(|it| it.mean)),
+        ..rule.clone()
+    };
+    let rules = &Vec::from_iter(rules.iter().map(over_the_run));
     run.budgets = judge(rules, &cases, false, &mut summary.warnings);
 }
 

@@ -30,10 +30,10 @@ pub struct Side<'a> {
     pub margins: &'a [Margins],
 }
 
-pub(super) fn margins(samples: &Columns) -> Margins {
+pub(super) fn margins(samples: &Columns, values: impl Fn(&str) -> Vec<f64>) -> Margins {
     let margin = |name: &str| {
         let estimate = metric::estimator(name).function();
-        let values = samples.values(name);
+        let values = values(name);
         let ((low, high), centre) = (stats::interval(&values, estimate)?, estimate(&values));
         Some((name.to_owned(), (centre - low, high - centre)))
     };
@@ -47,7 +47,7 @@ pub fn of_load(run: Summary<Load>, repeat: String) -> (Summary, Vec<Margins>) {
         for window in &case.windows {
             windows.push(window.block, &Metrics::from_iter(window.metrics.clone()));
         }
-        margins(&windows)
+        margins(&windows, |name| windows.values(name))
     };
     let margins = run.body.cases.iter().map(of_windows).collect();
     let body = Comparison {
@@ -219,7 +219,12 @@ mod tests {
             samples.push(block, &metrics);
         }
         let median = stats::median(&samples.values(metric::TOTAL));
-        (median, margins(&samples).get(metric::TOTAL).copied())
+        (
+            median,
+            margins(&samples, |name| samples.values(name))
+                .get(metric::TOTAL)
+                .copied(),
+        )
     }
 
     #[test]

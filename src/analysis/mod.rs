@@ -119,9 +119,10 @@ impl Analysis {
 
     /// For each case, how far each metric's 95% interval reaches from its estimate.
     pub fn margins(&mut self) -> Vec<change::Margins> {
+        let timeout_s = self.header.plan.sampling.timeout_s;
         let margins = |tally: &mut Tally| {
             tally.good.sort_by_block();
-            change::margins(&tally.good)
+            change::margins(&tally.good, |name| tally.values(name, timeout_s))
         };
         self.tallies.iter_mut().map(margins).collect()
     }

@@ -19,7 +19,8 @@ pub struct Tally {
     pub good: Columns,
     pub heap: Metrics,
     counts: SampleCounts,
-    timeouts: u64,
+    /// The block of each time-out.
+    timeouts: Vec<u32>,
     faults: Vec<FaultCount>,
     has_fault_other_than_refusal: bool,
     has_connected: bool,
@@ -43,7 +44,7 @@ impl Tally {
     pub fn add(&mut self, sample: &Sample) {
         match (sample.stage, &sample.fault) {
             (Stage::Counted, None) => self.add_good(sample),
-            (Stage::Counted, Some(fault)) => self.add_fault(fault),
+            (Stage::Counted, Some(fault)) => self.add_fault(sample.block, fault),
             (Stage::Warmup, None) => self.add_warmup(sample),
             (Stage::Heap, None) => self.add_heap(&sample.metrics),
             (Stage::Warmup | Stage::Heap, Some(_)) => {}
@@ -92,6 +93,21 @@ impl Tally {
         }
     }
 
+    /// By block. Time-outs enter the total time at their limit, or loss would improve the tail.
+    pub fn values(&self, name: &str, timeout_s: f64) -> Vec<f64> {
+        if name != metric::TOTAL || self.timeouts.is_empty() {
+            return self.good.values(name);
+        }
+        let (blocks, read) = (self.good.blocks().iter(), self.good.reader(name));
+        let good = blocks
+            .enumerate()
+            .filter_map(|(row, block)| Some((*block, read(row)?)));
+        let mut all =
+            Vec::from_iter(good.chain(self.timeouts.iter().map(|block| (*block, timeout_s))));
+        all.sort_by_key(|(block, _)| *block);
+        all.into_iter().map(|(_, value)| value).collect()
+    }
+
     /// Frees all but the total times, which the warnings still read.
     pub fn keep_only_totals(&mut self) {
         self.good.keep_only(metric::TOTAL);
@@ -128,12 +144,13 @@ impl Tally {
         }
     }
 
-    fn add_fault(&mut self, fault: &Fault) {
+    fn add_fault(&mut self, block: u32, fault: &Fault) {
         match fault.cause {
             Cause::Mismatch => self.counts.mismatched += 1,
             _ => self.counts.failed += 1,
         }
-        self.timeouts += u64::from(fault.cause == Cause::Timeout);
+        self.timeouts
+            .extend((fault.cause == Cause::Timeout).then_some(block));
         self.has_fault_other_than_refusal |= !is_refusal(fault);
 
         let has_room = self.faults.len() < MAX_FAULT_KINDS;
@@ -158,15 +175,12 @@ impl Tally {
         let mut metrics = BTreeMap::new();
         for name in self.good.names().chain(metric::ALWAYS_LISTED) {
             metrics.entry(name.to_owned()).or_insert_with(|| {
-                // Leaving time-outs out would let loss improve the tail.
                 let censored = if name == metric::TOTAL {
-                    self.timeouts
+                    self.timeouts.len()
                 } else {
                     0
                 };
-                let mut values = self.good.values(name);
-                values.extend((0..censored).map(|_| timeout_s));
-                describe(name, &values, censored)
+                describe(name, &self.values(name, timeout_s), censored as u64)
             });
         }
         for (name, value) in self.heap.iter() {

@@ -150,6 +150,8 @@ pub(super) fn main() -> ExitCode {
 }
 
 fn execute(args: &Args) -> Result<(State, String)> {
+    let words = Vec::from_iter(std::env::args_os());
+    super::study::clashes::check(&words, &words)?;
     let check = args.check()?;
     let thresholds = check.expectations.thresholds.clone();
     interrupt::catch()?;

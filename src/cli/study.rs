@@ -1,6 +1,7 @@
 //! Flags that come from a file: a study, or the result file of a run that is resumed.
 
 pub(super) mod built_in;
+pub(super) mod clashes;
 mod file;
 mod recorded;
 mod secrets;
@@ -24,7 +25,9 @@ static ARGUMENTS: OnceLock<Vec<OsString>> = OnceLock::new();
 
 /// The command line, with any study file turned into flags.
 pub(super) fn arguments() -> Result<Vec<OsString>> {
-    let arguments = expand(std::env::args_os().collect())?;
+    let typed = Vec::from_iter(std::env::args_os());
+    let arguments = expand(typed.clone())?;
+    clashes::check(&typed, &arguments)?;
     Ok(ARGUMENTS.get_or_init(|| arguments).clone())
 }
 

@@ -206,7 +206,11 @@ fn parse_head(bytes: &[u8]) -> Result<Option<(usize, Head)>, Error> {
             ));
         }
         Err(error) => {
-            let start = text::excerpt(bytes, 40);
+            // The peer may be quoting the request, whose query and headers are secret.
+            let mut parts = bytes
+                .trim_ascii_start()
+                .split(|byte| b"?\r\n".contains(byte));
+            let start = text::excerpt(parts.next().unwrap_or_default(), 40);
             return Err(Error::Malformed(format!(
                 "the reply is malformed HTTP ({error}): it begins \"{start}\""
             )));

@@ -31,8 +31,10 @@ pub fn ratio_interval(
     }
     let ratio = |(above, below)| estimate(above) / estimate(below);
     let ratios: Vec<f64> = runs(above).zip(runs(below)).map(ratio).collect();
-    Some(around(ratio((above, below)), &ratios))
-        .filter(|(low, high)| low.is_finite() && high.is_finite())
+    let (low, high) = around(ratio((above, below)), &ratios);
+    let has_no_sign = above.iter().chain(below).all(|value| *value >= 0.0);
+    (low.is_finite() && high.is_finite())
+        .then_some((if has_no_sign { low.max(0.0) } else { low }, high))
 }
 
 fn around(centre: f64, estimates: &[f64]) -> (f64, f64) {
@@ -114,6 +116,13 @@ mod tests {
             Some((3.0, 3.0))
         );
         assert_eq!(ratio_interval(&below, &[0.0; 6], mean), None);
+    }
+
+    #[test]
+    fn a_ratio_of_times_is_never_below_zero() {
+        let (low, high) =
+            ratio_interval(&[90.0, 1.0, 1.0, 1.0, 1.0, 1.0], &[1.0; 6], mean).unwrap();
+        assert!(low == 0.0 && high > 50.0);
     }
 
     #[test]

@@ -231,3 +231,16 @@ fn text_from_a_peer_never_reaches_the_terminal_as_control_codes() {
         }
     }
 }
+
+#[test]
+fn a_peer_that_quotes_the_request_gives_away_no_secret() {
+    let echo = Peer::start("http", |mut stream| {
+        let request = peer::read_request(&mut stream);
+        let _ = stream.write_all(request.as_bytes());
+        request
+    });
+    let url = format!("{}?key=SECRET", echo.url);
+    let outcome = crate::support::run(&["run", &url, "-n", "1", "--json"]);
+    assert_mentions(&outcome.stdout, &["it begins", "GET /"]);
+    assert!(!(outcome.stdout + &outcome.stderr).contains("SECRET"));
+}

@@ -71,6 +71,22 @@ fn a_saturated_target_shows_both_rates_and_both_times() {
 }
 
 #[test]
+fn a_queue_in_the_server_is_no_part_of_its_rate() {
+    let one_at_a_time = std::sync::Mutex::new(());
+    let server = Acceptor::start(move |stream| {
+        answer(stream, || {
+            let _turn = one_at_a_time.lock();
+            sleep(Duration::from_millis(20));
+            Some(REPLY)
+        });
+    });
+    let flags = "-c 100 --rate 100 --duration 1s --budget requests_per_s=55";
+    let command = format!("load http://127.0.0.1:{}/ {flags}", server.port);
+    let summary = finish(start(&command), 3);
+    assert!(warning(&summary, "saturated").contains("100 a second offered"));
+}
+
+#[test]
 fn a_server_that_closes_after_each_reply_is_not_kept_alive() {
     let reply = b"HTTP/1.1 200 OK\r\nConnection: close\r\nContent-Length: 0\r\n\r\n";
     let server = Acceptor::start(|stream| answer(stream, || Some(reply)));

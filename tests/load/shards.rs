@@ -112,3 +112,17 @@ fn mpirun_drives_five_clients_in_their_own_networks() {
         assert!(log.contains(&format!("\"10.9.0.{client}:")), "{client}");
     }
 }
+
+#[test]
+fn a_shard_sends_the_request_that_is_due_as_its_window_begins() {
+    let serve = Serve::start(&["-q"]);
+    let url = format!("http://127.0.0.1:{}/", serve.http_port);
+    let flags = "-c 1,2 --rate 5 --window 200ms -n 4 --shard 0/1";
+    let summary = finish(start(&format!("load {url} {flags}")), 0);
+    // One is due in each of the eight windows. A busy machine may make the shard miss some.
+    let sent: f64 = cases(&summary)
+        .iter()
+        .map(|case| number(case, "samples/ok"))
+        .sum();
+    assert!((4.0..=8.0).contains(&sent), "{sent}");
+}

@@ -175,3 +175,27 @@ fn a_slower_algorithm_is_a_regression() {
     );
     assert_eq!(summary["cases"][0]["name"], "SHA-512, 16 B");
 }
+
+#[test]
+fn time_outs_widen_the_interval_of_a_median_that_they_move() {
+    let desk = Desk::new();
+    // Just under and just over half of the 15 blocks, in no order.
+    for (name, timeouts) in [("old.jsonl", 6), ("new.jsonl", 9)] {
+        desk.sample(name, |line| {
+            let sample = &line["sample"];
+            if sample["stage"] == "counted" && sample["block"].as_u64().unwrap() * 4 % 15 < timeouts
+            {
+                line["sample"]["fault"] =
+                    serde_json::json!({"phase": "wait", "cause": "timeout", "message": ""});
+            }
+        });
+    }
+    let summary = desk
+        .expect(0, "diff old.jsonl new.jsonl --limit 10% --json")
+        .json();
+    let change = &summary["cases"][1]["metrics"]["total_s"];
+    assert!(
+        change["ratio"].as_f64() > Some(100.0) && change["resolved"] == false,
+        "{change}"
+    );
+}

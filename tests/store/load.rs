@@ -66,7 +66,7 @@ fn a_budget_gates_a_run_and_its_report() {
     .json();
     assert_fits_schema(&summary, "load");
     for (verdict, case) in summary["budgets"].as_array().unwrap().iter().zip(0..) {
-        let rate = &summary["cases"][case]["metrics"]["requests_per_s"]["median"];
+        let rate = &summary["cases"][case]["metrics"]["requests_per_s"]["mean"];
         assert!(verdict["value"] == *rate && verdict["exceeded"] == true);
     }
     let table = desk.read("a.md");

@@ -181,3 +181,36 @@ fn a_budget_sets_the_exit_status() {
         &format!("{line} handshake_s=1min --connection kept-alive"),
     );
 }
+
+#[test]
+fn no_output_replaces_results_or_an_input() {
+    let desk = Desk::new();
+    desk.sample("r.jsonl", |_| {});
+    desk.write("log.csv", "time_s,power_W\n0,1\n1,1\n");
+    desk.write("a.toml", "tls = 1.3\nn = 1");
+    desk.write("b.toml", "tls = 1.3\nn = 1\ncsv = 'b.toml'");
+    std::os::unix::fs::symlink("log.csv", desk.path("link")).unwrap();
+    let contents = || ["r.jsonl", "log.csv", "a.toml", "b.toml"].map(|name| desk.read(name));
+    let before = contents();
+    for (line, reason) in [
+        ("run --rtt 1ms --pcap r.jsonl", "holds saved results"),
+        ("serve --ca-out r.jsonl", "holds saved results"),
+        ("run --rtt 1ms --pcap new -o ./new", "two outputs"),
+        ("run a.toml --csv a.toml", "is an input"),
+        ("run b.toml", "is an input"),
+        ("energy log.csv --csv link", "is an input"),
+        ("energy log.csv -o log.csv --force", "is an input"),
+        (
+            "report r.jsonl --power log.csv --csv log.csv",
+            "is an input",
+        ),
+        (
+            "run http://127.0.0.1:1/ --data-binary @a.toml --html a.toml",
+            "is an input",
+        ),
+    ] {
+        desk.refuses(2, line, reason);
+    }
+    desk.expect(3, "check http://127.0.0.1:1/ --prometheus r.jsonl");
+    assert_eq!(contents(), before);
+}

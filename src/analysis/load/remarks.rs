@@ -121,7 +121,9 @@ fn saturation(run: &Load, case: &LoadCase) -> Option<String> {
     let achieved = common.mean(REQUEST_RATE)?;
     // Requests that failed were taken in time.
     let taken = achieved * common.samples.total() as f64 / common.samples.ok as f64;
-    (taken < KEEPS_UP * offered && case.generator_limit.is_none()).then_some(format!(
+    // A short window may hold a request too few. No queue forms while each ends before the next.
+    let may_queue = case.unsent > 0 || common.metric(TOTAL)?.max * offered > 1.0;
+    (taken < KEEPS_UP * offered && may_queue && case.generator_limit.is_none()).then_some(format!(
         "{} a second offered, {} achieved; median service time {}, latency {}",
         format_number(offered),
         format_number(achieved),

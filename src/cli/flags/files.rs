@@ -7,9 +7,9 @@ use rustix::fs::Access;
 
 use crate::cli::{require, study};
 use crate::host::files::{self, Readers};
-use crate::model::FORMAT;
 use crate::model::entry::Header;
 use crate::model::plan::Plan;
+use crate::model::{FORMAT, UsageError};
 use crate::store::{self, Writer};
 use crate::tls::library;
 
@@ -49,24 +49,16 @@ impl FileFlags {
     /// Like [`Self::check`], but with one more report, and a result file that may exist.
     pub fn check_with(&self, report: Option<&Path>) -> Result<()> {
         let reports = [self.csv.as_deref(), self.html.as_deref(), report];
-        for path in reports.into_iter().flatten() {
-            let message = format!(
-                "{} holds saved results: choose another name",
-                path.display()
-            );
-            require(!store::is_result_file(path), &message)?;
-        }
-        let mut places = Vec::new();
+        reports
+            .into_iter()
+            .flatten()
+            .try_for_each(refuse_result_file)?;
         for path in reports
             .into_iter()
             .chain([self.output.as_deref()])
             .flatten()
         {
-            let place =
-                writable_place(path).with_context(|| format!("cannot write {}", path.display()))?;
-            let message = format!("{} is named for two outputs", path.display());
-            require(!places.contains(&place), &message)?;
-            places.push(place);
+            check_writable(path).with_context(|| format!("cannot write {}", path.display()))?;
         }
         Ok(())
     }
@@ -97,18 +89,20 @@ impl FileFlags {
     }
 }
 
-/// The file's full path, whatever links lead there.
-fn writable_place(path: &Path) -> Result<PathBuf> {
+pub fn refuse_result_file(path: &Path) -> Result<(), UsageError> {
+    let message = format!(
+        "{} holds saved results: choose another name",
+        path.display()
+    );
+    require(!store::is_result_file(path), &message)
+}
+
+fn check_writable(path: &Path) -> Result<()> {
     if path.exists() {
         anyhow::ensure!(!path.is_dir(), "it is a folder");
-        rustix::fs::access(path, Access::WRITE_OK).map_err(std::io::Error::from)?;
-        return Ok(path.canonicalize().unwrap_or_else(|_| path.to_owned()));
+        return Ok(rustix::fs::access(path, Access::WRITE_OK).map_err(std::io::Error::from)?);
     }
     let path = std::path::absolute(path)?;
-    let (folder, name) = path
-        .parent()
-        .zip(path.file_name())
-        .context("it names no file")?;
-    tempfile::tempfile_in(folder)?;
-    Ok(folder.canonicalize()?.join(name))
+    tempfile::tempfile_in(path.parent().context("it names no file")?)?;
+    Ok(())
 }

@@ -9,7 +9,7 @@ use anyhow::Result;
 use super::crew::Priming;
 use super::stretch::{Pace, Stretch};
 use super::task::Task;
-use super::{Generator, wait_until};
+use super::{Generator, LEAST_GAP_S, wait_until};
 use crate::analysis::load::{Record, Window};
 use crate::energy::meter::Batch;
 use crate::host::clock;
@@ -19,6 +19,8 @@ use crate::model::summary::Warning;
 
 /// A server would close connections that waited longer for their window.
 const PRIMING_LEAD_S: f64 = 2.0;
+/// A shard that is no later than this moves its windows, and loses none of their requests.
+const ON_TIME_S: f64 = LEAST_GAP_S / 2.0;
 
 /// Windows of one case in a row.
 pub struct Turn {
@@ -86,8 +88,10 @@ impl Generator<'_> {
     ) -> Result<()> {
         let window_s = self.shape.window_s;
         let (begin, begin_unix_s) = (Instant::now(), clock::unix_s());
+        let is_on_time = late_s < ON_TIME_S.min(window_s / 2.0);
+        let lost_s = if is_on_time { 0.0 } else { late_s % window_s };
         let stretch = Stretch {
-            origin: begin - Duration::from_secs_f64(late_s % window_s),
+            origin: begin - Duration::from_secs_f64(lost_s),
             begin,
             window: Duration::from_secs_f64(window_s),
             windows: turn.windows,
@@ -104,6 +108,8 @@ impl Generator<'_> {
         let mut parts = BTreeMap::<u32, (usize, Window)>::new();
         let mut usages = BTreeMap::<u32, Option<Usage>>::new();
         let (mut read, mut saved) = (0, 0);
+        // Of the whole turn, since every request of a later window may have waited in a queue.
+        let mut fastest_s = f64::INFINITY;
         while saved < turn.windows {
             let is_whole = parts
                 .get(&saved)
@@ -112,7 +118,11 @@ impl Generator<'_> {
             let edge = (read + 1 < turn.windows).then(|| stretch.start_of(read + 1));
             if is_whole && let Some(server) = usages.remove(&saved) {
                 let (_, window) = parts.remove(&saved).unwrap_or_default();
+                if window.service.count > 0 {
+                    fastest_s = fastest_s.min(window.service.min_s);
+                }
                 let window = Window {
+                    elapsed_s: counted_s(window.elapsed_s, window_s, fastest_s),
                     joules: self.end_batch(batch.take())?,
                     slot: turn.slot + u64::from(saved),
                     case: turn.case,
@@ -161,10 +171,16 @@ impl Generator<'_> {
                 ..Window::default()
             });
         };
-        // The last request of an open loop takes its time even on a server that keeps up.
-        let least_s = self.shape.window_s.min(window.elapsed_s);
-        window.elapsed_s = (window.elapsed_s - window.service.min_s).max(least_s);
         window.block = block;
         self.save(Record::Window(Box::new(window)))
+    }
+}
+
+/// The last request of an open loop takes `fastest_s` even on a server that keeps up.
+fn counted_s(elapsed_s: f64, window_s: f64, fastest_s: f64) -> f64 {
+    if fastest_s.is_finite() {
+        (elapsed_s - fastest_s).max(window_s.min(elapsed_s))
+    } else {
+        elapsed_s
     }
 }
