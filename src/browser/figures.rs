@@ -85,23 +85,28 @@ pub fn metrics(load: &Load, sockets: &[Socket], views: Option<&[ConnectionView]>
             sum(|socket| socket.certificate_bytes * u64::from(!socket.lane.resumed)),
         ),
     ]);
-    let connects: Vec<f64> = load
-        .responses
-        .iter()
-        .filter_map(|response| response.connect_s)
-        .collect();
     let in_the_lab =
         |of: fn(&ConnectionView) -> u64| Some(views?.iter().map(of).sum::<u64>() as f64);
     metrics.set_known([
-        (
-            page::RTT,
-            (!connects.is_empty()).then(|| stats::median(&connects)),
-        ),
+        (page::RTT, round_trip_s(sockets)),
         (page::LAB_CONNECTIONS, in_the_lab(|_| 1)),
         (page::LAB_SENT, in_the_lab(|view| view.sent_bytes)),
         (page::LAB_RECEIVED, in_the_lab(|view| view.received_bytes)),
     ]);
     metrics
+}
+
+/// From the sockets, since a request may find its connect begun or done already.
+fn round_trip_s(sockets: &[Socket]) -> Option<f64> {
+    let connects = Vec::from_iter(
+        sockets
+            .iter()
+            .map(|it| it.lane.connected_s - it.lane.start_s),
+    );
+    // The log counts whole milliseconds, so on loopback most connects may read as 0.
+    [stats::median(&connects), stats::mean(&connects)]
+        .into_iter()
+        .find(|seconds| *seconds > 0.0)
 }
 
 pub fn activity(sockets: &[Socket]) -> Vec<Burst> {

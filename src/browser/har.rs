@@ -43,6 +43,9 @@ struct Request {
 #[serde(default, rename_all = "camelCase")]
 struct Response {
     body_size: Value,
+    /// Chrome's, with the headers. For HTTP/2 it gives no other size.
+    #[serde(rename = "_transferSize")]
+    transfer_size: Value,
     content: Option<Content>,
 }
 
@@ -116,8 +119,12 @@ impl Response {
                 .filter(|size| *size >= 0.0)
                 .map(|size| (size as u64).min(u32::MAX.into()))
         };
+        let decoded = self.content.as_ref().and_then(|it| known(&it.size));
         known(&self.body_size)
-            .or_else(|| known(&self.content.as_ref()?.size))
+            .or([known(&self.transfer_size), decoded]
+                .into_iter()
+                .flatten()
+                .min())
             .unwrap_or(0)
     }
 }
@@ -133,10 +140,12 @@ mod tests {
                 {"request":{"url":"https://a.test/"},"response":{"bodySize":7,"content":{"size":70}}},
                 {"request":{"url":"data:,x"},"response":{"bodySize":1}},
                 {"request":{"url":"http://a.test/"},"response":{"status":0,"bodySize":-1,"content":{"size":"5"}}},
+                {"request":{"url":"http://a.test/"},"response":{"bodySize":-1,"_transferSize":9,"content":{"size":90}}},
                 {"request":{"url":"https://a.test:443/x"},"response":{"bodySize":null}}]}}"#,
         )
         .unwrap();
-        let objects = [(0, 7), (1, 5), (0, 0)].map(|(origin, bytes)| Object { origin, bytes });
+        let objects =
+            [(0, 7), (1, 5), (1, 9), (0, 0)].map(|(origin, bytes)| Object { origin, bytes });
         assert_eq!((shape.0, note), (objects.to_vec(), None));
     }
 

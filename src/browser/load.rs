@@ -29,8 +29,6 @@ pub struct Response {
     /// The socket's number in the network log.
     pub socket: u64,
     pub protocol: String,
-    /// How long the TCP handshake took, where this request waited for one.
-    pub connect_s: Option<f64>,
 }
 
 pub struct Tab<'a> {
@@ -145,10 +143,6 @@ impl<'a> Tab<'a> {
 impl Response {
     /// None for what the cache or a `data:` URL gave.
     fn of(response: &Value) -> Option<Self> {
-        let time_ms = |name: &str| response["timing"][name].as_f64().filter(|ms| *ms >= 0.0);
-        let connect_ms = time_ms("sslStart")
-            .or(time_ms("connectEnd"))
-            .zip(time_ms("connectStart"));
         Some(Self {
             url: response["url"].as_str()?.parse().ok()?,
             socket: response["connectionId"]
@@ -158,7 +152,6 @@ impl Response {
                 .as_str()
                 .unwrap_or("unknown")
                 .to_owned(),
-            connect_s: connect_ms.map(|(end, start)| (end - start) / 1e3),
         })
     }
 }

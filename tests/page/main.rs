@@ -186,3 +186,12 @@ fn a_browser_that_crashes_is_a_counted_failure() {
     );
     assert!(outcome.stderr.contains("out of luck"), "{}", outcome.stderr);
 }
+
+#[test]
+#[ignore = "needs chromium and user namespaces"]
+fn the_round_trip_is_never_under_the_links() {
+    for case in cases("--origins 1 --objects 2 --rtt 100ms") {
+        // The browser's log counts whole milliseconds.
+        assert!(mean(&case, "rtt_s") > 0.098, "{case}");
+    }
+}
