@@ -132,7 +132,12 @@ impl Scanner {
             (profile.unavailable).insert("resumption.ticket_lifetime_s".into(), reason);
         }
         profile.findings = findings::find(profile, self.manner.initial_window);
-        profile.mozilla = Some(mozilla::judge(profile));
+        let tls12 = surveys.iter().find(|survey| survey.version == hello::TLS12);
+        let other_leaves = match tls12.zip(profile.certificate.as_ref()) {
+            Some((survey, chain)) => survey.other_leaves(peer, &chain.key).await,
+            None => Vec::new(),
+        };
+        profile.mozilla = Some(mozilla::judge(profile, &other_leaves));
         Ok(())
     }
 }
@@ -144,7 +149,7 @@ async fn survey_versions(peer: &Peer) -> Vec<Survey> {
     // A hang-up counts as a refusal only once another hello has been answered.
     if surveys.iter().any(|survey| survey.miss.is_none()) {
         for survey in &mut surveys {
-            if survey.miss == Some(Miss::Dropped) {
+            if survey.miss.as_ref().is_some_and(Miss::may_pass) {
                 *survey = take(survey.version).await;
             }
         }

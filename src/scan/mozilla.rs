@@ -7,10 +7,11 @@ use crate::policy::{MOZILLA_URL, MOZILLA_VERSION, Policy};
 /// A server meets a policy if it accepts nothing beyond it.
 struct Rules(TlsChoices);
 
-pub fn judge(profile: &Profile) -> Guideline {
+/// `other_leaves` are the certificates that a browser does not get, with None for one not seen.
+pub fn judge(profile: &Profile, other_leaves: &[Option<Link>]) -> Guideline {
     let [modern, intermediate] = ["modern", "intermediate"].map(|name| {
         let policy = Policy::load(name).expect("the built-in policies are valid");
-        Rules(policy.allows).judge(profile)
+        Rules(policy.allows).judge(profile, other_leaves)
     });
     Guideline {
         version: MOZILLA_VERSION.to_owned(),
@@ -21,7 +22,7 @@ pub fn judge(profile: &Profile) -> Guideline {
 }
 
 impl Rules {
-    fn judge(&self, profile: &Profile) -> Verdict {
+    fn judge(&self, profile: &Profile, other_leaves: &[Option<Link>]) -> Verdict {
         let (mut versions, mut ciphers, mut groups) = (Vec::new(), Vec::new(), Vec::new());
         for (version, offer) in profile.accepted() {
             if self
@@ -44,12 +45,14 @@ impl Rules {
             accepts(&versions, "versions"),
             accepts(&ciphers, "suites"),
             accepts(&groups, "groups"),
-            leaf.and_then(|leaf| self.objection_to(leaf)),
+            (leaf.into_iter().chain(other_leaves.iter().flatten()))
+                .find_map(|leaf| self.objection_to(leaf)),
         ]
         .into_iter()
         .flatten()
         .collect();
         let is_certain = leaf.is_some()
+            && other_leaves.iter().all(Option::is_some)
             && (VERSIONS.iter()).all(|version| profile.status(version) != Status::Inconclusive)
             && (profile.accepted()).all(|(_, offer)| offer.incomplete.is_none());
         Verdict {

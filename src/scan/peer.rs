@@ -21,6 +21,7 @@ pub const TRIES: usize = 4;
 const TRIES_IF_ERRATIC: usize = 12;
 /// A server that has gone silent would otherwise cost a time-out for each question left.
 const MOST_SILENCES: u32 = 8;
+const INTERNAL_ERROR: u8 = 80;
 const HUNG_UP: &str = "the server closed the connection without an answer";
 
 pub struct Peer {
@@ -49,12 +50,19 @@ pub enum Miss {
     HangsUp,
     /// Every time, and nothing shows that the hello was the reason.
     Dropped,
+    /// As `Dropped`, but with the alert internal_error.
+    Faltered,
     Silent(Duration),
     NotTls(String),
     Unclear(String),
 }
 
 impl Miss {
+    /// A server at its limit does this, and so do some that refuse.
+    pub fn may_pass(&self) -> bool {
+        matches!(self, Self::Dropped | Self::Faltered)
+    }
+
     pub fn answer(&self) -> Answer {
         match self {
             Self::Alert(number) => Answer::refused(flight::alert_text(*number)),
@@ -64,6 +72,7 @@ impl Miss {
             }
             Self::HangsUp => Answer::refused(HUNG_UP),
             Self::Dropped => Answer::inconclusive(HUNG_UP),
+            Self::Faltered => Answer::inconclusive(flight::alert_text(INTERNAL_ERROR)),
             Self::Silent(limit) => Answer::inconclusive(format!(
                 "timed out: the server was silent for {}",
                 format_seconds(limit.as_secs_f64())
@@ -100,10 +109,11 @@ impl Peer {
 
     pub async fn ask(&self, hello: &Hello, depth: Depth) -> Result<Flight, Miss> {
         let turn = self.turn().await;
-        match self.ask_once(hello, depth).await {
-            Err(Miss::Dropped) => drop(turn),
+        let first = match self.ask_once(hello, depth).await {
+            Err(miss) if miss.may_pass() => miss,
             outcome => return outcome,
-        }
+        };
+        drop(turn);
         let _turn = self.turn_alone().await;
         let mut tries = 1;
         while tries
@@ -115,7 +125,7 @@ impl Peer {
         {
             tries += 1;
             match self.ask_once(hello, depth).await {
-                Err(Miss::Dropped) => {}
+                Err(miss) if miss.may_pass() => {}
                 outcome => {
                     self.is_erratic.set(true);
                     return outcome;
@@ -127,15 +137,15 @@ impl Peer {
         match control.filter(|_| !self.is_erratic.get()) {
             Some(control) if self.ask_once(&control, Depth::ServerHello).await.is_ok() => {
                 let outcome = self.ask_once(hello, depth).await;
-                let is_steady = matches!(outcome, Err(Miss::Dropped));
+                let is_steady = outcome.as_ref().is_err_and(Miss::may_pass);
                 self.is_erratic.set(!is_steady);
-                if is_steady {
-                    Err(Miss::HangsUp)
-                } else {
-                    outcome
-                }
+                outcome.map_err(|miss| match miss {
+                    Miss::Dropped => Miss::HangsUp,
+                    Miss::Faltered => Miss::Alert(INTERNAL_ERROR),
+                    other => other,
+                })
             }
-            _ => Err(Miss::Dropped),
+            _ => Err(first),
         }
     }
 
@@ -174,6 +184,7 @@ impl Peer {
         }
         let flight = match self.exchange(hello, depth).await {
             Ok(Reply::Flight(flight)) => flight,
+            Ok(Reply::Alert(INTERNAL_ERROR)) => return Err(Miss::Faltered),
             Ok(Reply::Alert(number)) => return Err(Miss::Alert(number)),
             Ok(Reply::NotTls(start)) => return Err(Miss::NotTls(start)),
             Ok(Reply::Malformed) => return Err(Miss::Unclear("the answer is malformed".into())),

@@ -6,7 +6,8 @@ use super::catalogue;
 use super::flight::{Depth, Flight};
 use super::hello::Hello;
 use super::peer::{Miss, Peer};
-use crate::model::scan::{Answer, Order, Status, VersionOffer};
+use crate::model::scan::{Answer, Link, Order, Status, VersionOffer};
+use crate::tls::inspect;
 use crate::wire::groups::Family;
 use crate::wire::versions::{SSL3, TLS13};
 
@@ -73,7 +74,7 @@ impl Survey {
         let Err(miss) = peer.ask(&large, Depth::ServerHello).await else {
             return Answer::ACCEPTED;
         };
-        let is_steady = miss != Miss::Dropped && peer.ask(&small, Depth::ServerHello).await.is_ok();
+        let is_steady = !miss.may_pass() && peer.ask(&small, Depth::ServerHello).await.is_ok();
         Answer {
             status: if is_steady {
                 Status::Refused
@@ -91,6 +92,20 @@ impl Survey {
         flight.filter(|_| self.version != TLS13)
     }
 
+    /// The server's certificates of other kinds than `shown`. None for one that could not be had.
+    pub async fn other_leaves(&self, peer: &Peer, shown: &str) -> Vec<Option<Link>> {
+        let mut leaves = Vec::new();
+        for (key, part) in [("RSA", "_RSA_"), ("EC", "_ECDSA_")] {
+            let hello = self.hello_of(|suite| catalogue::cipher(suite).name.contains(part));
+            if let Some(hello) = hello.filter(|_| key != shown) {
+                let flight = peer.ask(&hello, Depth::Whole).await.ok();
+                leaves
+                    .push(flight.and_then(|it| inspect::describe_der(it.certificates().first()?)));
+            }
+        }
+        leaves
+    }
+
     async fn find_suites(&mut self, peer: &Peer) {
         let mut hello = self.hello(catalogue::suites_of(self.version));
         let mut miss = self.eliminate(peer, &mut hello).await;
@@ -99,7 +114,10 @@ impl Survey {
                 miss,
                 Some(Miss::OtherVersion(_) | Miss::Alert(super::flight::PROTOCOL_VERSION))
             );
-        let was_answered = matches!(miss, Some(Miss::Alert(_) | Miss::HangsUp | Miss::Dropped));
+        let was_answered = matches!(
+            miss,
+            Some(Miss::Alert(_) | Miss::HangsUp | Miss::Dropped | Miss::Faltered)
+        );
         if was_answered && !rules_out_version && hello.suites.len() > SHORT_LIST {
             for part in hello.suites.chunks(SHORT_LIST) {
                 let end = self.eliminate(peer, &mut self.hello(part.to_vec())).await;

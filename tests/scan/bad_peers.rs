@@ -4,8 +4,10 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::time::Duration;
 
+use openssl::ssl::{SslFiletype, SslVersion};
 use serde_json::json;
 
+use crate::peers::site::{Key, Site};
 use crate::servers::{Https, REFUSAL, gate, offered, scripted, server_hello, silent};
 use crate::support::free_port;
 use crate::{run, scan, texts};
@@ -72,6 +74,62 @@ fn dropping_every_second_connection_changes_nothing() {
     let (direct, gated) = (scan(server.port, "-k"), scan(erratic.port, "-k"));
     for key in ["versions", "resumption", "large_hello", "alpn", "mozilla"] {
         assert_eq!(direct[key], gated[key], "{key}");
+    }
+}
+
+#[test]
+fn an_internal_error_is_a_refusal_only_while_other_hellos_are_answered() {
+    const INTERNAL_ERROR: [u8; 7] = [21, 3, 1, 0, 2, 2, 80];
+    const SUITES: [u16; 3] = [0x002f, 0x0035, 0x009c];
+    let offer = |refusal: [u8; 7], fails: fn(usize) -> bool| {
+        let count = AtomicUsize::new(0);
+        let server = scripted(move |hello| {
+            let (version, suites) = offered(hello);
+            match SUITES.into_iter().find(|suite| suites.contains(suite)) {
+                Some(_) if version == 0x0303 && fails(count.fetch_add(1, SeqCst)) => {
+                    INTERNAL_ERROR.to_vec()
+                }
+                Some(suite) if version == 0x0303 => server_hello(version, suite),
+                _ => refusal.to_vec(),
+            }
+        });
+        let found = scan(server.port, "-k")["versions"]["1.2"].clone();
+        (
+            texts(&found["ciphers"], "id").len(),
+            found["incomplete"].is_string(),
+        )
+    };
+    assert_eq!(offer(INTERNAL_ERROR, |_| false), (3, false));
+    assert_eq!(offer(REFUSAL, |count| count % 2 == 1), (3, false));
+    assert_eq!(offer(REFUSAL, |count| count >= 2), (2, true));
+}
+
+#[test]
+fn a_second_certificate_counts_in_the_verdict() {
+    for (bits, meets) in [(2048, true), (1024, false)] {
+        let second = Site::new(Key::Rsa(bits));
+        let server = Https::with(|context, _| {
+            context.set_security_level(0);
+            context
+                .set_min_proto_version(Some(SslVersion::TLS1_2))
+                .unwrap();
+            context.set_groups_list("X25519:P-256").unwrap();
+            let suites = "ECDHE-ECDSA-AES128-GCM-SHA256:ECDHE-RSA-AES128-GCM-SHA256";
+            context.set_cipher_list(suites).unwrap();
+            context
+                .set_certificate_chain_file(second.path("server.pem"))
+                .unwrap();
+            context
+                .set_private_key_file(second.path("server.key"), SslFiletype::PEM)
+                .unwrap();
+        });
+        let found = scan(server.port, "-k");
+        assert_eq!(found["certificate"]["key_bits"], 256);
+        assert_eq!(
+            found["mozilla"]["intermediate"]["meets"], meets,
+            "{}",
+            found["mozilla"]
+        );
     }
 }
 
