@@ -20,7 +20,7 @@ pub struct Transcript {
     pub trace: Trace,
     pub protocol: Protocol,
     pub tls: Option<Tls>,
-    /// Part of the TLS handshake could not be read.
+    /// Part of the TLS handshake could not be read, or too little to tell whether there was one.
     pub is_damaged: bool,
 }
 
@@ -29,6 +29,8 @@ pub struct Conversation {
     /// The side taken for the server turned out to be TLS's client.
     is_reversed: bool,
     is_http: bool,
+    /// A hello may have begun in bytes that were not captured.
+    may_hide_hello: bool,
     searches: [Search; 2],
     session: Option<Box<Session>>,
     timeline: Timeline,
@@ -48,6 +50,7 @@ impl Conversation {
             is_from_start,
             is_reversed: false,
             is_http: false,
+            may_hide_hello: false,
             searches: Default::default(),
             session: None,
             timeline: Timeline::default(),
@@ -95,7 +98,7 @@ impl Conversation {
                 None => Protocol::None,
             },
             tls: None,
-            is_damaged: false,
+            is_damaged: self.session.is_none() && !self.is_http && self.may_hide_hello,
         };
         if let Some(session) = self.session {
             session.finish(start, &mut self.timeline, &mut transcript);
@@ -125,6 +128,9 @@ impl Conversation {
         let is_tls = self.session.is_some();
         // An HTTP body may hold anything, a capture of TLS included.
         let may_begin = !is_tls && !self.is_http;
+        self.may_hide_hello |= chunk.missing > 0
+            && passed_bytes < CLOSELY_SEARCHED_BYTES
+            && (chunk.bytes.is_empty() || matches!(start, Start::Undecided));
         match start {
             Start::Hello(role, lead) if may_begin => {
                 self.is_reversed = role != sender;

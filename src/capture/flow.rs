@@ -167,7 +167,11 @@ impl Flow {
         metrics.set(metric::PACKETS, self.counts.packets.total() as f64);
 
         let has_begun = self.opening.syn.is_some();
-        let is_unfinished = timeline.handshake_start.is_some() && timeline.handshake_end.is_none();
+        // In TLS 1.3 the server judges a client's certificate only after the last Finished.
+        let alert = transcript.tls.as_ref().and_then(|tls| tls.alert);
+        let is_rejected = alert.is_some() && !timeline.has_data_from_server();
+        let is_unfinished =
+            timeline.handshake_start.is_some() && (timeline.handshake_end.is_none() || is_rejected);
         let flaws = [
             (Flaw::NoStart, !has_begun),
             (
@@ -198,6 +202,10 @@ impl Flow {
             before: self.counts,
             after: self.counts,
         };
+        let mut phases = phases::split(self.start, &self.opening, &timeline, whole, orient);
+        if transcript.tls.is_none() && incomplete.contains(&Flaw::Snapped) {
+            phases.unsplit = phases.data.take();
+        }
         let connection = Connection {
             id: self.number,
             case: None,
@@ -219,7 +227,7 @@ impl Flow {
             negotiated: trace.negotiated.clone(),
             tls: transcript.tls,
             messages: trace.messages.clone(),
-            phases: phases::split(self.start, &self.opening, &timeline, whole, orient),
+            phases,
             gaps: phases::gaps(self.start, &self.opening, &timeline, is_reversed),
         };
         Finished {

@@ -6,6 +6,9 @@ use super::packet::Segment;
 use super::timeline::Timeline;
 use crate::model::trace::{BySender, Side};
 
+/// A doubtful part of a round trip is let stand if it is no more than this share of the rest.
+const SLIGHT_SHARE: f64 = 0.05;
+
 /// The TCP handshake.
 #[derive(Default)]
 pub struct Opening {
@@ -64,7 +67,14 @@ impl Opening {
             Side::Server => (self.syn?, answer),
             Side::Client => (answer, self.acknowledgement?.0.at),
         };
-        (asked <= answered).then(|| seconds_between(asked, answered))
+        let path_s = (asked <= answered).then(|| seconds_between(asked, answered))?;
+        // An acknowledgement that rides on data has waited for the client's work on that data.
+        let is_prompt = side == Side::Server
+            || self.acknowledgement.is_some_and(|(_, is_bare)| is_bare)
+            || self
+                .path_s(Side::Server)
+                .is_some_and(|other_s| path_s <= SLIGHT_SHARE * other_s);
+        is_prompt.then_some(path_s)
     }
 }
 

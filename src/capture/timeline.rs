@@ -106,6 +106,10 @@ impl Timeline {
             .retain(|closing| closing.number() > span.last.number());
     }
 
+    pub fn has_data_from_server(&self) -> bool {
+        self.reply.or(self.first_of_server).is_some()
+    }
+
     /// A FIN or a reset.
     pub fn close(&mut self, moment: Moment) {
         self.has_closed = true;

@@ -121,6 +121,25 @@ fn resumption_and_client_certificates_are_seen() {
 }
 
 #[test]
+fn a_fatal_alert_before_any_reply_is_a_failed_handshake() {
+    let mut flights = Peers::new(SslVersion::TLS1_3, |_, _| {}).full();
+    let finished = flights
+        .iter()
+        .skip(1)
+        .position(|(side, _)| *side == CLIENT)
+        .unwrap()
+        + 1;
+    flights.truncate(finished + 1);
+    let flaws = |flights: &[Flight]| {
+        only_connection(&pcap(&Tcp::default().whole(flights)), &[])["incomplete"].clone()
+    };
+    assert_eq!(flaws(&flights), json!([]));
+    // certificate_required
+    flights.push((SERVER, vec![21, 3, 3, 0, 2, 2, 116]));
+    assert_eq!(flaws(&flights), json!(["unfinished_handshake"]));
+}
+
+#[test]
 fn early_data_is_no_part_of_the_handshake() {
     let mut peers = Peers::new(SslVersion::TLS1_3, |_, builder| {
         builder.set_max_early_data(1000).unwrap()

@@ -156,20 +156,34 @@ fn the_last_packet_of_an_older_connection_stays_apart() {
 fn a_short_snap_length_keeps_the_counts_and_guesses_no_handshake() {
     let packets = Tcp::default().whole(&Peers::usual().full());
     let whole = only_connection(&pcap(&packets), &[]);
-    let cut = only_connection(
-        &Format {
-            snap_length: 96,
+    // With the start of each record, with two bytes of it, and with none.
+    for snap_length in [96, 56, 54] {
+        let format = Format {
+            snap_length,
             ..Format::default()
-        }
-        .pcap(&packets),
-        &[],
-    );
-    assert_eq!(
-        [&cut["frame_bytes"], &cut["payload_bytes"]],
-        [&whole["frame_bytes"], &whole["payload_bytes"]]
-    );
-    assert!(list(&cut["incomplete"]).contains(&json!("snapped")));
-    assert!(cut["handshake_bytes"].is_null() && cut["phases"]["handshake"].is_null());
+        };
+        let cut = only_connection(&format.pcap(&packets), &[]);
+        assert_eq!(
+            [&cut["frame_bytes"], &cut["payload_bytes"]],
+            [&whole["frame_bytes"], &whole["payload_bytes"]]
+        );
+        assert!(list(&cut["incomplete"]).contains(&json!("snapped")));
+        assert!(cut["handshake_bytes"].is_null() && cut["phases"]["handshake"].is_null());
+        assert!(cut["phases"]["data"].is_null() && cut["phases"]["unsplit"].is_object());
+    }
+}
+
+#[test]
+fn a_clients_work_before_its_first_packet_is_no_round_trip() {
+    let mut tcp = Tcp::default();
+    tcp.send(CLIENT, SYN, &[]);
+    tcp.send(SERVER, SYN | ACK, &[]);
+    // Each packet of the client's comes 1 ms after the one before, so this is 10 ms of work.
+    for _ in 0..10 {
+        tcp.send(CLIENT, ACK, b"x");
+    }
+    tcp.packets.drain(2..11);
+    assert!(only_connection(&pcap(&tcp.packets), &[])["rtt_s"].is_null());
 }
 
 #[test]
