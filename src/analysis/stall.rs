@@ -39,9 +39,16 @@ fn in_case(case: &CaseSummary, round_trip_s: f64, server_delay_s: f64) -> Option
     let negotiated = case.detail.negotiated.as_ref();
     let takes_two_trips = negotiated.is_some_and(|tls| tls.version != "1.3" && !tls.resumed);
     let handshake_trips = if takes_two_trips { 2.0 } else { 1.0 };
+    // Of another program only the whole handshake is known, and the CPU that could explain it.
+    let is_split =
+        case.metric(metric::HANDSHAKE_WAIT).is_some() || case.metric(metric::CLIENT_CPU).is_none();
     [
         (
-            metric::HANDSHAKE_WAIT,
+            if is_split {
+                metric::HANDSHAKE_WAIT
+            } else {
+                metric::HANDSHAKE
+            },
             "in the handshake",
             handshake_trips * round_trip_s,
         ),

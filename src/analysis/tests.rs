@@ -90,6 +90,14 @@ fn each_trouble_has_its_warning_and_a_quiet_run_none() {
     assert!(codes(pairs(50, |block| 0.001 + f64::from(block % 3) * 1e-4)).is_empty());
     assert_eq!(codes(pairs(5, |_| 0.001)), ["few_blocks"]);
     assert_eq!(codes(pairs(10, |_| 0.041)), ["tcp_stall"]);
+    let mut of_a_program = pairs(10, |_| 0.041);
+    for sample in &mut of_a_program {
+        let known = sample.metrics.clone().into_pairs();
+        sample.metrics = known
+            .filter(|(name, _)| name != metric::HANDSHAKE_WAIT)
+            .collect();
+    }
+    assert_eq!(codes(of_a_program), ["tcp_stall"]);
     assert_eq!(
         codes(pairs(50, |block| 0.001 + f64::from(block) * 1e-4)),
         ["drift"]

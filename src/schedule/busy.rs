@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use crate::host::machine;
 use crate::model::summary::Warning;
+use crate::model::units::plural;
 use crate::stats;
 
 const GLANCES: u32 = 15;
@@ -36,8 +37,10 @@ impl BusyWatch {
         let (others, cores) = (stats::median(&self.others), machine::cores()?);
         (others >= cores.saturating_sub(1).max(1) as f64).then(|| {
             let message = format!(
-                "Other programs kept about {others:.0} threads running on {cores} cores, so times \
-                 may be too long. Stop them, or rely on the bytes and CPU figures."
+                "Other programs kept about {} running on {}, so times may be too long. Stop them, \
+                 or rely on the bytes and CPU figures.",
+                plural(others.round() as usize, "thread"),
+                plural(cores, "core")
             );
             Warning::new("busy_machine", message)
         })

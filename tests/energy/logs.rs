@@ -108,6 +108,11 @@ fn a_log_as_people_save_it_gives_the_same() {
         format!("\u{feff}{}", CLEAN.to_uppercase()),
         format!("Power test, run 3\nRate,1000\n\n{CLEAN},\nTotal,6.0\n"),
         CLEAN.replace("0.5,1.5", "0.5,NaN\n1.0,1.5"),
+        CLEAN.replace("0.5,1.5", "0.5,9.9e37"),
+        format!("{CLEAN}\nSamples,Total (J)\n4,3.0\n"),
+        format!("{CLEAN}\nMean,1.5\n101,202\n"),
+        CLEAN.replace("2.0,", "\nTime (s),Power (W)\n2.0,"),
+        CLEAN.replace("0.5,", "\nButton pressed\n0.25,1.5\n0.5,"),
         CLEAN.replace("Time (s),Power (W)", "Time,Power\ns,W"),
     ];
     for log in saved.map(String::into_bytes).into_iter().chain([utf16]) {
@@ -139,6 +144,8 @@ fn what_is_ambiguous_names_the_flag_that_settles_it() {
             &format!("{android},-900,4000\n1700000001000,-900,4000\n"),
             "--current-unit",
         ),
+        ("time_s,power_w\n1,0.0,2\n2,0.1,2\n", "row number"),
+        ("time_s,power_w\n0,2.00 W\n1,2.00 W\n", "bare numbers"),
         ("", "empty"),
     ] {
         let folder = Folder::new();

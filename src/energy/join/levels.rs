@@ -69,13 +69,19 @@ fn lowest_plateau_w(curve: &Curve, placed: &[Edges]) -> Result<f64> {
         powers.len() >= 2,
         "the power log has no idle stretch outside the connections: give the idle power with --idle"
     );
-    let noise_w = stats::median(&Vec::from_iter(
-        powers.windows(2).map(|pair| (pair[1] - pair[0]).abs()),
-    ));
-    let ceiling_w = stats::quantile(&stats::sorted(&powers), 0.05) + 5.0 * noise_w;
+    let ceiling_w =
+        stats::quantile(&stats::sorted(&powers), 0.05) + 5.0 * noise_w(powers.iter().copied());
     Ok(stats::mean(&Vec::from_iter(
         powers.into_iter().filter(|watts| *watts <= ceiling_w),
     )))
+}
+
+/// The usual change from one reading to the next.
+fn noise_w(powers: impl Iterator<Item = f64>) -> f64 {
+    let powers = Vec::from_iter(powers);
+    stats::median(&Vec::from_iter(
+        powers.windows(2).map(|pair| (pair[1] - pair[0]).abs()),
+    ))
 }
 
 /// The connections must be in order of their start.
@@ -102,14 +108,34 @@ pub fn widen(curve: &Curve, placed: &[Edges], idle_w: f64) -> Vec<Widened> {
     let sum = |of: &dyn Fn(usize) -> f64| sampled.iter().map(|&at| of(at)).sum::<f64>();
     let busy_w = sum(&|at| curve.energy_j(placed[at][0], placed[at][5]))
         / sum(&|at| placed[at][5] - placed[at][0]);
-    let raised_w = idle_w + RAISED_SHARE * (busy_w - idle_w).abs();
+    // A slow meter may miss the connections, and any noise would then pass for a tail.
+    let is_seen =
+        sum(&|at| placed[at][5] - placed[at][0]) >= STEPS_PER_PHASE * step_s * sampled.len() as f64;
+    let least_w = if is_seen {
+        0.0
+    } else {
+        noise_w(curve.powers().map(|(_, watts)| watts))
+    };
+    let raised_w = idle_w + (RAISED_SHARE * (busy_w - idle_w).abs()).max(least_w);
     let over_j = |from_s: f64, to_s: f64| curve.energy_j(from_s, to_s) - raised_w * (to_s - from_s);
+    // The step next to a neighbour holds some of that one's power.
+    let clear_s = |room_s: f64| (room_s - step_s).max(0.0);
     let tail_s = raised_for_s(step_s, |length_s| {
-        sum(&|at| over_j(placed[at][5], placed[at][5] + length_s.min(after_s(at))))
+        sum(&|at| {
+            over_j(
+                placed[at][5],
+                placed[at][5] + length_s.min(clear_s(after_s(at))),
+            )
+        })
     });
     let lead_room_s = |at: usize| before_s(at).min(gaps_s[at] - tail_s).max(0.0);
     let lead_s = raised_for_s(step_s, |length_s| {
-        sum(&|at| over_j(placed[at][0] - length_s.min(lead_room_s(at)), placed[at][0]))
+        sum(&|at| {
+            over_j(
+                placed[at][0] - length_s.min(clear_s(lead_room_s(at))),
+                placed[at][0],
+            )
+        })
     });
 
     let widened = placed.iter().enumerate().map(|(at, edges)| {

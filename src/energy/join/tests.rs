@@ -176,3 +176,24 @@ fn a_pin_or_the_dates_place_connections_that_the_power_does_not_show() {
         );
     }
 }
+
+#[test]
+fn a_slow_meter_takes_no_neighbour_for_a_tail() {
+    let mut curve = Curve::new(1000);
+    let placed = Vec::from_iter(
+        (1..9).map(|at| [0.0, 0.0, 0.2, 0.4, 0.6, 0.9].map(|s| 4.3 * f64::from(at) + s)),
+    );
+    let watts = |at_s: f64| IDLE_W + f64::from(placed.iter().any(|e| (e[0]..e[5]).contains(&at_s)));
+    for start_s in (0..80).map(|row| 0.5 * f64::from(row)) {
+        curve.add(Step {
+            start_s,
+            end_s: start_s + 0.5,
+            start_w: watts(start_s),
+            end_w: watts(start_s + 0.5),
+            is_marked: false,
+        });
+    }
+    for (wide, edges) in levels::widen(&curve, &placed, IDLE_W).iter().zip(&placed) {
+        assert_eq!([wide.edges_s[0], wide.edges_s[6]], [edges[0], edges[5]]);
+    }
+}

@@ -7,6 +7,8 @@ use jiff::civil::Date;
 use super::Decimal;
 
 pub const DAY_S: f64 = 86_400.0;
+/// Instruments that speak SCPI write 9.9e37 for a reading out of range.
+const OVERLOAD: f64 = 9e37;
 
 /// Without the spaces, quotes and byte order mark around it.
 pub fn trim(cell: &[u8]) -> &[u8] {
@@ -54,7 +56,7 @@ pub fn number(cell: &[u8], decimal: Decimal) -> Option<f64> {
     } else {
         None
     };
-    (quick.or_else(|| spelled(&text(cell), decimal))).filter(|value| value.abs() < 1e100)
+    (quick.or_else(|| spelled(&text(cell), decimal))).filter(|value| value.abs() < OVERLOAD)
 }
 
 fn spelled(text: &str, decimal: Decimal) -> Option<f64> {

@@ -2,6 +2,7 @@
 
 mod cells;
 mod choose;
+mod footer;
 mod heading;
 mod input;
 mod rows;

@@ -6,6 +6,7 @@ use anyhow::{Result, ensure};
 
 use super::cells::{self, DAY_S};
 use super::choose::{Clock, Column, Layout, UNIX_TIMES_S};
+use super::footer::Footer;
 use super::steps::{Row, Stepper};
 use super::table::{Table, split};
 use super::{Decimal, Options, Reading, Step};
@@ -33,7 +34,7 @@ pub fn read(
         line: table.lines_before,
         state: State::default(),
     };
-    let mut buffer = Vec::new();
+    let (mut buffer, mut footer) = (Vec::new(), Footer::new(table, &layout));
     let mut is_at_end = false;
     while !is_at_end {
         is_at_end = bytes.by_ref().take(CHUNK_BYTES).read_to_end(&mut buffer)? == 0;
@@ -43,9 +44,8 @@ pub fn read(
         let (mut start, mut row) = (0, Vec::new());
         for end in memchr::memchr_iter(table.line_break, &buffer) {
             split(&buffer[start..end], table.separator, &mut row);
-            if let Some(row) = parser.parse(&row) {
-                stepper.add(row);
-            }
+            let parsed = parser.parse(&row);
+            footer.sift(&row, parsed, |row| stepper.add(row));
             start = end + 1;
         }
         buffer.drain(..start);
@@ -65,6 +65,9 @@ pub fn read(
         started_unix_s,
         ..layout.reading.clone()
     };
+    reading
+        .warnings
+        .extend(footer.finish(|row| stepper.add(row)));
     stepper.finish(&mut reading)?;
     if missing > 0 {
         let message = format!(

@@ -56,6 +56,7 @@ impl Table {
         };
         table.line_break = line_break;
         table.join_split_numbers()?;
+        table.refuse_row_names()?;
         Ok(table)
     }
 
@@ -181,6 +182,35 @@ impl Table {
             0
         };
         filled.len().min(99) + extra
+    }
+
+    /// R numbers its rows under no heading, which puts every other column under the wrong one.
+    fn refuse_row_names(&self) -> Result<()> {
+        let is_numbered = |(row, number): (&Vec<Vec<u8>>, u32)| {
+            row.len() == self.headings.len() + 1
+                && row.last().is_some_and(|cell| !cell.is_empty())
+                && row[0] == number.to_string().as_bytes()
+        };
+        ensure!(
+            !self.sample.iter().zip(1..).all(is_numbered),
+            "its rows have one cell more than its header, and the first may be a row number: give \
+             every column a heading"
+        );
+        Ok(())
+    }
+
+    /// The heading of a column, and a cell of it, in which a unit follows the number.
+    pub fn cell_with_unit(&self) -> Option<(&str, String)> {
+        self.headings
+            .iter()
+            .enumerate()
+            .find_map(|(index, heading)| {
+                let text = cells::text(self.column(index).next()?);
+                let number = text.trim_end_matches(char::is_alphabetic);
+                let has_unit = Unit::named(&text[number.len()..]).is_some()
+                    && is_value(number.trim().as_bytes());
+                has_unit.then(|| (heading.text.as_str(), text.to_string()))
+            })
     }
 
     fn join_split_numbers(&mut self) -> Result<()> {

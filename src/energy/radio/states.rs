@@ -67,11 +67,9 @@ impl Radio {
     }
 
     fn wait(&self, pause_s: f64, spent: &mut Spent) {
-        let is_short = pause_s <= self.active.hold_s;
-        if is_short || self.tail.is_empty() {
-            spent.active_j += self.active.power_w * pause_s.min(self.active.hold_s);
-        }
-        if !is_short {
+        if pause_s <= self.active.hold_s {
+            spent.active_j += self.active.power_w * pause_s;
+        } else {
             self.rest(pause_s, spent);
         }
     }

@@ -67,6 +67,15 @@ fn overlapping_connections_share_the_radio() {
 }
 
 #[test]
+fn transactions_far_apart_cost_their_sum_in_every_model() {
+    for (name, _) in BUILT_IN {
+        let (first, second) = (burst(0.0, 1.0, 100), burst(60.0, 61.0, 100));
+        let one_j = energy(name, &[first], None).total_j;
+        assert_near(energy(name, &[first, second], None).total_j, 2.0 * one_j);
+    }
+}
+
+#[test]
 fn a_packet_in_fach_pays_the_shorter_promotion() {
     let found = energy("3g", &[burst(0.0, 0.0, 0), burst(6.0, 6.0, 0)], None);
     assert_near(found.promotion_j, 1.3 + 1.2);

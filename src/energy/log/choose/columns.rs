@@ -57,6 +57,12 @@ impl Chooser<'_> {
         if let (Some(quantity), [index]) = (asked, &unknown[..]) {
             return Ok((quantity, *index));
         }
+        if let Some((heading, cell)) = self.table.cell_with_unit() {
+            bail!(
+                "the column '{heading}' has units in its cells, as in '{cell}': export it with bare \
+                 numbers, and the unit in the heading"
+            );
+        }
         if !self.candidates(Quantity::Voltage).is_empty() && unknown.is_empty() {
             bail!(
                 "it holds only a voltage, which gives no energy: export the current or power \
