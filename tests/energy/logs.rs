@@ -146,6 +146,7 @@ fn what_is_ambiguous_names_the_flag_that_settles_it() {
         ),
         ("time_s,power_w\n1,0.0,2\n2,0.1,2\n", "row number"),
         ("time_s,power_w\n0,2.00 W\n1,2.00 W\n", "bare numbers"),
+        ("time_s,power_w\n0 s,2\n1 s,2\n", "bare numbers"),
         ("", "empty"),
     ] {
         let folder = Folder::new();

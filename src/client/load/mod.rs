@@ -160,12 +160,9 @@ impl Generator<'_> {
     fn run_lone_case(&mut self, next_slot: u64, due_unix_s: Option<f64>) -> Result<()> {
         let (warmup, end) = (self.shape.warmup, self.shape.warmup + self.shape.blocks);
         let next = next_slot.min(u64::from(end)) as u32;
-        let before = (next > 0).then_some(0..warmup);
-        for blocks in before
-            .into_iter()
-            .chain([next..end])
-            .filter(|blocks| !blocks.is_empty())
-        {
+        // After a break the warm-up comes first, apart from the windows that are left.
+        let turns = [0..warmup.min(next), next..end];
+        for blocks in turns.into_iter().filter(|blocks| !blocks.is_empty()) {
             self.take(Turn {
                 case: 0,
                 block: blocks.start,

@@ -199,18 +199,20 @@ impl Table {
         Ok(())
     }
 
-    /// The heading of a column, and a cell of it, in which a unit follows the number.
-    pub fn cell_with_unit(&self) -> Option<(&str, String)> {
-        self.headings
-            .iter()
-            .enumerate()
-            .find_map(|(index, heading)| {
-                let text = cells::text(self.column(index).next()?);
-                let number = text.trim_end_matches(char::is_alphabetic);
-                let has_unit = Unit::named(&text[number.len()..]).is_some()
-                    && is_value(number.trim().as_bytes());
-                has_unit.then(|| (heading.text.as_str(), text.to_string()))
-            })
+    /// For when a column is missed: this may be why.
+    pub fn refuse_units_in_cells(&self) -> Result<()> {
+        for (index, heading) in self.headings.iter().enumerate() {
+            let cell = cells::text(self.column(index).next().unwrap_or_default());
+            let number = cell.trim_end_matches(char::is_alphabetic);
+            let has_unit = Unit::named(&cell[number.len()..]).is_some();
+            ensure!(
+                !(has_unit && is_value(number.trim().as_bytes())),
+                "the column '{}' has units in its cells, as in '{cell}': export it with bare \
+                 numbers, and the unit in the heading",
+                heading.text
+            );
+        }
+        Ok(())
     }
 
     fn join_split_numbers(&mut self) -> Result<()> {

@@ -57,12 +57,7 @@ impl Chooser<'_> {
         if let (Some(quantity), [index]) = (asked, &unknown[..]) {
             return Ok((quantity, *index));
         }
-        if let Some((heading, cell)) = self.table.cell_with_unit() {
-            bail!(
-                "the column '{heading}' has units in its cells, as in '{cell}': export it with bare \
-                 numbers, and the unit in the heading"
-            );
-        }
+        self.table.refuse_units_in_cells()?;
         if !self.candidates(Quantity::Voltage).is_empty() && unknown.is_empty() {
             bail!(
                 "it holds only a voltage, which gives no energy: export the current or power \
@@ -102,7 +97,11 @@ impl Chooser<'_> {
             )
         };
         let named = || self.candidates(Quantity::Time).first().copied();
-        clocks.max_by_key(merit).or_else(named).map(Some).with_context(|| {
+        let found = clocks.max_by_key(merit).or_else(named);
+        if found.is_none() {
+            self.table.refuse_units_in_cells()?;
+        }
+        found.map(Some).with_context(|| {
             format!(
                 "no column holds the time among {}: name it with --time-column, or give the time \
                  between rows with --row-interval",
