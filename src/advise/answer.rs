@@ -1,14 +1,12 @@
 //! The advice in a few sentences.
 
 use super::naming::{is_post_quantum, single_change};
+use super::rank::CLOSE_SHARE;
 use super::shortlist::MAX_BATCHED_BYTES;
 use crate::model::advise::{Advice, Objective, Purpose, Ranked, format_life};
-use crate::model::settings::{Connection, Settings};
+use crate::model::settings::Connection;
 use crate::model::units::{format_bytes, format_number, plural};
 use crate::tls::weakness;
-
-/// A tie that hides a gap of this share is worth more samples.
-const NOTABLE_SHARE: f64 = 0.1;
 
 /// Whether the samples cannot tell two configurations apart.
 type AreTied<'a> = &'a dyn Fn(&Ranked, &Ranked) -> bool;
@@ -71,19 +69,19 @@ impl Answer<'_> {
     fn ties(&self) -> Option<String> {
         let tied = self.advice.ranking[1..].iter().filter(|ranked| ranked.tied);
         let value = |ranked: &Ranked| ranked.value(self.objective).unwrap_or(f64::INFINITY);
-        let cheapest = tied.clone().min_by(|a, b| value(a).total_cmp(&value(b)))?;
-        let mut sentence = format!(
-            "It is tied with {}, and is the simplest of them to deploy.",
-            plural(tied.count(), "other candidate")
-        );
-        if value(cheapest) < (1.0 - NOTABLE_SHARE) * value(self.choice) {
-            sentence += &format!(
-                " {} came out at {}, but not beyond the noise: more blocks (-n) may settle that.",
-                cheapest.name,
-                self.figure(cheapest)?
-            );
-        }
-        Some(sentence)
+        let dearest = tied.clone().max_by(|a, b| value(a).total_cmp(&value(b)))?;
+        let others = plural(tied.count(), "other candidate");
+        Some(
+            if value(dearest) > (1.0 + CLOSE_SHARE) * value(self.choice) {
+                format!(
+                    "It is tied with {others}. {} came out at {}, but not beyond the noise: more blocks (-n) may settle that.",
+                    dearest.name,
+                    self.figure(dearest)?
+                )
+            } else {
+                format!("It is tied with {others}, and is the simplest of them to deploy.")
+            },
+        )
     }
 
     fn over_plaintext(&self) -> Option<String> {
@@ -140,9 +138,18 @@ impl Answer<'_> {
             return Some("Its key exchange is already post-quantum.".to_owned());
         }
         let safe = self.all(Purpose::PostQuantum).next()?;
-        let difference = self.compared(safe, self.choice)?;
+        // Against another kind of connection, the difference would be that of the reuse.
+        let classical = self.advice.ranking.iter().find(|ranked| {
+            ranked.settings.connection == safe.settings.connection
+                && !is_post_quantum(&ranked.settings)
+        })?;
+        let difference = self.compared(safe, classical)?;
+        let against = match classical.case == self.choice.case {
+            true => String::new(),
+            false => format!(", against {}", classical.name),
+        };
         Some(format!(
-            "Post-quantum key exchange, as {}, would need {difference}.",
+            "Post-quantum key exchange, as {}, would need {difference}{against}.",
             safe.name
         ))
     }
@@ -154,20 +161,21 @@ impl Answer<'_> {
         if self.choice.settings.size > Some(MAX_BATCHED_BYTES) {
             return Some("Batching was not tried for a payload this large.".to_owned());
         }
-        let batched = self.all(Purpose::Batched).next()?;
+        let value = |ranked: &Ranked| ranked.value(self.objective).unwrap_or(f64::INFINITY);
+        let batched = self
+            .all(Purpose::Batched)
+            .min_by(|a, b| value(a).total_cmp(&value(b)))?;
         let count = batched
             .settings
             .size?
             .checked_div(self.choice.settings.size?)?;
-        // The screen's leader was batched, and it need not have become the choice.
-        let unbatched = Settings {
-            size: self.choice.settings.size,
-            ..batched.settings.clone()
+        let difference = self.compared(batched, self.choice)?;
+        let kind = match batched.settings.connection {
+            same if same == self.choice.settings.connection => String::new(),
+            other => format!(" on a {other} connection"),
         };
-        let single = (self.advice.ranking.iter()).find(|ranked| ranked.settings == unbatched)?;
-        let difference = self.compared(batched, single)?;
         Some(format!(
-            "Sending {count} transactions at once, {count} times less often, would for each need {difference}, but data would wait for its batch."
+            "Sending {count} transactions at once{kind}, {count} times less often, would for each need {difference}, but data would wait for its batch."
         ))
     }
 

@@ -64,6 +64,9 @@ impl<'a> Advised<'a> {
             self.tls
                 .key_type
                 .map(|key| format!("# The certificate's key: {key}")),
+            (self.tls.auth == Some(Auth::Mutual))
+                .then(|| "# client-ca.pem holds the CA of your clients".to_owned()),
+            (self.tls.dh_bits).map(|bits| format!("# dh.pem holds DH parameters of {bits} bits")),
             (self.tls.auth == Some(Auth::Psk)).then(|| {
                 "# A pre-shared key needs a server of your own: nginx and Apache have none"
                     .to_owned()
@@ -85,9 +88,16 @@ impl<'a> Advised<'a> {
                 .as_ref()
                 .map(|groups| format!("ssl_ecdh_curve {groups};")),
         );
-        lines.extend(
-            (self.tls.auth == Some(Auth::Mutual)).then(|| "ssl_verify_client on;".to_owned()),
-        );
+        if self.tls.auth == Some(Auth::Mutual) {
+            lines.extend(
+                [
+                    "ssl_verify_client on;",
+                    "ssl_client_certificate client-ca.pem;",
+                ]
+                .map(str::to_owned),
+            );
+        }
+        lines.extend(self.tls.dh_bits.map(|_| "ssl_dhparam dh.pem;".to_owned()));
         if self.connection.resumes() {
             lines.extend([
                 "ssl_session_tickets on;".to_owned(),
@@ -117,8 +127,19 @@ impl<'a> Advised<'a> {
                 .as_ref()
                 .map(|groups| format!("SSLOpenSSLConfCmd Groups {groups}")),
         );
+        if self.tls.auth == Some(Auth::Mutual) {
+            lines.extend(
+                [
+                    "SSLVerifyClient require",
+                    "SSLCACertificateFile client-ca.pem",
+                ]
+                .map(str::to_owned),
+            );
+        }
         lines.extend(
-            (self.tls.auth == Some(Auth::Mutual)).then(|| "SSLVerifyClient require".to_owned()),
+            self.tls
+                .dh_bits
+                .map(|_| "SSLOpenSSLConfCmd DHParameters dh.pem".to_owned()),
         );
         if self.connection.resumes() {
             lines.extend([

@@ -11,9 +11,6 @@ use crate::model::{UsageError, metric};
 use crate::plan::{self, Choices, TlsChoices};
 use crate::policy::Policy;
 
-/// SYN, FIN and their acknowledgements, for a screen that sees no packets.
-const OPEN_AND_CLOSE_PACKETS: f64 = 7.0;
-
 pub struct Job {
     pub objective: Objective,
     pub policy: Policy,
@@ -138,10 +135,6 @@ impl Job {
             metrics.add(metric::TOTAL, longer_s);
             if metrics.get(metric::CONNECT).is_some() {
                 metrics.add(metric::CLOSE, link.round_trip_s());
-                metrics.add(
-                    metric::BOTH_WAYS,
-                    OPEN_AND_CLOSE_PACKETS * f64::from(HEADER_BYTES),
-                );
             }
         }
         self.model(sample, 1.0);
@@ -213,7 +206,7 @@ impl Job {
             } else {
                 "loopback"
             };
-            format!("No link is emulated: figures are for {path}, without packet headers (--link).")
+            format!("No link is emulated: figures are for {path}, without packet headers, but for those that open, close and probe a connection (--link).")
         }));
         all.extend(self.meter.as_ref().map(|meter| {
             format!(

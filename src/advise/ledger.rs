@@ -6,7 +6,11 @@ use crate::energy::transaction;
 use crate::model::advise::{Objective, Probe, Role};
 use crate::model::metric::{self, Metrics};
 use crate::model::sample::{Sample, Stage};
+use crate::model::settings::link::HEADER_BYTES;
 use crate::stats;
+
+/// SYN, FIN and their acknowledgements, where no packets are seen. A held connection's probes count too.
+const OPEN_AND_CLOSE_BYTES: f64 = 7.0 * HEADER_BYTES as f64;
 
 /// The good samples of each case, by block.
 pub struct Ledger {
@@ -119,9 +123,12 @@ fn figure(objective: Objective, metrics: &Metrics) -> Option<f64> {
             let on_the_wire = metrics
                 .get(metric::WIRE_SENT)
                 .zip(metrics.get(metric::WIRE_RECEIVED));
+            let opening = (metrics.get(metric::CONNECT)).map_or(0.0, |_| OPEN_AND_CLOSE_BYTES);
             on_the_wire
                 .map(|(sent, received)| sent + received)
-                .or(metrics.get(metric::BOTH_WAYS))
+                .or(metrics
+                    .get(metric::BOTH_WAYS)
+                    .map(|payload| payload + opening))
         }
         Objective::Energy => metrics.get(metric::ENERGY),
         Objective::ModelledEnergy => metrics.get(metric::MODELLED_ENERGY),

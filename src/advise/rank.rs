@@ -5,17 +5,20 @@ use std::collections::BTreeMap;
 
 use super::{Ledger, answer, configuration};
 use crate::model::advise::{Advice, Advised, Brief, Objective, Purpose, Ranked};
-use crate::model::summary::{CaseSummary, Source, Summary};
+use crate::model::summary::{CaseSummary, Source, Summary, Warning};
+use crate::model::units::format_seconds;
 
 const DAY_S: f64 = 86_400.0;
 const MONTH_DAYS: f64 = 30.0;
+/// The most that a simpler choice may seem to cost over the cheapest.
+pub(super) const CLOSE_SHARE: f64 = 0.1;
 
 pub fn conclude(summary: Summary, ledger: &Ledger, brief: &Brief) -> Summary<Advised> {
     let Summary {
         format,
         command,
         environment,
-        warnings,
+        mut warnings,
         body: mut comparison,
     } = summary;
     let all = comparison
@@ -25,6 +28,7 @@ pub fn conclude(summary: Summary, ledger: &Ledger, brief: &Brief) -> Summary<Adv
     let is_candidate = |ranked: &Ranked| ranked.case.is_some_and(|id| brief.roles[id].is_candidate);
     let (mut ranking, references): (Vec<Ranked>, Vec<Ranked>) = all.partition(is_candidate);
     order(&mut ranking, ledger, brief);
+    warnings.extend(ranking.first().and_then(|choice| overrun(choice, brief)));
     let mut advice = Advice {
         minimise: brief.objective,
         policy: brief.policy.clone(),
@@ -52,6 +56,19 @@ pub fn conclude(summary: Summary, ledger: &Ledger, brief: &Brief) -> Summary<Adv
         warnings,
         body: Advised { comparison, advice },
     }
+}
+
+fn overrun(choice: &Ranked, brief: &Brief) -> Option<Warning> {
+    let time_s = choice
+        .value(Objective::Time)
+        .filter(|time_s| *time_s > brief.every_s)?;
+    let message = format!(
+        "A transaction takes {}, so one cannot follow another every {}. The figures for a day, a \
+         month and the battery do not hold: raise --every.",
+        format_seconds(time_s),
+        format_seconds(brief.every_s)
+    );
+    Some(Warning::new("schedule_too_tight", message))
 }
 
 /// None for a case that could not be measured. Plaintext has no TLS heap, and stays.
@@ -92,8 +109,8 @@ fn figures(case: &CaseSummary, ledger: &Ledger, brief: &Brief) -> Option<Ranked>
     })
 }
 
-/// Cheapest first. Among those that are tied with the cheapest, the simplest to deploy comes
-/// first: the least reuse, then the newest version, then what the policy lists first.
+/// Cheapest first. Among those that are tied with the cheapest and close to it, the simplest to
+/// deploy comes first: the least reuse, then the newest version, then what the policy lists first.
 fn order(ranking: &mut [Ranked], ledger: &Ledger, brief: &Brief) {
     let cost = |ranked: &Ranked| ranked.value(brief.objective).unwrap_or(f64::INFINITY);
     ranking.sort_by(|a, b| cost(a).total_cmp(&cost(b)));
@@ -102,7 +119,12 @@ fn order(ranking: &mut [Ranked], ledger: &Ledger, brief: &Brief) {
         ranked.tied = are_tied(&unmarked[0], ranked, ledger, brief);
         ranked.unbeaten = !unmarked.iter().any(|other| beats(other, ranked));
     }
-    let tied = ranking.iter().enumerate().filter(|(_, ranked)| ranked.tied);
+    // One wild sample can tie any two, and must not hand the advice to a far dearer one.
+    let is_close = |ranked: &Ranked| {
+        let least = cost(&unmarked[0]);
+        cost(ranked) - least <= CLOSE_SHARE * least.abs()
+    };
+    let tied = (ranking.iter().enumerate()).filter(|(_, ranked)| ranked.tied && is_close(ranked));
     let simplest = tied.min_by_key(|(_, ranked)| {
         let version = ranked.settings.tls.as_ref().and_then(|tls| tls.version);
         let place = ranked.case.map(|id| brief.roles[id].place_in_policy);
@@ -160,4 +182,59 @@ fn reorder(
         ..cases[*old].clone()
     };
     kept.iter().enumerate().map(renumber).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::advise::Role;
+    use crate::model::metric::{self, Metrics};
+    use crate::model::sample::Sample;
+    use crate::model::settings::Connection;
+
+    /// A full handshake takes `full_s`, and a held connection 50 ms, but for one lost packet.
+    fn advised(full_s: f64) -> Connection {
+        let role = Role {
+            batch: 1.0,
+            ..Role::default()
+        };
+        let brief = Brief {
+            roles: vec![role; 2],
+            ..Brief::default()
+        };
+        let mut ledger = Ledger::new(2);
+        for block in 0..7 {
+            for (case, total_s) in [full_s, if block == 4 { 1.05 } else { 0.05 }]
+                .into_iter()
+                .enumerate()
+            {
+                ledger.add(&Sample {
+                    case,
+                    block,
+                    metrics: Metrics::from_iter([(metric::TOTAL, total_s)]),
+                    ..Sample::default()
+                });
+            }
+        }
+        let mut ranking =
+            [(0, Connection::Full), (1, Connection::KeptAlive)].map(|(id, connection)| {
+                let mut case = CaseSummary {
+                    id,
+                    ..CaseSummary::default()
+                };
+                (case.samples.ok, case.settings.connection) = (7, connection);
+                figures(&case, &ledger, &brief).unwrap()
+            });
+        order(&mut ranking, &ledger, &brief);
+        assert!(ranking.iter().all(|ranked| ranked.tied));
+        ranking[0].settings.connection
+    }
+
+    #[test]
+    fn a_tie_goes_to_the_simplest_only_if_it_is_close() {
+        assert_eq!(
+            [0.052, 0.15].map(advised),
+            [Connection::Full, Connection::KeptAlive]
+        );
+    }
 }

@@ -37,10 +37,9 @@ pub fn shortlist(
         allowed: &order,
         field: Field::default(),
     };
-    let leader_id = list.enter(leader, None);
     let best_of_each_kind = (job.connections().into_iter())
         .filter_map(|kind| order.iter().find(|settings| settings.connection == kind));
-    for settings in order.iter().take(LEADERS).chain(best_of_each_kind) {
+    for settings in order.iter().take(LEADERS).chain(best_of_each_kind.clone()) {
         list.enter(settings, None);
     }
     // What would win a tie is always there, so that the screen's noise does not pick the advice.
@@ -69,7 +68,11 @@ pub fn shortlist(
         list.enter(&safe, Some(Purpose::PostQuantum));
     }
     if (1..=MAX_BATCHED_BYTES).contains(&job.size) && job.objective != Objective::Memory {
-        list.enter_batched(leader_id);
+        // Batches are further apart, which may suit another kind of connection.
+        for settings in best_of_each_kind {
+            let single = list.enter(settings, None);
+            list.enter_batched(single);
+        }
     }
     for (case, role) in list.field.cases.iter().zip(&mut list.field.roles) {
         let settings = over(None, &case.settings);

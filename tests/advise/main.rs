@@ -155,6 +155,26 @@ fn advice_under_a_weak_policy_says_that_it_is_insecure() {
 }
 
 #[test]
+fn batches_take_the_kind_of_connection_that_suits_them() {
+    let summary = advise("--minimise energy --radio lte --every 60s");
+    let references = summary["advice"]["references"].as_array().unwrap().iter();
+    let batched = references.filter(|ranked| ranked["purposes"][0] == "batched");
+    let joules = batched.map(|ranked| {
+        ranked["per_transaction"]["modelled_energy_j"]
+            .as_f64()
+            .unwrap()
+    });
+    // One wake-up of 11.4 J for ten transactions. A held connection would add four for its probes.
+    assert!((1.1..1.2).contains(&joules.fold(f64::INFINITY, f64::min)));
+}
+
+#[test]
+fn a_schedule_that_cannot_be_kept_is_warned_of() {
+    let warnings = advise("--size 1MB --every 1us")["warnings"].to_string();
+    assert!(warnings.contains("schedule_too_tight"), "{warnings}");
+}
+
+#[test]
 fn early_data_is_a_candidate_only_if_the_request_is_safe_to_replay() {
     let screens_it = |flags| {
         advise(flags)["advice"]["screened"]

@@ -33,6 +33,7 @@ const LEAST_EMULATED_RTT_S: f64 = 0.002;
 /// fresh samples over the link, and works out what each costs on your schedule.
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES, next_help_heading = "Job")]
+#[command(mut_arg("csv", |arg| arg.help("Write a table with a row for each candidate")))]
 pub struct Args {
     /// An https:// URL: start from what that server does today
     url: Option<String>,
@@ -170,7 +171,7 @@ impl Args {
             "the limit for advise's payload is 1GiB",
         )?;
         let (link, mut models) = (links.pop(), self.models.resolve()?);
-        let links_radio = || Some(Radio::of_link(link.as_ref()?.radio()?)?.with_tail(models.tail));
+        let links_radio = || Some(Radio::of_link(link.as_ref()?)?.with_tail(models.tail));
         models.radio = models.radio.clone().or_else(links_radio);
         notes.extend(models.radio.as_ref().and_then(Radio::warning));
         let has_meter = self.meter.meter.is_some();
