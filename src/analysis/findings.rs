@@ -1,6 +1,6 @@
 //! The main results in a few plain sentences, none of which claims more than the intervals do.
 
-mod link;
+pub(super) mod link;
 
 use super::phases;
 use super::stall::Stalls;

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use super::load::Load;
 use crate::model::settings::Settings;
 use crate::model::summary::{CaseSummary, Origin, Summary, Warning};
 
@@ -96,6 +97,43 @@ pub fn join(runs: &[Summary]) -> Option<Summary> {
                 ..case.clone()
             }));
         all.body.results.push(origin);
+    }
+    Some(all)
+}
+
+/// The same for runs of `load`, or the one run as it is. What describes a whole run is the first one's.
+pub fn join_loads(runs: &[Summary<Load>]) -> Option<Summary<Load>> {
+    let (first, others) = runs.split_first()?;
+    let mut all = first.clone();
+    if others.is_empty() {
+        return Some(all);
+    }
+    (
+        all.warnings,
+        all.body.findings,
+        all.body.cases,
+        all.body.budgets,
+    ) = Default::default();
+    for Summary { warnings, body, .. } in runs.iter().cloned() {
+        let (label, offset) = (body.label.unwrap_or_default(), all.body.cases.len());
+        let labelled = |text: &str| format!("{label}: {text}");
+        all.body.complete &= body.complete;
+        (all.warnings).extend(
+            warnings
+                .iter()
+                .map(|it| Warning::new(&it.code, labelled(&it.message))),
+        );
+        (all.body.findings).extend(body.findings.iter().map(|finding| labelled(finding)));
+        for mut case in body.cases {
+            case.common.id += offset;
+            case.common.baseline = case.common.baseline.map(|id| offset + id);
+            case.common.label = Some(label.clone());
+            all.body.cases.push(case);
+        }
+        for mut verdict in body.budgets {
+            verdict.case += offset;
+            all.body.budgets.push(verdict);
+        }
     }
     Some(all)
 }

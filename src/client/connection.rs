@@ -123,6 +123,7 @@ impl Connection {
             waited.map_err(|error| fault::of_io(reading_phase(&reader), &error))?;
         }
         let (mut waited_for_reply, mut last_read) = (!is_early, None);
+        let mut first_byte = None;
         while !reader.is_done() {
             let phase = reading_phase(&reader);
             self.stream.socket().expect(reader.bytes_left());
@@ -138,12 +139,16 @@ impl Connection {
                 .await;
             let fed = fed.map_err(|error| fault::of_stream(phase, error))?;
             fed.map_err(|error| fault::of_reply(reading_phase(&reader), &error))?;
+            if phase == WAIT {
+                // The first record can be read only once it is whole, which may be round trips later.
+                first_byte = self.stream.record_began;
+            }
             // Tickets answer our Finished, so a reply that follows one has waited for it too.
             waited_for_reply =
                 waited_for_reply || (phase == WAIT && self.tls().is_some_and(Session::has_ticket));
         }
         let end = last_read.unwrap_or_else(Instant::now);
-        self.mark(WAIT, reader.reply.began.unwrap_or(end));
+        self.mark(WAIT, first_byte.or(reader.reply.began).unwrap_or(end));
         self.mark(RECEIVE, end);
         self.trace.round_trips += u32::from(waited_for_reply);
         Ok(Reply {

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Result, bail};
 
 use super::run::plan_difference;
 use super::{crypto, report};
@@ -80,9 +80,6 @@ fn analyse_samples(reader: Reader) -> Result<Analysed> {
 fn analyse_windows(reader: Reader) -> Result<Analysed> {
     let repeat = reader.header.repeat.clone();
     let saved = load::Saved::new(reader.header.clone(), reader)?;
-    let run = load::summarise_files(vec![saved])?.pop();
-    Ok(change::of_load(
-        run.context("the file holds no run")?,
-        repeat,
-    ))
+    let run = load::summarise_run(vec![saved])?;
+    Ok(change::of_load(run, repeat))
 }

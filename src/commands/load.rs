@@ -12,7 +12,7 @@ use anyhow::Result;
 use self::journal::Journal;
 use super::energy::{self, Request, WindowAccounts};
 use super::run::Reopened;
-use crate::analysis::load::{Counters, Load, Record, Saved, Shape, parse, summarise_files};
+use crate::analysis::load::{Counters, Load, Record, Saved, Shape, parse, summarise_run};
 use crate::client::load::{self, Course, Sink, Source, Watched};
 use crate::client::{LabChoice, Options, Setup};
 use crate::energy::meter::{self, Metering};
@@ -179,20 +179,35 @@ impl Equipment {
     }
 }
 
-/// One summary for all the shards, or else one for each file.
+/// One summary for all the shards, and one for each other file.
 pub fn read(readers: Vec<Reader>, energy: &Request) -> Result<Vec<Summary<Load>>> {
-    let (mut saved, mut all_accounts) = (Vec::new(), Vec::new());
+    let mut runs: Vec<(Vec<Saved>, _, String)> = Vec::new();
     for reader in readers {
         let header = reader.header.clone();
+        let name = reader
+            .path()
+            .file_stem()
+            .unwrap_or_default()
+            .to_string_lossy()
+            .into_owned();
         let accounts = Rc::new(RefCell::new(WindowAccounts::new(&header, energy)?));
-        all_accounts.push(accounts.clone());
-        saved.push(Saved::new(header, with_joules(reader, accounts))?);
+        let saved = Saved::new(header, with_joules(reader, accounts.clone()))?;
+        match runs
+            .iter_mut()
+            .find(|(files, ..)| saved.is_shard() && files[0].is_shard())
+        {
+            Some((shards, ..)) => shards.push(saved),
+            None => runs.push((vec![saved], accounts, name)),
+        }
     }
-    let mut summaries = summarise_files(saved)?;
-    for (summary, accounts) in summaries.iter_mut().zip(all_accounts) {
-        accounts.borrow().conclude(summary);
-    }
-    Ok(summaries)
+    let needs_names = runs.len() > 1;
+    let summarise = |(files, accounts, name): (_, Rc<RefCell<WindowAccounts>>, _)| {
+        let mut summary = summarise_run(files)?;
+        accounts.borrow().conclude(&mut summary);
+        summary.body.label = summary.body.label.or(needs_names.then_some(name));
+        Ok(summary)
+    };
+    runs.into_iter().map(summarise).collect()
 }
 
 fn with_joules(

@@ -34,6 +34,20 @@ pub struct Models {
 }
 
 impl Models {
+    /// These, and of `saved` what they leave open. A saved tail belongs to the saved radio.
+    pub fn over(self, saved: Self) -> Self {
+        let name = |models: &Self| models.radio.as_ref().map(|radio| radio.name.clone());
+        let keeps_radio = self.radio.is_none() || name(&self) == name(&saved);
+        Self {
+            radio: self.radio.or(saved.radio),
+            board: self.board.or(saved.board),
+            battery: self.battery.or(saved.battery),
+            cpu_scale: self.cpu_scale.or(saved.cpu_scale),
+            interval_s: self.interval_s.or(saved.interval_s),
+            tail: self.tail.or(saved.tail.filter(|_| keeps_radio)),
+        }
+    }
+
     pub fn is_empty(&self) -> bool {
         matches!(
             self,

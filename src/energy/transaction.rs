@@ -24,11 +24,18 @@ pub fn model(sample: &mut Sample, radio: Option<&Radio>, models: &Models) {
         metrics.get(metric::HANDSHAKE_CPU),
     );
     let slower_s = |cpu_s: Option<f64>| Some(cpu_s? * (scale - 1.0));
+    // Another program also works between and after its connections, as in its exit.
+    let outside_s = || {
+        let [whole, startup, total] =
+            [metric::PROCESS_TIME, metric::STARTUP, metric::TOTAL].map(|name| metrics.get(name));
+        Some((whole? - startup? - total?).max(0.0))
+    };
+    let holding_up_s = cpu_s.map(|cpu_s| (cpu_s - outside_s().unwrap_or(0.0)).max(0.0));
     let mut added: Vec<(&'static str, Option<f64>)> = Vec::new();
     if models.cpu_scale.is_some() {
         let stretched = |name, cpu_s| Some((metrics.get(name)? + slower_s(cpu_s)?).max(0.0));
         added.extend([
-            (SCALED_TOTAL, stretched(metric::TOTAL, cpu_s)),
+            (SCALED_TOTAL, stretched(metric::TOTAL, holding_up_s)),
             (
                 SCALED_HANDSHAKE,
                 stretched(metric::HANDSHAKE, handshake_cpu_s),
@@ -39,7 +46,7 @@ pub fn model(sample: &mut Sample, radio: Option<&Radio>, models: &Models) {
     let mut parts_j = Vec::new();
     if let Some(radio) = radio {
         let energy = radio.energy(
-            &bursts(sample, slower_s(cpu_s).unwrap_or(0.0)),
+            &bursts(sample, slower_s(holding_up_s).unwrap_or(0.0)),
             models.interval_s,
         );
         added.extend([
@@ -113,5 +120,30 @@ pub fn record(metrics: &mut Metrics, spent: Option<&Spent>) {
             metrics.set(format!("phase_{name}_j"), energy_j);
             metrics.set(format!("phase_{name}_w"), energy_j / duration_s);
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_programs_work_after_its_connection_does_not_lengthen_it() {
+        let mut sample = Sample {
+            metrics: Metrics::from_iter([
+                (metric::STARTUP, 1.0),
+                (metric::TOTAL, 0.5),
+                (metric::PROCESS_TIME, 3.5),
+                (metric::CLIENT_CPU, 2.25),
+            ]),
+            ..Sample::default()
+        };
+        let models = Models {
+            cpu_scale: Some(5.0),
+            ..Models::default()
+        };
+        model(&mut sample, None, &models);
+        let scaled = [SCALED_TOTAL, SCALED_CPU].map(|name| sample.metrics.get(name));
+        assert_eq!(scaled, [Some(1.5), Some(11.25)]);
     }
 }

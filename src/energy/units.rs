@@ -9,7 +9,8 @@ pub fn parse_volts(text: &str) -> Result<f64, String> {
 }
 
 pub fn format_joules(joules: f64) -> String {
-    format_si(joules, "J")
+    // What rounding leaves of a difference between equal figures.
+    format_si(if joules.abs() < 5e-13 { 0.0 } else { joules }, "J")
 }
 
 pub fn format_watts(watts: f64) -> String {

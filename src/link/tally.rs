@@ -17,6 +17,8 @@ const LEAST_TELLING_ROUND_TRIP_S: f64 = 0.005;
 const WAIT_SHARE: f64 = 0.75;
 /// A window that keeps the bandwidth busy for more of the round trip than this hides the wait.
 const BUSY_SHARE: f64 = 0.5;
+/// A larger initial window may be cut short by the receiver's.
+const USUAL_WINDOW_PACKETS: u32 = 10;
 const BURST_GAP_S: f64 = 0.001;
 const MAX_BURSTS: usize = 64;
 
@@ -62,6 +64,7 @@ struct Flight {
     bytes: u32,
     window_start: Instant,
     window_bytes: u32,
+    window_packets: u32,
 }
 
 /// `packets` are in the order in which they were sent. Without `timelines` there are no phases.
@@ -101,6 +104,7 @@ pub fn metrics(packets: &[Packet], timelines: &[Timeline], link: &LinkSettings) 
                 bytes: 0,
                 window_start: packet.entered,
                 window_bytes: 0,
+                window_packets: 0,
             });
             if flight.is_handshake && is_handshake {
                 flight.measure(packet.entered, tcp.payload, link, &mut metrics);
@@ -155,13 +159,16 @@ impl Flight {
         }
         let has_waited = (now - self.window_start).as_secs_f64() > WAIT_SHARE * round_trip_s;
         let busy_s = link.transfer_s(self.window_bytes.into(), self.from == Side::Client);
+        // A sender that pauses with room in its window is computing.
+        let is_full = self.window_packets >= link.initcwnd.unwrap_or(1).min(USUAL_WINDOW_PACKETS);
         metrics.add(
             WINDOW_WAITS,
-            f64::from(has_waited && busy_s < BUSY_SHARE * round_trip_s),
+            f64::from(has_waited && is_full && busy_s < BUSY_SHARE * round_trip_s),
         );
         if has_waited {
-            (self.window_start, self.window_bytes) = (now, 0);
+            (self.window_start, self.window_bytes, self.window_packets) = (now, 0, 0);
         }
+        self.window_packets = self.window_packets.saturating_add(1);
         self.window_bytes = self.window_bytes.saturating_add(payload);
     }
 }
@@ -259,7 +266,12 @@ mod tests {
             metrics(&packets, &[timeline], &link).get(WINDOW_WAITS),
             Some(0.0)
         );
-        link.down_bits_per_s = None;
+        (link.down_bits_per_s, link.initcwnd) = (None, Some(2));
+        assert_eq!(
+            metrics(&packets, &[timeline], &link).get(WINDOW_WAITS),
+            Some(0.0)
+        );
+        link.initcwnd = Some(1);
         let metrics = metrics(&packets, &[timeline], &link);
         let get = |name| metrics.get(name).unwrap();
         assert_eq!(

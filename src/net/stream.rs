@@ -26,6 +26,8 @@ pub struct Stream {
     /// Any wait past this fails with `TimedOut`.
     pub deadline: Instant,
     operations: u32,
+    /// When the last [`Self::read`] first held part of a record, if it had to wait for the rest.
+    pub record_began: Option<Instant>,
 }
 
 impl Stream {
@@ -34,6 +36,7 @@ impl Stream {
             channel: Box::new(socket),
             deadline,
             operations: 0,
+            record_began: None,
         }
     }
 
@@ -42,6 +45,7 @@ impl Stream {
             channel: Box::new(session),
             deadline,
             operations: 0,
+            record_began: None,
         }
     }
 
@@ -71,9 +75,15 @@ impl Stream {
     /// Hands the next bytes to `consume`. They are empty at the end of the stream.
     pub async fn read<T>(&mut self, mut consume: impl FnMut(&[u8]) -> T) -> Result<T, Error> {
         self.take_turns().await?;
+        self.record_began = None;
         loop {
             match self.try_read(&mut consume) {
-                Err(Error::WouldBlock) => self.wait().await?,
+                Err(Error::WouldBlock) => {
+                    let has_part = self.tls().is_some_and(Session::has_pending);
+                    self.record_began =
+                        has_part.then(|| self.record_began.unwrap_or_else(Instant::now));
+                    self.wait().await?
+                }
                 result => return result,
             }
         }

@@ -21,7 +21,7 @@ pub(super) fn complete(
         tls.version.get_or_insert_default();
     }
     if let Some(version) = tls.version {
-        fit_version(&mut tls, version, connection)?;
+        fit_version(&mut tls, version, connection, notes)?;
     }
     fit_auth(&mut tls)?;
     if is_lab {
@@ -86,6 +86,7 @@ fn fit_version(
     tls: &mut TlsSettings,
     version: Version,
     connection: Connection,
+    notes: &mut Vec<String>,
 ) -> Result<(), String> {
     let missing = |what: &str| format!("TLS {version} has no {what}");
     if let Some(asked) = &tls.cipher {
@@ -117,7 +118,9 @@ fn fit_version(
     if is_tls13 && let Some(bits) = tls.dh_bits.take() {
         let group = groups::by_name(&format!("ffdhe{bits}"))
             .ok_or_else(|| missing(&format!("{bits}-bit DH group")))?;
-        tls.group.get_or_insert(group.name.to_owned());
+        if tls.group.get_or_insert(group.name.to_owned()) != group.name {
+            notes.push("--dh-bits for TLS 1.3, where --group sets the size".to_owned());
+        }
     }
     Ok(())
 }
@@ -241,8 +244,10 @@ fn fit_key_exchange(tls: &mut TlsSettings, notes: &mut Vec<String>) -> Result<()
             tls.dh_bits.get_or_insert(2048);
         }
     } else if !takes_curves && tls.group.is_some() {
-        // A named group fixes the size.
-        tls.dh_bits = None;
+        // A named group fixes the size. Before TLS 1.3 the lab sends a prime of that size, unnamed.
+        let named = tls.group.take_if(|_| tls.offer == Offer::Pinned);
+        tls.dh_bits =
+            named.and_then(|names| names.split(':').next()?.strip_prefix("ffdhe")?.parse().ok());
     }
     Ok(())
 }

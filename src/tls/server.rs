@@ -21,6 +21,7 @@ use crate::model::trace::Side;
 const OPEN_SUITES: &str = "ECDHE+AESGCM:ECDHE+CHACHA20:ECDHE+AES:DHE+aRSA+AESGCM:!AESCCM8:!aNULL";
 const OPEN_GROUPS: &str = "X25519MLKEM768:X25519:P-256:P-384:P-521:X448:SecP256r1MLKEM768:\
     SecP384r1MLKEM1024:MLKEM512:MLKEM768:MLKEM1024:ffdhe2048:ffdhe3072:ffdhe4096";
+const NO_ANTI_REPLAY: SslOptions = SslOptions::from_bits_retain(1 << 24);
 const TICKETS: usize = 2;
 const EARLY_DATA_BYTES: u32 = 16_384;
 
@@ -98,8 +99,13 @@ fn set_resumption(context: &mut SslContextBuilder, setup: ServerSetup) -> Result
     if setup.takes_early_data {
         context.set_max_early_data(EARLY_DATA_BYTES)?;
     }
-    // The defence against replayed early data keeps its tickets in the cache.
-    let caches = setup.takes_early_data
+    // The defence against replayed early data keeps its tickets in the cache, which makes them
+    // shorter. A run's own cases go without it, as nginx does, so that 0-RTT alone sets them apart.
+    let refuses_replays = setup.takes_early_data && setup.settings.offer == Offer::Open;
+    if !refuses_replays {
+        context.set_options(NO_ANTI_REPLAY);
+    }
+    let caches = refuses_replays
         || match setup.settings.resume_by {
             Some(means) => means == ResumeBy::Id,
             None => setup.settings.offer == Offer::Open,

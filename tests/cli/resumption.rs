@@ -146,3 +146,15 @@ impl Write for LateTickets {
         self.stream.flush()
     }
 }
+
+#[test]
+fn early_data_saves_no_bytes_over_resumption() {
+    let summary = crate::support::measure(&["--connection", "resumed,0rtt", "-n", "2"]);
+    let [resumed, early] =
+        [1, 2].map(|id| crate::support::mean(&summary["cases"][id], "total_bytes"));
+    // EndOfEarlyData, and the extensions that announce it.
+    assert!(
+        (26.0..60.0).contains(&(early - resumed)),
+        "{resumed} {early}"
+    );
+}

@@ -210,3 +210,9 @@ fn a_plan_with_only_impossible_combinations_is_wrong_usage() {
         &["1.2", "MLKEM768"],
     );
 }
+
+#[test]
+fn a_finite_field_group_before_tls13_is_a_prime_of_its_size() {
+    let summary = crate::support::measure(&["--tls", "1.2", "--group", "ffdhe3072", "-n", "1"]);
+    assert_eq!(summary["cases"][1]["settings"]["dh_bits"], 3072);
+}

@@ -202,3 +202,33 @@ fn a_log_is_joined_by_the_sync_pattern() {
         "{elsewhere:?}"
     );
 }
+
+#[test]
+fn a_saved_tail_stays_with_its_radio() {
+    let folder = Folder::new();
+    let saved = folder.path("run.jsonl");
+    json(&format!(
+        "{RUN} -n 1 --radio nb-iot --radio-tail 5s@60mW -o {saved}"
+    ));
+    for (flags, tail_j) in [("", 0.3), ("--radio nb-iot", 0.3), ("--radio 3g", 8.2)] {
+        let case = &json(&format!("report {saved} {flags}"))["cases"][1];
+        assert_near(&case["metrics"]["modelled_tail_j"]["mean"], tail_j, 1e-9);
+    }
+    assert!(warns(
+        &json(&format!("report {saved} --interval 1us")),
+        "short_interval"
+    ));
+}
+
+#[test]
+fn a_bluetooth_hop_counts_the_phones_own_radio() {
+    let summary = json(&format!(
+        "{RUN} -n 1 --size 100 --link lte --hop bluetooth --link-mode stream"
+    ));
+    let tail_j = 10.12 * (1.06 * 38.0 + 1.68 * 2.0) / 40.0;
+    assert_near(
+        &summary["cases"][1]["metrics"]["modelled_tail_j"]["mean"],
+        tail_j,
+        1e-9,
+    );
+}

@@ -8,7 +8,7 @@ use std::time::Duration;
 use tempfile::TempDir;
 
 use crate::support::{self, Running, Serve, eventually, tlscost};
-use crate::{RTT, cases, median, once, round_trips, warning, words};
+use crate::{RTT, RTT_S, cases, median, once, round_trips, warning, words};
 
 #[test]
 #[ignore = "needs network namespaces"]
@@ -43,6 +43,16 @@ fn a_chain_over_the_initial_window_costs_a_round_trip_and_is_named() {
     let cliff = "first flight is 16.4 KB, over the 14.5 KB initial window: one more round trip";
     assert!(findings.contains(cliff), "{findings}");
     assert_eq!(findings.matches("initial window").count(), 1);
+}
+
+#[test]
+#[ignore = "needs network namespaces"]
+fn waiting_ends_at_the_first_byte_of_a_record_that_overflows_the_window() {
+    let summary = once(&format!("{RTT} --tls 1.3 --size 20KB"));
+    for case in cases(&summary) {
+        let trips = |phase| (median(case, phase) / RTT_S).round();
+        assert_eq!([trips("wait_s"), trips("receive_s")], [1.0, 1.0], "{case}");
+    }
 }
 
 #[test]

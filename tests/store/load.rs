@@ -104,3 +104,33 @@ fn the_estimate_waits_for_transfers_that_share_a_link() {
         "{estimated_s:?}"
     );
 }
+
+#[test]
+fn shards_are_merged_beside_another_run_in_one_summary() {
+    let desk = Desk::new();
+    let line = "load --tls 1.3 -c 1 -n 1 --window 100ms --seed 1";
+    desk.expect(0, &format!("{line} -o alone.jsonl"));
+    for rank in 0..2 {
+        desk.expect(
+            0,
+            &format!("{line} --shard {rank}/2 --label many -o {rank}.jsonl"),
+        );
+    }
+    let report = "report 0.jsonl alone.jsonl 1.jsonl --json --budget handshakes_per_s=0.01";
+    let summary = desk.expect(0, report).json();
+    assert_fits_schema(&summary, "load");
+    assert!(!has_warning(&summary, "missing_shard"));
+    let labels = summary["cases"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|case| &case["label"]);
+    assert_eq!(Vec::from_iter(labels), ["many", "many", "alone", "alone"]);
+    assert_eq!(
+        [
+            &summary["cases"][3]["baseline"],
+            &summary["budgets"][1]["case"]
+        ],
+        [2, 3]
+    );
+}

@@ -82,11 +82,10 @@ fn tail(cases: &[CaseSummary]) -> Option<String> {
 }
 
 /// Where all cases share one link, their names leave it out.
-fn only_link(cases: &[CaseSummary]) -> Option<String> {
-    let link = cases.first()?.settings.link.as_ref()?;
-    let is_shared = cases
-        .iter()
-        .all(|case| case.settings.link.as_ref() == Some(link));
+pub fn only_link<'a>(cases: impl IntoIterator<Item = &'a CaseSummary>) -> Option<String> {
+    let mut links = cases.into_iter().map(|case| case.settings.link.as_ref());
+    let link = links.next()??;
+    let is_shared = links.all(|other| other == Some(link));
     is_shared.then(|| format!("The link was emulated: {}.", describe(link)))
 }
 

@@ -20,7 +20,7 @@ use crate::model::summary::{CaseSummary, Source, Summary, Warning};
 use crate::model::{FORMAT, metric};
 pub use histogram::Histogram;
 pub use record::{ConnectionMemory, Counters, Opened, Record, Shape, Shard, Window, is_refusal};
-pub use shards::{MAX_SHARDS, Saved, summarise_files};
+pub use shards::{MAX_SHARDS, Saved, summarise_run};
 pub use summary::{CapacityLost, GeneratorLimit, Load, LoadCase, Point, Shards};
 use tally::Tally;
 
@@ -142,7 +142,14 @@ impl Analysis {
                 self.misses_clients()
                     || (*name == figures::SERVER_HANDSHAKE_CPU && !makes_handshakes(&case.settings))
             };
-            for name in figures::PER_REQUEST.into_iter().filter(misleads) {
+            let has_handshakes =
+                makes_handshakes(&case.settings) || tally.all.opened.handshakes() > 0;
+            let idle = (!has_handshakes).then_some(figures::HANDSHAKE_RATE);
+            for name in figures::PER_REQUEST
+                .into_iter()
+                .filter(misleads)
+                .chain(idle)
+            {
                 summary.metrics.insert(name.to_owned(), None);
                 if let Some(costs) = &mut summary.cost {
                     costs.remove(name);
@@ -183,7 +190,7 @@ impl Analysis {
             _ if name.starts_with("modelled_") => "no model was given for it",
             figures::SERVICE => "in a closed loop it is total_s",
             metric::CONNECT => "no connection was opened in a window",
-            metric::HANDSHAKE => "no handshake was made in a window",
+            metric::HANDSHAKE | figures::HANDSHAKE_RATE => "no handshake was made in a window",
             figures::SERVER_HANDSHAKE_CPU if !makes_handshakes(&case.settings) => {
                 "the case makes no handshake for each request"
             }
@@ -248,7 +255,9 @@ fn is_resumed_twin(other: &CaseSummary, full: &CaseSummary) -> bool {
         }),
         ..settings.clone()
     };
+    let means = |case: &CaseSummary| case.settings.tls.as_ref().and_then(|tls| tls.resume_by);
     other.settings.connection == Connection::Resumed
+        && means(full).is_none_or(|own| means(other) == Some(own))
         && as_full(&other.settings) == as_full(&full.settings)
 }
 

@@ -2,6 +2,7 @@
 
 use super::figures::{CORES_NEEDED, SERVICE};
 use super::{GeneratorLimit, Load, LoadCase};
+use crate::analysis::findings::link::only_link;
 use crate::analysis::warnings::{across_cases, debug_build, faults, few_pairs, insecure, note};
 use crate::model::metric::{DOWNLOADED, REQUEST_RATE, SERVER_CPU, TOTAL, UPLOADED};
 use crate::model::settings::Connection;
@@ -22,7 +23,8 @@ pub fn findings(run: &Load) -> Vec<String> {
     let results = results.filter_map(|case| result(run, case));
     let cores = measured().filter_map(|case| cores_needed(run, &case.common));
     let all = results.take(MAX_FINDINGS).chain(cores.take(MAX_FINDINGS));
-    all.map(|finding| printable(&finding)).collect()
+    let link = only_link(run.cases.iter().map(|case| &case.common));
+    all.chain(link).map(|finding| printable(&finding)).collect()
 }
 
 fn result(run: &Load, case: &LoadCase) -> Option<String> {

@@ -44,6 +44,10 @@ impl Saved {
         })
     }
 
+    pub fn is_shard(&self) -> bool {
+        self.shape.shard.is_some()
+    }
+
     fn rank(&self) -> u32 {
         self.shape.shard.map_or(0, |shard| shard.rank)
     }
@@ -65,14 +69,11 @@ impl Saved {
     }
 }
 
-/// One summary for all the shards, or else one for each file.
-pub fn summarise_files(mut files: Vec<Saved>) -> Result<Vec<Summary<Load>>> {
-    if files.iter().all(|file| file.shape.shard.is_some()) && !files.is_empty() {
-        files.sort_by_key(Saved::rank);
-        check_shards(&files)?;
-        return Ok(vec![merge(files)?]);
-    }
-    files.into_iter().map(|file| merge(vec![file])).collect()
+/// Takes one file, or the shards of one run.
+pub fn summarise_run(mut files: Vec<Saved>) -> Result<Summary<Load>> {
+    files.sort_by_key(Saved::rank);
+    check_shards(&files)?;
+    merge(files)
 }
 
 fn check_shards(files: &[Saved]) -> Result<()> {
@@ -90,6 +91,7 @@ fn check_shards(files: &[Saved]) -> Result<()> {
         let differences = [
             (size(first) != size(file), "number of shards"),
             (ours.sampling.seed != theirs.sampling.seed, "seed"),
+            (starts_apart(first, file), "--start-at"),
             (ours.cases != theirs.cases, "list of cases"),
             (
                 timetable(&first.shape) != timetable(&file.shape),
@@ -102,6 +104,13 @@ fn check_shards(files: &[Saved]) -> Result<()> {
         }
     }
     Ok(())
+}
+
+/// So far that they shared no window. One that is merely late is named as such.
+fn starts_apart(a: &Saved, b: &Saved) -> bool {
+    let windows = f64::from(a.shape.blocks) * a.header.plan.cases.len() as f64;
+    let starts = a.shape.start_at_unix_s.zip(b.shape.start_at_unix_s);
+    starts.is_some_and(|(ours, theirs)| (ours - theirs).abs() >= windows * a.shape.window_s)
 }
 
 fn merge(mut files: Vec<Saved>) -> Result<Summary<Load>> {

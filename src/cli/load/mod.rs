@@ -3,15 +3,15 @@
 mod flags;
 mod shard;
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 use indicatif::ProgressBar;
 
 use super::flags::energy::{EnergyFlags, MeteringFlags};
 use super::flags::{ResumeFlags, SamplingFlags, TargetFlags};
 use super::run::{ReportFlags, conclude, list_cases, print_or_save};
 use super::{Status, explain, output, require};
-use crate::analysis::budget;
 use crate::analysis::load::{Load, Shape, Shard, figures};
+use crate::analysis::{budget, several};
 use crate::client::Options;
 use crate::client::load::Watched;
 use crate::commands::load::{self, Order};
@@ -323,13 +323,10 @@ fn present(mut summaries: Vec<Summary<Load>>, repeat: &str, flags: &ReportFlags)
     let text = || report::text(&summaries, flags.output.verbose);
     let markdown =
         (flags.gate.markdown.as_deref()).map(|path| (path, report::markdown(&summaries)));
-    let printed = match &summaries[..] {
-        [summary] => print_or_save(summary, &flags.output, text, markdown),
-        all => print_or_save(&all, &flags.output, text, markdown),
-    };
-    let warnings = Vec::from_iter(summaries.iter().flat_map(|it| it.warnings.clone()));
+    let joined = several::join_loads(&summaries).context("there is no result")?;
+    let printed = print_or_save(&joined, &flags.output, text, markdown);
     let is_measured = summaries.iter().all(|summary| summary.body.is_measured());
-    let status = conclude(&warnings, is_measured, &flags.output);
+    let status = conclude(&joined.warnings, is_measured, &flags.output);
     let page = || Ok(report::html(&summaries, repeat));
     let written = flags.files.write_reports(|| report::csv(&summaries), page);
     printed.and(written).map(|()| status)

@@ -48,12 +48,11 @@ pub(super) fn settle(
         .as_ref()
         .map_or(Ok(Saved::default()), Saved::deserialize);
     let saved = saved.context("the result file's energy settings are damaged")?;
-    let (new, old) = (request.models.clone(), saved.models);
-    let tail = new.tail.or(old.tail);
+    let given = request.models.clone().over(saved.models);
     let models = Models {
-        radio: new.radio.or(old.radio).map(|radio| radio.with_tail(tail)),
-        battery: new.battery.or(old.battery),
-        interval_s: new.interval_s.or(old.interval_s),
+        radio: given.radio.map(|radio| radio.with_tail(given.tail)),
+        battery: given.battery,
+        interval_s: given.interval_s,
         ..Models::default()
     };
     warnings.extend(models.radio.as_ref().and_then(|radio| radio.warning()));
@@ -61,7 +60,7 @@ pub(super) fn settle(
         let message = "The capture was read with a power log, which the result file does not hold: give it again with --power.";
         warnings.push(Warning::new("no_power_log", message));
     }
-    let needs_radio = tail.is_some()
+    let needs_radio = given.tail.is_some()
         || models.interval_s.is_some()
         || (models.battery.is_some() && request.power.is_none());
     if needs_radio && models.radio.is_none() {

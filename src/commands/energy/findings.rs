@@ -39,6 +39,26 @@ impl Conclusion<'_> {
         self.findings.extend(whose_cpu(&terms.models, self.cpu));
         (self.warnings).extend(radios.iter().filter_map(|radio| radio.warning()));
         self.warn_of_unused(&terms.models, !radios.is_empty());
+        self.warn_of_overlap(&terms.models);
+    }
+
+    fn warn_of_overlap(&mut self, models: &Models) {
+        let totals_s = self
+            .cases
+            .iter()
+            .filter_map(|case| case.median(metric::TOTAL));
+        let longest_s = totals_s.fold(0.0, f64::max);
+        if models
+            .interval_s
+            .is_some_and(|interval_s| interval_s < longest_s)
+        {
+            let message = format!(
+                "A transaction takes up to {}, which is longer than --interval, so each is taken to \
+                 follow the last at once.",
+                format_seconds(longest_s)
+            );
+            self.warnings.push(Warning::new("short_interval", message));
+        }
     }
 
     /// Gives the reason why a case may lack `energy_j`, where a meter was asked for.

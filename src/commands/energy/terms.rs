@@ -20,17 +20,9 @@ pub(super) struct Terms {
 impl Terms {
     pub fn new(header: &Header, request: &Request) -> Result<Self> {
         let saved = Saved::of(header).context("the result file's energy settings are damaged")?;
-        let (new, old) = (request.models.clone(), saved.models.clone());
-        let models = Models {
-            radio: new.radio.or(old.radio),
-            board: new.board.or(old.board),
-            battery: new.battery.or(old.battery),
-            cpu_scale: new.cpu_scale.or(old.cpu_scale),
-            interval_s: new.interval_s.or(old.interval_s),
-            tail: new.tail.or(old.tail),
-        };
+        let models = request.models.clone().over(saved.models.clone());
         let radio = |case: &Case| {
-            let of_link = || Radio::of_link(case.settings.link.as_ref()?.radio()?);
+            let of_link = || Radio::of_link(case.settings.link.as_ref()?);
             Some(
                 models
                     .radio

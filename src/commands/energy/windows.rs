@@ -142,7 +142,8 @@ impl WindowAccounts {
 
 /// The window as one burst, how often that comes, and how many of them the window holds.
 fn traffic(window: &Window, rate_per_s: Option<f64>) -> (Burst, f64, f64) {
-    let request_s = window.total.sum_s / window.total.count as f64;
+    // The teardown is not timed. It takes a round trip, as the connect does.
+    let request_s = (window.total.sum_s + window.connect.sum_s) / window.total.count as f64;
     let (length_s, interval_s, repeats) = match rate_per_s {
         Some(rate) if request_s * rate < 1.0 => (request_s, 1.0 / rate, window.ok),
         // Requests overlap or follow at once, so the radio never rests.

@@ -72,10 +72,13 @@ impl Meter {
         ];
         let mut reasons = Vec::new();
         for (own_kind, name, find, patience_s) in finders {
-            if kind == Kind::Auto || kind == own_kind {
-                match find(&root)
-                    .and_then(|found| Self::start(found, Duration::from_secs(patience_s)))
-                {
+            let mut next = (kind == Kind::Auto || kind == own_kind).then(|| find(&root));
+            while let Some(mut found) = next {
+                next = found
+                    .as_mut()
+                    .ok()
+                    .and_then(|it| Some(Ok(*it.otherwise.take()?)));
+                match found.and_then(|found| Self::start(found, Duration::from_secs(patience_s))) {
                     Ok(meter) => return Ok(meter),
                     Err(reason) => reasons.push(format!("{name}: {reason}")),
                 }
@@ -129,6 +132,7 @@ impl Meter {
             description,
             sensors,
             status,
+            ..
         } = found;
         let update_period = update_period(&sensors[0], patience)?.ok_or_else(|| {
             format!(

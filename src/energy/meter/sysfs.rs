@@ -31,6 +31,8 @@ pub struct Found {
     pub sensors: Vec<Sensor>,
     /// A battery's `status` file.
     pub status: Option<PathBuf>,
+    /// What to try if these sensors do not work.
+    pub otherwise: Option<Box<Found>>,
 }
 
 impl Sensor {
@@ -60,21 +62,28 @@ pub fn powercap(root: &Path) -> Result<Found, String> {
             .into_iter()
             .map(|zone| (word(&zone.join("name")), zone)),
     );
-    // The platform holds the packages, and a package its cores, but not the memory.
-    let has_platform = zones.iter().any(|(name, _)| name == "psys");
-    let (counted, inside): (Vec<_>, Vec<_>) = zones.into_iter().partition(|(name, zone)| {
-        if has_platform {
-            name == "psys"
-        } else {
-            name == "dram" || file_name(zone).matches(':').count() < 2
-        }
+    let of_packages = sum_of(&zones, |name, zone| {
+        name != "psys" && (name == "dram" || file_name(zone).matches(':').count() < 2)
     });
-    if counted.is_empty() {
-        return Err(format!(
-            "no zone in {} (try `modprobe intel_rapl_msr`)",
-            class.display()
-        ));
+    // The platform holds the packages, and a package its cores, but not the memory.
+    match sum_of(&zones, |name, _| name == "psys") {
+        Some(platform) => Ok(Found {
+            otherwise: of_packages.map(Box::new),
+            ..platform
+        }),
+        None => of_packages.ok_or_else(|| {
+            format!(
+                "no zone in {} (try `modprobe intel_rapl_msr`)",
+                class.display()
+            )
+        }),
     }
+}
+
+fn sum_of(zones: &[(String, PathBuf)], counts: fn(&str, &Path) -> bool) -> Option<Found> {
+    let (counted, inside): (Vec<_>, Vec<_>) =
+        (zones.iter().cloned()).partition(|(name, zone)| counts(name, zone));
+    counted.first()?;
     let names = |zones: &[(String, PathBuf)], between: &str| {
         let names: Vec<&str> = zones.iter().map(|(name, _)| name.as_str()).collect();
         names.join(between)
@@ -87,10 +96,11 @@ pub fn powercap(root: &Path) -> Result<Found, String> {
         path: zone.join("energy_uj"),
         range: number(&zone.join("max_energy_range_uj")).ok(),
     });
-    Ok(Found {
+    Some(Found {
         description,
         sensors: sensors.collect(),
         status: None,
+        otherwise: None,
     })
 }
 
@@ -107,22 +117,28 @@ pub fn hwmon(root: &Path) -> Result<Found, String> {
         })
         .collect();
     chips.sort_by_key(|(name, _)| !name.starts_with("ina"));
-    let mut chips = chips.into_iter();
-    let (name, sensor) = chips.next().ok_or_else(|| {
+    let names = Vec::from_iter(chips.iter().map(|(name, _)| name.clone()));
+    let chain = chips
+        .into_iter()
+        .enumerate()
+        .rfold(None, |next, (place, (name, sensor))| {
+            let mut description = format!("hwmon {name}, first channel");
+            let others = [&names[..place], &names[place + 1..]].concat();
+            if !others.is_empty() {
+                description += &format!(" (not added: {})", others.join(", "));
+            }
+            Some(Found {
+                description,
+                sensors: vec![sensor],
+                status: None,
+                otherwise: next.map(Box::new),
+            })
+        });
+    chain.ok_or_else(|| {
         format!(
             "no power sensor in {} (load its driver, such as ina2xx)",
             class.display()
         )
-    })?;
-    let mut description = format!("hwmon {name}, first channel");
-    let others: Vec<String> = chips.map(|(name, _)| name).collect();
-    if !others.is_empty() {
-        description += &format!(" (not added: {})", others.join(", "));
-    }
-    Ok(Found {
-        description,
-        sensors: vec![sensor],
-        status: None,
     })
 }
 
@@ -153,6 +169,7 @@ pub fn battery(root: &Path) -> Result<Found, String> {
                     description: format!("battery {name}"),
                     sensors: vec![sensor],
                     status: Some(status),
+                    otherwise: None,
                 });
             }
             (Err(why), _) => reason = why,

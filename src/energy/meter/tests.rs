@@ -110,3 +110,23 @@ fn a_counter_that_stands_still_or_cannot_be_read_is_no_meter() {
         assert!(started.err().unwrap().contains(reason));
     }
 }
+
+#[test]
+fn a_sensor_that_may_be_dead_has_others_behind_it() {
+    let root = tree(&[
+        ("powercap/intel-rapl:0/name", "package-0"),
+        ("powercap/intel-rapl:0/energy_uj", "1"),
+        ("powercap/intel-rapl:1/name", "psys"),
+        ("powercap/intel-rapl:1/energy_uj", "0"),
+        ("hwmon/hwmon0/name", "ina219"),
+        ("hwmon/hwmon0/power1_input", "0"),
+        ("hwmon/hwmon1/name", "ina226"),
+        ("hwmon/hwmon1/power1_input", "1"),
+    ]);
+    let second = |found: Result<Found, String>| found.unwrap().otherwise.unwrap().description;
+    assert!(second(sysfs::powercap(root.path())).starts_with("powercap package-0 ("));
+    assert_eq!(
+        second(sysfs::hwmon(root.path())),
+        "hwmon ina226, first channel (not added: ina219)"
+    );
+}

@@ -11,6 +11,7 @@ pub use self::states::RadioEnergy;
 use super::catalogue::{self, Catalogue};
 
 use crate::model::UsageError;
+use crate::model::settings::link::LinkSettings;
 use crate::model::summary::Warning;
 use crate::model::units::{parse_duration, parse_watts};
 
@@ -101,9 +102,38 @@ impl Radio {
         Ok(radio)
     }
 
-    /// The radio that a link preset brings. Wired links have none.
-    pub fn of_link(preset: &str) -> Option<Self> {
-        Self::built_in(if preset == "3g-slow" { "3g" } else { preset }).cloned()
+    /// The radios that a link's presets bring. Wired links have none.
+    pub fn of_link(link: &LinkSettings) -> Option<Self> {
+        let of_preset = |preset| Self::built_in(if preset == "3g-slow" { "3g" } else { preset });
+        let far = link.preset.as_deref().and_then(of_preset);
+        match link.first_hop.as_ref().map(|first| first.hop.as_str()) {
+            None => far.cloned(),
+            Some("bluetooth") => Some(Self::built_in("bluetooth-relay")?.relaying_to(far)),
+            Some(hop) => of_preset(hop).cloned(),
+        }
+    }
+
+    /// The built-in relay, with another radio than Wi-Fi on the phone's far side, or with none.
+    fn relaying_to(&self, far: Option<&Self>) -> Self {
+        let mut relay = self.clone();
+        if far.is_some_and(|far| self.relay.last() == Some(&far.name)) {
+            return relay;
+        }
+        relay.relay.pop();
+        relay.assumptions.pop();
+        relay.description =
+            "The Bluetooth of a wearable, and of the phone that relays for it".into();
+        relay.name += &format!(
+            " to {}",
+            far.map_or("a link with no radio model", |far| &far.name)
+        );
+        if let Some(far) = far {
+            relay.relay.push(far.name.clone());
+            relay.description += &format!(", with the phone's {}", far.name);
+            relay.source += &format!("; {}", far.source);
+            relay.assumptions.extend(far.assumptions.iter().cloned());
+        }
+        relay
     }
 
     /// Replaces the tail with the one that the user's network sets.
@@ -111,6 +141,9 @@ impl Radio {
         if let Some(tail) = tail {
             self.active.hold_s = self.active.hold_s.min(tail.duration_s);
             self.tail = vec![tail];
+            let own = "its tail is the one given with --radio-tail".to_owned();
+            self.assumptions.retain(|assumption| *assumption != own);
+            self.assumptions.push(own);
         }
         self
     }

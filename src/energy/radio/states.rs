@@ -60,7 +60,13 @@ impl Radio {
         }
         // The promotion that ends this rest stands for the one before the first packet.
         let next_start_s = first.start_s + interval_s.unwrap_or(f64::INFINITY);
-        self.rest((next_start_s - busy_until_s).max(0.0), spent);
+        let gap_s = (next_start_s - busy_until_s).max(0.0);
+        // With no tail to go down, a short gap is like any other pause.
+        if self.tail.is_empty() {
+            self.wait(gap_s, spent);
+        } else {
+            self.rest(gap_s, spent);
+        }
         for radio in self.relay_radios() {
             radio.spend(sorted, interval_s, spent);
         }

@@ -94,6 +94,12 @@ fn a_short_interval_cuts_the_tail_and_saves_the_promotion() {
 }
 
 #[test]
+fn a_radio_with_no_tail_stays_active_through_a_short_interval() {
+    let found = energy("nb-iot", &[burst(0.0, 0.1, 0)], Some(0.5));
+    assert_near(found.total_j, 0.5 * 0.148);
+}
+
+#[test]
 fn the_n95_models_are_within_a_quarter_of_the_published_services() {
     for (name, duration_s, published_j) in [
         ("n95-wlan", 0.234, 0.280),

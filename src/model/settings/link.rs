@@ -83,15 +83,6 @@ impl LinkSettings {
         self.rtt_s + self.first_hop.as_ref().map_or(0.0, |hop| hop.hop_rtt_s)
     }
 
-    /// The name of the client's radio: a first hop's, since that is the one it sends on.
-    pub fn radio(&self) -> Option<&str> {
-        match (&self.first_hop, self.preset.as_deref()) {
-            (Some(first), Some("wifi")) if first.hop == "bluetooth" => Some("bluetooth-relay"),
-            (Some(first), _) => Some(&first.hop),
-            (None, preset) => preset,
-        }
-    }
-
     /// The share of packets that cross both hops.
     pub fn delivery(&self) -> f64 {
         (1.0 - self.loss) * (1.0 - self.first_hop.as_ref().map_or(0.0, |hop| hop.hop_loss))

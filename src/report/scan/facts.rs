@@ -4,6 +4,7 @@ use crate::model::scan::{
     Answer, ClientCertificate, Finding, Link, Order, Profile, Share, Status, VERSIONS, Verdict,
     VersionOffer, version_title,
 };
+use crate::model::settings::ResumeBy;
 use crate::model::summary::Source;
 use crate::model::units::{format_bytes, format_count, format_seconds, plural};
 
@@ -61,6 +62,13 @@ pub fn overview(profile: &Profile, with_reasons: bool) -> Vec<(String, String)> 
         meets => meets.map_or("inconclusive".to_owned(), yes_or_no),
     };
     let mozilla = |name: &str| format!("Mozilla {} {name}", guideline.version);
+    let mut tickets = (profile.resumption.attempts.iter()).filter(|it| it.by == ResumeBy::Ticket);
+    let by_ticket = match tickets.find(|it| it.answer.status == Status::Refused) {
+        Some(refusal) if profile.resumption.by_ticket.status == Status::Accepted => {
+            format!("accepted, but not in {}", version_title(&refusal.version))
+        }
+        _ => answer(&profile.resumption.by_ticket),
+    };
     let rest = [
         ("Default", known("default", default)),
         ("Software", known("software", profile.software.clone())),
@@ -68,10 +76,7 @@ pub fn overview(profile: &Profile, with_reasons: bool) -> Vec<(String, String)> 
         ("Key", known("certificate", key)),
         ("Trusted", known("certificate.trusted", trusted)),
         ("First flight", known("default", flight)),
-        (
-            "Resumption by ticket",
-            answer(&profile.resumption.by_ticket),
-        ),
+        ("Resumption by ticket", by_ticket),
         ("Resumption by ID", answer(&profile.resumption.by_id)),
         ("Ticket lifetime", lifetime),
         ("0-RTT", answer(&profile.early_data)),
