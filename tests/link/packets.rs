@@ -47,6 +47,14 @@ fn a_chain_over_the_initial_window_costs_a_round_trip_and_is_named() {
 
 #[test]
 #[ignore = "needs network namespaces"]
+fn every_sample_has_the_whole_first_flight() {
+    let summary = support::measure(&words("--rtt 5ms --size 100 --chain-size 16KB -n 100"));
+    let least = &cases(&summary)[1]["metrics"]["server_flight_bytes"]["min"];
+    assert!(least.as_f64() > Some(16_000.0), "{least}");
+}
+
+#[test]
+#[ignore = "needs network namespaces"]
 fn waiting_ends_at_the_first_byte_of_a_record_that_overflows_the_window() {
     let summary = once(&format!("{RTT} --tls 1.3 --size 20KB"));
     for case in cases(&summary) {

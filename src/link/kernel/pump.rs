@@ -40,6 +40,8 @@ pub struct Pump {
 struct State {
     /// By the side that sends into it.
     taps: [Tap; 2],
+    /// When the last frame entered each.
+    latest: [Instant; 2],
     lanes: Vec<Lane>,
     /// By the time when each is due, then by arrival.
     in_flight: BTreeMap<(Instant, u64), Held>,
@@ -86,6 +88,7 @@ impl Pump {
         });
         let state = Arc::new(Mutex::new(State {
             taps,
+            latest: [Instant::now(); 2],
             lanes: lanes.collect(),
             in_flight: BTreeMap::new(),
             arrivals: 0,
@@ -195,7 +198,10 @@ impl State {
                 let age = age
                     .filter(|age| *age < MOST_CREDIBLE_AGE)
                     .unwrap_or_default();
-                self.admit(sender, frame, Instant::now() - age);
+                // The two clocks are not read at once, which must not put frames out of order.
+                let latest = &mut self.latest[sender as usize];
+                *latest = (Instant::now() - age).max(*latest);
+                self.admit(sender, frame, self.latest[sender as usize]);
             }
         }
         for _ in 0..TURN {
