@@ -8,6 +8,9 @@ const CONNECTIONS_PER_END: usize = 20;
 /// Stretches looked up in one search.
 const SEARCH_BUDGET: f64 = 4e6;
 const ZOOM_POINTS: i32 = 50;
+/// Where each phase takes one round trip, the pattern fits as well a whole phase off, with idle
+/// power for one of them. What tells against that gets this weight: too little to move an edge.
+const TIE_WEIGHT: f64 = 0.03;
 
 /// Kinds of stretch, each with one level: the five phases, then what lies around them.
 const BUSY_KINDS: usize = 5;
@@ -48,6 +51,8 @@ pub struct Fit {
 struct Variance {
     between: f64,
     within: f64,
+    /// The part of `between` that lies among the busy stretches.
+    uneven: f64,
     /// The busy stretches draw more than those around them.
     rises: bool,
 }
@@ -108,7 +113,9 @@ impl<'a> Signal<'a> {
         let levels: f64 = kinds.into_iter().map(level).sum();
         let busy_w = mean_w(sum(&kinds[..BUSY_KINDS]));
         let is_lower = |flank: [f64; 3]| flank[0] <= 0.0 || mean_w(flank) < busy_w;
+        let busy = &kinds[..BUSY_KINDS];
         Variance {
+            uneven: busy.iter().copied().map(level).sum::<f64>() - level(sum(busy)),
             between: (levels - level(sum(&kinds))).max(0.0),
             within: (sum(&kinds)[2] - levels).max(0.0),
             rises: is_lower(kinds[BEFORE]) && is_lower(sum(&kinds[AFTER..])),
@@ -127,7 +134,7 @@ impl Variance {
 
     /// By share alone a small ripple could win, and by size alone any large step.
     fn score(&self) -> f64 {
-        self.between * self.explained()
+        (self.between - TIE_WEIGHT * self.uneven) * self.explained()
     }
 }
 
@@ -260,7 +267,8 @@ impl Pattern {
             .unwrap_or(best);
         let rival = peak(&|shift_s| (shift_s - best.0).abs() > 3.0 * reach_s);
         let shift_s = zoom(best.0, reach_s, 3, |shift_s| {
-            -signal.variance(&self.tight, shift_s).within
+            let [tight, wide] = [&self.tight, &self.wide].map(|it| signal.variance(it, shift_s));
+            -tight.within - TIE_WEIGHT * (tight.uneven + wide.within)
         });
         Some(Fit {
             shift_s,

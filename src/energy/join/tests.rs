@@ -197,3 +197,42 @@ fn a_slow_meter_takes_no_neighbour_for_a_tail() {
         assert_eq!([wide.edges_s[0], wide.edges_s[6]], [edges[0], edges[5]]);
     }
 }
+
+#[test]
+fn phases_of_one_length_are_not_taken_for_their_neighbours() {
+    let mut rng = fastrand::Rng::with_seed(1);
+    // The last is the power after the connection, for as long as a phase.
+    for powers_w in [[1.0, 1.0, 1.0, 1.0, 0.0], [0.3, 0.4, 0.53, 0.35, 0.2]] {
+        for _ in 0..10 {
+            let mut edges: Edges = [0.0; 6];
+            for at in 2..6 {
+                edges[at] = edges[at - 1] + 0.05 + 0.002 * rng.f64();
+            }
+            let first_s = 0.5 + rng.f64();
+            let watts = |at_s: f64| {
+                let ends = edges[1..].iter().copied().chain([edges[5] + 0.05]);
+                let passed = ends.filter(|end_s| first_s + end_s <= at_s).count();
+                IDLE_W
+                    + passed
+                        .checked_sub(1)
+                        .and_then(|at| powers_w.get(at))
+                        .unwrap_or(&0.0)
+            };
+            let mut curve = Curve::new(10_000);
+            for start_s in (0..3000).map(|row| 0.001 * f64::from(row)) {
+                curve.add(Step {
+                    start_s,
+                    end_s: start_s + 0.001,
+                    start_w: watts(start_s),
+                    end_w: watts(start_s + 0.001),
+                    is_marked: false,
+                });
+            }
+            let found = align::find(&curve, None, &[edges], &[], None, None).unwrap();
+            assert!(
+                (found.first_connection_s - first_s).abs() < 0.002,
+                "{first_s} {found:?}"
+            );
+        }
+    }
+}
