@@ -98,11 +98,7 @@ pub fn metrics(load: &Load, sockets: &[Socket], views: Option<&[ConnectionView]>
 
 /// From the sockets, since a request may find its connect begun or done already.
 fn round_trip_s(sockets: &[Socket]) -> Option<f64> {
-    let connects = Vec::from_iter(
-        sockets
-            .iter()
-            .map(|it| it.lane.connected_s - it.lane.start_s),
-    );
+    let connects = Vec::from_iter(sockets.iter().filter_map(|socket| socket.connect_s));
     // The log counts whole milliseconds, so on loopback most connects may read as 0.
     [stats::median(&connects), stats::mean(&connects)]
         .into_iter()

@@ -13,14 +13,19 @@ use crate::wire::{groups, suites};
 
 const BEGIN: u64 = 1;
 const END: u64 = 2;
-/// The log's clock counts whole milliseconds, and is tied to the wall clock no better.
+const ABORTED: i64 = -3;
+/// The log's clock counts whole milliseconds.
 const CLOCK_SLACK_S: f64 = 0.002;
+/// It is tied to the wall clock by two readings, between which a busy machine may pause.
+const MOST_SKEW_S: f64 = 0.1;
 
 #[derive(Default)]
 pub struct Socket {
     pub lane: Lane,
     /// The peer's address and port. Absent if the connect failed.
     pub address: Option<String>,
+    /// Absent if the browser gave the connect up. The server may have taken it all the same.
+    pub connect_s: Option<f64>,
     pub negotiated: Option<Negotiated>,
     /// Both ways, until the browser could send its request.
     pub setup_bytes: u64,
@@ -31,7 +36,12 @@ pub struct Socket {
 }
 
 /// The sockets opened from `start_unix_s` on, by their number, with times that count from then.
-pub fn read(log: impl BufRead, start_unix_s: f64) -> Result<BTreeMap<u64, Socket>> {
+/// `carriers` brought the page's responses, and so show it if the log's clock is behind.
+pub fn read(
+    log: impl BufRead,
+    start_unix_s: f64,
+    carriers: &[u64],
+) -> Result<BTreeMap<u64, Socket>> {
     // One JSON document, but with an event a line, so it need not be held whole.
     let mut lines = log.lines();
     let first = lines.next().transpose()?.unwrap_or_default();
@@ -57,24 +67,62 @@ pub fn read(log: impl BufRead, start_unix_s: f64) -> Result<BTreeMap<u64, Socket
             continue;
         };
         let at_s = (time_ms + offset_ms) / 1e3 - start_unix_s;
-        if *name == "TCP_CONNECT" && event["phase"] == BEGIN && at_s >= -CLOCK_SLACK_S {
+        if *name == "TCP_CONNECT" && event["phase"] == BEGIN && at_s >= -MOST_SKEW_S {
             sockets.insert(id, Socket::default());
         }
         if let Some(socket) = sockets.get_mut(&id) {
-            socket.note(name, &event, at_s.max(0.0));
+            socket.note(name, &event, at_s);
         }
     }
+    let starts_s = carriers
+        .iter()
+        .filter_map(|id| Some(sockets.get(id)?.lane.start_s));
+    let origin_s = starts_s.fold(0.0, f64::min);
+    sockets.retain(|_, socket| socket.lane.start_s >= origin_s - CLOCK_SLACK_S);
+    sockets
+        .values_mut()
+        .for_each(|socket| socket.count_from(origin_s));
     Ok(sockets)
 }
 
 impl Socket {
+    fn count_from(&mut self, origin_s: f64) {
+        let lane = &mut self.lane;
+        let marks = [
+            &mut lane.start_s,
+            &mut lane.connected_s,
+            &mut lane.last_byte_s,
+        ];
+        let bursts = (self.activity.iter_mut()).flat_map(|it| [&mut it.start_s, &mut it.end_s]);
+        for at_s in marks
+            .into_iter()
+            .chain(&mut lane.handshake_end_s)
+            .chain(bursts)
+        {
+            *at_s = (*at_s - origin_s).max(0.0);
+        }
+    }
+
     fn note(&mut self, name: &str, event: &Value, at_s: f64) {
         let details = &event["params"];
         let count = details["byte_count"].as_u64().unwrap_or(0);
+        let text = |key: &str| details[key].as_str().map(str::to_owned);
         match (name, event["phase"].as_u64().unwrap_or(0)) {
-            ("TCP_CONNECT", BEGIN) => self.lane.start_s = at_s,
+            ("TCP_CONNECT", BEGIN) => {
+                let lane = &mut self.lane;
+                (lane.start_s, lane.connected_s, lane.last_byte_s) = (at_s, at_s, at_s);
+            }
+            ("TCP_CONNECT_ATTEMPT", BEGIN) => self.address = text("address"),
             ("TCP_CONNECT", END) => {
-                self.address = details["remote_address"].as_str().map(str::to_owned);
+                if let Some(address) = text("remote_address") {
+                    (self.address, self.connect_s) =
+                        (Some(address), Some(at_s - self.lane.start_s));
+                } else if details["net_error"]
+                    .as_i64()
+                    .is_some_and(|code| code != ABORTED)
+                {
+                    self.address = None;
+                }
                 (self.lane.connected_s, self.lane.last_byte_s) = (at_s, at_s);
             }
             ("SSL_CONNECT", BEGIN) => self.is_shaking_hands = true,
@@ -139,4 +187,37 @@ fn der_bytes(pem: &str) -> u64 {
         .sum::<u64>()
         * 3
         / 4
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_connect_that_was_given_up_counts_and_a_refused_one_does_not() {
+        let addresses = [ABORTED, -102].map(|code| {
+            let mut socket = Socket::default();
+            let attempt = serde_json::json!({"phase": BEGIN, "params": {"address": "[::1]:80"}});
+            socket.note("TCP_CONNECT_ATTEMPT", &attempt, 0.0);
+            let end = serde_json::json!({"phase": END, "params": {"net_error": code}});
+            socket.note("TCP_CONNECT", &end, 0.25);
+            (socket.address.is_some(), socket.connect_s)
+        });
+        assert_eq!(addresses, [(true, None), (false, None)]);
+    }
+
+    #[test]
+    fn a_log_whose_clock_is_behind_loses_no_socket() {
+        let mut log =
+            r#"{"constants":{"logEventTypes":{"TCP_CONNECT":1},"timeTickOffset":0},"#.to_owned();
+        // One of an earlier visit, one opened ahead, the document's, and an object's.
+        for (id, time_ms) in [(1, 950), (2, 991), (3, 992), (4, 1012)] {
+            log += &format!(
+                "\n{{\"source\":{{\"id\":{id}}},\"type\":1,\"phase\":1,\"time\":{time_ms}}},"
+            );
+        }
+        let sockets = read(log.as_bytes(), 1.0, &[3, 4]).unwrap();
+        let starts_ms = (sockets.iter()).map(|(id, it)| (*id, (it.lane.start_s * 1e3).round()));
+        assert_eq!(Vec::from_iter(starts_ms), [(2, 0.0), (3, 0.0), (4, 20.0)]);
+    }
 }

@@ -134,8 +134,9 @@ impl PageSampler {
             load = tab.load(&place.url, Instant::now() + self.timeout)?;
         }
         let log = browser.close(Instant::now() + BROWSER_LIMIT)?;
+        let carriers = Vec::from_iter(load.responses.iter().map(|response| response.socket));
         let sockets = figures::of_the_page(
-            netlog::read(BufReader::new(log), load.started_unix_s)?,
+            netlog::read(BufReader::new(log), load.started_unix_s, &carriers)?,
             &load,
         );
         Ok((load, sockets))
