@@ -91,7 +91,8 @@ def follow(name, text, stage, environment):
                 shell, cwd=folder, env=environment, capture_output=True, timeout=LIMIT_S
             )
             is_good = done.returncode in good_statuses(command)
-            output = f"status {done.returncode}: {(done.stdout[-300:] + done.stderr).decode()}"
+            said = (done.stdout[-300:] + done.stderr).decode(errors="replace")
+            output = f"status {done.returncode}: {said}"
         print(f"{time.monotonic() - begin:5.1f} s  {name}: {command}", flush=True)
         if not is_good:
             failures.append(f"{name}: {command}\n{output}")
