@@ -68,7 +68,7 @@ impl Answer<'_> {
 
     fn ties(&self) -> Option<String> {
         let tied = self.advice.ranking[1..].iter().filter(|ranked| ranked.tied);
-        let value = |ranked: &Ranked| ranked.value(self.objective).unwrap_or(f64::INFINITY);
+        let value = |ranked: &Ranked| ranked.cost(self.objective);
         let dearest = tied.clone().max_by(|a, b| value(a).total_cmp(&value(b)))?;
         let others = plural(tied.count(), "other candidate");
         Some(
@@ -161,7 +161,7 @@ impl Answer<'_> {
         if self.choice.settings.size > Some(MAX_BATCHED_BYTES) {
             return Some("Batching was not tried for a payload this large.".to_owned());
         }
-        let value = |ranked: &Ranked| ranked.value(self.objective).unwrap_or(f64::INFINITY);
+        let value = |ranked: &Ranked| ranked.cost(self.objective);
         let batched = self
             .all(Purpose::Batched)
             .min_by(|a, b| value(a).total_cmp(&value(b)))?;

@@ -112,7 +112,7 @@ fn figures(case: &CaseSummary, ledger: &Ledger, brief: &Brief) -> Option<Ranked>
 /// Cheapest first. Among those that are tied with the cheapest and close to it, the simplest to
 /// deploy comes first: the least reuse, then the newest version, then what the policy lists first.
 fn order(ranking: &mut [Ranked], ledger: &Ledger, brief: &Brief) {
-    let cost = |ranked: &Ranked| ranked.value(brief.objective).unwrap_or(f64::INFINITY);
+    let cost = |ranked: &Ranked| ranked.cost(brief.objective);
     ranking.sort_by(|a, b| cost(a).total_cmp(&cost(b)));
     let unmarked = ranking.to_vec();
     for ranked in ranking.iter_mut() {

@@ -187,6 +187,11 @@ impl Ranked {
         self.per_transaction.get(objective.key()).copied()
     }
 
+    /// For sorting: one that lacks the figure comes last.
+    pub fn cost(&self, objective: Objective) -> f64 {
+        self.value(objective).unwrap_or(f64::INFINITY)
+    }
+
     /// The battery's life by each kind of joules that there is, with the word for that kind.
     pub fn battery_lives(&self) -> impl Iterator<Item = (&'static str, f64)> {
         [

@@ -177,22 +177,28 @@ fn a_pin_or_the_dates_place_connections_that_the_power_does_not_show() {
     }
 }
 
+/// A log without noise, with a row every `step_s`.
+fn sampled(rows: u32, step_s: f64, watts: impl Fn(f64) -> f64) -> Curve {
+    let mut curve = Curve::new(CURVE_POINTS);
+    for start_s in (0..rows).map(|row| step_s * f64::from(row)) {
+        curve.add(Step {
+            start_s,
+            end_s: start_s + step_s,
+            start_w: watts(start_s),
+            end_w: watts(start_s + step_s),
+            is_marked: false,
+        });
+    }
+    curve
+}
+
 #[test]
 fn a_slow_meter_takes_no_neighbour_for_a_tail() {
-    let mut curve = Curve::new(1000);
     let placed = Vec::from_iter(
         (1..9).map(|at| [0.0, 0.0, 0.2, 0.4, 0.6, 0.9].map(|s| 4.3 * f64::from(at) + s)),
     );
     let watts = |at_s: f64| IDLE_W + f64::from(placed.iter().any(|e| (e[0]..e[5]).contains(&at_s)));
-    for start_s in (0..80).map(|row| 0.5 * f64::from(row)) {
-        curve.add(Step {
-            start_s,
-            end_s: start_s + 0.5,
-            start_w: watts(start_s),
-            end_w: watts(start_s + 0.5),
-            is_marked: false,
-        });
-    }
+    let curve = sampled(80, 0.5, watts);
     for (wide, edges) in levels::widen(&curve, &placed, IDLE_W).iter().zip(&placed) {
         assert_eq!([wide.edges_s[0], wide.edges_s[6]], [edges[0], edges[5]]);
     }
@@ -218,16 +224,7 @@ fn phases_of_one_length_are_not_taken_for_their_neighbours() {
                         .and_then(|at| powers_w.get(at))
                         .unwrap_or(&0.0)
             };
-            let mut curve = Curve::new(10_000);
-            for start_s in (0..3000).map(|row| 0.001 * f64::from(row)) {
-                curve.add(Step {
-                    start_s,
-                    end_s: start_s + 0.001,
-                    start_w: watts(start_s),
-                    end_w: watts(start_s + 0.001),
-                    is_marked: false,
-                });
-            }
+            let curve = sampled(3000, 0.001, watts);
             let found = align::find(&curve, None, &[edges], &[], None, None).unwrap();
             assert!(
                 (found.first_connection_s - first_s).abs() < 0.002,
