@@ -4,8 +4,12 @@ use super::moment::{Nanos, seconds_between};
 use crate::model::sample::Burst;
 use crate::model::trace::BySender;
 
-const MAX_BURSTS: usize = 1024;
 const FIRST_PAUSE: Nanos = 1_000_000;
+/// No built-in radio rests in a pause this short, so merging bursts across it costs no accuracy.
+const SHORT_PAUSE: Nanos = 128_000_000;
+const MAX_CLOSE_BURSTS: usize = 1024;
+/// Enough for a packet every ten seconds, for a week.
+const MAX_BURSTS: usize = 65_536;
 
 #[derive(Clone, Copy)]
 struct Run {
@@ -36,11 +40,11 @@ impl Activity {
             end: at,
             bytes,
         });
-        while self.runs.len() > MAX_BURSTS {
+        while self.runs.len() > self.room() {
             self.pause = self.pause.saturating_mul(2);
-            std::mem::take(&mut self.runs)
-                .into_iter()
-                .for_each(|run| self.append(run));
+            let mut runs = std::mem::take(&mut self.runs);
+            runs.sort_by_key(|run| run.start);
+            runs.into_iter().for_each(|run| self.append(run));
         }
     }
 
@@ -54,9 +58,20 @@ impl Activity {
         self.runs.iter().map(burst).collect()
     }
 
+    fn room(&self) -> usize {
+        if self.pause < SHORT_PAUSE {
+            MAX_CLOSE_BURSTS
+        } else {
+            MAX_BURSTS
+        }
+    }
+
     fn append(&mut self, run: Run) {
+        let is_close = |end: Nanos, start: Nanos| start.saturating_sub(end) <= self.pause;
         match self.runs.last_mut() {
-            Some(last) if run.start.saturating_sub(last.end) <= self.pause => {
+            // A file's packets need not be in order of time.
+            Some(last) if is_close(last.end, run.start) && is_close(run.end, last.start) => {
+                last.start = last.start.min(run.start);
                 last.end = last.end.max(run.end);
                 last.bytes += run.bytes;
             }

@@ -7,14 +7,18 @@ use std::net::SocketAddr;
 use serde::{Deserialize, Serialize};
 
 use super::connection::Connection;
+use super::duplicates::{Duplicates, Sighting};
 use super::file::Frame;
 use super::flow::Flow;
+use super::fragments::Fragments;
 use super::keys::Keys;
-use super::link::{self, UnknownLink};
+use super::layer::{Layer, Place};
+use super::link::{self, Content, UnknownLink};
 use super::moment::Nanos;
-use super::others::Datagrams;
-use super::packet::{self, Packet, Segment};
-use super::traffic::Traffic;
+use super::others::Others;
+use super::packet::{Ip, Segment};
+use super::traffic::{Frames, Traffic};
+use super::vantage::Vantage;
 use crate::model::metric::Metrics;
 use crate::model::sample::Burst;
 use crate::model::trace::Trace;
@@ -25,6 +29,8 @@ pub const MAX_OPEN: usize = 100_000;
 const MAX_LINGERING: usize = 2048;
 /// All connections together, in segments that wait for missing ones.
 const MAX_HELD_BYTES: usize = 32 << 20;
+/// Fragments may hold a tunnel that holds fragments.
+const MAX_REASSEMBLIES: usize = 4;
 
 type Ends = [SocketAddr; 2];
 
@@ -36,6 +42,8 @@ pub struct Finished {
     pub metrics: Metrics,
     #[serde(default)]
     pub activity: Vec<Burst>,
+    #[serde(default, skip_serializing_if = "Vantage::is_plain")]
+    pub vantage: Vantage,
     #[serde(skip)]
     pub trace: Trace,
 }
@@ -45,10 +53,12 @@ pub struct Analyser {
     /// A connection's secrets must be here before its ServerHello.
     pub keys: Keys,
     pub traffic: Traffic,
+    pub others: Others,
     flows: HashMap<Ends, Box<Flow>>,
     lingering: VecDeque<(Ends, u64)>,
     finished: Vec<Finished>,
-    datagrams: Datagrams,
+    duplicates: Duplicates,
+    fragments: Fragments,
     begun: u64,
     held_bytes: usize,
 }
@@ -56,20 +66,24 @@ pub struct Analyser {
 impl Analyser {
     /// A whole IPv4 or IPv6 packet, without a link header.
     pub fn add_packet(&mut self, at: Nanos, bytes: &[u8]) {
-        self.add(at, packet::decode(bytes, 0), bytes.len() as u32);
+        let frames = Frames::one(at, bytes.len() as u64);
+        self.traffic.all.add(frames);
+        self.add(Content::Ip(Layer::new(bytes, 0, Place::default())), frames);
     }
 
     pub fn add_frame(&mut self, frame: &Frame) -> Result<(), UnknownLink> {
-        let uncaptured = (frame.length as usize).saturating_sub(frame.bytes.len());
-        let found = link::ip_packet(frame.link_type, frame.bytes);
-        let packet = match (found, frame.at) {
-            (Err(_), _) => Packet::Other("unknown_link"),
-            (_, None) => Packet::Other("without_time"),
-            (Ok(None), _) => Packet::Other("other"),
-            (Ok(Some(bytes)), _) => packet::decode(bytes, uncaptured),
-        };
-        self.add(frame.at.unwrap_or(0), packet, frame.length);
-        found.map(drop)
+        let frames = Frames::one(frame.at.unwrap_or(0), frame.length.into());
+        self.traffic.all.add(frames);
+        // Spread out, so that an interface's number cannot cancel against a header's byte.
+        let place = Place(frame.interface.wrapping_mul(0x9e37_79b9));
+        let layer = Layer::new(frame.bytes, frame.length as usize, place);
+        let content = link::content(frame.link_type, layer)
+            .inspect_err(|_| self.traffic.set_aside("unknown_link", frames))?;
+        match frame.at {
+            Some(_) => self.add(content, frames),
+            None => self.traffic.set_aside("without_time", frames),
+        }
+        Ok(())
     }
 
     /// The connections given out since the last call, in no set order.
@@ -79,6 +93,8 @@ impl Analyser {
 
     /// Ends every connection. Gives them in order of first packet, with those not yet taken.
     pub fn finish(&mut self) -> impl Iterator<Item = Finished> {
+        self.fragments.abandon_all();
+        self.count_abandoned_fragments();
         let mut flows: Vec<_> = self.flows.drain().map(|(_, flow)| flow).collect();
         flows.sort_by_key(|flow| flow.number);
         self.lingering.clear();
@@ -93,22 +109,60 @@ impl Analyser {
         })
     }
 
-    fn add(&mut self, at: Nanos, packet: Packet, frame_bytes: u32) {
-        self.traffic.all.add(frame_bytes);
-        let name = match packet {
-            Packet::Tcp(segment) => return self.add_segment(at, &segment, frame_bytes),
-            Packet::Udp { from, to, payload } => self.datagrams.name(from, to, payload),
-            Packet::Other(name) => name,
-        };
-        self.traffic
-            .not_analysed
-            .entry(name.into())
-            .or_default()
-            .add(frame_bytes);
+    fn add(&mut self, content: Content, frames: Frames) {
+        match content {
+            Content::Ip(packet) => self.add_ip(Ip::parse(packet), frames, 0),
+            Content::Other(name) => self.traffic.set_aside(name, frames),
+            Content::Aggregate(packets) => {
+                // The first packet bears the frame's own headers.
+                let own_bytes: usize = packets.iter().map(|(_, bytes)| bytes).sum();
+                let mut shared_bytes = frames.bytes.saturating_sub(own_bytes as u64);
+                for (content, bytes) in packets {
+                    let bytes = bytes as u64 + std::mem::take(&mut shared_bytes);
+                    self.add(content, Frames { bytes, ..frames });
+                }
+            }
+        }
     }
 
-    fn add_segment(&mut self, at: Nanos, segment: &Segment, frame_bytes: u32) {
-        let ends = [segment.from.min(segment.to), segment.from.max(segment.to)];
+    fn add_ip(&mut self, ip: Option<Ip>, frames: Frames, reassemblies: usize) {
+        let Some(ip) = ip.map(Ip::innermost) else {
+            return self.traffic.set_aside("other", frames);
+        };
+        let segment = ip.segment();
+        let sighting = self.duplicates.sight(&ip, segment.as_ref(), frames.at);
+        let flow = segment.and_then(|segment| self.flows.get_mut(&ends(&segment)));
+        let is_duplicate = match (flow, &segment) {
+            (Some(flow), Some(segment)) => flow.is_duplicate(segment, ip.payload.place, sighting),
+            _ => sighting == Sighting::Duplicate,
+        };
+        match (segment, ip.fragment) {
+            _ if is_duplicate => self.traffic.duplicates.add(frames),
+            (Some(segment), _) => self.add_segment(&ip, &segment, frames),
+            (_, Some(fragment)) if reassemblies < MAX_REASSEMBLIES => {
+                if let Some(whole) = self.fragments.add(&ip, fragment, frames) {
+                    let captured = whole.captured();
+                    self.add_ip(whole.packet(&captured), whole.frames, reassemblies + 1);
+                }
+                self.count_abandoned_fragments();
+            }
+            _ => self.add_other(&ip, ip.total_bytes(), frames),
+        }
+    }
+
+    fn count_abandoned_fragments(&mut self) {
+        for parts in self.fragments.take_abandoned() {
+            self.add_other(&parts.header, parts.ip_bytes, parts.frames);
+        }
+    }
+
+    fn add_other(&mut self, ip: &Ip, ip_bytes: u64, frames: Frames) {
+        let name = self.others.add(ip, ip_bytes, frames);
+        self.traffic.set_aside(name, frames);
+    }
+
+    fn add_segment(&mut self, ip: &Ip, segment: &Segment, frames: Frames) {
+        let (ends, at) = (ends(segment), frames.at);
         if segment.is_syn
             && self
                 .flows
@@ -124,9 +178,12 @@ impl Analyser {
                 entry.insert(Box::new(Flow::new(self.begun - 1, segment, at)))
             }
         };
+        if segment.is_syn && segment.acknowledged.is_none() {
+            flow.vantage.is_translated |= self.duplicates.is_translated(ip, segment, at);
+        }
         let was_closed = flow.is_closed();
         self.held_bytes -= flow.held_bytes();
-        flow.add(segment, frame_bytes, at, &self.keys);
+        flow.add(ip, segment, frames, &self.keys);
         self.held_bytes += flow.held_bytes();
         if flow.is_closed() && !was_closed {
             self.lingering.push_back((ends, flow.number));
@@ -170,4 +227,8 @@ impl Analyser {
             self.finished.push(flow.finish(&self.keys));
         }
     }
+}
+
+fn ends(segment: &Segment) -> Ends {
+    [segment.from.min(segment.to), segment.from.max(segment.to)]
 }

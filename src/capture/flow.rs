@@ -6,11 +6,18 @@ use super::activity::Activity;
 use super::analyser::Finished;
 use super::connection::{Connection, Flaw};
 use super::delivery::Delivery;
+use super::duplicates::Sighting;
 use super::keys::Keys;
+use super::layer::Place;
 use super::moment::{Counts, Moment, Nanos, seconds_between};
-use super::packet::Segment;
-use super::phases::{self, Opening};
+use super::offload::Offload;
+use super::opening::Opening;
+use super::packet::{Ip, Segment};
+use super::phases::{self, Clock};
+use super::probes::{Probe, Probes};
 use super::reassembly::Direction;
+use super::traffic::Frames;
+use super::vantage::{AtClient, Vantage};
 use crate::model::metric;
 use crate::model::trace::{BySender, Side};
 
@@ -24,9 +31,21 @@ pub struct Flow {
     server: SocketAddr,
     start: Nanos,
     pub end: Nanos,
+    pub vantage: Vantage,
+    /// When each side's latest packet passed.
+    last: [Option<Nanos>; 2],
     counts: Counts,
     ip_bytes: BySender,
     opening: Opening,
+    /// The client sent a SYN after it had connected, as a device does that has restarted.
+    is_reopened: bool,
+    probes: Probes,
+    /// The byte that each side last offered to a closed window.
+    offered: [Option<i64>; 2],
+    offload: Offload,
+    /// Where each side's packets were first seen.
+    places: [Option<Place>; 2],
+    has_duplicates_elsewhere: bool,
     has_fin: [bool; 2],
     is_reset: bool,
     is_snapped: bool,
@@ -54,9 +73,17 @@ impl Flow {
             server,
             start: at,
             end: at,
+            vantage: Vantage::default(),
+            last: [None; 2],
             counts: Counts::default(),
             ip_bytes: BySender::default(),
             opening: Opening::default(),
+            is_reopened: false,
+            probes: Probes::default(),
+            offered: [None; 2],
+            offload: Offload::default(),
+            places: [None; 2],
+            has_duplicates_elsewhere: false,
             has_fin: [false; 2],
             is_reset: false,
             is_snapped: false,
@@ -83,6 +110,8 @@ impl Flow {
             (None, Some(true)) => has_payload && self.is_closed(),
             (None, Some(false)) => true,
             (Some(_), Some(true)) => false,
+            // A server that keeps no state may answer each repeat of a SYN with another number.
+            (Some(number), Some(false)) if self.answers_own_syn(number) => false,
             (Some(_), Some(false)) => has_payload || self.is_closed(),
             // What came before was the last of an older connection.
             (None, None) if !self.opening.has_begun() => true,
@@ -90,19 +119,42 @@ impl Flow {
         }
     }
 
-    pub fn add(&mut self, segment: &Segment, frame_bytes: u32, at: Nanos, keys: &Keys) {
+    /// Adds what the connection knows to a packet's `sighting`, and counts it if it is a duplicate.
+    pub fn is_duplicate(&mut self, segment: &Segment, place: Place, sighting: Sighting) -> bool {
         let sender = self.sender(segment);
-        let moment = self.counts.pass(sender, frame_bytes.into(), at);
-        self.has_clock_step |= self.end.saturating_sub(at) > CLOCK_STEP;
-        (self.start, self.end) = (self.start.min(at), self.end.max(at));
-        let bytes = BySender::only(sender, segment.ip_bytes.into());
-        self.ip_bytes += bytes;
-        self.activity.add(at, bytes);
-        self.opening.note(sender, segment, moment);
+        let is_elsewhere = self.places[sender as usize].is_some_and(|first| first != place);
+        let direction = &self.delivery.directions[sender as usize];
+        let is_old = |offset: i64| direction.has_seen(offset..offset + i64::from(segment.length));
+        // With offload, a router sends on the same bytes in packets of other sizes.
+        let is_recut = is_elsewhere
+            && self.has_duplicates_elsewhere
+            && segment.length > 0
+            && self.offload.is_evident(sender, segment)
+            && direction.offset(segment.sequence).is_some_and(is_old);
+        let is_duplicate = sighting == Sighting::Duplicate || is_recut;
+        self.has_duplicates_elsewhere |= is_duplicate && is_elsewhere;
+        self.vantage.duplicates += u64::from(is_duplicate);
+        is_duplicate
+    }
 
+    pub fn add(&mut self, ip: &Ip, segment: &Segment, frames: Frames, keys: &Keys) {
+        let sender = self.sender(segment);
+        let moment = self.count(sender, ip, frames);
+        self.offload.note(sender, segment);
         let answers = self.note_acknowledgement(sender, segment);
+        let is_answer = segment.is_syn && segment.acknowledged.is_some();
+        let is_further_answer = is_answer && self.opening.is_answered();
+        self.is_reopened |=
+            segment.is_syn && !is_answer && (self.opening.is_acknowledged() || self.is_closed());
+        self.opening.note(sender, segment, moment);
+        let probe = self.probes.note(sender, segment, moment);
+
         let direction = &mut self.delivery.directions[sender as usize];
         let sequence = segment.sequence.wrapping_add(segment.is_syn.into());
+        if probe == Some(Probe::Old) || (is_further_answer && direction.origin() != Some(sequence))
+        {
+            return;
+        }
         if segment.is_syn || (direction.origin().is_none() && segment.length > 0) {
             direction.start_at(sequence);
         }
@@ -111,8 +163,16 @@ impl Flow {
             if segment.is_fin {
                 direction.fin_at.get_or_insert(end);
             }
-            if segment.length > 0 {
-                direction.count(offset..end);
+            // A byte that a closed window refused was not lost.
+            let offered = &mut self.offered[sender as usize];
+            let first_counted = offset + i64::from(*offered == Some(offset));
+            if end > first_counted {
+                direction.count(first_counted..end);
+            }
+            if probe == Some(Probe::NextByte) {
+                *offered = Some(offset);
+            } else if segment.length > 0 {
+                *offered = None;
             }
             // A reset's payload is a note for people, and no part of the stream.
             if end > direction.delivered && segment.length > 0 && !segment.is_reset {
@@ -166,7 +226,7 @@ impl Flow {
         metrics.set(metric::WIRE_RECEIVED, orient(self.ip_bytes).server as f64);
         metrics.set(metric::PACKETS, self.counts.packets.total() as f64);
 
-        let has_begun = self.opening.syn.is_some();
+        let has_begun = self.opening.has_syn;
         // In TLS 1.3 the server judges a client's certificate only after the last Finished.
         let alert = transcript.tls.as_ref().and_then(|tls| tls.alert);
         let is_rejected = alert.is_some() && !timeline.has_data_from_server();
@@ -197,12 +257,28 @@ impl Flow {
         } else {
             (self.client, self.server)
         };
-        let whole = Moment {
-            at: self.end,
-            before: self.counts,
-            after: self.counts,
+        let device = if is_reversed {
+            Side::Server
+        } else {
+            Side::Client
         };
-        let mut phases = phases::split(self.start, &self.opening, &timeline, whole, orient);
+        let clock = |delay| Clock::new(self.start, self.last, device, delay);
+        let split = |clock| {
+            phases::split(
+                clock,
+                &self.opening,
+                &timeline,
+                &self.probes,
+                self.counts,
+                orient,
+            )
+        };
+        let at_client = self.opening.distance(device).map(|distance| AtClient {
+            distance_s: seconds_between(0, distance),
+            started_unix_s: seconds_between(0, clock(distance / 2).start),
+            phases: split(clock(distance / 2)),
+        });
+        let mut phases = split(clock(0));
         if transcript.tls.is_none() && incomplete.contains(&Flaw::Snapped) {
             phases.unsplit = phases.data.take();
         }
@@ -234,8 +310,38 @@ impl Flow {
             connection,
             metrics,
             activity: self.activity.bursts(self.start, orient),
+            vantage: Vantage {
+                oversized: self.offload.oversized,
+                at_client: at_client.map(Box::new),
+                ..self.vantage
+            },
             trace,
         }
+    }
+
+    /// Adds a packet's frames to the totals, and gives its place among them.
+    fn count(&mut self, sender: Side, ip: &Ip, frames: Frames) -> Moment {
+        let (at, before) = (frames.at, self.counts);
+        self.counts.packets.add(sender, frames.count);
+        self.counts.frame_bytes.add(sender, frames.bytes);
+        self.has_clock_step |= self.end.saturating_sub(at) > CLOCK_STEP;
+        (self.start, self.end) = (self.start.min(at), self.end.max(at));
+        self.last[sender as usize] = self.last[sender as usize].max(Some(at));
+        self.places[sender as usize].get_or_insert(ip.payload.place);
+        let bytes = BySender::only(sender, ip.total_bytes());
+        self.ip_bytes += bytes;
+        self.activity.add(at, bytes);
+        Moment {
+            at,
+            before,
+            after: self.counts,
+        }
+    }
+
+    fn answers_own_syn(&self, acknowledged: u32) -> bool {
+        let sent = &self.delivery.directions[Side::Client as usize];
+        let is_sent = |offset| (0..=sent.end()).contains(&offset);
+        !self.is_reopened && sent.offset(acknowledged).is_some_and(is_sent)
     }
 
     fn sender(&self, segment: &Segment) -> Side {
@@ -250,8 +356,10 @@ impl Flow {
     fn note_acknowledgement(&mut self, sender: Side, segment: &Segment) -> Option<i64> {
         let number = segment.acknowledged.filter(|_| !segment.is_reset)?;
         let other = &mut self.delivery.directions[sender.other() as usize];
-        // The first acknowledgement stands in for a SYN that is late or lost.
-        if other.origin().is_none() && self.opening.has_begun() {
+        // The first acknowledgement stands in for a SYN that is late or lost, and chooses among several.
+        let has_no_origin =
+            other.origin().is_none() && (self.opening.has_begun() || segment.is_syn);
+        if has_no_origin || self.opening.accepts_answer(sender, number) {
             other.start_at(number);
         }
         let offset = other.offset(number)?;

@@ -1,7 +1,7 @@
 //! From packets to connections, each with its trace.
 //!
 //! ```text
-//! file -> packet -> analyser -> flow -> delivery -> conversation -> session -> timeline
+//! file -> link -> packet -> analyser -> flow -> delivery -> conversation -> session -> timeline
 //! ```
 //!
 //! [`Analyser`] takes packets, and [`Streams`] one connection's bytes where no packets are seen.
@@ -13,17 +13,24 @@ pub mod cases;
 pub mod connection;
 mod conversation;
 mod delivery;
+mod duplicates;
 pub mod file;
 mod flow;
+mod fragments;
 mod framing;
 mod keys;
+mod layer;
 pub mod link;
 mod moment;
 mod negotiation;
-mod others;
+pub mod offload;
+mod opening;
+pub mod others;
 pub mod overview;
 mod packet;
+mod path;
 mod phases;
+mod probes;
 #[cfg(test)]
 mod properties;
 mod reassembly;
@@ -35,6 +42,8 @@ mod streams;
 pub mod summary;
 mod timeline;
 mod traffic;
+mod tunnel;
+pub mod vantage;
 
 pub use analyser::{Analyser, Finished, MAX_OPEN};
 pub use keys::Keys;

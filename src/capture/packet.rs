@@ -1,27 +1,38 @@
-//! IP, its tunnels, and TCP. Lengths come from the headers, so a short snap length loses none.
+//! IP and TCP headers. Lengths come from the headers, so a short snap length loses none.
 
 use std::net::{IpAddr, SocketAddr};
 
-use etherparse::{IpNumber, Ipv4HeaderSlice, Ipv6HeaderSlice, UdpHeaderSlice};
+use etherparse::{
+    IpNumber, Ipv4HeaderSlice, Ipv6HeaderSlice, TcpOptionElement, TcpOptionsIterator,
+};
 
-use super::link::{self, BRIDGED_ETHERNET, be16};
+use super::layer::Layer;
+use super::tunnel;
 
 const MAX_TUNNEL_DEPTH: usize = 4;
-const VXLAN_PORT: u16 = 4789;
-const GENEVE_PORT: u16 = 6081;
-const GTP_PORT: u16 = 2152;
+const TCP_HEADER_BYTES: usize = 20;
 
-pub enum Packet<'a> {
-    Tcp(Segment<'a>),
-    Udp {
-        from: SocketAddr,
-        to: SocketAddr,
-        payload: &'a [u8],
-    },
-    /// By its name in the summary.
-    Other(&'static str),
+#[derive(Clone, Copy)]
+pub struct Ip<'a> {
+    pub from: IpAddr,
+    pub to: IpAddr,
+    pub protocol: IpNumber,
+    /// IPv4's identification. IPv6 has none outside fragments.
+    pub id: u16,
+    pub hop_limit: u8,
+    pub fragment: Option<Fragment>,
+    pub header_bytes: usize,
+    pub payload: Layer<'a>,
 }
 
+#[derive(Clone, Copy, Hash)]
+pub struct Fragment {
+    pub id: u32,
+    pub offset: usize,
+    pub is_last: bool,
+}
+
+#[derive(Clone, Copy)]
 pub struct Segment<'a> {
     pub from: SocketAddr,
     pub to: SocketAddr,
@@ -30,181 +41,184 @@ pub struct Segment<'a> {
     pub is_syn: bool,
     pub is_fin: bool,
     pub is_reset: bool,
+    pub window: u16,
+    pub options: Options,
     /// Of the payload as sent; `payload` is what was captured of it.
     pub length: u32,
     pub payload: &'a [u8],
-    pub ip_bytes: u32,
 }
 
-/// `uncaptured` is how much of the frame the snap length cut off.
-pub fn decode(mut bytes: &[u8], uncaptured: usize) -> Packet<'_> {
-    for _ in 0..=MAX_TUNNEL_DEPTH {
-        let Some(ip) = Ip::parse(bytes, uncaptured) else {
-            break;
-        };
-        match ip.tunnelled() {
-            Some(inner) => bytes = inner,
-            None => return ip.transport().unwrap_or(Packet::Other("other")),
-        }
-    }
-    Packet::Other("other")
-}
-
-struct Ip<'a> {
-    from: IpAddr,
-    to: IpAddr,
-    protocol: IpNumber,
-    is_fragment: bool,
-    header_bytes: usize,
-    total_bytes: usize,
-    payload: &'a [u8],
+#[derive(Clone, Copy, Default)]
+pub struct Options {
+    pub bytes: u32,
+    pub max_segment_bytes: Option<u16>,
+    /// The sender's clock, and the reading of its peer's that it echoes (RFC 7323).
+    pub timestamp: Option<u32>,
+    pub echo: Option<u32>,
 }
 
 impl<'a> Ip<'a> {
-    fn parse(bytes: &'a [u8], uncaptured: usize) -> Option<Self> {
-        let mut ip = match bytes.first()? >> 4 {
-            4 => Self::version4(bytes)?,
-            6 => Self::version6(bytes)?,
-            _ => return None,
-        };
-        // Segmentation offload leaves the length for the network card to fill in.
-        let on_wire = bytes.len().saturating_add(uncaptured);
-        if ip.total_bytes == 0 || ip.total_bytes > on_wire {
-            ip.total_bytes = on_wire;
-        }
-        ip.payload = bytes.get(ip.header_bytes..ip.total_bytes.min(bytes.len()))?;
-        Some(ip)
+    pub fn parse(packet: Layer<'a>) -> Option<Self> {
+        match packet.byte(0)? >> 4 {
+            4 => Self::version4(packet),
+            6 => Self::version6(packet),
+            _ => None,
+        }?
+        .after_extensions()
     }
 
-    fn version4(bytes: &[u8]) -> Option<Self> {
-        let header = Ipv4HeaderSlice::from_slice(bytes).ok()?;
+    /// The packet at the bottom of any tunnels.
+    pub fn innermost(mut self) -> Self {
+        for _ in 0..MAX_TUNNEL_DEPTH {
+            match tunnel::inner(self.protocol, self.payload).and_then(Self::parse) {
+                Some(inner) if self.fragment.is_none() => self = inner,
+                _ => break,
+            }
+        }
+        self
+    }
+
+    pub fn total_bytes(&self) -> u64 {
+        (self.header_bytes + self.payload.length) as u64
+    }
+
+    /// Sender and receiver, with port 0 where the packet shows none.
+    pub fn ends(&self) -> [SocketAddr; 2] {
+        let has_ports = self.fragment.is_none()
+            && matches!(
+                self.protocol,
+                IpNumber::TCP | IpNumber::UDP | IpNumber::SCTP
+            );
+        let port = |at| self.payload.be16(at).filter(|_| has_ports).unwrap_or(0);
+        [(self.from, port(0)).into(), (self.to, port(2)).into()]
+    }
+
+    /// Read by hand, since the header's options may have been cut off.
+    pub fn segment(&self) -> Option<Segment<'a>> {
+        if self.protocol != IpNumber::TCP || self.fragment.is_some() {
+            return None;
+        }
+        let (tcp, [from, to]) = (self.payload, self.ends());
+        let (header_bytes, flags) = (4 * usize::from(tcp.byte(12)? >> 4), tcp.byte(13)?);
+        let options = tcp.limit(header_bytes).skip(TCP_HEADER_BYTES);
+        Some(Segment {
+            from,
+            to,
+            sequence: tcp.be32(4)?,
+            acknowledged: tcp.be32(8).filter(|_| flags & 0x10 != 0),
+            is_fin: flags & 0x01 != 0,
+            is_syn: flags & 0x02 != 0,
+            is_reset: flags & 0x04 != 0,
+            window: tcp.be16(14).unwrap_or(u16::MAX),
+            options: Options {
+                bytes: header_bytes.checked_sub(TCP_HEADER_BYTES)? as u32,
+                ..Options::parse(options.unwrap_or_default().bytes)
+            },
+            length: tcp.length.checked_sub(header_bytes)?.try_into().ok()?,
+            payload: tcp.bytes.get(header_bytes..).unwrap_or_default(),
+        })
+    }
+
+    fn version4(packet: Layer<'a>) -> Option<Self> {
+        let header = Ipv4HeaderSlice::from_slice(packet.bytes).ok()?;
+        let header_bytes = header.slice().len();
+        let packet = match header.total_len() {
+            // Segmentation offload leaves the length for the network card to fill in.
+            0 => packet,
+            total_bytes => packet.limit(total_bytes.into()),
+        };
         Some(Self {
             from: header.source_addr().into(),
             to: header.destination_addr().into(),
             protocol: header.protocol(),
-            is_fragment: header.is_fragmenting_payload(),
-            header_bytes: header.slice().len(),
-            total_bytes: header.total_len().into(),
-            payload: &[],
+            id: header.identification(),
+            hop_limit: header.ttl(),
+            fragment: header.is_fragmenting_payload().then(|| Fragment {
+                id: header.identification().into(),
+                offset: 8 * usize::from(header.fragments_offset().value()),
+                is_last: !header.more_fragments(),
+            }),
+            header_bytes,
+            payload: packet.placed_by(8..9).skip(header_bytes)?,
         })
     }
 
-    fn version6(bytes: &[u8]) -> Option<Self> {
-        let header = Ipv6HeaderSlice::from_slice(bytes).ok()?;
-        let (header_bytes, claimed) = (header.slice().len(), usize::from(header.payload_length()));
-        let mut ip = Self {
+    fn version6(packet: Layer<'a>) -> Option<Self> {
+        let header = Ipv6HeaderSlice::from_slice(packet.bytes).ok()?;
+        let header_bytes = header.slice().len();
+        let payload = packet.placed_by(7..8).skip(header_bytes)?;
+        Some(Self {
             from: header.source_addr().into(),
             to: header.destination_addr().into(),
             protocol: header.next_header(),
-            is_fragment: false,
+            id: 0,
+            hop_limit: header.hop_limit(),
+            fragment: None,
             header_bytes,
-            total_bytes: if claimed == 0 {
-                0
-            } else {
-                header_bytes + claimed
+            payload: match header.payload_length() {
+                0 => payload,
+                length => payload.limit(length.into()),
             },
-            payload: &[],
-        };
-        while !ip.is_fragment {
-            let extension = bytes.get(ip.header_bytes..)?;
-            let length = || extension.get(1).map(|&units| usize::from(units));
-            ip.header_bytes += match ip.protocol {
+        })
+    }
+
+    /// A fragment's further headers are read once its packet is whole.
+    pub fn after_extensions(mut self) -> Option<Self> {
+        while self.fragment.is_none() {
+            let extension = self.payload;
+            let units = || extension.byte(1).map(usize::from);
+            let bytes = match self.protocol {
+                IpNumber::AUTHENTICATION_HEADER => 4 * (units()? + 2),
+                _ if self.from.is_ipv4() => break,
                 IpNumber::IPV6_HEADER_HOP_BY_HOP
                 | IpNumber::IPV6_ROUTE_HEADER
-                | IpNumber::IPV6_DESTINATION_OPTIONS => 8 * (length()? + 1),
-                IpNumber::AUTHENTICATION_HEADER => 4 * (length()? + 2),
+                | IpNumber::IPV6_DESTINATION_OPTIONS => 8 * (units()? + 1),
                 IpNumber::IPV6_FRAGMENTATION_HEADER => {
-                    ip.is_fragment = be16(extension, 2)? & 0xfff9 != 0;
+                    let field = extension.be16(2)?;
+                    self.fragment = (field & 0xfff9 != 0).then_some(Fragment {
+                        id: extension.be32(4)?,
+                        offset: (field & 0xfff8).into(),
+                        is_last: field & 1 == 0,
+                    });
                     8
                 }
                 _ => break,
             };
-            ip.protocol = IpNumber(*extension.first()?);
+            self.protocol = IpNumber(extension.byte(0)?);
+            self.header_bytes += bytes;
+            self.payload = extension.skip(bytes)?;
         }
-        Some(ip)
-    }
-
-    fn tunnelled(&self) -> Option<&'a [u8]> {
-        match self.protocol {
-            _ if self.is_fragment => None,
-            IpNumber::IPV4 | IpNumber::IPV6 => Some(self.payload),
-            IpNumber::GRE => gre(self.payload),
-            IpNumber::UDP => {
-                let rest = self.payload.get(8..)?;
-                match be16(self.payload, 2)? {
-                    VXLAN_PORT => link::unwrap(BRIDGED_ETHERNET, rest.get(8..)?),
-                    GENEVE_PORT => {
-                        let options = 4 * usize::from(rest.first()? & 0x3f);
-                        link::unwrap(be16(rest, 2)?, rest.get(8 + options..)?)
-                    }
-                    GTP_PORT => gtp(rest),
-                    _ => None,
-                }
-            }
-            _ => None,
-        }
-    }
-
-    fn transport(&self) -> Option<Packet<'a>> {
-        Some(match self.protocol {
-            _ if self.is_fragment => Packet::Other("ip_fragment"),
-            IpNumber::TCP => Packet::Tcp(self.segment()?),
-            IpNumber::UDP => {
-                let header = UdpHeaderSlice::from_slice(self.payload).ok()?;
-                Packet::Udp {
-                    from: (self.from, header.source_port()).into(),
-                    to: (self.to, header.destination_port()).into(),
-                    payload: &self.payload[header.slice().len()..],
-                }
-            }
-            IpNumber::ICMP => Packet::Other("icmp"),
-            IpNumber::IPV6_ICMP => Packet::Other("icmpv6"),
-            _ => return None,
-        })
-    }
-
-    /// Read by hand, since the header's options may have been cut off.
-    fn segment(&self) -> Option<Segment<'a>> {
-        let fixed: &[u8; 14] = self.payload.first_chunk()?;
-        let word = |at: usize| Some(u32::from_be_bytes(*fixed[at..].first_chunk()?));
-        let (header_bytes, flags) = (4 * usize::from(fixed[12] >> 4), fixed[13]);
-        let length = self
-            .total_bytes
-            .checked_sub(self.header_bytes + header_bytes)?;
-        (header_bytes >= 20).then_some(Segment {
-            from: (self.from, be16(fixed, 0)?).into(),
-            to: (self.to, be16(fixed, 2)?).into(),
-            sequence: word(4)?,
-            acknowledged: word(8).filter(|_| flags & 0x10 != 0),
-            is_fin: flags & 0x01 != 0,
-            is_syn: flags & 0x02 != 0,
-            is_reset: flags & 0x04 != 0,
-            length: length.try_into().ok()?,
-            payload: self.payload.get(header_bytes..).unwrap_or_default(),
-            ip_bytes: self.total_bytes.try_into().ok()?,
-        })
+        Some(self)
     }
 }
 
-/// RFC 2890, and the mirrored frames of ERSPAN.
-fn gre(packet: &[u8]) -> Option<&[u8]> {
-    let flags = *packet.first()?;
-    let rest = packet.get(4 + 4 * (flags & 0xb0).count_ones() as usize..)?;
-    match be16(packet, 2)? {
-        0x88be if flags & 0x10 == 0 => link::unwrap(BRIDGED_ETHERNET, rest),
-        0x88be => link::unwrap(BRIDGED_ETHERNET, rest.get(8..)?),
-        ether_type => link::unwrap(ether_type, rest),
+impl Segment<'_> {
+    /// It opens, closes and carries nothing.
+    pub fn is_bare(&self) -> bool {
+        self.length == 0 && !(self.is_syn || self.is_fin || self.is_reset)
     }
 }
 
-/// A user's packet in a mobile network (3GPP TS 29.281).
-fn gtp(packet: &[u8]) -> Option<&[u8]> {
-    let &[flags, 0xff] = packet.first_chunk()? else {
-        return None;
-    };
-    let mut end = if flags & 0x07 == 0 { 8 } else { 12 };
-    while flags & 0x04 != 0 && *packet.get(end - 1)? != 0 {
-        end += 4 * usize::from(*packet.get(end).filter(|&&units| units > 0)?);
+impl Options {
+    /// One at a time, so that an unknown option hides none after it.
+    fn parse(mut rest: &[u8]) -> Self {
+        let mut options = Self::default();
+        loop {
+            let length = match *rest {
+                [1, ..] => 1,
+                [2..=255, length @ 2..=255, ..] if usize::from(length) <= rest.len() => length.into(),
+                _ => return options,
+            };
+            match TcpOptionsIterator::from_slice(&rest[..length]).next() {
+                Some(Ok(TcpOptionElement::MaximumSegmentSize(bytes))) => {
+                    options.max_segment_bytes = Some(bytes)
+                }
+                Some(Ok(TcpOptionElement::Timestamp(own, echo))) => {
+                    (options.timestamp, options.echo) = (Some(own), Some(echo))
+                }
+                _ => {}
+            }
+            rest = &rest[length..];
+        }
     }
-    packet.get(end..)
 }

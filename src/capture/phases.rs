@@ -1,101 +1,84 @@
 //! Cuts a connection into phases that add up to the whole, in time, packets and bytes.
 
+use std::cmp::min_by_key;
+
 use super::connection::{Gap, Phase, Phases};
 use super::moment::{Counts, Moment, Nanos, seconds_between};
-use super::packet::Segment;
+use super::opening::Opening;
+use super::probes::Probes;
 use super::timeline::Timeline;
 use crate::model::trace::{BySender, Side};
 
-/// A doubtful part of a round trip is let stand if it is no more than this share of the rest.
-const SLIGHT_SHARE: f64 = 0.05;
-
-/// The TCP handshake.
-#[derive(Default)]
-pub struct Opening {
-    /// The last one before the answer, which is the likeliest to have caused it.
-    pub syn: Option<Nanos>,
-    answer: Option<Moment>,
-    /// The client's first acknowledgement, and whether it carried nothing else.
-    acknowledgement: Option<(Moment, bool)>,
+/// A connection's times as seen from one place on its path.
+#[derive(Clone, Copy)]
+pub struct Clock {
+    /// That place lies this long a way from the point of capture, towards this side.
+    towards: Side,
+    delay: Nanos,
+    pub start: Nanos,
+    end: Nanos,
 }
 
-impl Opening {
-    pub fn note(&mut self, sender: Side, segment: &Segment, moment: Moment) {
-        match (segment.is_syn, segment.acknowledged.is_some(), sender) {
-            _ if segment.is_reset => {}
-            (true, false, _) if self.syn.is_none() || self.answer.is_none() => {
-                self.syn = Some(moment.at)
-            }
-            (true, true, _) if self.answer.is_none() => self.answer = Some(moment),
-            (false, true, Side::Client) if self.has_begun() => {
-                let is_bare = segment.length == 0 && !segment.is_fin;
-                self.acknowledgement.get_or_insert((moment, is_bare));
-            }
-            _ => {}
-        }
-    }
-
-    pub fn has_begun(&self) -> bool {
-        self.syn.is_some() || self.answer.is_some()
-    }
-
-    pub fn connected_at(&self) -> Option<Nanos> {
-        self.end().map(|end| end.at)
-    }
-
-    /// From the SYN to the acknowledgement of its answer: one round trip wherever the capture was taken.
-    pub fn round_trip_s(&self) -> Option<f64> {
-        Some(self.path_s(Side::Server)? + self.path_s(Side::Client)?)
-    }
-
-    fn end(&self) -> Option<Moment> {
-        self.syn?;
-        match (self.acknowledgement, self.answer) {
-            (Some((bare, true)), answer) => Some(answer.map_or(bare, |answer| answer.later(bare))),
-            (Some((first, false)), None) => Some(Moment {
-                after: first.before,
-                ..first
-            }),
-            (_, answer) => answer,
-        }
-    }
-
-    /// From the point of capture to one side and back.
-    fn path_s(&self, side: Side) -> Option<f64> {
-        let answer = self.answer?.at;
-        let (asked, answered) = match side {
-            Side::Server => (self.syn?, answer),
-            Side::Client => (answer, self.acknowledgement?.0.at),
+impl Clock {
+    /// `last` has the time of each side's last packet, if it sent any.
+    pub fn new(start: Nanos, last: [Option<Nanos>; 2], towards: Side, delay: Nanos) -> Self {
+        let mut clock = Self {
+            towards,
+            delay,
+            start,
+            end: start,
         };
-        let path_s = (asked <= answered).then(|| seconds_between(asked, answered))?;
-        // An acknowledgement that rides on data has waited for the client's work on that data.
-        let is_prompt = side == Side::Server
-            || self.acknowledgement.is_some_and(|(_, is_bare)| is_bare)
-            || self
-                .path_s(Side::Server)
-                .is_some_and(|other_s| path_s <= SLIGHT_SHARE * other_s);
-        is_prompt.then_some(path_s)
+        clock.start = clock.time(Side::Client, start);
+        let ends =
+            [Side::Client, Side::Server].map(|side| Some(clock.time(side, last[side as usize]?)));
+        clock.end = ends.into_iter().flatten().fold(clock.start, Nanos::max);
+        clock
+    }
+
+    fn time(self, sender: Side, at: Nanos) -> Nanos {
+        if sender == self.towards {
+            at.saturating_sub(self.delay)
+        } else {
+            at.saturating_add(self.delay)
+        }
+    }
+
+    fn of(self, packet: Moment) -> Nanos {
+        let is_servers = packet.after.packets.server > packet.before.packets.server;
+        self.time(
+            if is_servers {
+                Side::Server
+            } else {
+                Side::Client
+            },
+            packet.at,
+        )
     }
 }
 
-/// `whole` is the connection's end. `orient` turns counts by first guess into counts by true sender.
+/// `whole` is the connection's total. `orient` turns counts by first guess into counts by true sender.
 pub fn split(
-    start: Nanos,
+    clock: Clock,
     opening: &Opening,
     timeline: &Timeline,
-    whole: Moment,
+    probes: &Probes,
+    whole: Counts,
     orient: impl Fn(BySender) -> BySender,
 ) -> Phases {
-    let before_close = timeline
-        .before_close()
-        .filter(|counts| *counts != whole.after);
-    // The pause before teardown belongs to it, so that the other phases hold only work.
-    let rest = match (before_close, timeline.last_content) {
-        (Some(counts), Some(last)) => (last.at, counts),
-        (Some(counts), None) => (whole.at, counts),
-        (None, _) => (whole.at, whole.after),
+    // The pause before teardown belongs to it, with its probes, so that the other phases hold only work.
+    let before_probes = probes.before_first_after(timeline.last_content.unwrap_or_default());
+    let earlier = |counts| {
+        min_by_key(counts, before_probes.unwrap_or(counts), |counts| {
+            counts.packets.total()
+        })
     };
-    let mut reached = (start, Counts::default());
+    let before_close = (timeline.before_close().map(earlier)).filter(|counts| *counts != whole);
+    let rest = match (before_close, timeline.last_content) {
+        (Some(counts), Some(last)) => (clock.of(last), counts),
+        (Some(counts), None) => (clock.end, counts),
+        (None, _) => (clock.end, whole),
+    };
+    let mut reached = (clock.start, Counts::default());
     let mut extend = |phase: &mut Option<Phase>, (at, counts): (Nanos, Counts)| {
         let (from, before) = reached;
         reached = (at.max(from), counts.later(before));
@@ -107,32 +90,38 @@ pub fn split(
 
     let mut phases = Phases::default();
     let mut last_cut = Counts::default();
-    if opening.syn.is_some() {
+    if opening.has_syn {
         let silent = timeline.last_content.is_none().then_some(rest);
-        if let Some(end) = opening.end().map(|end| (end.at, end.after)).or(silent) {
+        if let Some(end) = opening
+            .end()
+            .map(|end| (clock.of(end), end.after))
+            .or(silent)
+        {
             extend(&mut phases.connect, end);
             last_cut = end.1;
         }
     }
     if let Some(first) = timeline.handshake_start {
         if timeline.has_preamble {
-            extend(&mut phases.data, (timeline.preamble_end, first.before));
+            // A preamble ends with the server's consent.
+            let end = clock.time(clock.towards.other(), timeline.preamble_end);
+            extend(&mut phases.data, (end, first.before));
         }
         let is_unclear = timeline.has_unknown || timeline.last_data.is_some();
         let (phase, end) = match timeline.handshake_end {
-            Some(last) => (&mut phases.handshake, (last.at, last.after)),
+            Some(last) => (&mut phases.handshake, (clock.of(last), last.after)),
             None if is_unclear => (&mut phases.unsplit, rest),
             None => (&mut phases.handshake, rest),
         };
         extend(phase, end);
         last_cut = end.1;
     }
-    let has_leftover = before_close.is_none() && last_cut != whole.after;
+    let has_leftover = before_close.is_none() && last_cut != whole;
     if phases.unsplit.is_none() && (timeline.last_data.is_some() || has_leftover) {
         extend(&mut phases.data, rest);
     }
     if before_close.is_some() {
-        extend(&mut phases.close, (whole.at, whole.after));
+        extend(&mut phases.close, (clock.end, whole));
     }
     phases
 }

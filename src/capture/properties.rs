@@ -134,7 +134,7 @@ proptest! {
     }
 
     #[test]
-    fn no_file_or_frame_panics(blocks in vec((0..11u32, noise(100)), 0..8), link in prop::sample::select(vec![0u32, 1, 9, 101, 113, 276]), first in prop::sample::select(vec![0x45u8, 0x60, 0x81])) {
+    fn no_file_or_frame_panics(blocks in vec((0..11u32, noise(100)), 0..8), link in prop::sample::select(vec![0u32, 1, 9, 101, 105, 113, 117, 119, 127, 192, 239, 258, 276]), first in prop::sample::select(vec![0x45u8, 0x60, 0x81])) {
         let words = |words: &[u32]| words.iter().flat_map(|word| word.to_le_bytes()).collect::<Vec<u8>>();
         let mut pcap = words(&[0xa1b2_c3d4, 0, 0, 0, 0, link]);
         let mut pcapng = words(&[0x0a0d_0d0a, 16, 0x1a2b_3c4d, 16, 1, 20, link, 0, 20]);

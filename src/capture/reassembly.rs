@@ -90,6 +90,13 @@ impl Direction {
         }
     }
 
+    pub fn has_seen(&self, bytes: Range<i64>) -> bool {
+        let after = self.seen.partition_point(|old| old.start <= bytes.start);
+        self.seen[..after]
+            .last()
+            .is_some_and(|old| old.end >= bytes.end)
+    }
+
     /// Bytes that the sequence numbers show were sent, and that no packet of the capture holds.
     pub fn missing_bytes(&self) -> u64 {
         let first = self.seen.first().map_or(0, |range| range.start.min(0));
@@ -140,7 +147,7 @@ impl Direction {
         Some((offset, held))
     }
 
-    fn end(&self) -> i64 {
+    pub fn end(&self) -> i64 {
         self.seen.last().map_or(0, |range| range.end)
     }
 }

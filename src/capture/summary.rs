@@ -54,8 +54,10 @@ pub struct Overview {
     pub filtered_out: u64,
     /// Of the TCP connections that passed the filters.
     pub totals: Totals,
-    /// With `--radio`: of those connections, on one radio that starts idle.
+    /// With `--radio`: of those connections and the client's other packets, on one radio that starts idle.
     pub energy: Option<RadioEnergy>,
+    /// With `--radio`: how many packets outside TCP `energy` covers.
+    pub modelled_other_packets: Option<u64>,
 }
 
 impl Overview {

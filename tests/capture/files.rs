@@ -139,7 +139,7 @@ fn a_file_cut_short_gives_what_it_holds() {
 fn what_cannot_be_read_is_named() {
     let packets = Tcp::default().whole(&http());
     let radio = Format {
-        link_type: 127,
+        link_type: 195,
         ..Format::default()
     };
     let huge = [&pcap(&[])[..], &[0xff; 16]].concat();
@@ -147,8 +147,8 @@ fn what_cannot_be_read_is_named() {
         (b"", "empty"),
         (b"time,power\n", "not a pcap or pcapng capture"),
         (b"PK\x03\x04", "zip"),
-        (&radio.pcap(&packets), "link type 127"),
-        (&radio.pcapng(&packets, ""), "link type 127"),
+        (&radio.pcap(&packets), "link type 195"),
+        (&radio.pcapng(&packets, ""), "link type 195"),
         (&huge, "16 MiB"),
     ];
     for (file, cause) in files {

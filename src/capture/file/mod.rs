@@ -52,6 +52,8 @@ pub enum Item<'a> {
 pub struct Frame<'a> {
     /// A simple packet block has none.
     pub at: Option<Nanos>,
+    /// Its number in a pcapng file.
+    pub interface: u32,
     pub link_type: u16,
     /// On the wire. The snap length may have left fewer in `bytes`.
     pub length: u32,
@@ -129,6 +131,7 @@ impl<'r> Reader<'r> {
         let fraction = Nanos::from(fraction) * (1_000_000_000 / interface.ticks_per_second as i64);
         Ok(Item::Frame(Frame {
             at: Some(Nanos::from(seconds) * 1_000_000_000 + fraction),
+            interface: 0,
             link_type: interface.link_type,
             length,
             bytes: &self.block[header_bytes..],
@@ -187,6 +190,7 @@ impl<'r> Reader<'r> {
             .ok_or_else(|| damaged("a packet names an interface that was not described"))?;
         Ok(Item::Frame(Frame {
             at: ticks.map(|ticks| interface.time(ticks)),
+            interface: id,
             link_type: interface.link_type,
             length,
             bytes: first(data, captured),

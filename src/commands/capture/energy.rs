@@ -1,11 +1,13 @@
 //! A capture's joules: from a radio model over its packets, or from a power log taken beside it.
 
 use std::collections::BTreeSet;
+use std::net::IpAddr;
 
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
 use super::Recording;
+use crate::capture::Finished;
 use crate::capture::connection::Phase;
 use crate::capture::summary::Capture;
 use crate::commands::energy::Request;
@@ -15,7 +17,8 @@ use crate::energy::units::{format_joules, format_share};
 use crate::model::entry::Header;
 use crate::model::sample::Burst;
 use crate::model::summary::Warning;
-use crate::model::units::format_count;
+use crate::model::units::{format_count, format_seconds, plural};
+use crate::stats;
 
 /// 16 MB. Past this, bursts that are close together are merged.
 const MAX_BURSTS: usize = 500_000;
@@ -74,31 +77,47 @@ pub(super) fn settle(
     })
 }
 
-/// All connections share the one radio, so a tail that covers several is paid once.
+/// All connections and the client's other packets share the one radio, so a tail that covers several is paid once.
 pub(super) fn model(recording: &mut Recording, models: &Models) -> Result<()> {
     recording.overview.energy = None;
+    recording.overview.modelled_other_packets = None;
     let Some(radio) = &models.radio else {
         return Ok(());
     };
     let (mut bursts, mut clients) = (Vec::new(), BTreeSet::new());
     let (mut origin_unix_s, mut pause_s) = (None, 0.001);
-    for finished in recording.connections.iter() {
-        let finished = finished?;
-        let started_unix_s = finished.connection.started_unix_s;
+    let mut add = |client: IpAddr, started_unix_s: f64, activity: &[Burst]| {
         let shift_s = started_unix_s - *origin_unix_s.get_or_insert(started_unix_s);
         let shifted = |burst: &Burst| Burst {
             start_s: burst.start_s + shift_s,
             end_s: burst.end_s + shift_s,
             ..*burst
         };
-        bursts.extend(finished.activity.iter().map(shifted));
+        bursts.extend(activity.iter().map(shifted));
         if clients.len() < 3 {
-            clients.insert(finished.connection.client.ip());
+            clients.insert(client);
         }
         if bursts.len() > MAX_BURSTS {
             thin(&mut bursts, &mut pause_s);
         }
+    };
+    for finished in recording.connections.iter() {
+        let Finished {
+            connection,
+            activity,
+            ..
+        } = finished?;
+        add(connection.client.ip(), connection.started_unix_s, &activity);
     }
+    for other in &recording.others {
+        add(other.client, other.started_unix_s, &other.activity);
+    }
+    recording.overview.modelled_other_packets = Some(
+        recording
+            .others
+            .iter()
+            .fold(0u64, |sum, other| sum.saturating_add(other.packets)),
+    );
     // One device may have an address of each family.
     if clients.iter().filter(|ip| ip.is_ipv4()).count() > 1
         || clients.iter().filter(|ip| ip.is_ipv6()).count() > 1
@@ -113,15 +132,26 @@ pub(super) fn model(recording: &mut Recording, models: &Models) -> Result<()> {
 }
 
 pub(super) fn measure(recording: &Recording, log: &PowerLog) -> Result<Joined> {
-    let mut timelines = Vec::new();
+    let (mut timelines, mut distances_s) = (Vec::new(), Vec::new());
     for finished in recording.connections.iter() {
-        let connection = finished?.connection;
-        let phases = &connection.phases;
+        let Finished {
+            connection,
+            vantage,
+            ..
+        } = finished?;
+        // The meter is on the client, so the phases must be those that the client saw.
+        let (started_unix_s, phases) = match &vantage.at_client {
+            Some(seen) => {
+                distances_s.push(seen.distance_s);
+                (seen.started_unix_s, &seen.phases)
+            }
+            None => (connection.started_unix_s, &connection.phases),
+        };
         let seconds = |phase: Option<Phase>| phase.map_or(0.0, |phase| phase.duration_s);
         let data_s = seconds(phases.data) + seconds(phases.unsplit);
         timelines.push(Timeline {
             case: connection.case.filter(|_| connection.complete),
-            started_unix_s: connection.started_unix_s,
+            started_unix_s,
             phases_s: [
                 0.0,
                 seconds(phases.connect),
@@ -131,7 +161,20 @@ pub(super) fn measure(recording: &Recording, log: &PowerLog) -> Result<Joined> {
             ],
         });
     }
-    join::join(log, &timelines, &[])
+    let mut joined = join::join(log, &timelines, &[])?;
+    if !distances_s.is_empty() {
+        let message = format!(
+            "The capture was taken far from the client: {} there and back, in {}. Their phases were \
+             moved to the client's clock by half of that, so they are not sure where the delay \
+             varied. For exact phases, capture at the client.",
+            format_seconds(stats::median(&distances_s)),
+            plural(distances_s.len(), "connection")
+        );
+        joined
+            .warnings
+            .push(Warning::new("far_from_client", message));
+    }
+    Ok(joined)
 }
 
 pub(super) fn findings(capture: &Capture, models: &Models) -> Vec<String> {
@@ -151,8 +194,20 @@ pub(super) fn findings(capture: &Capture, models: &Models) -> Vec<String> {
             .tail_j
             .map(|tail_j| format!(", {} of it in tails", format_joules(tail_j)));
         let ratio = capture.ratios.and_then(|ratios| ratios.modelled_energy_j);
+        let packets = plural(
+            capture.overview.modelled_other_packets.unwrap_or(0),
+            "packet",
+        );
+        let traffic = match (
+            capture.overview.totals.connections,
+            capture.overview.modelled_other_packets,
+        ) {
+            (_, None | Some(0)) => "these TCP connections".to_owned(),
+            (0, _) => format!("the client's {packets} outside TCP"),
+            _ => format!("these TCP connections and the client's {packets} outside TCP"),
+        };
         findings.push(format!(
-            "Modelled: these TCP connections cost the radio {}{}{}.",
+            "Modelled: {traffic} cost the radio {}{}{}.",
             format_joules(energy.total_j),
             tail.unwrap_or_default(),
             ratio

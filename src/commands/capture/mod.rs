@@ -1,5 +1,6 @@
 //! `tlscost capture`: read packets, group the connections, summarise.
 
+mod device;
 pub mod energy;
 mod findings;
 pub mod read;
@@ -12,6 +13,7 @@ use anyhow::Result;
 
 use crate::analysis::Analysis;
 use crate::capture::cases::{self, Cases};
+use crate::capture::others::Exchange;
 use crate::capture::overview::{Ledger, Server};
 use crate::capture::spool::Spool;
 use crate::capture::summary::{Capture, Overview, Ratios};
@@ -34,6 +36,8 @@ pub struct Recording {
     pub overview: Overview,
     pub warnings: Vec<Warning>,
     pub connections: Spool,
+    /// What the client sent and received outside TCP.
+    pub others: Vec<Exchange>,
 }
 
 pub fn plan() -> Plan {
@@ -152,7 +156,7 @@ impl Recording {
         let (mut ledger, mut doubts) = (Ledger::default(), Doubts::default());
         self.connections.arrange(|finished| {
             ledger.add(&finished.connection);
-            doubts.add(&finished.connection);
+            doubts.add(finished);
             cases.place(&finished.connection, is_baseline)
         })?;
         let (totals, servers) = ledger.finish();

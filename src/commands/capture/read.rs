@@ -10,14 +10,16 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, anyhow, ensure};
 
 use super::Recording;
+use super::device::Device;
 use crate::capture::connection::Connection;
 use crate::capture::file::{self, Item, Reader};
 use crate::capture::link::{self, UnknownLink};
+use crate::capture::others::MAX_PAIRS;
 use crate::capture::{Analyser, Finished, Keys};
 use crate::host::interrupt::{self, Input};
 use crate::model::summary::Warning;
 use crate::model::text;
-use crate::model::units::plural;
+use crate::model::units::{format_count, plural};
 
 pub const STANDARD_INPUT: &str = "-";
 const MAX_KEY_LOG_BYTES: u64 = 256 << 20;
@@ -73,6 +75,8 @@ fn read(path: &Path, keys: Keys, filter: &Filter, recording: &mut Recording) -> 
     let mut reader = open(path)?;
     let mut analyser = Analyser::default();
     analyser.keys = keys;
+    analyser.others.ports.clone_from(&filter.ports);
+    let mut device = Device::default();
     // A block of keys may follow the packets that need it.
     if reader.may_hold_keys() && path != STANDARD_INPUT && path.is_file() {
         let mut ahead = open(path)?;
@@ -87,9 +91,11 @@ fn read(path: &Path, keys: Keys, filter: &Filter, recording: &mut Recording) -> 
     let fault = loop {
         match reader.read() {
             Ok(Some(Item::Frame(frame))) => match analyser.add_frame(&frame) {
-                Err(unknown) if has_one_link => return Err(refuse(unknown)),
+                Err(unknown) if has_one_link && unknown.0 == frame.link_type => {
+                    return Err(refuse(unknown));
+                }
                 Err(UnknownLink(number)) => drop(unknown_links.insert(number)),
-                Ok(()) => recording.keep(analyser.take_finished(), filter)?,
+                Ok(()) => recording.keep(analyser.take_finished(), filter, &mut device)?,
             },
             Ok(Some(Item::Keys(log))) => drop(analyser.keys.add(&text::decode(log))),
             Ok(Some(Item::Other)) => {}
@@ -98,7 +104,18 @@ fn read(path: &Path, keys: Keys, filter: &Filter, recording: &mut Recording) -> 
             Err(fault) => break Some(fault),
         }
     };
-    recording.keep(analyser.finish(), filter)?;
+    recording.keep(analyser.finish(), filter, &mut device)?;
+    if analyser.others.left_out > 0 {
+        let message = format!(
+            "More than {} pairs of addresses exchanged packets outside TCP, so a radio model leaves out {}.",
+            format_count(MAX_PAIRS as f64),
+            plural(analyser.others.left_out as usize, "packet")
+        );
+        recording
+            .warnings
+            .push(Warning::new("too_many_pairs", message));
+    }
+    recording.others = device.select(analyser.others.into_exchanges(), filter);
 
     let traffic = analyser.traffic;
     if let Some(&number) = unknown_links.first() {
@@ -147,9 +164,11 @@ impl Recording {
         &mut self,
         connections: impl IntoIterator<Item = Finished>,
         filter: &Filter,
+        device: &mut Device,
     ) -> io::Result<()> {
         for finished in connections {
             if filter.passes(&finished.connection) {
+                device.add(&finished.connection);
                 self.connections.push(&finished)?;
             } else {
                 self.overview.filtered_out += 1;
@@ -173,15 +192,19 @@ impl Filter {
         }
     }
 
+    pub(super) fn lists(&self, ip: IpAddr) -> bool {
+        self.hosts.iter().any(|host| address(host) == Some(ip))
+    }
+
     fn passes(&self, connection: &Connection) -> bool {
         let ends = [connection.client, connection.server];
         let sni = connection.tls.as_ref().and_then(|tls| tls.sni.as_deref());
-        let is_host = |host: &String| {
-            let address = address(host);
-            ends.iter().any(|end| Some(end.ip()) == address)
-                || sni.is_some_and(|name| name.eq_ignore_ascii_case(host.trim_end_matches('.')))
+        let is_named = |host: &String| {
+            sni.is_some_and(|name| name.eq_ignore_ascii_case(host.trim_end_matches('.')))
         };
-        (self.hosts.is_empty() || self.hosts.iter().any(is_host))
+        let is_host =
+            self.hosts.iter().any(is_named) || ends.iter().any(|end| self.lists(end.ip()));
+        (self.hosts.is_empty() || is_host)
             && (self.ports.is_empty() || ends.iter().any(|end| self.ports.contains(&end.port())))
     }
 }

@@ -1,5 +1,5 @@
 //! A capture's result file: for the baseline and then the capture, a record of the file and one for
-//! each of its connections.
+//! each of its connections and of the client's exchanges outside TCP.
 
 use anyhow::{Context, Result};
 use serde::Serialize;
@@ -12,6 +12,7 @@ use crate::store::{Reader, Writer};
 const CAPTURE: &str = "capture";
 const BASELINE: &str = "baseline";
 const CONNECTION: &str = "connection";
+const EXCHANGE: &str = "exchange";
 
 pub fn write(
     writer: &mut Writer,
@@ -31,6 +32,9 @@ pub fn write(
         for finished in recording.connections.iter() {
             writer.append(&record(CONNECTION, &finished?)?)?;
         }
+        for exchange in &recording.others {
+            writer.append(&record(EXCHANGE, exchange)?)?;
+        }
     }
     writer.append(&Entry::End { elapsed_s })
 }
@@ -48,6 +52,10 @@ pub fn read(reader: Reader) -> Result<(Recording, Option<Recording>)> {
             Entry::Record { kind, value } if kind == CONNECTION => {
                 let finished = serde_json::from_value(value).with_context(|| damaged.clone())?;
                 recording.connections.push(&finished)?;
+            }
+            Entry::Record { kind, value } if kind == EXCHANGE => {
+                let exchange = serde_json::from_value(value).with_context(|| damaged.clone())?;
+                recording.others.push(exchange);
             }
             Entry::Record { kind, value } if kind == CAPTURE || kind == BASELINE => {
                 if std::mem::replace(&mut is_baseline, kind == BASELINE) {

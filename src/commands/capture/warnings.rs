@@ -2,10 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use crate::capture::MAX_OPEN;
 use crate::capture::cases::{Cases, MAX_CASES};
-use crate::capture::connection::{Connection, Flaw};
+use crate::capture::connection::Flaw;
+use crate::capture::offload::Oversized;
 use crate::capture::summary::{Capture, Overview};
+use crate::capture::{Finished, MAX_OPEN};
 use crate::model::summary::{CaseSummary, Warning};
 use crate::model::units::{format_bytes, format_count, plural};
 use crate::wire::messages::MAX_RECORD_BYTES;
@@ -17,10 +18,17 @@ pub struct Doubts {
     wrong_keys: usize,
     has_decrypted: bool,
     largest_message_bytes: u64,
+    duplicates: u64,
+    translated: usize,
+    oversized: Oversized,
 }
 
 impl Doubts {
-    pub fn add(&mut self, connection: &Connection) {
+    pub fn add(&mut self, finished: &Finished) {
+        let (connection, vantage) = (&finished.connection, &finished.vantage);
+        self.duplicates = self.duplicates.saturating_add(vantage.duplicates);
+        self.translated += usize::from(vantage.is_translated);
+        self.oversized += vantage.oversized;
         for flaw in &connection.incomplete {
             *self.flaws.entry(*flaw).or_default() += 1;
         }
@@ -39,7 +47,11 @@ impl Doubts {
         let unread: Vec<String> = [
             ("quic", "QUIC"),
             ("dtls", "DTLS"),
-            ("ip_fragment", "IP fragments"),
+            (
+                "ip_fragment",
+                "fragments of IP packets that never came whole",
+            ),
+            ("encrypted_wifi", "encrypted Wi-Fi frames"),
             ("without_time", "packets without a time"),
         ]
         .iter()
@@ -64,6 +76,13 @@ impl Doubts {
             ("large_message", self.largest_message_bytes > MAX_RECORD_BYTES as u64, format!(
                 "A handshake message of {} is larger than one 16,384 B record. Small TLS stacks may refuse it.",
                 format_bytes(self.largest_message_bytes as f64))),
+            ("duplicates", self.duplicates > 0, format!(
+                "The capture saw packets more than once, as on a bridge, a router or a mirror port. Each counts once, which leaves out {}.",
+                plural(self.duplicates, "duplicate"))),
+            ("translated", self.translated > 0, format!(
+                "The capture holds {} twice, before and after a router changed an address (NAT), and the sums count both. \
+                 Choose one side with --host.", connections(self.translated))),
+            ("offload", self.oversized.packets > 0, self.offload()),
             ("not_analysed", !unread.is_empty(), format!("Counted but not analysed: {}.", unread.join(", "))),
             ("too_many_open", traffic.ended_early > 0, format!(
                 "More than {} connections were open at once, so {} that had been silent longest were ended early.",
@@ -76,6 +95,26 @@ impl Doubts {
         all.into_iter()
             .filter(|(_, holds, _)| *holds)
             .map(|(code, _, message)| Warning::new(code, message))
+    }
+
+    fn offload(&self) -> String {
+        let Oversized {
+            packets,
+            wire_packets,
+            is_presumed,
+        } = self.oversized;
+        format!(
+            "The capture has {} larger than a TCP segment may be{}, which segmentation offload causes. A wire \
+             would carry at least {} instead, each with its own headers, so the counts of packets and of \
+             frame bytes are too low. Turn it off with: ethtool -K INTERFACE tso off gso off gro off.",
+            plural(packets, "packet"),
+            if is_presumed {
+                " on a link without jumbo frames"
+            } else {
+                ""
+            },
+            plural(wire_packets, "packet"),
+        )
     }
 
     fn incomplete(&self, count: u64) -> String {
