@@ -7,13 +7,38 @@ pub use reader::Reader;
 pub use writer::Writer;
 
 use std::fs::File;
-use std::io::Read;
+use std::io::{Read, Write};
 use std::path::Path;
+
+use anyhow::Result;
+
+use crate::host::files::{self, Readers};
+use crate::model::UsageError;
 
 /// How every result file begins.
 const OPENING: &[u8] = b"{\"format\":";
 
-/// Whether the path holds saved results, which no other output may replace.
+/// Writes a report in one step, unless results have been saved under its name since the run began.
+pub fn write_report(path: &Path, fill: impl FnOnce(&mut File) -> Result<()>) -> Result<()> {
+    refuse_result_file(path)?;
+    files::replace_with(path, Readers::Everyone, fill)
+}
+
+pub fn write_text_report(path: &Path, text: impl AsRef<[u8]>) -> Result<()> {
+    write_report(path, |file| Ok(file.write_all(text.as_ref())?))
+}
+
+/// No other output may replace saved results.
+pub fn refuse_result_file(path: &Path) -> Result<(), UsageError> {
+    if is_result_file(path) {
+        return Err(UsageError(format!(
+            "{} holds saved results: choose another name",
+            path.display()
+        )));
+    }
+    Ok(())
+}
+
 pub fn is_result_file(path: &Path) -> bool {
     let mut start = [0; OPENING.len()];
     path.is_file()

@@ -30,17 +30,14 @@ pub struct Writer {
 }
 
 impl Writer {
+    /// Without `overwrite`, it takes only a file that holds nothing to keep.
     pub fn create(path: &Path, overwrite: bool, header: &Header) -> Result<Self> {
-        let is_device = path.metadata().is_ok_and(|found| !found.is_file());
-        let opened = OpenOptions::new()
-            .append(true)
-            .create(true)
-            .create_new(!overwrite && !is_device)
-            .open(path);
-        let mut writer = match opened {
-            Err(error) if error.kind() == ErrorKind::AlreadyExists => bail!(Self::exists(path)),
-            opened => Self::lock(opened, path)?,
-        };
+        let opened = OpenOptions::new().append(true).create(true).open(path);
+        let mut writer = Self::lock(opened, path)?;
+        // Asked under the lock, since another run may have saved its results during our set-up.
+        if writer.is_regular && !overwrite && !super::is_unstarted(path) {
+            bail!(Self::exists(path));
+        }
         writer.cut_to(0)?;
         writer.write_line(&Header {
             format: FORMAT,

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use crate::support::Serve;
+use crate::support::{Serve, TIME_LIMIT, eventually};
 use crate::{Desk, assert_ends};
 
 const RUN: &str = "run --tls 1.3 -n 1 --warmup 0";
@@ -156,4 +156,34 @@ fn with_closed_pipes(desk: &Desk, words: &str) -> i32 {
         command.stdout(writer.try_clone().unwrap()).stderr(writer);
     });
     job.finish().status
+}
+
+/// A run that is stopped in its set-up has found its files free, and has not claimed them yet.
+#[test]
+fn results_saved_during_another_runs_set_up_are_kept() {
+    for words in [
+        "run -n 3 --resume -o b.jsonl",
+        "load --duration 100ms --resume -o b.jsonl",
+        "run -n 1 --html b.jsonl",
+        "run -n 1 --csv b.jsonl",
+        "run -n 1 --markdown b.jsonl",
+    ] {
+        let desk = Desk::new();
+        // The launcher holds the lab back until the other results are in place.
+        let launcher =
+            "#!/bin/sh\ntouch begun; until [ -e b.jsonl ]; do sleep 0.01; done; exec \"$@\"";
+        desk.write("launcher", launcher);
+        let script =
+            format!("chmod +x launcher; TLSCOST_LAUNCHER=./launcher \"$0\" {words} --tls 1.3");
+        let job = desk.start(&script, |_| {});
+        assert!(eventually(TIME_LIMIT, || desk.path("begun").exists()));
+        let saved = desk.read("a.jsonl");
+        std::fs::rename(desk.path("a.jsonl"), desk.path("b.jsonl")).unwrap();
+        let outcome = job.finish();
+        assert!(
+            outcome.status != 0 && outcome.stderr.contains("b.jsonl"),
+            "{words}: {outcome:?}"
+        );
+        assert!(desk.read("b.jsonl") == saved, "{words}");
+    }
 }

@@ -5,11 +5,10 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use rustix::fs::Access;
 
-use crate::cli::{require, study};
-use crate::host::files::{self, Readers};
+use crate::cli::study;
+use crate::model::FORMAT;
 use crate::model::entry::Header;
 use crate::model::plan::Plan;
-use crate::model::{FORMAT, UsageError};
 use crate::store::{self, Writer};
 use crate::tls::library;
 
@@ -52,7 +51,7 @@ impl FileFlags {
         reports
             .into_iter()
             .flatten()
-            .try_for_each(refuse_result_file)?;
+            .try_for_each(store::refuse_result_file)?;
         for path in reports
             .into_iter()
             .chain([self.output.as_deref()])
@@ -69,8 +68,8 @@ impl FileFlags {
         csv: impl FnOnce() -> Result<Vec<u8>>,
         html: impl FnOnce() -> Result<String>,
     ) -> Result<()> {
-        let table = |path| files::replace(path, &csv()?, Readers::Everyone);
-        let page = |path| files::replace(path, html()?.as_bytes(), Readers::Everyone);
+        let table = |path| store::write_text_report(path, csv()?);
+        let page = |path| store::write_text_report(path, html()?);
         let table = self.csv.as_deref().map_or(Ok(()), table);
         table.and(self.html.as_deref().map_or(Ok(()), page))
     }
@@ -87,14 +86,6 @@ impl FileFlags {
             ..Header::default()
         }
     }
-}
-
-pub fn refuse_result_file(path: &Path) -> Result<(), UsageError> {
-    let message = format!(
-        "{} holds saved results: choose another name",
-        path.display()
-    );
-    require(!store::is_result_file(path), &message)
 }
 
 fn check_writable(path: &Path) -> Result<()> {

@@ -15,7 +15,7 @@ mod target;
 mod tls;
 
 pub use credentials::CredentialFlags;
-pub use files::{FileFlags, refuse_result_file};
+pub use files::FileFlags;
 pub use gate::{GateFlags, STDOUT};
 use journey::JourneyFlags;
 pub use lab::{LabFlags, parse_chain_size};

@@ -181,7 +181,7 @@ impl Args {
             meter: self.metering.meter.meter,
             rest: self.metering.rest(&self.report.energy),
             result_file: self.report.files.output.as_deref(),
-            overwrites: self.report.files.force || self.resume.resume,
+            overwrites: self.report.files.force,
             is_begun: self.resume.begun(&self.report.files)?.is_some(),
         })
     }

@@ -11,11 +11,11 @@ use crate::cli::flags::{FileFlags, GateFlags, OutputFlags, STDOUT};
 use crate::cli::{Status, output};
 use crate::commands::energy::UNUSABLE_LOG;
 use crate::commands::report::{Results, Wanted};
-use crate::host::files::{self, Readers};
 use crate::model::summary::Warning;
 use crate::report::diff::side_by_side;
 use crate::report::energy;
 use crate::report::{markdown, terminal};
+use crate::store;
 
 #[derive(clap::Args)]
 pub struct ReportFlags {
@@ -65,7 +65,7 @@ pub fn present(mut results: Results, flags: &ReportFlags) -> Result<Status> {
     // One output that fails does not cost the others.
     let printed = print_or_save(summary, &flags.output, text, markdown);
     let status = conclude(&summary.warnings, summary.body.is_measured(), &flags.output);
-    let write_page = |path| files::replace(path, results.html().as_bytes(), Readers::Everyone);
+    let write_page = |path| store::write_text_report(path, results.html());
     let page = flags.files.html.as_deref().map_or(Ok(()), write_page);
     let table = results.csv.map_or(Ok(()), |samples| samples.finish());
     printed.and(page).and(table).map(|()| status)
@@ -84,7 +84,7 @@ pub fn print_or_save(
         _ => output::print(&text()),
     };
     let saved = match markdown.filter(|(path, _)| *path != Path::new(STDOUT)) {
-        Some((path, markdown)) => files::replace(path, markdown.as_bytes(), Readers::Everyone),
+        Some((path, markdown)) => store::write_text_report(path, markdown),
         None => Ok(()),
     };
     printed.and(saved)

@@ -4,9 +4,10 @@ use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 
 use super::{Line, name};
-use crate::cli::flags::{STDOUT, refuse_result_file};
+use crate::cli::flags::STDOUT;
 use crate::cli::require;
 use crate::model::UsageError;
+use crate::store::refuse_result_file;
 
 const RESULT_FILE: &str = "output";
 /// The flags that name a file to write.

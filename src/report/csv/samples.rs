@@ -9,10 +9,10 @@ use anyhow::{Context, Result};
 use serde_json::Value;
 
 use super::{number, text};
-use crate::host::files::{self, Readers};
 use crate::model::entry::{Entry, Header};
 use crate::model::plan::Case;
 use crate::model::sample::{Cause, Sample, Stage};
+use crate::store;
 
 const OF_A_CASE: [&str; 4] = ["label", "case", "name", "baseline"];
 const OF_A_SAMPLE: [&str; 4] = ["block", "started_unix_s", "status", "error"];
@@ -75,7 +75,7 @@ impl Samples {
 
     pub fn finish(self) -> Result<()> {
         let path = self.path.clone();
-        files::replace_with(&path, Readers::Everyone, |file| self.copy_rows(file))
+        store::write_report(&path, |file| self.copy_rows(file))
     }
 
     fn add_row(&mut self, run: usize, sample: &Sample) -> Result<()> {
