@@ -1,4 +1,4 @@
-//! Ctrl-C and SIGTERM, turned into a flag that long loops look at.
+//! Ctrl-C and the other signals that ask for an end, turned into a flag that long loops look at.
 
 use std::fs::File;
 use std::io::{self, Read};
@@ -10,7 +10,9 @@ use std::time::Duration;
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::time::{ClockId, clock_gettime};
-use signal_hook::consts::{SIGINT, SIGTERM, SIGXFSZ};
+use signal_hook::consts::{
+    SIGALRM, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGXCPU, SIGXFSZ,
+};
 use signal_hook::{flag, low_level};
 
 use crate::model::Interrupted;
@@ -19,6 +21,10 @@ pub const EXIT_STATUS: u8 = 130;
 
 /// `timeout` and some launchers signal both the process and its group. That is one request.
 const ECHO_MS: u64 = 250;
+
+/// A closed terminal, a batch system or a limit sends these. One that is ignored, as SIGHUP is under
+/// `nohup`, stays so.
+const OTHER_ENDINGS: [i32; 6] = [SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2, SIGALRM, SIGXCPU];
 
 static IS_CAUGHT: AtomicBool = AtomicBool::new(false);
 /// On the monotonic clock, or 0 until then.
@@ -30,7 +36,10 @@ pub fn install() -> io::Result<()> {
     if IS_INSTALLED.swap(true, Ordering::Relaxed) {
         return Ok(());
     }
-    for signal in [SIGINT, SIGTERM] {
+    let others = OTHER_ENDINGS
+        .into_iter()
+        .filter(|signal| !is_ignored(*signal));
+    for signal in [SIGINT, SIGTERM].into_iter().chain(others) {
         // SAFETY: the handler uses only atomics, `clock_gettime` and `_exit`, which are signal-safe.
         unsafe { low_level::register(signal, on_signal) }?;
     }
@@ -42,6 +51,15 @@ pub fn install() -> io::Result<()> {
 pub fn catch() -> io::Result<()> {
     IS_CAUGHT.store(true, Ordering::SeqCst);
     install()
+}
+
+fn is_ignored(signal: i32) -> bool {
+    // SAFETY: all zeros is a valid `sigaction`, and without a new action the call only fills it in.
+    unsafe {
+        let mut action: libc::sigaction = std::mem::zeroed();
+        libc::sigaction(signal, std::ptr::null(), &mut action) == 0
+            && action.sa_sigaction == libc::SIG_IGN
+    }
 }
 
 fn on_signal() {

@@ -3,6 +3,7 @@
 use std::fs;
 use std::io::Write;
 use std::net::TcpListener;
+use std::os::unix::process::CommandExt;
 use std::process::Command;
 
 use rustix::fs::{CWD, Mode, mkfifoat};
@@ -40,11 +41,40 @@ fn page_takes_its_browser_along() {
 }
 
 #[test]
-fn exec_takes_its_program_along() {
+fn exec_takes_its_program_and_keys_along_whatever_the_signal() {
+    let words = "exec --auth mutual --json -- sh -c 'sleep 600 & touch begun; wait' {url} {cert}";
+    for signal in [Signal::INT, Signal::HUP, Signal::QUIT, Signal::USR1] {
+        let desk = Desk::new();
+        let job = desk.start(&format!("exec \"$0\" {words}"), heed_signals);
+        assert!(eventually(TIME_LIMIT, || desk.path("begun").exists()));
+        kill_process_group(Pid::from_child(&job.child), signal).unwrap();
+        let outcome = job.finish();
+        assert_ends(&outcome, 130, "", words);
+        assert_eq!(outcome.json()["complete"], false);
+    }
+}
+
+#[test]
+fn a_run_under_nohup_goes_on() {
     let desk = Desk::new();
-    let words = "exec -- sh -c 'sleep 600 & touch begun; wait' {url} {ca}";
-    let outcome = interrupt(&desk, words, |_| {}, |_| desk.path("begun").exists());
-    assert_ends(&outcome, 130, "", words);
+    let script = "exec nohup \"$0\" run --tls 1.3 -n 200 --server-delay 2ms --json -o b.jsonl";
+    let job = desk.start(script, |_| {});
+    assert!(eventually(TIME_LIMIT, || desk.path("b.jsonl").exists()));
+    kill_process_group(Pid::from_child(&job.child), Signal::HUP).unwrap();
+    assert_eq!(job.finish().json()["complete"], true);
+}
+
+/// The tests themselves may run under `nohup`, or in the background of a shell.
+fn heed_signals(command: &mut Command) {
+    let reset = || {
+        for signal in [libc::SIGHUP, libc::SIGQUIT] {
+            // SAFETY: the default action needs no handler.
+            unsafe { libc::signal(signal, libc::SIG_DFL) };
+        }
+        Ok(())
+    };
+    // SAFETY: between fork and exec this makes only system calls.
+    unsafe { command.pre_exec(reset) };
 }
 
 #[test]
