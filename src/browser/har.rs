@@ -15,6 +15,7 @@ use crate::model::summary::Warning;
 use crate::model::text;
 
 const MAX_FILE_BYTES: u64 = 256 << 20;
+const MAX_OBJECT_BYTES: u64 = 4 << 30;
 
 #[derive(Deserialize)]
 struct Har {
@@ -73,7 +74,7 @@ pub fn read(path: &Path) -> Result<(Shape, Option<Warning>)> {
 fn parse(text: &str) -> Result<(Shape, Option<Warning>)> {
     let Har { log } = serde_json::from_str(text).context("it is not a HAR file")?;
     let (mut origins, mut objects) = (Vec::new(), Vec::new());
-    for entry in log.entries {
+    for (entry_number, entry) in (1..).zip(log.entries) {
         let url = Url::parse(&entry.request.url)
             .ok()
             .filter(|url| matches!(url.scheme(), "http" | "https"));
@@ -91,9 +92,14 @@ fn parse(text: &str) -> Result<(Shape, Option<Warning>)> {
         if number == origins.len() {
             origins.push(origin);
         }
+        let bytes = entry.response.map_or(0, |response| response.bytes());
+        ensure!(
+            bytes <= MAX_OBJECT_BYTES || objects.is_empty(),
+            "the response of entry {entry_number} is larger than the limit of 4 GiB"
+        );
         objects.push(Object {
             origin: number,
-            bytes: entry.response.map_or(0, |response| response.bytes()),
+            bytes,
         });
     }
     ensure!(!objects.is_empty(), "it holds no HTTP request");
@@ -117,7 +123,7 @@ impl Response {
         let known = |size: &Value| {
             super::number(size)
                 .filter(|size| *size >= 0.0)
-                .map(|size| (size as u64).min(u32::MAX.into()))
+                .map(|size| size as u64)
         };
         let decoded = self.content.as_ref().and_then(|it| known(&it.size));
         known(&self.body_size)

@@ -26,7 +26,7 @@ pub fn load<T: DeserializeOwned>(kind: &str, known: &Catalogue, name: &str) -> R
         ))
         .into());
     }
-    let text = files::read_text(path)?;
+    let text = files::read_toml(path)?;
     let model = toml::from_str(&text)
         .map_err(|error| UsageError(toml_mistake(&text, &error)))
         .with_context(|| format!("{name} is not a {kind} model"))?;

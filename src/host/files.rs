@@ -7,10 +7,12 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 
-use crate::model::text;
+use crate::model::{UsageError, text};
 
 /// Lists, studies and certificates are read whole, so their size is limited.
 const MAX_SMALL_FILE_BYTES: u64 = 16 << 20;
+/// Parsed, TOML may take a hundred times its size.
+const MAX_TOML_BYTES: usize = 1 << 20;
 
 pub fn read_small(path: &Path) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
@@ -27,6 +29,17 @@ pub fn read_small(path: &Path) -> Result<Vec<u8>> {
 
 pub fn read_text(path: &Path) -> Result<String> {
     Ok(text::decode(&read_small(path)?))
+}
+
+/// The text of a study, policy, link or model file.
+pub fn read_toml(path: &Path) -> Result<String> {
+    let text = read_text(path)?;
+    let message = format!(
+        "{} is larger than the limit of 1 MiB for a TOML file",
+        path.display()
+    );
+    ensure!(text.len() <= MAX_TOML_BYTES, UsageError(message));
+    Ok(text)
 }
 
 #[derive(Clone, Copy)]

@@ -34,7 +34,7 @@ impl Policy {
             .find(|(known, _)| known.eq_ignore_ascii_case(name))
         {
             Some((_, text)) => (*text).to_owned(),
-            None if Path::new(name).exists() => files::read_text(Path::new(name))?,
+            None if Path::new(name).exists() => files::read_toml(Path::new(name))?,
             None => {
                 let known = BUILT_IN.map(|(known, _)| known).join(", ");
                 return Err(UsageError(format!(

@@ -80,6 +80,43 @@ fn endless_files_are_refused() {
 }
 
 #[test]
+fn a_large_toml_file_is_refused_before_it_is_parsed() {
+    let desk = Desk::new();
+    desk.write("large.toml", format!("a = [{}]", "1,".repeat(4_900_000)));
+    for words in [
+        "run large.toml",
+        "run --dry-run --link lte --link-file large.toml",
+        "run --radio large.toml",
+        "run --device large.toml",
+        "advise --policy large.toml",
+    ] {
+        assert_ends(
+            &capped(&desk, SMALL_CAP_KIB, "true", words),
+            2,
+            "1 MiB",
+            words,
+        );
+    }
+}
+
+#[test]
+fn a_har_entry_past_the_limit_is_named() {
+    let desk = Desk::new();
+    for size in [
+        r#""bodySize":1e19"#,
+        r#""bodySize":1e13"#,
+        r#""content":{"size":5e9}"#,
+    ] {
+        let entry =
+            |size| format!(r#"{{"request":{{"url":"http://a.test/"}},"response":{{{size}}}}}"#);
+        let entries = [r#""bodySize":1"#, size].map(entry).join(",");
+        desk.write("a.har", format!(r#"{{"log":{{"entries":[{entries}]}}}}"#));
+        let cause = "entry 2 is larger than the limit of 4 GiB";
+        assert_ends(&desk.run("page a.har --dry-run"), 1, cause, size);
+    }
+}
+
+#[test]
 fn endless_lines_and_blocks_are_refused_also_in_gzip() {
     let desk = Desk::new();
     let pcap = std::fs::read(desk.path("a.pcap")).unwrap();

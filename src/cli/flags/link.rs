@@ -146,7 +146,7 @@ impl LinkFlags {
             !self.link.is_empty() || !self.hop.is_empty(),
             "--link-file needs --link or --hop, to name a preset",
         )?;
-        let presets = Presets::with(&files::read_text(path)?);
+        let presets = Presets::with(&files::read_toml(path)?);
         Ok(presets.map_err(|error| UsageError(format!("{}: {error}", path.display())))?)
     }
 

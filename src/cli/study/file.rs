@@ -12,13 +12,10 @@ use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
 use super::{Line, name, secrets, word};
-use crate::cli::require;
 use crate::host::files;
 use crate::model::{UsageError, text, units};
 use crate::plan::MAX_CASES;
 
-/// Parsed, it may take a hundred times as much.
-const MAX_STUDY_BYTES: usize = 1 << 20;
 const STEP_KEYS: [&str; 4] = ["method", "path", "headers", "body"];
 
 type Value<'a> = Spanned<DeValue<'a>>;
@@ -28,13 +25,7 @@ struct Mistake(usize, String);
 
 /// The words for the keys that `line` does not override.
 pub(super) fn read(path: &Path, line: &Line) -> Result<Vec<OsString>> {
-    let text = files::read_text(path)?;
-    let message = format!(
-        "{} is larger than the limit of 1 MiB for a study. Put a long body in a file of its own",
-        path.display()
-    );
-    require(text.len() <= MAX_STUDY_BYTES, &message)?;
-    parse(&text, path, line)
+    parse(&files::read_toml(path)?, path, line)
 }
 
 /// `path` names the text in errors, and its folder is where the text's own paths count from.
