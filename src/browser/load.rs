@@ -1,5 +1,6 @@
 //! One navigation, from a blank tab to the load event, as the page's own process reports it.
 
+use std::collections::HashSet;
 use std::time::Instant;
 
 use anyhow::{Context, Result, bail};
@@ -78,14 +79,18 @@ impl<'a> Tab<'a> {
         if let Some(reason) = navigation["errorText"].as_str() {
             bail!("the page did not load: {reason}");
         }
+        // A reply from the memory cache looks just as it did when it came over the network.
+        let mut from_memory = HashSet::new();
         loop {
             let event = self.devtools.next_event(deadline)?;
             let details = &event["params"];
             let is_document = details["requestId"] == navigation["loaderId"];
+            let request = details["requestId"].to_string();
+            let fetched = |reply| Response::of(reply).filter(|_| !from_memory.contains(&request));
             match event["method"].as_str().unwrap_or_default() {
+                "Network.requestServedFromCache" => _ = from_memory.insert(request),
                 "Network.requestWillBeSent" if details["redirectResponse"].is_object() => {
-                    load.responses
-                        .extend(Response::of(&details["redirectResponse"]));
+                    load.responses.extend(fetched(&details["redirectResponse"]));
                     if is_document {
                         load.redirect = details["request"]["url"]
                             .as_str()
@@ -93,7 +98,7 @@ impl<'a> Tab<'a> {
                     }
                 }
                 "Network.responseReceived" => {
-                    load.responses.extend(Response::of(&details["response"]));
+                    load.responses.extend(fetched(&details["response"]));
                     if is_document {
                         load.status = details["response"]["status"]
                             .as_u64()
@@ -141,13 +146,16 @@ impl<'a> Tab<'a> {
 }
 
 impl Response {
-    /// None for what the cache or a `data:` URL gave.
+    /// None for what a cache, a service worker or a `data:` URL gave.
     fn of(response: &Value) -> Option<Self> {
+        let is_local = ["fromDiskCache", "fromPrefetchCache", "fromServiceWorker"]
+            .iter()
+            .any(|source| response[source] == true);
         Some(Self {
             url: response["url"].as_str()?.parse().ok()?,
             socket: response["connectionId"]
                 .as_u64()
-                .filter(|id| *id != 0 && response["fromDiskCache"] != true)?,
+                .filter(|id| *id != 0 && !is_local)?,
             protocol: response["protocol"]
                 .as_str()
                 .unwrap_or("unknown")

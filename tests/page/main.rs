@@ -195,3 +195,25 @@ fn the_round_trip_is_never_under_the_links() {
         assert!(mean(&case, "rtt_s") > 0.098, "{case}");
     }
 }
+
+#[test]
+#[ignore = "needs chromium and nginx"]
+fn what_a_cache_gives_is_no_object() {
+    let sheets = String::from_iter((0..10).map(|n| format!("<link rel=stylesheet href=/{n}.css>")));
+    let extra = format!(
+        "location = /sheets {{ default_type text/html; add_header Cache-Control no-store; \
+           return 200 '<link rel=icon href=data:,>{sheets}'; }} \
+         location ~ css$ {{ default_type text/css; expires 1h; return 200 'p{{}}'; }}"
+    );
+    let nginx = Nginx::start(&Config {
+        extra,
+        ..Config::default()
+    });
+    let objects = |flags| {
+        mean(
+            &cases(&format!("{} {flags}", nginx.http("/sheets")))[0],
+            "objects",
+        )
+    };
+    assert_eq!([objects(""), objects("--repeat-visit")], [11.0, 1.0]);
+}
