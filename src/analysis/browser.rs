@@ -16,7 +16,7 @@ pub fn findings(cases: &[CaseSummary]) -> Vec<String> {
         cases
             .iter()
             .rev()
-            .filter(|case| case.mean(page::FULL_HANDSHAKES).is_some())
+            .filter(|case| case.mean(page::OBJECTS).is_some())
     };
     let Some(case) = pages()
         .find(|case| case.baseline.is_some())

@@ -10,9 +10,11 @@ mod findings;
 pub mod fixtures;
 mod journey;
 pub mod load;
+mod loss;
 mod pairing;
 pub mod phases;
 pub mod several;
+mod slow_start;
 mod stall;
 mod tally;
 mod warnings;
@@ -45,7 +47,10 @@ impl Analysis {
         let cases = &header.plan.cases;
         let details_each = (DETAIL_BUDGET / cases.len().max(1)).max(3);
         Self {
-            tallies: cases.iter().map(|_| Tally::new(details_each)).collect(),
+            tallies: cases
+                .iter()
+                .map(|case| Tally::new(case, details_each))
+                .collect(),
             header,
             warnings: Vec::new(),
             cpu_splits: Vec::new(),
@@ -78,6 +83,7 @@ impl Analysis {
             }
         }
         self.warnings.extend(baseline::drop_unfit(&mut cases));
+        self.warnings.extend(loss::drop_thin_intervals(&mut cases));
         self.warnings.extend(browser::warning(&cases));
         let journey_finding = journey::gather(&mut cases);
         let plan = &self.header.plan;

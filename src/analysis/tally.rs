@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use super::columns::Columns;
+use super::slow_start::{self, SlowStart};
 use crate::model::metric::{self, Metrics};
 use crate::model::plan::{Case, Plan};
 use crate::model::sample::{Cause, Detail, Fault, Sample, Stage};
@@ -31,11 +32,13 @@ pub struct Tally {
     /// Stands in where a long warm-up took all the samples that carry detail.
     warmup_detail: Option<Box<Detail>>,
     insecure: Vec<String>,
+    slow_start: Option<SlowStart>,
 }
 
 impl Tally {
-    pub fn new(max_details: usize) -> Self {
+    pub fn new(case: &Case, max_details: usize) -> Self {
         Self {
+            slow_start: SlowStart::of(&case.settings),
             max_details,
             ..Self::default()
         }
@@ -73,7 +76,7 @@ impl Tally {
         errors.sort_by_key(|error| Reverse(error.count));
         let only_refusals =
             self.counts.ok == 0 && !errors.is_empty() && !self.has_fault_other_than_refusal;
-        CaseSummary {
+        let mut summary = CaseSummary {
             id: case.id,
             baseline: case.baseline,
             name: case.name.clone(),
@@ -90,7 +93,11 @@ impl Tally {
                 ..self.typical_detail()
             },
             ..CaseSummary::default()
+        };
+        if self.slow_start.is_some() {
+            slow_start::label(&mut summary);
         }
+        summary
     }
 
     /// By block. Time-outs enter the total time at their limit, or loss would improve the tail.
@@ -118,7 +125,9 @@ impl Tally {
 
     fn add_good(&mut self, sample: &Sample) {
         self.counts.ok += 1;
-        self.good.push(sample.block, &sample.metrics);
+        let modelled = self.slow_start.as_mut().map(|model| model.apply(sample));
+        self.good
+            .push(sample.block, modelled.as_ref().unwrap_or(&sample.metrics));
         if let Some(detail) = &sample.detail
             && self.details.len() < self.max_details
         {

@@ -48,6 +48,8 @@ pub fn find(
         across_cases("insecure", "Insecure settings were measured", &by_case(&insecure), "Do not deploy them."),
         across_cases("tcp_stall", "A pause with little CPU use is probably a TCP stall (Nagle's algorithm and a delayed ACK), not a cost of cryptography",
             &by_case(&stalled), "Set TCP_NODELAY on the server."),
+        across_cases("no_slow_start", "Times are too low, since stream mode lacks the slow start that a real link would wait for",
+            &by_case(&|case| case.lacks_slow_start().then(|| "over the initial window".to_owned())), "Use packet mode."),
         across_cases("large_message", "A handshake message is larger than one 16,384 B record", &by_case(&large_message),
             "Small TLS stacks may refuse it: shorten the chain, or test the device."),
         across_cases("drift", "Times drifted during the run", &by_totals(drift),

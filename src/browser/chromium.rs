@@ -14,7 +14,7 @@ use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, getuid, kill_process_g
 use tempfile::TempDir;
 
 use super::devtools::DevTools;
-use crate::host::files;
+use crate::host::{files, program};
 
 const NAMES: [&str; 5] = [
     "chromium",
@@ -59,24 +59,18 @@ const FLAGS: [&str; 19] = [
 ];
 
 pub fn find(named: Option<&Path>) -> Result<PathBuf> {
-    let path = std::env::var_os("PATH").unwrap_or_default();
-    let on_path = |name: &Path| {
-        std::env::split_paths(&path)
-            .map(|folder| folder.join(name))
-            .find(|file| file.is_file())
-    };
     match named {
         Some(file) => (file
             .is_file()
             .then(|| file.to_owned())
-            .or_else(|| on_path(file)))
+            .or_else(|| program::find(file)))
         .with_context(|| {
             format!(
                 "there is no browser at {}. {HOW_TO_GET_ONE}",
                 file.display()
             )
         }),
-        None => (NAMES.iter().find_map(|name| on_path(Path::new(name))))
+        None => (NAMES.iter().find_map(|name| program::find(Path::new(name))))
             .with_context(|| format!("no browser was found on PATH. {HOW_TO_GET_ONE}")),
     }
 }

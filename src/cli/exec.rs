@@ -7,7 +7,7 @@ use anyhow::Result;
 use super::flags::link::LinkFlags;
 use super::flags::{LabFlags, SamplingFlags, TlsFlags};
 use super::run::{ResultFlags, conduct};
-use super::{Status, require};
+use super::{Status, output, require};
 use crate::commands::{exec, run};
 use crate::exec::{MAX_BYTES, Options, Template};
 use crate::host::interrupt;
@@ -90,9 +90,14 @@ pub(super) fn execute(args: Args) -> Result<Status> {
         interrupt::catch()?;
         notes.extend(exec::fit_to_program(&mut plan, &options)?);
     }
-    conduct(plan, notes, &args.results, |header| {
+    let error_outputs = options.error_outputs.clone();
+    let status = conduct(plan, notes, &args.results, |header| {
         exec::runner(header, options)
-    })
+    });
+    for text in error_outputs.take() {
+        output::tell("note", &format!("a failed run of the program said: {text}"));
+    }
+    status
 }
 
 fn fit_to_a_program(flag: clap::Arg) -> clap::Arg {
@@ -126,6 +131,7 @@ impl Args {
             input: self.stdin.clone(),
             openssl_options: self.tls.openssl_option.clone(),
             capture,
+            error_outputs: Default::default(),
         })
     }
 

@@ -187,7 +187,7 @@ fn present(
     Ok(status)
 }
 
-/// Also takes a URL, of which it keeps the host and the port.
+/// Also takes a URL, of which it keeps the scheme, the host and the port.
 fn parse_host(text: &str) -> Result<Url, String> {
     let text = text.trim();
     let url = match text.parse::<Ipv6Addr>() {
@@ -204,7 +204,12 @@ fn parse_host(text: &str) -> Result<Url, String> {
     }
     parse_name(target::host(&url))?;
     let host = url.host_str().unwrap_or_default();
-    Url::parse(&format!("https://{host}:{}/", target::port(&url))).map_err(|e| e.to_string())
+    Url::parse(&format!(
+        "{}://{host}:{}/",
+        url.scheme(),
+        target::port(&url)
+    ))
+    .map_err(|e| e.to_string())
 }
 
 fn parse_name(text: &str) -> Result<String, String> {

@@ -3,6 +3,7 @@
 mod connection;
 mod crossing;
 pub mod fault;
+mod idle;
 mod job;
 mod leg;
 pub mod load;

@@ -8,6 +8,7 @@ use cookie_store::CookieStore;
 use futures_util::future::join_all;
 
 use super::crossing::Crossing;
+use super::idle::Need;
 use super::job::Job;
 use super::leg::{self, Leg, Visit};
 use super::priming::{is_ready, prime_seat};
@@ -19,7 +20,7 @@ use crate::host::clock;
 use crate::lab::{Lab, Spent};
 use crate::link::Watch;
 use crate::model::metric::{self, Metrics};
-use crate::model::plan::Plan;
+use crate::model::plan::{Case, Plan};
 use crate::model::sample::{Cause, Fault, Sample};
 use crate::model::settings::{Connection, Settings};
 use crate::model::summary::{Environment, Warning};
@@ -28,6 +29,7 @@ use crate::schedule::Sampler;
 use crate::tls::heap;
 
 pub struct Probe {
+    cases: Vec<Case>,
     event_loop: EventLoop,
     visitor: Visitor,
     /// By route, then by user.
@@ -66,6 +68,7 @@ impl Probe {
         };
         let lab_environment = setup.lab_environment.take();
         Ok(Self {
+            cases: plan.cases.clone(),
             event_loop,
             visitor,
             seats,
@@ -79,9 +82,10 @@ impl Probe {
     fn prime(&mut self, case: usize) -> Result<Result<(), Fault>> {
         let job = &self.setup.jobs[case];
         let (number, route) = (job.route, &self.setup.routes[job.route]);
+        let is_stale = matches!(self.idle_need(case), Need::Request);
         let unready = self.seats[number]
             .iter_mut()
-            .filter_map(|seat| (!is_ready(job, route, seat)).then_some(seat));
+            .filter_map(|seat| (!is_ready(job, route, seat) || is_stale).then_some(seat));
         let primings: Vec<_> = unready
             .map(|seat| prime_seat(&self.visitor, job, route, seat))
             .collect();
@@ -102,6 +106,12 @@ impl Probe {
             .collect();
         let (_, crossing) = self.settle(number, primed.is_ok())?;
         Ok(crossing.relay_fault.map_or(primed, Err))
+    }
+
+    /// A case's users all send at once, so the first one stands for all.
+    fn idle_need(&self, case: usize) -> Need {
+        let latest = self.seats[self.setup.jobs[case].route][0].last_exchange;
+        latest.map_or(Need::Nothing, |exchange| exchange.need(&self.cases[case]))
     }
 
     /// Waits for the link to empty and for the lab to finish closing.
@@ -158,8 +168,17 @@ impl Probe {
 }
 
 impl Sampler for Probe {
+    fn prepare(&mut self, case: usize) -> Result<()> {
+        // A fault comes again in the sample, which reports it.
+        self.prime(case).map(drop)
+    }
+
     fn sample(&mut self, case: usize, with_detail: bool) -> Result<Sample> {
         let primed = self.prime(case)?;
+        if let Need::SilenceUntil(end) = self.idle_need(case) {
+            let io = self.event_loop.io();
+            self.event_loop.block_on(io.sleep_until(end))?;
+        }
         self.setup.watch_link(Watch::Headers)?;
         let (start, started_unix_s) = (Instant::now(), clock::unix_s());
         if let Err(fault) = primed {

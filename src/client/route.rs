@@ -20,7 +20,7 @@ pub struct Route {
     pub host: String,
     pub port: u16,
     pub tls: Option<Arc<tls::Client>>,
-    /// Also offers the usual certificate curves. Tried once, if a server refuses `tls`.
+    /// Also offers the usual certificate curves, and every signature scheme. Tried once, if a server refuses `tls`.
     pub wider_tls: Option<Arc<tls::Client>>,
     /// Dialled in place of the host, where a link is emulated.
     pub via: Option<SocketAddr>,
@@ -37,12 +37,16 @@ pub fn share_routes(plan: &Plan) -> Result<(Vec<usize>, Vec<&Settings>)> {
             protocol: Protocol::default(),
             ..case.settings.clone()
         };
-        Ok(*numbers
-            .entry(serde_json::to_string(&without_payload)?)
-            .or_insert_with(|| {
-                firsts.push(&case.settings);
-                firsts.len() - 1
-            }))
+        // Over a link, one payload would open the congestion window for another.
+        let key = if case.settings.holds_connection_over_packets() {
+            serde_json::to_string(&(&case.settings, case.interval_s))?
+        } else {
+            serde_json::to_string(&without_payload)?
+        };
+        Ok(*numbers.entry(key).or_insert_with(|| {
+            firsts.push(&case.settings);
+            firsts.len() - 1
+        }))
     });
     Ok((route_of_case.collect::<Result<_>>()?, firsts))
 }
@@ -114,21 +118,30 @@ pub fn to_server(settings: &Settings, trust: Option<&Trust>, options: &Options) 
         psk: options.psk.as_ref().filter(|_| tls.auth == Some(Auth::Psk)),
         sni: options.sni.as_deref().unwrap_or(name),
         as_browser: target.is_http(),
+        offers_any_signature: !target.is_http() || needs_old_signatures(tls),
         ..public_setup(tls, name, trust, options)
     };
     route.tls = Some(Arc::new(tls::Client::new(setup)?));
-    if tls.group.is_some() {
-        let certificate_curves = &["P-256", "P-384", "P-521"];
-        let may_be_old = tls.version != Some(Version::Tls13);
-        let wider = may_be_old.then(|| {
-            tls::Client::new(ClientSetup {
-                certificate_curves,
-                ..setup
-            })
+    let lacks_curves = tls.group.is_some() && tls.version != Some(Version::Tls13);
+    if lacks_curves || !setup.offers_any_signature {
+        let wider = tls::Client::new(ClientSetup {
+            certificate_curves: if lacks_curves {
+                &["P-256", "P-384", "P-521"]
+            } else {
+                &[]
+            },
+            offers_any_signature: true,
+            ..setup
         });
-        route.wider_tls = wider.transpose()?.map(Arc::new);
+        route.wider_tls = Some(Arc::new(wider?));
     }
     Ok(route)
+}
+
+/// Whether the settings ask for what no browser's signature schemes can give.
+fn needs_old_signatures(tls: &TlsSettings) -> bool {
+    tls.version.is_some_and(|version| version < Version::Tls12)
+        || tls.ciphers().any(|name| name.contains("_DSS_"))
 }
 
 /// A client that carries none of the user's credentials.
@@ -148,6 +161,7 @@ pub fn public_setup<'a>(
         sni: name,
         as_browser: true,
         certificate_curves: &[],
+        offers_any_signature: true,
     }
 }
 

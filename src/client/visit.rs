@@ -9,6 +9,7 @@ use cookie_store::CookieStore;
 
 use super::Options;
 use super::connection::{Connection, Dial};
+use super::idle::Exchange;
 use super::leg::Leg;
 use super::redirect::{Ask, MAX_REDIRECTS};
 use super::resolver::{Found, Resolver};
@@ -29,6 +30,7 @@ pub struct Seat {
     /// Primings in a row that brought no ticket.
     pub ticket_misses: u32,
     pub held: Option<Connection>,
+    pub last_exchange: Option<Exchange>,
     /// Only during a journey.
     pub cookies: Option<CookieStore>,
     /// Whether the server needs the route's wider offer. Unknown until a handshake has worked.
@@ -115,6 +117,7 @@ impl Visitor {
                 leg.pay_for_dropping(connection);
             } else if leg.reply.keeps_alive {
                 seat.held = Some(connection);
+                seat.last_exchange = Some(Exchange::of(&leg));
             }
             legs.push(leg);
             if next.is_none() {

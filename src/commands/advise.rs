@@ -112,6 +112,10 @@ pub fn screen(
         sampling,
         ..Plan::default()
     };
+    for (case, role) in plan.cases.iter_mut().zip(&field.roles) {
+        let is_held = case.settings.holds_connection_over_packets();
+        case.interval_s = is_held.then_some(job.every_s * role.batch);
+    }
     link::annotate(&mut plan);
     Ok(Screening {
         plan,

@@ -8,6 +8,7 @@ use crate::exec::{Options, Runner, SPOKE_TLS};
 use crate::model::entry::Header;
 use crate::model::metric;
 use crate::model::plan::{Case, Plan};
+use crate::model::settings::Connection;
 use crate::model::summary::Warning;
 use crate::schedule::Sampler;
 
@@ -20,6 +21,10 @@ const NO_SPLIT: &str =
 /// Makes a plan of `run` one of `exec`.
 pub fn adapt(plan: &mut Plan) {
     plan.command = "exec".to_owned();
+    // The program decides whether it resumes.
+    for case in &mut plan.cases {
+        case.name = case.name.replacen(&format!(" {}", Connection::Full), "", 1);
+    }
     plan.cannot_give([metric::HEAP_PEAK], NO_HEAP);
     plan.cannot_give([metric::DNS], NO_LOOKUP);
     plan.cannot_give([metric::THROUGHPUT, metric::REQUEST_RATE], NO_BODY);
@@ -63,6 +68,7 @@ fn speaks_only_tls(plan: &Plan, options: &Options) -> Result<bool> {
     cases.iter_mut().for_each(|case| case.settings.link = None);
     let options = Options {
         capture: None,
+        error_outputs: Default::default(),
         ..options.clone()
     };
     let trial = Runner::new(

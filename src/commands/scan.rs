@@ -80,5 +80,13 @@ fn warnings(profile: &Profile) -> Vec<Warning> {
         let message = format!("{name}: the certificate is not trusted: {reason}.");
         Some(Warning::new("untrusted", message))
     });
-    doubts.chain(distrust).collect()
+    let is_http3 = |protocol: &String| protocol == "h3" || protocol.starts_with("h3-");
+    let http3 = profile.alt_svc.iter().flatten().any(is_http3).then(|| {
+        let message = format!(
+            "{name} offers HTTP/3 in its Alt-Svc header. Browsers may use that on later \
+             connections, and it is not measured here."
+        );
+        Warning::new("http3_offered", message)
+    });
+    doubts.chain(distrust).chain(http3).collect()
 }

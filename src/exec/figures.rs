@@ -5,12 +5,12 @@ use std::time::Instant;
 use super::program::{self, Ended};
 use crate::capture::Nanos;
 use crate::capture::connection::Protocol;
-use crate::model::metric::{self, Metrics};
+use crate::model::metric::{self, Metrics, page};
 use crate::model::metric::{
     CONNECTIONS, PROCESS_CPU, PROCESS_PEAK, PROCESS_TIME, STARTUP, STARTUP_CPU,
 };
 use crate::model::sample::{Burst, Cause, Detail, Fault, Sample};
-use crate::model::settings::link::WINDOW_WAITS;
+use crate::model::settings::link::{NAGLE_WAITS, WINDOW_WAITS};
 use crate::model::settings::{Settings, TlsSettings};
 use crate::model::summary::Warning;
 use crate::model::trace::Trace;
@@ -20,6 +20,9 @@ use crate::tls::weakness;
 pub const SPOKE_TLS: &str = "it spoke TLS to the plaintext port";
 const RETRY: &str = "In TLS 1.3 the program's first key share was not of the lab's group, so a \
     HelloRetryRequest added a round trip. To measure without it, give --group the program's first choice.";
+const NAGLE: &str = "The program held a small write back until the one before it was acknowledged \
+    (Nagle's algorithm). Each such wait is a round trip, and round_trips includes it. To avoid it, set \
+    TCP_NODELAY, or write the request in one piece.";
 const NO_PEAK: &str = "Peak memory is left out for runs in which the program took less than it \
     inherits from tlscost at its start (several MB), since the kernel reports only the larger.";
 
@@ -75,6 +78,7 @@ pub fn remarks(sample: &Sample) -> impl Iterator<Item = Warning> {
     let lacks_a_peak = sample.metrics.get(PROCESS_PEAK).is_none();
     let remarks = [
         has_retry.then(|| Warning::new("hello_retry", RETRY)),
+        (sample.metrics.get(NAGLE_WAITS) > Some(0.0)).then(|| Warning::new("nagle", NAGLE)),
         lacks_a_peak.then(|| Warning::new("peak_memory", NO_PEAK)),
     ];
     remarks.into_iter().flatten()
@@ -82,7 +86,7 @@ pub fn remarks(sample: &Sample) -> impl Iterator<Item = Warning> {
 
 /// A run counts only if the program succeeded, and used the lab in the way that the case asks for.
 fn find_fault(settings: &Settings, ended: &Ended, connections: &[Connection]) -> Option<Fault> {
-    let mismatch = |what: &str| Some(program::fault(Cause::Mismatch, what, &ended.error_output));
+    let mismatch = |what: &str| Some(Fault::new(program::PHASE, Cause::Mismatch, what));
     let used = || {
         connections
             .iter()
@@ -94,10 +98,10 @@ fn find_fault(settings: &Settings, ended: &Ended, connections: &[Connection]) ->
     match &settings.tls {
         None if used().any(is_tls) => mismatch(SPOKE_TLS),
         _ if ended.fault.is_some() => ended.fault.clone(),
-        _ if connections.is_empty() => Some(program::fault(
+        _ if connections.is_empty() => Some(Fault::new(
+            program::PHASE,
             Cause::Other,
             "it made no connection to the lab",
-            &ended.error_output,
         )),
         Some(_) if !used().all(is_tls) => mismatch("it spoke plaintext to the TLS port"),
         Some(_) if used().next().is_none() || !used().all(has_handshake) => {
@@ -123,10 +127,17 @@ fn add_up(ended: &Ended, seen: &Seen) -> Metrics {
     for connection in &seen.connections {
         metrics.add_all(&connection.trace.metrics());
     }
-    metrics.add(
-        metric::ROUND_TRIPS,
-        seen.wire.get(WINDOW_WAITS).unwrap_or(0.0),
-    );
+    for waits in [WINDOW_WAITS, NAGLE_WAITS] {
+        metrics.add(metric::ROUND_TRIPS, seen.wire.get(waits).unwrap_or(0.0));
+    }
+    for tls in seen
+        .connections
+        .iter()
+        .filter_map(|one| one.trace.negotiated.as_ref())
+    {
+        metrics.add(page::FULL_HANDSHAKES, f64::from(!tls.resumed));
+        metrics.add(page::RESUMED_HANDSHAKES, f64::from(tls.resumed));
+    }
     let startup = seen
         .connections
         .first()

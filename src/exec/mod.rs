@@ -1,6 +1,7 @@
 //! Another program as the client: each sample is one run of it against the lab.
 
 mod figures;
+mod nagle;
 mod packets;
 mod places;
 mod program;
@@ -9,17 +10,19 @@ mod tape;
 mod template;
 mod usage;
 
+use std::cell::RefCell;
 use std::fs::File;
 use std::net::{Ipv4Addr, SocketAddr};
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
+use std::rc::Rc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
 
 pub use self::figures::SPOKE_TLS;
 use self::places::Places;
-use self::program::{Ended, Program};
+use self::program::{CannotStart, Ended, Program};
 use self::relay::Relay;
 pub use self::tape::MAX_BYTES;
 use self::tape::Tape;
@@ -39,6 +42,7 @@ use crate::tls::ConfOption;
 
 /// How soon a program's first packet on a link is noticed.
 const FIRST_PACKET_GLANCE: Duration = Duration::from_micros(500);
+const MOST_ERROR_OUTPUTS: usize = 3;
 
 /// What a plan does not hold, since it may be secret or belongs to this machine.
 #[derive(Clone)]
@@ -48,6 +52,8 @@ pub struct Options {
     pub input: Option<PathBuf>,
     pub openssl_options: Vec<ConfOption>,
     pub capture: Option<Capture>,
+    /// Takes what failed runs said, without the arguments. It is for the terminal alone.
+    pub error_outputs: Rc<RefCell<Vec<String>>>,
 }
 
 pub struct Runner {
@@ -139,6 +145,14 @@ impl Runner {
         Ok((ended, Traffic::Streams(tape)))
     }
 
+    fn keep_error_output(&self, text: &str) {
+        let text = self.options.template.hide_arguments(text);
+        let mut kept = self.options.error_outputs.borrow_mut();
+        if !text.is_empty() && kept.len() < MOST_ERROR_OUTPUTS && !kept.contains(&text) {
+            kept.push(text);
+        }
+    }
+
     /// The program's own TCP crosses the link.
     fn run_behind(
         &self,
@@ -162,7 +176,16 @@ impl Runner {
 
 impl Sampler for Runner {
     fn sample(&mut self, case: usize, with_detail: bool) -> Result<Sample> {
-        let (ended, traffic) = self.run(case)?;
+        let (mut ended, traffic) = self.run(case).map_err(|error| {
+            if !error.is::<CannotStart>() {
+                return error;
+            }
+            error.context(format!(
+                "cannot start {}",
+                self.options.template.program_name()
+            ))
+        })?;
+        let error_output = std::mem::take(&mut ended.error_output);
         let launched_unix_s = clock::unix_s() - ended.started.elapsed().as_secs_f64();
         let spent = self.lab.settle(self.places.endpoint(case), 0)?;
         let mut keys = Keys::default();
@@ -186,6 +209,8 @@ impl Sampler for Runner {
                 (link::LATENESS, lateness.map(|late| late.as_secs_f64())),
             ];
             sample.metrics.set_known(extras);
+        } else {
+            self.keep_error_output(&error_output);
         }
         // As in `run`, a sample's times count from its first connection.
         sample.started_unix_s =

@@ -1,13 +1,19 @@
 //! A program's connections, from the packets that passed it on an emulated link.
 
+use std::collections::HashMap;
+use std::ops::RangeInclusive;
 use std::time::{Duration, Instant};
 
 use super::figures::{Connection, Seen, nanos};
+use super::nagle;
 use crate::capture::{Analyser, Keys};
 use crate::link::Packet;
 use crate::link::tally::{self, Timeline};
 use crate::model::metric;
-use crate::model::settings::link::LinkSettings;
+use crate::model::settings::link::{LinkSettings, NAGLE_WAITS};
+
+/// A trace's times are seconds in floating point, so they miss their packets by less than this.
+const ROUNDING: Duration = Duration::from_micros(1);
 
 /// `packets` are in the order in which they were sent, and none is from before `started`.
 pub fn read(packets: &[Packet], started: Instant, link: &LinkSettings, keys: Keys) -> Seen {
@@ -18,39 +24,56 @@ pub fn read(packets: &[Packet], started: Instant, link: &LinkSettings, keys: Key
     passed.sort_by_key(|packet| packet.at);
     let mut analyser = Analyser::default();
     analyser.keys = keys;
-    for packet in passed {
+    for packet in &passed {
         analyser.add_packet(nanos(started, packet.at), &packet.bytes);
     }
-    let connections: Vec<Connection> = (analyser.finish())
-        .map(|finished| Connection {
+    let mut by_port: HashMap<u16, Vec<&Packet>> = HashMap::new();
+    for packet in passed {
+        if let Some(tcp) = packet.tcp {
+            by_port.entry(tcp.ports.0).or_default().push(packet);
+        }
+    }
+    let (mut connections, mut nagle_waits) = (Vec::new(), 0);
+    for finished in analyser.finish() {
+        let own = by_port.remove(&finished.connection.client.port());
+        let connection = Connection {
             // The analyser's clock began at `started`.
             start: started + Duration::from_secs_f64(finished.connection.started_unix_s),
             protocol: finished.connection.protocol,
             trace: finished.trace,
-        })
-        .collect();
+        };
+        nagle_waits += nagle::waits(own.into_iter().flatten(), sending(&connection), link);
+        connections.push(connection);
+    }
     // Several connections may be in different phases at once.
     let timelines = match &connections[..] {
         [only] => vec![timeline(only)],
         _ => Vec::new(),
     };
     let first_start = connections.first().map_or(started, |first| first.start);
+    let mut wire = tally::metrics(packets, &timelines, link);
+    wire.set(NAGLE_WAITS, nagle_waits.into());
     Seen {
         connections,
-        wire: tally::metrics(packets, &timelines, link),
+        wire,
         activity: tally::activity(packets, first_start),
     }
 }
 
-fn timeline(Connection { start, trace, .. }: &Connection) -> Timeline {
-    let after = |seconds| *start + Duration::from_secs_f64(seconds);
-    let handshake = trace
-        .marks
-        .iter()
-        .find(|mark| mark.phase == metric::HANDSHAKE);
+fn timeline(connection: &Connection) -> Timeline {
     Timeline {
-        start: *start,
-        handshake_end: handshake.map(|mark| after(mark.at_s)),
-        reply_end: after(trace.total_s()),
+        start: connection.start,
+        handshake_end: end_of(connection, metric::HANDSHAKE),
+        reply_end: connection.start + Duration::from_secs_f64(connection.trace.total_s()),
     }
+}
+
+fn sending(connection: &Connection) -> Option<RangeInclusive<Instant>> {
+    let end = |phase| end_of(connection, phase);
+    Some(end(metric::HANDSHAKE)? - ROUNDING..=end(metric::SEND)? + ROUNDING)
+}
+
+fn end_of(Connection { start, trace, .. }: &Connection, phase: &str) -> Option<Instant> {
+    let mark = trace.marks.iter().find(|mark| mark.phase == phase)?;
+    Some(*start + Duration::from_secs_f64(mark.at_s))
 }

@@ -33,6 +33,11 @@ const INTERRUPT_GLANCE: Duration = Duration::from_millis(100);
 /// What a child may still touch between telling its size and running the program.
 const INHERITED_MARGIN_BYTES: u64 = 512 << 10;
 
+/// It does not name the program, since a mistyped first word may hold a secret.
+#[derive(Debug, thiserror::Error)]
+#[error(transparent)]
+pub struct CannotStart(io::Error);
+
 /// Dropping it ends the program and its process group.
 pub struct Program {
     pub started: Instant,
@@ -51,6 +56,7 @@ pub struct Program {
 pub struct Ended {
     pub started: Instant,
     pub fault: Option<Fault>,
+    /// It may repeat a secret argument in any form, so it goes into no result.
     pub error_output: String,
     pub wall_s: f64,
     pub cpu_s: f64,
@@ -73,7 +79,7 @@ impl Program {
         let started = Instant::now();
         let (pid, pipe) = (command.spawn())
             .map(|mut child| (Pid::from_child(&child), child.stderr.take()))
-            .with_context(|| format!("cannot start {}", command.get_program().display()))?;
+            .map_err(CannotStart)?;
         let mut program = Self {
             started,
             pid: Some(pid),
@@ -155,7 +161,7 @@ impl Program {
         let peak_bytes = usage::peak_bytes(&spent);
         Ok(Ended {
             started: self.started,
-            fault: failure.map(|(cause, what)| fault(cause, &what, &error_output)),
+            fault: failure.map(|(cause, what)| Fault::new(PHASE, cause, what)),
             error_output,
             wall_s: exited
                 .map_or(self.limit, |at| at - self.started)
@@ -190,14 +196,6 @@ impl Program {
 impl Drop for Program {
     fn drop(&mut self) {
         let _ = self.reap();
-    }
-}
-
-/// What went wrong, followed by what the program said.
-pub fn fault(cause: Cause, what: &str, error_output: &str) -> Fault {
-    match error_output {
-        "" => Fault::new(PHASE, cause, what),
-        said => Fault::new(PHASE, cause, format!("{what}: {said}")),
     }
 }
 

@@ -26,6 +26,54 @@ impl Template {
         command.args(self.0[1..].iter().map(|word| fill(word, values)));
         command
     }
+
+    /// What to call the program in an error. A first word that is no plain name may hold a secret.
+    pub fn program_name(&self) -> &str {
+        let is_plain = |c: char| c.is_alphanumeric() || "/._+-".contains(c);
+        if self.0[0].chars().all(is_plain) {
+            return &self.0[0];
+        }
+        "the first word after --. No shell reads the command: give each argument as a word of its \
+         own, and set variables with env, as in: env NAME=VALUE curl {url}"
+    }
+
+    /// `text` with `***` for each word that an argument holds, or that holds an argument's word.
+    pub fn hide_arguments<'a>(&self, text: &'a str) -> String {
+        let values = self.0[1..]
+            .iter()
+            .filter_map(|word| match word.split_once('=') {
+                // A long flag's name is no secret, and an error often needs it.
+                Some((_, value)) if word.starts_with("--") => Some(value),
+                None if word.starts_with("--") => None,
+                _ => Some(word.as_str()),
+            });
+        let private = Vec::from_iter(values.flat_map(words).filter(|word| could_be_secret(word)));
+        let hide = |word: &'a str| {
+            let repeats = |other: &&str| other.contains(word) || word.contains(other);
+            if could_be_secret(word) && private.iter().any(repeats) {
+                "***"
+            } else {
+                word
+            }
+        };
+        words(text).map(hide).collect()
+    }
+}
+
+/// Runs of letters and digits, and the runs between them.
+fn words(text: &str) -> impl Iterator<Item = &str> {
+    let mut rest = text;
+    std::iter::from_fn(move || {
+        let is_word = rest.chars().next()?.is_alphanumeric();
+        let end = rest.find(|c: char| c.is_alphanumeric() != is_word);
+        let word;
+        (word, rest) = rest.split_at(end.unwrap_or(rest.len()));
+        Some(word)
+    })
+}
+
+fn could_be_secret(word: &str) -> bool {
+    word.len() >= 3 && word.starts_with(char::is_alphanumeric)
 }
 
 /// In one pass, so that a value is never read as a placeholder. Other braces stay as they are.

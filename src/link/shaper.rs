@@ -5,9 +5,6 @@ use std::time::{Duration, Instant};
 use crate::model::settings::link::{DEFAULT_MTU, LinkMode, LinkSettings};
 use crate::model::trace::Side;
 
-/// The default queue holds one round trip's worth of bytes, or this many full packets if more.
-const LEAST_DEFAULT_QUEUE: u32 = 100;
-
 /// One direction of a link, shared by all its connections.
 pub struct Shaper {
     hops: Vec<Hop>,
@@ -113,12 +110,7 @@ fn queue_limit(link: &LinkSettings, bits_per_s: Option<f64>) -> Duration {
         return Duration::MAX;
     };
     let packet_s = 8.0 * f64::from(link.mtu.unwrap_or(DEFAULT_MTU)) / rate;
-    Duration::from_secs_f64(match link.queue {
-        Some(packets) => f64::from(packets) * packet_s,
-        None => link
-            .round_trip_s()
-            .max(f64::from(LEAST_DEFAULT_QUEUE) * packet_s),
-    })
+    Duration::from_secs_f64(link.queue_s(packet_s))
 }
 
 #[cfg(test)]

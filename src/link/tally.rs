@@ -6,17 +6,15 @@ use std::time::Instant;
 use super::Packet;
 use crate::model::metric::{self, Metrics};
 use crate::model::sample::Burst;
-use crate::model::settings::link::{FLIGHT_BYTES, LinkSettings, WINDOW_WAITS};
+use crate::model::settings::link::{
+    FLIGHT_BYTES, LEAST_TELLING_ROUND_TRIP_S, LinkSettings, WINDOW_WAITS,
+};
 use crate::model::trace::Side;
 
 const REPEATS: &str = "repeated_packets";
 const LOSSES: &str = "lost_packets";
-/// Below this round trip, a wait for the window cannot be told from a sender's own pauses.
-const LEAST_TELLING_ROUND_TRIP_S: f64 = 0.005;
 /// The share of a round trip after which new data must have waited for an acknowledgement.
-const WAIT_SHARE: f64 = 0.75;
-/// A window that keeps the bandwidth busy for more of the round trip than this hides the wait.
-const BUSY_SHARE: f64 = 0.5;
+pub const WAIT_SHARE: f64 = 0.75;
 /// A larger initial window may be cut short by the receiver's.
 const USUAL_WINDOW_PACKETS: u32 = 10;
 const BURST_GAP_S: f64 = 0.001;
@@ -158,13 +156,10 @@ impl Flight {
             return;
         }
         let has_waited = (now - self.window_start).as_secs_f64() > WAIT_SHARE * round_trip_s;
-        let busy_s = link.transfer_s(self.window_bytes.into(), self.from == Side::Client);
+        let stood_idle = link.waits_after(self.window_bytes.into(), self.from == Side::Client);
         // A sender that pauses with room in its window is computing.
         let is_full = self.window_packets >= link.initcwnd.unwrap_or(1).min(USUAL_WINDOW_PACKETS);
-        metrics.add(
-            WINDOW_WAITS,
-            f64::from(has_waited && is_full && busy_s < BUSY_SHARE * round_trip_s),
-        );
+        metrics.add(WINDOW_WAITS, f64::from(has_waited && is_full && stood_idle));
         if has_waited {
             (self.window_start, self.window_bytes, self.window_packets) = (now, 0, 0);
         }

@@ -44,6 +44,9 @@ pub struct Case {
     /// Why the settings are unsafe to deploy.
     #[serde(default)]
     pub insecure: Vec<String>,
+    /// From one request on a held connection to the next. Without it, each follows the last at once.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub interval_s: Option<f64>,
 }
 
 /// How much to measure. What is absent is settled by the warm-up, before the counted run.

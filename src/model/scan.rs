@@ -58,6 +58,8 @@ pub struct Profile {
     pub default: Option<Choice>,
     /// The Server header of the reply to `HEAD /`.
     pub software: Option<String>,
+    /// The protocols that its Alt-Svc header offers, such as `h3` for HTTP/3. They are not tried.
+    pub alt_svc: Option<Vec<String>>,
     pub certificate: Option<Chain>,
     pub resumption: Resumption,
     /// 0-RTT.

@@ -69,6 +69,13 @@ impl Settings {
         }
     }
 
+    /// Whether one connection serves sample after sample, with real TCP over an emulated link.
+    pub fn holds_connection_over_packets(&self) -> bool {
+        self.connection == Connection::KeptAlive
+            && self.path.is_empty()
+            && (self.link.as_ref()).is_some_and(|link| link.link_mode == link::LinkMode::Packet)
+    }
+
     /// Connect, shake hands and close, with no request.
     pub fn is_handshake_only(&self) -> bool {
         self.protocol == Protocol::Raw && self.size.unwrap_or(0) == 0

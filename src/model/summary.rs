@@ -9,7 +9,8 @@ use super::cpu_split::CpuSplit;
 use super::metric::{self, Estimator, Metrics};
 use super::plan::Sampling;
 use super::sample::{Detail, Fault};
-use super::settings::Settings;
+use super::settings::link::{LinkMode, WINDOW_WAITS};
+use super::settings::{Connection, Settings};
 
 /// What every command's summary holds, around the command's own fields.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
@@ -172,6 +173,26 @@ impl CaseSummary {
         })
     }
 
+    /// Whether a real link would have made this case wait for TCP's slow start, which stream mode
+    /// lacks. Its times are then too low.
+    pub fn lacks_slow_start(&self) -> bool {
+        let link = self.settings.link.as_ref();
+        let Some(link) = link.filter(|link| link.link_mode == LinkMode::Stream) else {
+            return false;
+        };
+        // A connection that is kept busy has opened its window already.
+        if self.settings.connection == Connection::KeptAlive {
+            return false;
+        }
+        let waits = |all, handshake, is_upload| {
+            let payload = self.mean(all).unwrap_or(0.0) - self.mean(handshake).unwrap_or(0.0);
+            link.slow_start_waits(payload, is_upload) > 0
+        };
+        self.mean(WINDOW_WAITS) > Some(0.0)
+            || waits(metric::SENT, metric::HANDSHAKE_SENT, true)
+            || waits(metric::RECEIVED, metric::HANDSHAKE_RECEIVED, false)
+    }
+
     pub fn cost_of(&self, name: &str) -> Option<&Cost> {
         self.cost.as_ref()?.get(name)
     }
@@ -239,7 +260,8 @@ pub enum Source {
 #[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 pub struct Cost {
     pub difference: f64,
-    /// The 95% interval of the difference. Null under six pairs.
+    /// The 95% interval of the difference. Null under six pairs, and for a mean that depends on
+    /// packet loss where too few packets were lost.
     pub low: Option<f64>,
     pub high: Option<f64>,
     /// Case over baseline. Null where the baseline is 0.

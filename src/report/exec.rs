@@ -4,7 +4,7 @@ use super::breakdown;
 use super::html::Unit;
 use super::layout::{self, Row};
 use crate::model::metric::{
-    CONNECTIONS, PROCESS_CPU, PROCESS_PEAK, PROCESS_TIME, STARTUP, STARTUP_CPU,
+    CONNECTIONS, PROCESS_CPU, PROCESS_PEAK, PROCESS_TIME, STARTUP, STARTUP_CPU, page,
 };
 use crate::model::summary::CaseSummary;
 use crate::model::units::{format_number, signed};
@@ -69,7 +69,16 @@ fn cell(case: &CaseSummary, name: &str) -> Option<String> {
         _ => Unit::of(name).format(value),
     };
     let own = format(case.estimate(name)?);
-    Some(match case.cost_of(name).filter(|_| name != CONNECTIONS) {
+    if name == CONNECTIONS {
+        let resumed = case
+            .mean(page::RESUMED_HANDSHAKES)
+            .filter(|count| *count > 0.0);
+        return Some(match resumed {
+            Some(count) => format!("{own}\n{} resumed", format(count)),
+            None => own,
+        });
+    }
+    Some(match case.cost_of(name) {
         None => own,
         Some(cost) if !cost.resolved => format!("{own}\nnot resolved"),
         Some(cost) => format!("{own}\n{}", signed(cost.difference, format)),

@@ -52,11 +52,13 @@ impl<'a> Visitor<'a> {
         })
     }
 
-    pub async fn describe(&self, profile: &mut Profile) {
+    /// Gives up the request if the service turns out not to speak HTTP.
+    pub async fn describe(&mut self, profile: &mut Profile) {
         let why_not = match self.first_visit(profile.large_hello.status).await {
             Ok((visit, inspector, as_browser)) => {
                 self.note_handshake(&visit, &inspector, as_browser, profile);
                 self.note_application(&visit, profile).await;
+                self.request.take_if(|_| visit.is_other_protocol());
                 return;
             }
             Err(reason) => reason,
@@ -70,6 +72,7 @@ impl<'a> Visitor<'a> {
         let absent = [
             ("default", true),
             ("software", true),
+            ("alt_svc", true),
             ("alpn", true),
             ("certificate", profile.certificate.is_none()),
             ("certificate.trusted", profile.certificate.is_some()),
@@ -88,22 +91,23 @@ impl<'a> Visitor<'a> {
             suites: BROWSER_SUITES.to_vec(),
             groups: BROWSER_GROUPS[skipped..].to_vec(),
             key_shares: 2 - skipped,
+            as_browser: true,
             sni: self.peer.sni.as_deref(),
             identity: self.identity,
             ..Offer::default()
         };
         let browser = Some(browser).filter(|_| self.surveys[0].version >= TLS12);
         let fitted = self.surveys.iter().filter_map(|s| self.fitted_offer(s));
-        let offers = (browser.into_iter().map(|offer| (offer, true)))
-            .chain(fitted.map(|offer| (offer, false)));
         let errand = Errand {
             request: self.request,
             wants_reply: true,
+            listens_first: true,
             wants_ticket: self.request.is_none(),
             ..Errand::default()
         };
         let mut why_not = NOT_TESTABLE.to_owned();
-        for (mut offer, as_browser) in offers {
+        for mut offer in browser.into_iter().chain(fitted) {
+            let as_browser = offer.as_browser;
             offer.trust = self.trust;
             for protocol in [Some(HTTP1), None] {
                 offer.protocol = protocol;
@@ -172,10 +176,16 @@ impl<'a> Visitor<'a> {
     }
 
     async fn note_application(&self, visit: &Visit, profile: &mut Profile) {
-        let software = self.request.ok_or("--no-http was given");
-        match software.and_then(|_| visit.software()) {
+        let reply = self
+            .request
+            .ok_or("no HTTP was sent, as --no-http or tls:// asks");
+        match reply.and_then(|_| visit.software()) {
             Ok(software) => profile.software = Some(software),
             Err(reason) => drop(profile.unavailable.insert("software".into(), reason.into())),
+        }
+        match reply.and_then(|_| visit.alternative_protocols()) {
+            Ok(protocols) => profile.alt_svc = Some(protocols),
+            Err(reason) => drop(profile.unavailable.insert("alt_svc".into(), reason.into())),
         }
         let has_http1 = visit.facts.protocol.is_some();
         match self.picks_http2().await {

@@ -15,7 +15,7 @@ use std::net::IpAddr;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use futures_util::future::{join, join_all};
+use futures_util::future::join_all;
 use url::Url;
 
 use self::features::Visitor;
@@ -115,15 +115,15 @@ impl Scanner {
             _ => profile.host.clone(),
         });
         let request = head_request(url, profile.sni.as_deref());
-        let visitor = Visitor {
+        let mut visitor = Visitor {
             peer,
             surveys: accepted,
             identity: self.options.identity.as_ref(),
             trust: self.trust.as_ref().map(|trust| (trust, name.as_str())),
-            request: self.manner.speaks_http.then_some(&request),
+            request: (self.manner.speaks_http && url.scheme() == "https").then_some(&request),
         };
-        let ((), resumed) = join(visitor.describe(profile), resumption::try_all(&visitor)).await;
-        (profile.resumption, profile.early_data) = resumed;
+        visitor.describe(profile).await;
+        (profile.resumption, profile.early_data) = resumption::try_all(&visitor).await;
         if profile.status("1.3") == Status::Inconclusive {
             profile.early_data = Answer::inconclusive("TLS 1.3 was inconclusive");
         }

@@ -14,6 +14,9 @@ use crate::wire::versions::TLS13;
 /// How long a server has, beyond a few round trips, to send a reply or a ticket.
 const LINGER: Duration = Duration::from_secs(1);
 const LINGER_ROUND_TRIPS: u32 = 4;
+/// How long a service that has not agreed on HTTP has, beyond a few round trips, to speak first.
+const GREETING_WAIT: Duration = Duration::from_millis(400);
+const MAX_ALTERNATIVES: usize = 16;
 const MAX_SOFTWARE_BYTES: usize = 200;
 
 #[derive(Clone, Copy, Default)]
@@ -21,6 +24,8 @@ pub struct Errand<'a> {
     /// Sent after the handshake.
     pub request: Option<&'a [u8]>,
     pub wants_reply: bool,
+    /// Unless ALPN agrees on HTTP, waits for a greeting first, and sends no request after one.
+    pub listens_first: bool,
     /// In TLS 1.3 the ticket, or the refusal of a client's certificate, follows the handshake.
     pub wants_ticket: bool,
     pub offers_early_data: bool,
@@ -33,6 +38,7 @@ pub struct Visit {
     /// The most bytes that the server sent between two of the client's flights.
     pub largest_flight_bytes: u64,
     reply: Vec<u8>,
+    was_greeted: bool,
 }
 
 impl Visit {
@@ -64,8 +70,40 @@ impl Visit {
         Some(messages.find(|message| message.name == name)?.bytes)
     }
 
+    /// Whether the server spoke first, or answered with something other than HTTP.
+    pub fn is_other_protocol(&self) -> bool {
+        self.was_greeted || self.reply.iter().zip(b"HTTP/").any(|(a, b)| a != b)
+    }
+
     /// The Server header, or why there is none.
     pub fn software(&self) -> Result<String, &'static str> {
+        let values = self.header_values("server")?;
+        let value = values.first().ok_or("the reply has no Server header")?;
+        Ok(excerpt(value, MAX_SOFTWARE_BYTES))
+    }
+
+    /// The protocols that Alt-Svc headers offer (RFC 7838 section 3), such as `h3`.
+    pub fn alternative_protocols(&self) -> Result<Vec<String>, &'static str> {
+        let mut protocols = Vec::new();
+        for value in self.header_values("alt-svc")? {
+            // Every second piece is within quotes, where a comma parts nothing.
+            let bare = Vec::from_iter(value.split(|byte| *byte == b'"').step_by(2)).concat();
+            for offer in excerpt(&bare, MAX_HEAD_BYTES).split(',') {
+                let name = offer.split_once('=').map(|(name, _)| name.trim());
+                let name = name.map(|name| excerpt(name.as_bytes(), MAX_SOFTWARE_BYTES));
+                protocols.extend(name.filter(|name| !protocols.contains(name)));
+                protocols.truncate(MAX_ALTERNATIVES);
+            }
+        }
+        Ok(protocols)
+    }
+
+    fn header_values(&self, name: &str) -> Result<Vec<&[u8]>, &'static str> {
+        if self.was_greeted {
+            return Err(
+                "the service spoke first, as HTTP servers do not, so it was sent no request",
+            );
+        }
         let mut fields = [httparse::EMPTY_HEADER; 256];
         let mut reply = httparse::Response::new(&mut fields);
         if !reply
@@ -74,9 +112,8 @@ impl Visit {
         {
             return Err("the server gave no HTTP reply");
         }
-        let field = (reply.headers.iter()).find(|field| field.name.eq_ignore_ascii_case("server"));
-        let field = field.ok_or("the reply has no Server header")?;
-        Ok(excerpt(field.value, MAX_SOFTWARE_BYTES))
+        let named = (reply.headers.iter()).filter(|field| field.name.eq_ignore_ascii_case(name));
+        Ok(named.map(|field| field.value).collect())
     }
 
     async fn attempt(
@@ -93,11 +130,7 @@ impl Visit {
         let shaken = self.shake_hands(&mut connection, errand, deadline).await;
         self.facts = connection.facts();
         shaken?;
-        let linger = LINGER + LINGER_ROUND_TRIPS * peer.round_trip.get();
-        let deadline = Instant::now() + linger.min(peer.timeout);
-        let talked = self
-            .talk(&mut connection, inspector, errand, deadline)
-            .await;
+        let talked = self.talk(&mut connection, peer, inspector, errand).await;
         connection.shut_down();
         // The server may have gone already.
         let _ = connection.transport().push();
@@ -135,15 +168,22 @@ impl Visit {
     async fn talk(
         &mut self,
         connection: &mut Inspection<Socket>,
+        peer: &Peer,
         inspector: &Inspector,
         errand: Errand<'_>,
-        deadline: Instant,
     ) -> Result<(), Error> {
+        let after = |wait: Duration| {
+            Instant::now() + (wait + LINGER_ROUND_TRIPS * peer.round_trip.get()).min(peer.timeout)
+        };
+        if errand.listens_first && errand.request.is_some() && self.facts.protocol.is_none() {
+            self.was_greeted = speaks_by(connection, after(GREETING_WAIT)).await?;
+        }
+        let deadline = after(LINGER);
         let wants_ticket = errand.wants_ticket && self.facts.version == TLS13;
         // Some servers hold their tickets back until they have something to write.
         let request = errand
             .request
-            .filter(|_| errand.wants_reply || wants_ticket);
+            .filter(|_| (errand.wants_reply || wants_ticket) && !self.was_greeted);
         if let Some(request) = request {
             connection.write(request)?;
         }
@@ -172,6 +212,20 @@ impl Visit {
         let mut fields = [httparse::EMPTY_HEADER; 256];
         let parsed = httparse::Response::new(&mut fields).parse(&self.reply);
         !parsed.is_ok_and(|head| head.is_partial())
+    }
+}
+
+/// Whether the server sends data before the deadline, unasked.
+async fn speaks_by(connection: &mut Inspection<Socket>, deadline: Instant) -> Result<bool, Error> {
+    loop {
+        match connection.read(&mut [0]) {
+            Err(Error::WouldBlock) => {}
+            count => return Ok(count? > 0),
+        }
+        match wait(connection.transport(), deadline).await {
+            Err(error) if error.kind() == ErrorKind::TimedOut => return Ok(false),
+            waited => waited?,
+        }
     }
 }
 

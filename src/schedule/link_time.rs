@@ -1,6 +1,7 @@
 //! How long samples take on an emulated link, roughly. It only sizes a run, and is never a result.
 
 use crate::model::plan::Plan;
+use crate::model::settings::link::LinkMode;
 use crate::model::settings::{Connection, Direction, Settings, Version};
 
 /// A usual handshake without its certificates, and a usual chain or reply.
@@ -44,11 +45,13 @@ pub fn sample_s(settings: &Settings) -> Option<f64> {
     let handshake = tls.map_or(0.0, |tls| {
         HANDSHAKE_BYTES + if is_full { chain(tls.chain_size) } else { 0.0 }
     });
-    let doublings = link.initial_window_bytes().map_or(0.0, |window| {
-        ((payload + handshake) / f64::from(window) + 1.0)
-            .log2()
-            .floor()
-    });
+    let doublings = match link.link_mode {
+        LinkMode::Packet => {
+            let windows = (payload + handshake) / f64::from(link.initial_window_bytes());
+            (windows + 1.0).log2().floor()
+        }
+        LinkMode::Stream => 0.0,
+    };
     let sharers = f64::from(settings.connections.unwrap_or(1));
     let transfer_s = link.transfer_s(sharers * payload, settings.direction == Direction::Up)
         + link.transfer_s(sharers * handshake, false);

@@ -28,6 +28,11 @@ const SECOND_WARMUP: Duration = Duration::from_secs(1);
 
 /// Anything that can measure a case once.
 pub trait Sampler {
+    /// Does the untimed work of the next sample now, so that a meter can leave it out.
+    fn prepare(&mut self, _case: usize) -> Result<()> {
+        Ok(())
+    }
+
     /// A sample that fails is a sample with a fault. An error ends the run.
     fn sample(&mut self, case: usize, with_detail: bool) -> Result<Sample>;
 

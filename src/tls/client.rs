@@ -43,6 +43,8 @@ pub struct ClientSetup<'a> {
     pub as_browser: bool,
     /// Offered behind the settings' groups, for the sake of an ECDSA certificate.
     pub certificate_curves: &'a [&'a str],
+    /// Offers every signature scheme of the library, and not just a browser's.
+    pub offers_any_signature: bool,
 }
 
 pub struct Client {
@@ -66,6 +68,9 @@ impl Client {
             None => BROWSER_GROUPS.to_owned(),
         };
         context.set_groups_list(&groups).map_err(plain)?;
+        if !setup.offers_any_signature {
+            context::offer_browser_signatures(&mut context)?;
+        }
         if let Some(trust) = setup.trust {
             trust.install(&mut context);
             let name = setup.verified_name.to_owned();

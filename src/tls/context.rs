@@ -20,6 +20,14 @@ const OPEN_TLS13_SUITES: &str =
 const OPEN_PSK_SUITES: &str = "ECDHE-PSK-CHACHA20-POLY1305:ECDHE-PSK-AES128-CBC-SHA256:\
     ECDHE-PSK-AES128-CBC-SHA:DHE-PSK-AES128-GCM-SHA256:PSK-AES128-GCM-SHA256:PSK-AES128-CCM:PSK-AES128-CBC-SHA";
 
+/// Chrome's signature schemes, in its order.
+const BROWSER_SIGNATURES: &str = "ecdsa_secp256r1_sha256:rsa_pss_rsae_sha256:rsa_pkcs1_sha256:\
+    ecdsa_secp384r1_sha384:rsa_pss_rsae_sha384:rsa_pkcs1_sha384:rsa_pss_rsae_sha512:rsa_pkcs1_sha512";
+/// What a client certificate may sign with besides. A question mark passes over an unknown one.
+const OTHER_SIGNATURES: &str = "ecdsa_secp521r1_sha512:ed25519:ed448:rsa_pss_pss_sha256:\
+    rsa_pss_pss_sha384:rsa_pss_pss_sha512:mldsa44:mldsa65:mldsa87:?ecdsa_brainpoolP256r1tls13_sha256:\
+    ?ecdsa_brainpoolP384r1tls13_sha384:?ecdsa_brainpoolP512r1tls13_sha512:?DSA+SHA256";
+
 /// One `SSL_CONF` command.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ConfOption {
@@ -100,6 +108,19 @@ pub(super) fn finish(
         apply_option(&mut context, option, side)?;
     }
     Ok(context.build())
+}
+
+/// A server with several certificates picks one by the signature schemes that it is offered.
+pub(super) fn offer_browser_signatures(context: &mut SslContextBuilder) -> Result<()> {
+    context
+        .set_sigalgs_list(BROWSER_SIGNATURES)
+        .map_err(plain)?;
+    // That list would otherwise limit our own certificate too.
+    let own = ConfOption {
+        key: "ClientSignatureAlgorithms".to_owned(),
+        value: format!("{BROWSER_SIGNATURES}:{OTHER_SIGNATURES}"),
+    };
+    apply_option(context, &own, Side::Client).map(drop)
 }
 
 /// Adds curves behind the groups that were asked for, where they are not among them.

@@ -38,6 +38,8 @@ pub struct Offer<'a> {
     pub key_shares: usize,
     pub protocol: Option<&'a str>,
     pub refuses_tickets: bool,
+    /// Offers a browser's signature schemes, and not all that the library has.
+    pub as_browser: bool,
     pub sni: Option<&'a str>,
     pub identity: Option<&'a Identity>,
     /// With the name that the certificate must cover.
@@ -71,6 +73,9 @@ impl Inspector {
             context.set_options(SslOptions::NO_TICKET);
         }
         set_algorithms(&mut context, offer)?;
+        if offer.as_browser {
+            super::context::offer_browser_signatures(&mut context)?;
+        }
         if let Some(protocol) = offer.protocol {
             context.set_alpn_protos(&[&[protocol.len() as u8], protocol.as_bytes()].concat())?;
         }

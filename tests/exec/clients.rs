@@ -3,7 +3,7 @@ use std::fs;
 use serde_json::Value;
 use tempfile::TempDir;
 
-use super::{CURL, cases, exec, has_message, mean, support};
+use super::{CURL, Outcome, cases, exec, has_message, mean, support};
 
 const PYTHON: [&str; 4] = [
     "python3",
@@ -221,4 +221,32 @@ fn a_links_buffers_are_no_part_of_the_programs_memory() {
     let command = [&PYTHON[..], &["1", "0", "5"]].concat();
     let peak = |flags| mean(&cases(flags, &command)[0], "process_peak_bytes");
     assert!(peak(&["--rtt", "2ms"]) < 1.2 * peak(&[]));
+}
+
+fn socket_client(flags: &[&str], way: &str) -> Outcome {
+    let script = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/exec/socket_client.py");
+    exec(flags, &["python3", script, "{url}", "{ca}", way])
+}
+
+#[test]
+#[ignore = "needs python3"]
+fn full_and_resumed_handshakes_are_counted_apart() {
+    let case = &socket_client(&[], "resume").cases()[1];
+    let counts = ["connections_made", "full_handshakes", "resumed_handshakes"];
+    assert_eq!(counts.map(|name| mean(case, name)), [2.0, 1.0, 1.0]);
+    assert_eq!(case["name"], "TLS 1.3 X25519");
+}
+
+#[test]
+#[ignore = "needs python3 and network namespaces"]
+fn a_write_held_back_by_nagles_algorithm_is_a_round_trip() {
+    for (way, expected) in [("nagle", [3.0, 5.0, 4.0]), ("nodelay", [2.0, 4.0, 3.0])] {
+        let outcome = socket_client(&["--rtt=300ms", "--size=100", "--tls=1.2,1.3"], way);
+        for (case, trips) in outcome.cases().iter().zip(expected) {
+            assert_eq!(mean(case, "round_trips"), trips, "{way}: {}", case["name"]);
+            let by_the_clock = case["metrics"]["total_s"]["min"].as_f64().unwrap() / 0.3;
+            assert_eq!(by_the_clock.floor(), trips, "{way}: {}", case["name"]);
+        }
+        assert_eq!(outcome.stdout.contains("TCP_NODELAY"), way == "nagle");
+    }
 }

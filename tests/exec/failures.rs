@@ -8,12 +8,12 @@ use super::support::{self, Running, TIME_LIMIT, eventually};
 use super::{CURL, exec};
 
 /// Leaves a child's process id in the file that is its argument, and hangs.
-const HANG: &str = r#"echo waiting >&2; sleep 80 & echo $! > "$1"; wait"#;
+const HANG: &str = r#"echo "$PWD" >&2; sleep 80 & echo $! > "$1"; wait"#;
 
 #[test]
-fn a_failing_program_is_counted_with_its_error_output() {
+fn a_failing_program_is_counted_with_the_cause() {
     for (script, expected) in [
-        ("echo 'no luck' >&2; exit 7", "exit status 7: no luck"),
+        ("exit 7", "exit status 7"),
         ("kill -9 $$", "signal 9"),
         ("true", "no connection"),
     ] {
@@ -43,7 +43,7 @@ fn a_hanging_program_is_killed_with_its_children() {
     assert_eq!(outcome.status, 1);
     let case = &outcome.json()["cases"][0];
     assert_eq!(case["metrics"]["total_s"]["censored"], 2);
-    assert!(case["errors"].to_string().contains("waiting"));
+    assert!(outcome.stderr.contains("the program said: /"));
     assert!(eventually(TIME_LIMIT / 3, || has_ended(&file)));
 }
 
@@ -65,18 +65,64 @@ fn ctrl_c_ends_the_program_too() {
 
 #[test]
 fn arguments_reach_the_program_without_a_shell() {
-    let outcome = exec(
+    let folder = TempDir::new().unwrap();
+    let file = folder.path().join("arguments");
+    let argument = "$HOME; `id` {scheme} {other}";
+    let script = r#"echo "$1" >> "$2""#;
+    exec(
         &[],
         &[
             "sh",
             "-c",
-            r#"echo "$1" >&2"#,
+            script,
             "{url}",
-            "$HOME; `id` {scheme} {other}",
+            argument,
+            file.to_str().unwrap(),
         ],
     );
-    let errors = outcome.json()["cases"][1]["errors"].to_string();
-    assert!(errors.contains("$HOME; `id` https {other}"), "{errors}");
+    let seen = fs::read_to_string(file).unwrap();
+    assert!(seen.contains("$HOME; `id` https {other}"), "{seen}");
+}
+
+#[test]
+fn no_argument_reaches_a_result_or_a_message() {
+    // The last two repeat only a part of an argument.
+    for (command, said) in [
+        (
+            &["curl -H 'Authorization: Bearer S3CRET' {url}"][..],
+            "No shell reads",
+        ),
+        (&["API_TOKEN=S3CRET", "curl", "{url}"], "env NAME=VALUE"),
+        (
+            &["ls", "--bearer=S3CRET", "{url}"],
+            "unrecognized option '--bearer=***'",
+        ),
+        (
+            &["sh", "-c", "ls ${1#* }", "{url}", "Bearer S3CRET"],
+            "cannot access '***'",
+        ),
+        (
+            &["sh", "-c", "ls ${1#-p}", "{url}", "-pS3CRET"],
+            "cannot access '***'",
+        ),
+    ] {
+        let folder = TempDir::new().unwrap();
+        let flags = "exec --json -n 1 --warmup 0 -o a.jsonl --csv a.csv --html a.html --";
+        let mut tlscost = support::tlscost();
+        tlscost.current_dir(folder.path()).env("LC_ALL", "C");
+        let outcome = Running::start(tlscost.args(flags.split(' ')).args(command)).finish();
+        assert!(
+            outcome.status == 1 && outcome.stderr.contains(said),
+            "{outcome:?}"
+        );
+        let files = fs::read_dir(folder.path()).unwrap();
+        let mut texts =
+            Vec::from_iter(files.map(|file| fs::read_to_string(file.unwrap().path()).unwrap()));
+        assert_eq!(texts.len(), 3);
+        assert!(!texts.concat().contains(said));
+        texts.extend([outcome.stdout, outcome.stderr]);
+        assert!(!texts.concat().contains("S3CRET"), "{command:?}");
+    }
 }
 
 #[test]

@@ -5,6 +5,7 @@ use std::path::Path;
 use std::process::Command;
 use std::time::Duration;
 
+use serde_json::Value;
 use tempfile::TempDir;
 
 use crate::support::{self, Running, Serve, eventually, tlscost};
@@ -174,4 +175,77 @@ fn nothing_outlives_a_killed_run() {
     assert!(eventually(Duration::from_secs(30), || children
         .split_whitespace()
         .all(is_gone)));
+}
+
+/// 70 packets take three round trips from a window of 10, and one from a window that is open.
+#[test]
+#[ignore = "needs network namespaces"]
+fn a_held_connection_is_as_idle_as_its_schedule_leaves_it() {
+    let held = |args: &str| {
+        let flags = format!("{RTT} --tls 1.3 --size 100KB -n 2 --warmup 0 {args}");
+        let summary = support::measure(&words(&flags));
+        let is_held = |case: &&Value| case["settings"]["connection"] == "kept-alive";
+        let ranges = cases(&summary).iter().filter(is_held).flat_map(|case| {
+            ["min", "max"]
+                .map(|end| (case["metrics"]["total_s"][end].as_f64().unwrap() / RTT_S) as u32)
+        });
+        ranges.collect::<Vec<_>>()
+    };
+    std::thread::scope(|scope| {
+        let among_slow_cases = scope.spawn(|| held("--connection kept-alive,full"));
+        assert_eq!(held("--connection kept-alive --interval 60s"), [3; 4]);
+        assert_eq!(among_slow_cases.join().unwrap(), [1; 4]);
+    });
+}
+
+#[test]
+#[ignore = "needs network namespaces"]
+fn advice_for_a_rare_job_includes_slow_start_after_idle() {
+    let folder = TempDir::new().unwrap();
+    let policy = folder.path().join("one.toml");
+    let text = "versions = ['1.3']\nciphers = ['TLS_AES_128_GCM_SHA256']\ngroups = ['X25519']\nkey_types = ['ecdsa-p256']";
+    std::fs::write(&policy, text).unwrap();
+    let flags = "--size 100KB --rtt 100ms --every 60s -n 1 --warmup 0 --json";
+    let outcome = support::run(&words(&format!(
+        "advise --policy {} {flags}",
+        policy.display()
+    )));
+    let all = outcome.cases();
+    let held = Vec::from_iter(
+        all.iter()
+            .filter(|case| case["settings"]["connection"] == "kept-alive"),
+    );
+    assert!(!held.is_empty());
+    for case in held {
+        assert!(median(case, "total_s") >= 0.3, "{}", case["name"]);
+    }
+}
+
+#[test]
+#[ignore = "needs network namespaces"]
+fn too_few_losses_give_no_interval_for_what_loss_moves() {
+    let lossy = |size| {
+        let flags = format!("--rtt 2ms --loss 1% --tls 1.3 -n 7 --warmup 0 --size {size}");
+        support::measure(&words(&flags))
+    };
+    let (few, many) = (lossy("1KiB"), lossy("1MB"));
+    let has_interval = |summary: &Value, name| !cases(summary)[1]["cost"][name]["low"].is_null();
+    assert!(!has_interval(&few, "wire_received_bytes") && has_interval(&few, "received_bytes"));
+    assert!(warning(&few, "few_losses").unwrap().contains("it needs -n"));
+    assert!(has_interval(&many, "wire_received_bytes") && warning(&many, "few_losses").is_none());
+}
+
+#[test]
+#[ignore = "needs network namespaces"]
+fn stream_mode_models_the_waits_that_packet_mode_measures() {
+    let flags = "--rtt 100ms --size 100 --tls 1.2,1.3 --chain-size 13KB,14.5KB,18KB,45KB";
+    let trips = |mode| {
+        let summary = once(&format!("{flags} --link-mode {mode}"));
+        Vec::from_iter(
+            cases(&summary)
+                .iter()
+                .map(|case| median(case, "round_trips")),
+        )
+    };
+    assert_eq!(trips("stream"), trips("packet"));
 }

@@ -76,3 +76,20 @@ fn without_namespaces_it_falls_back_and_says_how_to_allow_them() {
     assert_eq!(refused.status, 2);
     assert!(refused.stderr.contains("--loss needs packet-level"));
 }
+
+#[test]
+fn a_flight_over_the_initial_window_is_a_modelled_round_trip() {
+    let flags = "--link-mode stream --rtt 50ms --tls 1.3 --size 100 --chain-size 4KB,18KB";
+    let summary = once(flags);
+    let trips = |id: usize| {
+        let metric = &cases(&summary)[id]["metrics"]["round_trips"];
+        (
+            metric["median"].as_f64().unwrap(),
+            metric["source"].as_str().unwrap(),
+        )
+    };
+    assert_eq!([trips(1), trips(2)], [(3.0, "measured"), (4.0, "modelled")]);
+    assert!(warning(&summary, "no_slow_start").is_some());
+    let gated = format!("run -n 1 {flags} --budget round_trips=3");
+    assert_eq!(crate::support::run(&words(&gated)).status, 3);
+}

@@ -11,6 +11,7 @@ mod outputs;
 mod outside;
 mod profile;
 mod servers;
+mod services;
 
 use serde_json::Value;
 use support::Outcome;

@@ -6,7 +6,7 @@ use crate::model::metric;
 use crate::model::settings::link::{
     FLIGHT_BYTES, LinkMode, LinkSettings, WINDOW_WAITS, format_delay, format_loss, format_rate,
 };
-use crate::model::summary::CaseSummary;
+use crate::model::summary::{CaseSummary, Source};
 use crate::model::trace::Side;
 use crate::model::units::{format_count, format_seconds};
 
@@ -26,9 +26,9 @@ pub fn write(cases: &[CaseSummary]) -> Vec<String> {
     cliffs.chain(tail(cases)).chain(only_link(cases)).collect()
 }
 
-/// Named only where the packets show that the flight did wait.
+/// Named only where the flight did wait or, in stream mode, would have.
 fn cliff(case: &CaseSummary) -> Option<String> {
-    let window = f64::from(case.settings.link.as_ref()?.initial_window_bytes()?);
+    let window = f64::from(case.settings.link.as_ref()?.initial_window_bytes());
     let waits = case.median(WINDOW_WAITS).filter(|waits| *waits >= 1.0)?;
     let (side, bytes) = [Side::Server, Side::Client].into_iter().find_map(|side| {
         let bytes = case.median(FLIGHT_BYTES[side as usize])?;
@@ -44,8 +44,12 @@ fn cliff(case: &CaseSummary) -> Option<String> {
         1 => "one more round trip".to_owned(),
         count => format!("{count} more round trips"),
     };
+    let label = match case.metric(WINDOW_WAITS)?.source {
+        Source::Measured => "",
+        Source::Modelled => " (modelled)",
+    };
     Some(format!(
-        "the {side}'s first flight is {flight}, over the {window} initial window: {trips}"
+        "the {side}'s first flight is {flight}, over the {window} initial window: {trips}{label}"
     ))
 }
 

@@ -12,7 +12,7 @@ use crate::cli::{Status, explain, output, study};
 use crate::commands::run::{Estimate, Journal, Outcome};
 use crate::host::interrupt;
 use crate::model::entry::{Entry, Header};
-use crate::model::plan::Plan;
+use crate::model::plan::{Case, Plan};
 use crate::model::summary::Warning;
 use crate::schedule::{self, Sampler};
 use crate::store::Writer;
@@ -35,12 +35,16 @@ pub struct ResultFlags {
 
 /// `set_up` does the work before the first sample, and may add to the header.
 pub fn conduct<S: Sampler>(
-    plan: Plan,
+    mut plan: Plan,
     notes: Vec<Warning>,
     flags: &ResultFlags,
     set_up: impl FnOnce(&mut Header) -> Result<S>,
 ) -> Result<Status> {
     flags.check(&plan)?;
+    let is_held = |case: &&mut Case| case.settings.holds_connection_over_packets();
+    for case in plan.cases.iter_mut().filter(is_held) {
+        case.interval_s = (flags.report.energy.models.interval).map(|time| time.as_secs_f64());
+    }
     let header = flags.report.files.header(plan);
     if flags.dry_run {
         let estimate = Estimate::new(&header.plan);
@@ -104,7 +108,7 @@ fn measure<S: Sampler>(
     let start = Instant::now();
     let mut sampler = set_up(&mut header)?;
     header.setup_s = start.elapsed().as_secs_f64();
-    let create = |path| Writer::create(path, files.force || flags.resume.resume, &header);
+    let create = |path| Writer::create(path, files.force, &header);
     let writer = files.output.as_deref().map(create).transpose()?;
     Ok(Journal::begin(header, writer, wanted, &watch)?.measure(notes, &mut sampler))
 }

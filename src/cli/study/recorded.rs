@@ -9,6 +9,7 @@ use clap::Arg;
 use super::secrets::{self, HIDDEN};
 use super::{ARGUMENTS, Line, name, word};
 use crate::cli::{output, require};
+use crate::host::program;
 use crate::model::entry::Flags;
 use crate::store::Reader;
 
@@ -120,9 +121,14 @@ fn shown_values(line: &Line, arg: &Arg) -> Vec<String> {
         .filter(|_| arg.get_action().takes_values())
         .map(|value| secrets::redact(name(arg), &value.to_string_lossy()))
         .collect();
-    // Only another program knows which of its arguments are secret.
-    if takes_the_rest(arg) && values.len() > 1 {
-        values.splice(1.., [HIDDEN.to_owned()]);
+    // Only another program knows which of its arguments are secret. A first word that names no
+    // program is an argument too.
+    if takes_the_rest(arg) {
+        let is_program = |word: &String| program::find(Path::new(word)).is_some();
+        let shown = usize::from(values.first().is_some_and(is_program));
+        if values.len() > shown {
+            values.splice(shown.., [HIDDEN.to_owned()]);
+        }
     }
     match arg.get_value_delimiter() {
         Some(delimiter) => vec![values.join(&delimiter.to_string())],

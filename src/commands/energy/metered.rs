@@ -83,6 +83,7 @@ impl<S: Sampler> Metered<S> {
 
     /// Repeats the case until the meter can resolve it. One of the batch stands for all.
     fn sample_batch(&mut self, meter: &Meter, case: usize, with_detail: bool) -> Result<Sample> {
+        self.sampler.prepare(case)?;
         let batch = meter.begin();
         let is_cold = !std::mem::replace(&mut self.has_run[case], true);
         let mut sample = self.sampler.sample(case, with_detail)?;

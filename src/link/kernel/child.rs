@@ -25,10 +25,10 @@ const DEVICE: &str = "link0";
 const TAP_DEVICE: &str = "tap0";
 const ETHTOOL_STXCSUM: u32 = 0x17;
 
-/// Without these, a sample would depend on the ones before it.
+/// A sample must not depend on the ones before it, or on how the host is tuned.
 const NEEDED_SYSCTLS: [(&str, &str); 3] = [
     ("ipv4/tcp_no_metrics_save", "1"),
-    ("ipv4/tcp_slow_start_after_idle", "0"),
+    ("ipv4/tcp_slow_start_after_idle", "1"),
     ("ipv4/conf/all/route_localnet", "1"),
 ];
 /// Room for long fat links and for load. Older kernels lack some of these in a namespace.

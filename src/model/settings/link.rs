@@ -12,12 +12,21 @@ pub const DEFAULT_MTU: u32 = 1500;
 /// RFC 6928.
 pub const DEFAULT_INITCWND: u32 = 10;
 pub const DEFAULT_CONGESTION: &str = "cubic";
+/// The default queue holds one round trip's worth of bytes, or this many full packets if more.
+const LEAST_DEFAULT_QUEUE: u32 = 100;
 pub const MAX_DELAY_S: f64 = 60.0;
 
 /// Metrics: the largest flight of the handshake, by sender, and the round trips that flights waited
 /// for the congestion window.
 pub const FLIGHT_BYTES: [&str; 2] = ["client_flight_bytes", "server_flight_bytes"];
 pub const WINDOW_WAITS: &str = "handshake_window_waits";
+/// The metric for the round trips that a client's small writes waited for an acknowledgement.
+pub const NAGLE_WAITS: &str = "nagle_waits";
+
+/// Below this round trip, a wait for the window cannot be told from a sender's own pauses.
+pub const LEAST_TELLING_ROUND_TRIP_S: f64 = 0.005;
+/// A window that keeps the bandwidth busy for more of the round trip than this hides the wait.
+const BUSY_SHARE: f64 = 0.5;
 
 const RATE_UNITS: [(&str, f64); 3] = [("kbit", 1e3), ("Mbit", 1e6), ("Gbit", 1e9)];
 
@@ -105,12 +114,40 @@ impl LinkSettings {
         8.0 * bytes / rates.into_iter().flatten().fold(f64::INFINITY, f64::min)
     }
 
+    /// The longest wait in the queue of a hop that takes `packet_s` over a full packet.
+    pub fn queue_s(&self, packet_s: f64) -> f64 {
+        match self.queue {
+            Some(packets) => f64::from(packets) * packet_s,
+            None => (self.round_trip_s()).max(f64::from(LEAST_DEFAULT_QUEUE) * packet_s),
+        }
+    }
+
+    /// The payload of a full packet.
+    pub fn segment_bytes(&self) -> u32 {
+        self.mtu.unwrap_or(DEFAULT_MTU).saturating_sub(HEADER_BYTES)
+    }
+
     /// The payload that a new connection may send before it has to wait for an acknowledgement.
-    pub fn initial_window_bytes(&self) -> Option<u32> {
-        Some(
-            self.initcwnd?
-                .saturating_mul(self.mtu?.saturating_sub(HEADER_BYTES)),
-        )
+    /// Stream mode has no such limit, and gives that of a stock kernel.
+    pub fn initial_window_bytes(&self) -> u32 {
+        (self.initcwnd.unwrap_or(DEFAULT_INITCWND)).saturating_mul(self.segment_bytes())
+    }
+
+    /// Whether a sender that has filled a window of `bytes` stands idle for most of a round trip.
+    pub fn waits_after(&self, bytes: f64, is_upload: bool) -> bool {
+        let round_trip_s = self.round_trip_s();
+        round_trip_s >= LEAST_TELLING_ROUND_TRIP_S
+            && self.transfer_s(bytes, is_upload) < BUSY_SHARE * round_trip_s
+    }
+
+    /// The round trips that a flight of `bytes` waits while slow start doubles the window.
+    pub fn slow_start_waits(&self, bytes: f64, is_upload: bool) -> u32 {
+        let mut window = f64::from(self.initial_window_bytes().max(1));
+        let (mut left, mut waits) = (bytes, 0);
+        while left > window && self.waits_after(window, is_upload) {
+            (left, window, waits) = (left - window, 2.0 * window, waits + 1);
+        }
+        waits
     }
 }
 

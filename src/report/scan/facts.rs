@@ -88,6 +88,10 @@ pub fn overview(profile: &Profile, with_reasons: bool) -> Vec<(String, String)> 
         ("Large hello", answer(&profile.large_hello)),
         ("Client certificate", known("client_certificate", client)),
         ("ALPN", known("alpn", profile.alpn.as_deref().map(list))),
+        (
+            "Alt-Svc",
+            known("alt_svc", profile.alt_svc.as_deref().map(list)),
+        ),
         ("OCSP stapling", known("ocsp_stapling", stapling)),
         (&mozilla("modern"), verdict(&guideline.modern)),
         (&mozilla("intermediate"), verdict(&guideline.intermediate)),
