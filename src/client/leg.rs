@@ -20,6 +20,7 @@ pub struct Leg {
     pub trace: Trace,
     pub reply: Reply,
     chain: Vec<Certificate>,
+    ticket_lifetime_s: Option<u64>,
     uploaded: u64,
     cpu: Duration,
     handshake_cpu: Option<Duration>,
@@ -38,16 +39,15 @@ impl Leg {
         let cpu = clock::thread_cpu() - cpu_before;
         let mut trace = connection.take_trace();
         trace.negotiated = connection.tls().and_then(|session| session.negotiated());
-        let chain = connection
-            .tls()
-            .filter(|_| decodes_chain)
-            .map(|session| session.peer_chain());
+        let described = connection.tls().filter(|_| decodes_chain);
+        let chain = described.map(|session| session.peer_chain());
         Self {
             url: None,
             started,
             trace,
             reply,
             chain: chain.unwrap_or_default(),
+            ticket_lifetime_s: described.and_then(|session| session.ticket()?.lifetime_s()),
             uploaded: request.map_or(0, |request| request.body.length()),
             cpu,
             handshake_cpu: connection.handshake_cpu,
@@ -160,6 +160,7 @@ pub fn describe(mut legs: Vec<Leg>) -> Detail {
         negotiated: first.trace.negotiated,
         messages: first.trace.messages,
         certificates: first.chain,
+        ticket_lifetime_s: first.ticket_lifetime_s,
         status,
         redirect,
         hops,

@@ -47,6 +47,9 @@ pub fn find(settings: &Settings, negotiated: &Negotiated, trace: &Trace) -> Opti
             .iter()
             .any(|message| message.from == side && message.name == name)
     };
+    if tls.tickets == Some(0) && sent(Side::Server, "NewSessionTicket") {
+        return Some("the lab sent session tickets, though none were asked for".to_owned());
+    }
     match tls.auth {
         Some(Auth::Mutual) if !sent(Side::Client, "CertificateVerify") => Some(
             "the server did not ask for the client's certificate, or not for one of its kind"

@@ -60,6 +60,9 @@ pub struct Detail {
     pub messages: Vec<Message>,
     /// The chain that the server sent.
     pub certificates: Vec<Certificate>,
+    /// How long the server's session ticket lasts, where it sent one that says so.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ticket_lifetime_s: Option<u64>,
     /// The HTTP status of the last reply.
     pub status: Option<u16>,
     /// Where the first reply redirected to.

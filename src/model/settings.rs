@@ -107,6 +107,9 @@ pub struct TlsSettings {
     pub chain_size: Option<u64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub recorder: Option<Switch>,
+    /// How many session tickets the lab sends after a full handshake. Absent for its default.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tickets: Option<u8>,
 }
 
 impl TlsSettings {

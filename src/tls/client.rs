@@ -169,6 +169,13 @@ impl Ticket {
         unsafe { ffi::SSL_SESSION_has_ticket(self.0.as_ptr()) == 0 }
     }
 
+    /// As the server states it. A session ID states none.
+    pub fn lifetime_s(&self) -> Option<u64> {
+        // SAFETY: the session is live.
+        let hint = unsafe { ffi::SSL_SESSION_get_ticket_lifetime_hint(self.0.as_ptr()) };
+        u32::try_from(hint).ok().filter(|s| *s > 0).map(u64::from)
+    }
+
     pub fn early_data_bytes(&self) -> u64 {
         self.0.max_early_data().into()
     }

@@ -92,8 +92,9 @@ impl Server {
 
 fn set_resumption(context: &mut SslContextBuilder, setup: ServerSetup) -> Result<()> {
     context.set_session_id_context(b"tlscost")?;
-    context.set_num_tickets(if setup.resumes { TICKETS } else { 0 })?;
-    if !setup.resumes {
+    let tickets = setup.settings.tickets.map_or(TICKETS, usize::from);
+    context.set_num_tickets(if setup.resumes { tickets } else { 0 })?;
+    if !setup.resumes || tickets == 0 {
         context.set_options(SslOptions::NO_TICKET);
     }
     if setup.takes_early_data {
