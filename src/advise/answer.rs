@@ -1,17 +1,17 @@
 //! The advice in a few sentences.
 
-use super::naming::{is_post_quantum, single_change};
-use super::rank::CLOSE_SHARE;
+use std::collections::HashSet;
+
+use super::naming::{self, is_post_quantum, single_change};
+use super::protection;
 use super::shortlist::MAX_BATCHED_BYTES;
+use super::tie::{CLOSE_SHARE, Judge};
 use crate::model::advise::{Advice, Objective, Purpose, Ranked, format_life};
 use crate::model::settings::Connection;
 use crate::model::units::{format_bytes, format_number, plural};
 use crate::tls::weakness;
 
-/// Whether the samples cannot tell two configurations apart.
-type AreTied<'a> = &'a dyn Fn(&Ranked, &Ranked) -> bool;
-
-pub fn write(advice: &Advice, are_tied: AreTied) -> Vec<String> {
+pub fn write(advice: &Advice, remarks: &[String], judge: &Judge) -> Vec<String> {
     let Some(choice) = advice.ranking.first() else {
         return vec!["No candidate could be confirmed, so there is no advice.".to_owned()];
     };
@@ -19,15 +19,17 @@ pub fn write(advice: &Advice, are_tied: AreTied) -> Vec<String> {
         advice,
         choice,
         objective: advice.minimise,
-        are_tied,
+        judge,
     };
     let sentences = [
         answer.choice(),
         answer.insecurity(),
+        answer.losses(),
         answer.ties(),
         answer.over_plaintext(),
         answer.saving(),
         answer.changes(),
+        Some(remarks.join(" ")).filter(|remarks| !remarks.is_empty()),
         answer.post_quantum(),
         answer.batching(),
         answer.long_run(),
@@ -39,7 +41,7 @@ struct Answer<'a> {
     advice: &'a Advice,
     choice: &'a Ranked,
     objective: Objective,
-    are_tied: AreTied<'a>,
+    judge: &'a Judge<'a>,
 }
 
 impl Answer<'_> {
@@ -50,7 +52,12 @@ impl Answer<'_> {
             false => format!("it needs the least {noun}, {figure}"),
         };
         let span = match self.objective {
-            Objective::Memory => "at the peak",
+            Objective::Memory => {
+                "of OpenSSL's heap at the peak. That says nothing of another TLS library"
+            }
+            Objective::ClientCpu | Objective::ServerCpu => {
+                "a transaction in OpenSSL, worked out for the schedule"
+            }
             _ => "a transaction, worked out for the schedule",
         };
         let Advice { policy, .. } = self.advice;
@@ -64,6 +71,12 @@ impl Answer<'_> {
         let reasons = weakness::of_settings(self.choice.settings.tls.as_ref()?).join("; ");
         (!reasons.is_empty())
             .then(|| format!("The policy allows it, but it is insecure: {reasons}."))
+    }
+
+    fn losses(&self) -> Option<String> {
+        let explain = |lost| protection::explain(lost, &self.choice.settings);
+        let sentences = Vec::from_iter(self.choice.gives_up.iter().copied().map(explain));
+        (!sentences.is_empty()).then(|| sentences.join(" "))
     }
 
     fn ties(&self) -> Option<String> {
@@ -113,23 +126,28 @@ impl Answer<'_> {
         ))
     }
 
+    /// For each setting the new value that saves most, and each kind of connection.
     fn changes(&self) -> Option<String> {
         let today = self.all(Purpose::Today).next()?;
-        let resolved =
-            (self.advice.ranking.iter()).filter(|ranked| !(self.are_tied)(today, ranked));
-        let changes = resolved.filter_map(|ranked| {
-            let (_, change) = single_change(&today.settings, &ranked.settings)?;
-            Some((
-                today.value(self.objective)? - ranked.value(self.objective)?,
-                change,
-            ))
+        let all = (self.advice.ranking.iter()).chain(self.all(Purpose::SingleChange));
+        let changes = all.filter_map(|ranked| {
+            let (place, change) = single_change(&today.settings, &ranked.settings)?;
+            let saved = today.value(self.objective)? - ranked.value(self.objective)?;
+            (saved > 0.0 && !self.are_tied(today, ranked)).then_some((saved, place, change, ranked))
         });
-        let mut changes: Vec<_> = changes.filter(|(saved, _)| *saved > 0.0).collect();
+        let mut changes = Vec::from_iter(changes);
         changes.sort_by(|a, b| b.0.total_cmp(&a.0));
-        let listed: Vec<String> = changes
-            .iter()
-            .map(|(saved, change)| format!("{change} saves {}", self.objective.format(*saved)))
-            .collect();
+        let mut seen = HashSet::new();
+        changes.retain(|(_, place, _, ranked)| seen.insert((*place, ranked.settings.connection)));
+        let listed = changes.iter().map(|(saved, _, change, ranked)| {
+            let lost = (ranked.gives_up.iter()).filter(|lost| !today.gives_up.contains(lost));
+            let price = match Vec::from_iter(lost.copied().map(protection::noun)).join(" and ") {
+                nothing if nothing.is_empty() => nothing,
+                lost => format!(", but gives up {lost}"),
+            };
+            format!("{change} saves {}{price}", self.objective.format(*saved))
+        });
+        let listed = Vec::from_iter(listed);
         (!listed.is_empty()).then(|| format!("One change at a time: {}.", listed.join("; ")))
     }
 
@@ -137,11 +155,20 @@ impl Answer<'_> {
         if is_post_quantum(&self.choice.settings) {
             return Some("Its key exchange is already post-quantum.".to_owned());
         }
-        let safe = self.all(Purpose::PostQuantum).next()?;
-        // Against another kind of connection, the difference would be that of the reuse.
-        let classical = self.advice.ranking.iter().find(|ranked| {
-            ranked.settings.connection == safe.settings.connection
-                && !is_post_quantum(&ranked.settings)
+        // Against another connection, key or client, the difference would be partly theirs.
+        let rest = |ranked: &Ranked| {
+            let tls = ranked.settings.tls.as_ref();
+            let tls = tls.map(|tls| (tls.key_type, tls.auth, tls.tickets == Some(0)));
+            (ranked.settings.connection, tls)
+        };
+        let mut classical =
+            (self.advice.ranking.iter()).filter(|ranked| !is_post_quantum(&ranked.settings));
+        let (safe, classical) = classical.find_map(|classical| {
+            let alike =
+                (self.all(Purpose::PostQuantum)).filter(|safe| rest(safe) == rest(classical));
+            let safe =
+                alike.min_by_key(|safe| naming::changes(&classical.settings, &safe.settings));
+            Some((safe?, classical))
         })?;
         let difference = self.compared(safe, classical)?;
         let against = match classical.case == self.choice.case {
@@ -203,9 +230,13 @@ impl Answer<'_> {
         all.filter(move |ranked| ranked.purposes.contains(&purpose))
     }
 
+    fn are_tied(&self, a: &Ranked, b: &Ranked) -> bool {
+        (a.case.zip(b.case)).is_some_and(|(a, b)| self.judge.are_tied(a, b))
+    }
+
     /// "3 ms (10%) more", with a word of caution if that may be noise.
     fn compared(&self, this: &Ranked, that: &Ranked) -> Option<String> {
-        let caution = match (self.are_tied)(this, that) {
+        let caution = match self.are_tied(this, that) {
             true => ", which is not resolved",
             false => "",
         };

@@ -21,12 +21,14 @@ impl Field {
         let tls = TlsChoices {
             connections: job.connections(),
             auths: job.auths.clone(),
-            chain_sizes: Vec::from_iter(job.chain_size),
             ..job.policy.allows.clone()
         };
         let mut field = Self::default();
         for settings in job.expand(tls)? {
-            field.add(job, &settings, &|_| true);
+            if job.suits(&settings, 1) && job.policy.allows_dh(&settings) {
+                let settings = job.with_tickets(&settings, job.wants_tickets(&settings));
+                field.add(job, &settings, &|_| true);
+            }
         }
         Ok(field)
     }
@@ -47,16 +49,11 @@ impl Field {
         }
         let connection = settings.connection;
         let baseline = settings.tls.as_ref().map(|_| {
-            let connection = if connection == Connection::KeptAlive {
-                connection
-            } else {
-                Connection::Full
-            };
             self.add(
                 job,
                 &Settings {
                     tls: None,
-                    connection,
+                    connection: connection.in_plaintext(),
                     ..settings.clone()
                 },
                 is_candidate,
@@ -78,7 +75,8 @@ impl Field {
             Role {
                 is_candidate: settings.tls.is_some() && is_candidate(settings),
                 purposes: Vec::from_iter(settings.tls.is_none().then_some(Purpose::Plaintext)),
-                ..job.role(connection, 1)
+                place_in_policy: self.cases.len(),
+                ..job.role(settings, 1)
             },
         );
         self.roles[id].fresh_start = full.map(|full| (full, id));

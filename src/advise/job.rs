@@ -1,11 +1,14 @@
 //! The job that the user described, and what its schedule asks of each kind of connection.
 
+use super::cycle::{Cycle, MAX_TLS13_TICKET_S, ticket_lifetime_s};
+use super::naming::span;
+use super::{Today, naming};
 use crate::energy::radio::Radio;
 use crate::energy::{Models, transaction};
-use crate::model::advise::{Brief, Objective, Probe, Role};
+use crate::model::advise::{Allowed, Brief, Objective, Probe, Role};
 use crate::model::sample::{Burst, Sample};
 use crate::model::settings::link::{HEADER_BYTES, LinkSettings};
-use crate::model::settings::{Auth, Connection, Direction, Settings};
+use crate::model::settings::{Auth, Connection, Direction, Settings, Version};
 use crate::model::summary::Warning;
 use crate::model::{UsageError, metric};
 use crate::plan::{self, Choices, TlsChoices};
@@ -29,19 +32,68 @@ pub struct Job {
     /// The sensors that measure energy, if any do.
     pub meter: Option<String>,
     pub has_remote_lab: bool,
+    /// The real server, where a URL was given.
+    pub today: Option<Today>,
 }
 
 impl Job {
-    /// Every possible combination of `tls`, with the job's payload.
+    /// Every possible combination of `tls`, with the job's payload and chain, and with tickets.
     pub fn expand(&self, tls: TlsChoices) -> Result<Vec<Settings>, UsageError> {
         let choices = Choices {
-            tls,
+            tls: TlsChoices {
+                chain_sizes: Vec::from_iter(self.chain_size),
+                ..tls
+            },
             sizes: vec![self.size],
             directions: vec![self.direction],
             ..Choices::default()
         };
         let (cases, _) = plan::expand(&choices)?;
-        Ok(cases.into_iter().map(|case| case.settings).collect())
+        let fit = |mut settings: Settings| {
+            if let (Some(tls), Some(today)) = (&mut settings.tls, &self.today) {
+                tls.chain_size = tls.chain_size.or_else(|| today.chain_size(tls.key_type?));
+            }
+            self.with_tickets(&settings, true)
+        };
+        Ok(cases.into_iter().map(|case| fit(case.settings)).collect())
+    }
+
+    /// With as many tickets as the real server sends, or with none.
+    pub(super) fn with_tickets(&self, settings: &Settings, has_tickets: bool) -> Settings {
+        let mut settings = settings.clone();
+        if let Some(tls) = &mut settings.tls {
+            let todays = self.today.as_ref().and_then(|today| today.tickets);
+            tls.tickets = match has_tickets {
+                true => todays.filter(|count| *count > 0 && tls.version == Some(Version::Tls13)),
+                false => Some(0),
+            };
+        }
+        settings
+    }
+
+    /// A held connection keeps its tickets if one would last until the next transaction, so that a
+    /// client whose connection breaks can resume.
+    pub(super) fn wants_tickets(&self, settings: &Settings) -> bool {
+        match settings.connection {
+            Connection::Full => false,
+            Connection::Resumed | Connection::EarlyData => true,
+            Connection::KeptAlive => {
+                ticket_lifetime_s(self.ticket_lifetime_s, settings) > self.every_s
+                    && self.today.as_ref().is_none_or(Today::has_tickets)
+            }
+        }
+    }
+
+    /// What the real server agrees on today, with the job's payload.
+    pub(super) fn todays_settings(&self) -> Option<Settings> {
+        let today = self.today.as_ref()?;
+        let is_mutual = today.asks_for_certificate && self.auths.contains(&Auth::Mutual);
+        let tls = TlsChoices {
+            auths: Vec::from_iter(is_mutual.then_some(Auth::Mutual)),
+            ..today.tls.clone()
+        };
+        let settings = self.expand(tls).ok()?.pop()?;
+        Some(self.with_tickets(&settings, today.has_tickets()))
     }
 
     /// What orders the screen, and what else has its best confirmed. A meter is too slow for every
@@ -75,37 +127,54 @@ impl Job {
             .collect()
     }
 
-    /// The kinds that the schedule leaves some use for.
-    pub fn connections(&self) -> Vec<Connection> {
-        let all = [
-            Connection::Full,
-            Connection::Resumed,
-            Connection::EarlyData,
-            Connection::KeptAlive,
-        ];
-        let is_useful = |kind: &Connection| match kind {
-            Connection::Full => true,
-            Connection::EarlyData if !self.is_replay_safe => false,
-            _ => self.role(*kind, 1).fresh_share < 1.0,
-        };
-        all.into_iter().filter(is_useful).collect()
+    /// The kinds of connection to consider.
+    pub(super) fn connections(&self) -> Vec<Connection> {
+        let early = self.is_replay_safe.then_some(Connection::EarlyData);
+        [Connection::Full, Connection::Resumed]
+            .into_iter()
+            .chain(early)
+            .chain([Connection::KeptAlive])
+            .collect()
+    }
+
+    /// False for a ticket or a held connection that ends before the next request.
+    pub(super) fn suits(&self, settings: &Settings, batch: u32) -> bool {
+        self.cycle(settings, batch)
+            .is_none_or(|cycle| cycle.requests > 1.0)
+    }
+
+    fn cycle(&self, settings: &Settings, batch: u32) -> Option<Cycle> {
+        let apart_s = self.every_s * f64::from(batch);
+        match settings.connection {
+            Connection::Full => None,
+            Connection::Resumed | Connection::EarlyData => Some(Cycle::of_ticket(
+                apart_s,
+                ticket_lifetime_s(self.ticket_lifetime_s, settings),
+            )),
+            Connection::KeptAlive => Some(Cycle::of_connection(
+                apart_s,
+                self.connection_lifetime_s,
+                self.probe_every_s,
+            )),
+        }
     }
 
     /// The schedule's part in a role, where one request carries `batch` transactions.
-    pub fn role(&self, connection: Connection, batch: u32) -> Role {
-        let apart_s = self.every_s * f64::from(batch);
-        let (lifetime_s, probes) = match connection {
-            Connection::Full => (f64::INFINITY, 0.0),
-            Connection::Resumed | Connection::EarlyData => (self.ticket_lifetime_s, 0.0),
-            Connection::KeptAlive => (
-                self.connection_lifetime_s,
-                (apart_s / self.probe_every_s).ceil() - 1.0,
-            ),
+    pub(super) fn role(&self, settings: &Settings, batch: u32) -> Role {
+        let (fresh_share, probes) = self.cycle(settings, batch).map_or((0.0, 0.0), |cycle| {
+            (1.0 / cycle.requests, cycle.probes / cycle.requests)
+        });
+        let extra_bytes = |connection| {
+            let today = self.today.as_ref();
+            today.map_or(0.0, |today| today.extra.bytes(settings, connection))
         };
         Role {
-            fresh_share: (apart_s / lifetime_s).min(1.0),
+            fresh_share,
             probes,
+            extra_bytes: fresh_share * extra_bytes(Connection::Full)
+                + (1.0 - fresh_share) * extra_bytes(settings.connection),
             batch: batch.into(),
+            changes: (self.todays_settings()).map_or(0, |today| naming::changes(&today, settings)),
             ..Role::default()
         }
     }
@@ -149,6 +218,7 @@ impl Job {
             received_bytes: HEADER_BYTES.into(),
         };
         let energy = |radio: &Radio| radio.energy(&[probe], Some(self.probe_every_s)).total_j;
+        let today = self.today.as_ref();
         Brief {
             objective: self.objective,
             screened_by: self.screens_by().0,
@@ -162,6 +232,16 @@ impl Job {
                 modelled_energy_j: self.models.radio.as_ref().map_or(0.0, energy),
             },
             assumptions: self.assumptions(),
+            remarks: Vec::from_iter(
+                today.and_then(|today| today.on_resumption(self.every_s, self.ticket_lifetime_s)),
+            ),
+            allowed: Allowed {
+                versions: self.policy.allows.versions.clone(),
+                ciphers: self.policy.allows.ciphers.clone(),
+                groups: self.policy.allows.groups.clone(),
+            },
+            expects_client_auth: self.auths.contains(&Auth::Mutual)
+                || today.is_some_and(|today| today.asks_for_certificate),
             ..Brief::default()
         }
     }
@@ -176,12 +256,9 @@ impl Job {
                 "A transaction comes every {} (--every).",
                 span(self.every_s)
             ),
+            self.on_tickets(),
             format!(
-                "A ticket lasts {} (--ticket-lifetime), and then a full handshake is needed.",
-                span(self.ticket_lifetime_s)
-            ),
-            format!(
-                "A held connection lasts {} (--connection-lifetime), with a TCP keep-alive probe after each {} of silence (--keepalive).",
+                "A held connection lasts {} (--connection-lifetime), with a TCP keep-alive probe after each {} of silence (--keepalive). Each begins with a full handshake, and the server must leave it open while it is idle.",
                 span(self.connection_lifetime_s),
                 span(self.probe_every_s)
             ),
@@ -193,7 +270,7 @@ impl Job {
             },
         ];
         all.extend(
-            self.chain_size.is_none().then(|| {
+            (self.chain_size.is_none() && self.today.is_none()).then(|| {
                 "The server sends one certificate, with no chain (--chain-size).".to_owned()
             }),
         );
@@ -219,16 +296,23 @@ impl Job {
         all.extend(lacks_board.then(|| {
             "Modelled energy is the radio's alone, without the CPU's (--device).".to_owned()
         }));
+        all.extend(self.today.as_ref().map(|today| today.account.clone()));
         all
     }
-}
 
-/// In the largest unit that states it exactly, as a flag would take it.
-fn span(seconds: f64) -> String {
-    let units = [(86_400.0, "d"), (3600.0, "h"), (60.0, "min")];
-    let (scale, unit) = units
-        .into_iter()
-        .find(|(scale, _)| seconds % scale == 0.0)
-        .unwrap_or((1.0, "s"));
-    format!("{}{unit}", seconds / scale)
+    fn on_tickets(&self) -> String {
+        let stated_s = (self.today.as_ref()).and_then(|today| today.ticket_lifetime_s);
+        let source = match stated_s == Some(self.ticket_lifetime_s) {
+            true => ", as the server states",
+            false => "",
+        };
+        let limit = match self.ticket_lifetime_s > MAX_TLS13_TICKET_S {
+            true => " In TLS 1.3 it lasts 7d at most (RFC 8446, 4.6.1).",
+            false => "",
+        };
+        format!(
+            "A ticket lasts {}{source} (--ticket-lifetime), and then a full handshake is needed.{limit}",
+            span(self.ticket_lifetime_s)
+        )
+    }
 }

@@ -56,38 +56,23 @@ impl Ledger {
         (!values.is_empty()).then(|| estimator(objective)(&values))
     }
 
-    /// Whether the difference between two cases is within its 95% interval of nothing. With too few
-    /// blocks for an interval, whether the blocks disagree on which is cheaper.
-    pub fn are_tied(&self, cases: [(usize, &Role); 2], objective: Objective, probe: Probe) -> bool {
-        let [a, b] = cases.map(|(case, role)| self.estimate(case, role, objective, probe));
-        if objective == Objective::Memory {
-            return a == b;
-        }
-        let [a, b] = cases.map(|(case, role)| self.by_block(case, role, objective, probe));
-        let differences: Vec<f64> = a
-            .iter()
-            .filter_map(|(block, value)| Some(value - b.get(block)?))
-            .collect();
-        match stats::interval(&differences, estimator(objective)) {
-            Some((low, high)) => low <= 0.0 && 0.0 <= high,
-            None => {
-                !differences.iter().all(|gap| *gap > 0.0)
-                    && !differences.iter().all(|gap| *gap < 0.0)
-                    || differences.is_empty()
-            }
-        }
+    /// The mean of one metric, without the schedule.
+    pub(super) fn mean(&self, case: usize, name: &str) -> Option<f64> {
+        let blocks = self.counted.get(case)?.values();
+        let values = Vec::from_iter(blocks.filter_map(|metrics| metrics.get(name)));
+        (!values.is_empty()).then(|| stats::mean(&values))
     }
 
-    fn by_block(
+    pub(super) fn by_block(
         &self,
         case: usize,
         role: &Role,
         objective: Objective,
         probe: Probe,
     ) -> BTreeMap<u32, f64> {
-        let probe_cost = match objective {
-            Objective::Bytes => probe.bytes,
-            Objective::ModelledEnergy => probe.modelled_energy_j,
+        let unmeasured = match objective {
+            Objective::Bytes => role.probes * probe.bytes + role.extra_bytes,
+            Objective::ModelledEnergy => role.probes * probe.modelled_energy_j,
             _ => 0.0,
         };
         let in_block = |block: u32| {
@@ -95,10 +80,7 @@ impl Ledger {
             let fresh_start = role.fresh_start.map_or(Some(0.0), |(full, reused)| {
                 Some(read(full)? - read(reused)?)
             })?;
-            Some(
-                (read(case)? + role.fresh_share * fresh_start + role.probes * probe_cost)
-                    / role.batch,
-            )
+            Some((read(case)? + role.fresh_share * fresh_start + unmeasured) / role.batch)
         };
         self.counted[case]
             .keys()
@@ -107,7 +89,7 @@ impl Ledger {
     }
 }
 
-fn estimator(objective: Objective) -> fn(&[f64]) -> f64 {
+pub(super) fn estimator(objective: Objective) -> fn(&[f64]) -> f64 {
     if objective == Objective::Time {
         stats::median
     } else {
@@ -210,19 +192,5 @@ mod tests {
         };
         assert_eq!(both(metric::ENERGY), [Some(1.0), None]);
         assert_eq!(both(metric::MODELLED_ENERGY), [None, Some(21.0)]);
-    }
-
-    #[test]
-    fn a_few_blocks_tie_only_where_they_disagree() {
-        let ledger = ledger(metric::TOTAL, &[&[1.0, 2.0], &[3.0, 4.0], &[2.0, 1.0]]);
-        let role = plain_role();
-        let is_tied = |other| {
-            ledger.are_tied(
-                [(0, &role), (other, &role)],
-                Objective::Time,
-                Probe::default(),
-            )
-        };
-        assert_eq!([is_tied(1), is_tied(2)], [false, true]);
     }
 }

@@ -3,14 +3,19 @@
 
 mod answer;
 mod configuration;
+mod cycle;
+mod extra;
 mod field;
 mod job;
 mod ledger;
 mod naming;
+mod protection;
 mod rank;
 mod shortlist;
+mod tie;
 mod today;
 
+pub use extra::Extra;
 pub use field::Field;
 pub use job::Job;
 pub use ledger::Ledger;

@@ -3,7 +3,11 @@
 use crate::model::settings::{Settings, TlsSettings, Version};
 use crate::wire::groups::{self, Family};
 
+/// Places in a name.
+const VERSION: usize = 0;
 const SUITE: usize = 1;
+const AUTH: usize = 4;
+const TICKETS: usize = 5;
 
 pub fn name(settings: &Settings) -> String {
     let mut words = words(settings);
@@ -11,20 +15,36 @@ pub fn name(settings: &Settings) -> String {
     words.join(" ")
 }
 
+/// How many of its version, suite, group and key `to` changes.
+pub fn changes(from: &Settings, to: &Settings) -> usize {
+    let differences = differences(from, to);
+    differences.filter(|(place, _)| *place < AUTH).count()
+}
+
 /// The one setting in which `to` differs from `from`: its place in the name, and its new value.
 pub fn single_change(from: &Settings, to: &Settings) -> Option<(usize, String)> {
     let is_tls13 = |settings: &Settings| {
         (settings.tls.as_ref()).is_some_and(|tls| tls.version == Some(Version::Tls13))
     };
-    let changes = words(to).into_iter().enumerate().zip(words(from));
-    let mut changes: Vec<_> = changes
-        .filter_map(|((place, new), old)| (new != old).then_some((place, new)))
-        .collect();
-    // TLS 1.3 has suites of its own, so moving there may force another cipher.
-    if is_tls13(from) != is_tls13(to) {
-        changes.retain(|(place, _)| *place != SUITE);
+    let mut changes = Vec::from_iter(differences(from, to));
+    // Resumption brings its tickets.
+    changes.retain(|(place, _)| *place != TICKETS || !to.connection.resumes());
+    match &changes[..] {
+        [(AUTH, new)] if new.is_empty() => Some((AUTH, "server-only authentication".to_owned())),
+        [(TICKETS, new)] if !new.is_empty() => Some((TICKETS, "turning tickets off".to_owned())),
+        [(_, new)] if new.is_empty() => None,
+        [change] => Some(change.clone()),
+        // TLS 1.3 has suites of its own, so moving to it or from it may force another cipher.
+        [(VERSION, version), (SUITE, suite)] if is_tls13(from) != is_tls13(to) => {
+            Some((VERSION, format!("{version} with {suite}")))
+        }
+        _ => None,
     }
-    changes.pop().filter(|_| changes.is_empty())
+}
+
+fn differences(from: &Settings, to: &Settings) -> impl Iterator<Item = (usize, String)> + use<> {
+    let pairs = words(to).into_iter().enumerate().zip(words(from));
+    pairs.filter_map(|((place, new), old)| (new != old).then_some((place, new)))
 }
 
 pub fn is_post_quantum(settings: &Settings) -> bool {
@@ -32,7 +52,17 @@ pub fn is_post_quantum(settings: &Settings) -> bool {
     (named.filter_map(groups::by_name)).any(|group| group.family == Family::PostQuantum)
 }
 
-/// Version, suite, group, key, authentication and connection; each may be empty.
+/// In the largest unit that states it exactly, as a flag would take it.
+pub fn span(seconds: f64) -> String {
+    let units = [(86_400.0, "d"), (3600.0, "h"), (60.0, "min")];
+    let (scale, unit) = units
+        .into_iter()
+        .find(|(scale, _)| seconds % scale == 0.0)
+        .unwrap_or((1.0, "s"));
+    format!("{}{unit}", seconds / scale)
+}
+
+/// Version, suite, group, key, authentication, tickets and connection; each may be empty.
 fn words(settings: &Settings) -> Vec<String> {
     let Some(tls) = &settings.tls else {
         return vec!["plaintext".to_owned(), settings.connection.to_string()];
@@ -41,9 +71,10 @@ fn words(settings: &Settings) -> Vec<String> {
     let words = [
         tls.version.map(|version| format!("TLS {version}")),
         tls.ciphers().next().map(short_suite),
-        tls.group.clone(),
+        (tls.group.clone()).or(tls.dh_bits.map(|bits| format!("DH-{bits}"))),
         tls.key_type.map(|key| key.to_string()),
         auth.map(|auth| auth.to_string()),
+        (tls.tickets == Some(0)).then(|| "no-tickets".to_owned()),
         Some(settings.connection.to_string()),
     ];
     words.map(Option::unwrap_or_default).to_vec()

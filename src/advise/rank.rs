@@ -1,17 +1,16 @@
 //! Ranks the confirmed candidates, and puts the summary's cases in that order.
 
-use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use super::{Ledger, answer, configuration};
-use crate::model::advise::{Advice, Advised, Brief, Objective, Purpose, Ranked};
+use super::tie::Judge;
+use super::{Ledger, answer, configuration, protection};
+use crate::model::advise::{Advice, Advised, Brief, Counts, Objective, Purpose, Ranked, Role};
+use crate::model::settings::{Connection, Settings};
 use crate::model::summary::{CaseSummary, Source, Summary, Warning};
 use crate::model::units::format_seconds;
 
 const DAY_S: f64 = 86_400.0;
 const MONTH_DAYS: f64 = 30.0;
-/// The most that a simpler choice may seem to cost over the cheapest.
-pub(super) const CLOSE_SHARE: f64 = 0.1;
 
 pub fn conclude(summary: Summary, ledger: &Ledger, brief: &Brief) -> Summary<Advised> {
     let Summary {
@@ -21,13 +20,23 @@ pub fn conclude(summary: Summary, ledger: &Ledger, brief: &Brief) -> Summary<Adv
         mut warnings,
         body: mut comparison,
     } = summary;
-    let all = comparison
-        .cases
-        .iter()
-        .filter_map(|case| figures(case, ledger, brief));
+    let today = (comparison.cases.iter().zip(&brief.roles))
+        .find(|(_, role)| role.purposes.contains(&Purpose::Today))
+        .map(|(case, _)| &case.settings);
+    let all = comparison.cases.iter().filter_map(|case| {
+        Some(Ranked {
+            gives_up: protection::given_up(today, &case.settings, brief.expects_client_auth),
+            ..figures(case, ledger, brief)?
+        })
+    });
     let is_candidate = |ranked: &Ranked| ranked.case.is_some_and(|id| brief.roles[id].is_candidate);
     let (mut ranking, references): (Vec<Ranked>, Vec<Ranked>) = all.partition(is_candidate);
-    order(&mut ranking, ledger, brief);
+    let mut links = (ranking.iter()).filter_map(|ranked| ranked.settings.link.as_ref());
+    let judge = Judge {
+        is_lossy: links.any(|link| link.delivery() < 1.0),
+        ..Judge::new(ledger, &brief.roles, brief.objective, brief.probe)
+    };
+    order(&mut ranking, &judge);
     warnings.extend(ranking.first().and_then(|choice| overrun(choice, brief)));
     let mut advice = Advice {
         minimise: brief.objective,
@@ -36,14 +45,15 @@ pub fn conclude(summary: Summary, ledger: &Ledger, brief: &Brief) -> Summary<Adv
         assumptions: brief.assumptions.clone(),
         configuration: ranking
             .first()
-            .map(|choice| configuration::of(&choice.settings, brief))
+            .map(|choice| configuration::of(&choice.settings, today, brief))
             .unwrap_or_default(),
         ranking,
         references,
         screened_by: brief.screened_by,
         screened: brief.screened.clone(),
     };
-    comparison.findings = answer::write(&advice, &|a, b| are_tied(a, b, ledger, brief));
+    // Before the cases are renumbered, while their ids are those of the plan.
+    comparison.findings = answer::write(&advice, &brief.remarks, &judge);
     comparison.cases = reorder(
         &comparison.cases,
         &mut advice.ranking,
@@ -100,6 +110,8 @@ fn figures(case: &CaseSummary, ledger: &Ledger, brief: &Brief) -> Option<Ranked>
         purposes: role.purposes.clone(),
         per_transaction: by_key(&value),
         per_day: by_key(&a_day),
+        counts_per_day: counts_per_day(&case.settings, role, brief.every_s),
+        gives_up: Vec::new(),
         bytes_per_month: a_day(Objective::Bytes).map(|bytes| bytes * MONTH_DAYS),
         battery_life_s: battery_life_s(Objective::Energy),
         modelled_battery_life_s: battery_life_s(Objective::ModelledEnergy),
@@ -109,45 +121,46 @@ fn figures(case: &CaseSummary, ledger: &Ledger, brief: &Brief) -> Option<Ranked>
     })
 }
 
-/// Cheapest first. Among those that are tied with the cheapest and close to it, the simplest to
-/// deploy comes first: the least reuse, then the newest version, then what the policy lists first.
-fn order(ranking: &mut [Ranked], ledger: &Ledger, brief: &Brief) {
-    let cost = |ranked: &Ranked| ranked.cost(brief.objective);
+/// Cheapest first, but for the winner of a tie.
+fn order(ranking: &mut [Ranked], judge: &Judge) {
+    let cost = |ranked: &Ranked| ranked.cost(judge.objective);
     ranking.sort_by(|a, b| cost(a).total_cmp(&cost(b)));
     let unmarked = ranking.to_vec();
     for ranked in ranking.iter_mut() {
-        ranked.tied = are_tied(&unmarked[0], ranked, ledger, brief);
         ranked.unbeaten = !unmarked.iter().any(|other| beats(other, ranked));
     }
-    // One wild sample can tie any two, and must not hand the advice to a far dearer one.
-    let is_close = |ranked: &Ranked| {
-        let least = cost(&unmarked[0]);
-        cost(ranked) - least <= CLOSE_SHARE * least.abs()
+    let entrants = (unmarked.iter()).filter_map(|ranked| Some((ranked.case?, &ranked.settings)));
+    let Some((cheapest, winner)) = judge.pick(&Vec::from_iter(entrants)) else {
+        return;
     };
-    let tied = (ranking.iter().enumerate()).filter(|(_, ranked)| ranked.tied && is_close(ranked));
-    let simplest = tied.min_by_key(|(_, ranked)| {
-        let version = ranked.settings.tls.as_ref().and_then(|tls| tls.version);
-        let place = ranked.case.map(|id| brief.roles[id].place_in_policy);
-        (ranked.settings.connection, Reverse(version), place)
-    });
-    if let Some((index, _)) = simplest {
-        ranking[..=index].rotate_right(1);
+    let place = ranking.iter().position(|r| r.case == Some(winner));
+    let place = place.unwrap_or_default();
+    for (index, ranked) in ranking.iter_mut().enumerate() {
+        ranked.tied = index <= place || ranked.case.is_some_and(|id| judge.are_tied(cheapest, id));
     }
-    if let [only] = &mut ranking
-        .iter_mut()
-        .filter(|ranked| ranked.tied)
-        .collect::<Vec<_>>()[..]
-    {
-        only.tied = false;
+    ranking[..=place].rotate_right(1);
+    if ranking[1..].iter().all(|ranked| !ranked.tied) {
+        ranking[0].tied = false;
     }
 }
 
-/// Only before [`reorder`], while a case's id is that of the plan.
-fn are_tied(a: &Ranked, b: &Ranked, ledger: &Ledger, brief: &Brief) -> bool {
-    a.case.zip(b.case).is_some_and(|(a, b)| {
-        let cases = [a, b].map(|id| (id, &brief.roles[id]));
-        ledger.are_tied(cases, brief.objective, brief.probe)
-    })
+fn counts_per_day(settings: &Settings, role: &Role, every_s: f64) -> Counts {
+    let requests = DAY_S / every_s / role.batch;
+    let fresh = match settings.connection {
+        Connection::Full => requests,
+        _ => requests * role.fresh_share,
+    };
+    let resumptions = match settings.connection.resumes() {
+        true => requests - fresh,
+        false => 0.0,
+    };
+    Counts {
+        requests,
+        connections: fresh + resumptions,
+        full_handshakes: settings.tls.as_ref().map_or(0.0, |_| fresh),
+        resumptions,
+        probes: requests * role.probes,
+    }
 }
 
 fn beats(a: &Ranked, b: &Ranked) -> bool {
@@ -187,10 +200,8 @@ fn reorder(
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::advise::Role;
     use crate::model::metric::{self, Metrics};
     use crate::model::sample::Sample;
-    use crate::model::settings::Connection;
 
     /// A full handshake takes `full_s`, and a held connection 50 ms, but for one lost packet.
     fn advised(full_s: f64) -> Connection {
@@ -225,7 +236,8 @@ mod tests {
                 (case.samples.ok, case.settings.connection) = (7, connection);
                 figures(&case, &ledger, &brief).unwrap()
             });
-        order(&mut ranking, &ledger, &brief);
+        let judge = Judge::new(&ledger, &brief.roles, brief.objective, brief.probe);
+        order(&mut ranking, &judge);
         assert!(ranking.iter().all(|ranked| ranked.tied));
         ranking[0].settings.connection
     }

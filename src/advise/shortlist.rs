@@ -1,15 +1,13 @@
 //! Picks from the screen the few cases that the answer needs.
 
-use std::cmp::Reverse;
-
 use anyhow::{Context, Result};
 
-use super::naming::{is_post_quantum, single_change};
+use super::naming::{self, is_post_quantum, single_change};
+use super::tie::{Entrant, Judge};
 use super::{Field, Job, Ledger};
 use crate::model::advise::{Objective, Probe, Purpose, Role, Screened};
-use crate::model::plan::Case;
 use crate::model::settings::link::LinkSettings;
-use crate::model::settings::{KeyType, Settings};
+use crate::model::settings::{Auth, KeyType, Settings, Version};
 use crate::plan::TlsChoices;
 
 const LEADERS: usize = 3;
@@ -24,52 +22,38 @@ pub fn shortlist(
     all: &Field,
     ledger: &Ledger,
     probe: Probe,
-    today: Option<&TlsChoices>,
 ) -> Result<(Field, Vec<Screened>)> {
-    let by = |objective| best_first(all, ledger, objective, probe);
+    let judge = |objective| Judge::new(ledger, &all.roles, objective, probe);
     let (first, others) = job.screens_by();
-    let screened = by(first);
-    let order: Vec<&Settings> = screened.iter().map(|(case, _)| &case.settings).collect();
-    let leader = *order.first().context("no candidate could be measured")?;
+    let order = best_first(all, &judge(first));
+    let (_, leader) = *order.first().context("no candidate could be measured")?;
 
     let mut list = Shortlist {
         job,
-        allowed: &order,
+        allowed: order.iter().map(|(_, settings)| *settings).collect(),
         field: Field::default(),
     };
-    let best_of_each_kind = (job.connections().into_iter())
-        .filter_map(|kind| order.iter().find(|settings| settings.connection == kind));
-    for settings in order.iter().take(LEADERS).chain(best_of_each_kind.clone()) {
+    let best_of_each_kind = (job.connections().into_iter()).filter_map(|kind| {
+        order
+            .iter()
+            .find(|(_, settings)| settings.connection == kind)
+    });
+    let tie_winners = tie_winners(&order, &judge(first));
+    let best_by_others =
+        (others.iter()).filter_map(|other| best_first(all, &judge(*other)).first().copied());
+    let leaders = order.iter().take(LEADERS).chain(best_of_each_kind.clone());
+    for (_, settings) in leaders.chain(&tie_winners).copied().chain(best_by_others) {
         list.enter(settings, None);
     }
-    // What would win a tie is always there, so that the screen's noise does not pick the advice.
-    let tie_winner = |is_wanted: fn(&Settings) -> bool| {
-        let version = |case: &Case| case.settings.tls.as_ref().map(|tls| tls.version);
-        (screened.iter().map(|(case, _)| *case))
-            .filter(|case| {
-                case.settings.connection == leader.connection && is_wanted(&case.settings)
-            })
-            .min_by_key(|case| (Reverse(version(case)), case.id))
-            .map(|case| case.settings.clone())
-    };
-    if let Some(first) = tie_winner(|_| true) {
-        list.enter(&first, None);
-    }
-    for (case, _) in others
-        .iter()
-        .filter_map(|other| by(*other).first().copied())
-    {
-        list.enter(&case.settings, None);
-    }
-    list.enter_reference(today);
-    let mut safe = Vec::from_iter(post_quantum(job, leader, &order));
-    safe.extend(tie_winner(is_post_quantum).filter(|first| !safe.contains(first)));
-    for safe in safe {
-        list.enter(&safe, Some(Purpose::PostQuantum));
+    list.enter_reference(leader);
+    for classical in tie_winners.iter().map(|(_, settings)| *settings) {
+        if let Some(safe) = post_quantum(job, classical, all) {
+            list.enter(&safe, Some(Purpose::PostQuantum));
+        }
     }
     if (1..=MAX_BATCHED_BYTES).contains(&job.size) && job.objective != Objective::Memory {
         // Batches are further apart, which may suit another kind of connection.
-        for settings in best_of_each_kind {
+        for (_, settings) in best_of_each_kind.filter(|(_, settings)| job.suits(settings, BATCH)) {
             let single = list.enter(settings, None);
             list.enter_batched(single);
         }
@@ -79,17 +63,21 @@ pub fn shortlist(
         let place = all.cases.iter().position(|case| case.settings == settings);
         role.place_in_policy = place.unwrap_or_default();
     }
-    let screened = screened.iter().map(|(case, estimate)| Screened {
-        name: case.name.clone(),
-        estimate: *estimate,
+    let screened = order.iter().filter_map(|(id, _)| {
+        Some(Screened {
+            name: all.cases[*id].name.clone(),
+            estimate: ledger.estimate(*id, &all.roles[*id], first, probe)?,
+        })
     });
-    Ok((list.field, screened.collect()))
+    let mut screened = Vec::from_iter(screened);
+    screened.sort_by(|a, b| a.estimate.total_cmp(&b.estimate));
+    Ok((list.field, screened))
 }
 
 struct Shortlist<'a> {
     job: &'a Job,
     /// Every candidate, best first, without a link.
-    allowed: &'a [&'a Settings],
+    allowed: Vec<&'a Settings>,
     field: Field,
 }
 
@@ -101,24 +89,21 @@ impl Shortlist<'_> {
             &over(self.job.link.clone(), settings),
             &is_allowed,
         );
-        self.field.roles[id].purposes.extend(purpose);
+        let purposes = &mut self.field.roles[id].purposes;
+        purposes.extend(purpose.filter(|purpose| !purposes.contains(purpose)));
         id
     }
 
-    /// The common default, or else today's settings and each single change to them.
-    fn enter_reference(&mut self, today: Option<&TlsChoices>) {
-        let (choices, purpose) = match today {
-            Some(today) => (today.clone(), Purpose::Today),
-            None => (common_default(self.job), Purpose::CommonDefault),
-        };
-        let Some(reference) = self.job.expand(choices).ok().and_then(|mut all| all.pop()) else {
-            return;
-        };
-        self.enter(&reference, Some(purpose));
-        if purpose == Purpose::Today {
-            for change in best_single_changes(&reference, self.allowed) {
-                self.enter(change, None);
+    /// Today's settings and each single change to them, or else the common default.
+    fn enter_reference(&mut self, leader: &Settings) {
+        if let Some(today) = self.job.todays_settings() {
+            self.enter(&today, Some(Purpose::Today));
+            for change in best_single_changes(self.job, &today, &self.allowed) {
+                let is_candidate = self.allowed.contains(&&change);
+                self.enter(&change, (!is_candidate).then_some(Purpose::SingleChange));
             }
+        } else if let Some(default) = common_default(self.job, leader) {
+            self.enter(&default, Some(Purpose::CommonDefault));
         }
     }
 
@@ -130,7 +115,7 @@ impl Shortlist<'_> {
         let role = Role {
             purposes: vec![Purpose::Batched],
             fresh_start: self.field.roles[single].fresh_start,
-            ..self.job.role(settings.connection, BATCH)
+            ..self.job.role(&settings, BATCH)
         };
         self.field.push(settings, None, role);
     }
@@ -143,57 +128,116 @@ fn over(link: Option<LinkSettings>, settings: &Settings) -> Settings {
     }
 }
 
-fn best_first<'a>(
-    all: &'a Field,
-    ledger: &Ledger,
-    objective: Objective,
-    probe: Probe,
-) -> Vec<(&'a Case, f64)> {
-    let mut estimates: Vec<(&Case, f64)> = (all.cases.iter().zip(&all.roles))
+fn best_first<'a>(all: &'a Field, judge: &Judge) -> Vec<Entrant<'a>> {
+    let mut costs: Vec<(Entrant, f64)> = (all.cases.iter().zip(&all.roles))
         .filter(|(_, role)| role.is_candidate)
-        .filter_map(|(case, role)| Some((case, ledger.estimate(case.id, role, objective, probe)?)))
+        .map(|(case, _)| ((case.id, &case.settings), judge.cost(case.id)))
+        .filter(|(_, cost)| cost.is_finite())
         .collect();
-    estimates.sort_by(|a, b| a.1.total_cmp(&b.1));
-    estimates
+    costs.sort_by(|a, b| a.1.total_cmp(&b.1));
+    costs.into_iter().map(|(entrant, _)| entrant).collect()
 }
 
-/// For each setting, the best candidate that differs from `today` in that one alone.
-fn best_single_changes<'a>(today: &Settings, order: &[&'a Settings]) -> Vec<&'a Settings> {
+/// Each candidate that may win a tie with the leader, so that the screen's noise does not pick the
+/// advice: the simplest of those near it, and of those that share what matters most with it.
+fn tie_winners<'a>(order: &[Entrant<'a>], judge: &Judge) -> Vec<Entrant<'a>> {
+    let Some(&(leader, leading)) = order.first() else {
+        return Vec::new();
+    };
+    let within = |margin: f64| {
+        let most = judge.cost(leader) + margin;
+        judge.simplest(
+            order
+                .iter()
+                .copied()
+                .take_while(|(id, _)| judge.cost(*id) <= most),
+        )
+    };
+    let parts = |settings: &Settings| {
+        let tls = settings.tls.clone().unwrap_or_default();
+        (tls.key_type, tls.version)
+    };
+    let sharing = |key: bool, version: bool| {
+        judge.simplest(order.iter().copied().filter(|(_, settings)| {
+            let (own, wanted) = (parts(settings), parts(leading));
+            settings.connection == leading.connection
+                && (!key || own.0 == wanted.0)
+                && (!version || own.1 == wanted.1)
+        }))
+    };
+    let resolution = judge.resolution(leader);
+    let all = [
+        within(resolution),
+        within(2.0 * resolution),
+        within(judge.closeness(leader)),
+        sharing(false, false),
+        sharing(true, false),
+        sharing(false, true),
+        sharing(true, true),
+    ];
+    all.into_iter().flatten().collect()
+}
+
+/// For each setting, the best allowed value, with all else as it is today.
+fn best_single_changes(job: &Job, today: &Settings, order: &[&Settings]) -> Vec<Settings> {
+    let has_tickets = today.tls.as_ref().is_some_and(|tls| tls.tickets != Some(0));
     let (mut changed, mut best) = (Vec::new(), Vec::new());
-    for settings in order {
-        if let Some((place, _)) = single_change(today, settings)
-            && !changed.contains(&(place, settings.connection))
-        {
-            changed.push((place, settings.connection));
-            best.push(*settings);
+    for &candidate in order {
+        let with_todays =
+            job.with_tickets(candidate, has_tickets || candidate.connection.resumes());
+        for settings in [with_todays, candidate.clone()] {
+            if let Some((place, _)) = single_change(today, &settings)
+                && !changed.contains(&(place, settings.connection))
+            {
+                changed.push((place, settings.connection));
+                best.push(settings);
+            }
         }
     }
     best
 }
 
-/// What OpenSSL 3 servers with an RSA certificate agree on by default.
-fn common_default(job: &Job) -> TlsChoices {
-    TlsChoices {
-        ciphers: vec!["TLS_AES_256_GCM_SHA384".to_owned()],
+/// What OpenSSL 3 servers with an RSA certificate agree on by default, for the leader's kind of client.
+fn common_default(job: &Job, leader: &Settings) -> Option<Settings> {
+    let auth = leader.tls.as_ref()?.auth?;
+    let suite = match auth {
+        // A pre-shared key needs SHA-256, and this is the first such suite in OpenSSL's order.
+        Auth::Psk => "TLS_CHACHA20_POLY1305_SHA256",
+        Auth::Server | Auth::Mutual => "TLS_AES_256_GCM_SHA384",
+    };
+    let tls = TlsChoices {
+        ciphers: vec![suite.to_owned()],
         key_types: vec![KeyType::Rsa2048],
-        chain_sizes: Vec::from_iter(job.chain_size),
+        auths: vec![auth],
         ..TlsChoices::default()
-    }
+    };
+    job.expand(tls).ok()?.pop()
 }
 
-/// The best allowed one, or else the leader's nearest kin outside the policy.
-fn post_quantum(job: &Job, leader: &Settings, order: &[&Settings]) -> Option<Settings> {
-    order
-        .iter()
-        .find(|settings| is_post_quantum(settings))
-        .map(|found| (*found).clone())
-        .or_else(|| {
-            let tls = TlsChoices {
-                groups: vec![HYBRID.to_owned()],
-                connections: vec![leader.connection],
-                chain_sizes: Vec::from_iter(job.chain_size),
-                ..TlsChoices::default()
-            };
-            job.expand(tls).ok()?.pop()
-        })
+/// The most similar settings with post-quantum key exchange, within the policy if it has any.
+fn post_quantum(job: &Job, classical: &Settings, all: &Field) -> Option<Settings> {
+    let tls = classical.tls.as_ref()?;
+    let has_tickets = tls.tickets != Some(0);
+    let alike = (all.cases.iter().map(|case| &case.settings))
+        .filter(|settings| settings.connection == classical.connection && is_post_quantum(settings))
+        .filter(|settings| {
+            (settings.tls.as_ref()).is_some_and(|safe| {
+                (safe.key_type, safe.auth, safe.tickets != Some(0))
+                    == (tls.key_type, tls.auth, has_tickets)
+            })
+        });
+    if let Some(allowed) = alike.min_by_key(|safe| naming::changes(classical, safe)) {
+        return Some(allowed.clone());
+    }
+    let is_tls13 = tls.version == Some(Version::Tls13);
+    let choices = TlsChoices {
+        ciphers: Vec::from_iter(tls.cipher.clone().filter(|_| is_tls13)),
+        groups: vec![HYBRID.to_owned()],
+        key_types: Vec::from_iter(tls.key_type),
+        auths: Vec::from_iter(tls.auth),
+        connections: vec![classical.connection],
+        ..TlsChoices::default()
+    };
+    let safe = job.expand(choices).ok()?.pop()?;
+    Some(job.with_tickets(&safe, has_tickets))
 }

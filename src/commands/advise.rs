@@ -5,7 +5,7 @@ use std::time::Instant;
 use anyhow::{Context, Result};
 
 use super::energy::Metered;
-use crate::advise::{self, Field, Job, Ledger, Today};
+use crate::advise::{self, Extra, Field, Job, Ledger, Today};
 use crate::analysis::Analysis;
 use crate::client::{LabChoice, Options, Probe};
 use crate::energy::meter::Meter;
@@ -14,47 +14,64 @@ use crate::model::advise::{Advised, Brief};
 use crate::model::entry::{Entry, Header};
 use crate::model::plan::{Plan, Sampling};
 use crate::model::settings::Connection;
-use crate::model::summary::{Environment, Summary, Warning};
+use crate::model::summary::{CaseSummary, Environment, Summary, Warning};
 use crate::plan::{Choices, TlsChoices};
 use crate::schedule::{self, Sink};
 use crate::store::Reader;
 
+pub const MAX_PAYLOAD_BYTES: u64 = 1 << 30;
 const BRIEF: &str = "advice_brief";
-const TODAY_BLOCKS: u32 = 5;
+const TODAY_BLOCKS: u32 = 4;
 const SCREEN_S: f64 = 6.0;
 const MOST_SCREEN_BLOCKS: u32 = 20;
 
 /// Sees each entry of one stage. It is made for the number of cases in that stage.
 pub type Watch = Box<dyn Fn(&Entry)>;
 
-/// Measures the one URL in `options` a few times, with and without resumption.
-pub fn look_at_server(options: Options, sampling: &Sampling) -> Result<Today> {
-    let tls = TlsChoices {
+/// Measures the one URL in `options` a few times, first as a browser would. Then it offers only
+/// what the server chose, to the server and to the lab, to learn how their bytes differ.
+pub fn look_at_server(options: &dyn Fn() -> Options, sampling: &Sampling) -> Result<Today> {
+    let plan = |tls, options: &Options, sizes| -> Result<Plan> {
+        let choices = Choices {
+            targets: options.targets.clone(),
+            tls,
+            sizes,
+            ..Choices::default()
+        };
+        let sampling = Sampling {
+            blocks: Some(TODAY_BLOCKS),
+            warmup: Some(0),
+            duration_s: None,
+            ..sampling.clone()
+        };
+        Ok(super::run::plan(&choices, sampling, Default::default())?.0)
+    };
+    let of_server = |tls| measure(&plan(tls, &options(), Vec::new())?, options());
+    let open = of_server(TlsChoices {
         connections: vec![Connection::Full, Connection::Resumed],
         ..TlsChoices::default()
-    };
-    let choices = Choices {
-        targets: options.targets.clone(),
-        tls,
-        ..Choices::default()
-    };
-    let sampling = Sampling {
-        blocks: Some(TODAY_BLOCKS),
-        warmup: Some(0),
-        duration_s: None,
-        ..sampling.clone()
-    };
-    let (plan, _) = super::run::plan(&choices, sampling, Default::default())?;
+    })?;
+    let mut today = Today::of(&open[0], &open[1])?;
+    let real = of_server(today.offer())?;
+    let sizes = vec![today.body_bytes.min(MAX_PAYLOAD_BYTES)];
+    let mut rebuilt = plan(today.rebuilt(), &Options::default(), sizes)?;
+    for tls in (rebuilt.cases.iter_mut()).filter_map(|case| case.settings.tls.as_mut()) {
+        tls.tickets = today.tickets;
+    }
+    today.extra = Extra::of(&real, &measure(&rebuilt, Options::default())?);
+    Ok(today)
+}
+
+fn measure(plan: &Plan, options: Options) -> Result<Vec<CaseSummary>> {
     let mut analysis = Analysis::new(Header {
         plan: plan.clone(),
         ..Header::default()
     });
-    schedule::run(&plan, 0.0, &mut Probe::new(&plan, options)?, &mut |entry| {
+    schedule::run(plan, 0.0, &mut Probe::new(plan, options)?, &mut |entry| {
         analysis.add(entry);
         Ok(())
     })?;
-    let cases = analysis.finish().body.cases;
-    Today::of(&cases[0], &cases[1])
+    Ok(analysis.finish().body.cases)
 }
 
 /// What the screen leaves for the confirming run.
@@ -68,7 +85,6 @@ pub struct Screening {
 pub fn screen(
     job: &Job,
     lab: &LabChoice,
-    today: Option<&Today>,
     sampling: Sampling,
     watch: &dyn Fn(usize) -> Watch,
 ) -> Result<Screening> {
@@ -95,17 +111,8 @@ pub fn screen(
         }
         Ok(())
     })?;
-    let mut brief = job.brief();
-    let (field, screened) = advise::shortlist(
-        job,
-        &all,
-        &ledger,
-        brief.probe,
-        today.map(|today| &today.tls),
-    )?;
-    brief
-        .assumptions
-        .extend(today.map(|today| today.account.clone()));
+    let brief = job.brief();
+    let (field, screened) = advise::shortlist(job, &all, &ledger, brief.probe)?;
     let mut plan = Plan {
         command: "advise".to_owned(),
         cases: field.cases,

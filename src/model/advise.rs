@@ -6,7 +6,7 @@ use clap::ValueEnum;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::settings::Settings;
+use super::settings::{Settings, Version};
 use super::summary::{Comparison, Source};
 use super::units::{format_amount, format_number};
 
@@ -82,9 +82,23 @@ pub struct Brief {
     pub battery_j: Option<f64>,
     pub probe: Probe,
     pub assumptions: Vec<String>,
+    /// What the answer must say about the real server.
+    pub remarks: Vec<String>,
+    pub allowed: Allowed,
+    /// The real server asks for a client's certificate, or the user named that as a kind to consider.
+    pub expects_client_auth: bool,
     /// One for each case of the plan.
     pub roles: Vec<Role>,
     pub screened: Vec<Screened>,
+}
+
+/// What the policy lets a server accept from its other clients.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Allowed {
+    pub versions: Vec<Version>,
+    pub ciphers: Vec<String>,
+    pub groups: Vec<String>,
 }
 
 /// One TCP keep-alive probe and its answer.
@@ -102,13 +116,17 @@ pub struct Role {
     pub is_candidate: bool,
     /// A candidate's place in the order of the policy's lists.
     pub place_in_policy: usize,
+    /// How many of the real server's version, suite, group and key it changes.
+    pub changes: usize,
     pub purposes: Vec<Purpose>,
     /// The case with a full handshake, and the one with reuse, whose difference a fresh start costs.
     pub fresh_start: Option<(usize, usize)>,
     /// The share of its requests that start afresh.
     pub fresh_share: f64,
-    /// Keep-alive probes between two of its requests.
+    /// Keep-alive probes for each of its requests, on average.
     pub probes: f64,
+    /// What the real server adds to the lab's bytes for each of its requests, on average.
+    pub extra_bytes: f64,
     /// How many transactions one request carries.
     pub batch: f64,
 }
@@ -123,6 +141,33 @@ pub enum Purpose {
     Today,
     PostQuantum,
     Batched,
+    /// Today's settings with one of them changed.
+    SingleChange,
+}
+
+/// What a cheaper configuration may give up.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Protection {
+    PostQuantum,
+    ForwardSecrecy,
+    /// 0-RTT data can be replayed.
+    Replay,
+    ClientAuthentication,
+    Tls13,
+}
+
+/// What the schedule comes to in a day, on average.
+#[derive(Clone, Copy, Debug, Serialize, JsonSchema)]
+pub struct Counts {
+    /// Fewer than the transactions where those are batched.
+    pub requests: f64,
+    /// TCP connections opened.
+    pub connections: f64,
+    pub full_handshakes: f64,
+    pub resumptions: f64,
+    /// TCP keep-alive probes.
+    pub probes: f64,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -169,6 +214,9 @@ pub struct Ranked {
     /// and `modelled_energy_j` on models alone.
     pub per_transaction: BTreeMap<String, f64>,
     pub per_day: BTreeMap<String, f64>,
+    pub counts_per_day: Counts,
+    /// What it lacks of the protection of today's settings, or else of the common default.
+    pub gives_up: Vec<Protection>,
     pub bytes_per_month: Option<f64>,
     /// By the meter's joules, if the battery powered nothing else.
     pub battery_life_s: Option<f64>,

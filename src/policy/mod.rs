@@ -8,6 +8,7 @@ use anyhow::Result;
 
 use crate::host::files;
 use crate::model::UsageError;
+use crate::model::settings::Settings;
 use crate::plan::{self, Choices, TlsChoices};
 
 /// The edition of Mozilla's guideline that `modern.toml` and `intermediate.toml` follow.
@@ -52,6 +53,14 @@ impl Policy {
             ))
             .into()),
         }
+    }
+
+    /// A policy that names finite-field groups holds DHE before TLS 1.3 to their sizes.
+    pub fn allows_dh(&self, settings: &Settings) -> bool {
+        let groups = self.allows.groups.iter();
+        let sizes = Vec::from_iter(groups.filter_map(|group| group.strip_prefix("ffdhe")));
+        let bits = settings.tls.as_ref().and_then(|tls| tls.dh_bits);
+        bits.is_none_or(|bits| sizes.is_empty() || sizes.contains(&&*bits.to_string()))
     }
 
     /// Applies the rules in turn, and names the one after which nothing is left.

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use crate::advise::{Job, Today};
+use crate::advise::Job;
 use crate::cli::flags::energy::{MeterFlags, ModelFlags};
 use crate::cli::flags::link::LinkFlags;
 use crate::cli::flags::{
@@ -13,7 +13,7 @@ use crate::cli::flags::{
 };
 use crate::cli::require;
 use crate::client::{LabChoice, Options, Pin};
-use crate::commands::advise;
+use crate::commands::advise::{self, MAX_PAYLOAD_BYTES};
 use crate::energy::radio::Radio;
 use crate::http::target::Target;
 use crate::lab::DEFAULT_SIZE;
@@ -23,7 +23,7 @@ use crate::model::summary::Warning;
 use crate::model::{UsageError, units};
 use crate::policy::Policy;
 
-const MAX_PAYLOAD_BYTES: u64 = 1 << 30;
+const DEFAULT_TICKET_LIFETIME_S: f64 = 7200.0;
 /// A server nearer than this needs no emulated link to stand in for the way to it.
 const LEAST_EMULATED_RTT_S: f64 = 0.002;
 
@@ -78,13 +78,13 @@ pub struct Args {
     )]
     auth: Vec<Auth>,
 
-    /// The size of the server's certificate chain [default: one certificate]
+    /// The size of the server's certificate chain [default: the URL's, or one certificate]
     #[arg(long, value_name = "SIZE", value_parser = parse_chain_size, help_heading = "Assumptions")]
     chain_size: Option<u64>,
 
-    /// How long a session can be resumed
-    #[arg(long, value_name = "DURATION", default_value = "2h", value_parser = parse_positive_duration, help_heading = "Assumptions")]
-    ticket_lifetime: Duration,
+    /// How long a session can be resumed [default: what the URL's server states, or 2h]
+    #[arg(long, value_name = "DURATION", value_parser = parse_positive_duration, help_heading = "Assumptions")]
+    ticket_lifetime: Option<Duration>,
 
     /// How long a held connection lasts
     #[arg(long, value_name = "DURATION", default_value = "1h", value_parser = parse_positive_duration, help_heading = "Assumptions")]
@@ -199,12 +199,14 @@ impl Args {
             auths: self.auth.clone(),
             chain_size: self.chain_size,
             is_replay_safe: self.replay_safe,
-            ticket_lifetime_s: self.ticket_lifetime.as_secs_f64(),
+            ticket_lifetime_s: (self.ticket_lifetime)
+                .map_or(DEFAULT_TICKET_LIFETIME_S, |lifetime| lifetime.as_secs_f64()),
             connection_lifetime_s: self.connection_lifetime.as_secs_f64(),
             probe_every_s: self.keepalive.as_secs_f64(),
             models,
             meter: None,
             has_remote_lab: self.lab.is_some(),
+            today: None,
         })
     }
 
@@ -212,31 +214,38 @@ impl Args {
         lab_choice(&self.lab, &self.token, self.url.is_some())
     }
 
-    /// The real server also gives the size and the round trip, where the flags do not.
-    pub(super) fn today(&self, job: &mut Job, notes: &mut Vec<Warning>) -> Result<Option<Today>> {
+    /// The real server also gives the size, the ticket lifetime and the round trip, where the flags
+    /// do not.
+    pub(super) fn look_at_server(&self, job: &mut Job, notes: &mut Vec<Warning>) -> Result<()> {
         let Some(url) = &self.url else {
-            return Ok(None);
+            return Ok(());
         };
         let target: Target = url.parse().map_err(UsageError)?;
         require(
             target.is_tls() && !target.takes_size(),
             "advise starts from an https:// or tls:// URL, without {size}",
         )?;
-        let options = Options {
-            targets: vec![target],
+        let options = || Options {
+            targets: vec![target.clone()],
             ca_file: self.cacert.clone(),
             skips_verification: self.insecure,
             pins: self.resolve.clone(),
             ..Options::default()
         };
-        let mut today = advise::look_at_server(options, &self.sampling.sampling(0))?;
-        today.tls.chain_sizes.extend(job.chain_size);
+        let mut today = advise::look_at_server(&options, &self.sampling.sampling(0))?;
         job.size = self.size.unwrap_or(today.body_bytes.min(MAX_PAYLOAD_BYTES));
+        if job.size != today.body_bytes || job.direction == Direction::Up {
+            today.extra = today.extra.of_handshakes();
+        }
+        if let (None, Some(stated_s)) = (self.ticket_lifetime, today.ticket_lifetime_s) {
+            job.ticket_lifetime_s = stated_s;
+        }
         if job.link.is_none() && today.round_trip_s >= LEAST_EMULATED_RTT_S {
             job.link = LinkFlags::of_round_trip(today.round_trip_s)
                 .links(notes)?
                 .pop();
         }
-        Ok(Some(today))
+        job.today = Some(today);
+        Ok(())
     }
 }

@@ -34,7 +34,7 @@ pub(super) fn execute(args: Args) -> Result<Status> {
     interrupt::check()?;
     let meter = meter.map_err(anyhow::Error::msg)?;
     job.meter = meter.as_ref().map(|meter| meter.description.clone());
-    let today = args.today(&mut job, &mut notes)?;
+    args.look_at_server(&mut job, &mut notes)?;
     notes.extend(job.warnings());
     let is_quiet = args.output.quiet;
     let watch = |cases| -> advise::Watch {
@@ -45,7 +45,7 @@ pub(super) fn execute(args: Args) -> Result<Status> {
         plan,
         brief,
         lab_environment,
-    } = advise::screen(&job, &lab, today.as_ref(), sampling(&args, &job), &watch)?;
+    } = advise::screen(&job, &lab, sampling(&args, &job), &watch)?;
     if let Some(text) = schedule::forecast(&plan).filter(|_| !is_quiet) {
         output::tell("note", &text);
     }

@@ -9,6 +9,7 @@ use super::csv::{number, table, text};
 use super::layout::{self, paragraphs};
 use crate::model::advise::{Advice, Advised, Objective, Ranked};
 use crate::model::summary::Summary;
+use crate::model::text::printable;
 
 const PROGRAMS: [(&str, &str); 3] = [
     ("nginx", "nginx"),
@@ -29,9 +30,15 @@ pub fn terminal(summary: &Summary<Advised>, is_verbose: bool) -> String {
     ));
     for (key, title) in PROGRAMS {
         let lines = advice.configuration.get(key);
-        parts.extend(lines.map(|lines| format!("{title}\n{}", paragraphs(lines, 2))));
+        parts.extend(lines.map(|lines| format!("{title}\n{}", unwrapped(lines))));
     }
     layout::stack(parts)
+}
+
+/// A server would refuse a setting or a comment that was broken over two lines.
+fn unwrapped(lines: &[String]) -> String {
+    let line = |line: &String| format!("  {}\n", printable(line));
+    lines.iter().map(line).collect()
 }
 
 /// Figures for one transaction, then for the long run.

@@ -77,7 +77,7 @@ pub fn label(ranked: &Ranked) -> String {
         Purpose::CommonDefault => " (default)",
         Purpose::Today => " (today)",
         Purpose::Batched => " (batched)",
-        Purpose::Plaintext | Purpose::PostQuantum => "",
+        Purpose::Plaintext | Purpose::PostQuantum | Purpose::SingleChange => "",
     }));
     label
 }

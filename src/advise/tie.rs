@@ -1,0 +1,201 @@
+//! Which cases the samples cannot tell apart, and which of those wins.
+//!
+//! The same job should get the same advice each time. So a difference counts only if it is larger
+//! than what changes from run to run, and a tie goes by a fixed order.
+
+use std::cmp::Reverse;
+
+use super::Ledger;
+use super::ledger::estimator;
+use crate::energy::transaction;
+use crate::model::advise::{Objective, Probe, Role};
+use crate::model::settings::{Connection, Settings, Version};
+use crate::stats;
+
+/// The most that a simpler choice may seem to cost over the cheapest.
+pub const CLOSE_SHARE: f64 = 0.1;
+/// Other work on the machine only ever adds time, so the quickest blocks repeat best.
+const QUICK_QUANTILE: f64 = 0.1;
+/// Caches and clock speed move CPU time by this share between runs, which no interval shows.
+const CPU_SHARE: f64 = 0.1;
+const LEAST_CPU_S: f64 = 20e-6;
+/// Waking the other process.
+const LEAST_TIME_S: f64 = 100e-6;
+/// The lengths of a full handshake's ECDSA signatures vary by this much.
+const SIGNATURE_BYTES: f64 = 3.0;
+const FINE_SHARE: f64 = 0.001;
+
+/// A case's id and its settings.
+pub type Entrant<'a> = (usize, &'a Settings);
+
+pub struct Judge<'a> {
+    pub ledger: &'a Ledger,
+    pub roles: &'a [Role],
+    pub objective: Objective,
+    pub probe: Probe,
+    /// The link loses packets, so that the slow blocks are part of the answer.
+    pub is_lossy: bool,
+}
+
+impl<'a> Judge<'a> {
+    pub fn new(ledger: &'a Ledger, roles: &'a [Role], objective: Objective, probe: Probe) -> Self {
+        Self {
+            ledger,
+            roles,
+            objective,
+            probe,
+            is_lossy: false,
+        }
+    }
+
+    /// The cheapest, and the simplest of those that are tied with it and close to it. One wild
+    /// sample can tie any two, and must not hand the advice to a far dearer one.
+    pub fn pick(&self, entrants: &[Entrant]) -> Option<(usize, usize)> {
+        let ids = entrants.iter().map(|(id, _)| *id);
+        let cheapest = ids.min_by(|a, b| self.cost(*a).total_cmp(&self.cost(*b)))?;
+        let most = self.cost(cheapest) + self.closeness(cheapest);
+        let close = (entrants.iter().copied())
+            .filter(|(id, _)| self.cost(*id) <= most && self.are_tied(cheapest, *id));
+        Some((
+            cheapest,
+            self.simplest(close).map_or(cheapest, |(id, _)| id),
+        ))
+    }
+
+    /// To deploy: the least reuse, then the fewest changes to the real server, then the newest
+    /// version, then what the policy lists first.
+    pub fn simplest<'b>(&self, entrants: impl Iterator<Item = Entrant<'b>>) -> Option<Entrant<'b>> {
+        entrants.min_by_key(
+            |(id, settings)| -> (Connection, usize, Reverse<Option<Version>>, usize) {
+                let (role, tls) = (&self.roles[*id], settings.tls.as_ref());
+                let version = Reverse(tls.and_then(|tls| tls.version));
+                (
+                    settings.connection,
+                    role.changes,
+                    version,
+                    role.place_in_policy,
+                )
+            },
+        )
+    }
+
+    /// Whether two cases differ by less than the resolution, or within the 95% interval of their
+    /// difference. With too few blocks for one, whether the blocks disagree on which is cheaper.
+    pub fn are_tied(&self, a: usize, b: usize) -> bool {
+        if (self.cost(a) - self.cost(b)).abs() <= self.resolution(a).min(self.resolution(b)) {
+            return true;
+        }
+        if self.objective == Objective::Memory {
+            return false;
+        }
+        let [a, b] = [a, b]
+            .map(|id| (self.ledger).by_block(id, &self.roles[id], self.objective, self.probe));
+        let differences: Vec<f64> = a
+            .iter()
+            .filter_map(|(block, value)| Some(value - b.get(block)?))
+            .collect();
+        match stats::interval(&differences, estimator(self.objective)) {
+            Some((low, high)) => low <= 0.0 && 0.0 <= high,
+            None => {
+                !differences.iter().all(|gap| *gap > 0.0)
+                    && !differences.iter().all(|gap| *gap < 0.0)
+                    || differences.is_empty()
+            }
+        }
+    }
+
+    /// What a case is judged by. Infinite for one that lacks the figure.
+    pub fn cost(&self, id: usize) -> f64 {
+        self.steady(id, self.objective).unwrap_or(f64::INFINITY)
+    }
+
+    /// How much dearer than this case another may be, and still win a tie with it.
+    pub fn closeness(&self, id: usize) -> f64 {
+        (self.resolution(id)).max(CLOSE_SHARE * self.cost(id).abs())
+    }
+
+    /// The least difference from this case that another run would find again.
+    pub fn resolution(&self, id: usize) -> f64 {
+        let steady = |objective| self.steady(id, objective).unwrap_or(0.0);
+        let role = &self.roles[id];
+        match self.objective {
+            Objective::Time => {
+                let work_s = steady(Objective::ClientCpu) + steady(Objective::ServerCpu);
+                LEAST_TIME_S.max(CPU_SHARE * work_s)
+            }
+            cpu @ (Objective::ClientCpu | Objective::ServerCpu) => {
+                LEAST_CPU_S.max(CPU_SHARE * steady(cpu))
+            }
+            Objective::Bytes => {
+                let full_share = role.fresh_start.map_or(1.0, |_| role.fresh_share);
+                SIGNATURE_BYTES * full_share / role.batch
+            }
+            Objective::ModelledEnergy => {
+                let cpu_j = self.ledger.mean(id, transaction::CPU).unwrap_or(0.0);
+                FINE_SHARE * steady(Objective::ModelledEnergy) + CPU_SHARE * cpu_j / role.batch
+            }
+            Objective::Memory => FINE_SHARE * steady(Objective::Memory),
+            Objective::Energy => 0.0,
+        }
+    }
+
+    fn steady(&self, id: usize, objective: Objective) -> Option<f64> {
+        let role = &self.roles[id];
+        let only_grows = match objective {
+            Objective::Time | Objective::ModelledEnergy => !self.is_lossy,
+            Objective::ClientCpu | Objective::ServerCpu => true,
+            Objective::Bytes | Objective::Energy | Objective::Memory => false,
+        };
+        if !only_grows {
+            return self.ledger.estimate(id, role, objective, self.probe);
+        }
+        let blocks = self.ledger.by_block(id, role, objective, self.probe);
+        let values = stats::sorted(&Vec::from_iter(blocks.into_values()));
+        (!values.is_empty()).then(|| stats::quantile(&values, QUICK_QUANTILE))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::metric::{self, Metrics};
+    use crate::model::sample::Sample;
+
+    /// Whether each later case is tied with the first. Each value is the time of one block.
+    fn ties(cases: &[&[f64]]) -> Vec<bool> {
+        let mut ledger = Ledger::new(cases.len());
+        for (case, times_s) in cases.iter().enumerate() {
+            for (block, time_s) in (0..).zip(*times_s) {
+                ledger.add(&Sample {
+                    case,
+                    block,
+                    metrics: Metrics::from_iter([(metric::TOTAL, *time_s)]),
+                    ..Sample::default()
+                });
+            }
+        }
+        let role = Role {
+            batch: 1.0,
+            ..Role::default()
+        };
+        let roles = vec![role; cases.len()];
+        let judge = Judge::new(&ledger, &roles, Objective::Time, Probe::default());
+        (1..cases.len()).map(|id| judge.are_tied(0, id)).collect()
+    }
+
+    #[test]
+    fn a_few_blocks_tie_only_where_they_disagree() {
+        assert_eq!(
+            ties(&[&[1.0, 2.0], &[3.0, 4.0], &[2.5, 1.5]]),
+            [false, true]
+        );
+    }
+
+    #[test]
+    fn microseconds_are_a_tie_however_steady() {
+        assert_eq!(
+            ties(&[&[53e-6; 9], &[67e-6; 9], &[900e-6; 9]]),
+            [true, false]
+        );
+    }
+}
