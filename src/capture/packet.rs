@@ -206,7 +206,9 @@ impl Options {
         loop {
             let length = match *rest {
                 [1, ..] => 1,
-                [2..=255, length @ 2..=255, ..] if usize::from(length) <= rest.len() => length.into(),
+                [2..=255, length @ 2..=255, ..] if usize::from(length) <= rest.len() => {
+                    length.into()
+                }
                 _ => return options,
             };
             match TcpOptionsIterator::from_slice(&rest[..length]).next() {

@@ -225,23 +225,26 @@ fn a_links_buffers_are_no_part_of_the_programs_memory() {
 
 fn socket_client(flags: &[&str], way: &str) -> Outcome {
     let script = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/exec/socket_client.py");
-    exec(flags, &["python3", script, "{url}", "{ca}", way])
+    let flags = [flags, &["--group=P-256", "--tls=1.2,1.3"]].concat();
+    exec(&flags, &["python3", script, "{url}", "{ca}", way])
 }
 
 #[test]
 #[ignore = "needs python3"]
 fn full_and_resumed_handshakes_are_counted_apart() {
-    let case = &socket_client(&[], "resume").cases()[1];
+    let cases = socket_client(&[], "resume").cases();
     let counts = ["connections_made", "full_handshakes", "resumed_handshakes"];
-    assert_eq!(counts.map(|name| mean(case, name)), [2.0, 1.0, 1.0]);
-    assert_eq!(case["name"], "TLS 1.3 X25519");
+    for case in &cases[1..] {
+        assert_eq!(counts.map(|name| mean(case, name)), [2.0, 1.0, 1.0]);
+    }
+    assert_eq!(cases[2]["name"], "TLS 1.3 P-256");
 }
 
 #[test]
 #[ignore = "needs python3 and network namespaces"]
 fn a_write_held_back_by_nagles_algorithm_is_a_round_trip() {
     for (way, expected) in [("nagle", [3.0, 5.0, 4.0]), ("nodelay", [2.0, 4.0, 3.0])] {
-        let outcome = socket_client(&["--rtt=300ms", "--size=100", "--tls=1.2,1.3"], way);
+        let outcome = socket_client(&["--rtt=300ms", "--size=100"], way);
         for (case, trips) in outcome.cases().iter().zip(expected) {
             assert_eq!(mean(case, "round_trips"), trips, "{way}: {}", case["name"]);
             let by_the_clock = case["metrics"]["total_s"]["min"].as_f64().unwrap() / 0.3;

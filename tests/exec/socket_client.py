@@ -11,6 +11,7 @@ import urllib.parse
 url, ca, way = sys.argv[1:]
 parts = urllib.parse.urlsplit(url)
 context = ssl.create_default_context(cafile=ca)
+context.set_ecdh_curve("prime256v1")
 session = None
 for _ in range(2 if way == "resume" else 1):
     stream = socket.create_connection((parts.hostname, parts.port))
