@@ -8,8 +8,10 @@ mod summary;
 use std::collections::BTreeMap;
 
 pub use self::environment::environment_differences;
+use self::limits::Gate;
 pub use self::summary::{CaseChange, Change, Changes};
-use super::budget::Rule;
+use super::budget::gaps::Run;
+use super::budget::{FAILED, Rule, failures};
 use super::columns::Columns;
 use super::load::{Load, LoadCase};
 use super::several;
@@ -28,6 +30,8 @@ pub type Margins = BTreeMap<String, (f64, f64)>;
 pub struct Side<'a> {
     pub summary: &'a Summary,
     pub margins: &'a [Margins],
+    /// By case, under `load`: the requests that were due and never sent.
+    pub unsent: &'a [u64],
 }
 
 pub(super) fn margins(samples: &Columns, values: impl Fn(&str) -> Vec<f64>) -> Margins {
@@ -96,7 +100,9 @@ pub fn compare(old: &Side, new: &Side, limits: &[Rule]) -> Summary<Changes> {
     }
     let advice = "They are compared because all else is the same.";
     let moved = across_cases("url_differs", "URLs differ", &moved, advice);
-    conclude(body, [old.summary, new.summary], moved, limits)
+    let runs = [old, new].map(|side| Run::of_samples(side.summary).with_unsent(side.unsent));
+    let gate = Gate::of_cases(limits, runs, &new_ids);
+    conclude(body, [old.summary, new.summary], moved, &gate)
 }
 
 fn no_changes(old: &Summary, new: &Summary) -> Changes {
@@ -114,12 +120,12 @@ fn conclude(
     mut body: Changes,
     runs: [&Summary; 2],
     note: Option<Warning>,
-    limits: &[Rule],
+    gate: &Gate,
 ) -> Summary<Changes> {
     let mut warnings = Vec::from_iter(environment::warning(&body.old, &body.new));
     warnings.extend(note);
     warnings.extend(runs.into_iter().flat_map(several::labelled_warnings));
-    warnings.extend((limits.iter()).filter_map(|rule| limits::apply(rule, &mut body)));
+    warnings.extend(gate.apply(&mut body));
     Summary {
         format: FORMAT,
         command: "diff".to_owned(),
@@ -166,15 +172,30 @@ fn case_change(
         let (before, after) = (figure(old.cost_of(name)?), figure(new.cost_of(name)?));
         Some((name.clone(), change(name, before, after, source(name))))
     };
+    let failed = |case: &CaseSummary| {
+        let share = failures::share(case.samples).filter(|_| !case.refused)?;
+        Some((share, Some(wilson_margins(share, case.samples.total()))))
+    };
     CaseChange {
         id: new.id,
         name: new.name.clone(),
         settings: new.settings.clone(),
         old_samples: old.samples,
         new_samples: new.samples,
+        failed_share: (failed(old).zip(failed(new)))
+            .map(|(before, after)| change(FAILED, before, after, Source::Measured)),
         metrics: new.metrics.keys().filter_map(of_metric).collect(),
         cost: new.metrics.keys().filter_map(of_cost).collect(),
     }
+}
+
+/// How far Wilson's 95% interval reaches below and above a share. It holds at 0 and 1 too.
+fn wilson_margins(share: f64, count: u64) -> (f64, f64) {
+    const Z: f64 = 1.96;
+    let weight = Z * Z / count as f64;
+    let centre = (share + weight / 2.0) / (1.0 + weight);
+    let reach = (weight * share * (1.0 - share) + weight * weight / 4.0).sqrt() / (1.0 + weight);
+    (share - (centre - reach), centre + reach - share)
 }
 
 /// An estimate, and how far its interval reaches below and above it.

@@ -29,7 +29,7 @@ pub struct Args {
     new: PathBuf,
 
     /// Exit with 3 if a case got worse by more than this, beyond doubt: 10% or 2ms (of total_s),
-    /// total_bytes=0, cost.total_s=20%. May be repeated
+    /// total_bytes=0, cost.total_s=20%, failed=1% (a rise in the share of failed samples). May be repeated
     #[arg(long, aliases = ["budget", "max-regression"], value_name = "[METRIC=]LIMIT", value_delimiter = ',', value_parser = parse_limit, help_heading = "Output")]
     limit: Vec<Rule>,
 

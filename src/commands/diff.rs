@@ -48,10 +48,15 @@ pub fn compare(old: &Path, new: &Path, limits: &[Rule]) -> Result<Outcome> {
     Ok(outcome)
 }
 
-type Analysed = (Summary, Vec<Margins>);
+/// The parts of a [`Side`].
+type Analysed = (Summary, Vec<Margins>, Vec<u64>);
 
 fn compare_cases(old: Analysed, new: Analysed, limits: &[Rule]) -> Result<Outcome> {
-    let [before, after] = [&old, &new].map(|(summary, margins)| Side { summary, margins });
+    let [before, after] = [&old, &new].map(|(summary, margins, unsent)| Side {
+        summary,
+        margins,
+        unsent,
+    });
     Ok(Outcome {
         summary: change::compare(&before, &after, limits),
         is_measured: new.0.body.is_measured(),
@@ -74,12 +79,14 @@ fn analyse_samples(reader: Reader) -> Result<Analysed> {
         analysis.add(&entry?);
     }
     let margins = analysis.margins();
-    Ok((analysis.finish(), margins))
+    Ok((analysis.finish(), margins, Vec::new()))
 }
 
 fn analyse_windows(reader: Reader) -> Result<Analysed> {
     let repeat = reader.header.repeat.clone();
     let saved = load::Saved::new(reader.header.clone(), reader)?;
     let run = load::summarise_run(vec![saved])?;
-    Ok(change::of_load(run, repeat))
+    let unsent = run.body.cases.iter().map(|case| case.unsent).collect();
+    let (summary, margins) = change::of_load(run, repeat);
+    Ok((summary, margins, unsent))
 }

@@ -4,7 +4,7 @@ pub mod side_by_side;
 
 use super::layout::{self, Row};
 use super::wording::{self, ESTIMATORS};
-use crate::analysis::budget::is_more_better;
+use crate::analysis::budget::{FAILED, is_more_better};
 use crate::analysis::change::{CaseChange, Change, Changes};
 use crate::model::metric;
 use crate::model::summary::Source;
@@ -66,11 +66,15 @@ pub(super) fn rows(case: &CaseChange, changes: &Changes, verbose: bool) -> Vec<R
     let own = case
         .metrics
         .iter()
-        .map(|(name, change)| (name.clone(), name, change));
+        .map(|(name, change)| (name.clone(), name.as_str(), change));
     let costs = case
         .cost
         .iter()
-        .map(|(name, change)| (format!("cost.{name}"), name, change));
+        .map(|(name, change)| (format!("cost.{name}"), name.as_str(), change));
+    let is_limited = |key: &str| limits().any(|it| is_on(&it.rule, key));
+    let failed = (case.failed_share.iter())
+        .filter(|change| change.old + change.new > 0.0 || is_limited(FAILED))
+        .map(|change| (FAILED.to_owned(), FAILED, change));
     let main: &[&str] = match case.settings.connections {
         Some(_) => &MAIN_UNDER_LOAD,
         None => &MAIN_METRICS,
@@ -80,12 +84,11 @@ pub(super) fn rows(case: &CaseChange, changes: &Changes, verbose: bool) -> Vec<R
         place.or((key == "cost.total_s").then_some(main.len()))
     };
     let mut shown: Vec<_> = (own.chain(costs))
-        .filter(|(key, ..)| {
-            verbose || rank(key).is_some() || limits().any(|it| is_on(&it.rule, key))
-        })
+        .filter(|(key, ..)| verbose || rank(key).is_some() || is_limited(key))
+        .chain(failed)
         .collect();
     shown.sort_by_key(|(key, ..)| rank(key).unwrap_or(usize::MAX));
-    let row_of = |(key, name, change): (String, &String, &Change)| {
+    let row_of = |(key, name, change): (String, &str, &Change)| {
         let is_over = limits().any(|verdict| verdict.exceeded && is_on(&verdict.rule, &key));
         row(&key, name, change, is_over)
     };
@@ -93,7 +96,10 @@ pub(super) fn rows(case: &CaseChange, changes: &Changes, verbose: bool) -> Vec<R
 }
 
 fn row(key: &str, name: &str, change: &Change, is_over: bool) -> Row {
-    let amount = |value| format_amount(name, value);
+    let amount = |value| match name {
+        FAILED => format!("{}%", format_number(100.0 * value)),
+        _ => format_amount(name, value),
+    };
     let percent = change.ratio.map(|ratio| match 100.0 * (ratio - 1.0) {
         small if small.abs() < 100.0 => format!("{small:+.1}"),
         large => signed(large, format_number),

@@ -191,8 +191,10 @@ fn time_outs_widen_the_interval_of_a_median_that_they_move() {
         });
     }
     let summary = desk
-        .expect(0, "diff old.jsonl new.jsonl --limit 10% --json")
+        .expect(1, "diff old.jsonl new.jsonl --limit 10% --json")
         .json();
+    // The new median is a time-out, so the limit is neither exceeded nor shown to be kept.
+    assert!(summary["limits"][1]["exceeded"] == false && has_warning(&summary, "budget_unchecked"));
     let change = &summary["cases"][1]["metrics"]["total_s"];
     assert!(
         change["ratio"].as_f64() > Some(100.0) && change["resolved"] == false,

@@ -1,6 +1,7 @@
 //! Saved results, study files, `report` and `diff`, from outside.
 
 mod compare;
+mod gates;
 mod load;
 mod outputs;
 mod resume;

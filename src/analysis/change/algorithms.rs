@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use super::limits::Gate;
 use super::{CaseChange, Change, Changes, change, conclude, no_changes};
 use crate::analysis::budget::Rule;
 use crate::model::metric::{self, Estimator};
@@ -26,7 +27,8 @@ pub fn compare(old: &Summary<Costs>, new: &Summary<Costs>, limits: &[Rule]) -> S
     let names = timed(old).map(|(_, cost)| name(&cost.row));
     body.only_old = names.filter(|name| unmatched.contains_key(name)).collect();
     let limits = Vec::from_iter(limits.iter().map(on_operations));
-    conclude(body, runs.each_ref(), None, &limits)
+    let gate = Gate::of_algorithms(&limits, runs.each_ref());
+    conclude(body, runs.each_ref(), None, &gate)
 }
 
 /// What the library lacks has no figure to compare.
@@ -74,6 +76,7 @@ fn row_change(id: usize, old: &Cost, new: &Cost) -> CaseChange {
         },
         old_samples: turns(old),
         new_samples: turns(new),
+        failed_share: None,
         metrics: new.metrics.keys().filter_map(of_metric).collect(),
         cost: Default::default(),
     }

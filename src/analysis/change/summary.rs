@@ -30,6 +30,9 @@ pub struct CaseChange {
     pub settings: Settings,
     pub old_samples: SampleCounts,
     pub new_samples: SampleCounts,
+    /// The share of samples that failed or were mismatched, from 0 to 1. Null where a run has no
+    /// sample, where the server refused the case's listed suite, and for `crypto`.
+    pub failed_share: Option<Change>,
     /// The metrics that both runs have.
     pub metrics: BTreeMap<String, Change>,
     /// How the cost over the baseline changed, where both runs have the same baseline.

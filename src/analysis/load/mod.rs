@@ -1,5 +1,6 @@
 //! From the windows of `load` to its summary.
 
+pub mod codes;
 pub mod figures;
 mod histogram;
 mod record;

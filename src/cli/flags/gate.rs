@@ -15,7 +15,7 @@ pub const STDOUT: &str = "-";
 #[derive(clap::Args)]
 pub struct GateFlags {
     /// Exit with 3 if a case passes this limit: total_s=50ms (the median), total_s.p95=80ms,
-    /// cost.total_s=5ms or cost.total_s=10%. May be repeated
+    /// cost.total_s=5ms, cost.total_s=10% or failed=1% (10% unless given). May be repeated
     #[arg(long, value_name = "METRIC=LIMIT", value_delimiter = ',', value_parser = Rule::parse_budget, help_heading = "Output")]
     pub budget: Vec<Rule>,
 
