@@ -5,7 +5,9 @@ use std::collections::HashMap;
 use clap::ValueEnum;
 
 use super::analyser::Finished;
-use super::connection::{Connection, Flaw, Protocol};
+use super::connection::{Connection, Doubt, Flaw, Protocol};
+use super::readings::PACKETS_BEFORE_CLOSE;
+use super::ssl2;
 use crate::model::metric::{self, Metrics};
 use crate::model::plan::Case;
 use crate::model::sample::{Detail, Sample};
@@ -26,6 +28,7 @@ const OPENING_METRICS: [&str; 5] = [
     metric::HANDSHAKE_RECEIVED,
     RTT,
 ];
+const SSL2_IS_BROKEN: &str = "SSL 2.0 is broken (RFC 6176)";
 const RTT: &str = "rtt_s";
 pub const FRAME_BYTES: &str = "frame_bytes";
 
@@ -45,8 +48,11 @@ struct Kind {
     negotiated: Option<Negotiated>,
     has_retry: bool,
     has_client_certificate: bool,
-    /// Inferred handshakes leave out tickets, so their bytes do not mix with the others'.
+    has_external_psk: bool,
+    /// What was inferred does not mix with what was read.
     is_inferred: bool,
+    /// The metrics that are null. Apart, such connections bias no other's statistics.
+    in_doubt: Vec<String>,
     is_open: bool,
 }
 
@@ -54,18 +60,25 @@ struct Group {
     kind: Kind,
     /// Of its first connection, sent and received, without the handshake.
     data_bytes: [f64; 2],
+    /// Each as wide as all its connections' together.
+    doubts: Vec<Doubt>,
 }
 
 impl Cases {
     /// None for a connection with too little seen of it.
     pub fn place(&mut self, connection: &Connection, is_baseline: bool) -> Option<u16> {
         let is_open = connection.incomplete == [Flaw::NoEnd];
-        let lacks_handshake =
-            connection.protocol == Protocol::Tls && connection.handshake_bytes.is_none();
+        let handshake_bytes = connection.least_handshake_bytes();
+        let lacks_handshake = connection.protocol == Protocol::Tls && handshake_bytes.is_none();
         if !(connection.complete || is_open) || lacks_handshake {
             return None;
         }
         let tls = connection.tls.clone().unwrap_or_default();
+        let mut doubts = tls.doubts;
+        doubts.retain(|doubt| {
+            let figure = doubt.figure.as_str();
+            figure != PACKETS_BEFORE_CLOSE && (!is_open || OPENING_METRICS.contains(&figure))
+        });
         let kind = Kind {
             is_baseline,
             server: connection.server_name(),
@@ -73,12 +86,14 @@ impl Cases {
             negotiated: connection.negotiated.clone(),
             has_retry: tls.hello_retry_request,
             has_client_certificate: tls.client_certificate == Some(true),
+            has_external_psk: tls.external_psk,
             is_inferred: tls.inferred,
+            in_doubt: doubts.iter().map(|doubt| doubt.figure.clone()).collect(),
             is_open,
         };
         let data = connection
             .payload_bytes
-            .minus(connection.handshake_bytes.unwrap_or_default());
+            .minus(handshake_bytes.unwrap_or_default());
         let data_bytes = [data.client as f64, data.server as f64];
         let is_alike = |id: &&usize| {
             let mut ways = self.groups[**id].data_bytes.iter().zip(data_bytes);
@@ -92,6 +107,9 @@ impl Cases {
             .get(&kind)
             .and_then(|ids| ids.iter().find(is_alike))
         {
+            for (all, own) in self.groups[id].doubts.iter_mut().zip(doubts) {
+                (all.low, all.high) = (all.low.min(own.low), all.high.max(own.high));
+            }
             return Some(id as u16);
         }
         let id = self.groups.len();
@@ -100,12 +118,24 @@ impl Cases {
             return None;
         }
         self.by_kind.entry(kind.clone()).or_default().push(id);
-        self.groups.push(Group { kind, data_bytes });
+        self.groups.push(Group {
+            kind,
+            data_bytes,
+            doubts,
+        });
         Some(id as u16)
     }
 
     pub fn is_open(&self, id: usize) -> bool {
         self.groups[id].kind.is_open
+    }
+
+    /// The reason for each of a case's metrics that is null for want of keys.
+    pub fn doubts(&self, id: usize) -> impl Iterator<Item = (String, String)> {
+        (self.groups[id].doubts.iter()).map(|doubt| {
+            let reason = format!("it is {}: {}", doubt.range(), doubt.reason);
+            (doubt.figure.clone(), reason)
+        })
     }
 
     /// Whether two cases carried so different amounts that TLS cannot be the reason.
@@ -122,6 +152,7 @@ impl Cases {
             baseline: self.baseline_of(group),
             name: group.name(),
             settings: group.kind.settings(),
+            insecure: Vec::from_iter(group.kind.is_ssl2().then(|| SSL2_IS_BROKEN.to_owned())),
             ..Case::default()
         };
         self.groups.iter().enumerate().map(case).collect()
@@ -150,7 +181,10 @@ impl Cases {
 pub fn sample(finished: &Finished, case: usize, block: u32) -> Sample {
     let connection = &finished.connection;
     let mut metrics = Metrics::default();
+    let least = connection.least_handshake_bytes();
     let own = [
+        (metric::HANDSHAKE_SENT, least.map(|it| it.client as f64)),
+        (metric::HANDSHAKE_RECEIVED, least.map(|it| it.server as f64)),
         (FRAME_BYTES, Some(connection.frame_bytes.total() as f64)),
         (RTT, connection.rtt_s),
     ];
@@ -158,7 +192,8 @@ pub fn sample(finished: &Finished, case: usize, block: u32) -> Sample {
         .into_iter()
         .filter_map(|(name, value)| Some((name.into(), value?)));
     for (name, value) in finished.metrics.clone().into_pairs().chain(own) {
-        if connection.complete || OPENING_METRICS.contains(&name.as_ref()) {
+        let is_seen = connection.complete || OPENING_METRICS.contains(&name.as_ref());
+        if is_seen && connection.doubt(&name).is_none() {
             metrics.set(name, value);
         }
     }
@@ -186,10 +221,9 @@ impl Group {
         let mut words = vec![kind.server.clone()];
         match (&kind.negotiated, kind.protocol) {
             (Some(tls), _) => {
-                words.push(if tls.version == "ssl3" {
-                    "SSL 3.0".to_owned()
-                } else {
-                    format!("TLS {}", tls.version)
+                words.push(match tls.version.strip_prefix("ssl") {
+                    Some(number) => format!("SSL {number}.0"),
+                    None => format!("TLS {}", tls.version),
                 });
                 words.extend(tls.group.clone());
                 words.push(kind.connection().to_string());
@@ -198,17 +232,31 @@ impl Group {
             (None, _) => words.push("TCP".to_owned()),
         }
         words.extend(kind.has_retry.then(|| "retried".to_owned()));
-        words.extend(kind.has_client_certificate.then(|| "mutual".to_owned()));
+        words.extend(kind.auth().map(|auth| auth.to_string()));
         let extent = if kind.is_open {
             "still open".to_owned()
         } else {
             format_bytes(self.size())
         };
-        format!("{}, {extent}", words.join(" "))
+        let doubt = if self.doubts.is_empty() {
+            ""
+        } else {
+            ", in doubt"
+        };
+        format!("{}, {extent}{doubt}", words.join(" "))
     }
 }
 
 impl Kind {
+    fn auth(&self) -> Option<Auth> {
+        let mutual = self.has_client_certificate.then_some(Auth::Mutual);
+        mutual.or(self.has_external_psk.then_some(Auth::Psk))
+    }
+
+    fn is_ssl2(&self) -> bool {
+        (self.negotiated.as_ref()).is_some_and(|tls| tls.version == ssl2::VERSION)
+    }
+
     fn connection(&self) -> settings::Connection {
         match &self.negotiated {
             Some(tls) if tls.early_data => settings::Connection::EarlyData,
@@ -231,7 +279,7 @@ impl Kind {
                 version: Version::from_str(&tls.version, false).ok(),
                 cipher: Some(tls.cipher.clone()),
                 group: tls.group.clone(),
-                auth: self.has_client_certificate.then_some(Auth::Mutual),
+                auth: self.auth(),
                 ..TlsSettings::default()
             }),
             ..Settings::default()

@@ -6,6 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::model::trace::{BySender, Message, Negotiated, Side};
+use crate::model::units::{format_bytes, format_count, format_seconds};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Connection {
@@ -33,7 +34,8 @@ pub struct Connection {
     pub repeated_bytes: BySender,
     /// Payload that was sent, and is in no packet of the capture.
     pub missing_bytes: BySender,
-    /// Whole handshake and ChangeCipherSpec records. Null unless the whole handshake was seen.
+    /// Whole handshake and ChangeCipherSpec records. Null unless the whole handshake was seen, and
+    /// where `tls.doubts` has a range for them.
     pub handshake_bytes: Option<BySender>,
     /// Null without a ServerHello.
     pub negotiated: Option<Negotiated>,
@@ -57,7 +59,22 @@ impl Connection {
 
     /// The handshake's phase, if it was seen from end to end.
     pub fn whole_handshake(&self) -> Option<&Phase> {
-        self.handshake_bytes.and(self.phases.handshake.as_ref())
+        self.least_handshake_bytes()
+            .and(self.phases.handshake.as_ref())
+    }
+
+    /// `handshake_bytes`, or the low end of their range where they are in doubt.
+    pub fn least_handshake_bytes(&self) -> Option<BySender> {
+        self.handshake_bytes
+            .or_else(|| self.tls.as_ref()?.least_handshake_bytes)
+    }
+
+    pub fn doubts(&self) -> &[Doubt] {
+        self.tls.as_ref().map_or(&[], |tls| &tls.doubts)
+    }
+
+    pub fn doubt(&self, figure: &str) -> Option<&Doubt> {
+        self.doubts().iter().find(|doubt| doubt.figure == figure)
     }
 
     /// Without teardown and the pause before it.
@@ -120,6 +137,8 @@ pub struct Tls {
     pub alpn: Option<String>,
     /// Null where too little was seen to tell.
     pub resumed: Option<bool>,
+    /// The peers proved a key that they shared beforehand.
+    pub external_psk: bool,
     pub hello_retry_request: bool,
     pub early_data_offered: bool,
     /// Null where it cannot be seen, as in TLS 1.3 without keys.
@@ -129,10 +148,38 @@ pub struct Tls {
     pub decrypted: bool,
     /// The key log has this connection, but its secrets do not open it.
     pub wrong_keys: bool,
-    /// TLS 1.3 records were told apart by size and order alone, and tickets count as data.
+    /// TLS 1.3 records were told apart by their size, order and time alone.
     pub inferred: bool,
     /// The number of the first fatal alert that could be read.
     pub alert: Option<u8>,
+    /// The figures that cannot be settled without keys. They are null in the connection's case.
+    pub doubts: Vec<Doubt>,
+    /// Where `handshake_bytes` are in doubt: those that are sure.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub least_handshake_bytes: Option<BySender>,
+}
+
+/// A figure on which the possible readings of the encrypted records differ.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Doubt {
+    /// A metric's name, or `packets_before_close` for the cut between the phases `data` and `close`.
+    pub figure: String,
+    /// In the figure's unit. A phase that may not have happened has 0.
+    pub low: f64,
+    pub high: f64,
+    /// What is unknown, and what would settle it.
+    pub reason: String,
+}
+
+impl Doubt {
+    pub fn range(&self) -> String {
+        let format = match self.figure.rsplit('_').next() {
+            Some("s") => format_seconds,
+            Some("bytes") => format_bytes,
+            _ => format_count,
+        };
+        format!("from {} to {}", format(self.low), format(self.high))
+    }
 }
 
 /// Together they hold every packet and the whole duration.

@@ -1,13 +1,17 @@
 //! Both directions of a connection, in order: finds TLS in them, and keeps their timeline.
 
+use super::blind::Place;
 use super::connection::{Protocol, Tls};
+use super::http2::Frames;
 use super::keys::Keys;
 use super::moment::{Moment, Nanos};
+use super::readings::Readings;
 use super::reassembly::Chunk;
 use super::session::Session;
 use super::start::{self, Start};
 use super::timeline::{Content, Timeline};
-use crate::model::trace::{Side, Trace};
+use crate::model::metric::{HANDSHAKE_RECEIVED, HANDSHAKE_SENT};
+use crate::model::trace::{BySender, Side, Trace};
 
 /// How far into each direction TLS is looked for.
 const SEARCHED_BYTES: u64 = 1 << 20;
@@ -33,7 +37,11 @@ pub struct Conversation {
     may_hide_hello: bool,
     searches: [Search; 2],
     session: Option<Box<Session>>,
-    timeline: Timeline,
+    /// Of the bytes outside TLS.
+    frames: Frames,
+    /// How far each sender has come.
+    places: [Place; 2],
+    readings: Readings,
 }
 
 #[derive(Default)]
@@ -53,7 +61,9 @@ impl Conversation {
             may_hide_hello: false,
             searches: Default::default(),
             session: None,
-            timeline: Timeline::default(),
+            frames: Frames::default(),
+            places: Default::default(),
+            readings: Readings::default(),
         }
     }
 
@@ -61,13 +71,29 @@ impl Conversation {
         self.is_reversed
     }
 
+    /// The sender's next packet acknowledges `bytes` of the other direction.
+    pub fn acknowledge(&mut self, sender: Side, bytes: i64, is_syn: bool) {
+        let bytes = bytes.max(0) as u64;
+        let heard = &mut self.places[sender as usize].heard;
+        *heard = (*heard).max(Some(bytes));
+        if is_syn && bytes > 0 && bytes >= self.places[sender.other() as usize].sent {
+            self.readings.likeliest.open_fast();
+        }
+    }
+
     pub fn feed(&mut self, sender: Side, chunk: Chunk, moment: Moment, keys: &Keys) {
+        self.places[sender as usize].sent += chunk.len();
+        self.readings.place = self.place(sender, moment);
+        self.route(sender, chunk, moment, keys);
+    }
+
+    fn route(&mut self, sender: Side, chunk: Chunk, moment: Moment, keys: &Keys) {
         let role = self.role(sender);
         let search = &mut self.searches[sender as usize];
         match &mut self.session {
             _ if chunk.len() == 0 => {}
             Some(session) if search.has_found => {
-                session.feed(role, chunk, moment, keys, &mut self.timeline)
+                session.feed(role, chunk, moment, keys, &mut self.readings)
             }
             _ if search.undecided.is_empty() => self.search(sender, chunk, moment, keys),
             _ => {
@@ -79,7 +105,10 @@ impl Conversation {
 
     /// A FIN or a reset.
     pub fn close(&mut self, moment: Moment) {
-        self.timeline.close(moment);
+        let sender = moment.sender();
+        self.readings.place = self.place(sender, moment);
+        self.readings.place.sent += 1;
+        self.readings.close(self.role(sender), moment);
     }
 
     pub fn finish(
@@ -101,11 +130,25 @@ impl Conversation {
             is_damaged: self.session.is_none() && !self.is_http && self.may_hide_hello,
         };
         if let Some(session) = self.session {
-            session.finish(start, &mut self.timeline, &mut transcript);
+            session.finish(start, &mut self.readings, &mut transcript);
         }
-        self.timeline
-            .mark(&mut transcript.trace, start, connected, end);
-        (transcript, self.timeline)
+        let mark = |timeline: &Timeline, trace: &mut Trace| {
+            timeline.mark(trace, start, connected, end);
+        };
+        mark(&self.readings.likeliest, &mut transcript.trace);
+        if let Some(tls) = &mut transcript.tls {
+            tls.doubts = self.readings.doubts(mark);
+            withhold_doubtful_bytes(tls, &mut transcript.trace);
+        }
+        (transcript, self.readings.likeliest)
+    }
+
+    fn place(&self, sender: Side, moment: Moment) -> Place {
+        Place {
+            at: moment.at,
+            packet: moment.number(),
+            ..self.places[sender as usize]
+        }
     }
 
     fn role(&self, sender: Side) -> Side {
@@ -135,7 +178,7 @@ impl Conversation {
             Start::Hello(role, lead) if may_begin => {
                 self.is_reversed = role != sender;
                 if lead > 0 {
-                    self.timeline.note(role, Content::Data, moment.into(), 0);
+                    self.readings.note(role, Content::Data, moment.into(), 0);
                 }
                 chunk.skip(lead as u64);
                 self.begin(Session::new(true), moment);
@@ -148,6 +191,7 @@ impl Conversation {
                 self.session = Some(Box::new(Session::new(false)))
             }
             Start::Hello(_, 0) | Start::Record if is_tls => {}
+            Start::Ssl2Answer if (self.session.as_mut()).is_some_and(|one| one.turn_to_ssl2()) => {}
             Start::Undecided if chunk.missing == 0 && (is_tls || may_begin) => {
                 self.searches[sender as usize].undecided = chunk.bytes.to_vec();
                 return;
@@ -155,11 +199,11 @@ impl Conversation {
             _ => return self.pass(sender, chunk, moment),
         }
         self.searches[sender as usize].has_found = true;
-        self.feed(sender, chunk, moment, keys);
+        self.route(sender, chunk, moment, keys);
     }
 
     fn begin(&mut self, session: Session, moment: Moment) {
-        self.timeline.begin_handshake(moment);
+        self.readings.likeliest.begin_handshake(moment);
         self.session = Some(Box::new(session));
     }
 
@@ -168,10 +212,25 @@ impl Conversation {
         self.searches[sender as usize].passed_bytes += chunk.len();
         let role = self.role(sender);
         match &mut self.session {
-            Some(session) => session.lose(role, moment, &mut self.timeline),
-            None => self
-                .timeline
-                .note(role, Content::Data, moment.into(), chunk.len()),
+            Some(session) => session.lose(role, moment, &mut self.readings),
+            None => {
+                let content = self.frames.read(role, chunk);
+                self.readings
+                    .note(role, content, moment.into(), chunk.len());
+            }
         }
     }
+}
+
+fn withhold_doubtful_bytes(tls: &mut Tls, trace: &mut Trace) {
+    let low = |figure: &str| {
+        let doubt = tls.doubts.iter().find(|doubt| doubt.figure == figure);
+        doubt.map(|doubt| doubt.low as u64)
+    };
+    let (sent, received) = (low(HANDSHAKE_SENT), low(HANDSHAKE_RECEIVED));
+    let withheld = (trace.handshake_bytes).take_if(|_| sent.or(received).is_some());
+    tls.least_handshake_bytes = withheld.map(|bytes| BySender {
+        client: sent.unwrap_or(bytes.client),
+        server: received.unwrap_or(bytes.server),
+    });
 }

@@ -49,6 +49,14 @@ impl Moment {
         self.after.packets.total()
     }
 
+    pub fn sender(&self) -> Side {
+        if self.after.packets.client > self.before.packets.client {
+            Side::Client
+        } else {
+            Side::Server
+        }
+    }
+
     /// When both packets had passed.
     pub fn later(self, other: Self) -> Self {
         Self {

@@ -18,6 +18,8 @@ pub struct Negotiation {
     pub offered_early_data: bool,
     pub has_early_data: bool,
     pub has_retry: bool,
+    /// EncryptedExtensions was read.
+    pub has_extensions: bool,
     has_key_exchange: bool,
     has_client_certificate: bool,
     group: Option<u16>,
@@ -47,6 +49,7 @@ impl Negotiation {
             }
             ("EncryptedExtensions", Side::Server) => {
                 let extensions = Extensions::parse(message).unwrap_or_default();
+                self.has_extensions = true;
                 self.has_early_data = extensions.has(hello::EARLY_DATA);
                 self.protocol = extensions.protocol();
             }
@@ -75,6 +78,21 @@ impl Negotiation {
         self.answer
             .as_ref()
             .is_some_and(|answer| versions::is_tls13(answer.version))
+    }
+
+    pub fn has_refused_early_data(&self) -> bool {
+        self.offered_early_data && self.has_extensions && !self.has_early_data
+    }
+
+    pub fn is_http2(&self) -> bool {
+        self.protocol.as_deref() == Some("h2")
+    }
+
+    /// From the last ClientHello to the ServerHello.
+    pub fn answer_delay(&self) -> Nanos {
+        let at = |name| Some(self.messages.iter().rfind(|message| message.0 == name)?.3);
+        let times = at("ClientHello").zip(at("ServerHello"));
+        times.map_or(0, |(asked, answered)| answered.saturating_sub(asked).max(0))
     }
 
     pub fn messages(&self, start: Nanos) -> Vec<Message> {
@@ -109,6 +127,7 @@ impl Negotiation {
             group_id: self.group.map(hex),
             alpn: self.protocol.clone(),
             resumed,
+            external_psk: self.has_external_psk(resumed),
             hello_retry_request: self.has_retry,
             early_data_offered: self.offered_early_data,
             client_certificate: (is_readable || self.has_client_certificate)
@@ -135,6 +154,13 @@ impl Negotiation {
                 .selected_psk
                 .is_some_and(|index| is_ticket(index) != Some(false)),
         )
+    }
+
+    fn has_external_psk(&self, resumed: Option<bool>) -> bool {
+        self.answer.as_ref().is_some_and(|answer| {
+            let suite = suites::by_id(answer.suite).map_or("", |suite| suite.name);
+            suite.contains("_PSK_") || (answer.selected_psk.is_some() && resumed == Some(false))
+        })
     }
 
     fn exchanged_group(&self, message: &[u8]) -> Option<u16> {

@@ -26,6 +26,8 @@ pub struct Totals {
     pub servers: u64,
     pub tls_connections: u64,
     pub incomplete_connections: u64,
+    /// Those with `tls.doubts`. The sums take their likeliest reading.
+    pub connections_in_doubt: u64,
     /// These two count handshakes that were seen from end to end.
     pub full_handshakes: u64,
     pub resumed_handshakes: u64,
@@ -121,6 +123,7 @@ impl Sums {
         totals.connections += 1;
         totals.tls_connections += u64::from(connection.protocol == Protocol::Tls);
         totals.incomplete_connections += u64::from(!connection.complete);
+        totals.connections_in_doubt += u64::from(!connection.doubts().is_empty());
         totals.could_have_resumed += u64::from(could_resume);
         totals.could_have_reused += u64::from(could_reuse);
         totals.packets += connection.packets;
@@ -181,7 +184,7 @@ impl History {
         let is_usable = match connection.protocol {
             Protocol::None => false,
             Protocol::Tls => {
-                connection.phases.handshake.is_none() || connection.handshake_bytes.is_some()
+                connection.phases.handshake.is_none() || connection.whole_handshake().is_some()
             }
             Protocol::Http | Protocol::Other => true,
         };

@@ -3,16 +3,26 @@
 use super::blind::Blind;
 use super::conversation::Transcript;
 use super::framing::{Framed, Framer, Record};
+use super::http2::Frames;
 use super::keys::Keys;
 use super::moment::{Moment, Nanos};
 use super::negotiation::Negotiation;
+use super::readings::Readings;
 use super::reassembly::Chunk;
 use super::secrets::Secrets;
-use super::timeline::{Content, Timeline};
+use super::ssl2::Ssl2;
+use super::timeline::Content;
 use crate::model::trace::Side;
-use crate::wire::messages::{ALERT, APPLICATION_DATA, CHANGE_CIPHER_SPEC, HANDSHAKE, Joiner};
+use crate::wire::messages::{
+    ALERT, APPLICATION_DATA, CHANGE_CIPHER_SPEC, HANDSHAKE, HEARTBEAT, Joiner,
+};
 
 const FATAL: u8 = 2;
+/// Stands for data that could not be read.
+const UNSEEN: Chunk = Chunk {
+    bytes: &[],
+    missing: u64::MAX,
+};
 
 #[derive(Default)]
 pub struct Session {
@@ -21,8 +31,11 @@ pub struct Session {
     peers: [Peer; 2],
     negotiation: Negotiation,
     secrets: Option<Secrets>,
-    /// Stands in for the secrets in TLS 1.3.
-    blind: Option<Blind>,
+    frames: Frames,
+    ssl2: Option<Ssl2>,
+    has_old_hello: bool,
+    /// The encrypted flights of TLS 1.3 could not be opened.
+    is_handshake_hidden: bool,
     /// What is left of a ClientHello in the framing of SSL 2, and its whole size.
     old_hello: Option<(u64, u64)>,
     early_records: u64,
@@ -54,8 +67,15 @@ impl Session {
     pub fn after_old_hello(length: u64) -> Self {
         Self {
             old_hello: Some((length + 2, length)),
+            has_old_hello: true,
             ..Self::new(true)
         }
+    }
+
+    /// The server answers in SSL 2. False if the client's hello did not allow that.
+    pub fn turn_to_ssl2(&mut self) -> bool {
+        self.ssl2 = self.has_old_hello.then(Ssl2::default);
+        self.has_old_hello
     }
 
     pub fn feed(
@@ -64,47 +84,54 @@ impl Session {
         mut chunk: Chunk,
         moment: Moment,
         keys: &Keys,
-        timeline: &mut Timeline,
+        readings: &mut Readings,
     ) {
         if sender == Side::Client {
-            self.pass_old_hello(&mut chunk, moment, timeline);
+            self.pass_old_hello(&mut chunk, moment, readings);
+        }
+        if let Some(ssl2) = &mut self.ssl2 {
+            if !ssl2.feed(sender, chunk, moment, &mut self.negotiation, readings) {
+                self.lose(sender, moment, readings);
+            }
+            return;
         }
         loop {
-            let keeps_data = matches!(self.secrets, Some(Secrets::Tls13(_)));
+            let keeps_data = self.secrets.is_some();
             match self.peers[sender as usize]
                 .framer
                 .next(&mut chunk, moment, keeps_data)
             {
-                Some(Framed::Record(record)) => self.take(sender, &record, keys, timeline),
-                Some(Framed::Lost) => self.lose(sender, moment, timeline),
+                Some(Framed::Record(record)) => self.take(sender, &record, keys, readings),
+                Some(Framed::Lost) => self.lose(sender, moment, readings),
                 None => return,
             }
         }
     }
 
     /// Bytes of no known record.
-    pub fn lose(&mut self, sender: Side, moment: Moment, timeline: &mut Timeline) {
-        let is_in_handshake = self.has_hello && timeline.handshake_end.is_none();
+    pub fn lose(&mut self, sender: Side, moment: Moment, readings: &mut Readings) {
+        let is_in_handshake = self.has_hello && !readings.is_past_handshake();
         self.peers[sender as usize].is_damaged |= is_in_handshake;
         self.has_unopened_record = true;
+        self.frames.read(sender, UNSEEN);
         let content = if is_in_handshake {
             Content::Unknown
         } else {
             Content::Data
         };
-        timeline.note(sender, content, moment.into(), 0);
+        readings.note(sender, content, moment.into(), 0);
     }
 
-    pub fn finish(mut self, start: Nanos, timeline: &mut Timeline, transcript: &mut Transcript) {
+    pub fn finish(mut self, start: Nanos, readings: &mut Readings, transcript: &mut Transcript) {
         for sender in [Side::Client, Side::Server] {
             if let Some(record) = self.peers[sender as usize].framer.take_unfinished() {
-                let is_data = !self.has_hello || timeline.handshake_end.is_some();
+                let is_data = !self.has_hello || readings.is_past_handshake();
                 let content = if is_data {
                     Content::Data
                 } else {
                     Content::Handshake
                 };
-                timeline.note(sender, content, record.span, 0);
+                readings.note(sender, content, record.span, 0);
                 // The messages before the cut are whole.
                 if !is_data
                     && record.header.kind == HANDSHAKE
@@ -114,22 +141,27 @@ impl Session {
                 }
             }
         }
-        if let Some(blind) = &mut self.blind {
-            blind.settle(timeline);
-            self.negotiation.has_early_data = blind.saw_end_of_early_data;
+        readings.settle();
+        if let Some(blind) = &readings.blind {
+            self.negotiation.has_early_data = blind.has_early_data();
         }
+        let timeline = &readings.likeliest;
         let [client, server] = &self.peers;
         let has_ended = timeline.handshake_end.is_some();
         transcript.is_damaged = client.is_damaged || server.is_damaged;
-        let is_readable = has_ended && self.blind.is_none() && !transcript.is_damaged;
-        let (negotiated, mut tls) = self
+        let is_readable = has_ended && !self.is_handshake_hidden && !transcript.is_damaged;
+        let (mut negotiated, mut tls) = self
             .negotiation
             .describe(server.encrypts && !server.is_damaged, is_readable);
+        if let Some(ssl2) = &self.ssl2 {
+            tls.resumed = Some(negotiated.insert(ssl2.negotiated()).resumed);
+            (tls.version_id, tls.client_certificate) = (Some("0x0002".to_owned()), None);
+        }
         tls.starttls = timeline.has_preamble;
         tls.decrypted = self.has_decrypted;
         tls.wrong_keys = self.has_wrong_keys;
         tls.inferred =
-            self.blind.is_some() || (self.negotiation.is_tls13() && self.has_unopened_record);
+            self.is_handshake_hidden || (self.negotiation.is_tls13() && self.has_unopened_record);
         tls.alert = self.alert;
         transcript.tls = Some(tls);
         transcript.trace.negotiated = negotiated;
@@ -138,13 +170,13 @@ impl Session {
             (has_ended && !transcript.is_damaged).then_some(timeline.handshake_bytes);
     }
 
-    fn pass_old_hello(&mut self, chunk: &mut Chunk, moment: Moment, timeline: &mut Timeline) {
+    fn pass_old_hello(&mut self, chunk: &mut Chunk, moment: Moment, readings: &mut Readings) {
         let Some((left, length)) = self.old_hello.take() else {
             return;
         };
         let count = left.min(chunk.len());
         chunk.skip(count);
-        timeline.note(Side::Client, Content::Handshake, moment.into(), count);
+        readings.note(Side::Client, Content::Handshake, moment.into(), count);
         if count < left {
             self.old_hello = Some((left - count, length));
         } else {
@@ -153,9 +185,13 @@ impl Session {
         }
     }
 
-    fn take(&mut self, sender: Side, record: &Record, keys: &Keys, timeline: &mut Timeline) {
+    fn take(&mut self, sender: Side, record: &Record, keys: &Keys, readings: &mut Readings) {
         let is_tls13 = self.negotiation.is_tls13();
         let peer = &mut self.peers[sender as usize];
+        // Before TLS 1.3, each encrypted record moves its key's sequence on.
+        let opened = (self.secrets.as_mut())
+            .filter(|_| peer.encrypts)
+            .and_then(|secrets| Some(secrets.open(sender, record)?.1));
         let content = match record.header.kind {
             ALERT => {
                 if let (&[FATAL, description], false) = (&record.body[..], peer.encrypts) {
@@ -163,23 +199,24 @@ impl Session {
                 }
                 Content::Alert
             }
+            HEARTBEAT => Content::Control,
             _ if !self.has_hello => Content::Data,
             CHANGE_CIPHER_SPEC => {
                 // In TLS 1.3, and before any ServerHello, it is only there to please middleboxes.
                 peer.encrypts |= self.negotiation.answer.is_some() && !is_tls13;
                 Content::Handshake
             }
-            HANDSHAKE if peer.encrypts => self.take_old_finished(sender, record, keys),
+            HANDSHAKE if peer.encrypts => self.take_old_finished(sender, record, opened, keys),
             HANDSHAKE => {
                 if self.negotiation.has_retry && self.negotiation.answer.is_none() {
-                    timeline.void_early_data();
+                    readings.likeliest.void_early_data();
                 }
                 self.join(sender, &record.body, record.span.last, keys);
                 self.peers[sender as usize].is_damaged |= record.has_hole;
                 Content::Handshake
             }
             APPLICATION_DATA if is_tls13 => {
-                match self.take_sealed(sender, record, keys, timeline) {
+                match self.take_sealed(sender, record, keys, readings) {
                     Some(content) => content,
                     None => return,
                 }
@@ -193,30 +230,40 @@ impl Session {
                     Content::Unknown
                 }
             }
-            _ => Content::Data,
+            _ => match opened {
+                Some(bytes) => self.take_data(sender, &bytes),
+                None if self.negotiation.is_http2() && !record.has_hole => {
+                    return self.infer(sender, record, readings);
+                }
+                None => self.frames.read(sender, UNSEEN),
+            },
         };
-        timeline.note(
+        readings.note(
             sender,
             content,
             record.span,
             record.header.record_bytes() as u64,
         );
         if self.peers.iter().all(|peer| peer.has_finished) {
-            timeline.end_handshake(record.span.last);
+            readings.end_handshake(record.span.last);
         }
     }
 
     /// Before TLS 1.3, Finished follows ChangeCipherSpec, so keys are needed only to list it.
-    fn take_old_finished(&mut self, sender: Side, record: &Record, keys: &Keys) -> Content {
+    fn take_old_finished(
+        &mut self,
+        sender: Side,
+        record: &Record,
+        opened: Option<Vec<u8>>,
+        keys: &Keys,
+    ) -> Content {
         let is_first = !std::mem::replace(&mut self.peers[sender as usize].has_finished, true);
-        if let Some(secrets) = &mut self.secrets {
-            match secrets.open(sender, record) {
-                Some((_, messages)) => {
-                    self.has_decrypted = true;
-                    self.join(sender, &messages, record.span.last, keys);
-                }
-                None => self.has_wrong_keys |= is_first && !record.has_hole,
+        match opened {
+            Some(messages) => {
+                self.has_decrypted = true;
+                self.join(sender, &messages, record.span.last, keys);
             }
+            None => self.has_wrong_keys |= self.secrets.is_some() && is_first && !record.has_hole,
         }
         Content::Handshake
     }
@@ -227,7 +274,7 @@ impl Session {
         sender: Side,
         record: &Record,
         keys: &Keys,
-        timeline: &mut Timeline,
+        readings: &mut Readings,
     ) -> Option<Content> {
         let opened = self
             .secrets
@@ -235,40 +282,36 @@ impl Session {
             .and_then(|secrets| secrets.open(sender, record));
         if let Some((kind, inner)) = opened {
             self.has_decrypted = true;
-            return Some(self.take_opened(sender, kind, &inner, record, keys));
+            let had_answer = self.negotiation.has_extensions;
+            let content = self.take_opened(sender, kind, &inner, record, keys);
+            if !had_answer && self.negotiation.has_refused_early_data() {
+                readings.likeliest.void_early_data();
+            }
+            return Some(content);
         }
         let peer = &self.peers[sender as usize];
         let may_be_early = sender == Side::Client && self.negotiation.offered_early_data;
-        if self.secrets.is_some() && (peer.has_finished || may_be_early) {
-            // Early data that was turned down opens with no key, and holds no message.
-            self.has_unopened_record |= peer.has_finished || self.negotiation.has_early_data;
-            return Some(Content::Data);
+        if self.secrets.is_some() && peer.has_finished {
+            self.has_unopened_record = true;
+            if record.has_hole {
+                return Some(self.frames.read(sender, UNSEEN));
+            }
+            self.infer(sender, record, readings);
+            return None;
+        }
+        if self.secrets.is_some() && may_be_early {
+            // A server's key log has no secret for early data that it turned down.
+            self.has_unopened_record |= self.negotiation.has_early_data;
+            return Some(self.early_content());
         }
         if self.secrets.take().is_some() {
             self.has_wrong_keys = !record.has_hole && !peer.is_damaged;
         }
-        if self.peers[Side::Client as usize].is_damaged && timeline.handshake_end.is_none() {
+        if self.peers[Side::Client as usize].is_damaged && !readings.is_past_handshake() {
             return Some(Content::Unknown);
         }
-        let answer = self.negotiation.answer.as_ref()?;
-        let offers_early_data = self
-            .negotiation
-            .offer
-            .as_ref()
-            .is_some_and(|offer| offer.offers_early_data);
-        let begin = || {
-            Blind::new(
-                answer.suite,
-                answer.selected_psk.is_some(),
-                offers_early_data,
-            )
-        };
-        self.blind.get_or_insert_with(begin).add(
-            sender,
-            record.header.length,
-            record.span,
-            timeline,
-        );
+        self.is_handshake_hidden = true;
+        self.infer(sender, record, readings);
         None
     }
 
@@ -295,8 +338,32 @@ impl Session {
                 Content::Alert
             }
             (ALERT, _) => Content::Alert,
-            _ => Content::Data,
+            _ if sender == Side::Client && !self.peers[sender as usize].has_finished => {
+                self.early_content()
+            }
+            _ => self.take_data(sender, inner),
         }
+    }
+
+    fn take_data(&mut self, sender: Side, bytes: &[u8]) -> Content {
+        self.frames.is_http2 |= self.negotiation.is_http2();
+        self.frames.read(sender, Chunk { bytes, missing: 0 })
+    }
+
+    fn early_content(&self) -> Content {
+        if self.negotiation.has_refused_early_data() {
+            Content::Control
+        } else {
+            Content::Data
+        }
+    }
+
+    fn infer(&mut self, sender: Side, record: &Record, readings: &mut Readings) {
+        if readings.blind.is_none() {
+            let blind = Blind::new(&self.negotiation, self.is_handshake_hidden);
+            readings.blind = blind.map(Box::new);
+        }
+        readings.infer(sender, record.header.length, record.span);
     }
 
     fn join(&mut self, sender: Side, fragment: &[u8], moment: Moment, keys: &Keys) {

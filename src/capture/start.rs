@@ -1,5 +1,6 @@
 //! Where TLS begins in a stream: at once, after STARTTLS or a proxy's header, or before the capture.
 
+use super::ssl2;
 use crate::model::trace::Side;
 use crate::wire::messages::{CLIENT_HELLO, HANDSHAKE, RECORD_HEADER_BYTES, SERVER_HELLO};
 use crate::wire::records::Header;
@@ -12,6 +13,7 @@ pub enum Start {
     Hello(Side, usize),
     /// A ClientHello in the framing of SSL 2, of this many bytes after the two that say so.
     OldHello(u64),
+    Ssl2Answer,
     Record,
     /// Too few bytes to tell.
     Undecided,
@@ -35,9 +37,22 @@ pub fn find(bytes: &[u8], may_have_lead: bool) -> Start {
         (Ok(_), None) => Start::Undecided,
         (Ok(_), Some(_)) => Start::Record,
         (Err(_), _) => match *bytes {
-            [high @ 0x80..=0x83, low, CLIENT_HELLO, 3, 0..=3, ..] => {
-                Start::OldHello(u16::from_be_bytes([high & 0x7f, low]).into())
-            }
+            [high @ 0x80..=0x83, low, CLIENT_HELLO, 3, 0..=3, ..]
+            | [
+                high @ 0x80..=0x83,
+                low,
+                CLIENT_HELLO,
+                0,
+                2,
+                0,
+                _,
+                0,
+                0 | 16,
+                0,
+                16..=32,
+                ..,
+            ] => Start::OldHello(u16::from_be_bytes([high & 0x7f, low]).into()),
+            _ if ssl2::is_server_hello(bytes) => Start::Ssl2Answer,
             _ if may_have_lead => {
                 after_lead(bytes).map_or(Start::None, |at| Start::Hello(Side::Client, at))
             }

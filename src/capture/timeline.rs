@@ -13,19 +13,22 @@ pub enum Content {
     /// A handshake message that nobody waits for.
     Ticket,
     Data,
+    /// Neither a request nor a reply: HTTP/2's own frames, heartbeats, and refused early data.
+    Control,
     Alert,
     /// Handshake or data.
     Unknown,
 }
 
 /// What one side sent of the handshake before the other answered.
+#[derive(Clone)]
 pub struct Flight {
     pub sender: Side,
     pub first: Nanos,
     pub last: Nanos,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Timeline {
     /// Plaintext came before the handshake, as with STARTTLS.
     pub has_preamble: bool,
@@ -36,7 +39,7 @@ pub struct Timeline {
     pub flights: Vec<Flight>,
     pub has_unknown: bool,
     pub last_data: Option<Moment>,
-    /// The last packet of any content but an alert.
+    /// The last packet of handshake or data.
     pub last_content: Option<Moment>,
     /// The client's data up to the server's first answer: its first and last byte.
     request: Option<(Nanos, Nanos)>,
@@ -62,8 +65,13 @@ impl Timeline {
         };
     }
 
-    /// After a HelloRetryRequest the server skips early data (RFC 8446 section 4.2.10), so the
-    /// request is still to come.
+    /// The server took what the SYN carried (RFC 7413), so its answer needs no round trip of its own.
+    pub fn open_fast(&mut self) {
+        self.awaits_answer = false;
+    }
+
+    /// The server skips early data that it refuses, also by a HelloRetryRequest (RFC 8446 section
+    /// 4.2.10), so the request is still to come.
     pub fn void_early_data(&mut self) {
         (self.request, self.last_data) = (None, None);
     }
@@ -75,6 +83,7 @@ impl Timeline {
     pub fn note(&mut self, sender: Side, content: Content, span: Span, bytes: u64) {
         let is_awaited = match content {
             Content::Alert => return self.note_closing(span.first),
+            Content::Control => return,
             Content::Unknown => {
                 self.has_unknown = true;
                 false
@@ -87,8 +96,9 @@ impl Timeline {
                 sender == Side::Server || self.request.is_none()
             }
             Content::Handshake | Content::Ticket => {
-                // Tickets answer Finished, so a reply that follows one has waited for it.
-                self.awaits_answer |= self.request.is_some() && self.reply.is_none();
+                // A ticket after Finished answers it, so a reply that follows one has waited for it.
+                self.awaits_answer |=
+                    self.handshake_end.is_some() && self.request.is_some() && self.reply.is_none();
                 return self.handshake_bytes.add(sender, bytes);
             }
         };

@@ -11,6 +11,7 @@ pub const ENCRYPT_THEN_MAC: u16 = 22;
 pub const PRE_SHARED_KEY: u16 = 41;
 pub const EARLY_DATA: u16 = 42;
 pub const SUPPORTED_VERSIONS: u16 = 43;
+pub const PSK_KEY_EXCHANGE_MODES: u16 = 45;
 pub const KEY_SHARE: u16 = 51;
 /// The key share's number until draft 23 of TLS 1.3.
 const DRAFT_KEY_SHARE: u16 = 40;
@@ -23,6 +24,9 @@ pub struct ClientHello {
     pub random: [u8; 32],
     pub sni: Option<String>,
     pub offers_early_data: bool,
+    pub offers_http2: bool,
+    /// It says how it would use a TLS 1.3 ticket. Most servers send none otherwise.
+    pub asks_for_tickets: bool,
     /// For each pre-shared key offered, whether it is a ticket. An outside key has the age 0
     /// (RFC 8446 section 4.2.11).
     pub psk_is_ticket: Vec<bool>,
@@ -41,6 +45,8 @@ impl ClientHello {
             random,
             sni: extensions.get(SERVER_NAME).and_then(server_name),
             offers_early_data: extensions.has(EARLY_DATA),
+            offers_http2: extensions.protocols().any(|name| name == b"h2"),
+            asks_for_tickets: extensions.has(PSK_KEY_EXCHANGE_MODES),
             psk_is_ticket: psk.and_then(psk_kinds).unwrap_or_default(),
         })
     }
@@ -113,8 +119,13 @@ impl Extensions {
 
     /// The application protocol that a server chose.
     pub fn protocol(&self) -> Option<String> {
-        let name = Cursor(Cursor(self.get(ALPN)?).vector16()?).vector8()?;
-        Some(String::from_utf8_lossy(name).into_owned())
+        Some(String::from_utf8_lossy(self.protocols().next()?).into_owned())
+    }
+
+    fn protocols(&self) -> impl Iterator<Item = &[u8]> {
+        let list = self.get(ALPN).and_then(|data| Cursor(data).vector16());
+        let mut names = Cursor(list.unwrap_or_default());
+        std::iter::from_fn(move || names.vector8())
     }
 
     /// Before TLS 1.3 a hello may end without any.

@@ -25,10 +25,23 @@ pub fn write(capture: &Capture) -> Vec<String> {
         handshakes(totals),
         resumable,
         reusable,
+        doubts(capture),
     ]
     .into_iter()
     .flatten()
     .collect()
+}
+
+fn doubts(capture: &Capture) -> Option<String> {
+    let count = capture.overview.totals.connections_in_doubt;
+    (count > 0).then(|| {
+        format!(
+            "Without keys, the records of {} can be read in more than one way. Each figure that depends on it \
+             is left out of its case, and given as a range with the connection. Sums and phases follow the \
+             likeliest reading. Give --keylog to settle them.",
+            plural(count as usize, "connection")
+        )
+    })
 }
 
 fn against_baseline(capture: &Capture) -> Option<String> {

@@ -63,6 +63,7 @@ fn columns() -> Vec<String> {
         names.push(format!("{phase}_s"));
         names.extend(by_sender(&format!("{phase}_frame_bytes")));
     }
+    names.push("in_doubt".to_owned());
     names
 }
 
@@ -84,6 +85,8 @@ fn row(label: &str, connection: &Connection) -> Vec<String> {
         cells.push(number(found.map(|(_, phase)| phase.duration_s)));
         cells.extend(by_sender(found.map(|(_, phase)| phase.frame_bytes)));
     }
+    let doubts = connection.doubts().iter().map(|doubt| &*doubt.figure);
+    cells.push(text(&Vec::from_iter(doubts).join(" ")));
     cells
 }
 

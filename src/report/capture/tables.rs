@@ -1,5 +1,6 @@
 //! The tables of a capture's report, as text.
 
+use std::collections::BTreeMap;
 use std::io;
 
 use crate::capture::cases::FRAME_BYTES;
@@ -125,13 +126,14 @@ pub fn remarks(connection: &Connection) -> Vec<String> {
     if let Some(tls) = &connection.tls {
         let notes = [
             (tls.starttls, "after plaintext"),
+            (tls.external_psk, "with a pre-shared key"),
             (tls.hello_retry_request, "after a HelloRetryRequest"),
             (
                 tls.client_certificate == Some(true),
                 "with a client certificate",
             ),
             (
-                tls.inferred && connection.handshake_bytes.is_some(),
+                tls.inferred && connection.whole_handshake().is_some(),
                 "end of handshake inferred",
             ),
         ];
@@ -156,7 +158,21 @@ pub fn remarks(connection: &Connection) -> Vec<String> {
         .map(|flaw| flaw.words())
         .collect();
     let incomplete = (!flaws.is_empty()).then(|| format!("incomplete: {}", flaws.join("; ")));
-    [facts.join(", ")].into_iter().chain(incomplete).collect()
+    let remarks = [facts.join(", ")].into_iter().chain(incomplete);
+    remarks.chain(doubts(connection)).collect()
+}
+
+/// A line for each reason.
+fn doubts(connection: &Connection) -> Vec<String> {
+    let mut by_reason = BTreeMap::<&str, Vec<String>>::new();
+    for doubt in connection.doubts() {
+        let range = format!("{} {}", doubt.figure, doubt.range());
+        by_reason.entry(&doubt.reason).or_default().push(range);
+    }
+    let line = |(reason, ranges): (&str, Vec<String>)| {
+        format!("in doubt: {}, since {reason}", ranges.join(", "))
+    };
+    by_reason.into_iter().map(line).collect()
 }
 
 pub fn phases(connection: &Connection) -> Table {

@@ -1,0 +1,117 @@
+//! Tells TLS 1.3's closing alerts from data of the same size, such as MQTT's pings.
+//!
+//! Nothing follows a closing alert from its sender, so only each side's last records can be alerts.
+
+use super::Facts;
+use super::padding::Padding;
+use super::record::{Question, Sealed, Verdict, data_around, open};
+use crate::capture::timeline::Content;
+use crate::model::trace::Side;
+
+pub const ALERT_BYTES: usize = 2;
+const SMALLEST_MQTT_CONNECT_BYTES: usize = 14;
+/// In MQTT 3.1.1, and in MQTT 5 with a broker's usual properties.
+const MQTT_CONNACK_BYTES: std::ops::RangeInclusive<usize> = 4..=11;
+
+pub fn may_be_alert(record: &Sealed) -> bool {
+    record.may_hold(ALERT_BYTES)
+}
+
+pub fn label(records: &mut [Sealed], facts: &mut Facts) {
+    let mut ends = [Side::Client, Side::Server].map(|side| ending(records, side, facts));
+    let is_at_end = |at: usize| ends.iter().any(|end| end.contains(&at));
+    facts.has_short_messages |= (!facts.is_under_way && opens_as_mqtt(records))
+        || (records.iter().enumerate())
+            .any(|(at, record)| record.content.is_none() && may_be_alert(record) && !is_at_end(at));
+    facts.has_short_messages &= !facts.is_http2;
+    // The later one first: whether the earlier was answered depends on it.
+    ends.sort_by_key(|end| std::cmp::Reverse(end.last().copied()));
+    for end in ends.iter().filter(|end| !end.is_empty()) {
+        let verdict = judge(records, end, facts);
+        for &at in end {
+            records[at].decide(verdict, Content::Alert, Question::Alert);
+        }
+    }
+}
+
+/// One side's last records, as far as they can be alerts. Java sends user_canceled before close_notify.
+fn ending(records: &[Sealed], side: Side, facts: &Facts) -> Vec<usize> {
+    let own = open(records, side);
+    let is_short = |at: usize| may_be_alert(&records[at]);
+    let sends_two = facts.paddings[side as usize] == Padding::Fixed;
+    match own[..] {
+        [.., first, last]
+            if sends_two
+                && is_short(first)
+                && is_short(last)
+                && !(records[first..last].iter())
+                    .any(|one| one.is_open(side.other()) && one.follows(&records[first])) =>
+        {
+            vec![first, last]
+        }
+        [.., last] if is_short(last) => vec![last],
+        _ => Vec::new(),
+    }
+}
+
+fn judge(records: &[Sealed], end: &[usize], facts: &Facts) -> Verdict {
+    let (first, last) = (&records[end[0]], &records[end[end.len() - 1]]);
+    let (side, peer) = (last.sender, last.sender.other());
+    let (before, _) = data_around(records, end[0]);
+    let (own_close, peer_close) = (facts.closes[side as usize], facts.closes[peer as usize]);
+    let begins_turn = before.is_none_or(|before| before.sender == peer);
+
+    if facts.is_http2 || facts.finished.is_none() && facts.seeks_flights || end.len() > 1 {
+        return Verdict::Yes;
+    }
+    let answer = (records[end[0]..].iter()).find(|one| one.is_open(peer) && one.follows(last));
+    let waited = |answer: &&Sealed| own_close.is_none_or(|own| own.packet > answer.place.packet);
+    if let Some(answer) = answer.filter(waited).filter(|_| begins_turn) {
+        return match answer.otherwise {
+            Some((Question::Alert, _)) => Verdict::Unlikely,
+            _ => Verdict::No,
+        };
+    }
+    if peer_close.is_some_and(|close| close.packet < first.place.packet) {
+        return Verdict::Yes;
+    }
+    let closes_unprompted = facts.closes_after(side, last.place)
+        && !own_close
+            .zip(peer_close)
+            .is_some_and(|(own, peer)| own.follows(peer));
+    let question = before.filter(|before| before.sender == peer && first.follows(before));
+    let is_peers_last = |question: &Sealed| {
+        let last = records.iter().rfind(|one| one.sender == peer);
+        may_be_alert(question) && last.is_some_and(|last| std::ptr::eq(last, question))
+    };
+    match question {
+        // Two alerts, or a ping and its answer.
+        Some(question)
+            if is_peers_last(question) && facts.is_prompt(question.place, last.place) =>
+        {
+            let is_server = side == Side::Server;
+            let peer_closes = peer_close.is_some_and(|close| facts.is_prompt(last.place, close));
+            match () {
+                _ if !facts.has_short_messages || (closes_unprompted && is_server) => Verdict::Yes,
+                _ if !is_server && facts.closes_after(side, last.place) => Verdict::Likely,
+                _ if peer_closes => Verdict::Unlikely,
+                _ => Verdict::No,
+            }
+        }
+        Some(_) if side == Side::Server && !closes_unprompted => Verdict::No,
+        _ if !facts.has_short_messages => Verdict::Yes,
+        // A goodbye of the application's, and then TLS's own.
+        None if before.is_some_and(|before| before.sender == side && may_be_alert(before)) => {
+            Verdict::Yes
+        }
+        _ if own_close.or(peer_close).is_some() => Verdict::Likely,
+        _ => Verdict::Unlikely,
+    }
+}
+
+/// An MQTT client may end with a DISCONNECT, which is as short as an alert.
+fn opens_as_mqtt(records: &[Sealed]) -> bool {
+    let first = |side| records.iter().find(|record| record.is_open(side));
+    first(Side::Client).is_some_and(|first| *first.sizes.end() >= SMALLEST_MQTT_CONNECT_BYTES)
+        && first(Side::Server).is_some_and(|first| MQTT_CONNACK_BYTES.contains(first.sizes.end()))
+}

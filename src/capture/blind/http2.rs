@@ -1,0 +1,235 @@
+//! Tells HTTP/2's control frames from requests and replies, by the sizes that RFC 9113 fixes.
+//!
+//! Compressed headers may be as short as a control frame, so a short record is data after all where
+//! nothing else can have asked for a reply, or given one.
+
+use super::record::{Question, Sealed, Verdict, data_around, open};
+use super::{AT_ONCE, Facts};
+use crate::capture::http2::{FRAME_HEADER_BYTES, PREFACE};
+use crate::capture::timeline::Content;
+use crate::model::trace::Side;
+use crate::wire::messages::MAX_RECORD_BYTES;
+
+/// The acknowledgement of SETTINGS.
+pub const ACK_BYTES: usize = FRAME_HEADER_BYTES;
+const SETTING_BYTES: usize = 6;
+const MAX_SETTINGS: usize = 8;
+/// RST_STREAM has the same size.
+const WINDOW_UPDATE_BYTES: usize = FRAME_HEADER_BYTES + 4;
+/// So has a GOAWAY without text.
+const PING_BYTES: usize = FRAME_HEADER_BYTES + 8;
+const MAX_GOAWAY_BYTES: usize = 64;
+/// No stack widens its window for less.
+const WINDOW_STEP_BYTES: u64 = 4096;
+
+/// For TLS 1.3, which hides the server's choice of protocol.
+pub fn is_spoken(records: &[Sealed], facts: &Facts) -> bool {
+    let first = |side| records.iter().find(|record| record.is_open(side));
+    let Some((client, server)) = first(Side::Client).zip(first(Side::Server)) else {
+        return false;
+    };
+    let acknowledges = |side: Side, settings: &Sealed| {
+        (records.iter())
+            .any(|one| one.is_open(side) && one.may_hold(ACK_BYTES) && one.follows(settings))
+    };
+    let signs = [
+        is_client_preface(client),
+        is_server_preface(server),
+        acknowledges(Side::Client, server),
+        acknowledges(Side::Server, client),
+    ];
+    facts.offers_http2 && signs.into_iter().filter(|&sign| sign).count() >= 2
+}
+
+fn is_settings(record: &Sealed) -> bool {
+    holds_settings(record, &[0, WINDOW_UPDATE_BYTES])
+}
+
+pub fn is_server_preface(record: &Sealed) -> bool {
+    let both = ACK_BYTES + WINDOW_UPDATE_BYTES;
+    holds_settings(record, &[0, WINDOW_UPDATE_BYTES, ACK_BYTES, both])
+}
+
+pub fn label(records: &mut [Sealed], facts: &Facts) {
+    let mut short = Vec::new();
+    for side in [Side::Client, Side::Server] {
+        short.extend(label_by_size(records, side, facts));
+    }
+    short.sort_unstable();
+    for at in short {
+        let verdict = match records[at].sender {
+            _ if is_ping(records, at) => Verdict::Yes,
+            Side::Client => judge_client(records, at, facts),
+            Side::Server => judge_server(records, at, facts),
+        };
+        records[at].decide(verdict, Content::Control, Question::Frame);
+    }
+}
+
+/// Labels what has the size of control frames, and gives those of them that may yet be data.
+fn label_by_size(records: &mut [Sealed], side: Side, facts: &Facts) -> Vec<usize> {
+    let own = open(records, side);
+    let mut owes_ack = !facts.is_under_way;
+    let mut short = Vec::new();
+    for (index, &at) in own.iter().enumerate() {
+        let record = &records[at];
+        let is_opening = !facts.is_under_way
+            && match (side, index) {
+                (Side::Server, 0) => is_server_preface(record),
+                (Side::Client, 0) => is_client_preface(record),
+                (Side::Client, 1) => records[own[0]].may_hold(PREFACE.len()) && is_settings(record),
+                _ => false,
+            };
+        let has_settings = (records[..at].iter()).any(|one| {
+            let is_frame = one.is_data() || one.content == Some(Content::Control);
+            one.sender != side && is_frame && record.follows(one)
+        });
+        let may_ack = owes_ack && (has_settings || facts.has_early_data) && !is_opening;
+        let is_ack = may_ack && record.may_hold(ACK_BYTES);
+        let has_ack = may_ack && holds_control(record, ACK_BYTES);
+        let is_goodbye = side == Side::Client
+            && index + 1 == own.len()
+            && *record.sizes.start() <= MAX_GOAWAY_BYTES
+            && *record.sizes.end() >= PING_BYTES
+            && facts.closes[side as usize].is_some();
+        if is_opening || has_ack || is_goodbye || holds_control(record, 0) {
+            owes_ack &= !has_ack;
+            let is_sure = is_ack || (side == Side::Server && (is_opening || has_ack));
+            short.extend((!is_sure).then_some(at));
+            records[at].content = Some(Content::Control);
+        } else if side == Side::Server {
+            // The acknowledgement comes no later than the first reply.
+            owes_ack = false;
+        }
+    }
+    short
+}
+
+fn judge_client(records: &[Sealed], at: usize, facts: &Facts) -> Verdict {
+    let record = &records[at];
+    let (before, after) = data_around(records, at);
+    let Some(reply) = after.filter(|one| one.sender == Side::Server && one.follows(record)) else {
+        return Verdict::Yes;
+    };
+    let Some(before) = before else {
+        let is_request = !facts.has_early_data && !record.may_hold(WINDOW_UPDATE_BYTES);
+        return if is_request {
+            Verdict::No
+        } else {
+            Verdict::Yes
+        };
+    };
+    if before.sender == Side::Client {
+        // The end of a request's body, or a frame beside it.
+        let may_be_body = !record.may_hold(WINDOW_UPDATE_BYTES) && !is_near(before, record, facts);
+        return if may_be_body {
+            Verdict::Likely
+        } else {
+            Verdict::Yes
+        };
+    }
+    let may_widen = holds_updates(record) && turn_bytes(records, at) >= WINDOW_STEP_BYTES;
+    let is_full = |one: &Sealed| one.inner >= MAX_RECORD_BYTES;
+    let is_crossed = (records[at..].iter())
+        .take_while(|one| !std::ptr::eq(*one, reply))
+        .any(|one| {
+            one.sender == Side::Client && one.inner != record.inner && one.inner > ACK_BYTES
+        });
+    match () {
+        _ if !may_widen => Verdict::No,
+        _ if record.may_hold(WINDOW_UPDATE_BYTES) || is_full(before) || is_crossed => Verdict::Yes,
+        _ if is_near(before, record, facts) => Verdict::Likely,
+        _ => Verdict::No,
+    }
+}
+
+fn judge_server(records: &[Sealed], at: usize, facts: &Facts) -> Verdict {
+    let record = &records[at];
+    let (before, after) = data_around(records, at);
+    let Some(before) = before else {
+        return Verdict::Yes;
+    };
+    let is_goodbye = record.may_hold(PING_BYTES)
+        && !(records[at + 1..].iter()).any(|one| one.sender == Side::Server && one.is_data())
+        && facts.closes[Side::Server as usize].is_some();
+    if before.sender == Side::Server {
+        return match () {
+            // A frame that did not fit one record.
+            _ if before.inner >= MAX_RECORD_BYTES => Verdict::No,
+            _ if is_goodbye || after.is_some() => Verdict::Yes,
+            _ => Verdict::Likely,
+        };
+    }
+    let may_widen = holds_updates(record) && turn_bytes(records, at) >= WINDOW_STEP_BYTES;
+    match after {
+        _ if !record.follows(before) => Verdict::Yes,
+        Some(after) if after.sender == Side::Client && (may_widen || !after.follows(record)) => {
+            Verdict::Yes
+        }
+        Some(after) if after.sender == Side::Server => {
+            if may_widen || record.may_hold(WINDOW_UPDATE_BYTES) {
+                Verdict::Yes
+            } else {
+                Verdict::Likely
+            }
+        }
+        None if is_goodbye || may_widen => Verdict::Likely,
+        _ => Verdict::No,
+    }
+}
+
+/// Whether it has a PING's size, and so has the other side's short record next to it.
+fn is_ping(records: &[Sealed], at: usize) -> bool {
+    let record = &records[at];
+    let is_peers = |one: &&Sealed| one.sender != record.sender && one.inner > ACK_BYTES;
+    let has_ping =
+        |one: &Sealed| one.may_hold(PING_BYTES) || one.may_hold(PING_BYTES + WINDOW_UPDATE_BYTES);
+    let is_pair = |one: &Sealed| one.content == Some(Content::Control) && has_ping(one);
+    has_ping(record)
+        && (records[at..].iter().find(is_peers).is_some_and(is_pair)
+            || records[..at].iter().rfind(is_peers).is_some_and(is_pair))
+}
+
+/// The data that the last side to send any before `at` has sent in its turn.
+fn turn_bytes(records: &[Sealed], at: usize) -> u64 {
+    let mut data = records[..at]
+        .iter()
+        .rev()
+        .filter(|one| one.is_data())
+        .peekable();
+    let sender = data.peek().map(|last| last.sender);
+    let turn = data.take_while(|one| Some(one.sender) == sender);
+    turn.map(|one| one.bytes).sum()
+}
+
+fn is_near(earlier: &Sealed, later: &Sealed, facts: &Facts) -> bool {
+    let pause = later.place.at.saturating_sub(earlier.span.last.at);
+    pause < AT_ONCE.saturating_add(facts.answer_delay)
+}
+
+fn is_client_preface(record: &Sealed) -> bool {
+    let preface = PREFACE.len();
+    record.may_hold(preface) || holds_settings(record, &[preface, preface + WINDOW_UPDATE_BYTES])
+}
+
+/// A SETTINGS frame, with one of `others` bytes beside it.
+fn holds_settings(record: &Sealed, others: &[usize]) -> bool {
+    (0..=MAX_SETTINGS).any(|count| {
+        let bytes = FRAME_HEADER_BYTES + count * SETTING_BYTES;
+        others.iter().any(|other| record.may_hold(bytes + other))
+    })
+}
+
+/// One for the stream, one for the connection, or both.
+fn holds_updates(record: &Sealed) -> bool {
+    record.may_hold(WINDOW_UPDATE_BYTES) || record.may_hold(2 * WINDOW_UPDATE_BYTES)
+}
+
+/// Window updates and a PING, after `first` bytes.
+fn holds_control(record: &Sealed, first: usize) -> bool {
+    let updates = [0, WINDOW_UPDATE_BYTES, 2 * WINDOW_UPDATE_BYTES];
+    let mut sizes = updates
+        .into_iter()
+        .flat_map(|bytes| [bytes, bytes + PING_BYTES]);
+    sizes.any(|bytes| record.may_hold(first + bytes))
+}

@@ -1,0 +1,143 @@
+//! Tells TLS 1.3 session tickets from the server's first data.
+//!
+//! A server sends its tickets together: after its own Finished, or on the client's.
+
+use super::Facts;
+use super::http2;
+use super::record::{Question, Sealed, Verdict, open};
+use crate::capture::timeline::Content;
+use crate::model::trace::Side;
+
+/// From a ticket that only names a stored session to one that holds certificates.
+const TICKET_BYTES: std::ops::Range<usize> = 40..4096;
+/// A ticket without a certificate in it is shorter.
+const SHORT_TICKET_BYTES: usize = 400;
+/// OpenSSL's tickets are whole cipher blocks, and one connection's differ by a block at most.
+const BLOCK_BYTES: usize = 16;
+/// What OpenSSL's message adds to the ticket: without and with a limit for early data.
+const OPENSSL_FIELD_BYTES: [usize; 2] = [25, 33];
+
+pub fn label(records: &mut [Sealed], facts: &Facts) {
+    let server = open(records, Side::Server);
+    let on_finished = server.partition_point(|&at| !has_heard_finished(&records[at], facts));
+    let mut starts = vec![0, on_finished];
+    starts.dedup();
+    if facts.has_early_data {
+        // The reply may be under way when the client's Finished arrives.
+        let is_ticket = |record: &Sealed| is_like_openssl(record) && is_short(record);
+        starts.extend((on_finished..server.len()).find(|&at| is_ticket(&records[server[at]])));
+    }
+    for start in starts {
+        if records.iter().any(is_sure_ticket) {
+            return;
+        }
+        let run = alike(records, &server[start..]);
+        if !run.is_empty() {
+            let verdict = judge(records, run, facts);
+            for &at in run {
+                records[at].decide(verdict, Content::Ticket, Question::Ticket);
+            }
+        }
+    }
+}
+
+/// The first of `server` that are of one ticket's size.
+fn alike<'a>(records: &[Sealed], server: &'a [usize]) -> &'a [usize] {
+    let is_alike = |&&at: &&usize| {
+        let (first, this) = (&records[server[0]], &records[at]);
+        let difference = first.inner.abs_diff(this.inner);
+        let is_asked_between = (records[server[0]..at].iter())
+            .any(|record| record.is_open(Side::Client) && record.follows(first));
+        TICKET_BYTES.contains(this.sizes.end())
+            && this.place.at.saturating_sub(first.place.at) < super::AT_ONCE
+            && match difference {
+                0 => is_like_openssl(first) || !is_asked_between,
+                BLOCK_BYTES => is_like_openssl(first),
+                _ => false,
+            }
+    };
+    &server[..server.iter().take_while(is_alike).count()]
+}
+
+fn judge(records: &[Sealed], run: &[usize], facts: &Facts) -> Verdict {
+    let (first, last) = (&records[run[0]], run[run.len() - 1]);
+    let is_openssl = is_like_openssl(first) && has_heard_finished(first, facts);
+    let is_prompt = (facts.finished).is_none_or(|end| facts.is_prompt(end, first.place));
+    let request = records.iter().find(|one| one.is_open(Side::Client));
+    let request = request.filter(|request| !is_last_word(request, records));
+    let is_asked = facts.has_early_data || request.is_some_and(|request| first.follows(request));
+    // The next record that could be the reply instead.
+    let may_be_http2 = facts.is_http2 || facts.offers_http2;
+    let next = (records[last + 1..].iter())
+        .take_while(|one| may_be_http2 || !(one.is_open(Side::Client) && one.follows(first)))
+        .find(|one| one.is_open(Side::Server) && !is_last_word(one, records));
+    let is_cut_by_limit = first.inner.is_power_of_two();
+
+    if run.len() > 1 && (is_openssl || (is_short(first) && !is_cut_by_limit)) {
+        return Verdict::Yes;
+    }
+    // HTTP/2 opens with SETTINGS, so what comes before that is TLS's own.
+    let precedes_settings = may_be_http2 && next.is_some_and(http2::is_server_preface);
+    if precedes_settings && !http2::is_server_preface(first) {
+        return Verdict::Yes;
+    }
+    // OpenSSL sends one ticket where it has not sent a certificate.
+    if is_openssl && (!is_asked || (facts.has_psk && (next.is_some() || facts.has_early_data))) {
+        return Verdict::Yes;
+    }
+    if may_be_http2 && http2::is_server_preface(first) {
+        return Verdict::No;
+    }
+    if is_openssl && is_prompt && (next.is_some() || is_short(first)) {
+        return if next.is_some() || facts.has_psk {
+            Verdict::Likely
+        } else {
+            Verdict::Unlikely
+        };
+    }
+    if !facts.asks_for_tickets || is_cut_by_limit || (facts.has_early_data && !is_short(first)) {
+        return Verdict::No;
+    }
+    if !is_asked {
+        // A client waits for a greeting, and not for a ticket.
+        let is_awaited = has_heard_finished(first, facts)
+            && next.is_none()
+            && request.is_some_and(|request| request.follows(first));
+        return if is_awaited {
+            Verdict::Unlikely
+        } else {
+            Verdict::Yes
+        };
+    }
+    match next.map(|next| next.place.at.saturating_sub(first.place.at) < super::AT_ONCE) {
+        // Some servers hold their tickets back until they have data to send.
+        Some(true) => Verdict::Unlikely,
+        Some(false) if is_prompt => Verdict::Likely,
+        _ => Verdict::No,
+    }
+}
+
+fn has_heard_finished(record: &Sealed, facts: &Facts) -> bool {
+    (facts.finished).map_or(!facts.seeks_flights, |end| record.place.follows(end))
+}
+
+/// Whether it is its sender's last record, and may be an alert.
+fn is_last_word(record: &Sealed, records: &[Sealed]) -> bool {
+    let last = records.iter().rfind(|one| one.sender == record.sender);
+    super::alerts::may_be_alert(record) && last.is_some_and(|last| std::ptr::eq(last, record))
+}
+
+fn is_like_openssl(record: &Sealed) -> bool {
+    record.sizes.clone().take(BLOCK_BYTES).any(|bytes| {
+        let fits = |fields: &usize| bytes > *fields && (bytes - fields) % BLOCK_BYTES == 0;
+        OPENSSL_FIELD_BYTES.iter().any(fits)
+    })
+}
+
+fn is_short(record: &Sealed) -> bool {
+    *record.sizes.start() < SHORT_TICKET_BYTES
+}
+
+fn is_sure_ticket(record: &Sealed) -> bool {
+    record.content == Some(Content::Ticket) && record.otherwise.is_none()
+}

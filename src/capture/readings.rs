@@ -1,0 +1,178 @@
+//! Every timeline that a connection's records allow. With keys, or in plaintext, there is one.
+
+use super::blind::{Blind, Place, Question, Sealed};
+use super::connection::Doubt;
+use super::moment::{Moment, Span};
+use super::timeline::{Content, Timeline};
+use crate::model::metric::{self, Metrics};
+use crate::model::trace::{Side, Trace};
+
+/// Times count as one if they differ by no more than this, and than that share of the total.
+const SAME_S: f64 = 0.001;
+const SAME_SHARE: f64 = 0.01;
+/// The place of the cut between the phases `data` and `close`.
+pub const PACKETS_BEFORE_CLOSE: &str = "packets_before_close";
+const TIMES: [&str; 6] = [
+    metric::HANDSHAKE,
+    metric::SEND,
+    metric::WAIT,
+    metric::RECEIVE,
+    metric::TOTAL,
+    metric::CLOSE,
+];
+const COUNTS: [&str; 4] = [
+    metric::ROUND_TRIPS,
+    metric::HANDSHAKE_SENT,
+    metric::HANDSHAKE_RECEIVED,
+    PACKETS_BEFORE_CLOSE,
+];
+
+#[derive(Default)]
+pub struct Readings {
+    pub likeliest: Timeline,
+    /// Each with the questions that it answers the other way.
+    others: Vec<(Vec<Question>, Timeline)>,
+    /// Once it is here, every record passes through it, so that they keep their order.
+    pub blind: Option<Box<Blind>>,
+    /// Of the packet in hand.
+    pub place: Place,
+}
+
+impl Readings {
+    pub fn note(&mut self, sender: Side, content: Content, span: Span, bytes: u64) {
+        match &mut self.blind {
+            Some(blind) => blind.add_known(Sealed::new(sender, span, bytes, self.place), content),
+            None => self.likeliest.note(sender, content, span, bytes),
+        }
+        self.make_room();
+    }
+
+    /// A record for `blind` to label. `length` is that of its body.
+    pub fn infer(&mut self, sender: Side, length: usize, span: Span) {
+        if let Some(blind) = &mut self.blind {
+            blind.add(sender, length, span, self.place);
+        }
+        self.make_room();
+    }
+
+    /// The record just noted ended the handshake, unless that was over.
+    pub fn end_handshake(&mut self, moment: Moment) {
+        match &mut self.blind {
+            Some(blind) if self.likeliest.handshake_end.is_none() => blind.end_handshake(),
+            _ => self.likeliest.end_handshake(moment),
+        }
+    }
+
+    pub fn is_past_handshake(&self) -> bool {
+        self.likeliest.handshake_end.is_some()
+            || (self.blind.as_ref()).is_some_and(|blind| blind.has_seen_finished())
+    }
+
+    /// A FIN or a reset.
+    pub fn close(&mut self, sender: Side, moment: Moment) {
+        if let Some(blind) = &mut self.blind {
+            blind.close(sender, self.place);
+        }
+        self.likeliest.close(moment);
+        for (_, timeline) in &mut self.others {
+            timeline.close(moment);
+        }
+    }
+
+    /// No more records will come.
+    pub fn settle(&mut self) {
+        self.take(true);
+    }
+
+    /// The figures on which the readings differ. `mark` puts a timeline's phases in a trace.
+    pub fn doubts(&self, mark: impl Fn(&Timeline, &mut Trace)) -> Vec<Doubt> {
+        if self.others.is_empty() {
+            return Vec::new();
+        }
+        let figures = |timeline: &Timeline| -> Metrics {
+            let mut trace = Trace {
+                handshake_bytes: timeline.handshake_end.map(|_| timeline.handshake_bytes),
+                ..Trace::default()
+            };
+            mark(timeline, &mut trace);
+            let mut metrics = trace.metrics();
+            let before_close = timeline.before_close().unwrap_or_default();
+            metrics.set(PACKETS_BEFORE_CLOSE, before_close.packets.total() as f64);
+            metrics
+        };
+        let likeliest = figures(&self.likeliest);
+        let others: Vec<_> = (self.others.iter())
+            .map(|(questions, timeline)| (questions, figures(timeline)))
+            .collect();
+        let same_s = SAME_S.min(SAME_SHARE * likeliest.get(metric::TOTAL).unwrap_or(0.0));
+        let doubt = |(figure, slack): (&str, f64)| {
+            let value = |metrics: &Metrics| metrics.get(figure).unwrap_or(0.0);
+            let differs = |metrics: &Metrics| {
+                (value(metrics) - value(&likeliest)).abs() > slack
+                    || metrics.get(figure).is_some() != likeliest.get(figure).is_some()
+            };
+            let differing = others.iter().filter(|(_, metrics)| differs(metrics));
+            let (questions, _) = differing.min_by_key(|(questions, _)| questions.len())?;
+            let values = others.iter().map(|(_, metrics)| value(metrics));
+            Some(Doubt {
+                figure: figure.to_owned(),
+                low: values.clone().fold(value(&likeliest), f64::min),
+                high: values.fold(value(&likeliest), f64::max),
+                reason: format!("{}; a key log would settle it", questions[0].words()),
+            })
+        };
+        let times = TIMES.map(|figure| (figure, same_s));
+        let counts = COUNTS.map(|figure| (figure, 0.0));
+        times.into_iter().chain(counts).filter_map(doubt).collect()
+    }
+
+    fn make_room(&mut self) {
+        if self.blind.as_ref().is_some_and(|blind| blind.is_full()) {
+            self.take(false);
+        }
+    }
+
+    fn take(&mut self, is_end: bool) {
+        let Some(blind) = &mut self.blind else {
+            return;
+        };
+        let records = blind.take(is_end);
+        if blind.has_refused_early_data() && self.likeliest.handshake_end.is_none() {
+            self.likeliest.void_early_data();
+        }
+        for record in &records {
+            let (question, other) = record.otherwise.unzip();
+            question.inspect(|question| self.fork(*question));
+            note(&mut self.likeliest, record, record.content);
+            for (questions, timeline) in &mut self.others {
+                let is_other = question.is_some_and(|question| questions.contains(&question));
+                note(
+                    timeline,
+                    record,
+                    if is_other { other } else { record.content },
+                );
+            }
+        }
+    }
+
+    /// Doubles the readings, the first time that a question comes up.
+    fn fork(&mut self, question: Question) {
+        if (self.others.iter()).any(|(questions, _)| questions.contains(&question)) {
+            return;
+        }
+        let mut forks = self.others.clone();
+        forks.push((Vec::new(), self.likeliest.clone()));
+        for (questions, _) in &mut forks {
+            questions.push(question);
+        }
+        self.others.append(&mut forks);
+    }
+}
+
+fn note(timeline: &mut Timeline, record: &Sealed, content: Option<Content>) {
+    let content = content.unwrap_or(Content::Data);
+    timeline.note(record.sender, content, record.span, record.bytes);
+    if record.ends_handshake {
+        timeline.end_handshake(record.span.last);
+    }
+}
