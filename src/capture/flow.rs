@@ -142,6 +142,10 @@ impl Flow {
         let moment = self.count(sender, ip, frames);
         self.offload.note(sender, segment);
         let answers = self.note_acknowledgement(sender, segment);
+        if let Some(bytes) = answers {
+            let conversation = &mut self.delivery.conversation;
+            conversation.acknowledge(sender, bytes, segment.is_syn);
+        }
         let is_answer = segment.is_syn && segment.acknowledged.is_some();
         let is_further_answer = is_answer && self.opening.is_answered();
         self.is_reopened |=

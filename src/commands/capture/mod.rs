@@ -226,5 +226,8 @@ fn analyse<'a>(
             *reason = "the connections were still open when the capture ended".to_owned()
         });
     }
+    for case in &mut summaries {
+        case.unavailable.extend(cases.doubts(case.id));
+    }
     Ok(summaries)
 }

@@ -69,8 +69,8 @@ impl Doubts {
         let all = [
             ("incomplete", !self.flaws.is_empty(), self.incomplete(totals.incomplete_connections)),
             ("inferred", self.inferred > 0, format!(
-                "In {} the end of the TLS 1.3 handshake is inferred from record sizes. Tickets count as data there, and may \
-                 be taken for the reply's start. Give --keylog for exact figures.", connections(self.inferred))),
+                "In {} the TLS 1.3 handshake, tickets and alerts are told from data by the size, order and time of the \
+                 records. Give --keylog for exact figures.", connections(self.inferred))),
             ("wrong_keys", self.wrong_keys > 0, format!("The key log's secrets do not open {}.", connections(self.wrong_keys))),
             ("unused_keys", has_unused_keys, "No connection was decrypted. Check that the key log is from the same run as the capture.".to_owned()),
             ("large_message", self.largest_message_bytes > MAX_RECORD_BYTES as u64, format!(
