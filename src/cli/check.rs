@@ -6,9 +6,10 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::Result;
+use clap::error::{ContextKind, ErrorKind};
 use clap::{Args as _, FromArgMatches, value_parser};
 
-use super::flags::parse_positive_duration;
+use super::flags::{parse_option, parse_positive_duration};
 use super::scan::PeerFlags;
 use super::{output, require};
 use crate::client::Options;
@@ -17,8 +18,9 @@ use crate::host::files::{self, Readers};
 use crate::host::interrupt;
 use crate::http::target::Target;
 use crate::model::UsageError;
-use crate::model::check::{COST, DAYS_LEFT, Range, State, Threshold};
+use crate::model::check::{COST, DAYS_LEFT, State, Threshold};
 use crate::report::check::{prometheus, render, status_line};
+use crate::tls::ConfOption;
 
 /// A single pair of requests gives a cost that is mostly noise.
 const BLOCKS_FOR_A_COST: u32 = 5;
@@ -39,7 +41,7 @@ pub struct Args {
 
     /// The host: alone it means https://HOST/, and beside a URL it is where to connect
     #[arg(short = 'H', long, value_name = "HOST")]
-    hostname: Option<String>,
+    hostname: Vec<String>,
 
     /// The port, for -H without a URL [default: 443]
     #[arg(short, long, conflicts_with = "url")]
@@ -71,6 +73,10 @@ pub struct Args {
     #[command(flatten)]
     peer: PeerFlags,
 
+    /// An OpenSSL SSL_CONF command for the client. May be repeated
+    #[arg(long, value_name = "KEY=VALUE", value_parser = parse_option)]
+    openssl_option: Vec<ConfOption>,
+
     /// Also write the figures to this Prometheus text file, in one step
     #[arg(long, value_name = "FILE", help_heading = "Output")]
     prometheus: Option<PathBuf>,
@@ -93,9 +99,9 @@ struct Limits {
           value_parser = |text: &str| Threshold::parse(State::Critical, text))]
     critical: Vec<Threshold>,
 
-    /// WARNING, then CRITICAL, once the certificate has only this many days left
+    /// WARNING, then CRITICAL, once a certificate of the chain has only this many days left, or a time such as 6h
     #[arg(short = 'C', long, value_name = "DAYS[,DAYS]", value_parser = parse_days)]
-    certificate_days: Option<[u16; 2]>,
+    certificate_days: Option<[Threshold; 2]>,
 
     /// The HTTP statuses that are OK [default: WARNING for 4xx, CRITICAL for 5xx]
     #[arg(short, long, value_name = "STATUS", value_delimiter = ',',
@@ -142,7 +148,7 @@ pub(super) fn main() -> ExitCode {
     let (state, text) = match parsed {
         Ok(args) => execute(&args).unwrap_or_else(|error| unknown(&format!("{error:#}"))),
         Err(help) if !help.use_stderr() => (State::Unknown, help.to_string()),
-        Err(error) => unknown(&first_paragraph(&error.to_string())),
+        Err(error) => unknown(&complaint(&error)),
     };
     let printed = output::print(&text).inspect_err(|error| _ = super::explain(error));
     let state = printed.map_or(State::Unknown, |()| state);
@@ -167,7 +173,28 @@ fn execute(args: &Args) -> Result<(State, String)> {
 }
 
 impl Args {
+    /// Two short flags carry secrets in curl, so a value that is not ours is neither used nor shown.
+    fn refuse_curl_habits(&self) -> Result<(), UsageError> {
+        require(
+            (self.hostname.iter()).all(|host| is_host(host, self.url.is_none())),
+            "-H takes a host's name or address, as in check_http. A header goes after --header",
+        )?;
+        require(
+            self.hostname.len() <= 1,
+            "-H takes one host. A header goes after --header",
+        )?;
+        let mut first_segment = self
+            .path
+            .iter()
+            .flat_map(|path| path.split(['/', '?']).next());
+        require(
+            !first_segment.any(|segment| segment.contains(':')),
+            "-u takes a path, as in check_http. A login goes into the URL",
+        )
+    }
+
     fn check(&self) -> Result<Check> {
+        self.refuse_curl_habits()?;
         let headers = self
             .header
             .iter()
@@ -178,11 +205,12 @@ impl Args {
             follows_redirects: self.location,
             allows_plaintext_credentials: self.allow_plaintext_credentials,
             accepts_any_status: true,
+            openssl_options: self.openssl_option.clone(),
             ..self.peer.options()?
         };
         let limits = &self.limits;
         let expectations = limits.expectations(&options.targets)?;
-        let host = self.hostname.as_ref().filter(|_| self.url.is_some());
+        let host = self.hostname.first().filter(|_| self.url.is_some());
         let host = host.map(|host| host.trim_matches(['[', ']']).to_owned());
         let has_twin = options.targets.len() > 1;
         Ok(Check {
@@ -198,7 +226,7 @@ impl Args {
     /// The URL to judge comes first, in whichever order it and its twin were given.
     fn targets(&self) -> Result<Vec<Target>, UsageError> {
         let url = self.url.clone().unwrap_or_else(|| {
-            let host = self.hostname.as_deref().unwrap_or_default();
+            let host = self.hostname.first().map_or("", String::as_str);
             let host = (host.parse::<Ipv6Addr>()).map_or(host.to_owned(), |ip| format!("[{ip}]"));
             let port = self.port.map_or(String::new(), |port| format!(":{port}"));
             let path = self.path.as_deref().unwrap_or_default();
@@ -225,27 +253,7 @@ impl Args {
 impl Limits {
     fn expectations(&self, targets: &[Target]) -> Result<Expectations, UsageError> {
         let mut thresholds = [&self.warning[..], &self.critical].concat();
-        let days = self.certificate_days.into_iter().flatten();
-        // As in check_http, the day that is named already alerts.
-        thresholds.extend(
-            days.zip([State::Warning, State::Critical])
-                .map(|(days, state)| {
-                    let is_absent = state == State::Critical && days == 0;
-                    Threshold {
-                        metric: DAYS_LEFT.to_owned(),
-                        state,
-                        range: Range {
-                            low: if is_absent {
-                                0.0
-                            } else {
-                                f64::from(days) + 1.0
-                            },
-                            high: f64::INFINITY,
-                            alerts_inside: false,
-                        },
-                    }
-                }),
-        );
+        thresholds.extend(self.certificate_days.iter().flatten().cloned());
         let names = |start: &str| thresholds.iter().any(|t| t.metric.starts_with(start));
         require(
             !names(COST) || targets.len() > 1,
@@ -267,12 +275,28 @@ impl Limits {
     }
 }
 
-fn parse_days(text: &str) -> Result<[u16; 2], &'static str> {
-    let (warning, critical) = text.split_once(',').unwrap_or((text, "0"));
-    match (warning.trim().parse(), critical.trim().parse()) {
-        (Ok(warning), Ok(critical)) => Ok([warning, critical]),
-        _ => Err("write whole days, as in 30 or 30,7"),
-    }
+fn parse_days(text: &str) -> Result<[Threshold; 2], &'static str> {
+    Threshold::parse_days(text).ok_or("write days, as in 30 or 30,7, or times, as in 12h,2h")
+}
+
+/// Whether the value of `-H` is a name or an address, perhaps with a port.
+fn is_host(text: &str, may_have_port: bool) -> bool {
+    let is_name = |name: &str| {
+        !name.is_empty()
+            && name
+                .chars()
+                .all(|c| c.is_alphanumeric() || "-._".contains(c))
+    };
+    let is_ipv6 = |text: &str| {
+        let text = text.trim_matches(['[', ']']);
+        let (address, zone) = text.split_once('%').unwrap_or((text, "0"));
+        address.parse::<Ipv6Addr>().is_ok() && is_name(zone)
+    };
+    let host = match text.rsplit_once(':') {
+        Some((host, port)) if may_have_port && port.parse::<u16>().is_ok() => host,
+        _ => text,
+    };
+    is_ipv6(text) || is_ipv6(host) || is_name(host)
 }
 
 /// Plugins take bare seconds.
@@ -283,8 +307,19 @@ fn parse_timeout(text: &str) -> Result<Duration, String> {
         .map_or_else(|| parse_positive_duration(text), Ok)
 }
 
-/// The parser's complaint as one line, without its usage text.
-fn first_paragraph(error: &str) -> String {
+/// The parser's complaint as one line, without its usage text and without what may be secret.
+fn complaint(error: &clap::Error) -> String {
+    let context = |kind| error.get(kind).map(ToString::to_string).unwrap_or_default();
+    if error.kind() == ErrorKind::UnknownArgument
+        && !context(ContextKind::InvalidArg).starts_with('-')
+    {
+        return "there are more than two URLs. A header goes after --header, in quotes".to_owned();
+    }
+    // In curl -I takes no value, so the URL after it, with its login, becomes one here.
+    let error = match context(ContextKind::InvalidValue) {
+        url if url.contains("://") => format!("{} takes no URL", context(ContextKind::InvalidArg)),
+        _ => error.to_string(),
+    };
     let lines = error.lines().take_while(|line| !line.is_empty());
     let text = lines.map(str::trim).collect::<Vec<_>>().join(" ");
     let text = text.replace(['<', '>'], "");

@@ -133,7 +133,7 @@ impl Args {
             "--auth psk needs --psk",
         )?;
         require(
-            self.credentials.cert.is_none()
+            self.credentials.identity.cert.is_none()
                 || (self.lab.key_type.is_empty() && self.lab.chain_size.is_empty()),
             "--key-type and --chain-size shape the lab's own certificate, so they cannot go with --cert",
         )?;
@@ -157,7 +157,7 @@ impl Args {
             client_cert_out: self.client_cert_out.clone(),
             tls,
             connection,
-            identity: self.credentials.identity()?,
+            identity: self.credentials.identity.load()?,
             client_trust: self
                 .credentials
                 .cacert

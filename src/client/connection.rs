@@ -1,13 +1,15 @@
 //! One client connection, in plaintext or TLS, marking its trace as each phase ends.
 
+mod exchange;
+
 use std::net::SocketAddr;
 use std::time::{Duration, Instant};
 
 use super::fault;
 use crate::host::clock;
-use crate::http::{LastHead, Outgoing, Reply, ReplyReader, Request};
-use crate::model::metric::{CLOSE, CONNECT, DNS, HANDSHAKE, RECEIVE, SEND, WAIT};
-use crate::model::sample::{Cause, Fault};
+use crate::http::LastHead;
+use crate::model::metric::{CLOSE, CONNECT, DNS, HANDSHAKE};
+use crate::model::sample::Fault;
 use crate::model::trace::{BySender, Trace};
 use crate::net::{self, Io, Socket, Stream};
 use crate::tls::{self, Session, Ticket};
@@ -28,6 +30,19 @@ pub struct Dial<'a> {
     pub timeout: Duration,
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Ending {
+    /// The reply came after the server had the whole request.
+    Answered,
+    /// The reply came first, and then the server got the rest of the upload.
+    AnsweredEarly,
+    /// A redirect or a refusal came first, and the rest of the upload was given up.
+    UploadGivenUp,
+    /// The server closed the connection before any reply.
+    Dropped,
+    Failed,
+}
+
 pub struct Connection {
     stream: Stream,
     start: Instant,
@@ -38,6 +53,10 @@ pub struct Connection {
     early_bytes: Option<u64>,
     round_trip: Duration,
     last_head: LastHead,
+    /// The renegotiations that earlier exchanges have counted.
+    renegotiations: u64,
+    /// How the last request went. None before the first.
+    pub ending: Option<Ending>,
     /// The client's own work in the handshake.
     pub handshake_cpu: Option<Duration>,
 }
@@ -82,6 +101,8 @@ impl Connection {
             early_bytes,
             round_trip,
             last_head: LastHead::default(),
+            renegotiations: 0,
+            ending: None,
             handshake_cpu: None,
         };
         if let (Some(cpu_before), None) = (cpu_before, early_bytes) {
@@ -107,56 +128,6 @@ impl Connection {
         self.handshake_cpu = None;
     }
 
-    pub async fn exchange(&mut self, request: &Request) -> Result<Reply, Fault> {
-        let mut message = Outgoing::new(&request.head, &request.body);
-        let mut reader = ReplyReader::new(request.expect);
-        let is_early = match self.early_bytes.take() {
-            Some(limit) => self.send_early(&mut message, limit).await?,
-            None => false,
-        };
-        if !is_early {
-            self.send(&mut message, &mut reader).await?;
-            self.mark(SEND, Instant::now());
-        }
-        if !is_early && !reader.is_done() {
-            let waited = self.stream.await_answer().await;
-            waited.map_err(|error| fault::of_io(reading_phase(&reader), &error))?;
-        }
-        let (mut waited_for_reply, mut last_read) = (!is_early, None);
-        let mut first_byte = None;
-        while !reader.is_done() {
-            let phase = reading_phase(&reader);
-            self.stream.socket().expect(reader.bytes_left());
-            let fed = self
-                .stream
-                .read(|bytes| {
-                    reader.feed_again(
-                        bytes,
-                        *last_read.insert(Instant::now()),
-                        &mut self.last_head,
-                    )
-                })
-                .await;
-            let fed = fed.map_err(|error| fault::of_stream(phase, error))?;
-            fed.map_err(|error| fault::of_reply(reading_phase(&reader), &error))?;
-            if phase == WAIT {
-                // The first record can be read only once it is whole, which may be round trips later.
-                first_byte = self.stream.record_began;
-            }
-            // Tickets answer our Finished, so a reply that follows one has waited for it too.
-            waited_for_reply =
-                waited_for_reply || (phase == WAIT && self.tls().is_some_and(Session::has_ticket));
-        }
-        let end = last_read.unwrap_or_else(Instant::now);
-        self.mark(WAIT, first_byte.or(reader.reply.began).unwrap_or(end));
-        self.mark(RECEIVE, end);
-        self.trace.round_trips += u32::from(waited_for_reply);
-        Ok(Reply {
-            keeps_alive: reader.reply.keeps_alive && message.is_done(),
-            ..reader.reply
-        })
-    }
-
     /// Sends the handshake's last flight, on a connection that has no request to send it with.
     pub async fn end_handshake(&mut self) -> Result<(), Fault> {
         self.stream
@@ -178,6 +149,10 @@ impl Connection {
             Instant::now() + LEAST_CLOSE_LIMIT.max(CLOSE_ROUND_TRIPS * self.round_trip);
         let closed = self.stream.close().await;
         self.mark(CLOSE, Instant::now());
+        // With no request there is no reply to go past: a mail server may greet, for example.
+        if self.ending.is_some() {
+            self.trace.incidents.excess_bytes += self.stream.dropped_bytes;
+        }
         match closed {
             Err(alert @ net::Error::Alert { .. }) => Err(fault::of_stream(HANDSHAKE, alert)),
             _ => Ok(()),
@@ -235,88 +210,10 @@ impl Connection {
         Ok(())
     }
 
-    /// True if the whole request went as 0-RTT data.
-    async fn send_early(&mut self, message: &mut Outgoing<'_>, limit: u64) -> Result<bool, Fault> {
-        let written = self.stream.write_early(message, limit);
-        written.map_err(|error| match error {
-            // The library goes on with a plain handshake if the ticket does not suit early data.
-            net::Error::WouldBlock => Fault::new(
-                HANDSHAKE,
-                Cause::Mismatch,
-                "the server's ticket cannot carry 0-RTT data",
-            ),
-            error => fault::of_stream(HANDSHAKE, error),
-        })?;
-        self.mark(HANDSHAKE, Instant::now());
-        self.stream
-            .flush()
-            .await
-            .map_err(|error| fault::of_stream(SEND, error))?;
-        if message.is_done() {
-            self.mark(SEND, Instant::now());
-        }
-        self.shake_hands().await?;
-        if !self.tls().is_some_and(Session::has_early_data) {
-            return Err(Fault::new(
-                HANDSHAKE,
-                Cause::Mismatch,
-                "the server rejected the 0-RTT data",
-            ));
-        }
-        // Our Finished must leave even if the whole reply is here already.
-        self.end_handshake().await?;
-        Ok(message.is_done())
-    }
-
-    /// A server may answer before it has read the whole request, most often to refuse it.
-    async fn send(
-        &mut self,
-        message: &mut Outgoing<'_>,
-        reader: &mut ReplyReader,
-    ) -> Result<(), Fault> {
-        loop {
-            let sent = self.stream.send(message, true).await;
-            if matches!(sent, Ok(true)) {
-                return Ok(());
-            }
-            if sent.is_err() {
-                self.stream.socket().assume_readable();
-            }
-            let mut has_ended = false;
-            let fed = self.stream.try_read(|bytes| {
-                has_ended = bytes.is_empty();
-                reader.feed(bytes, Instant::now())
-            });
-            match (sent, fed) {
-                _ if reader.is_done()
-                    && reader.reply.status.is_some_and(|status| status >= 300) =>
-                {
-                    return Ok(());
-                }
-                (_, Err(alert @ net::Error::Alert { .. })) => {
-                    return Err(fault::of_stream(SEND, alert));
-                }
-                (Err(error), _) => return Err(fault::of_stream(SEND, error)),
-                _ if has_ended => return Err(fault::of_stream(SEND, net::Error::Closed)),
-                (_, Ok(Ok(())) | Err(net::Error::WouldBlock)) => {}
-                (_, Ok(Err(error))) => return Err(fault::of_reply(SEND, &error)),
-                (_, Err(error)) => return Err(fault::of_stream(SEND, error)),
-            }
-        }
-    }
-
     fn mark(&mut self, phase: &'static str, at: Instant) {
         self.trace.mark(
             phase,
             at.saturating_duration_since(self.start).as_secs_f64(),
         );
-    }
-}
-
-fn reading_phase(reader: &ReplyReader) -> &'static str {
-    if reader.reply.began.is_some() {
-        RECEIVE
-    } else {
-        WAIT
     }
 }

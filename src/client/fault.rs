@@ -2,7 +2,9 @@
 
 use std::io::{self, ErrorKind};
 
+use crate::model::metric::RECEIVE;
 use crate::model::sample::{Cause, Fault};
+use crate::model::units::format_count;
 use crate::{http, net};
 
 pub fn of_stream(phase: &str, error: net::Error) -> Fault {
@@ -14,6 +16,10 @@ pub fn of_stream(phase: &str, error: net::Error) -> Fault {
             ". Name its CA with --cacert, or skip verification with -k",
         ),
         net::Error::Alert { .. } => (Cause::Alert, ""),
+        net::Error::LegacyRenegotiation => (
+            Cause::Tls,
+            ". To connect all the same, pass --openssl-option Options=UnsafeLegacyServerConnect",
+        ),
         net::Error::NotTls => (Cause::NotTls, ""),
         net::Error::Protocol(_) | net::Error::WouldBlock => (Cause::Tls, ""),
     };
@@ -50,4 +56,19 @@ pub fn of_reply(phase: &str, error: &http::Error) -> Fault {
         http::Error::Malformed(_) | http::Error::TooLarge => Cause::Malformed,
     };
     Fault::new(phase, cause, error.to_string())
+}
+
+/// For a connection that was to be kept alive, and that the server closed without saying so.
+pub fn of_dropped_connection() -> Fault {
+    let message = "the server closed the connection after a reply, so it cannot be kept alive";
+    Fault::new(RECEIVE, Cause::Mismatch, message)
+}
+
+/// For a connection that was to be kept alive.
+pub fn of_excess(bytes: u64) -> Fault {
+    let message = format!(
+        "the server sent {} B or more past the end of its reply, so the connection cannot be kept alive",
+        format_count(bytes as f64)
+    );
+    Fault::new(RECEIVE, Cause::Mismatch, message)
 }

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use url::Url;
 
-use super::connection::Connection;
+use super::connection::{Connection, Ending};
 use crate::host::clock;
 use crate::http::{Reply, Request, target};
 use crate::model::metric::{self, Metrics};
@@ -21,7 +21,10 @@ pub struct Leg {
     pub reply: Reply,
     chain: Vec<Certificate>,
     ticket_lifetime_s: Option<u64>,
-    uploaded: u64,
+    /// None if the upload was given up, so that it is not known how much of it arrived.
+    uploaded: Option<u64>,
+    /// The same request, on a connection that the server closed without answering.
+    dropped: Option<Box<Leg>>,
     cpu: Duration,
     handshake_cpu: Option<Duration>,
 }
@@ -48,10 +51,20 @@ impl Leg {
             reply,
             chain: chain.unwrap_or_default(),
             ticket_lifetime_s: described.and_then(|session| session.ticket()?.lifetime_s()),
-            uploaded: request.map_or(0, |request| request.body.length()),
+            uploaded: (connection.ending != Some(Ending::UploadGivenUp))
+                .then(|| request.map_or(0, |request| request.body.length())),
+            dropped: None,
             cpu,
             handshake_cpu: connection.handshake_cpu,
         }
+    }
+
+    /// A request on a connection that the server closed without answering.
+    pub fn unanswered(mut connection: Connection, started: Instant, cpu_before: Duration) -> Self {
+        let reply = Reply::default();
+        let mut leg = Self::record(&mut connection, started, cpu_before, None, reply, false);
+        leg.pay_for_dropping(connection);
+        leg
     }
 
     /// Freeing the TLS object is part of a connection's cost.
@@ -59,6 +72,16 @@ impl Leg {
         let cpu_before = clock::thread_cpu();
         drop(connection);
         self.cpu += clock::thread_cpu() - cpu_before;
+    }
+
+    /// Takes on the cost of an attempt that the server dropped.
+    pub fn pay_for_attempt(&mut self, dropped: Leg) {
+        self.trace.incidents.retried_requests += 1;
+        self.dropped = Some(Box::new(dropped));
+    }
+
+    fn total_s(&self) -> f64 {
+        self.trace.total_s() + self.dropped.as_deref().map_or(0.0, Self::total_s)
     }
 
     pub fn opened_a_connection(&self) -> bool {
@@ -72,7 +95,7 @@ impl Leg {
         let mut metrics = self.trace.metrics();
         metrics.set(metric::CLIENT_CPU, self.cpu.as_secs_f64());
         if self.reply.began.is_some() {
-            metrics.set(metric::UPLOADED, self.uploaded as f64);
+            metrics.set_known([(metric::UPLOADED, self.uploaded.map(|bytes| bytes as f64))]);
             metrics.set(metric::DOWNLOADED, self.reply.body_bytes as f64);
         }
         if let (Some(cpu), Some(handshake_s)) = (self.handshake_cpu, metrics.get(metric::HANDSHAKE))
@@ -80,6 +103,9 @@ impl Leg {
             let work_s = cpu.as_secs_f64().min(handshake_s);
             metrics.set(metric::HANDSHAKE_CPU, work_s);
             metrics.set(metric::HANDSHAKE_WAIT, handshake_s - work_s);
+        }
+        if let Some(dropped) = &self.dropped {
+            metrics.add_all(&dropped.metrics());
         }
         metrics
     }
@@ -104,7 +130,7 @@ pub fn add_up(visits: &[Visit], is_journey: bool, cpu: Duration) -> Metrics {
         for leg in legs {
             sums.add_all(&leg.metrics());
             if is_journey {
-                sums.add(metric::page_total(page), leg.trace.total_s());
+                sums.add(metric::page_total(page), leg.total_s());
             }
         }
     }

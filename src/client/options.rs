@@ -8,7 +8,7 @@ use crate::http::target::{self, Target};
 use crate::http::{Body, Header};
 use crate::link::Capture;
 use crate::model::UsageError;
-use crate::tls::{ConfOption, Identity, Psk};
+use crate::tls::{ConfOption, Identity, PathWatch, Psk};
 
 #[derive(Default)]
 pub struct Options {
@@ -25,6 +25,8 @@ pub struct Options {
     pub accepts_any_status: bool,
     pub skips_verification: bool,
     pub ca_file: Option<PathBuf>,
+    /// Is shown the certificates of the targets, but not of hosts that they redirect to.
+    pub path_watch: Option<PathWatch>,
     pub identity: Option<Identity>,
     pub psk: Option<Psk>,
     pub sni: Option<String>,
@@ -88,7 +90,7 @@ impl Options {
     }
 
     fn is_this_machine(&self, host: &str, port: u16) -> bool {
-        match self.pins.iter().find(|pin| pin.covers(host, port)) {
+        match Pin::find(&self.pins, host, port) {
             Some(pin) => pin
                 .addresses
                 .iter()

@@ -24,6 +24,29 @@ pub struct Pin {
 }
 
 impl Pin {
+    /// `addresses` must not be empty.
+    pub fn new(host: &str, port: u16, addresses: Vec<SocketAddr>) -> Self {
+        Self {
+            host: host.to_owned(),
+            port,
+            addresses,
+        }
+    }
+
+    /// As in curl, a named host comes before `*`, and a later pin before an earlier one.
+    pub fn by_precedence(pins: &[Self]) -> impl Iterator<Item = &Self> {
+        let last_first = |is_wild| {
+            pins.iter()
+                .rev()
+                .filter(move |p| (p.host == "*") == is_wild)
+        };
+        last_first(false).chain(last_first(true))
+    }
+
+    pub(super) fn find<'a>(pins: &'a [Self], host: &str, port: u16) -> Option<&'a Self> {
+        Self::by_precedence(pins).find(|pin| pin.covers(host, port))
+    }
+
     /// `HOST:PORT`.
     pub fn place(&self) -> String {
         format!("{}:{}", self.host, self.port)
@@ -33,7 +56,7 @@ impl Pin {
         self.addresses[0]
     }
 
-    pub(super) fn covers(&self, host: &str, port: u16) -> bool {
+    fn covers(&self, host: &str, port: u16) -> bool {
         self.port == port && (self.host == "*" || self.host.eq_ignore_ascii_case(host))
     }
 }
@@ -52,11 +75,9 @@ impl FromStr for Pin {
                 address.split('%').next()?.parse::<IpAddr>().ok()?;
                 (address, port).to_socket_addrs().ok()?.next()
             });
-            Some(Self {
-                host: host.to_owned(),
-                port,
-                addresses: addresses.collect::<Option<_>>()?,
-            })
+            // curl's plus lets a pin expire, like an answer from the resolver.
+            let host = host.trim_start_matches('+');
+            Some(Self::new(host, port, addresses.collect::<Option<_>>()?))
         };
         parse().ok_or_else(|| "write HOST:PORT:ADDRESS, as in example.com:443:127.0.0.1".to_owned())
     }
@@ -97,10 +118,7 @@ impl Resolver {
     }
 
     pub fn find(&self, host: &str, port: u16, limit: Duration) -> Result<Found, Fault> {
-        let mut found = match (
-            self.pins.iter().find(|pin| pin.covers(host, port)),
-            host.parse::<IpAddr>(),
-        ) {
+        let mut found = match (Pin::find(&self.pins, host, port), host.parse::<IpAddr>()) {
             (Some(pin), _) => Found {
                 addresses: pin.addresses.clone(),
                 lookup: None,

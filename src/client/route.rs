@@ -115,6 +115,7 @@ pub fn to_server(settings: &Settings, trust: Option<&Trust>, options: &Options) 
             .identity
             .as_ref()
             .filter(|_| matches!(tls.auth, None | Some(Auth::Mutual))),
+        path_watch: options.path_watch.as_ref(),
         psk: options.psk.as_ref().filter(|_| tls.auth == Some(Auth::Psk)),
         sni: options.sni.as_deref().unwrap_or(name),
         as_browser: target.is_http(),
@@ -154,6 +155,7 @@ pub fn public_setup<'a>(
     ClientSetup {
         settings,
         trust,
+        path_watch: None,
         identity: None,
         psk: None,
         options: &options.openssl_options,

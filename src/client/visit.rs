@@ -8,7 +8,8 @@ use std::time::{Duration, Instant};
 use cookie_store::CookieStore;
 
 use super::Options;
-use super::connection::{Connection, Dial};
+use super::connection::{Connection, Dial, Ending};
+use super::fault;
 use super::idle::Exchange;
 use super::leg::Leg;
 use super::redirect::{Ask, MAX_REDIRECTS};
@@ -68,6 +69,7 @@ impl Visitor {
         manner: Manner,
     ) -> Result<Vec<Leg>, Fault> {
         let (mut legs, mut ask, mut carried) = (Vec::new(), home.cloned(), None);
+        let mut dropped: Option<Leg> = None;
         loop {
             let is_first = legs.is_empty();
             let is_rebuilt = !is_first || seat.cookies.is_some();
@@ -79,15 +81,28 @@ impl Visitor {
             let away = ask.as_ref().filter(|ask| !is_same_origin(Some(ask), home));
             let is_home = away.is_none();
             let open = carried.take().or_else(|| seat.held.take_if(|_| is_home));
-            let started = Instant::now();
+            let (is_reused, started) = (open.is_some(), Instant::now());
             let (mut connection, cpu_before) = match (open, away) {
                 (Some(connection), _) => self.reuse(connection),
                 (None, Some(ask)) => self.open_away(ask, route).await?,
                 (None, None) => self.open_home(route, seat, is_first).await?,
             };
-            let reply = converse(&mut connection, request).await?;
+            let reply = match converse(&mut connection, request).await {
+                // The server may close a connection between requests (RFC 9112 section 9.3.1).
+                Err(_) if is_reused && connection.ending == Some(Ending::Dropped) => {
+                    if is_first {
+                        return Err(fault::of_dropped_connection());
+                    }
+                    dropped = Some(Leg::unanswered(connection, started, cpu_before));
+                    continue;
+                }
+                replied => replied?,
+            };
             let next = self.follow(ask.as_ref(), &reply, legs.len())?;
             let is_held = manner.holds && is_home;
+            if is_held && reply.excess_bytes > 0 {
+                return Err(fault::of_excess(reply.excess_bytes));
+            }
             let goes_on = reply.keeps_alive && is_same_origin(ask.as_ref(), next.as_ref());
             if !is_held && !goes_on {
                 close(
@@ -105,6 +120,9 @@ impl Visitor {
                 reply,
                 manner.decodes_chain && is_first,
             );
+            if let Some(attempt) = dropped.take() {
+                leg.pay_for_attempt(attempt);
+            }
             leg.url = ask.map(|ask| ask.url);
             seat.keep(
                 &connection,

@@ -123,11 +123,24 @@ fn parse_http(bytes: &[u8]) -> Result<Parsed, Error> {
     };
     let incoming = Incoming::Http {
         method: request.method.unwrap_or_default().to_owned(),
-        target: request.path.unwrap_or_default().to_owned(),
+        target: origin_form(request.path.unwrap_or_default()),
         keeps_alive: fields.keeps_alive(request.version),
         expects_continue: fields.has_token("expect", "100-continue"),
     };
     Ok(Some((length, (incoming, body))))
+}
+
+/// The path and query of a target that may be a whole URL (RFC 9112 section 3.2.2).
+fn origin_form(target: &str) -> String {
+    let after = |scheme: &str| {
+        let (start, rest) = target.split_at_checked(scheme.len())?;
+        start.eq_ignore_ascii_case(scheme).then_some(rest)
+    };
+    let Some(rest) = after("http://").or_else(|| after("https://")) else {
+        return target.to_owned();
+    };
+    let path = rest.find(['/', '?']).map_or("", |start| &rest[start..]);
+    format!("/{}", path.strip_prefix('/').unwrap_or(path))
 }
 
 #[cfg(test)]

@@ -21,6 +21,8 @@ pub struct Reply {
     /// The value of each Set-Cookie.
     pub cookies: Vec<String>,
     pub body_bytes: u64,
+    /// What came after the reply's end, and is no part of it (RFC 9112 section 6.3).
+    pub excess_bytes: u64,
     /// Whether the connection can carry another request.
     pub keeps_alive: bool,
     /// When the first byte of the final response came.
@@ -32,6 +34,8 @@ pub struct ReplyReader {
     head: HeadBuffer,
     body: Option<Framing>,
     interim_replies: u32,
+    /// The reply had no length, so only the end of the stream ended it.
+    pub ended_with_stream: bool,
     pub reply: Reply,
 }
 
@@ -59,12 +63,18 @@ impl ReplyReader {
             head: HeadBuffer::default(),
             body,
             interim_replies: 0,
+            ended_with_stream: false,
             reply,
         }
     }
 
     pub fn is_done(&self) -> bool {
         self.body.as_ref().is_some_and(Framing::is_done)
+    }
+
+    /// Whether any byte has come, be it of an interim reply.
+    pub fn has_begun(&self) -> bool {
+        self.reply.began.is_some() || self.interim_replies > 0
     }
 
     /// The bytes of the body that are known to be left.
@@ -89,6 +99,7 @@ impl ReplyReader {
         }
         // Bytes past the end would be taken for the next reply.
         self.reply.keeps_alive &= bytes.is_empty();
+        self.reply.excess_bytes += bytes.len() as u64;
         Ok(())
     }
 
@@ -173,6 +184,7 @@ impl ReplyReader {
             _ if self.is_done() => return Ok(()),
             Some(Framing::UntilClose) => {
                 self.body = Some(Framing::Length(0));
+                self.ended_with_stream = true;
                 return Ok(());
             }
             Some(Framing::Length(left)) => format!("after {received} of {} bytes", received + left),

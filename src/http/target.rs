@@ -52,6 +52,12 @@ impl FromStr for Target {
         let authority = rest.split(['/', '?', '#']).next().unwrap_or_default();
         let host = authority.rsplit('@').next().unwrap_or_default();
         let wrong = |reason: &str| format!("cannot measure '{scheme}://{host}': {reason}");
+        if scheme.is_empty() && template.contains(char::is_whitespace) {
+            // It may be a header, which is secret.
+            return Err(
+                "a value with a space in it is not a URL. A header goes after --header".to_owned(),
+            );
+        }
         if scheme.is_empty() {
             return Err(format!(
                 "'{host}' is not a URL: begin it with https://, http://, tls:// or tcp://"

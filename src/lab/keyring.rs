@@ -89,7 +89,8 @@ impl Keyring {
         };
         let [root, server, client] = paths.each_ref().map(|path| {
             let kept = path.as_ref().filter(|path| path.exists());
-            kept.map(|path| Identity::load(path, None)).transpose()
+            kept.map(|path| Identity::load(path, None, Default::default()))
+                .transpose()
         });
         let authority = match root? {
             Some(root) => Authority::restore(root, key_type),

@@ -7,8 +7,9 @@ use super::trace::{Certificate, Negotiated};
 use super::{metric, text, units};
 
 pub const ROUND_TRIP: &str = "rtt_s";
-/// Whole days until the server's own certificate expires.
+/// Days until the first certificate of the server's path expires.
 pub const DAYS_LEFT: &str = "certificate_days";
+pub const DAY_S: f64 = 86_400.0;
 /// Before a metric's name: that metric less the plaintext twin's.
 pub const COST: &str = "cost.";
 
@@ -70,7 +71,16 @@ pub struct Checked {
     pub http_status: Option<u16>,
     pub negotiated: Option<Negotiated>,
     pub certificates: Vec<Certificate>,
-    pub expires_unix_s: Option<f64>,
+    /// The server's own certificate, then the first issuer to expire, if that is sooner.
+    pub expiries: Vec<Expiry>,
+    /// What the server did besides answering. None of it changes the state.
+    pub remarks: Vec<String>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Expiry {
+    pub certificate: Certificate,
+    pub unix_s: f64,
 }
 
 impl Checked {
@@ -96,6 +106,49 @@ pub struct Threshold {
 }
 
 impl Threshold {
+    /// Whether it is on the certificate's days, and names only whole ones.
+    pub fn counts_whole_days(&self) -> bool {
+        let is_whole = |end: f64| end == end.floor();
+        self.metric == DAYS_LEFT && is_whole(self.range.low) && is_whole(self.range.high)
+    }
+
+    pub fn alerts(&self, value: f64) -> bool {
+        let is_whole = self.counts_whole_days();
+        self.range
+            .alerts(if is_whole { value.floor() } else { value })
+    }
+
+    /// Reads `-C WARNING[,CRITICAL]`. As in check_http, a whole day that is named already alerts,
+    /// so the last day is critical unless something shorter is named.
+    pub fn parse_days(text: &str) -> Option<[Self; 2]> {
+        let (warning, critical) = text.split_once(',').unwrap_or((text, "0"));
+        let (warning, critical) = (warning.trim(), critical.trim());
+        let whole = |text: &str| text.parse::<u16>().ok();
+        let least_days = |text: &str| match whole(text) {
+            Some(days) => Some(f64::from(days) + 1.0),
+            None => {
+                parse_end(text, DAYS_LEFT).filter(|days| (0.0..=u16::MAX.into()).contains(days))
+            }
+        };
+        let threshold = |state, low| Self {
+            metric: DAYS_LEFT.to_owned(),
+            state,
+            range: Range {
+                low,
+                high: f64::INFINITY,
+                alerts_inside: false,
+            },
+        };
+        let critical_days = match (whole(warning), whole(critical)) {
+            (None, Some(0)) => 0.0,
+            _ => least_days(critical)?,
+        };
+        Some([
+            threshold(State::Warning, least_days(warning)?),
+            threshold(State::Critical, critical_days),
+        ])
+    }
+
     /// Reads `RANGE`, which is for the total time, or `METRIC=RANGE`.
     pub fn parse(state: State, text: &str) -> Result<Self, String> {
         let (name, range) = text.split_once('=').unwrap_or((metric::TOTAL, text));
@@ -182,6 +235,9 @@ fn parse_end(text: &str, metric: &str) -> Option<f64> {
     match text.parse::<f64>() {
         Ok(number) => number.is_finite().then_some(number),
         Err(_) if is_time(metric) => Some(units::parse_duration(text).ok()?.as_secs_f64()),
+        Err(_) if metric == DAYS_LEFT => {
+            Some(units::parse_duration(text).ok()?.as_secs_f64() / DAY_S)
+        }
         Err(_) if metric.ends_with("_bytes") => Some(units::parse_size(text).ok()? as f64),
         Err(_) => None,
     }

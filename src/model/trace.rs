@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::incidents::Incidents;
 use super::metric::{self, Metrics};
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -17,6 +18,7 @@ pub struct Trace {
     /// Of those, whole handshake and ChangeCipherSpec records.
     pub handshake_bytes: Option<BySender>,
     pub round_trips: u32,
+    pub incidents: Incidents,
 }
 
 /// The end of a phase, which began at the mark before it or at the start.
@@ -56,6 +58,9 @@ impl Trace {
         if let Some(handshake) = self.handshake_bytes {
             metrics.set(metric::HANDSHAKE_SENT, handshake.client as f64);
             metrics.set(metric::HANDSHAKE_RECEIVED, handshake.server as f64);
+        }
+        for (name, count) in self.incidents.counts() {
+            metrics.set(name, count);
         }
         metrics
     }

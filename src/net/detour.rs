@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 use mio::net::TcpStream;
 
 use super::Io;
+use super::delivery::Delivery;
 
 /// Like the kernel's routes, these hold for every thread.
 static DETOURS: RwLock<Vec<Weak<dyn Detour>>> = RwLock::new(Vec::new());
@@ -31,21 +32,27 @@ pub fn add(detour: &Arc<impl Detour + 'static>) {
     detours.push(Arc::downgrade(detour) as Weak<dyn Detour>);
 }
 
-/// Begins to connect.
-pub(super) async fn dial(io: &Io, address: SocketAddr, deadline: Instant) -> io::Result<TcpStream> {
+/// Begins to connect. There is a delivery if the address is a relay's that holds bytes back.
+pub(super) async fn dial(
+    io: &Io,
+    address: SocketAddr,
+    deadline: Instant,
+) -> io::Result<(TcpStream, Option<Arc<Delivery>>)> {
     match way_to(address).transpose()? {
-        None => TcpStream::connect(address),
+        None => Ok((TcpStream::connect(address)?, None)),
         Some(Way::After(delay)) => {
             let due = Instant::now() + delay;
             io.sleep_until(due.min(deadline)).await;
             if due > deadline {
                 return Err(ErrorKind::TimedOut.into());
             }
-            TcpStream::connect(address)
+            let stream = TcpStream::connect(address)?;
+            let delivery = Delivery::between(stream.local_addr()?, address);
+            Ok((stream, Some(delivery)))
         }
         Some(Way::From(socket)) => match socket.connect(&address.into()) {
             Err(error) if error.raw_os_error() != Some(libc::EINPROGRESS) => Err(error),
-            _ => Ok(TcpStream::from_std(socket.into())),
+            _ => Ok((TcpStream::from_std(socket.into()), None)),
         },
     }
 }

@@ -2,6 +2,7 @@
 
 mod bell;
 mod channel;
+mod delivery;
 pub mod detour;
 mod event_loop;
 mod socket;

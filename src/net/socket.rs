@@ -5,7 +5,8 @@ use std::collections::VecDeque;
 use std::io::{self, ErrorKind, Read, Write};
 use std::net::{Shutdown, SocketAddr};
 use std::os::fd::AsRawFd;
-use std::time::Instant;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use mio::Interest;
 use mio::net::{TcpListener, TcpStream};
@@ -13,6 +14,7 @@ use rustix::io::Errno;
 use rustix::net::{RecvFlags, SendFlags};
 use socket2::{Domain, Type};
 
+use super::delivery::Delivery;
 use super::event_loop::{Io, Registration};
 
 const BACKLOG: i32 = 16_384;
@@ -23,6 +25,10 @@ const BULK_WAKE_BYTES: i32 = 128 * 1024;
 /// Leaves room for the part of a record that the TLS library may hold already.
 const BULK_LEAST_BYTES: u64 = 160_000;
 const READ_AHEAD_BYTES: usize = 4096;
+/// No event tells of an acknowledgement, so the socket is asked after pauses. Each is this part
+/// of the wait so far, which bounds the error and the number of wake-ups alike.
+const PAUSES_PER_WAIT: u32 = 64;
+const LEAST_PAUSE: Duration = Duration::from_micros(200);
 
 pub struct Socket {
     stream: TcpStream,
@@ -38,11 +44,14 @@ pub struct Socket {
     wakes_late: bool,
     /// Read from the kernel, but not yet asked for.
     ahead: VecDeque<u8>,
+    delivery: Option<Arc<Delivery>>,
 }
 
 impl Socket {
     pub async fn connect(io: &Io, address: SocketAddr, deadline: Instant) -> io::Result<Self> {
-        let socket = Self::new(io, super::detour::dial(io, address, deadline).await?)?;
+        let (stream, delivery) = super::detour::dial(io, address, deadline).await?;
+        let mut socket = Self::new(io, stream)?;
+        socket.delivery = delivery;
         socket.stream.set_nodelay(true)?;
         if !socket
             .registration
@@ -71,6 +80,7 @@ impl Socket {
             awaits_answer: false,
             wakes_late: false,
             ahead: VecDeque::new(),
+            delivery: None,
         })
     }
 
@@ -81,6 +91,44 @@ impl Socket {
     /// Bytes written but not yet taken by the kernel.
     pub fn unsent(&self) -> usize {
         self.outgoing.len() - self.flushed
+    }
+
+    /// [`Self::turns`], with the one that is still waited for.
+    pub fn turns_begun(&self) -> u32 {
+        self.turns + u32::from(self.awaits_answer)
+    }
+
+    /// How many of the bytes sent have reached the peer.
+    pub fn delivered(&self) -> u64 {
+        match &self.delivery {
+            Some(delivery) => delivery.bytes(),
+            None => self.sent.saturating_sub(unacknowledged(&self.stream)),
+        }
+    }
+
+    /// Waits until the first `bytes` sent have reached the peer.
+    pub async fn await_delivery(&self, bytes: u64, deadline: Instant) -> io::Result<()> {
+        let start = Instant::now();
+        loop {
+            let has_ended = self.stream.take_error()?.is_some()
+                || self.delivery.as_deref().is_some_and(Delivery::has_ended);
+            let now = Instant::now();
+            if self.delivered() >= bytes {
+                return Ok(());
+            } else if has_ended {
+                return Err(ErrorKind::ConnectionReset.into());
+            } else if now >= deadline {
+                return Err(ErrorKind::TimedOut.into());
+            }
+            let pause = LEAST_PAUSE.max((now - start) / PAUSES_PER_WAIT);
+            self.io().sleep_until(deadline.min(now + pause)).await;
+        }
+    }
+
+    /// For a relay that accepted this socket, to tell the client how far its bytes have got.
+    pub fn client_delivery(&self) -> Option<Arc<Delivery>> {
+        let (client, relay) = (self.stream.peer_addr(), self.stream.local_addr());
+        Some(Delivery::between(client.ok()?, relay.ok()?))
     }
 
     /// Hands the kernel as much as it will take now.
@@ -190,6 +238,14 @@ impl Socket {
         }
         result
     }
+}
+
+/// What the kernel has taken and the peer has not acknowledged. Only Linux tells.
+fn unacknowledged(stream: &TcpStream) -> u64 {
+    let mut bytes: libc::c_int = 0;
+    // SAFETY: the request writes one int, or fails and writes nothing.
+    unsafe { libc::ioctl(stream.as_raw_fd(), libc::TIOCOUTQ as _, &raw mut bytes) };
+    bytes.unsigned_abs().into()
 }
 
 impl Read for Socket {

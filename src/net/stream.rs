@@ -28,6 +28,8 @@ pub struct Stream {
     operations: u32,
     /// When the last [`Self::read`] first held part of a record, if it had to wait for the rest.
     pub record_began: Option<Instant>,
+    /// The payload that [`Self::close`] read, and dropped.
+    pub dropped_bytes: u64,
 }
 
 impl Stream {
@@ -37,6 +39,7 @@ impl Stream {
             deadline,
             operations: 0,
             record_began: None,
+            dropped_bytes: 0,
         }
     }
 
@@ -46,6 +49,7 @@ impl Stream {
             deadline,
             operations: 0,
             record_began: None,
+            dropped_bytes: 0,
         }
     }
 
@@ -197,10 +201,10 @@ impl Stream {
             let _ = self.socket().send_fin();
         }
         loop {
-            match self.read(<[u8]>::is_empty).await {
-                Ok(false) => {}
+            match self.read(<[u8]>::len).await {
+                Ok(count @ 1..) => self.dropped_bytes += count as u64,
                 Err(alert @ Error::Alert { .. }) => return Err(alert),
-                Ok(true) | Err(_) => break,
+                Ok(0) | Err(_) => break,
             }
         }
         // TLS ends at close_notify; TCP may go on.

@@ -3,16 +3,36 @@
 use std::cmp::Ordering;
 use std::ffi::CStr;
 use std::net::IpAddr;
+use std::sync::Arc;
 
 use foreign_types::ForeignType;
 use jiff::civil::DateTime;
 use openssl::pkey::{PKey, Public};
-use openssl::x509::{X509NameRef, X509Ref};
+use openssl::x509::{X509, X509NameRef, X509Ref, X509StoreContextRef};
 
 use super::ffi;
+use super::notes::Slot;
 use crate::model::scan::Link;
 use crate::model::trace::Certificate;
 use crate::wire::groups;
+
+/// Keeps the path of the last certificate that a client was sent, whatever became of the
+/// connection afterwards.
+#[derive(Clone, Default)]
+pub struct PathWatch(Arc<Slot<Vec<X509>>>);
+
+impl PathWatch {
+    /// The server's certificate, then its issuers as far as they were found, whether the server
+    /// sent them or they are trusted. Empty if no certificate came.
+    pub fn path(&self) -> Vec<Certificate> {
+        self.0.get().iter().map(|one| describe(one)).collect()
+    }
+
+    pub(super) fn note(&self, store: &X509StoreContextRef) {
+        let path = store.chain().into_iter().flatten();
+        self.0.set(path.map(X509Ref::to_owned).collect());
+    }
+}
 
 pub fn describe(certificate: &X509Ref) -> Certificate {
     let key = certificate.public_key().ok();

@@ -7,13 +7,15 @@ use std::time::Instant;
 use anyhow::Result;
 use foreign_types::ForeignType;
 use openssl::ssl::{
-    Ssl, SslContext, SslSession, SslSessionCacheMode, SslVerifyMode, SslVersion, StatusType,
+    Ssl, SslContext, SslContextBuilder, SslSession, SslSessionCacheMode, SslVerifyMode, SslVersion,
+    StatusType,
 };
 
-use super::credentials;
 use super::error::plain;
 use super::notes::Notes;
-use super::{ConfOption, Error, Identity, Psk, Session, Trust, context, ffi, srp};
+use super::{
+    ConfOption, Error, Identity, PathWatch, Psk, Session, Trust, context, ffi, names, srp,
+};
 use crate::model::settings::{Switch, TlsSettings, Version};
 use crate::model::trace::Side;
 
@@ -32,6 +34,7 @@ pub struct ClientSetup<'a> {
     pub settings: &'a TlsSettings,
     /// Without it the server's certificate is not verified.
     pub trust: Option<&'a Trust>,
+    pub path_watch: Option<&'a PathWatch>,
     pub identity: Option<&'a Identity>,
     pub psk: Option<&'a Psk>,
     pub options: &'a [ConfOption],
@@ -71,14 +74,7 @@ impl Client {
         if !setup.offers_any_signature {
             context::offer_browser_signatures(&mut context)?;
         }
-        if let Some(trust) = setup.trust {
-            trust.install(&mut context);
-            let name = setup.verified_name.to_owned();
-            credentials::expect_name(&mut context, &name)?;
-            context.set_verify_callback(SslVerifyMode::PEER, move |is_good, store| {
-                credentials::is_acceptable(is_good, store, &name)
-            });
-        }
+        set_verification(&mut context, &setup)?;
         if let Some(identity) = setup.identity {
             identity.install(&mut context)?;
         }
@@ -147,6 +143,25 @@ impl Client {
             self.records.then_some(start),
         )
     }
+}
+
+fn set_verification(context: &mut SslContextBuilder, setup: &ClientSetup) -> Result<()> {
+    let (name, watch) = (setup.verified_name.to_owned(), setup.path_watch.cloned());
+    let mode = match setup.trust {
+        Some(trust) => {
+            trust.install(context);
+            names::expect(context, &name)?;
+            SslVerifyMode::PEER
+        }
+        // The library builds a path even where it is not to act on the verdict.
+        None if watch.is_some() => SslVerifyMode::NONE,
+        None => return Ok(()),
+    };
+    context.set_verify_callback(mode, move |is_good, store| {
+        watch.as_ref().inspect(|watch| watch.note(store));
+        names::is_acceptable(is_good, store, &name)
+    });
+    Ok(())
 }
 
 /// What a server gave us to resume with: a ticket, or before TLS 1.3 a session ID.

@@ -1,80 +1,45 @@
-//! The certificates that each side proves itself with, and whom it believes.
+//! Reading certificates from files, and whom each side believes.
 
-use std::net::IpAddr;
+use std::ffi::c_int;
 use std::path::Path;
+use std::ptr::{NonNull, null_mut};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use foreign_types::ForeignType;
-use openssl::nid::Nid;
-use openssl::pkey::{PKey, Private};
+use openssl::error::ErrorStack;
+use openssl::pkcs12::Pkcs12;
 use openssl::ssl::{SslContextBuilder, SslFiletype};
+use openssl::x509::X509;
 use openssl::x509::store::{X509Lookup, X509Store, X509StoreBuilder};
-use openssl::x509::verify::{X509CheckFlags, X509VerifyFlags};
-use openssl::x509::{X509, X509Ref, X509StoreContextRef, X509VerifyResult};
+use openssl::x509::verify::X509VerifyFlags;
 
 use super::error::plain;
-use super::ffi;
+use super::{Format, ffi};
 use crate::host::files;
 use crate::model::text;
 
-/// A private key and its certificates, leaf first.
-#[derive(Clone)]
-pub struct Identity {
-    pub(super) chain: Vec<X509>,
-    pub(super) key: PKey<Private>,
+/// Why a file of certificates or a key is of no use.
+#[derive(Debug, thiserror::Error)]
+pub(super) enum Unusable {
+    #[error("no PEM or DER certificate was found")]
+    NoCertificate,
+    #[error("no private key was found")]
+    NoKey,
+    #[error("the key does not belong to the certificate")]
+    OtherKey,
+    #[error("{0} is encrypted: give its passphrase with --pass")]
+    NoPassphrase(&'static str),
+    #[error("the passphrase of --pass does not open {0}")]
+    WrongPassphrase(&'static str),
+    #[error("the certificate's file is {found}, but --cert-type says {named}")]
+    OtherFormat { named: Format, found: Format },
+    #[error("it is PKCS#12: `openssl pkcs12 -in FILE -nokeys -out ca.pem` converts it")]
+    Pkcs12,
 }
 
-impl Identity {
-    /// Reads PEM or DER. Without `key` the key is in the certificate's file.
-    pub fn load(certificate: &Path, key: Option<&Path>) -> Result<Self> {
-        let key = key.unwrap_or(certificate);
-        Self::parse(&files::read_small(certificate)?, &files::read_small(key)?).with_context(|| {
-            format!(
-                "cannot use certificate {} with key {}",
-                certificate.display(),
-                key.display()
-            )
-        })
-    }
-
-    pub fn parse(certificates: &[u8], key: &[u8]) -> Result<Self> {
-        let chain = parse_certificates(certificates)?;
-        // An empty passphrase keeps the library from prompting on the terminal.
-        let key = PKey::private_key_from_pem_passphrase(text::decode(key).as_bytes(), b"")
-            .or_else(|_| PKey::private_key_from_der(key))
-            .ok()
-            .context("no unencrypted private key was found")?;
-        let public = chain[0].public_key().map_err(plain)?;
-        ensure!(
-            public.public_eq(&key),
-            "the key does not belong to the certificate"
-        );
-        Ok(Self { chain, key })
-    }
-
-    /// The certificates, then the key.
-    pub fn to_pem(&self) -> Result<String> {
-        let mut pem = self.certificates_pem()?;
-        pem.push_str(std::str::from_utf8(&self.key.private_key_to_pem_pkcs8()?)?);
-        Ok(pem)
-    }
-
-    pub fn certificates_pem(&self) -> Result<String> {
-        self.chain
-            .iter()
-            .map(|one| Ok(String::from_utf8(one.to_pem()?)?))
-            .collect()
-    }
-
-    pub(super) fn install(&self, context: &mut SslContextBuilder) -> Result<()> {
-        context.set_certificate(&self.chain[0]).map_err(plain)?;
-        context.set_private_key(&self.key).map_err(plain)?;
-        for issuer in &self.chain[1..] {
-            context
-                .add_extra_chain_cert(issuer.clone())
-                .map_err(plain)?;
-        }
-        Ok(())
+impl Unusable {
+    pub fn locked(what: &'static str, passphrase: Option<&str>) -> Self {
+        passphrase.map_or(Self::NoPassphrase(what), |_| Self::WrongPassphrase(what))
     }
 }
 
@@ -127,43 +92,6 @@ impl Trust {
     }
 }
 
-/// Demands that the server's certificate covers `name`. Verify through [`is_acceptable`].
-pub(super) fn expect_name(context: &mut SslContextBuilder, name: &str) -> Result<()> {
-    let checks = context.verify_param_mut();
-    checks.set_hostflags(X509CheckFlags::NO_PARTIAL_WILDCARDS);
-    match name.parse::<IpAddr>() {
-        Ok(address) => checks.set_ip(address),
-        Err(_) => checks.set_host(name.trim_end_matches('.')),
-    }
-    .map_err(plain)
-}
-
-/// The library's verdict, except that a certificate with no alternative names may have `name` as
-/// its common name, as in curl. Devices' home-made certificates often do.
-pub(super) fn is_acceptable(is_good: bool, store: &mut X509StoreContextRef, name: &str) -> bool {
-    let has_it_as_common_name = |leaf: &X509Ref| {
-        let mut common = leaf.subject_name().entries_by_nid(Nid::COMMONNAME);
-        leaf.subject_alt_names().is_none()
-            && common.any(|entry| {
-                entry
-                    .data()
-                    .as_slice()
-                    .eq_ignore_ascii_case(name.as_bytes())
-            })
-    };
-    let misnamed = [
-        openssl_sys::X509_V_ERR_HOSTNAME_MISMATCH,
-        openssl_sys::X509_V_ERR_IP_ADDRESS_MISMATCH,
-    ];
-    let is_excused = !is_good
-        && misnamed.contains(&store.error().as_raw())
-        && store.current_cert().is_some_and(has_it_as_common_name);
-    if is_excused {
-        store.set_error(X509VerifyResult::OK);
-    }
-    is_good || is_excused
-}
-
 /// The first certificate's public key as browsers pin it: SHA-256 of its DER, in base 64.
 pub fn key_pin(certificates: &[u8]) -> Result<String> {
     let key = parse_certificates(certificates)?[0]
@@ -172,14 +100,34 @@ pub fn key_pin(certificates: &[u8]) -> Result<String> {
     Ok(openssl::base64::encode_block(&openssl::sha::sha256(&key)))
 }
 
-/// Never empty.
-fn parse_certificates(bytes: &[u8]) -> Result<Vec<X509>> {
-    match X509::stack_from_pem(text::decode(bytes).as_bytes()) {
-        Ok(certificates) if !certificates.is_empty() => Ok(certificates),
+/// Reads PEM or DER. Never empty.
+pub(super) fn parse_certificates(bytes: &[u8]) -> Result<Vec<X509>, Unusable> {
+    match parse_pem(text::decode(bytes).as_bytes()) {
+        Some(certificates) if !certificates.is_empty() => Ok(certificates),
+        _ if Pkcs12::from_der(bytes).is_ok() => Err(Unusable::Pkcs12),
         _ => Ok(vec![
-            X509::from_der(bytes)
-                .ok()
-                .context("no PEM or DER certificate was found")?,
+            X509::from_der(bytes).or(Err(Unusable::NoCertificate))?,
         ]),
     }
+}
+
+/// Also reads `TRUSTED CERTIFICATE` blocks, with the uses that each is trusted or rejected for.
+/// None if a certificate is damaged.
+fn parse_pem(pem: &[u8]) -> Option<Vec<X509>> {
+    let length = c_int::try_from(pem.len()).ok()?;
+    let mut certificates = Vec::new();
+    // An empty passphrase keeps the library from prompting on the terminal.
+    let passphrase = c"".as_ptr().cast_mut().cast();
+    // SAFETY: the reader is checked, and freed before `pem` is. Each certificate is ours to own.
+    unsafe {
+        let reader = openssl_sys::BIO_new_mem_buf(pem.as_ptr().cast(), length);
+        let reader = NonNull::new(reader)?.as_ptr();
+        let next = || ffi::PEM_read_bio_X509_AUX(reader, null_mut(), None, passphrase);
+        while let Some(one) = NonNull::new(next()) {
+            certificates.push(X509::from_ptr(one.as_ptr()));
+        }
+        openssl_sys::BIO_free_all(reader);
+    }
+    let reason = ErrorStack::get().errors().last()?.reason_code();
+    (reason == openssl_sys::PEM_R_NO_START_LINE).then_some(certificates)
 }

@@ -30,6 +30,10 @@ pub enum Error {
     Alert { number: i32, name: &'static str },
     #[error("the peer does not speak TLS on this port")]
     NotTls,
+    #[error(
+        "the peer lacks secure renegotiation (RFC 5746), and unsafe legacy renegotiation is disabled"
+    )]
+    LegacyRenegotiation,
     #[error("TLS failed: {0}")]
     Protocol(String),
 }
@@ -83,6 +87,9 @@ impl From<ErrorStack> for Error {
                     number: error.reason_code() - ALERT_REASON_OFFSET,
                     name,
                 };
+            }
+            if reason == "unsafe legacy renegotiation disabled" {
+                return Self::LegacyRenegotiation;
             }
             if NOT_TLS_REASONS.contains(&reason) {
                 return Self::NotTls;

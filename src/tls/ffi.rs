@@ -2,10 +2,14 @@
 
 use std::ffi::{c_char, c_int, c_uint, c_ulong, c_void};
 
-use openssl_sys::{EVP_PKEY, SSL, SSL_CTX, SSL_SESSION, X509_STORE, stack_st_SSL_CIPHER};
+use openssl_sys::{
+    BIO, EVP_PKEY, SSL, SSL_CTX, SSL_SESSION, X509, X509_STORE, pem_password_cb,
+    stack_st_SSL_CIPHER,
+};
 
 pub const INIT_NO_LOAD_CONFIG: u64 = 0x80;
 pub const INIT_NO_ATEXIT: u64 = 0x8_0000;
+pub const CTRL_GET_TOTAL_RENEGOTIATIONS: c_int = 12;
 pub const CTRL_SET_MSG_CALLBACK_ARG: c_int = 16;
 pub const CTRL_SET_MAX_SEND_FRAGMENT: c_int = 52;
 pub const CONF_FLAG_FILE: c_uint = 0x2;
@@ -34,6 +38,14 @@ unsafe extern "C" {
         ...
     ) -> *mut EVP_PKEY;
     pub fn EVP_PKEY_get0_type_name(key: *const EVP_PKEY) -> *const c_char;
+    pub fn NAME_CONSTRAINTS_check_CN(certificate: *const X509, constraints: *mut c_void) -> c_int;
+    pub fn NAME_CONSTRAINTS_free(constraints: *mut c_void);
+    pub fn PEM_read_bio_X509_AUX(
+        reader: *mut BIO,
+        reused: *mut *mut X509,
+        ask: pem_password_cb,
+        passphrase: *mut c_void,
+    ) -> *mut X509;
     pub fn SSL_CONF_CTX_new() -> *mut c_void;
     pub fn SSL_CONF_CTX_free(conf: *mut c_void);
     pub fn SSL_CONF_CTX_finish(conf: *mut c_void) -> c_int;
@@ -41,6 +53,7 @@ unsafe extern "C" {
     pub fn SSL_CONF_CTX_set_ssl_ctx(conf: *mut c_void, context: *mut SSL_CTX);
     pub fn SSL_CONF_cmd(conf: *mut c_void, command: *const c_char, value: *const c_char) -> c_int;
     pub fn SSL_CTX_get_ciphers(context: *const SSL_CTX) -> *mut stack_st_SSL_CIPHER;
+    pub fn SSL_CTX_set_post_handshake_auth(context: *mut SSL_CTX, is_offered: c_int);
     pub fn SSL_SESSION_get_ticket_lifetime_hint(session: *const SSL_SESSION) -> c_ulong;
     pub fn SSL_SESSION_has_ticket(session: *const SSL_SESSION) -> c_int;
     pub fn SSL_SESSION_is_resumable(session: *const SSL_SESSION) -> c_int;

@@ -16,13 +16,12 @@ use openssl::ssl::{
 use openssl::x509::X509;
 
 pub use super::certificate::expires_unix_s;
-use super::credentials;
 use super::error::plain;
 use super::notes::Slot;
 use super::recorder::Recorder;
 use super::session;
 use super::transport::{Transport, call};
-use super::{Error, Identity, Trust, certificate, ffi};
+use super::{Error, Identity, Trust, certificate, ffi, names};
 use crate::model::scan::Link;
 use crate::model::trace::Message;
 use crate::wire::groups;
@@ -85,11 +84,11 @@ impl Inspector {
         let distrust = Arc::<Slot<Option<&str>>>::default();
         if let Some((trust, name)) = offer.trust {
             trust.install(&mut context);
-            credentials::expect_name(&mut context, name)?;
+            names::expect(&mut context, name)?;
             let name = name.to_owned();
             let first = distrust.clone();
             context.set_verify_callback(SslVerifyMode::PEER, move |is_good, store| {
-                if !credentials::is_acceptable(is_good, store, &name) && first.get().is_none() {
+                if !names::is_acceptable(is_good, store, &name) && first.get().is_none() {
                     first.set(Some(store.error().error_string()));
                 }
                 true

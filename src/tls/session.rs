@@ -108,6 +108,20 @@ impl<T: Read + Write> Session<T> {
         unsafe { ffi::SSL_has_pending(self.stream.ssl().as_ptr()) == 1 }
     }
 
+    /// Whether the peer has sent its closure alert, which shows that nothing was cut off.
+    pub fn has_close_notify(&self) -> bool {
+        // SAFETY: the connection is live.
+        let state = unsafe { openssl_sys::SSL_get_shutdown(self.stream.ssl().as_ptr()) };
+        state & openssl_sys::SSL_RECEIVED_SHUTDOWN != 0
+    }
+
+    /// The handshakes that have begun since the first.
+    pub fn renegotiations(&self) -> u64 {
+        let (ssl, control) = (self.stream.ssl(), ffi::CTRL_GET_TOTAL_RENEGOTIATIONS);
+        // SAFETY: the connection is live, and this control takes no argument.
+        unsafe { openssl_sys::SSL_ctrl(ssl.as_ptr(), control, 0, std::ptr::null_mut()) as u64 }
+    }
+
     pub fn transport(&mut self) -> &mut T {
         &mut self.stream.get_mut().inner
     }

@@ -1,7 +1,8 @@
 //! Keeps the end of the TCP stream from the library.
 //!
 //! Many servers close without a close_notify. OpenSSL takes that for an attack and voids the
-//! session's tickets, although HTTP's own framing already shows whether a reply was cut.
+//! session's tickets, although a reply's length already shows whether it was cut. Whoever reads a
+//! reply without one must ask for the close_notify.
 
 use std::io::{self, ErrorKind, Read, Write};
 

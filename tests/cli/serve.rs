@@ -270,3 +270,22 @@ fn a_port_in_use_is_named() {
     assert_eq!(outcome.status, 1);
     assert_mentions(&outcome.stderr, &[&port]);
 }
+
+#[test]
+fn a_target_may_be_a_whole_url() {
+    let serve = Serve::start(&[]);
+    for (url, path) in [
+        (
+            "http://127.0.0.1:1/get_response?size=10",
+            "/get_response?size=10",
+        ),
+        ("HTTPS://[::1]?size=7", "/?size=7"),
+        ("http://localhost", "/"),
+        ("http://localhost/login?size=3", "/login?size=3"),
+    ] {
+        let [absolute, usual] = [url, path].map(|target| exchange(&serve, &get(target)));
+        let head = |reply: &str| reply.split_once("\r\n\r\n").unwrap().0.to_owned();
+        assert!(absolute.starts_with("HTTP/1.1 200"), "{url}: {absolute}");
+        assert_eq!(head(&absolute), head(&usual), "{url}");
+    }
+}

@@ -161,3 +161,23 @@ fn a_common_name_counts_only_where_there_are_no_alternative_names() {
             .exits(status);
     }
 }
+
+#[test]
+fn a_named_pin_beats_a_star_and_the_last_pin_wins() {
+    let peer = Peer::replying(HELLO);
+    let port = peer.port;
+    // Nothing listens on that port of 127.0.0.2.
+    for pins in [
+        [("*", 2), ("app.test", 1)],
+        [("app.test", 1), ("*", 2)],
+        [("app.test", 2), ("APP.test", 1)],
+        [("*", 2), ("*", 1)],
+    ] {
+        let pins = pins.map(|(host, last)| format!("--resolve {host}:{port}:127.0.0.{last}"));
+        let flags = format!("http://app.test:{port}/ {}", pins.join(" "));
+        run(&flags).succeeds();
+        let line = format!("check {flags} --ping tcp");
+        let checked = crate::support::run(&Vec::from_iter(line.split(' ')));
+        assert_eq!(checked.status, 0, "{checked:?}");
+    }
+}

@@ -12,6 +12,8 @@ mod support;
 mod apache;
 mod gnutls_serv;
 mod go;
+mod late_handshakes;
+mod like_curl;
 mod nginx;
 mod nginx_bytes;
 

@@ -2,13 +2,14 @@
 
 use std::fs;
 use std::io::Write;
+use std::process::Command;
 
 use openssl::ssl::{NameType, SniError};
 
 use crate::outputs::HOSTILE;
 use crate::peers::site::Claims;
 use crate::servers::{self, Https, REFUSAL, scripted, silent};
-use crate::support::{Acceptor, free_port};
+use crate::support::{Acceptor, Running, free_port};
 use crate::{check, run};
 
 #[test]
@@ -97,6 +98,7 @@ fn the_name_is_sent_wherever_the_address_comes_from() {
     let (port, trust) = (server.port, server.trust());
     for target in [
         format!("-H localhost -p {port} -I 127.0.0.1"),
+        format!("-H localhost:{port} -I 127.0.0.1"),
         format!("https://localhost:{port}/ -H 127.0.0.1"),
         format!("https://localhost:{port}/ --resolve localhost:{port}:127.0.0.1"),
         format!("tls://127.0.0.1:{port} --sni localhost"),
@@ -207,4 +209,39 @@ fn the_text_file_is_replaced_and_holds_no_secret() {
 
     let verbose = run(&format!("check {} -k -v", server.url("/"))).stdout;
     assert_eq!(verbose.matches('|').count(), 1, "{verbose}");
+}
+
+/// In a network namespace with no way out, so that a fault here sends nothing to a resolver.
+#[test]
+#[ignore = "needs unshare, and user namespaces"]
+fn a_secret_in_one_of_curls_flags_is_neither_looked_up_nor_shown() {
+    const URL: &str = "https://127.0.0.1:1/";
+    const HEADER: &str = "authorization: Bearer S3CRET";
+    for (words, advice) in [
+        (&[URL, "-H", HEADER][..], "--header"),
+        (&["-H", HEADER], "--header"),
+        (&[URL, "-H", "X-Key:S3CRET"], "--header"),
+        (&["-H", "Cookie:a@S3CRET"], "--header"),
+        (&[URL, "-H", "127.0.0.1", "-H", HEADER], "--header"),
+        (
+            &[URL, "-H", "authorization:", "Bearer", "S3CRET"],
+            "--header",
+        ),
+        (&[URL, HEADER], "--header"),
+        (&["-H", "127.0.0.1", "-u", "me:S3CRET"], "takes a path"),
+        (&["-I", "https://me:S3CRET@127.0.0.1:1/"], "takes no URL"),
+    ] {
+        let mut command = Command::new("unshare");
+        command.args([
+            "--map-root-user",
+            "--net",
+            env!("CARGO_BIN_EXE_tlscost"),
+            "check",
+        ]);
+        let outcome = Running::start(command.args(words)).finish();
+        assert_eq!(outcome.status, 3, "{words:?}: {outcome:?}");
+        assert!(outcome.stdout.contains(advice), "{words:?}: {outcome:?}");
+        let all = (outcome.stdout + &outcome.stderr).to_uppercase();
+        assert!(!all.contains("S3CRET"), "{all}");
+    }
 }

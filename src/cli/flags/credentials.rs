@@ -4,8 +4,9 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
+use crate::cli::require;
 use crate::model::UsageError;
-use crate::tls::{Identity, Psk};
+use crate::tls::{Format, Identity, Psk, Reading};
 
 const MAX_PSK_BYTES: usize = 256;
 const MAX_IDENTITY_BYTES: usize = 128;
@@ -17,13 +18,8 @@ pub struct CredentialFlags {
     #[arg(long, value_name = "FILE")]
     pub cacert: Option<PathBuf>,
 
-    /// Our own certificate, followed by its chain (PEM or DER)
-    #[arg(long, value_name = "FILE")]
-    pub cert: Option<PathBuf>,
-
-    /// Its private key, if that is in another file
-    #[arg(long, value_name = "FILE", requires = "cert")]
-    key: Option<PathBuf>,
+    #[command(flatten)]
+    pub identity: IdentityFlags,
 
     /// A pre-shared key, in hex
     #[arg(long, value_name = "HEX")]
@@ -34,14 +30,52 @@ pub struct CredentialFlags {
     psk_identity: Option<String>,
 }
 
-impl CredentialFlags {
-    pub fn identity(&self) -> Result<Option<Identity>> {
-        self.cert
-            .as_deref()
-            .map(|cert| Identity::load(cert, self.key.as_deref()))
-            .transpose()
-    }
+#[derive(clap::Args)]
+pub struct IdentityFlags {
+    /// Our own certificate, with its chain (PEM, DER or PKCS#12)
+    #[arg(long, value_name = "FILE")]
+    pub cert: Option<PathBuf>,
 
+    /// The format of that file [default: told from its content]
+    #[arg(long, value_name = "TYPE", requires = "cert", ignore_case = true)]
+    cert_type: Option<Format>,
+
+    /// Its private key, if that is in another file
+    #[arg(long, value_name = "FILE", requires = "cert")]
+    key: Option<PathBuf>,
+
+    /// The passphrase of an encrypted key or a PKCS#12 file. It is never saved or shown
+    #[arg(
+        long,
+        value_name = "PHRASE",
+        requires = "cert",
+        allow_hyphen_values = true
+    )]
+    pass: Option<String>,
+}
+
+impl IdentityFlags {
+    pub fn load(&self) -> Result<Option<Identity>> {
+        let Some(cert) = &self.cert else {
+            return Ok(None);
+        };
+        // curl takes FILE:PASSPHRASE, which the error for a missing file would repeat.
+        if let Some((file, _)) = cert.to_string_lossy().split_once(':') {
+            let advice = "--cert takes a file alone: give a passphrase with --pass";
+            require(
+                cert.exists(),
+                &format!("there is no file {file}:***. {advice}"),
+            )?;
+        }
+        let reading = Reading {
+            format: self.cert_type,
+            passphrase: self.pass.as_deref(),
+        };
+        Identity::load(cert, self.key.as_deref(), reading).map(Some)
+    }
+}
+
+impl CredentialFlags {
     /// Checked here and not by the flag's parser, whose error would repeat the key.
     pub fn psk(&self) -> Result<Option<Psk>, UsageError> {
         let identity = self

@@ -109,7 +109,7 @@ fn parse_record_size(text: &str) -> Result<u64, String> {
         })
 }
 
-fn parse_option(text: &str) -> Result<ConfOption, String> {
+pub fn parse_option(text: &str) -> Result<ConfOption, String> {
     let option = text.parse()?;
     tls::check_option(&option).map_err(|error| error.to_string())?;
     Ok(option)

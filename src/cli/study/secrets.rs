@@ -17,7 +17,7 @@ pub fn redact(flag: &str, value: &str) -> String {
 
 /// Whether the flag exists to carry a secret. A URL or a path only may.
 pub fn is_secret(flag: &str) -> bool {
-    matches!(flag, "header" | "data-binary" | "psk" | "step")
+    matches!(flag, "header" | "data-binary" | "pass" | "psk" | "step")
         || ["token", "password", "secret"]
             .iter()
             .any(|word| flag.contains(word))

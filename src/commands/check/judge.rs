@@ -3,7 +3,8 @@
 use std::net::IpAddr;
 
 use crate::model::check::{Checked, DAYS_LEFT, State, Threshold};
-use crate::report::check::format_value;
+use crate::model::metric::TOTAL;
+use crate::report::check::{first_to_expire, format_value};
 
 #[derive(Clone, Default)]
 pub struct Expectations {
@@ -28,11 +29,16 @@ impl Expectations {
         }
     }
 
+    /// Of a request that failed, only the certificate is judged, if it came.
     pub(super) fn judge(&self, checked: &mut Checked) {
-        if let Some(status) = checked.http_status {
+        let is_answered = checked.value(TOTAL).is_some();
+        if let Some(status) = checked.http_status.filter(|_| is_answered) {
             self.judge_status(status, checked);
         }
         let mut thresholds: Vec<&Threshold> = self.thresholds.iter().collect();
+        thresholds.retain(|threshold| {
+            is_answered || (threshold.metric == DAYS_LEFT && !checked.expiries.is_empty())
+        });
         thresholds.sort_by_key(|threshold| std::cmp::Reverse(threshold.state));
         let mut reported = Vec::new();
         for threshold in thresholds {
@@ -68,9 +74,13 @@ fn breach(threshold: &Threshold, checked: &Checked) -> Option<(State, String)> {
     };
     let shown = |value| format_value(metric, value);
     let problem = match value {
-        _ if !range.alerts(value) => return None,
-        ..0.0 if metric == DAYS_LEFT => "the certificate has expired".to_owned(),
-        _ if metric == DAYS_LEFT => format!("the certificate expires in {}", shown(value)),
+        _ if !threshold.alerts(value) => return None,
+        ..0.0 if metric == DAYS_LEFT => format!("the {} has expired", first_to_expire(checked)),
+        _ if metric == DAYS_LEFT => format!(
+            "the {} expires in {}",
+            first_to_expire(checked),
+            shown(value)
+        ),
         _ if range.alerts_inside => format!("{metric} is {}, within {range}", shown(value)),
         _ if value < range.low => {
             format!("{metric} is {}, under {}", shown(value), shown(range.low))

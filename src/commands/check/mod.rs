@@ -1,5 +1,6 @@
 //! `tlscost check`: resolve, ping, request, judge.
 
+mod expiry;
 mod judge;
 mod ping;
 
@@ -8,28 +9,29 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result};
 
 pub use self::judge::Expectations;
 use super::run;
 use crate::analysis::Analysis;
-use crate::client::{Found, Options, Probe, Resolver};
+use crate::client::{Found, Options, Pin, Probe, Resolver};
 use crate::host::{clock, interrupt};
 use crate::http::target::{self, Target};
-use crate::model::check::{COST, Checked, DAYS_LEFT, REQUEST_METRICS, ROUND_TRIP, State};
+use crate::model::check::{COST, Checked, REQUEST_METRICS, ROUND_TRIP, State};
 use crate::model::entry::{Entry, Header};
+use crate::model::incidents::{EXCESS, RENEGOTIATIONS, RETRIES};
 use crate::model::metric;
 use crate::model::plan::{Plan, Sampling};
 use crate::model::sample::{Cause, Fault, Sample};
-use crate::model::summary::Comparison;
+use crate::model::summary::{CaseSummary, Comparison};
+use crate::model::units::format_bytes;
 use crate::plan::Choices;
 use crate::schedule::Sampler;
-use crate::tls::inspect;
+use crate::tls::PathWatch;
 
 /// Past the time-out, for a step to end by itself and name the phase that was late.
 const GRACE: Duration = Duration::from_millis(700);
 const GLANCE: Duration = Duration::from_millis(50);
-const DAY_S: f64 = 86_400.0;
 
 pub struct Check {
     /// Its targets are the URL and then, if there is one, the plaintext twin.
@@ -53,7 +55,16 @@ pub enum Ping {
 }
 
 /// Always comes back within the time-out, with a state, whatever the peer or the check does.
-pub fn perform(check: Check) -> Checked {
+pub fn perform(mut check: Check) -> Checked {
+    let (watch, expectations) = (PathWatch::default(), check.expectations.clone());
+    check.options.path_watch = Some(watch.clone());
+    let mut checked = examine_in_time(check);
+    expiry::note(watch.path(), &mut checked);
+    expectations.judge(&mut checked);
+    checked
+}
+
+fn examine_in_time(check: Check) -> Checked {
     let mut blank = Checked {
         url: check.options.targets[0].shown(None),
         started_unix_s: clock::unix_s(),
@@ -98,7 +109,7 @@ fn examine(mut check: Check, start: Instant, checked: &mut Checked) -> Result<()
                 return Ok(());
             }
         };
-        pin(&mut check.options, target, &found)?;
+        pin(&mut check.options, target, &found);
         if index == 0 {
             let addresses: Vec<IpAddr> = found.addresses.iter().map(|a| a.ip()).collect();
             checked.addresses = addresses.iter().map(IpAddr::to_string).collect();
@@ -126,7 +137,6 @@ fn examine(mut check: Check, start: Instant, checked: &mut Checked) -> Result<()
     let mut probe = Probe::new(&plan, check.options)?;
     if let Some(comparison) = request(&plan, &mut probe, check.blocks, last_start, checked)? {
         note_values(&comparison, checked)?;
-        check.expectations.judge(checked);
     }
     Ok(())
 }
@@ -138,19 +148,12 @@ fn look_up(check: &Check, target: &Target, limit: Duration) -> Result<Found, Fau
 }
 
 /// Makes the request go to the addresses that were judged, without a second look-up.
-fn pin(options: &mut Options, target: &Target, found: &Found) -> Result<()> {
+fn pin(options: &mut Options, target: &Target, found: &Found) {
     let url = target.url(None);
-    // A pin cannot name an IPv6 host.
-    let host = Some(target::host(&url)).filter(|host| !host.contains(':'));
-    let addresses = found.addresses.iter().map(|address| {
-        let text = address.to_string();
-        text[..text.rfind(':').unwrap_or(text.len())].to_owned()
-    });
-    let addresses = addresses.collect::<Vec<_>>().join(",");
-    let pin = format!("{}:{}:{addresses}", host.unwrap_or("*"), target::port(&url));
-    let pin = pin.parse().map_err(|reason: String| anyhow!(reason))?;
-    options.pins.insert(0, pin);
-    Ok(())
+    let (host, port) = (target::host(&url), target::port(&url));
+    options
+        .pins
+        .push(Pin::new(host, port, found.addresses.clone()));
 }
 
 /// None if the URL itself failed. The first failure ends the requests to a URL.
@@ -234,13 +237,18 @@ fn note_values(comparison: &Comparison, checked: &mut Checked) -> Result<()> {
     }
     checked.negotiated = case.detail.negotiated.clone();
     checked.certificates = case.detail.certificates.clone();
-    checked.expires_unix_s = checked
-        .certificates
-        .first()
-        .and_then(inspect::expires_unix_s);
-    if let Some(expires_unix_s) = checked.expires_unix_s {
-        let days = ((expires_unix_s - clock::unix_s()) / DAY_S).floor();
-        checked.values.insert(DAYS_LEFT.to_owned(), days);
-    }
+    checked.remarks = remarks(case);
     Ok(())
+}
+
+fn remarks(case: &CaseSummary) -> Vec<String> {
+    let excess = |bytes| format!("{} of excess after the reply", format_bytes(bytes));
+    let remarks = [
+        case.mean(RENEGOTIATIONS)
+            .map(|_| "the server renegotiated".to_owned()),
+        case.mean(RETRIES)
+            .map(|_| "asked again on a new connection".to_owned()),
+        case.mean(EXCESS).map(excess),
+    ];
+    remarks.into_iter().flatten().collect()
 }

@@ -52,8 +52,27 @@ pub fn format_value(metric: &str, value: f64) -> String {
     match metric {
         _ if check::is_time(metric) => units::format_seconds(value).replace('µ', "u"),
         _ if metric.ends_with("_bytes") => units::format_bytes(value),
-        DAYS_LEFT if value >= 0.0 => units::plural(value as usize, "day"),
+        DAYS_LEFT if value >= 0.0 => time_left(value),
         _ => units::format_number(value),
+    }
+}
+
+/// Names the certificate whose days are counted.
+pub fn first_to_expire(checked: &Checked) -> String {
+    match checked.expiries.get(1) {
+        Some(issuer) => format!("issuer's certificate {}", issuer.certificate.subject),
+        None => "certificate".to_owned(),
+    }
+}
+
+fn time_left(days: f64) -> String {
+    let (minutes, hours) = ((days * 1440.0).round(), (days * 240.0).round() / 10.0);
+    if days >= 1.0 {
+        units::plural(days as u64, "day")
+    } else if hours < 1.0 {
+        units::plural(minutes as u64, "minute")
+    } else {
+        format!("{hours} hour{}", if hours == 1.0 { "" } else { "s" })
     }
 }
 
@@ -74,8 +93,8 @@ fn facts(checked: &Checked) -> impl Iterator<Item = String> {
     let round_trip = checked.round_trip_by.zip(shown(ROUND_TRIP));
     let is_valid = checked.value(DAYS_LEFT).is_some_and(|days| days >= 0.0);
     let days_left = shown(DAYS_LEFT).map(|days| match is_valid {
-        true => format!("certificate has {days} left"),
-        false => "certificate expired".to_owned(),
+        true => format!("{} has {days} left", first_to_expire(checked)),
+        false => format!("{} expired", first_to_expire(checked)),
     });
     [
         shown(metric::TOTAL).map(|total| format!("{answer} in {total}")),
@@ -86,6 +105,7 @@ fn facts(checked: &Checked) -> impl Iterator<Item = String> {
     ]
     .into_iter()
     .flatten()
+    .chain(checked.remarks.clone())
 }
 
 fn performance_data(checked: &Checked, thresholds: &[Threshold]) -> String {
@@ -95,11 +115,18 @@ fn performance_data(checked: &Checked, thresholds: &[Threshold]) -> String {
             names.push(&threshold.metric);
         }
     }
+    let counts_whole_days =
+        (thresholds.iter()).all(|t| t.metric != DAYS_LEFT || t.counts_whole_days());
     let items = names.into_iter().filter_map(|name| {
         let value = checked.value(name)?;
         let value = match name {
             _ if check::is_time(name) => format!("{value:.6}s"),
             _ if name.ends_with("_bytes") => format!("{value:.0}B"),
+            DAYS_LEFT if counts_whole_days && !(0.0..1.0).contains(&value) => {
+                value.floor().to_string()
+            }
+            // Rounded down, like whole days, to about nine seconds.
+            DAYS_LEFT => ((value * 1e4).floor() / 1e4).to_string(),
             _ => value.to_string(),
         };
         let [warning, critical] = [State::Warning, State::Critical].map(|state| {

@@ -65,14 +65,19 @@ pub fn render(checked: &Checked) -> String {
         "One round trip to the server.",
         Vec::from_iter(round_trip.map(|(method, value)| (vec![("method", method)], value))),
     );
-    let leaf = checked.certificates.first().zip(checked.expires_unix_s);
+    let mut expiries = Vec::from_iter(checked.expiries.iter().map(|expiry| {
+        let one = &expiry.certificate;
+        let labels = vec![("subject", &*one.subject), ("issuer", &*one.issuer)];
+        (labels, expiry.unix_s)
+    }));
+    // Two samples must not have the same labels, and the issuer's is the one that alerts.
+    if matches!(&expiries[..], [leaf, issuer] if leaf.0 == issuer.0) {
+        expiries.remove(0);
+    }
     gauge(
         "certificate_expiry_timestamp_seconds",
-        "When the server's certificate expires.",
-        Vec::from_iter(leaf.map(|(leaf, value)| {
-            let labels = vec![("subject", &*leaf.subject), ("issuer", &*leaf.issuer)];
-            (labels, value)
-        })),
+        "When the server's certificate expires, and an issuer's if that is sooner.",
+        expiries,
     );
     text
 }

@@ -5,6 +5,7 @@
 #![allow(dead_code)]
 
 pub mod apache;
+pub mod chain;
 pub mod gnutls;
 pub mod go;
 pub mod nginx;

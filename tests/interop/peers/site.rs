@@ -27,7 +27,7 @@ pub enum Key {
 }
 
 impl Key {
-    fn generate(self) -> PKey<Private> {
+    pub fn generate(self) -> PKey<Private> {
         let on_curve = |curve| {
             PKey::from_ec_key(EcKey::generate(&EcGroup::from_curve_name(curve).unwrap()).unwrap())
         };
