@@ -8,6 +8,7 @@ mod columns;
 mod findings;
 #[cfg(test)]
 pub mod fixtures;
+mod incidents;
 mod journey;
 pub mod load;
 mod loss;

@@ -61,6 +61,7 @@ pub fn find(
     ]
     .into_iter()
     .flatten()
+    .chain(super::incidents::warnings(run.cases.iter()))
     .collect()
 }
 

@@ -65,7 +65,7 @@ impl Place {
             .context("a case has no URL")?
             .url(None);
         let rule = |pin: &Pin| format!("MAP {} {}", pin.place(), pin.first_address());
-        let rules: Vec<String> = options.pins.iter().map(rule).collect();
+        let rules: Vec<String> = Pin::by_precedence(&options.pins).map(rule).collect();
         Ok(Self {
             url: url.into(),
             flags: flags(options, &rules, &options.key_pins),

@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 use clap::value_parser;
 use url::Url;
 
-use super::flags::{FileFlags, OutputFlags, parse_positive_duration};
+use super::flags::{FileFlags, IdentityFlags, OutputFlags, parse_positive_duration};
 use super::{Status, explain, output};
 use crate::client::{Options, Pin};
 use crate::commands::scan::{self, Collection};
@@ -22,7 +22,6 @@ use crate::model::summary::Summary;
 use crate::report::scan as report;
 use crate::scan::{Manner, Scanner};
 use crate::store::{Reader, Writer};
-use crate::tls::Identity;
 
 const MAX_NAME_BYTES: usize = 253;
 
@@ -85,24 +84,18 @@ pub struct PeerFlags {
     #[arg(long, value_name = "FILE")]
     cacert: Option<PathBuf>,
 
-    /// A client certificate, followed by its chain (PEM or DER)
-    #[arg(long, value_name = "FILE")]
-    cert: Option<PathBuf>,
-
-    /// Its private key, if that is in another file
-    #[arg(long, value_name = "FILE", requires = "cert")]
-    key: Option<PathBuf>,
+    #[command(flatten)]
+    identity: IdentityFlags,
 }
 
 impl PeerFlags {
     pub fn options(&self) -> Result<Options> {
-        let identity = (self.cert.as_deref()).map(|cert| Identity::load(cert, self.key.as_deref()));
         Ok(Options {
             pins: self.resolve.clone(),
             sni: self.sni.clone(),
             skips_verification: self.insecure,
             ca_file: self.cacert.clone(),
-            identity: identity.transpose()?,
+            identity: self.identity.load()?,
             ..Options::default()
         })
     }

@@ -95,8 +95,10 @@ async fn attend(io: &Io, mut client: Socket, upstream: &Upstream) {
     };
     let pace = upstream.pace.as_deref();
     let [mut up, mut down] = [0, 1].map(|sender| Direction::new(sender, pace));
+    let delivery = pace.and_then(|_| client.client_delivery());
     loop {
         up.advance(&mut client, &mut server);
+        (delivery.as_ref()).inspect(|delivery| delivery.note(server.sent, up.is_done));
         down.advance(&mut server, &mut client);
         if up.is_done && down.is_done {
             return;

@@ -4,6 +4,7 @@ pub mod advise;
 pub mod check;
 pub mod cpu_split;
 pub mod entry;
+pub mod incidents;
 pub mod metric;
 pub mod plan;
 pub mod sample;

@@ -7,6 +7,7 @@ mod support;
 
 mod bad_peers;
 mod check;
+mod expiry;
 mod outputs;
 mod outside;
 mod profile;

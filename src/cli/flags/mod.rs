@@ -14,7 +14,7 @@ mod sampling;
 mod target;
 mod tls;
 
-pub use credentials::CredentialFlags;
+pub use credentials::{CredentialFlags, IdentityFlags};
 pub use files::FileFlags;
 pub use gate::{GateFlags, STDOUT};
 use journey::JourneyFlags;
@@ -24,4 +24,4 @@ pub use request::RequestFlags;
 pub use resume::ResumeFlags;
 pub use sampling::{SamplingFlags, parse_positive_duration};
 pub use target::{TargetFlags, lab_choice};
-pub use tls::TlsFlags;
+pub use tls::{TlsFlags, parse_option};

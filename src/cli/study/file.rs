@@ -174,6 +174,9 @@ impl Study<'_> {
 
     /// Takes off stray spaces, and makes paths count from the study's folder.
     fn tidy(&self, arg: &Arg, value: &str) -> OsString {
+        if name(arg) == "pass" {
+            return value.into();
+        }
         if name(arg) == "data-binary" {
             let Some(path) = value.strip_prefix('@').filter(|path| *path != "-") else {
                 return value.into();
