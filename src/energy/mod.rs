@@ -39,7 +39,7 @@ impl Models {
         let name = |models: &Self| models.radio.as_ref().map(|radio| radio.name.clone());
         let keeps_radio = self.radio.is_none() || name(&self) == name(&saved);
         Self {
-            radio: self.radio.or(saved.radio),
+            radio: self.radio.or(saved.radio.map(Radio::refreshed)),
             board: self.board.or(saved.board),
             battery: self.battery.or(saved.battery),
             cpu_scale: self.cpu_scale.or(saved.cpu_scale),

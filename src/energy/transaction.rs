@@ -1,8 +1,9 @@
 //! One sample through the models, and its timeline for a power log.
 
 use super::Models;
+use super::board::Board;
 use super::join::{PHASES, Spent, Timeline};
-use super::radio::Radio;
+use super::radio::{Radio, RadioEnergy};
 use crate::model::metric::{self, Metrics};
 use crate::model::sample::{Burst, Sample, Stage};
 
@@ -11,12 +12,16 @@ pub const TRANSMISSION: &str = "modelled_transmission_j";
 pub const CPU: &str = "modelled_cpu_j";
 /// The part of [`CPU`] spent in the handshake.
 pub const HANDSHAKE_CPU: &str = "modelled_handshake_cpu_j";
+/// What a transaction adds to the idle draw of the radio and the device, for the battery's life.
+pub const ABOVE_IDLE: &str = "modelled_above_idle_j";
+/// What the device's own meter read in the idle window before a batch.
+pub const METER_IDLE: &str = "idle_w";
 pub const SCALED_TOTAL: &str = "modelled_total_s";
 pub const SCALED_HANDSHAKE: &str = "modelled_handshake_s";
 pub const SCALED_CPU: &str = "modelled_client_cpu_s";
 
-/// Adds the `modelled_*` metrics. The measured ones stay as they are.
-pub fn model(sample: &mut Sample, radio: Option<&Radio>, models: &Models) {
+/// Adds the `modelled_*` metrics. The measured ones stay as they are. Gives the radio's part.
+pub fn model(sample: &mut Sample, radio: Option<&Radio>, models: &Models) -> Option<RadioEnergy> {
     let scale = models.cpu_scale.unwrap_or(1.0);
     let metrics = &sample.metrics;
     let (cpu_s, handshake_cpu_s) = (
@@ -43,31 +48,43 @@ pub fn model(sample: &mut Sample, radio: Option<&Radio>, models: &Models) {
             (SCALED_CPU, cpu_s.map(|cpu_s| cpu_s * scale)),
         ]);
     }
-    let mut parts_j = Vec::new();
-    if let Some(radio) = radio {
-        let energy = radio.energy(
-            &bursts(sample, slower_s(holding_up_s).unwrap_or(0.0)),
-            models.interval_s,
-        );
-        added.extend([
-            (PROMOTION, Some(energy.promotion_j)),
-            (TRANSMISSION, Some(energy.active_j)),
-            (metric::MODELLED_TAIL, energy.tail_j),
-        ]);
-        parts_j.push(Some(energy.total_j));
-    }
-    if let Some(board) = &models.board {
-        let energy_j = |cpu_s: Option<f64>| Some(board.cpu_j(cpu_s? * scale));
-        added.extend([
-            (CPU, energy_j(cpu_s)),
-            (HANDSHAKE_CPU, energy_j(handshake_cpu_s)),
-        ]);
-        parts_j.push(energy_j(cpu_s));
-    }
-    if !parts_j.is_empty() {
-        added.push((metric::MODELLED_ENERGY, parts_j.into_iter().sum()));
-    }
+    let bursts = bursts(sample, slower_s(holding_up_s).unwrap_or(0.0));
+    let energy = radio.map(|radio| radio.energy(&bursts, models.interval_s));
+    let start_s = (bursts.iter().map(|burst| burst.start_s)).fold(f64::INFINITY, f64::min);
+    let end_s = (bursts.iter().map(|burst| burst.end_s)).fold(start_s, f64::max);
+    let (board, scaled_cpu_s) = (models.board.as_ref(), cpu_s.map(|cpu_s| cpu_s * scale));
+    added.extend(joules(energy, board, scaled_cpu_s, end_s - start_s));
+    let handshake_j = || Some(board?.thread_w()? * handshake_cpu_s? * scale);
+    added.push((HANDSHAKE_CPU, handshake_j()));
     sample.metrics.set_known(added);
+    energy
+}
+
+/// The modelled joules of a transaction that keeps the device awake for `awake_s`, by metric.
+pub fn joules(
+    radio: Option<RadioEnergy>,
+    board: Option<&Board>,
+    cpu_s: Option<f64>,
+    awake_s: f64,
+) -> [(&'static str, Option<f64>); 6] {
+    let thread_w = board.and_then(Board::thread_w);
+    let cpu_j = thread_w.zip(cpu_s).map(|(watts, cpu_s)| watts * cpu_s);
+    // A sum that lacks the CPU's part would pass for the whole.
+    let with_cpu = |radio_j: Option<f64>| match thread_w {
+        Some(_) => Some(cpu_j? + radio_j.unwrap_or(0.0)),
+        None => radio_j,
+    };
+    let awake_j = board.map_or(0.0, |board| board.awake_j(awake_s));
+    let above_idle_j = with_cpu(radio.map(|radio| radio.above_idle_j));
+    let total_j = with_cpu(radio.map(|radio| radio.total_j));
+    [
+        (PROMOTION, radio.map(|radio| radio.promotion_j)),
+        (TRANSMISSION, radio.map(|radio| radio.active_j)),
+        (metric::MODELLED_TAIL, radio.and_then(|radio| radio.tail_j)),
+        (CPU, cpu_j),
+        (metric::MODELLED_ENERGY, total_j),
+        (ABOVE_IDLE, above_idle_j.map(|joules| joules + awake_j)),
+    ]
 }
 
 /// The packets where they were seen, or else one burst as long as the connection. A slower client
@@ -84,7 +101,7 @@ fn bursts(sample: &Sample, longer_s: f64) -> Vec<Burst> {
             received_bytes: bytes(metric::WIRE_RECEIVED, metric::RECEIVED),
         });
     }
-    if let Some(last) = bursts.last_mut() {
+    if let Some(last) = bursts.iter_mut().max_by(|a, b| a.end_s.total_cmp(&b.end_s)) {
         last.end_s = (last.end_s + longer_s).max(last.start_s);
     }
     bursts

@@ -159,15 +159,19 @@ impl Args {
             },
         };
         let board = self.device.as_deref().map(Board::load).transpose()?;
+        let model = |board: Board| -> Result<_, UsageError> {
+            let lacks = || UsageError(format!("the device model {} needs busy_w", board.name));
+            Ok(record::Model {
+                busy_w: board.thread_w().ok_or_else(lacks)?,
+                cpu_scale: self.cpu_scale.unwrap_or(1.0),
+                device: board.name,
+            })
+        };
         Ok(Request {
             algorithms: self.algorithms()?,
             subject,
             meter: self.meter.meter,
-            model: board.map(|board| record::Model {
-                busy_w: board.cpu_j(1.0),
-                cpu_scale: self.cpu_scale.unwrap_or(1.0),
-                device: board.name,
-            }),
+            model: board.map(model).transpose()?,
         })
     }
 

@@ -68,7 +68,7 @@ pub struct ModelFlags {
     #[arg(long, value_name = "MODEL")]
     pub device: Option<String>,
 
-    /// Give shares of this battery, as in 410mAh@3.8V
+    /// Give shares of this battery and, with an interval, its life, as in 410mAh@3.8V
     #[arg(long, value_name = "CAPACITY", value_parser = Battery::parse)]
     pub battery: Option<Battery>,
 

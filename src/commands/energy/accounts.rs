@@ -9,8 +9,9 @@ use super::terms::Terms;
 use crate::energy::join::{self, Joined};
 use crate::energy::transaction;
 use crate::model::entry::{Entry, Header};
+use crate::model::metric;
 use crate::model::sample::{Sample, Stage};
-use crate::model::summary::Summary;
+use crate::model::summary::{CaseSummary, Summary, Warning};
 
 pub struct Accounts {
     terms: Terms,
@@ -18,6 +19,7 @@ pub struct Accounts {
     waiting: Vec<Sample>,
     joined: Option<Result<Joined>>,
     has_seen_packets: bool,
+    timer_warning: Option<Warning>,
 }
 
 impl Accounts {
@@ -27,6 +29,7 @@ impl Accounts {
             waiting: Vec::new(),
             joined: None,
             has_seen_packets: false,
+            timer_warning: None,
         })
     }
 
@@ -45,7 +48,8 @@ impl Accounts {
         let mut sample = sample.clone();
         self.has_seen_packets |= !sample.activity.is_empty();
         if sample.fault.is_none() && sample.stage != Stage::Heap {
-            transaction::model(&mut sample, radio, &self.terms.models);
+            let energy = transaction::model(&mut sample, radio, &self.terms.models);
+            self.timer_warning = (self.timer_warning.take()).or_else(|| energy?.warning());
         }
         if self.terms.power.is_some() {
             self.waiting.push(sample);
@@ -87,14 +91,23 @@ impl Accounts {
                 (findings, joined.warnings.clone())
             })
         });
+        // A transaction that outlasts the interval is followed at once.
+        let every_s = |case: &CaseSummary| {
+            let total_s = (case.mean(transaction::SCALED_TOTAL)).or(case.mean(metric::TOTAL));
+            let length_s = total_s.unwrap_or(0.0) + case.mean(metric::CLOSE).unwrap_or(0.0);
+            Some(self.terms.models.interval_s?.max(length_s))
+        };
         let conclusion = Conclusion {
             cases: &mut summary.body.cases,
             findings: &mut summary.body.findings,
             warnings: &mut summary.warnings,
             cpu: summary.environment.cpu.as_deref(),
+            log_idle_w: self.joined.iter().flatten().map(|log| log.idle_w).next(),
+            every_s: &every_s,
         };
         let pace = findings::pace(&self.terms.models, self.has_seen_packets);
         conclusion.draw(&self.terms, log, pace);
+        summary.warnings.extend(self.timer_warning);
         self.joined?.ok()
     }
 }

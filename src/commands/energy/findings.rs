@@ -2,11 +2,13 @@
 
 use super::terms::Terms;
 use crate::energy::Models;
+use crate::energy::battery::{IdleDraw, meter_idle_w};
 use crate::energy::radio::Radio;
-use crate::energy::units::{format_joules, format_share};
+use crate::energy::transaction::ABOVE_IDLE;
+use crate::energy::units::format_joules;
 use crate::model::metric;
 use crate::model::summary::{CaseSummary, Warning};
-use crate::model::units::{format_count, format_number, format_seconds};
+use crate::model::units::{format_number, format_seconds};
 
 /// The table has the others.
 const CASES_TOLD: usize = 3;
@@ -23,6 +25,10 @@ pub struct Conclusion<'a> {
     pub findings: &'a mut Vec<String>,
     pub warnings: &'a mut Vec<Warning>,
     pub cpu: Option<&'a str>,
+    /// The idle power that was taken off a power log.
+    pub log_idle_w: Option<f64>,
+    /// From the start of one of a case's transactions to that of the next, where that is known.
+    pub every_s: &'a dyn Fn(&CaseSummary) -> Option<f64>,
 }
 
 impl Conclusion<'_> {
@@ -33,7 +39,7 @@ impl Conclusion<'_> {
         let mut radios: Vec<&Radio> = terms.radios.iter().flatten().collect();
         radios.sort_by_key(|radio| &radio.name);
         radios.dedup_by_key(|radio| &radio.name);
-        self.tell_costs(&terms.models);
+        self.tell_costs(terms);
         (self.findings).extend(radios.iter().map(|radio| radio.describe()));
         self.findings.extend((!radios.is_empty()).then_some(pace));
         self.findings.extend(whose_cpu(&terms.models, self.cpu));
@@ -103,7 +109,10 @@ impl Conclusion<'_> {
                 (metric::MODELLED_TAIL, why_no_tail),
                 (
                     metric::MODELLED_ENERGY,
-                    with_board("the client's CPU time is unknown"),
+                    (terms.models.board.as_ref()).map(|board| match board.thread_w() {
+                        Some(_) => "the client's CPU time is unknown",
+                        None => "the device model has no busy_w, and no radio model was given",
+                    }),
                 ),
             ];
             for (name, reason) in reasons {
@@ -120,17 +129,38 @@ impl Conclusion<'_> {
         }
     }
 
-    fn tell_costs(&mut self, models: &Models) {
-        let cases = &*self.cases;
-        for (name, source) in [
-            (metric::ENERGY, "Measured"),
-            (metric::MODELLED_ENERGY, "Modelled"),
+    fn tell_costs(&mut self, terms: &Terms) {
+        let (cases, models) = (&*self.cases, &terms.models);
+        let mut of_idle = Vec::new();
+        for (name, above_idle, source) in [
+            (metric::ENERGY, metric::ENERGY, "Measured"),
+            (metric::MODELLED_ENERGY, ABOVE_IDLE, "Modelled"),
         ] {
-            let is_told = |case: &&CaseSummary| case.baseline.is_some() || cases.len() == 1;
-            let sentences = (cases.iter().filter(is_told))
-                .filter_map(|case| Some(format!("{source}: {}", cost(case, cases, name, models)?)));
-            self.findings.extend(sentences.take(CASES_TOLD));
+            let told = (cases.iter().zip(&terms.radios))
+                .filter(|(case, _)| case.baseline.is_some() || cases.len() == 1)
+                .filter_map(|(case, radio)| Some((case, radio, cost(case, cases, name)?)));
+            for (case, radio, mut text) in told.take(CASES_TOLD) {
+                if let Some(battery) = models.battery {
+                    let idle = match name {
+                        metric::ENERGY => {
+                            IdleDraw::measured(self.log_idle_w.or(meter_idle_w(cases)))
+                        }
+                        _ => IdleDraw::modelled(radio.as_ref(), models.board.as_ref()),
+                    };
+                    let every_s = (self.every_s)(case);
+                    let share = (case.mean(name).zip(case.mean(above_idle))).and_then(
+                        |(all_j, added_j)| battery.describe_share(all_j, added_j, &idle, every_s),
+                    );
+                    text.extend(share.map(|share| format!(" That is {share}")));
+                    let assumed = battery.describe_idle(&idle, every_s.is_some());
+                    if !of_idle.contains(&assumed) {
+                        of_idle.push(assumed);
+                    }
+                }
+                self.findings.push(format!("{source}: {text}"));
+            }
         }
+        self.findings.extend(of_idle);
     }
 
     fn warn_of_unused(&mut self, models: &Models, has_radio: bool) {
@@ -145,8 +175,8 @@ impl Conclusion<'_> {
                 "--battery needs energy from --radio, --device, --meter or --power",
             ),
             (
-                models.interval_s.is_some() && !has_radio,
-                "--interval needs --radio",
+                models.interval_s.is_some() && !has_radio && models.battery.is_none(),
+                "--interval needs --radio or --battery",
             ),
             (
                 models.tail.is_some() && !has_radio,
@@ -159,7 +189,7 @@ impl Conclusion<'_> {
     }
 }
 
-fn cost(case: &CaseSummary, cases: &[CaseSummary], name: &str, models: &Models) -> Option<String> {
+fn cost(case: &CaseSummary, cases: &[CaseSummary], name: &str) -> Option<String> {
     let energy_j = case.mean(name)?;
     let mut text = format!("{} takes {}", case.name, format_joules(energy_j));
     if let Some(tail_j) = case
@@ -182,16 +212,6 @@ fn cost(case: &CaseSummary, cases: &[CaseSummary], name: &str, models: &Models) 
             ", {} {side} than {}{doubt}",
             format_joules(cost.difference.abs()),
             baseline.name
-        );
-    }
-    if let Some((battery, times)) = models
-        .battery
-        .and_then(|battery| Some((battery, battery.times(energy_j)?)))
-    {
-        text += &format!(
-            ". That is {} of a charge, or {} transactions a charge",
-            format_share(battery.share(energy_j)),
-            format_count(times.floor())
         );
     }
     Some(text + ".")
@@ -220,6 +240,12 @@ fn whose_cpu(models: &Models, cpu: Option<&str>) -> Option<String> {
         .map(|scale| format!(", times {} for a modelled client", format_number(scale)));
     match (&models.board, scaled) {
         (None, scaled) => Some(format!("{whose}{}.", scaled?)),
+        (Some(board), scaled) if board.thread_w().is_none() => Some(format!(
+            "The device model {} has no busy_w, so the CPU's energy is left out. Source: {}.{}",
+            board.name,
+            board.source,
+            scaled.map_or(String::new(), |scaled| format!(" {whose}{scaled}."))
+        )),
         (Some(board), scaled) => Some(format!(
             "The board is modelled as {} ({}), above idle. Source: {}. {whose}{}.",
             board.name,

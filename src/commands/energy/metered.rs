@@ -7,6 +7,7 @@ use anyhow::Result;
 
 use super::{Request, Saved};
 use crate::energy::meter::{self, Meter, Metering};
+use crate::energy::transaction::METER_IDLE;
 use crate::host::{clock, interrupt};
 use crate::model::entry::Header;
 use crate::model::metric::{self, Metrics};
@@ -100,6 +101,8 @@ impl<S: Sampler> Metered<S> {
                 };
             }
         }
+        let idle_w = batch.as_ref().ok().map(|batch| batch.idle_w);
+        sample.metrics.set_known([(METER_IDLE, idle_w)]);
         match batch.and_then(|batch| meter.end(batch)) {
             _ if sample.fault.is_some() => {}
             Ok(energy_j) => sample.metrics.set(metric::ENERGY, energy_j / count),

@@ -7,11 +7,11 @@ use super::findings::Conclusion;
 use super::terms::Terms;
 use crate::analysis::load::{Load, Record, Shape, Window};
 use crate::energy::join::{self, Joined, Timeline};
-use crate::energy::transaction::{CPU, PROMOTION, TRANSMISSION};
+use crate::energy::transaction;
 use crate::model::entry::Header;
-use crate::model::metric::{ENERGY, MODELLED_ENERGY, MODELLED_TAIL};
+use crate::model::metric::{ENERGY, REQUEST_RATE};
 use crate::model::sample::Burst;
-use crate::model::summary::{Summary, Warning};
+use crate::model::summary::{CaseSummary, Summary, Warning};
 use crate::model::units::plural;
 
 /// The place among a timeline's phases that a whole window takes.
@@ -26,6 +26,7 @@ pub struct WindowAccounts {
     waiting: Vec<Window>,
     joined: Option<Result<Joined>>,
     unresolved: usize,
+    timer_warning: Option<Warning>,
 }
 
 impl WindowAccounts {
@@ -36,6 +37,7 @@ impl WindowAccounts {
             waiting: Vec::new(),
             joined: None,
             unresolved: 0,
+            timer_warning: None,
         })
     }
 
@@ -88,8 +90,11 @@ impl WindowAccounts {
             findings: &mut run.findings,
             warnings: &mut summary.warnings,
             cpu: summary.environment.cpu.as_deref(),
+            log_idle_w: self.joined.iter().flatten().map(|log| log.idle_w).next(),
+            every_s: &|case: &CaseSummary| Some(1.0 / case.mean(REQUEST_RATE)?),
         };
         conclusion.draw(&self.terms, log, PACE.to_owned());
+        summary.warnings.extend(self.timer_warning.clone());
         for (case, common) in run.cases.iter_mut().zip(cases) {
             case.common = common;
         }
@@ -113,30 +118,19 @@ impl WindowAccounts {
         )
     }
 
-    fn model(&self, window: &mut Window) {
+    fn model(&mut self, window: &mut Window) {
         if window.ok == 0 {
             return;
         }
         let models = &self.terms.models;
-        let mut parts = Vec::new();
-        if let Some(Some(radio)) = self.terms.radios.get(window.case) {
-            let (bursts, interval_s, repeats) = traffic(window, self.shape.rate_per_s);
-            let each = radio.energy(&[bursts], Some(interval_s));
-            parts.push((PROMOTION, each.promotion_j * repeats));
-            parts.push((TRANSMISSION, each.active_j * repeats));
-            parts.extend(each.tail_j.map(|tail_j| (MODELLED_TAIL, tail_j * repeats)));
-        }
-        if let Some(board) = &models.board {
-            let cpu_s = window.client_cpu_s * models.cpu_scale.unwrap_or(1.0);
-            parts.push((CPU, board.cpu_j(cpu_s)));
-        }
-        let total_j = parts.iter().map(|(_, joules)| *joules).reduce(|a, b| a + b);
-        parts.extend(total_j.map(|joules| (MODELLED_ENERGY, joules)));
-        (window.joules).extend(
-            parts
-                .iter()
-                .map(|(name, joules)| ((*name).to_owned(), *joules)),
-        );
+        let (burst, interval_s, repeats) = traffic(window, self.shape.rate_per_s);
+        let radio = self.terms.radios.get(window.case).and_then(Option::as_ref);
+        let energy = radio.map(|radio| radio.energy(&[burst], Some(interval_s)));
+        self.timer_warning = (self.timer_warning.take()).or_else(|| energy?.warning());
+        let cpu_s = window.client_cpu_s * models.cpu_scale.unwrap_or(1.0) / repeats;
+        let each = transaction::joules(energy, models.board.as_ref(), Some(cpu_s), burst.end_s);
+        let in_all = |(name, joules): (&str, Option<f64>)| Some((name.into(), joules? * repeats));
+        window.joules.extend(each.into_iter().filter_map(in_all));
     }
 }
 
@@ -147,7 +141,7 @@ fn traffic(window: &Window, rate_per_s: Option<f64>) -> (Burst, f64, f64) {
     let (length_s, interval_s, repeats) = match rate_per_s {
         Some(rate) if request_s * rate < 1.0 => (request_s, 1.0 / rate, window.ok),
         // Requests overlap or follow at once, so the radio never rests.
-        _ => (window.elapsed_s, window.elapsed_s, 1),
+        _ => (window.elapsed_s, 0.0, 1),
     };
     let burst = Burst {
         start_s: 0.0,

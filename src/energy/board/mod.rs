@@ -1,5 +1,7 @@
 //! A board whose power rises in a line with its CPU utilisation.
 
+use std::num::NonZeroU32;
+
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
@@ -21,23 +23,43 @@ pub struct Board {
     #[serde(default)]
     pub description: String,
     pub source: String,
-    pub idle_w: f64,
+    /// Awake, with nothing to do.
+    pub idle_w: Option<f64>,
+    /// Between transactions, without the radio.
+    pub sleep_w: Option<f64>,
     /// What is added when every core is busy.
-    pub busy_w: f64,
-    pub cores: std::num::NonZeroU32,
+    busy_w: Option<f64>,
+    /// One, unless given.
+    cores: Option<NonZeroU32>,
 }
 
 impl Board {
     /// A built-in model's name, or the path of a TOML file.
     pub fn load(name: &str) -> Result<Self> {
         let (board, name): (Self, _) = catalogue::load("device", BUILT_IN, name)?;
-        catalogue::check_amounts(&name, [board.idle_w, board.busy_w])?;
+        let powers = [board.idle_w, board.sleep_w, board.busy_w];
+        catalogue::check_amounts(&name, powers.into_iter().flatten())?;
         Ok(Self { name, ..board })
     }
 
-    /// The energy above idle. One busy thread is only its share of the utilisation.
-    pub fn cpu_j(&self, cpu_s: f64) -> f64 {
-        self.busy_w * cpu_s / f64::from(self.cores.get())
+    /// The power above idle of one busy thread, which is only its share of the utilisation.
+    pub fn thread_w(&self) -> Option<f64> {
+        Some(self.busy_w? / f64::from(self.cores.map_or(1, NonZeroU32::get)))
+    }
+
+    /// For where it is not known when the device works: only what it draws between transactions.
+    pub fn at_rest(self) -> Self {
+        Self {
+            idle_w: self.idle_w.filter(|_| self.sleep_w.is_none()),
+            busy_w: None,
+            ..self
+        }
+    }
+
+    /// What it adds to its sleep by being awake for this long, before any work.
+    pub fn awake_j(&self, awake_s: f64) -> f64 {
+        let both = self.idle_w.zip(self.sleep_w);
+        both.map_or(0.0, |(idle_w, sleep_w)| (idle_w - sleep_w).max(0.0)) * awake_s
     }
 }
 
@@ -50,7 +72,7 @@ mod tests {
         for (name, _) in BUILT_IN {
             Board::load(name).unwrap();
         }
-        assert_eq!(Board::load("pi-4b").unwrap().cpu_j(4.0), 4.5344);
-        assert_eq!(Board::load("pi-zero-w").unwrap().cpu_j(1.0), 0.4733);
+        assert_eq!(Board::load("pi-4b").unwrap().thread_w(), Some(4.5344 / 4.0));
+        assert_eq!(Board::load("pi-zero-w").unwrap().thread_w(), Some(0.4733));
     }
 }

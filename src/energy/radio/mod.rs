@@ -1,6 +1,8 @@
 //! A model of a radio: its figures, and where they come from.
 
+mod relay;
 mod states;
+mod timers;
 
 use std::sync::LazyLock;
 
@@ -9,9 +11,8 @@ use serde::{Deserialize, Serialize};
 
 pub use self::states::RadioEnergy;
 use super::catalogue::{self, Catalogue};
-
+use super::units::format_watts;
 use crate::model::UsageError;
-use crate::model::settings::link::LinkSettings;
 use crate::model::summary::Warning;
 use crate::model::units::{parse_duration, parse_watts};
 
@@ -26,6 +27,7 @@ const BUILT_IN: &Catalogue = &[
     ("n95-wlan", include_str!("n95-wlan.toml")),
     ("n95-3g", include_str!("n95-3g.toml")),
 ];
+const OWN_TAIL: &str = "its tail is the one given with --radio-tail";
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -38,6 +40,8 @@ pub struct Radio {
     #[serde(default)]
     pub assumptions: Vec<String>,
     idle_w: Option<f64>,
+    /// How an idle radio listens for the network's calls.
+    paging: Option<WakeUps>,
     promotion: Option<Promotion>,
     active: Active,
     /// Empty where the source gives none.
@@ -46,9 +50,11 @@ pub struct Radio {
     /// The built-in radios of a device that passes the same packets on.
     #[serde(default)]
     relay: Vec<String>,
+    /// From `--radio-tail`.
+    network_tail: Option<Stage>,
 }
 
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Promotion {
     duration_s: f64,
@@ -56,7 +62,7 @@ struct Promotion {
     energy_j: Option<f64>,
 }
 
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Active {
     power_w: f64,
@@ -64,11 +70,13 @@ struct Active {
     up_w_per_mbit_s: f64,
     #[serde(default)]
     down_w_per_mbit_s: f64,
-    /// The longest pause between packets that counts as active.
+    /// How much of the beginning of a pause between packets counts as active.
     hold_s: f64,
+    /// The same once `--radio-tail` is given, where `hold_s` is long because the tail is unknown.
+    hold_with_tail_s: Option<f64>,
 }
 
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Stage {
     duration_s: f64,
@@ -78,7 +86,7 @@ pub struct Stage {
     promotion: Option<Promotion>,
 }
 
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 struct WakeUps {
     duration_s: f64,
@@ -102,50 +110,39 @@ impl Radio {
         Ok(radio)
     }
 
-    /// The radios that a link's presets bring. Wired links have none.
-    pub fn of_link(link: &LinkSettings) -> Option<Self> {
-        let of_preset = |preset| Self::built_in(if preset == "3g-slow" { "3g" } else { preset });
-        let far = link.preset.as_deref().and_then(of_preset);
-        match link.first_hop.as_ref().map(|first| first.hop.as_str()) {
-            None => far.cloned(),
-            Some("bluetooth") => Some(Self::built_in("bluetooth-relay")?.relaying_to(far)),
-            Some(hop) => of_preset(hop).cloned(),
-        }
+    /// For a model from a result file. A copy of a built-in one gives way to this build's, which
+    /// may know more of the same radio. The tail from `--radio-tail` is saved beside it.
+    pub fn refreshed(self) -> Self {
+        let powers = |radio: &Self| {
+            let active = radio.active;
+            let per_byte = (active.up_w_per_mbit_s, active.down_w_per_mbit_s);
+            (radio.idle_w, radio.promotion, active.power_w, per_byte)
+        };
+        // Some files have that tail written over the model's own.
+        let is_overwritten =
+            self.network_tail.is_none() && self.assumptions.iter().any(|it| it == OWN_TAIL);
+        let is_copy = |known: &&Self| {
+            (&known.source, &known.relay) == (&self.source, &self.relay)
+                && powers(known) == powers(&self)
+                && (self.paging.is_none() || self.paging == known.paging)
+                && (is_overwritten
+                    || (&known.tail, known.active.hold_s) == (&self.tail, self.active.hold_s))
+        };
+        (Self::built_in(&self.name).filter(is_copy).cloned()).unwrap_or(self)
     }
 
-    /// The built-in relay, with another radio than Wi-Fi on the phone's far side, or with none.
-    fn relaying_to(&self, far: Option<&Self>) -> Self {
-        let mut relay = self.clone();
-        if far.is_some_and(|far| self.relay.last() == Some(&far.name)) {
-            return relay;
-        }
-        relay.relay.pop();
-        relay.assumptions.pop();
-        relay.description =
-            "The Bluetooth of a wearable, and of the phone that relays for it".into();
-        relay.name += &format!(
-            " to {}",
-            far.map_or("a link with no radio model", |far| &far.name)
-        );
-        if let Some(far) = far {
-            relay.relay.push(far.name.clone());
-            relay.description += &format!(", with the phone's {}", far.name);
-            relay.source += &format!("; {}", far.source);
-            relay.assumptions.extend(far.assumptions.iter().cloned());
-        }
-        relay
+    /// The mean power when idle, with paging, of all its radios. None where the model gives none.
+    pub fn idle_w(&self) -> Option<f64> {
+        (self.parts().iter().filter_map(Self::own_idle_w)).reduce(|a, b| a + b)
     }
 
-    /// Replaces the tail with the one that the user's network sets.
-    pub fn with_tail(mut self, tail: Option<Stage>) -> Self {
-        if let Some(tail) = tail {
-            self.active.hold_s = self.active.hold_s.min(tail.duration_s);
-            self.tail = vec![tail];
-            let own = "its tail is the one given with --radio-tail".to_owned();
-            self.assumptions.retain(|assumption| *assumption != own);
-            self.assumptions.push(own);
-        }
-        self
+    /// Whether the radio on the network has a tail.
+    pub fn knows_tail(&self) -> bool {
+        (self.parts().last()).is_some_and(|last| !last.tail.is_empty())
+    }
+
+    pub fn is_relayed(&self) -> bool {
+        !self.relay.is_empty()
     }
 
     /// The model, its source and its assumptions, in a sentence or two.
@@ -158,21 +155,64 @@ impl Radio {
         if !self.assumptions.is_empty() {
             text += &format!(" Assumed: {}.", self.assumptions.join("; "));
         }
-        if let Some(idle_w) = self.idle_w.filter(|watts| *watts > 0.0) {
-            let idle = super::units::format_watts(idle_w);
-            text += &format!(" Its {idle} when idle is not counted.");
+        if let Some(idle_w) = self.idle_w().filter(|watts| *watts > 0.0) {
+            let idle = format_watts(idle_w);
+            text += &format!(" Its {idle} when idle counts in a battery's life only.");
         }
         text
     }
 
-    /// Says that the total lacks a tail, where it does.
+    /// Says that the total lacks a tail, or that some of the model's figures had to be raised.
     pub fn warning(&self) -> Option<Warning> {
-        let message = format!(
-            "The radio model {} has no tail, so its total leaves the tail out: give your \
-             network's with --radio-tail, as in 5s@60mW.",
-            self.name
-        );
-        (!self.has_tail()).then(|| Warning::new("no_radio_tail", message))
+        if !self.knows_tail() {
+            let message = format!(
+                "The radio model {} has no tail, so its total leaves the tail out: give your \
+                 network's with --radio-tail, as in 5s@60mW.",
+                self.name
+            );
+            return Some(Warning::new("no_radio_tail", message));
+        }
+        let is_raised = |radio: Self| {
+            let raised = radio.clone().in_falling_order();
+            (raised.active, raised.tail, raised.promotion)
+                != (radio.active, radio.tail, radio.promotion)
+        };
+        self.parts().into_iter().any(is_raised).then(|| {
+            let message = format!(
+                "In the radio model {}, a deeper state draws more power, or is cheaper to wake \
+                 from, than the state before it. More traffic would then cost less, so the lower \
+                 figure is raised to the higher.",
+                self.name
+            );
+            Warning::new("radio_states_raised", message)
+        })
+    }
+
+    /// No state draws less than a deeper one, and none is cheaper to wake from than a lighter one.
+    fn in_falling_order(mut self) -> Self {
+        let mut deeper_w = 0.0;
+        for stage in self.tail.iter_mut().rev().filter(|it| it.duration_s > 0.0) {
+            if stage.mean_w() < deeper_w {
+                (stage.power_w, stage.wake_ups) = (deeper_w, None);
+            }
+            deeper_w = stage.mean_w();
+        }
+        self.active.power_w = self.active.power_w.max(deeper_w);
+        let joules = |promotion: Option<Promotion>| promotion.map_or(0.0, Promotion::joules);
+        let mut lighter = None;
+        let promotions = self.tail.iter_mut().map(|stage| &mut stage.promotion);
+        for promotion in promotions.chain([&mut self.promotion]) {
+            if joules(*promotion) < joules(lighter) {
+                *promotion = lighter;
+            }
+            lighter = *promotion;
+        }
+        self
+    }
+
+    fn own_idle_w(&self) -> Option<f64> {
+        let with_paging = |paging: WakeUps| paging.mean_w(self.idle_w.unwrap_or(0.0));
+        self.paging.map(with_paging).or(self.idle_w)
     }
 
     fn built_in(name: &str) -> Option<&'static Self> {
@@ -188,14 +228,6 @@ impl Radio {
         RADIOS.iter().find(|radio| radio.name == name)
     }
 
-    fn relay_radios(&self) -> impl Iterator<Item = &'static Self> {
-        self.relay.iter().filter_map(|name| Self::built_in(name))
-    }
-
-    fn has_tail(&self) -> bool {
-        !self.tail.is_empty() || self.relay_radios().any(Self::has_tail)
-    }
-
     fn check(&self) -> Result<(), UsageError> {
         let wrong = |what: &str| Err(UsageError(format!("the model {}: {what}", self.name)));
         let Active {
@@ -203,25 +235,23 @@ impl Radio {
             up_w_per_mbit_s,
             down_w_per_mbit_s,
             hold_s,
+            hold_with_tail_s,
         } = self.active;
         let mut amounts = vec![power_w, up_w_per_mbit_s, down_w_per_mbit_s, hold_s];
-        amounts.extend(self.idle_w);
-        for promotion in
-            (self.tail.iter().filter_map(|stage| stage.promotion)).chain(self.promotion)
-        {
+        amounts.extend(self.idle_w.into_iter().chain(hold_with_tail_s));
+        let stages = || self.tail.iter().chain(&self.network_tail);
+        for promotion in (stages().filter_map(|stage| stage.promotion)).chain(self.promotion) {
             if promotion.power_w.is_some() == promotion.energy_j.is_some() {
                 return wrong("a promotion needs one of power_w and energy_j");
             }
             amounts.extend([promotion.duration_s, promotion.joules()]);
         }
-        for stage in &self.tail {
-            amounts.extend([stage.duration_s, stage.power_w]);
-            if let Some(wake) = stage.wake_ups {
-                if wake.every_s <= wake.duration_s {
-                    return wrong("wake-ups must be shorter than their every_s");
-                }
-                amounts.extend([wake.duration_s, wake.power_w, wake.every_s]);
+        amounts.extend(stages().flat_map(|stage| [stage.duration_s, stage.power_w]));
+        for wake in (stages().filter_map(|stage| stage.wake_ups)).chain(self.paging) {
+            if wake.every_s <= wake.duration_s {
+                return wrong("wake-ups and paging must be shorter than their every_s");
             }
+            amounts.extend([wake.duration_s, wake.power_w, wake.every_s]);
         }
         catalogue::check_amounts(&self.name, amounts)
     }
@@ -249,8 +279,13 @@ impl Stage {
     }
 
     fn mean_w(&self) -> f64 {
-        let extra = |wake: WakeUps| (wake.power_w - self.power_w) * wake.duration_s / wake.every_s;
-        self.power_w + self.wake_ups.map_or(0.0, extra)
+        (self.wake_ups).map_or(self.power_w, |wake| wake.mean_w(self.power_w))
+    }
+}
+
+impl WakeUps {
+    fn mean_w(self, between_w: f64) -> f64 {
+        between_w + (self.power_w - between_w) * self.duration_s / self.every_s
     }
 }
 

@@ -67,15 +67,6 @@ fn overlapping_connections_share_the_radio() {
 }
 
 #[test]
-fn transactions_far_apart_cost_their_sum_in_every_model() {
-    for (name, _) in BUILT_IN {
-        let (first, second) = (burst(0.0, 1.0, 100), burst(60.0, 61.0, 100));
-        let one_j = energy(name, &[first], None).total_j;
-        assert_near(energy(name, &[first, second], None).total_j, 2.0 * one_j);
-    }
-}
-
-#[test]
 fn a_packet_in_fach_pays_the_shorter_promotion() {
     let found = energy("3g", &[burst(0.0, 0.0, 0), burst(6.0, 6.0, 0)], None);
     assert_near(found.promotion_j, 1.3 + 1.2);
@@ -91,12 +82,6 @@ fn a_short_interval_cuts_the_tail_and_saves_the_promotion() {
         energy("3g", &[burst(0.0, 1.0, 0)], Some(60.0)),
         energy("3g", &[burst(0.0, 1.0, 0)], None)
     );
-}
-
-#[test]
-fn a_radio_with_no_tail_stays_active_through_a_short_interval() {
-    let found = energy("nb-iot", &[burst(0.0, 0.1, 0)], Some(0.5));
-    assert_near(found.total_j, 0.5 * 0.148);
 }
 
 #[test]

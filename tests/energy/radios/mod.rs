@@ -1,0 +1,1 @@
+//! The radio models and the life of a battery.
