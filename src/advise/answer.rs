@@ -213,7 +213,7 @@ impl Answer<'_> {
         let battery = match lives.is_empty() {
             true => String::new(),
             false => format!(
-                " A battery that powered nothing else would last {}.",
+                " With the idle draw, the battery would last {}.",
                 lives.join(", or ")
             ),
         };

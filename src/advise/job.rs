@@ -3,6 +3,8 @@
 use super::cycle::{Cycle, MAX_TLS13_TICKET_S, ticket_lifetime_s};
 use super::naming::span;
 use super::{Today, naming};
+use crate::energy::battery::IdleDraw;
+use crate::energy::board::Board;
 use crate::energy::radio::Radio;
 use crate::energy::{Models, transaction};
 use crate::model::advise::{Allowed, Brief, Objective, Probe, Role};
@@ -217,7 +219,8 @@ impl Job {
             sent_bytes: HEADER_BYTES.into(),
             received_bytes: HEADER_BYTES.into(),
         };
-        let energy = |radio: &Radio| radio.energy(&[probe], Some(self.probe_every_s)).total_j;
+        let radio = self.models.radio.as_ref();
+        let energy = radio.map(|radio| radio.energy(&[probe], Some(self.probe_every_s)));
         let today = self.today.as_ref();
         Brief {
             objective: self.objective,
@@ -227,9 +230,11 @@ impl Job {
             ticket_lifetime_s: self.ticket_lifetime_s,
             connection_lifetime_s: self.connection_lifetime_s,
             battery_j: self.models.battery.map(|battery| battery.capacity_j),
+            modelled_idle_w: Some(self.idle().power_w),
             probe: Probe {
                 bytes: 2.0 * f64::from(HEADER_BYTES),
-                modelled_energy_j: self.models.radio.as_ref().map_or(0.0, energy),
+                modelled_energy_j: energy.map_or(0.0, |energy| energy.total_j),
+                modelled_above_idle_j: energy.map_or(0.0, |energy| energy.above_idle_j),
             },
             assumptions: self.assumptions(),
             remarks: Vec::from_iter(
@@ -244,6 +249,10 @@ impl Job {
                 || today.is_some_and(|today| today.asks_for_certificate),
             ..Brief::default()
         }
+    }
+
+    fn idle(&self) -> IdleDraw {
+        IdleDraw::modelled(self.models.radio.as_ref(), self.models.board.as_ref())
     }
 
     fn assumptions(&self) -> Vec<String> {
@@ -288,11 +297,20 @@ impl Job {
         all.extend(self.meter.as_ref().map(|meter| {
             format!(
                 "Measured energy is from {meter}, less idle, over transactions that follow each \
-                 other at once. It holds no radio tail and no keep-alive probes."
+                 other at once. It holds no radio tail and no keep-alive probes. The battery's life \
+                 adds the idle power that the meter saw."
             )
         }));
         all.extend(self.models.radio.as_ref().map(Radio::describe));
-        let lacks_board = self.models.radio.is_some() && self.models.board.is_none();
+        let has_cpu = self
+            .models
+            .board
+            .as_ref()
+            .and_then(Board::thread_w)
+            .is_some();
+        let has_life = self.models.battery.is_some() && (self.models.radio.is_some() || has_cpu);
+        all.extend(has_life.then(|| self.idle().assumed));
+        let lacks_board = self.models.radio.is_some() && !has_cpu;
         all.extend(lacks_board.then(|| {
             "Modelled energy is the radio's alone, without the CPU's (--device).".to_owned()
         }));

@@ -145,6 +145,7 @@ mod tests {
         let probe = Probe {
             bytes: 100.0,
             modelled_energy_j: 9.0,
+            ..Probe::default()
         };
         assert_eq!(
             ledger.estimate(1, &role, Objective::Bytes, probe),
@@ -185,6 +186,7 @@ mod tests {
         let probe = Probe {
             bytes: 0.0,
             modelled_energy_j: 10.0,
+            ..Probe::default()
         };
         let both = |name| {
             [Objective::Energy, Objective::ModelledEnergy]

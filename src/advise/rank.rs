@@ -4,7 +4,10 @@ use std::collections::BTreeMap;
 
 use super::tie::Judge;
 use super::{Ledger, answer, configuration, protection};
+use crate::energy::battery::{Battery, meter_idle_w};
+use crate::energy::transaction::ABOVE_IDLE;
 use crate::model::advise::{Advice, Advised, Brief, Counts, Objective, Purpose, Ranked, Role};
+use crate::model::metric::MODELLED_ENERGY;
 use crate::model::settings::{Connection, Settings};
 use crate::model::summary::{CaseSummary, Source, Summary, Warning};
 use crate::model::units::format_seconds;
@@ -20,13 +23,14 @@ pub fn conclude(summary: Summary, ledger: &Ledger, brief: &Brief) -> Summary<Adv
         mut warnings,
         body: mut comparison,
     } = summary;
+    let meter_idle_w = meter_idle_w(&comparison.cases);
     let today = (comparison.cases.iter().zip(&brief.roles))
         .find(|(_, role)| role.purposes.contains(&Purpose::Today))
         .map(|(case, _)| &case.settings);
     let all = comparison.cases.iter().filter_map(|case| {
         Some(Ranked {
             gives_up: protection::given_up(today, &case.settings, brief.expects_client_auth),
-            ..figures(case, ledger, brief)?
+            ..figures(case, ledger, brief, meter_idle_w)?
         })
     });
     let is_candidate = |ranked: &Ranked| ranked.case.is_some_and(|id| brief.roles[id].is_candidate);
@@ -38,6 +42,12 @@ pub fn conclude(summary: Summary, ledger: &Ledger, brief: &Brief) -> Summary<Adv
     };
     order(&mut ranking, &judge);
     warnings.extend(ranking.first().and_then(|choice| overrun(choice, brief)));
+    let lacks_idle = brief.battery_j.is_some() && brief.modelled_idle_w.is_none();
+    warnings.extend(lacks_idle.then(|| {
+        let message = "The result file does not hold the idle draw, so there is no battery life: \
+                       run advise again.";
+        Warning::new("no_idle_draw", message)
+    }));
     let mut advice = Advice {
         minimise: brief.objective,
         policy: brief.policy.clone(),
@@ -82,7 +92,12 @@ fn overrun(choice: &Ranked, brief: &Brief) -> Option<Warning> {
 }
 
 /// None for a case that could not be measured. Plaintext has no TLS heap, and stays.
-fn figures(case: &CaseSummary, ledger: &Ledger, brief: &Brief) -> Option<Ranked> {
+fn figures(
+    case: &CaseSummary,
+    ledger: &Ledger,
+    brief: &Brief,
+    meter_idle_w: Option<f64>,
+) -> Option<Ranked> {
     let role = brief.roles.get(case.id).filter(|_| case.samples.ok > 0)?;
     let value = |objective| ledger.estimate(case.id, role, objective, brief.probe);
     if role.is_candidate {
@@ -99,9 +114,15 @@ fn figures(case: &CaseSummary, ledger: &Ledger, brief: &Brief) -> Option<Ranked>
             .filter_map(|objective| Some((objective.key().to_owned(), value(objective)?)))
             .collect()
     };
-    let battery_life_s = |energy| {
-        let a_day_j = a_day(energy).filter(|joules| *joules > 0.0)?;
-        Some(brief.battery_j? / a_day_j * DAY_S)
+    let life_s = |idle_w: Option<f64>, above_idle_j: Option<f64>| {
+        let capacity_j = brief.battery_j?;
+        Battery { capacity_j }.life_s(idle_w?, above_idle_j?, brief.every_s)
+    };
+    // While the radio is awake for a request or a probe, it does not draw its idle power too.
+    let modelled_above_idle_j = || {
+        let of_request = case.mean(ABOVE_IDLE)? - case.mean(MODELLED_ENERGY)?;
+        let of_probe = brief.probe.modelled_above_idle_j - brief.probe.modelled_energy_j;
+        Some(value(Objective::ModelledEnergy)? + (of_request + role.probes * of_probe) / role.batch)
     };
     Some(Ranked {
         case: Some(case.id),
@@ -113,8 +134,8 @@ fn figures(case: &CaseSummary, ledger: &Ledger, brief: &Brief) -> Option<Ranked>
         counts_per_day: counts_per_day(&case.settings, role, brief.every_s),
         gives_up: Vec::new(),
         bytes_per_month: a_day(Objective::Bytes).map(|bytes| bytes * MONTH_DAYS),
-        battery_life_s: battery_life_s(Objective::Energy),
-        modelled_battery_life_s: battery_life_s(Objective::ModelledEnergy),
+        battery_life_s: life_s(meter_idle_w, value(Objective::Energy)),
+        modelled_battery_life_s: life_s(brief.modelled_idle_w, modelled_above_idle_j()),
         tied: false,
         unbeaten: false,
         source: Source::Modelled,
@@ -234,7 +255,7 @@ mod tests {
                     ..CaseSummary::default()
                 };
                 (case.samples.ok, case.settings.connection) = (7, connection);
-                figures(&case, &ledger, &brief).unwrap()
+                figures(&case, &ledger, &brief, None).unwrap()
             });
         let judge = Judge::new(&ledger, &brief.roles, brief.objective, brief.probe);
         order(&mut ranking, &judge);

@@ -28,7 +28,8 @@ use crate::store::{Reader, Writer};
 #[command(mut_arg("csv", |arg| arg.help("Write a table with a row for each connection")))]
 #[command(mut_arg("output", |arg| arg.help("Save the connections, without payload or keys, for `tlscost report`")))]
 #[command(mut_arg("verbose", |arg| arg.help("Show every connection, with its phases, messages and gaps")))]
-#[command(mut_arg("device", |arg| arg.hide(true)), mut_arg("cpu_scale", |arg| arg.hide(true)))]
+#[command(mut_arg("device", |arg| arg.help("With --battery: a TOML file whose sleep_w is what the device draws while idle")))]
+#[command(mut_arg("cpu_scale", |arg| arg.hide(true)))]
 #[command(mut_arg("radio", |arg| arg.help(RADIO_HELP)))]
 pub struct Args {
     /// The capture, or - for standard input
@@ -169,8 +170,10 @@ impl Args {
 
 fn refuse_cpu_models(request: &Request) -> Result<(), UsageError> {
     require(
-        request.models.board.is_none() && request.models.cpu_scale.is_none(),
-        "--device and --cpu-scale need CPU time, which a capture does not show",
+        (request.models.board.is_none() || request.models.battery.is_some())
+            && request.models.cpu_scale.is_none(),
+        "--device and --cpu-scale need CPU time, which a capture does not show. With --battery, \
+         --device gives what the device draws while idle",
     )
 }
 

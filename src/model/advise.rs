@@ -80,6 +80,8 @@ pub struct Brief {
     pub ticket_lifetime_s: f64,
     pub connection_lifetime_s: f64,
     pub battery_j: Option<f64>,
+    /// What the modelled radio and device draw between transactions. Some result files lack it.
+    pub modelled_idle_w: Option<f64>,
     pub probe: Probe,
     pub assumptions: Vec<String>,
     /// What the answer must say about the real server.
@@ -107,6 +109,7 @@ pub struct Allowed {
 pub struct Probe {
     pub bytes: f64,
     pub modelled_energy_j: f64,
+    pub modelled_above_idle_j: f64,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -218,9 +221,9 @@ pub struct Ranked {
     /// What it lacks of the protection of today's settings, or else of the common default.
     pub gives_up: Vec<Protection>,
     pub bytes_per_month: Option<f64>,
-    /// By the meter's joules, if the battery powered nothing else.
+    /// By the meter's joules, with the idle power that it saw.
     pub battery_life_s: Option<f64>,
-    /// The same by the models' joules.
+    /// By the models' joules, with what the radio and the device draw while idle.
     pub modelled_battery_life_s: Option<f64>,
     /// It cannot be told apart from the cheapest.
     pub tied: bool,

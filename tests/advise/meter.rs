@@ -67,14 +67,16 @@ fn the_meter_ranks_and_a_model_stands_apart() {
     assert!((2.0..100.0).contains(&watts), "{watts} W");
     // LTE's tail alone is over 10 J.
     assert!(figure("/per_transaction/modelled_energy_j") > 10.0);
-    for kind in ["", "modelled_"] {
-        let [a_day_j, life_s] = [
-            &first["per_day"][format!("{kind}energy_j")],
-            &first[format!("{kind}battery_life_s")],
-        ]
-        .map(|value| value.as_f64().unwrap());
-        assert!((a_day_j * life_s / 86_400.0 - 3600.0).abs() < 1e-3);
-    }
+    let idle_w = |kind: &str| {
+        let life_s = first[format!("{kind}battery_life_s")].as_f64().unwrap();
+        let a_day_j = first["per_day"][format!("{kind}energy_j")]
+            .as_f64()
+            .unwrap();
+        3600.0 / life_s - a_day_j / 86_400.0
+    };
+    // Each life has its own idle draw: the meter's, and LTE's paging.
+    assert!(idle_w("") > 1e-6, "{} W", idle_w(""));
+    assert!((0.019..0.02).contains(&idle_w("modelled_")));
     let metrics = &summary["cases"][1]["metrics"];
     assert_eq!(metrics["energy_j"]["source"], "measured");
     assert_eq!(metrics["modelled_energy_j"]["source"], "modelled");

@@ -2,6 +2,7 @@
 
 mod corpus;
 mod logs;
+mod radios;
 mod runs;
 #[path = "../support/mod.rs"]
 mod support;

@@ -42,7 +42,7 @@ impl Ratio {
     }
 }
 
-pub const COUNT: usize = 29;
+pub const COUNT: usize = 30;
 
 /// The medians of these four are for costs. Their quantiles come from the histograms.
 pub const LATENCIES: [&str; 4] = [metric::TOTAL, SERVICE, metric::CONNECT, metric::HANDSHAKE];
@@ -103,6 +103,7 @@ pub fn of(window: &Window) -> [(&'static str, Ratio); COUNT] {
         ),
         energy(metric::ENERGY),
         energy(metric::MODELLED_ENERGY),
+        energy(transaction::ABOVE_IDLE),
         energy(transaction::CPU),
         energy(transaction::TRANSMISSION),
         energy(transaction::PROMOTION),

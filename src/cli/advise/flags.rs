@@ -178,7 +178,7 @@ impl Args {
         require(
             has_meter
                 || models.radio.is_some()
-                || models.board.is_some()
+                || (models.board.iter()).any(|board| board.thread_w().is_some())
                 || (self.minimise != Objective::Energy && models.battery.is_none()),
             "energy needs a meter or a model: give --meter, --radio, --device, or a --link that brings its radio, such as lte",
         )?;

@@ -12,12 +12,14 @@ use crate::capture::connection::Phase;
 use crate::capture::summary::Capture;
 use crate::commands::energy::Request;
 use crate::energy::Models;
+use crate::energy::battery::IdleDraw;
+use crate::energy::board::Board;
 use crate::energy::join::{self, Joined, PowerLog, Timeline};
-use crate::energy::units::{format_joules, format_share};
+use crate::energy::units::format_joules;
 use crate::model::entry::Header;
 use crate::model::sample::Burst;
 use crate::model::summary::Warning;
-use crate::model::units::{format_count, format_seconds, plural};
+use crate::model::units::{format_seconds, plural};
 use crate::stats;
 
 /// 16 MB. Past this, bursts that are close together are merged.
@@ -54,6 +56,7 @@ pub(super) fn settle(
     let given = request.models.clone().over(saved.models);
     let models = Models {
         radio: given.radio.map(|radio| radio.with_tail(given.tail)),
+        board: given.board.map(Board::at_rest),
         battery: given.battery,
         interval_s: given.interval_s,
         ..Models::default()
@@ -64,7 +67,7 @@ pub(super) fn settle(
         warnings.push(Warning::new("no_power_log", message));
     }
     let needs_radio = given.tail.is_some()
-        || models.interval_s.is_some()
+        || (models.interval_s.is_some() && models.battery.is_none())
         || (models.battery.is_some() && request.power.is_none());
     if needs_radio && models.radio.is_none() {
         let message =
@@ -128,6 +131,7 @@ pub(super) fn model(recording: &mut Recording, models: &Models) -> Result<()> {
             .push(Warning::new("several_clients", message));
     }
     recording.overview.energy = origin_unix_s.map(|_| radio.energy(&bursts, models.interval_s));
+    (recording.warnings).extend(recording.overview.energy.and_then(|it| it.warning()));
     Ok(())
 }
 
@@ -178,14 +182,12 @@ pub(super) fn measure(recording: &Recording, log: &PowerLog) -> Result<Joined> {
 }
 
 pub(super) fn findings(capture: &Capture, models: &Models) -> Vec<String> {
-    let battery = |whose: &str, energy_j: f64| {
-        let battery = models.battery?;
-        let (share, times) = (
-            format_share(battery.share(energy_j)),
-            format_count(battery.times(energy_j)?),
-        );
+    let battery = |whose: &str, energy_j: f64, above_idle_j: f64, idle: IdleDraw| {
+        let (battery, every_s) = (models.battery?, models.interval_s);
         Some(format!(
-            "The {whose} energy is {share} of the battery, which would pay for it {times} times."
+            "The {whose} energy is {} {}",
+            battery.describe_share(energy_j, above_idle_j, &idle, every_s)?,
+            battery.describe_idle(&idle, every_s.is_some())
         ))
     };
     let mut findings = Vec::new();
@@ -214,13 +216,20 @@ pub(super) fn findings(capture: &Capture, models: &Models) -> Vec<String> {
                 .map(|ratio| format!("; that is {ratio:.2} times the baseline's"))
                 .unwrap_or_default(),
         ));
-        findings.extend(battery("modelled", energy.total_j));
+        let idle = IdleDraw::modelled(Some(radio), models.board.as_ref());
+        findings.extend(battery(
+            "modelled",
+            energy.total_j,
+            energy.above_idle_j,
+            idle,
+        ));
         findings.push(radio.describe());
     }
     if let Some(joined) = &capture.power {
         findings.push(joined.log.describe());
         findings.extend(joined.findings());
-        findings.extend(battery("measured", joined.batch_j));
+        let idle = IdleDraw::measured(Some(joined.idle_w));
+        findings.extend(battery("measured", joined.batch_j, joined.batch_j, idle));
     }
     findings
 }

@@ -48,7 +48,7 @@ impl Metering {
 
 /// A batch that has begun, with the idle power that was measured just before it.
 pub struct Batch {
-    idle_w: f64,
+    pub idle_w: f64,
     start: (Instant, f64),
     length: Duration,
 }
