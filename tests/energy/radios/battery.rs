@@ -1,0 +1,117 @@
+//! A battery's life, with what the radio and the device draw while idle.
+
+use serde_json::Value;
+
+use super::exchange;
+use super::traffic::{self, Results, packet};
+use crate::{Folder, assert_near, json};
+
+/// 26,640 J.
+const BATTERY: &str = "--battery 2000mAh@3.7V";
+
+#[track_caller]
+fn assert_says(summary: &Value, words: &[&str]) {
+    let findings = summary["findings"].to_string();
+    assert!(
+        words.iter().all(|words| findings.contains(words)),
+        "{words:?} in {findings}"
+    );
+}
+
+#[test]
+fn a_report_counts_idle_once_and_says_what_it_assumed() {
+    let results = Results::new();
+    let saved = results.save(&[exchange(200)]);
+    let sleepy = results
+        .folder
+        .write("sleepy.toml", "source = 'a test'\nsleep_w = 0.005\n");
+    let board = "source = 'a test'\nsleep_w = 0.005\nidle_w = 3.005\nbusy_w = 2\ncores = 4\n";
+    let board = results.folder.write("board.toml", board);
+    let wifi = "--radio wifi --interval 10min";
+    // Wi-Fi is awake for 0.45 s at 0.403 W, which is 0.172 J above its idle 20 mW.
+    for (flags, words) in [
+        (wifi, ["lasts 15.2 days", "idle draw is unknown"]),
+        (
+            &format!("{wifi} --device {sleepy}"),
+            ["lasts 12.2 days", "5.00 mW for the device asleep"],
+        ),
+        // Awake, this one adds 3 W for 0.2 s, and 2 mJ of CPU.
+        (
+            &format!("{wifi} --device {board}"),
+            ["lasts 11.7 days", "keeps it awake"],
+        ),
+        (
+            &format!("{wifi} --device pi-zero-w"),
+            ["lasts 7.87 hours", "never sleeps"],
+        ),
+        // It is never idle, so 0.403 W is all that it draws.
+        (
+            "--radio wifi --interval 400ms",
+            ["lasts 18.4 hours", "20.0 mW for the idle radio"],
+        ),
+        (
+            "--radio lte",
+            ["give --interval", "empties the battery in 15.5 days"],
+        ),
+        (
+            "--radio n95-3g --interval 1h",
+            ["gives no idle_w", "leaves out the radio's tail"],
+        ),
+    ] {
+        assert_says(&json(&format!("report {saved} {BATTERY} {flags}")), &words);
+    }
+}
+
+#[test]
+fn a_capture_takes_the_devices_sleep() {
+    let folder = Folder::new();
+    let packets = [
+        packet(0, [40, 0]),
+        packet(20, [0, 40]),
+        packet(200, [100, 0]),
+    ];
+    let capture = folder.write("made.pcap", traffic::pcap(&packets));
+    let device = folder.write("sleepy.toml", "source = 'a test'\nsleep_w = 0.005\n");
+    let flags = format!("--radio wifi --interval 10min --device {device} {BATTERY}");
+    let summary = json(&format!("capture {capture} {flags}"));
+    assert_says(
+        &summary,
+        &["lasts 12.2 days", "5.00 mW for the device asleep"],
+    );
+}
+
+#[test]
+fn a_closed_loop_leaves_the_radio_no_idle_time() {
+    let summary = json(&format!(
+        "load --tls 1.3 -c 2 -n 1 --window 50ms --radio wifi {BATTERY}"
+    ));
+    assert_says(&summary, &["lasts 18.4 hours"]);
+}
+
+#[test]
+fn advice_counts_the_idle_radio_and_the_sleeping_device() {
+    let folder = Folder::new();
+    let policy = "versions = '1.3'\nciphers = 'TLS_AES_128_GCM_SHA256'\ngroups = 'X25519'\nkey_types = 'ecdsa-p256'\n";
+    let policy = folder.write("one.toml", policy);
+    let device = folder.write("sleepy.toml", "source = 'a test'\nsleep_w = 0.02\n");
+    for (flags, days) in [
+        ("--radio wifi --every 10min", 15.3),
+        ("--radio lte --every 1h", 13.3),
+        (&format!("--radio lte --every 1h --device {device}"), 7.14),
+    ] {
+        let summary = json(&format!(
+            "advise --policy {policy} --size 1KiB --minimise energy -n 2 {BATTERY} {flags}"
+        ));
+        let advice = &summary["advice"];
+        assert_near(
+            &advice["ranking"][0]["modelled_battery_life_s"],
+            days * 86_400.0,
+            0.01,
+        );
+        assert!(
+            advice["assumptions"]
+                .to_string()
+                .contains("for the idle radio")
+        );
+    }
+}
