@@ -11,6 +11,7 @@ use crate::capture::file::{Item, Reader};
 use crate::cli::fuzz::command;
 use crate::energy::{log, total};
 use crate::model::text;
+use crate::tls::{Identity, Trust};
 
 const REPORTS: [&str; 5] = ["-v", "--csv", "/dev/null", "--html", "/dev/zero"];
 
@@ -34,6 +35,15 @@ pub fn capture(input: &[u8]) {
     }
     if is_picked(input) {
         with_file(input, |path| report(&["capture", path, "--radio", "lte"]));
+    }
+}
+
+/// An identity that is accepted reads the same once it is written as PEM.
+pub fn credentials(input: &[u8]) {
+    let _ = Trust::parse(input);
+    if let Ok(pem) = Identity::parse(input, input).and_then(|identity| identity.to_pem()) {
+        let again = Identity::parse(pem.as_bytes(), pem.as_bytes()).unwrap();
+        assert_eq!(again.to_pem().unwrap(), pem);
     }
 }
 

@@ -30,7 +30,7 @@ NUMBER = re.compile(rb"(?<![\w.-])\d+(\.\d+)?(e-?\d+)?")
 EXTREME_COUNTS = [0, 1, 2**16 - 1, 2**32 - 1, 2**53, 2**64 - 1]
 EXTREME_REALS = [0.0, -1.0, 1e308, -1e308, 5e-324, 1e15]
 EXTREME_SEEDS = 1000
-BINARY_TARGETS = {"handshake", "capture"}
+BINARY_TARGETS = {"handshake", "capture", "credentials"}
 CHUNKED = b"Transfer-Encoding: chunked\r\n\r\n3;x=y\r\nabc\r\n0\r\nTrailer: 1\r\n\r\n"
 
 
@@ -84,6 +84,7 @@ def fuzz(target: str, seconds: int) -> int:
 def requests() -> Iterator[bytes]:
     yield b"GET /get_response?size=1 HTTP/1.0\r\nConnection: keep-alive\r\n\r\n"
     yield b"PUT / HTTP/1.1\r\nExpect: 100-continue\r\nContent-Length: 3, 3\r\n\r\nabc"
+    yield b"GET http://localhost:80/?size=1 HTTP/1.1\r\n\r\n"
     yield from (b"POST / HTTP/1.1\r\n" + CHUNKED, b"?1024\n", b"0f3a\n")
 
 
@@ -140,6 +141,17 @@ def power_logs() -> Iterator[bytes]:
     ):
         text = "\n".join([head, *(row.format(n, n // 3 % 2) for n in range(9))])
         yield from (text.encode(), text.encode("utf-16"), gzip.compress(text.encode()))
+
+
+def credentials() -> Iterator[bytes]:
+    def openssl(command: str) -> bytes:
+        return subprocess.check_output(["openssl", *command.split()], cwd=WORK)
+
+    both = openssl("req -x509 -newkey ed25519 -nodes -subj /CN=seed -keyout -")
+    (WORK / "seed.pem").write_bytes(both)
+    yield from (both, openssl("x509 -in seed.pem -outform DER"))
+    yield openssl("x509 -in seed.pem -addtrust serverAuth -trustout")
+    yield openssl("pkcs12 -export -in seed.pem -passout pass: -nomac -keypbe NONE -certpbe NONE")
 
 
 def studies() -> Iterator[bytes]:
@@ -202,6 +214,7 @@ SEEDS: dict[str, Callable[[], Iterator[bytes]]] = {
     "control": orders,
     "capture": captures,
     "power_log": power_logs,
+    "credentials": credentials,
     "study": studies,
     "results": results,
 }

@@ -52,6 +52,7 @@ static TARGET: LazyLock<fn(&[u8])> = LazyLock::new(|| {
         "control" => streams::control,
         "capture" => files::capture,
         "power_log" => files::power_log,
+        "credentials" => files::credentials,
         "study" => files::study,
         "results" => files::results,
         other => panic!("FUZZ_TARGET names no target: '{other}'"),

@@ -27,8 +27,8 @@ const BULK_LEAST_BYTES: u64 = 160_000;
 const READ_AHEAD_BYTES: usize = 4096;
 /// No event tells of an acknowledgement, so the socket is asked after pauses. Each is this part
 /// of the wait so far, which bounds the error and the number of wake-ups alike.
-const PAUSES_PER_WAIT: u32 = 64;
-const LEAST_PAUSE: Duration = Duration::from_micros(200);
+const PAUSES_PER_WAIT: u32 = 32;
+const LEAST_PAUSE: Duration = Duration::from_micros(500);
 
 pub struct Socket {
     stream: TcpStream,
