@@ -130,6 +130,8 @@ def captures() -> Iterator[bytes]:
     for flags in ("--connection=0rtt", "--tls=1.2 --auth=mutual", "--loss=5% --mtu=600"):
         whole = made(f"run -n1 --warmup=0 --size=100 --rtt=1ms {flags} --pcap-keys --pcap")
         yield from (whole, gzip.compress(whole))
+    # Other links, tunnels, fragments and duplicates.
+    yield from (path.read_bytes() for path in sorted(ROOT.glob("tests/capture/data/*.pcap")))
 
 
 def power_logs() -> Iterator[bytes]:

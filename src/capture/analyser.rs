@@ -130,7 +130,7 @@ impl Analyser {
             return self.traffic.set_aside("other", frames);
         };
         let segment = ip.segment();
-        let sighting = self.duplicates.sight(&ip, segment.as_ref(), frames.at);
+        let sighting = self.duplicates.sight(&ip, segment.as_ref(), frames);
         let flow = segment.and_then(|segment| self.flows.get_mut(&ends(&segment)));
         let is_duplicate = match (flow, &segment) {
             (Some(flow), Some(segment)) => flow.is_duplicate(segment, ip.payload.place, sighting),

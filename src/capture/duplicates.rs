@@ -10,6 +10,7 @@ use std::net::SocketAddr;
 use super::layer::Place;
 use super::moment::Nanos;
 use super::packet::{Ip, Segment};
+use super::traffic::Frames;
 
 /// How long a router's queue may hold a packet.
 const MAX_TRANSIT: u64 = 5_000_000_000;
@@ -57,13 +58,21 @@ struct Sender {
 }
 
 impl Duplicates {
-    pub fn sight(&mut self, ip: &Ip, segment: Option<&Segment>, at: Nanos) -> Sighting {
-        let (ends, place) = (hash(ip.ends()), ip.payload.place);
+    pub fn sight(&mut self, ip: &Ip, segment: Option<&Segment>, frames: Frames) -> Sighting {
+        let (ends, place, at) = (hash(ip.ends()), ip.payload.place, frames.at);
         let fingerprint = fingerprint(ends, ip, segment);
-        let sender = self.senders.entry(ends ^ u64::from(place.0), || Sender {
+        let new = || Sender {
             first: Some(fingerprint),
             sightings: 1,
-        });
+        };
+        // A packet from fragments says nothing of its sender, since their duplicates are gone already.
+        let sender = match frames.count {
+            1 => self.senders.entry(ends ^ u64::from(place.0), new),
+            _ => &mut Sender {
+                first: None,
+                sightings: 1,
+            },
+        };
         // Resets that answer a burst are all alike.
         let is_reset = segment.is_some_and(|segment| segment.is_reset);
         sender.first = (sender.first).filter(|first| *first == fingerprint && !is_reset);

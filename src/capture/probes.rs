@@ -31,6 +31,8 @@ pub struct Probes {
 #[derive(Default)]
 struct End {
     acknowledged: Option<u32>,
+    /// The number after its last segment, if that had several bytes.
+    next: Option<u32>,
     is_window_closed: bool,
     owes_answer: bool,
     /// When it sent a lone byte or a FIN as its last, whose repeat looks like a probe.
@@ -51,6 +53,7 @@ impl Probes {
             self.answers.add(sender, is_answer.into());
         } else {
             own.owes_answer = false;
+            own.next = (segment.length > 1).then(|| segment.sequence.wrapping_add(segment.length));
             own.lone_number_at = (segment.length == 1 || segment.is_fin).then_some(moment.at);
             self.is_paused = false;
         }
@@ -79,9 +82,12 @@ impl Probes {
         );
         let may_be_repeat =
             (own.lone_number_at).is_some_and(|sent| at.saturating_sub(sent) < LEAST_IDLE);
-        match peer.acknowledged?.wrapping_sub(segment.sequence) {
-            1 if !may_be_repeat || peer.is_window_closed => Some(Probe::Old),
-            0 if segment.length == 1 && peer.is_window_closed => Some(Probe::NextByte),
+        let is_last_byte = own.next == Some(segment.sequence.wrapping_add(1));
+        match (peer.acknowledged).map(|number| number.wrapping_sub(segment.sequence)) {
+            Some(1) if !may_be_repeat || peer.is_window_closed => Some(Probe::Old),
+            Some(0) => (segment.length == 1 && peer.is_window_closed).then_some(Probe::NextByte),
+            // The acknowledgement may be missing from the capture.
+            _ if is_last_byte => Some(Probe::Old),
             _ => None,
         }
     }

@@ -4,17 +4,59 @@ use std::path::PathBuf;
 
 use serde_json::{Value, json};
 
+use crate::packets::{Tcp, pcap};
 use crate::{list, names, only_connection, summary};
 
 fn folder() -> PathBuf {
     PathBuf::from(std::env::var_os("TLSCOST_CORPUS").expect("TLSCOST_CORPUS")).join("captures")
 }
 
+fn expectations(file: &str) -> Value {
+    serde_json::from_slice(&std::fs::read(folder().join(file)).unwrap()).unwrap()
+}
+
 #[test]
 #[ignore = "needs TLSCOST_CORPUS"]
 fn the_corpus_agrees_with_tshark() {
-    let expected: Value =
-        serde_json::from_slice(&std::fs::read(folder().join("expected.json")).unwrap()).unwrap();
+    compare_files(&expectations("expected.json"));
+}
+
+#[test]
+#[ignore = "needs TLSCOST_CORPUS"]
+fn the_corpus_of_rarer_links_agrees_with_tshark() {
+    compare_files(&expectations("expected-links.json"));
+}
+
+#[test]
+#[ignore = "needs TLSCOST_CORPUS"]
+fn padding_inside_the_ip_length_hides_no_corpus_handshake() {
+    let file = std::fs::read(folder().join("tls12-pppoe-padded.pcap")).unwrap();
+    let connection = only_connection(&file, &[]);
+    assert_eq!(connection["complete"], true);
+    let seconds = |phase: &str| connection["phases"][phase]["duration_s"].as_f64().unwrap();
+    // The time of frame 20, which has the server's Finished.
+    assert!((seconds("connect") + seconds("handshake") - 1.385_796).abs() < 1e-6);
+}
+
+#[test]
+#[ignore = "needs TLSCOST_CORPUS"]
+fn the_corpus_of_dtls_and_quic_wakes_the_radio() {
+    let usual = summary(&pcap(&Tcp::default().whole(&[])), &["--radio", "lte"]);
+    for (name, expected) in expectations("expected-datagram.json").as_object().unwrap() {
+        let found = summary(
+            &std::fs::read(folder().join(name)).unwrap(),
+            &["--radio", "lte"],
+        );
+        let packets = &expected["connections"][0]["packets"];
+        let total = packets["client"].as_u64().unwrap() + packets["server"].as_u64().unwrap();
+        assert_eq!(found["modelled_other_packets"], total, "{name}");
+        for part in ["promotion_j", "tail_j"] {
+            assert_eq!(found["energy"][part], usual["energy"][part], "{name}");
+        }
+    }
+}
+
+fn compare_files(expected: &Value) {
     for (name, expected) in expected.as_object().unwrap() {
         let found = summary(&std::fs::read(folder().join(name)).unwrap(), &[]);
         assert_eq!(found["packets"], expected["packets"], "{name}");
@@ -64,10 +106,26 @@ fn compare(name: &str, stream: &Value, connection: &Value) {
     let time = |field: &str| stream[field].as_str().unwrap().parse::<f64>().unwrap();
     let start_s = connection["started_unix_s"].as_f64().unwrap();
     let end_s = start_s + connection["duration_s"].as_f64().unwrap();
-    // We give the earliest and the latest time, and tshark those of the first and the last packet.
-    let is_same = (start_s - time("first_time")).abs() + (end_s - time("last_time")).abs() < 2e-6;
-    assert_eq!(is_same, !lacks("clock_step"), "{name}");
+    assert!((end_s - time("last_time")).abs() < 1e-6, "{name}");
+    // tshark gives the time of the file's first packet. In this stream frame 22 was sent before that
+    // one, as its time, its sequence number and its IP ID all show.
+    let earlier_s = match (name, &stream["stream"]) {
+        ("tls-midstream.pcap", number) if number == 1 => 45.884,
+        _ => 0.0,
+    };
+    assert!(
+        (start_s + earlier_s - time("first_time")).abs() < 1e-6,
+        "{name}"
+    );
+    assert_eq!(lacks("clock_step"), earlier_s > 0.0, "{name}");
 
+    // SSL 2 has other messages and numbers, and a test of its own.
+    if name != "ssl2.pcap" {
+        compare_tls(name, stream, connection);
+    }
+}
+
+fn compare_tls(name: &str, stream: &Value, connection: &Value) {
     let (tls, negotiated) = (&connection["tls"], &connection["negotiated"]);
     let types = |side| {
         names(connection, side)

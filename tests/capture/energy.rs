@@ -2,11 +2,13 @@
 
 use std::fmt::Write;
 
+use etherparse::PacketBuilder;
 use serde_json::Value;
 
 use crate::outputs::repeated;
+use crate::packets::{ACK, CLIENT, Packet, SERVER, Tcp, pcap};
 use crate::talk::http;
-use crate::{capture, path, save, summary, support};
+use crate::{capture, has_warning, list, path, read_recorded, recorded, save, summary, support};
 
 fn assert_near(found: &Value, expected: f64) {
     assert!(
@@ -58,4 +60,100 @@ fn a_power_log_is_split_by_connection() {
         &summary["cases"][0]["metrics"]["phase_data_j"]["mean"],
         0.055,
     );
+}
+
+#[test]
+fn a_capture_at_the_server_is_joined_at_the_clients_clock() {
+    for (name, is_far) in [("power-client.pcap", false), ("power-server.pcap", true)] {
+        let summary = summary(&read_recorded(name), &["--power", &recorded("power.csv")]);
+        assert_eq!(has_warning(&summary, "far_from_client"), is_far);
+        let phases = list(&summary["power"]["cases"][0]["phases"]);
+        // The log's watts over idle, times the client's seconds.
+        let expected = [
+            ("connect", 0.0804),
+            ("handshake", 0.291),
+            ("data", 0.121),
+            ("close", 0.081),
+        ];
+        assert_eq!(phases.len(), expected.len(), "{name}");
+        for (phase, (phase_name, energy_j)) in phases.iter().zip(expected) {
+            assert_eq!(phase["name"], phase_name);
+            assert_near(&phase["energy_j"], energy_j);
+        }
+    }
+}
+
+/// As large as a TCP segment without options and with this payload. The TCP client is host 1.
+fn datagram(after_s: u64, from: (u8, u16), to: (u8, u16), payload_bytes: usize) -> Packet {
+    let mut ip = Vec::new();
+    let builder = PacketBuilder::ipv4([10, 0, 0, from.0], [10, 0, 0, to.0], 64).udp(from.1, to.1);
+    builder
+        .write(&mut ip, &vec![0; payload_bytes + 12])
+        .unwrap();
+    Packet {
+        at_us: Tcp::default().now_us + after_s * 1_000_000,
+        ip,
+    }
+}
+
+fn lte(packets: &[Packet], flags: &[&str]) -> Value {
+    summary(&pcap(packets), &[&["--radio", "lte"], flags].concat())
+}
+
+#[test]
+fn udp_costs_the_radio_what_tcp_of_its_size_and_direction_does() {
+    let mut tcp = Tcp::default();
+    tcp.connect();
+    let mut with_udp = tcp.packets.clone();
+    // The server speaks first, and sending costs this radio more than receiving.
+    for (after_s, sender, bytes) in [(60, SERVER, 100), (120, CLIENT, 60_000)] {
+        tcp.now_us = Tcp::default().now_us;
+        tcp.send_after(after_s * 1_000_000, sender, ACK, &vec![0; bytes]);
+        let ends = [(1, 50_000), (9, 5683)];
+        with_udp.push(datagram(after_s, ends[sender], ends[1 - sender], bytes));
+    }
+    let result = save(b"");
+    let found = lte(&with_udp, &["-o", path(&result), "--force"]);
+    let (ours, expected) = (
+        &found["energy"]["total_j"],
+        &lte(&tcp.packets, &[])["energy"]["total_j"],
+    );
+    assert!((ours.as_f64().unwrap() - expected.as_f64().unwrap()).abs() < 1e-6);
+    assert!(!has_warning(&found, "several_clients"));
+    let again = support::run(&["report", path(&result), "--json"]).json();
+    assert_eq!(again["energy"], found["energy"]);
+}
+
+#[test]
+fn only_the_clients_packets_that_pass_the_filters_wake_the_radio() {
+    let others = [
+        datagram(100, (1, 50_000), (53, 53), 30),
+        datagram(200, (1, 50_001), (2, 8443), 30),
+        // Between two neighbours, and a neighbour's broadcast.
+        datagram(300, (7, 50_000), (53, 53), 30),
+        datagram(400, (7, 137), (255, 137), 30),
+    ];
+    let tcp = Tcp::default().whole(&crate::talk::Peers::usual().full());
+    let promotion_j = lte(&tcp, &[])["energy"]["promotion_j"].as_f64().unwrap();
+    let all = [&tcp[..], &others].concat();
+    for (flags, packets, wake_ups) in [
+        ("", 2, 3.0),
+        ("--host 10.0.0.1", 2, 3.0),
+        ("--host watch.example", 1, 2.0),
+        ("--port 8443", 1, 2.0),
+        ("--host 10.0.0.7 --port 53", 1, 1.0),
+    ] {
+        let found = lte(&all, &Vec::from_iter(flags.split_whitespace()));
+        assert_eq!(found["modelled_other_packets"], packets, "{flags}");
+        assert_near(&found["energy"]["promotion_j"], wake_ups * promotion_j);
+    }
+    assert!(lte(&all, &["--port", "9"])["energy"].is_null());
+}
+
+#[test]
+fn a_day_of_rare_packets_costs_a_wake_up_each() {
+    let ping = |minute: u64| datagram(60 * minute, (1, 50_000), (2, 5684), 30);
+    let one_j = lte(&[ping(0)], &[])["energy"]["total_j"].as_f64().unwrap();
+    let day = Vec::from_iter((0..1440).map(ping));
+    assert_near(&lte(&day, &[])["energy"]["total_j"], 1440.0 * one_j);
 }

@@ -1,4 +1,4 @@
-//! File formats, link layers and bad input.
+//! File formats and bad input.
 
 use std::io::Write;
 use std::process::Stdio;
@@ -30,49 +30,6 @@ fn every_container_gives_the_same_connection() {
         for file in [format.pcap(&packets), format.pcapng(&packets, "")] {
             assert_eq!(only_connection(&file, &[]), expected);
             assert_eq!(only_connection(&gzip(&file), &[]), expected);
-        }
-    }
-}
-
-#[test]
-fn every_link_layer_gives_the_same_handshake() {
-    let flights = Peers::usual().full();
-    let expected = only_connection(&pcap(&Tcp::default().whole(&flights)), &[]);
-    for (is_ipv6, kind) in [(false, [8, 0]), (true, [0x86, 0xdd])] {
-        let links = [
-            (0, vec![2, 0, 0, 0]),
-            (1, [&[0; 12][..], &kind].concat()),
-            (
-                1,
-                [&[0; 12][..], &[0x88, 0xa8, 0, 1, 0x81, 0, 0, 2], &kind].concat(),
-            ),
-            (113, [&[0; 14][..], &kind].concat()),
-            (276, [&kind[..], &[0; 18]].concat()),
-            // IP in IP, with the length left to the network card.
-            (
-                101,
-                [&[0x45, 0, 0, 0, 0, 0, 0, 0, 64, 4][..], &[0; 10]].concat(),
-            ),
-        ];
-        for (link_type, link_header) in links {
-            let format = Format {
-                link_type,
-                link_header,
-                ..Format::default()
-            };
-            let found = only_connection(
-                &format.pcap(
-                    &Tcp {
-                        is_ipv6,
-                        ..Tcp::default()
-                    }
-                    .whole(&flights),
-                ),
-                &[],
-            );
-            for field in ["negotiated", "messages", "payload_bytes", "packets"] {
-                assert_eq!(found[field], expected[field], "link type {link_type}");
-            }
         }
     }
 }

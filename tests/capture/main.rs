@@ -2,11 +2,17 @@
 
 mod agreement;
 mod corpus;
+mod duplicates;
 mod energy;
 mod files;
+mod fragments;
+mod framings;
 mod handshakes;
+mod links;
+mod opening;
 mod outputs;
 mod packets;
+mod probes;
 #[path = "../support/mod.rs"]
 mod support;
 mod talk;
@@ -59,6 +65,19 @@ fn save(bytes: &[u8]) -> tempfile::NamedTempFile {
     let file = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&file, bytes).unwrap();
     file
+}
+
+/// The path of a capture that was made for these tests, between network namespaces.
+fn recorded(name: &str) -> String {
+    format!("{}/tests/capture/data/{name}", env!("CARGO_MANIFEST_DIR"))
+}
+
+fn read_recorded(name: &str) -> Vec<u8> {
+    std::fs::read(recorded(name)).unwrap()
+}
+
+fn by_sender(client: usize, server: usize) -> Value {
+    serde_json::json!({"client": client, "server": server})
 }
 
 fn path(file: &tempfile::NamedTempFile) -> &str {

@@ -1,6 +1,6 @@
 //! Makes TCP connections, and capture files of them.
 
-use etherparse::PacketBuilder;
+use etherparse::{PacketBuilder, TcpOptionElement};
 
 pub const CLIENT: usize = 0;
 pub const SERVER: usize = 1;
@@ -26,6 +26,11 @@ pub struct Tcp {
     pub ports: [u16; 2],
     pub next: [u32; 2],
     pub is_ipv6: bool,
+    pub window: u16,
+    /// What a SYN states as its MSS.
+    pub max_segment_bytes: Option<u16>,
+    /// With the timestamp option: what each side last sent in it, which the other echoes.
+    pub timestamps: Option<[u32; 2]>,
     pub now_us: u64,
     pub last_sender: usize,
     pub packets: Vec<Packet>,
@@ -38,6 +43,9 @@ impl Default for Tcp {
             // The server's numbers wrap within its first flight.
             next: [7, u32::MAX - 300],
             is_ipv6: false,
+            window: 1000,
+            max_segment_bytes: None,
+            timestamps: None,
             now_us: 1_700_000_000_000_000,
             last_sender: CLIENT,
             packets: Vec::new(),
@@ -48,14 +56,26 @@ impl Default for Tcp {
 impl Tcp {
     /// Connects, sends the flights and closes.
     pub fn whole(mut self, flights: &[Flight]) -> Vec<Packet> {
+        self.connect();
+        self.exchange(flights);
+        self.close()
+    }
+
+    pub fn connect(&mut self) {
         self.send(CLIENT, SYN, &[]);
         self.send(SERVER, SYN | ACK, &[]);
         self.send(CLIENT, ACK, &[]);
+    }
+
+    pub fn exchange(&mut self, flights: &[Flight]) {
         for (sender, bytes) in flights {
             bytes
                 .chunks(SEGMENT_BYTES)
                 .for_each(|segment| self.send(*sender, ACK, segment));
         }
+    }
+
+    pub fn close(mut self) -> Vec<Packet> {
         self.send(CLIENT, FIN | ACK, &[]);
         self.send(SERVER, FIN | ACK, &[]);
         self.send(CLIENT, ACK, &[]);
@@ -63,9 +83,14 @@ impl Tcp {
     }
 
     pub fn send(&mut self, sender: usize, flags: u8, payload: &[u8]) {
-        let is_answer =
-            (std::mem::replace(&mut self.last_sender, sender), sender) == (CLIENT, SERVER);
-        self.now_us += if is_answer { ROUND_TRIP_US } else { 1000 };
+        let is_answer = (self.last_sender, sender) == (CLIENT, SERVER);
+        let pause_us = if is_answer { ROUND_TRIP_US } else { 1000 };
+        self.send_after(pause_us, sender, flags, payload);
+    }
+
+    pub fn send_after(&mut self, pause_us: u64, sender: usize, flags: u8, payload: &[u8]) {
+        self.now_us += pause_us;
+        self.last_sender = sender;
         let (from, to) = (sender as u8 + 1, 2 - sender as u8);
         let builder = if self.is_ipv6 {
             PacketBuilder::ipv6([from; 16], [to; 16], 64)
@@ -76,8 +101,18 @@ impl Tcp {
             self.ports[sender],
             self.ports[1 - sender],
             self.next[sender],
-            1000,
+            self.window,
         );
+        let limit = self.max_segment_bytes.filter(|_| flags & SYN != 0);
+        let mut options = Vec::from_iter(limit.map(TcpOptionElement::MaximumSegmentSize));
+        if let Some(stamps) = &mut self.timestamps {
+            stamps[sender] = (self.now_us / 1000) as u32;
+            options.push(TcpOptionElement::Timestamp(
+                stamps[sender],
+                stamps[1 - sender],
+            ));
+        }
+        header.set_options(&options).unwrap();
         [header.fin, header.syn, header.rst, header.ack] =
             [FIN, SYN, RESET, ACK].map(|flag| flags & flag != 0);
         header.acknowledgment_number = self.next[1 - sender];
@@ -92,12 +127,24 @@ impl Tcp {
     }
 }
 
+/// Hands `check` a connection of each IP version.
+pub fn in_both_versions(mut check: impl FnMut(Tcp)) {
+    for is_ipv6 in [false, true] {
+        check(Tcp {
+            is_ipv6,
+            ..Tcp::default()
+        });
+    }
+}
+
 pub struct Format {
     pub link_type: u32,
     pub link_header: Vec<u8>,
     pub is_big_endian: bool,
     pub has_nanos: bool,
     pub snap_length: usize,
+    /// In pcapng, the packets take turns among this many.
+    pub interfaces: u32,
 }
 
 impl Default for Format {
@@ -108,6 +155,7 @@ impl Default for Format {
             is_big_endian: false,
             has_nanos: false,
             snap_length: 65_535,
+            interfaces: 1,
         }
     }
 }
@@ -158,13 +206,15 @@ impl Format {
             self.snap_length as u32,
             self.halves(9, 1),
         ];
-        file.extend(self.block(1, &interface, &[digits, 0, 0, 0, 0, 0, 0, 0]));
-        for packet in packets {
+        for _ in 0..self.interfaces {
+            file.extend(self.block(1, &interface, &[digits, 0, 0, 0, 0, 0, 0, 0]));
+        }
+        for (packet, interface) in packets.iter().zip((0..self.interfaces).cycle()) {
             let ((frame, length), ticks) = (self.frame(packet), packet.at_us * scale);
             file.extend(self.block(
                 6,
                 &[
-                    0,
+                    interface,
                     (ticks >> 32) as u32,
                     ticks as u32,
                     frame.len() as u32,
