@@ -119,8 +119,16 @@ fn compare(name: &str, stream: &Value, connection: &Value) {
     );
     assert_eq!(lacks("clock_step"), earlier_s > 0.0, "{name}");
 
-    // SSL 2 has other messages and numbers, and a test of its own.
-    if name != "ssl2.pcap" {
+    if name == "ssl2.pcap" {
+        // SSL 2 numbers its messages in its own way, and tshark gives no version or suite for it.
+        let types = json!({"client": [1, 2], "server": [4]});
+        assert_eq!(stream["tls"]["handshake_types"], types);
+        assert_eq!(
+            names(connection, "client"),
+            ["ClientHello", "ClientMasterKey"]
+        );
+        assert_eq!(names(connection, "server"), ["ServerHello"]);
+    } else {
         compare_tls(name, stream, connection);
     }
 }

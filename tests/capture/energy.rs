@@ -1,13 +1,15 @@
 //! Joules from a radio model and from a power log.
 
 use std::fmt::Write;
+use std::ops::Range;
 
 use etherparse::PacketBuilder;
 use serde_json::Value;
+use tempfile::NamedTempFile;
 
 use crate::outputs::repeated;
 use crate::packets::{ACK, CLIENT, Packet, SERVER, Tcp, pcap};
-use crate::talk::http;
+use crate::talk::{Peers, http};
 use crate::{capture, has_warning, list, path, read_recorded, recorded, save, summary, support};
 
 fn assert_near(found: &Value, expected: f64) {
@@ -42,15 +44,40 @@ fn connections_within_one_tail_share_the_radio() {
     );
 }
 
-#[test]
-fn a_power_log_is_split_by_connection() {
-    // The connection lasts 158 ms, from 1 s into the log, at 1 W over idle.
+/// Three seconds, with 1 W over idle in these milliseconds.
+fn power_log(busy_ms: Range<u32>) -> NamedTempFile {
     let mut log = "time (s),power (W)\n".to_owned();
     for ms in 0..3000 {
-        let watts = if (1000..1158).contains(&ms) { 1.1 } else { 0.1 };
+        let watts = if busy_ms.contains(&ms) { 1.1 } else { 0.1 };
         writeln!(log, "{:.3},{watts}", f64::from(ms) / 1e3).unwrap();
     }
-    let log = save(log.as_bytes());
+    save(log.as_bytes())
+}
+
+#[test]
+fn plaintext_before_starttls_takes_no_joules_from_the_handshake() {
+    let mut tcp = Tcp::default();
+    let start_us = tcp.now_us + 1000;
+    tcp.connect();
+    tcp.send_after(300_000, CLIENT, ACK, b"STARTTLS\r\n");
+    tcp.send(SERVER, ACK, b"220 go ahead\r\n");
+    let from_ms = 1000 + (tcp.now_us - start_us) as u32 / 1000;
+    tcp.exchange(&Peers::usual().full());
+    let log = power_log(from_ms..2000);
+    let summary = summary(
+        &pcap(&tcp.close()),
+        &["--power", path(&log), "--offset", "1s"],
+    );
+    assert_near(
+        &summary["cases"][0]["metrics"]["phase_handshake_w"]["mean"],
+        1.0,
+    );
+}
+
+#[test]
+fn a_power_log_is_split_by_connection() {
+    // The connection lasts 158 ms.
+    let log = power_log(1000..1158);
     let summary = summary(
         &repeated([http()]),
         &["--power", path(&log), "--offset", "1s"],
@@ -133,7 +160,7 @@ fn only_the_clients_packets_that_pass_the_filters_wake_the_radio() {
         datagram(300, (7, 50_000), (53, 53), 30),
         datagram(400, (7, 137), (255, 137), 30),
     ];
-    let tcp = Tcp::default().whole(&crate::talk::Peers::usual().full());
+    let tcp = Tcp::default().whole(&Peers::usual().full());
     let promotion_j = lte(&tcp, &[])["energy"]["promotion_j"].as_f64().unwrap();
     let all = [&tcp[..], &others].concat();
     for (flags, packets, wake_ups) in [

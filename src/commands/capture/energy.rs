@@ -152,13 +152,25 @@ pub(super) fn measure(recording: &Recording, log: &PowerLog) -> Result<Joined> {
             None => (connection.started_unix_s, &connection.phases),
         };
         let seconds = |phase: Option<Phase>| phase.map_or(0.0, |phase| phase.duration_s);
-        let data_s = seconds(phases.data) + seconds(phases.unsplit);
+        // The log is cut in the order of the phases, so plaintext before the handshake joins `connect`.
+        let has_preamble = connection.tls.as_ref().is_some_and(|tls| tls.starttls);
+        let distance_s = vantage
+            .at_client
+            .as_ref()
+            .map_or(0.0, |seen| seen.distance_s);
+        let preamble_s = match connection.gaps.first().filter(|_| has_preamble) {
+            Some(gap) => (gap.at_s + distance_s - seconds(phases.connect))
+                .min(seconds(phases.data))
+                .max(0.0),
+            None => 0.0,
+        };
+        let data_s = seconds(phases.data) + seconds(phases.unsplit) - preamble_s;
         timelines.push(Timeline {
             case: connection.case.filter(|_| connection.complete),
             started_unix_s,
             phases_s: [
                 0.0,
-                seconds(phases.connect),
+                seconds(phases.connect) + preamble_s,
                 seconds(phases.handshake),
                 data_s,
                 seconds(phases.close),
