@@ -32,6 +32,10 @@ pub struct Connection {
     pub payload_bytes: BySender,
     /// Payload that was seen again.
     pub repeated_bytes: BySender,
+    /// Keep-alive and zero-window probes. Null in a result file that did not count them.
+    pub probes: Option<BySender>,
+    /// The bare acknowledgements that answered those.
+    pub probe_answers: Option<BySender>,
     /// Payload that was sent, and is in no packet of the capture.
     pub missing_bytes: BySender,
     /// Whole handshake and ChangeCipherSpec records. Null unless the whole handshake was seen, and

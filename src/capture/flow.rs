@@ -302,6 +302,8 @@ impl Flow {
             frame_bytes: orient(self.counts.frame_bytes),
             payload_bytes: trace.bytes,
             repeated_bytes: by_sender(|direction| direction.repeated_bytes),
+            probes: Some(orient(self.probes.sent)),
+            probe_answers: Some(orient(self.probes.answers)),
             missing_bytes,
             handshake_bytes: trace.handshake_bytes,
             negotiated: trace.negotiated.clone(),

@@ -56,6 +56,11 @@ fn keep_alive_probes_are_no_repeats_and_lie_in_the_phase_that_holds_their_time()
                 assert_eq!(found.pointer(field), quiet.pointer(field), "{field}");
             }
             assert_eq!(found["phases"]["close"]["packets"], by_sender(7, 6));
+            assert_eq!(found["probes"], by_sender(5 - 5 * sender, 5 * sender));
+            assert_eq!(
+                found["probe_answers"],
+                by_sender(5 * sender, 5 - 5 * sender)
+            );
 
             // A later request takes the pause, and so its probes, into the data phase.
             tcp.exchange(&http());
@@ -89,6 +94,7 @@ fn a_lone_byte_that_is_sent_again_is_a_repeat() {
         resend(&mut tcp, 200_000, CLIENT, 1, b"q");
         let found = closed(tcp);
         assert_eq!(found["repeated_bytes"], by_sender(1, 0));
+        assert_eq!(found["probes"], by_sender(0, 0));
     }
 }
 
@@ -107,6 +113,8 @@ fn probes_of_a_closed_window_are_no_repeats() {
         tcp.send(SERVER, ACK, b"xyz");
         let found = closed(tcp);
         assert_eq!(found["payload_bytes"]["server"], 5003);
+        assert_eq!(found["probes"], by_sender(0, 3));
+        assert_eq!(found["probe_answers"], by_sender(3, 0));
         assert_eq!(found["repeated_bytes"], by_sender(0, 0));
         assert_eq!(found["phases"]["close"]["packets"], by_sender(2, 1));
     }

@@ -152,6 +152,8 @@ pub fn remarks(connection: &Connection) -> Vec<String> {
     );
     let repeated = connection.repeated_bytes.total();
     facts.extend((repeated > 0).then(|| format!("{} repeated", format_bytes(repeated as f64))));
+    let probes = connection.probes.unwrap_or_default().total();
+    facts.extend((probes > 0).then(|| plural(probes, "probe")));
     let flaws: Vec<&str> = connection
         .incomplete
         .iter()
