@@ -5,7 +5,7 @@ use super::naming::span;
 use super::{Today, naming};
 use crate::energy::battery::IdleDraw;
 use crate::energy::board::Board;
-use crate::energy::radio::Radio;
+use crate::energy::radio::{Radio, RadioEnergy};
 use crate::energy::{Models, transaction};
 use crate::model::advise::{Allowed, Brief, Objective, Probe, Role};
 use crate::model::sample::{Burst, Sample};
@@ -175,10 +175,35 @@ impl Job {
             probes,
             extra_bytes: fresh_share * extra_bytes(Connection::Full)
                 + (1.0 - fresh_share) * extra_bytes(settings.connection),
+            spared_j: if probes > 0.0 {
+                self.spared_j(batch)
+            } else {
+                0.0
+            },
             batch: batch.into(),
             changes: (self.todays_settings()).map_or(0, |today| naming::changes(&today, settings)),
             ..Role::default()
         }
+    }
+
+    /// One keep-alive probe, with the silence that follows it.
+    fn probe_energy(&self, until_next_s: f64) -> Option<RadioEnergy> {
+        let probe = Burst {
+            start_s: 0.0,
+            end_s: self.link.as_ref().map_or(0.0, LinkSettings::round_trip_s),
+            sent_bytes: HEADER_BYTES.into(),
+            received_bytes: HEADER_BYTES.into(),
+        };
+        Some((self.models.radio.as_ref()?).energy(&[probe], Some(until_next_s)))
+    }
+
+    /// A request is modelled with the whole silence up to the next. Each probe pays for its own
+    /// stretch of that silence, which leaves the request only the rest.
+    fn spared_j(&self, batch: u32) -> f64 {
+        let apart_s = self.every_s * f64::from(batch);
+        let probes = ((apart_s / self.probe_every_s - 1e-9).ceil() - 1.0).max(0.0);
+        let total_j = |until_next_s| self.probe_energy(until_next_s).map_or(0.0, |it| it.total_j);
+        total_j(apart_s) - total_j(apart_s - probes * self.probe_every_s)
     }
 
     /// Adds the modelled energy and the slower client's times.
@@ -213,14 +238,7 @@ impl Job {
 
     /// Without roles or screening.
     pub fn brief(&self) -> Brief {
-        let probe = Burst {
-            start_s: 0.0,
-            end_s: self.link.as_ref().map_or(0.0, LinkSettings::round_trip_s),
-            sent_bytes: HEADER_BYTES.into(),
-            received_bytes: HEADER_BYTES.into(),
-        };
-        let radio = self.models.radio.as_ref();
-        let energy = radio.map(|radio| radio.energy(&[probe], Some(self.probe_every_s)));
+        let energy = self.probe_energy(self.probe_every_s);
         let today = self.today.as_ref();
         Brief {
             objective: self.objective,

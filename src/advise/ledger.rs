@@ -72,7 +72,7 @@ impl Ledger {
     ) -> BTreeMap<u32, f64> {
         let unmeasured = match objective {
             Objective::Bytes => role.probes * probe.bytes + role.extra_bytes,
-            Objective::ModelledEnergy => role.probes * probe.modelled_energy_j,
+            Objective::ModelledEnergy => role.probes * probe.modelled_energy_j - role.spared_j,
             _ => 0.0,
         };
         let in_block = |block: u32| {

@@ -130,6 +130,8 @@ pub struct Role {
     pub probes: f64,
     /// What the real server adds to the lab's bytes for each of its requests, on average.
     pub extra_bytes: f64,
+    /// What a request is modelled with of its tail and promotion, but is spared by the probes.
+    pub spared_j: f64,
     /// How many transactions one request carries.
     pub batch: f64,
 }

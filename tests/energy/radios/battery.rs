@@ -70,7 +70,7 @@ fn a_capture_takes_the_devices_sleep() {
         packet(20, [0, 40]),
         packet(200, [100, 0]),
     ];
-    let capture = folder.write("made.pcap", traffic::pcap(&packets));
+    let capture = folder.write("made.pcap", traffic::pcap(&packets, None));
     let device = folder.write("sleepy.toml", "source = 'a test'\nsleep_w = 0.005\n");
     let flags = format!("--radio wifi --interval 10min --device {device} {BATTERY}");
     let summary = json(&format!("capture {capture} {flags}"));
@@ -88,21 +88,34 @@ fn a_closed_loop_leaves_the_radio_no_idle_time() {
     assert_says(&summary, &["lasts 18.4 hours"]);
 }
 
+fn advise(flags: &str) -> Value {
+    let folder = Folder::new();
+    let policy = "versions = '1.3'\nciphers = 'TLS_AES_128_GCM_SHA256'\n\
+                  groups = 'X25519'\nkey_types = 'ecdsa-p256'\n";
+    let policy = folder.write("one.toml", policy);
+    let job = format!("advise --policy {policy} --size 1KiB --minimise energy -n 2");
+    json(&format!("{job} {BATTERY} {flags}"))["advice"].take()
+}
+
+#[test]
+fn a_tail_that_a_probe_cuts_short_is_not_also_paid_whole() {
+    let advice = advise("--radio lte --every 60s --keepalive 5s");
+    let mut screened = advice["screened"].as_array().unwrap().iter();
+    let held = screened.find(|it| it["name"].as_str().unwrap().contains("kept-alive"));
+    // The radio spends the whole minute in its tail.
+    assert_near(&held.unwrap()["estimate"], 60.0 * 1.091, 0.01);
+}
+
 #[test]
 fn advice_counts_the_idle_radio_and_the_sleeping_device() {
     let folder = Folder::new();
-    let policy = "versions = '1.3'\nciphers = 'TLS_AES_128_GCM_SHA256'\ngroups = 'X25519'\nkey_types = 'ecdsa-p256'\n";
-    let policy = folder.write("one.toml", policy);
     let device = folder.write("sleepy.toml", "source = 'a test'\nsleep_w = 0.02\n");
     for (flags, days) in [
         ("--radio wifi --every 10min", 15.3),
         ("--radio lte --every 1h", 13.3),
         (&format!("--radio lte --every 1h --device {device}"), 7.14),
     ] {
-        let summary = json(&format!(
-            "advise --policy {policy} --size 1KiB --minimise energy -n 2 {BATTERY} {flags}"
-        ));
-        let advice = &summary["advice"];
+        let advice = advise(flags);
         assert_near(
             &advice["ranking"][0]["modelled_battery_life_s"],
             days * 86_400.0,

@@ -143,8 +143,15 @@ fn a_capture_agrees_with_whole_promotions_and_more_never_costs_less() {
             let between_ms = rng.u32(from_ms + 2..=to_ms - 2);
             more.insert(chosen, data(rng, between_ms));
             let longer = stretched(&packets, from_ms, rng.u32(1..600));
-            let totals_j = [&packets, &larger, &more, &longer].map(|packets| {
-                let path = folder.write("made.pcap", traffic::pcap(packets));
+            let all = [
+                (&packets, None),
+                (&larger, None),
+                (&more, None),
+                (&more, Some(chosen)),
+                (&longer, None),
+            ];
+            let totals_j = all.map(|(packets, datagram)| {
+                let path = folder.write("made.pcap", traffic::pcap(packets, datagram));
                 let summary = json(&format!("capture {path} {}", model.flags));
                 let [total_j, waived_j] = ["total_j", "waived_promotion_j"]
                     .map(|name| summary["energy"][name].as_f64().unwrap());
@@ -163,5 +170,5 @@ fn a_capture_agrees_with_whole_promotions_and_more_never_costs_less() {
             assert!(never_less, "{totals_j:?}: {} {packets:?}", model.flags);
         }
     }
-    assert_eq!(captures, 192);
+    assert_eq!(captures, 240);
 }

@@ -112,8 +112,8 @@ impl Results {
 }
 
 /// One TCP connection, with a packet at the start of each burst, and of its larger count of bytes.
-/// The first two open the connection, and must be of 40 B.
-pub fn pcap(packets: &[Burst]) -> Vec<u8> {
+/// The first two open the connection, and must be of 40 B. The one at `datagram` goes by UDP.
+pub fn pcap(packets: &[Burst], datagram: Option<usize>) -> Vec<u8> {
     const RAW_IP: u32 = 101;
     let head = [0xa1b2_c3d4, 0x0004_0002, 0, 0, 65_535, RAW_IP];
     let mut file = Vec::from_iter(head.into_iter().flat_map(u32::to_le_bytes));
@@ -122,21 +122,25 @@ pub fn pcap(packets: &[Burst]) -> Vec<u8> {
     for (at, packet) in packets.iter().enumerate() {
         let from = usize::from(packet.bytes[1] > packet.bytes[0]);
         let (source, target) = (ends[from], ends[1 - from]);
-        let mut tcp =
-            PacketBuilder::ipv4(source.0, target.0, 64).tcp(source.1, target.1, next[from], 65_535);
+        let length = packet.bytes[from];
+        let (seconds, ms) = (1_700_000_000 + packet.from_ms / 1000, packet.from_ms % 1000);
+        file.extend(
+            [seconds, ms * 1000, length, length]
+                .into_iter()
+                .flat_map(u32::to_le_bytes),
+        );
+        let ip = PacketBuilder::ipv4(source.0, target.0, 64);
+        let payload = |headers| vec![b'x'; length as usize - headers];
+        if datagram == Some(at) {
+            let udp = ip.udp(source.1, target.1);
+            udp.write(&mut file, &payload(28)).unwrap();
+            continue;
+        }
+        let mut tcp = ip.tcp(source.1, target.1, next[from], 65_535);
         tcp = if at < 2 { tcp.syn() } else { tcp };
         tcp = if at > 0 { tcp.ack(next[1 - from]) } else { tcp };
-        let length = packet.bytes[from];
+        tcp.write(&mut file, &payload(40)).unwrap();
         next[from] += length - 40 + u32::from(at < 2);
-        let record = [
-            1_700_000_000 + packet.from_ms / 1000,
-            packet.from_ms % 1000 * 1000,
-            length,
-            length,
-        ];
-        file.extend(record.into_iter().flat_map(u32::to_le_bytes));
-        tcp.write(&mut file, &vec![b'x'; length as usize - 40])
-            .unwrap();
     }
     file
 }
