@@ -58,6 +58,6 @@ impl std::ops::AddAssign for Oversized {
     fn add_assign(&mut self, other: Self) {
         self.packets = self.packets.saturating_add(other.packets);
         self.wire_packets = self.wire_packets.saturating_add(other.wire_packets);
-        self.is_presumed |= other.is_presumed;
+        self.is_presumed = self.is_presumed || other.is_presumed;
     }
 }
