@@ -32,6 +32,13 @@ impl BusyWatch {
         }
     }
 
+    /// Takes the cores that other programs used, where the caller has measured them itself.
+    pub fn note(&mut self, block: u32, others: f64) {
+        if block.is_multiple_of(self.blocks_between) {
+            self.others.push(others);
+        }
+    }
+
     /// Client and server each want a core.
     pub fn warning(&self) -> Option<Warning> {
         let (others, cores) = (stats::median(&self.others), machine::cores()?);

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
-use self::busy::BusyWatch;
+pub use self::busy::BusyWatch;
 pub use self::past::Past;
 use self::pilot::Pilot;
 pub use self::pilot::{forecast, predict, word_forecast};

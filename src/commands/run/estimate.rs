@@ -67,7 +67,7 @@ impl Estimate {
             .iter()
             .map(|case| slot_s.max(request_s(case)))
             .sum();
-        let begun = limit_s.map_or(u32::MAX, |limit_s| (limit_s / block_s).ceil() as u32);
+        let begun = limit_s.map_or(u32::MAX, |limit_s| (limit_s / block_s) as u32);
         let blocks = begun
             .saturating_sub(shape.warmup)
             .clamp(1, shape.blocks.max(1));
