@@ -170,6 +170,20 @@ fn a_case_is_passed_over_only_if_it_cannot_have_the_figure() {
 }
 
 #[test]
+fn a_page_is_not_judged_on_the_few_objects_that_loaded() {
+    let desk = Desk::new();
+    for (failed, status) in [(2, 0), (9, 1)] {
+        desk.sample("r.jsonl", |line| {
+            if is_counted_tls(line) {
+                line["sample"]["metrics"]["objects"] = 10.into();
+                line["sample"]["metrics"]["failed_objects"] = failed.into();
+            }
+        });
+        desk.expect(status, "report r.jsonl --budget total_s=1s");
+    }
+}
+
+#[test]
 fn latency_is_not_judged_on_the_few_requests_that_left_the_queue() {
     let line = "load --tls 1.3 --server-delay 50ms -c 1 --rate 200 -n 1 --window 100ms";
     Desk::new().refuses(1, &format!("{line} --budget total_s.p99=60s"), "never sent");
@@ -182,6 +196,7 @@ fn stream_mode_passes_no_time_that_lacks_a_wait_for_the_window() {
     for (command, name, flags, status) in [
         ("run", "small", "--size 100", 0),
         ("run", "chain", "--size 100 --chain-size 18000", 1),
+        ("run", "body", "--size 20KB", 1),
         ("load --window 20ms", "load-small", "--size 100", 0),
         ("load --window 20ms", "load-body", "--size 20KB", 1),
     ] {
@@ -202,4 +217,7 @@ fn stream_mode_passes_no_time_that_lacks_a_wait_for_the_window() {
         "initial window",
     );
     desk.expect(0, "report small.jsonl --budget round_trips=3");
+    desk.expect(3, "report chain.jsonl --budget round_trips=3");
+    desk.expect(0, "report chain.jsonl --budget round_trips=4");
+    desk.expect(0, "report body.jsonl --budget handshake_s=60s");
 }

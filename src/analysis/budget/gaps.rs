@@ -5,14 +5,14 @@ use std::collections::BTreeSet;
 use super::{Rule, failures};
 use crate::analysis::load::{Load, codes, figures};
 use crate::analysis::warnings::note;
-use crate::model::metric::{self, Estimator};
-use crate::model::settings::link::{DEFAULT_INITCWND, DEFAULT_MTU, HEADER_BYTES, LinkMode};
+use crate::model::incidents::{EARLY_REPLIES, EXCESS, RENEGOTIATIONS, RETRIES};
+use crate::model::metric::{self, Estimator, page};
+use crate::model::settings::link::{FLIGHT_BYTES, NAGLE_WAITS, WINDOW_WAITS};
 use crate::model::settings::{Connection, Settings};
-use crate::model::summary::{CaseSummary, Source, Summary, Warning};
+use crate::model::summary::{CaseSummary, Summary, Warning};
 use crate::model::text::printable;
 use crate::model::units::format_count;
 
-const INITIAL_WINDOW_BYTES: f64 = (DEFAULT_INITCWND * (DEFAULT_MTU - HEADER_BYTES)) as f64;
 /// A histogram's quantile may lie this far below the value that it stands for.
 const QUANTILE_ERROR: f64 = 0.005;
 
@@ -134,8 +134,7 @@ impl<'a> Run<'a> {
     ) -> Option<String> {
         let name = &rule.metric;
         let Some(figure) = case.metric(name) else {
-            // A phase's metric is absent only where the phase did not happen.
-            let is_due = (!metric::belongs_to_a_phase(name) || case.samples.ok == 0)
+            let is_due = (!is_absent_unless_it_happens(name) || case.samples.ok == 0)
                 && having
                     .iter()
                     .any(|other| Work::of(&case.settings).covers(*other));
@@ -153,6 +152,8 @@ impl<'a> Run<'a> {
                   for that: use --link-mode packet"
                     .to_owned(),
             )
+        } else if name != page::FAILED_OBJECTS && lost_most_objects(case) {
+            Some("most of the page's objects failed to load".to_owned())
         } else if name == metric::TOTAL && failures::are_too_many(unsent, due) {
             let [unsent, due] = [unsent, due].map(|count| format_count(count as f64));
             Some(format!(
@@ -166,6 +167,23 @@ impl<'a> Run<'a> {
             None
         }
     }
+}
+
+/// Such a metric is absent where its phase, wait or incident did not happen, which exceeds no limit.
+fn is_absent_unless_it_happens(name: &str) -> bool {
+    let incidents = [EXCESS, RENEGOTIATIONS, EARLY_REPLIES, RETRIES];
+    metric::belongs_to_a_phase(name)
+        || name == NAGLE_WAITS
+        || FLIGHT_BYTES.contains(&name)
+        || incidents.contains(&name)
+}
+
+/// A load of a real page counts as good even so, and is the faster for it.
+fn lost_most_objects(case: &CaseSummary) -> bool {
+    let counts = case
+        .mean(page::FAILED_OBJECTS)
+        .zip(case.mean(page::OBJECTS));
+    counts.is_some_and(|(failed, replies)| failed > 1.0 && 2.0 * failed > replies)
 }
 
 /// What a case does. One that does all that another does should have every figure of the other.
@@ -196,38 +214,18 @@ impl Work {
     }
 }
 
-/// Stream mode has no slow start, so it misses the wait of a flight that exceeds the initial window
-/// (RFC 6928). A count of round trips that is modelled holds that wait, but no time does.
+/// Stream mode has no slow start. Its counts of round trips hold a modelled wait, but no time does.
 fn misses_slow_start(case: &CaseSummary, name: &str) -> bool {
-    let is_relayed = (case.settings.link.as_ref())
-        .is_some_and(|link| link.link_mode == LinkMode::Stream && link.round_trip_s() > 0.0);
-    if !is_relayed {
-        return false;
-    }
-    let most = |name| case.metric(name).map_or(0.0, |figure| figure.max);
-    let handshake_waits =
-        most(metric::HANDSHAKE_SENT).max(most(metric::HANDSHAKE_RECEIVED)) > INITIAL_WINDOW_BYTES;
-    let round_trips = case.metric(metric::ROUND_TRIPS);
-    let is_modelled = round_trips.is_some_and(|figure| figure.source == Source::Modelled);
-    // Without a count, the body is taken as one flight and all else as another.
-    let has_long_flight = [
-        (metric::SENT, metric::UPLOADED),
-        (metric::RECEIVED, metric::DOWNLOADED),
-    ]
-    .into_iter()
-    .any(|(all, body)| most(body).max(most(all) - most(body)) > INITIAL_WINDOW_BYTES);
-    let waits = match round_trips {
-        Some(_) => is_modelled || handshake_waits,
-        None => has_long_flight && case.settings.connection != Connection::KeptAlive,
-    };
     let has_handshake_bytes = case.metric(metric::HANDSHAKE_RECEIVED).is_some();
-    match name {
-        metric::ROUND_TRIPS => waits && !is_modelled,
-        metric::DNS | metric::CONNECT => false,
-        metric::HANDSHAKE | metric::HANDSHAKE_WAIT if has_handshake_bytes => handshake_waits,
-        _ => {
-            let is_time = metric::estimator(name) == Estimator::Median;
-            waits && (is_time || name.ends_with("_per_s") || name.ends_with("_j"))
+    case.lacks_slow_start()
+        && match name {
+            metric::DNS | metric::CONNECT => false,
+            metric::HANDSHAKE | metric::HANDSHAKE_WAIT if has_handshake_bytes => {
+                case.mean(WINDOW_WAITS) > Some(0.0)
+            }
+            _ => {
+                let is_time = metric::estimator(name) == Estimator::Median;
+                is_time || name.ends_with("_per_s") || name.ends_with("_j")
+            }
         }
-    }
 }
