@@ -148,7 +148,7 @@ pub fn measure(mut order: Order, on_window: impl FnMut()) -> Result<Outcome> {
 }
 
 struct Equipment {
-    source: Option<Source<'static>>,
+    source: Option<Source>,
     setup: Setup,
     metering: Metering,
 }

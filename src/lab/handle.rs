@@ -20,6 +20,11 @@ const ANSWER_LIMIT: Duration = Duration::from_secs(30);
 /// A small board takes minutes over an RSA-4096 key.
 const OPEN_LIMIT: Duration = Duration::from_secs(900);
 
+/// The control channel has ended or fallen silent, and the lab's ports go with it.
+#[derive(Debug, thiserror::Error)]
+#[error("the lab server was lost")]
+pub struct Lost;
+
 pub struct Lab {
     line: Line,
     /// Where its ports are.
@@ -134,10 +139,10 @@ impl Lab {
             .line
             .send(command)
             .and_then(|()| self.line.receive(limit));
-        match answer.context("the lab server was lost")? {
+        match answer.context(Lost)? {
             Some(Answer::Refused(reason)) => bail!("the lab refused: {reason}"),
             Some(answer) => Ok(answer),
-            None => bail!("the lab server was lost: it closed its control channel"),
+            None => Err(anyhow!("it closed its control channel").context(Lost)),
         }
     }
 }

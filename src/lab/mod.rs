@@ -14,7 +14,7 @@ mod session;
 pub use connection::ConnectionView;
 pub use control_port::{new_token, open_control_port};
 pub use counters::Subject;
-pub use handle::{CHILD_COMMAND, Lab};
+pub use handle::{CHILD_COMMAND, Lab, Lost};
 pub use keyring::Keyring;
 pub use protocol::{Endpoint, Profile, Spent};
 pub use server::serve;

@@ -3,9 +3,12 @@
 mod counters;
 mod energy;
 mod faults;
+mod generator;
 mod lab;
 #[path = "../interop/peers/mod.rs"]
 mod peers;
+mod processes;
+mod replies;
 mod servers;
 mod shards;
 #[path = "../support/mod.rs"]
@@ -51,6 +54,11 @@ fn warning<'a>(summary: &'a Value, code: &str) -> &'a str {
     let found = warnings.iter().find(|warning| warning["code"] == code);
     let found = found.unwrap_or_else(|| panic!("no {code} in {warnings:?}"));
     found["message"].as_str().unwrap()
+}
+
+fn has_warning(summary: &Value, code: &str) -> bool {
+    let warnings = summary["warnings"].as_array().unwrap();
+    warnings.iter().any(|warning| warning["code"] == code)
 }
 
 /// Answers each request with what `reply` gives, and closes at the first None.

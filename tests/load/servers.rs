@@ -25,7 +25,8 @@ fn requests_and_handshakes_equal_the_log_of_nginx() {
         let mut connections: Vec<u64> = log.iter().map(|request| request.connection).collect();
         connections.sort_unstable();
         connections.dedup();
-        let primed = number(&summary, "cases/2/uncounted/full_handshakes") as usize;
+        // One more handshake tries the offer out, and carries no request.
+        let primed = number(&summary, "cases/2/uncounted/full_handshakes") as usize - 1;
         assert_eq!(
             connections.len() - resumed,
             sum("counted/full_handshakes") + primed

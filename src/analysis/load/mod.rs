@@ -95,7 +95,14 @@ impl Analysis {
             budgets: Vec::new(),
         };
         body.findings = remarks::findings(&body);
-        (self.warnings).extend(remarks::warnings(&body, &self.header.environment));
+        let is_busy = (self.warnings.iter()).any(|warning| warning.code == codes::BUSY_MACHINE);
+        let environment = &self.header.environment;
+        (self.warnings).extend(remarks::warnings(
+            &body,
+            &self.tallies,
+            environment,
+            is_busy,
+        ));
         Summary {
             format: FORMAT,
             command: self.header.plan.command,
@@ -150,11 +157,19 @@ impl Analysis {
                 .into_iter()
                 .filter(misleads)
                 .chain(idle)
+                .chain(tally.incomplete_figures().into_keys())
             {
                 summary.metrics.insert(name.to_owned(), None);
                 if let Some(costs) = &mut summary.cost {
                     costs.remove(name);
                 }
+            }
+            for name in baseline
+                .map(Tally::incomplete_figures)
+                .unwrap_or_default()
+                .into_keys()
+            {
+                summary.cost.as_mut().map(|costs| costs.remove(name));
             }
             for (name, figure) in &mut summary.metrics {
                 if let Some(figure) = figure
@@ -163,7 +178,7 @@ impl Analysis {
                     figure.source = Source::Modelled;
                 }
             }
-            summary.unavailable = self.reasons(&summary);
+            summary.unavailable = self.reasons(&summary, tally);
             summary
         });
         summaries.collect()
@@ -178,7 +193,8 @@ impl Analysis {
         lacks_shards && self.shape.counters != Some(Counters::OwnLab)
     }
 
-    fn reasons(&self, case: &CaseSummary) -> BTreeMap<String, String> {
+    fn reasons(&self, case: &CaseSummary, tally: &Tally) -> BTreeMap<String, String> {
+        let incomplete = tally.incomplete_figures();
         let reason = |name: &str| match name {
             _ if case.samples.ok == 0 => "no request succeeded",
             _ if figures::is_the_servers(name) && self.shape.counters.is_none() => {
@@ -187,6 +203,7 @@ impl Analysis {
             _ if figures::PER_REQUEST.contains(&name) && self.misses_clients() => {
                 "the server also worked for other shards: merge them all with `tlscost report`"
             }
+            _ if incomplete.contains_key(name) => incomplete[name],
             metric::ENERGY => "no meter was given",
             _ if name.starts_with("modelled_") => "no model was given for it",
             figures::SERVICE => "in a closed loop it is total_s",

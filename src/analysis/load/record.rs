@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::Histogram;
 use crate::host::counters::Usage;
 use crate::model::entry::Entry;
+use crate::model::incidents::Incidents;
 use crate::model::sample::{Cause, Detail, Fault};
 
 /// Further kinds of fault are counted under their cause alone.
@@ -111,6 +112,9 @@ pub struct Window {
     pub received_bytes: u64,
     pub uploaded_bytes: u64,
     pub downloaded_bytes: u64,
+    /// So are these two.
+    pub uploads_given_up: u64,
+    pub incidents: Incidents,
     /// From the scheduled start, with time-outs.
     pub total: Histogram,
     /// From the real start, in an open loop.
@@ -120,6 +124,8 @@ pub struct Window {
     pub client_cpu_s: f64,
     /// How long the busiest thread of the generator had work.
     pub client_busy_s: f64,
+    /// How long the whole generator stood still.
+    pub stalled_s: f64,
     /// For the whole window, by metric. A result file holds only those of the device's own meter.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub joules: BTreeMap<String, f64>,
@@ -156,6 +162,7 @@ impl Window {
     pub fn merge(&mut self, other: &Self) {
         self.elapsed_s = self.elapsed_s.max(other.elapsed_s);
         self.client_busy_s = self.client_busy_s.max(other.client_busy_s);
+        self.stalled_s = self.stalled_s.max(other.stalled_s);
         self.client_cpu_s += other.client_cpu_s;
         self.ok += other.ok;
         self.unsent += other.unsent;
@@ -165,6 +172,8 @@ impl Window {
         self.received_bytes += other.received_bytes;
         self.uploaded_bytes += other.uploaded_bytes;
         self.downloaded_bytes += other.downloaded_bytes;
+        self.uploads_given_up += other.uploads_given_up;
+        self.incidents += other.incidents;
         self.total.merge(&other.total);
         self.service.merge(&other.service);
         self.connect.merge(&other.connect);

@@ -1,9 +1,12 @@
 //! The findings of a load run, and the reasons to doubt them.
 
-use super::figures::{CORES_NEEDED, SERVICE};
+use super::figures::{CORES_NEEDED, SERVER_MEMORY, SERVICE};
+use super::tally::Tally;
 use super::{GeneratorLimit, Load, LoadCase};
 use crate::analysis::findings::link::only_link;
+use crate::analysis::incidents;
 use crate::analysis::warnings::{across_cases, debug_build, faults, few_pairs, insecure, note};
+use crate::host::counters::Unreaped;
 use crate::model::metric::{DOWNLOADED, REQUEST_RATE, SERVER_CPU, TOTAL, UPLOADED};
 use crate::model::settings::Connection;
 use crate::model::summary::{CaseSummary, Environment, Warning};
@@ -14,6 +17,8 @@ const BRIEF_REPLY_BYTES: f64 = 65_536.0;
 const MAX_FINDINGS: usize = 8;
 /// An open loop that achieves less of its rate than this is saturated.
 const KEEPS_UP: f64 = 0.95;
+/// On a busy machine, waiting for a core can hold up a turn's last request by this much.
+const BUSY_DELAY_S: f64 = 0.1;
 
 pub fn findings(run: &Load) -> Vec<String> {
     let measured = || run.cases.iter().filter(|case| case.common.samples.ok > 0);
@@ -76,7 +81,13 @@ fn cores_needed(run: &Load, case: &CaseSummary) -> Option<String> {
     ))
 }
 
-pub fn warnings(run: &Load, environment: &Environment) -> Vec<Warning> {
+/// `is_busy` says that other programs competed for this machine's CPUs.
+pub fn warnings(
+    run: &Load,
+    tallies: &[Tally],
+    environment: &Environment,
+    is_busy: bool,
+) -> Vec<Warning> {
     let by_case = |check: &dyn Fn(&LoadCase) -> Option<String>| -> Vec<String> {
         let cases = run.cases.iter().filter(|case| !case.common.refused);
         let notes = cases.filter_map(|case| Some(note(&case.common, &check(case)?)));
@@ -91,6 +102,25 @@ pub fn warnings(run: &Load, environment: &Environment) -> Vec<Warning> {
         };
         across_cases(code, &problem, &by_case(&rate), remedy)
     };
+    let tally = |case: &LoadCase| tallies.get(case.common.id);
+    let stalled = |case: &LoadCase| {
+        let tally =
+            tally(case).filter(|_| case.generator_limit == Some(GeneratorLimit::Stalled))?;
+        Some(format!(
+            "{} of {}",
+            format_seconds(tally.stalled_s),
+            format_seconds(tally.elapsed_s)
+        ))
+    };
+    let unreaped = |case: &LoadCase| {
+        (tally(case)?.unreaped == Unreaped::Missed).then(|| "no server CPU is given".to_owned())
+    };
+    let counted_twice = |case: &LoadCase| {
+        let bytes = case.common.mean(SERVER_MEMORY)?;
+        tally(case)?
+            .memory_is_upper_bound
+            .then(|| format_bytes(bytes))
+    };
     [
         run.elapsed_s.is_none().then(|| Warning::new("interrupted", "The run was cut short. The figures cover only the windows that ended until then.")),
         across_cases("failed_samples", "Requests failed", &by_case(&|case| faults(&case.common, false)),
@@ -103,7 +133,15 @@ pub fn warnings(run: &Load, environment: &Environment) -> Vec<Warning> {
             "Widen net.ipv4.ip_local_port_range, set net.ipv4.tcp_tw_reuse=1, or use --connection kept-alive."),
         limited(GeneratorLimit::FileDescriptors, "generator_file_descriptors", "file descriptors",
             "Raise `ulimit -n`, or lower -c."),
-        across_cases("saturated", "The target is saturated", &by_case(&|case| saturation(run, case)),
+        across_cases("generator_stalled", "The generator stood still, so rates are too low and latencies too high", &by_case(&stalled),
+            "That is no fault of the server's. Run again where the generator is not stopped, paused or held to a CPU quota."),
+        across_cases("unreaped_children", "The server does not wait for its children, so their CPU time is lost when they end", &by_case(&unreaped),
+            "The kernel can count it if the watcher runs as root, or as the server's user with kernel.perf_event_paranoid at 2 or less."),
+        across_cases("memory_upper_bound", "The server's memory is an upper bound, since a page that its processes share counts once for each", &by_case(&counted_twice),
+            "Watch it as root or as the server's user."),
+        across_cases("no_slow_start", "Times are too low, since stream mode lacks the slow start that a real link would wait for",
+            &by_case(&|case| case.common.lacks_slow_start().then(|| "over the initial window".to_owned())), "Use packet mode."),
+        across_cases("saturated", "The target is saturated", &by_case(&|case| saturation(run, case).filter(|_| !is_busy || is_far_behind(run, case))),
             "Latency counts from each request's scheduled start, so it includes the queue. Lower --rate, or raise -c if the server has room."),
         across_cases("insecure", "Insecure settings were measured", &by_case(&|case| insecure(&case.common)), "Do not deploy them."),
         across_cases("large_reply", "An upload's reply is large, so the case is a download too", &by_case(&|case| large_reply(&case.common)),
@@ -115,6 +153,7 @@ pub fn warnings(run: &Load, environment: &Environment) -> Vec<Warning> {
     ]
     .into_iter()
     .flatten()
+    .chain(incidents::warnings(run.cases.iter().map(|case| &case.common)))
     .collect()
 }
 
@@ -132,6 +171,20 @@ fn saturation(run: &Load, case: &LoadCase) -> Option<String> {
         format_seconds(common.median(SERVICE)?),
         format_seconds(common.median(TOTAL)?)
     ))
+}
+
+/// Whether an open loop fell further behind than a busy machine explains.
+fn is_far_behind(run: &Load, case: &LoadCase) -> bool {
+    let (samples, windows) = (case.common.samples, run.sampling.blocks.unwrap_or(1));
+    let achieved = case.common.mean(REQUEST_RATE);
+    let taken_s = achieved.map_or(0.0, |rate| samples.ok as f64 / rate);
+    let turns = if run.cases.len() == 1 { 1 } else { windows };
+    let planned_s = f64::from(windows) * run.load.window_s;
+    let unsent_s = run
+        .load
+        .rate_per_s
+        .map_or(0.0, |rate| case.unsent as f64 / rate);
+    taken_s - planned_s + unsent_s > BUSY_DELAY_S * f64::from(turns)
 }
 
 fn large_reply(case: &CaseSummary) -> Option<String> {

@@ -83,6 +83,7 @@ pub enum GeneratorLimit {
     Cpu,
     Ports,
     FileDescriptors,
+    Stalled,
 }
 
 #[derive(Clone, Debug, Serialize, JsonSchema)]

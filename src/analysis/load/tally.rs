@@ -6,7 +6,8 @@ use std::collections::BTreeMap;
 use super::figures::{self, CONNECTION_MEMORY, LATENCIES, Ratio};
 use super::{GeneratorLimit, Histogram, Point, Shape, Window, is_refusal};
 use crate::analysis::pairing;
-use crate::host::counters::{self, Thread};
+use crate::host::counters::{self, Thread, Unreaped};
+use crate::model::incidents::Incidents;
 use crate::model::metric;
 use crate::model::plan::Case;
 use crate::model::sample::Cause;
@@ -17,6 +18,10 @@ const MAX_ROWS: u32 = 2000;
 const MAX_THREADS: usize = 64;
 /// A thread that has work for more of the time than this is what limits the load.
 const BUSY_SHARE: f64 = 0.9;
+/// A generator that stood still for this share of the time has moved the 99th percentile.
+const STALLED_SHARE: f64 = 0.01;
+/// Less than this is a hiccup that any virtual machine has.
+const LEAST_STALLED_S: f64 = 0.15;
 
 #[derive(Default)]
 pub struct Tally {
@@ -26,7 +31,11 @@ pub struct Tally {
     pub elapsed_s: f64,
     pub threads: Vec<Thread>,
     pub connection_memory_bytes: Option<f64>,
+    /// These two hold if they did in any window.
+    pub unreaped: Unreaped,
+    pub memory_is_upper_bound: bool,
     busy_s: f64,
+    pub stalled_s: f64,
     /// By their first block.
     rows: BTreeMap<u32, Row>,
 }
@@ -35,6 +44,7 @@ struct Row {
     started_unix_s: f64,
     ok: u64,
     bad: u64,
+    incidents: Incidents,
     figures: [Ratio; figures::COUNT],
 }
 
@@ -48,21 +58,26 @@ impl Tally {
         self.windows += 1;
         self.elapsed_s += window.elapsed_s;
         self.busy_s += window.client_busy_s;
+        self.stalled_s += window.stalled_s;
         let stride = shape.blocks.div_ceil(MAX_ROWS).max(1);
         let first_block = window.block - window.block % stride;
         let row = self.rows.entry(first_block).or_insert(Row {
             started_unix_s: window.started_unix_s,
             ok: 0,
             bad: 0,
+            incidents: Incidents::default(),
             figures: [Ratio::default(); figures::COUNT],
         });
         row.ok += window.ok;
+        row.incidents += window.incidents;
         row.bad += window.faults_of(|_| true);
         for (sum, (_, figure)) in row.figures.iter_mut().zip(figures::of(window)) {
             sum.add(figure);
         }
         if let Some(tree) = window.server.as_ref().and_then(|usage| usage.tree.as_ref()) {
             self.add_threads(&tree.threads);
+            self.unreaped = self.unreaped.max(tree.unreaped);
+            self.memory_is_upper_bound |= tree.resident_is_upper_bound;
         }
     }
 
@@ -71,7 +86,18 @@ impl Tally {
         let all = &self.all;
         let mut metrics = BTreeMap::new();
         for (index, name) in figures::names().into_iter().enumerate() {
-            metrics.insert(name.to_owned(), self.over_windows(index));
+            metrics.insert(name.to_owned(), self.over_windows(|row| row.figures[index]));
+        }
+        for (name, _) in all.incidents.counts() {
+            let per_request = |row: &Row| Ratio {
+                amount: row
+                    .incidents
+                    .counts()
+                    .find(|(kind, _)| *kind == name)
+                    .map_or(0.0, |(_, count)| count),
+                base: row.ok as f64,
+            };
+            metrics.insert(name.to_owned(), self.over_windows(per_request));
         }
         let timeouts = all.faults_of(|cause| cause == Cause::Timeout);
         let histograms = [&all.total, &all.service, &all.connect, &all.handshake];
@@ -146,9 +172,42 @@ impl Tally {
                 Some(GeneratorLimit::FileDescriptors)
             }
             Some(_) => Some(GeneratorLimit::Ports),
+            None if self.stalled_s > LEAST_STALLED_S.max(STALLED_SHARE * self.elapsed_s) => {
+                Some(GeneratorLimit::Stalled)
+            }
             None => (self.all.ok > 0 && self.busy_s > BUSY_SHARE * self.elapsed_s)
                 .then_some(GeneratorLimit::Cpu),
         }
+    }
+
+    /// The figures that the windows hold only a part of, and why.
+    pub fn incomplete_figures(&self) -> BTreeMap<&'static str, &'static str> {
+        let mut all = BTreeMap::new();
+        let mut add =
+            |names: &[&'static str], reason| all.extend(names.iter().map(|name| (*name, reason)));
+        let split = [figures::SERVER_USER_CORES, figures::SERVER_SYSTEM_CORES];
+        match self.unreaped {
+            Unreaped::None => {}
+            Unreaped::Counted => add(
+                &split,
+                "the server does not wait for its children, so only their total CPU is known",
+            ),
+            Unreaped::Missed => add(
+                &[&split[..], &figures::PER_REQUEST, &[figures::SERVER_CORES]].concat(),
+                "the server does not wait for its children, and the kernel would not count their CPU",
+            ),
+        }
+        if self.all.uploads_given_up > 0 {
+            add(
+                &[
+                    metric::UPLOADED,
+                    metric::THROUGHPUT,
+                    figures::SERVER_GIGABYTE_CPU,
+                ],
+                "the server redirected uploads before they had ended",
+            );
+        }
+        all
     }
 
     /// With the figures that the case's summary has.
@@ -168,8 +227,8 @@ impl Tally {
     }
 
     /// The mean is the whole amount over the whole base, so that a long window weighs more.
-    fn over_windows(&self, index: usize) -> Option<MetricSummary> {
-        let figures = || self.rows.values().map(|row| row.figures[index]);
+    fn over_windows(&self, figure: impl Fn(&Row) -> Ratio) -> Option<MetricSummary> {
+        let figures = || self.rows.values().map(&figure);
         let mut whole = Ratio::default();
         figures().for_each(|figure| whole.add(figure));
         let values = stats::sorted(&figures().filter_map(Ratio::value).collect::<Vec<_>>());

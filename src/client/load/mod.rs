@@ -1,10 +1,14 @@
 //! The load generator. This thread keeps the timetable and reads the server's counters, while the
 //! crew's threads make the requests.
 
+mod busy;
 mod crew;
+mod pulse;
+mod served;
 mod stretch;
 mod targets;
 mod task;
+mod teardowns;
 mod turn;
 mod watch;
 
@@ -23,7 +27,9 @@ use crate::host::{clock, interrupt};
 use crate::model::plan::{Plan, Sampling};
 use crate::model::summary::Warning;
 use crate::model::units::{format_seconds, plural};
+use busy::OtherPrograms;
 use crew::{Crew, Priming};
+use pulse::Pulse;
 use task::Task;
 use turn::Turn;
 use watch::Watch;
@@ -32,8 +38,9 @@ pub use watch::{Source, Watched};
 /// Between two windows of shards, for the last requests of one and the priming of the next.
 const LEAST_GAP_S: f64 = 0.1;
 const GAP_SHARE: f64 = 0.25;
-/// Unless `-n` is given, no block begins once the run has taken this many times its `--duration`, and a second.
-const OVERRUN: f64 = 1.5;
+/// Unless `-n` is given, the windows must end within this many times the `--duration`, and a little more.
+const OVERRUN: f64 = 1.1;
+const GRACE_S: f64 = 0.5;
 /// For the server to finish the handshakes or closes that we have finished.
 const SETTLING: Duration = Duration::from_millis(20);
 const GLANCE: Duration = Duration::from_millis(100);
@@ -49,10 +56,10 @@ pub fn slot_s(window_s: f64) -> f64 {
     window_s + (GAP_SHARE * window_s).max(LEAST_GAP_S)
 }
 
-/// After this time no block begins.
+/// No block begins that is likely to end after this time.
 pub fn time_limit_s(sampling: &Sampling) -> Option<f64> {
     let asked_s = sampling.duration_s.filter(|_| sampling.blocks.is_none());
-    asked_s.map(|asked_s| OVERRUN * asked_s + 1.0)
+    asked_s.map(|asked_s| OVERRUN * asked_s + GRACE_S)
 }
 
 /// The windows to take.
@@ -71,21 +78,23 @@ pub fn generate(
     }: &Course,
     setup: &mut Setup,
     options: &Options,
-    source: Option<Source<'static>>,
+    source: Option<Source>,
     metering: &Metering,
     sink: &mut dyn Sink,
 ) -> Result<()> {
     let found = targets::find(plan, setup, options)?;
-    let source = source.or(setup.lab.as_mut().map(Source::Lab));
     let mut generator = Generator {
         shape,
         crew: Crew::start(shape.threads)?,
-        watch: Watch::new(source),
+        watch: Watch::new(source, setup.lab.as_mut()),
+        pulse: Pulse::start()?,
+        others: OtherPrograms::new(shape),
         metering,
         tasks: Vec::new(),
         is_described: vec![false; found.len()],
         sink,
     };
+    generator.others.look_at_rest();
     for (case, (task, uncounted)) in found.into_iter().enumerate() {
         let faults = task.as_ref().err().map(|fault| (fault.clone(), 1));
         generator.note(Window {
@@ -101,14 +110,17 @@ pub fn generate(
         generator.weigh_connections()?;
     }
     generator.run_blocks(plan, next_slot)?;
+    generator.others.look_at_rest();
     metering.rest();
-    Ok(())
+    (generator.others.warning()).map_or(Ok(()), |warning| sink.warn(warning))
 }
 
 struct Generator<'a> {
     shape: &'a Shape,
     crew: Crew,
     watch: Watch<'a>,
+    pulse: Pulse,
+    others: OtherPrograms,
     metering: &'a Metering,
     /// By case. None for one that cannot run.
     tasks: Vec<Option<Arc<Task>>>,
@@ -128,16 +140,18 @@ impl Generator<'_> {
             return self.run_lone_case(next_slot, origin_unix_s);
         }
         wait_until(origin_unix_s.filter(|_| !keeps_step))?;
-        let (start, mut slot) = (Instant::now(), 0);
+        let (start, mut slot, mut turns) = (Instant::now(), 0, 0_u32);
         let mut rng = fastrand::Rng::with_seed(plan.sampling.seed);
         let mut order: Vec<usize> = (0..plan.cases.len()).collect();
-        let limit_s = time_limit_s(&plan.sampling).filter(|_| !is_metered);
+        let limit_s = time_limit_s(&plan.sampling).filter(|_| !is_metered && !keeps_step);
         for block in 0..blocks {
             let elapsed_s = start.elapsed().as_secs_f64();
-            if !keeps_step && block > shape.warmup && limit_s.is_some_and(|limit| elapsed_s > limit)
-            {
+            let turn_s = elapsed_s / f64::from(turns.max(1));
+            let end_s = elapsed_s + turn_s * order.len() as f64;
+            if block > shape.warmup && limit_s.is_some_and(|limit_s| end_s > limit_s) {
                 return self.sink.warn(overrun(block - shape.warmup, elapsed_s));
             }
+            self.others.glance_between_blocks(block);
             crate::stats::shuffle(&mut rng, &mut order);
             for &case in &order {
                 let after_s = slot as f64 * slot_s(shape.window_s);
@@ -149,6 +163,7 @@ impl Generator<'_> {
                         windows: 1,
                         due_unix_s: origin_unix_s.filter(|_| keeps_step).map(|at| at + after_s),
                     })?;
+                    turns = turns.saturating_add(1);
                 }
                 slot += 1;
             }
@@ -191,10 +206,10 @@ impl Generator<'_> {
                 if !is_reachable {
                     continue;
                 }
-                let before = private_bytes(self.watch.read_at_rest());
+                let before = private_bytes(self.watch.read_at_rest()?);
                 let held = self.prime(case, &task, Priming::Connections)?;
                 thread::sleep(SETTLING);
-                let after = private_bytes(self.watch.read_at_rest());
+                let after = private_bytes(self.watch.read_at_rest()?);
                 self.crew.release()?;
                 let growth = before.zip(after).filter(|(a, b)| b > a && held > 0);
                 place.insert(growth.map(|(a, b)| (b - a) as f64 / held as f64));

@@ -2,19 +2,26 @@
 
 use std::cell::{Cell, RefCell};
 use std::collections::VecDeque;
+use std::pin::pin;
 use std::time::{Duration, Instant};
 
 use futures_util::future::join;
 use futures_util::stream::{FuturesUnordered, StreamExt};
 
-use super::task::{Seat, Served, Task};
+use super::served::Served;
+use super::task::{Attempt, Replied, Seat, Task};
+use super::teardowns::Teardowns;
 use crate::analysis::load::{Opened, Window};
 use crate::host::{clock, counters};
 use crate::model::sample::{Cause, Fault};
 use crate::net::Io;
+use crate::tls::Ticket;
 
 /// After a connect fails. Otherwise a closed loop would spin on a server that is gone.
 const RETRY_PAUSE: Duration = Duration::from_millis(10);
+/// Past this many connections that a thread is still closing, or two a client if that is more, a
+/// client waits for its teardown. A server that never closes would otherwise take every descriptor.
+const MAX_TEARDOWNS: usize = 256;
 const TOTALS_HELD: usize = 256;
 
 #[derive(Clone, Copy)]
@@ -80,6 +87,8 @@ pub async fn run(
         next_due: Cell::new(first_due(stretch.begin)),
         due_end: first_due(stretch.end()),
         describes: Cell::new(stretch.describes),
+        teardowns_each: (MAX_TEARDOWNS / seats.len().max(1)).max(2),
+        ended: Cell::new(stretch.end()),
     };
     let clients: FuturesUnordered<_> = seats.iter_mut().map(|seat| run.client(seat)).collect();
     let ticker = async {
@@ -92,7 +101,7 @@ pub async fn run(
     join(clients.count(), ticker).await;
     let last = stretch.windows - 1;
     run.ledger.borrow_mut().at(last).window.unsent = run.due_end.saturating_sub(run.next_due.get());
-    run.close_window(last, Instant::now(), report);
+    run.close_window(last, run.ended.get(), report);
 }
 
 struct Run<'a> {
@@ -103,24 +112,56 @@ struct Run<'a> {
     next_due: Cell<u64>,
     due_end: u64,
     describes: Cell<bool>,
+    teardowns_each: usize,
+    /// When the stretch or its last request ended. A teardown may go on after that.
+    ended: Cell<Instant>,
+}
+
+/// What is known of a request before its outcome.
+#[derive(Clone, Copy)]
+struct Begun {
+    window: u32,
+    opened: Opened,
+    /// In an open loop, how long after its scheduled start.
+    queued: Option<Duration>,
 }
 
 impl Run<'_> {
     async fn client(&self, seat: &mut Seat) {
+        let teardowns = Teardowns::new();
+        let requests = async {
+            let mut is_first = true;
+            while let Some((replied, begun)) = self.request_until_close(seat, &mut is_first).await {
+                let teardown = self.close(replied, begun);
+                if self.task.lacks_ticket(seat) || teardowns.count() >= self.teardowns_each {
+                    seat.ticket = teardown.await.or(seat.ticket.take());
+                } else {
+                    teardowns.begin(teardown).await;
+                }
+            }
+            self.ended.set(self.ended.get().max(Instant::now()));
+        };
+        teardowns.run_beside(pin!(requests)).await;
+    }
+
+    /// Makes requests until one leaves its connection to be closed. None at the stretch's end.
+    async fn request_until_close(
+        &self,
+        seat: &mut Seat,
+        is_first: &mut bool,
+    ) -> Option<(Box<Replied>, Begun)> {
         let (stretch, end) = (&self.stretch, self.stretch.end());
-        // Each client makes a request even in a window that is too short for it.
-        let mut is_first = true;
         loop {
             let mut now = Instant::now();
-            if now >= end && !is_first {
-                return;
+            // Each client makes a request even in a window that is too short for it.
+            if !std::mem::take(is_first) && now >= end {
+                return None;
             }
-            is_first = false;
             let mut queued = None;
             if let Some(pace) = stretch.pace {
                 let number = self.next_due.get();
                 if number >= self.due_end {
-                    return;
+                    return None;
                 }
                 self.next_due.set(number + 1);
                 let due = stretch.due(pace, number);
@@ -134,29 +175,43 @@ impl Run<'_> {
                 queued = Some(now - due);
             }
             let index = (now - stretch.origin).div_duration_f64(stretch.window) as u32;
-            let index = self
-                .ledger
-                .borrow_mut()
-                .begin(index.min(stretch.windows - 1));
-            let mut opened = Opened::default();
-            let outcome = (self.task)
-                .attempt(self.io, seat, now, &mut opened, self.describes.get())
-                .await;
-            let found_no_server = outcome.is_err() && opened == Opened::default();
-            self.record(index, outcome, opened, queued);
+            let mut begun = Begun {
+                window: self
+                    .ledger
+                    .borrow_mut()
+                    .begin(index.min(stretch.windows - 1)),
+                opened: Opened::default(),
+                queued,
+            };
+            let attempt =
+                (self.task).attempt(self.io, seat, now, &mut begun.opened, self.describes.get());
+            let outcome = match attempt.await {
+                Attempt::Ended(outcome) => outcome,
+                Attempt::Replied(replied) => return Some((replied, begun)),
+            };
+            let found_no_server = outcome.is_err() && begun.opened == Opened::default();
+            self.record(begun, outcome);
             if found_no_server {
                 self.io.sleep_until(Instant::now() + RETRY_PAUSE).await;
             }
         }
     }
 
-    fn record(
-        &self,
-        index: u32,
-        outcome: Result<Served, Fault>,
-        opened: Opened,
-        queued: Option<Duration>,
-    ) {
+    async fn close(&self, replied: Box<Replied>, mut begun: Begun) -> Option<Ticket> {
+        let (outcome, ticket) = (self
+            .task
+            .close(replied, &mut begun.opened, self.describes.get()))
+        .await;
+        self.record(begun, outcome);
+        ticket
+    }
+
+    fn record(&self, begun: Begun, outcome: Result<Served, Fault>) {
+        let Begun {
+            window: index,
+            opened,
+            queued,
+        } = begun;
         let mut ledger = self.ledger.borrow_mut();
         let open = ledger.at(index);
         open.in_flight -= 1;
@@ -165,7 +220,11 @@ impl Run<'_> {
         let service_s = match outcome {
             Ok(served) => {
                 self.describes.set(false);
-                window.uploaded_bytes += self.task.uploads();
+                if served.gave_up_upload {
+                    window.uploads_given_up += 1;
+                } else {
+                    window.uploaded_bytes += self.task.uploads();
+                }
                 add_served(window, served)
             }
             Err(fault) => {
@@ -207,6 +266,7 @@ impl Run<'_> {
 /// Gives the request's time.
 fn add_served(window: &mut Window, served: Served) -> f64 {
     window.ok += 1;
+    window.incidents += served.incidents;
     window.sent_bytes += served.bytes.client;
     window.received_bytes += served.bytes.server;
     window.downloaded_bytes += served.body_bytes;

@@ -6,14 +6,14 @@ use std::time::{Duration, Instant};
 
 use url::Url;
 
+use super::served::{Dropped, Served};
 use crate::analysis::load::Opened;
-use crate::client::connection::{Connection, Dial};
-use crate::client::mismatch;
+use crate::client::connection::{Connection, Dial, Ending};
+use crate::client::{fault, mismatch};
 use crate::http::{Reply, Request, target};
-use crate::model::metric::{CONNECT, HANDSHAKE, RECEIVE};
+use crate::model::metric::{HANDSHAKE, RECEIVE};
 use crate::model::sample::{Cause, Detail, Fault};
 use crate::model::settings::{self, ResumeBy, Settings};
-use crate::model::trace::BySender;
 use crate::net::Io;
 use crate::tls::{self, Ticket, weakness};
 
@@ -43,40 +43,22 @@ pub struct Held {
     pub connection: Connection,
     /// How its handshake differed from the one asked for.
     mismatch: Option<Fault>,
-    has_served: bool,
+    /// The good requests that it has carried.
+    served: u64,
+    /// The first try of the request at hand, if this is its second.
+    dropped: Option<Dropped>,
 }
 
-/// A request that was the one asked for.
-pub struct Served {
-    pub total_s: f64,
-    pub connect_s: Option<f64>,
-    pub handshake_s: Option<f64>,
-    pub bytes: BySender,
-    pub body_bytes: u64,
-    pub detail: Option<Box<Detail>>,
+pub enum Attempt {
+    Ended(Result<Served, Fault>),
+    /// The reply is whole. [`Task::close`] is still to end the connection, and to judge the request.
+    Replied(Box<Replied>),
 }
 
-impl Served {
-    fn of(connection: &Connection, reply: &Reply, detail: Option<Box<Detail>>) -> Self {
-        let trace = connection.trace();
-        let (mut connect_s, mut handshake_s, mut began_s) = (None, None, 0.0);
-        for mark in &trace.marks {
-            match mark.phase {
-                CONNECT => connect_s = Some(mark.at_s - began_s),
-                HANDSHAKE => handshake_s = Some(mark.at_s - began_s),
-                _ => break,
-            }
-            began_s = mark.at_s;
-        }
-        Self {
-            total_s: trace.total_s(),
-            connect_s,
-            handshake_s,
-            bytes: trace.bytes,
-            body_bytes: reply.body_bytes,
-            detail,
-        }
-    }
+pub struct Replied {
+    held: Held,
+    reply: Reply,
+    is_new: bool,
 }
 
 impl Task {
@@ -97,51 +79,128 @@ impl Task {
         start: Instant,
         opened: &mut Opened,
         describes: bool,
-    ) -> Result<Served, Fault> {
-        let is_new = seat.held.is_none();
-        let held = match &mut seat.held {
-            Some(held) => {
-                held.connection.reuse(start, self.timeout);
-                held
+    ) -> Attempt {
+        let mut dropped = None;
+        loop {
+            let is_new = seat.held.is_none();
+            let held = match &mut seat.held {
+                Some(held) => {
+                    held.connection.reuse(start, self.timeout);
+                    held
+                }
+                empty => {
+                    let ticket = seat.ticket.clone();
+                    seat.ticket.take_if(|ticket| ticket.is_single_use());
+                    match self.open(io, ticket, opened).await {
+                        Ok(held) => empty.insert(Held { dropped, ..held }),
+                        Err(fault) => return Attempt::Ended(Err(fault)),
+                    }
+                }
+            };
+            let connection = &mut held.connection;
+            opened.requests += u64::from(self.request.is_some());
+            let replied = match &self.request {
+                Some(request) => connection.exchange(request).await,
+                None => connection.end_handshake().await.map(|()| Reply::default()),
+            };
+            if is_new || connection.ending != Some(Ending::Dropped) {
+                return self.settle(seat, replied, is_new, opened, describes);
             }
-            empty => {
-                let ticket = seat.ticket.clone();
-                seat.ticket.take_if(|ticket| ticket.is_single_use());
-                empty.insert(self.open(io, ticket, opened).await?)
-            }
-        };
-        let connection = &mut held.connection;
-        opened.requests += u64::from(self.request.is_some());
-        let mut replied = match &self.request {
-            Some(request) => connection.exchange(request).await,
-            None => connection.end_handshake().await.map(|()| Reply::default()),
-        };
-        let is_kept = self.keeps_alive() && replied.as_ref().is_ok_and(|reply| reply.keeps_alive);
-        if !is_kept && replied.is_ok() {
-            // After a whole reply, an alert in the teardown spoils nothing.
-            if let (Err(fault), None) = (connection.close().await, &self.request) {
-                replied = Err(fault);
-            }
-            // Before TLS 1.3 a ticket serves again, and a resumed connection brings none.
-            seat.ticket = self.ticket_of(connection).or(seat.ticket.take());
-        }
-        connection.settle_trace();
-        if is_new {
-            count_handshake(connection, opened);
-            held.mismatch = self.mismatch(connection);
-        }
-        let served = replied.and_then(|reply| {
-            self.judge(held, &reply)?;
-            if !std::mem::replace(&mut held.has_served, true) {
-                held.connection.stop_recording();
-            }
-            let detail = describes.then(|| self.describe(&held.connection, &reply));
-            Ok(Served::of(&held.connection, &reply, detail))
-        });
-        if !is_kept {
+            // A server may close a connection between requests (RFC 9112 section 9.3.1).
+            let (bytes, served) = (connection.take_trace().bytes, held.served);
             seat.held = None;
+            if served == 1 {
+                return Attempt::Ended(Err(fault::of_dropped_connection()));
+            }
+            let elapsed_s = start.elapsed().as_secs_f64();
+            dropped = Some(Dropped { elapsed_s, bytes });
         }
-        served
+    }
+
+    /// Leaves the connection in the seat only if the next request can use it.
+    fn settle(
+        &self,
+        seat: &mut Seat,
+        replied: Result<Reply, Fault>,
+        is_new: bool,
+        opened: &mut Opened,
+        describes: bool,
+    ) -> Attempt {
+        let held = seat.held.as_mut().expect("the request used it");
+        let replied = replied.and_then(|reply| match reply.excess_bytes {
+            bytes @ 1.. if self.keeps_alive() => Err(fault::of_excess(bytes)),
+            _ => Ok(reply),
+        });
+        match replied {
+            Ok(reply) if !(self.keeps_alive() && reply.keeps_alive) => {
+                // Before TLS 1.3 a ticket serves again, and a resumed connection brings none.
+                seat.ticket = self.ticket_of(&held.connection).or(seat.ticket.take());
+                let held = seat.held.take().expect("the request used it");
+                Attempt::Replied(Box::new(Replied {
+                    held,
+                    reply,
+                    is_new,
+                }))
+            }
+            replied => {
+                let is_broken = replied.is_err();
+                let served = self.conclude(held, replied, is_new, opened, describes);
+                if is_broken {
+                    seat.held = None;
+                }
+                Attempt::Ended(served)
+            }
+        }
+    }
+
+    /// Whether the seat's next request needs a ticket that only the teardown can still bring.
+    pub fn lacks_ticket(&self, seat: &Seat) -> bool {
+        self.tls.is_some() && self.settings.connection.resumes() && seat.ticket.is_none()
+    }
+
+    /// Reads to the connection's end, so that every byte is counted. Also gives its last ticket.
+    pub async fn close(
+        &self,
+        mut replied: Box<Replied>,
+        opened: &mut Opened,
+        describes: bool,
+    ) -> (Result<Served, Fault>, Option<Ticket>) {
+        let held = &mut replied.held;
+        let reply = match held.connection.close().await {
+            // After a whole reply, an alert in the teardown spoils nothing.
+            Err(fault) if self.request.is_none() => Err(fault),
+            _ => Ok(replied.reply),
+        };
+        let served = self.conclude(held, reply, replied.is_new, opened, describes);
+        (served, self.ticket_of(&held.connection))
+    }
+
+    fn conclude(
+        &self,
+        held: &mut Held,
+        replied: Result<Reply, Fault>,
+        is_new: bool,
+        opened: &mut Opened,
+        describes: bool,
+    ) -> Result<Served, Fault> {
+        held.connection.settle_trace();
+        if is_new {
+            count_handshake(&held.connection, opened);
+            held.mismatch = self.mismatch(&held.connection);
+        }
+        let reply = replied?;
+        self.judge(held, &reply)?;
+        held.served += 1;
+        if held.served == 1 {
+            held.connection.stop_recording();
+        }
+        let detail = describes.then(|| self.describe(&held.connection, &reply));
+        Ok(Served::of(
+            &held.connection,
+            &reply,
+            held.dropped.take(),
+            detail,
+        ))
     }
 
     /// A connection with a full handshake and no request.
@@ -197,7 +256,8 @@ impl Task {
         Ok(Held {
             connection: connection?,
             mismatch: None,
-            has_served: false,
+            served: 0,
+            dropped: None,
         })
     }
 
@@ -235,7 +295,7 @@ impl Task {
                 format!("the body has {} bytes, not {expected}", reply.body_bytes)
             }
             // A server may end a connection that has served its share, as nginx does.
-            _ if self.keeps_alive() && !reply.keeps_alive && !held.has_served => {
+            _ if self.keeps_alive() && !reply.keeps_alive && held.served == 0 => {
                 "the server closes the connection after each reply, so it cannot be kept alive"
                     .to_owned()
             }

@@ -10,7 +10,7 @@ use super::crew::Priming;
 use super::stretch::{Pace, Stretch};
 use super::task::Task;
 use super::{Generator, LEAST_GAP_S, wait_until};
-use crate::analysis::load::{Record, Window};
+use crate::analysis::load::{Record, Window, codes};
 use crate::energy::meter::Batch;
 use crate::host::clock;
 use crate::host::counters::{Reading, Usage};
@@ -64,7 +64,7 @@ impl Generator<'_> {
         self.prime(turn.case, &task, priming)?;
         let batch = batch.map(|(meter, batch)| batch.and_then(|batch| meter.restart(batch)));
         wait_until(turn.due_unix_s)?;
-        let reading = self.watch.read();
+        let reading = self.watch.read()?.map(Reading::without_lag);
         let late_s = late_s(&turn);
         if is_over(&turn, late_s) {
             self.miss()?;
@@ -103,6 +103,8 @@ impl Generator<'_> {
             }),
             describes: !self.is_described[turn.case],
         };
+        let mut stalled = self.pulse.stalled();
+        self.others.begin_window();
         self.crew.run(task, stretch);
         // By window: the threads that have reported it, and their sum.
         let mut parts = BTreeMap::<u32, (usize, Window)>::new();
@@ -121,7 +123,9 @@ impl Generator<'_> {
                 if window.service.count > 0 {
                     fastest_s = fastest_s.min(window.service.min_s);
                 }
+                let stalled_before = std::mem::replace(&mut stalled, self.pulse.stalled());
                 let window = Window {
+                    stalled_s: (stalled - stalled_before).as_secs_f64(),
                     elapsed_s: counted_s(window.elapsed_s, window_s, fastest_s),
                     joules: self.end_batch(batch.take())?,
                     slot: turn.slot + u64::from(saved),
@@ -138,9 +142,11 @@ impl Generator<'_> {
                 *count += 1;
                 sum.merge(&part);
             } else {
-                let now = self.watch.read();
-                let usage = now.as_ref().zip(reading.as_ref());
-                usages.insert(read, usage.map(|(now, before)| now.since(before)));
+                let now = self.watch.read()?;
+                let usage =
+                    (now.as_ref().zip(reading.as_ref())).map(|(now, before)| now.since(before));
+                self.others.end_window(turn.block + read, usage.as_ref());
+                usages.insert(read, usage);
                 (reading, read) = (now, read + 1);
             }
         }
@@ -155,7 +161,7 @@ impl Generator<'_> {
             Ok(joules) => Ok([(metric::ENERGY.to_owned(), joules)].into()),
             Err(reason) => {
                 let message = format!("Some windows have no energy: {reason}.");
-                self.sink.warn(Warning::new("meter_failed", message))?;
+                self.sink.warn(Warning::new(codes::METER_FAILED, message))?;
                 Ok(BTreeMap::new())
             }
         }

@@ -2,9 +2,9 @@
 
 use anyhow::Result;
 
-use crate::analysis::load::Counters;
+use crate::analysis::load::{Counters, codes};
 use crate::host::counters::{Reading, Watcher};
-use crate::lab::{Lab, Subject};
+use crate::lab::{Lab, Lost, Subject};
 use crate::model::summary::Warning;
 
 /// What the user asked to watch. Without it, the lab is watched if there is one.
@@ -14,21 +14,23 @@ pub enum Watched {
 }
 
 pub struct Watch<'a> {
-    source: Option<Source<'a>>,
+    source: Option<Source>,
+    /// The target, if it is a lab. It is asked at each reading, so that its loss ends the run.
+    lab: Option<&'a mut Lab>,
     /// Why counters stopped coming. It is given once.
     pub trouble: Option<Warning>,
 }
 
-pub enum Source<'a> {
-    Process(Watcher),
+pub enum Source {
+    Process(Box<Watcher>),
     Remote(Box<Lab>),
-    Lab(&'a mut Lab),
+    Lab,
 }
 
 impl Watched {
-    pub fn open<'a>(&self) -> Result<Source<'a>> {
+    pub fn open(&self) -> Result<Source> {
         Ok(match self {
-            Self::Process(pid) => Source::Process(Watcher::new(*pid)?),
+            Self::Process(pid) => Source::Process(Box::new(Watcher::new(*pid)?)),
             Self::Remote { place, token } => {
                 let mut lab = Lab::connect(place, token)?;
                 lab.counters(Subject::Watched)?;
@@ -46,9 +48,10 @@ impl Watched {
 }
 
 impl<'a> Watch<'a> {
-    pub fn new(source: Option<Source<'a>>) -> Self {
+    pub fn new(source: Option<Source>, lab: Option<&'a mut Lab>) -> Self {
         Self {
-            source,
+            source: source.or(lab.is_some().then_some(Source::Lab)),
+            lab,
             trouble: None,
         }
     }
@@ -57,35 +60,38 @@ impl<'a> Watch<'a> {
         self.source.is_some()
     }
 
-    pub fn read(&mut self) -> Option<Reading> {
+    /// Fails if the lab is lost.
+    pub fn read(&mut self) -> Result<Option<Reading>> {
         self.read_lab_as(Subject::Lab)
     }
 
     /// Has a lab first give back the memory that it does not use.
-    pub fn read_at_rest(&mut self) -> Option<Reading> {
+    pub fn read_at_rest(&mut self) -> Result<Option<Reading>> {
         self.read_lab_as(Subject::TrimmedLab)
     }
 
-    fn read_lab_as(&mut self, subject: Subject) -> Option<Reading> {
-        let reading = match self.source.as_mut()? {
-            Source::Process(watcher) => Ok(watcher.read()),
-            Source::Remote(lab) => lab.counters(Subject::Watched),
-            Source::Lab(lab) => lab.counters(subject),
+    fn read_lab_as(&mut self, subject: Subject) -> Result<Option<Reading>> {
+        let of_lab = match self.lab.as_mut().map(|lab| lab.counters(subject)) {
+            Some(Err(error)) if error.is::<Lost>() => return Err(error),
+            answer => answer,
+        };
+        let reading = match (&mut self.source, of_lab) {
+            (Some(Source::Process(watcher)), _) => Ok(watcher.read()),
+            (Some(Source::Remote(lab)), _) => lab.counters(Subject::Watched),
+            (Some(Source::Lab), Some(reading)) => reading,
+            _ => return Ok(None),
         };
         let (code, cause) = match reading {
-            Ok(reading) if reading.tree.is_some() => return Some(reading),
-            Ok(_) => (
-                "watched_process_ended",
-                "The watched process ended".to_owned(),
-            ),
+            Ok(reading) if reading.tree.is_some() => return Ok(Some(reading)),
+            Ok(_) => (codes::PROCESS_ENDED, "The watched process ended".to_owned()),
             Err(error) => (
-                "counters_lost",
+                codes::COUNTERS_LOST,
                 format!("The counters were lost ({error:#})"),
             ),
         };
         let message = format!("{cause}, so the server's figures cover only the windows before.");
         self.trouble = Some(Warning::new(code, message));
         self.source = None;
-        None
+        Ok(None)
     }
 }

@@ -1,17 +1,27 @@
 //! A server's counters, as Linux keeps them: the whole machine, and one process with its children.
 
+#[cfg(target_os = "linux")]
+mod interfaces;
+mod memory;
+mod network;
+mod task_clock;
 mod text;
+mod unreaped;
 
 use std::collections::HashMap;
 use std::fs;
 use std::path::Path;
+use std::sync::{Mutex, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
 use super::clock;
-use text::{Stat, available_bytes, busy_ticks, disk_queue_s, network_bytes, numbers};
+use network::Network;
+use text::{Stat, busy_ticks, disk_queue_s, kilobytes, numbers};
+use unreaped::Tracker;
+pub use unreaped::Unreaped;
 
 /// The busiest threads that one span keeps.
 const MAX_THREADS: usize = 16;
@@ -21,6 +31,9 @@ const MAX_THREADS: usize = 16;
 pub struct Reading {
     /// On the watcher's own monotonic clock.
     at_s: f64,
+    /// How long the memory then took to read, which is long for a large server.
+    #[serde(default)]
+    lag_s: f64,
     busy_ticks: Option<(u64, u64)>,
     available_bytes: Option<u64>,
     disk_queue_s: Option<f64>,
@@ -37,7 +50,10 @@ pub struct Tree {
     /// These two move in ticks, usually of 10 ms.
     pub user_s: f64,
     pub system_s: f64,
+    pub unreaped: Unreaped,
     pub resident_bytes: u64,
+    /// Pages that the processes share may be in it more than once.
+    pub resident_is_upper_bound: bool,
     /// The resident memory that no file backs.
     pub private_bytes: u64,
     pub threads: Vec<Thread>,
@@ -71,6 +87,8 @@ pub struct Watcher {
     /// Tells the process from a later one with its id.
     started: u64,
     origin: Instant,
+    network: OnceLock<Network>,
+    tracker: Mutex<Tracker>,
 }
 
 impl Watcher {
@@ -83,47 +101,74 @@ impl Watcher {
             pid,
             started: stat.started,
             origin: Instant::now(),
+            network: OnceLock::new(),
+            tracker: Mutex::default(),
         })
     }
 
     pub fn read(&self) -> Reading {
         let text = |path: &str| fs::read_to_string(path).ok();
         let is_disk = |name: &str| Path::new(&format!("/sys/block/{name}/device")).exists();
-        Reading {
-            tree: self.tree(),
+        let network = self.network.get_or_init(|| Network::of(self.pid));
+        let (tree, pids) = self.tree().unzip();
+        let mut reading = Reading {
+            tree,
             at_s: self.origin.elapsed().as_secs_f64(),
+            lag_s: 0.0,
             busy_ticks: text("/proc/stat").and_then(|text| busy_ticks(&text)),
-            available_bytes: text("/proc/meminfo").and_then(|text| available_bytes(&text)),
+            available_bytes: text("/proc/meminfo")
+                .and_then(|text| kilobytes(&text, "MemAvailable:")),
             disk_queue_s: text("/proc/diskstats").and_then(|text| disk_queue_s(&text, is_disk)),
-            // The process may have a network namespace of its own.
-            network_bytes: text(&format!("/proc/{}/net/dev", self.pid))
-                .and_then(|text| network_bytes(&text)),
+            network_bytes: network.bytes(self.pid),
+        };
+        if let Some((tree, pids)) = reading.tree.as_mut().zip(pids) {
+            let start = Instant::now();
+            let memory = memory::of(&pids);
+            tree.resident_bytes = memory.resident_bytes;
+            tree.private_bytes = memory.private_bytes;
+            tree.resident_is_upper_bound = memory.is_upper_bound;
+            reading.lag_s = start.elapsed().as_secs_f64();
         }
+        reading
     }
 
-    fn tree(&self) -> Option<Tree> {
-        Stat::of(self.pid).filter(|stat| stat.started == self.started && !stat.has_ended)?;
-        let own = std::process::id();
+    /// Its times, and the ids of its processes.
+    fn tree(&self) -> Option<(Tree, Vec<u32>)> {
+        let root =
+            Stat::of(self.pid).filter(|stat| stat.started == self.started && !stat.has_ended)?;
+        let (mut tree, own) = (Tree::default(), std::process::id());
         // The lab has no children, and a search for them would cost it CPU.
-        let mut children = if self.pid == own {
-            HashMap::new()
-        } else {
-            children_by_parent()
-        };
-        let (mut tree, mut pending) = (Tree::default(), vec![self.pid]);
-        while let Some(pid) = pending.pop() {
-            tree.add_process(pid);
-            let found = children.remove(&pid).unwrap_or_default();
-            pending.extend(found.into_iter().filter(|child| *child != own));
-        }
         if self.pid == own {
+            tree.add_process(own);
             tree.leave_out_this_thread();
+            return Some((tree, vec![own]));
         }
-        Some(tree)
+        let mut tracker = self.tracker.lock().unwrap_or_else(PoisonError::into_inner);
+        let times = tracker.read_clock();
+        let mut children = children_by_parent();
+        let (mut members, mut pending) = (HashMap::new(), vec![(self.pid, root)]);
+        while let Some((pid, stat)) = pending.pop() {
+            tree.add_process(pid);
+            members.insert(pid, stat);
+            let found = children.remove(&pid).unwrap_or_default();
+            pending.extend(found.into_iter().filter(|(child, _)| *child != own));
+        }
+        let pids = members.keys().copied().collect();
+        tracker.correct(&mut tree, members, times);
+        Some((tree, pids))
     }
 }
 
 impl Reading {
+    /// For the start of a span that begins only once this reading is in hand.
+    pub fn without_lag(self) -> Self {
+        Self {
+            at_s: self.at_s + self.lag_s,
+            lag_s: 0.0,
+            ..self
+        }
+    }
+
     pub fn since(&self, earlier: &Self) -> Usage {
         let ticks = self.busy_ticks.zip(earlier.busy_ticks);
         Usage {
@@ -153,12 +198,6 @@ impl Tree {
         self.cpu_s += process_cpu_s(pid).unwrap_or(stat.user_s + stat.system_s)
             + stat.reaped_user_s
             + stat.reaped_system_s;
-        let statm = fs::read_to_string(format!("/proc/{pid}/statm")).unwrap_or_default();
-        if let [_, resident, shared, ..] = numbers(&statm)[..] {
-            let page = rustix::param::page_size() as u64;
-            self.resident_bytes += resident * page;
-            self.private_bytes += resident.saturating_sub(shared) * page;
-        }
         for id in numbered_entries(&format!("/proc/{pid}/task")) {
             let stat = Stat::at(&format!("/proc/{pid}/task/{id}/stat"));
             self.threads.extend(stat.map(|stat| Thread {
@@ -240,11 +279,11 @@ fn process_cpu_s(_: u32) -> Option<f64> {
     None
 }
 
-fn children_by_parent() -> HashMap<u32, Vec<u32>> {
-    let mut children = HashMap::<u32, Vec<u32>>::new();
+fn children_by_parent() -> HashMap<u32, Vec<(u32, Stat)>> {
+    let mut children = HashMap::<_, Vec<_>>::new();
     for pid in numbered_entries("/proc") {
         if let Some(stat) = Stat::of(pid) {
-            children.entry(stat.parent).or_default().push(pid);
+            children.entry(stat.parent).or_default().push((pid, stat));
         }
     }
     children

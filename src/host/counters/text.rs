@@ -8,6 +8,10 @@ pub struct Stat {
     pub system_s: f64,
     pub reaped_user_s: f64,
     pub reaped_system_s: f64,
+    /// The page faults of the children that it has waited for.
+    pub reaped_faults: u64,
+    /// It ignores SIGCHLD, so its children end without a wait.
+    pub ignores_children: bool,
     pub started: u64,
 }
 
@@ -37,6 +41,9 @@ impl Stat {
             system_s: seconds(15)?,
             reaped_user_s: seconds(16)?,
             reaped_system_s: seconds(17)?,
+            reaped_faults: field(11)?,
+            ignores_children: field(33)
+                .is_some_and(|ignored| ignored >> (libc::SIGCHLD - 1) & 1 == 1),
             started: field(22)?,
         })
     }
@@ -52,9 +59,9 @@ pub fn busy_ticks(stat: &str) -> Option<(u64, u64)> {
     Some((busy, busy + idle + wait + stolen))
 }
 
-pub fn available_bytes(meminfo: &str) -> Option<u64> {
-    let mut lines = meminfo.lines();
-    let line = lines.find(|line| line.starts_with("MemAvailable:"))?;
+/// In bytes, from a line such as `MemAvailable: 12 kB`.
+pub fn kilobytes(text: &str, key: &str) -> Option<u64> {
+    let line = text.lines().find(|line| line.starts_with(key))?;
     Some(numbers(line).first()? * 1024)
 }
 
@@ -68,15 +75,29 @@ pub fn disk_queue_s(diskstats: &str, is_disk: impl Fn(&str) -> bool) -> Option<f
     queued.reduce(|a, b| a + b)
 }
 
-/// Both ways on every interface. Loopback shows each byte twice, so it counts one way.
-pub fn network_bytes(dev: &str) -> Option<u64> {
-    let carried = dev.lines().filter_map(|line| {
+/// Each interface's name, and the bytes that it has received and sent.
+pub fn interface_bytes(dev: &str) -> impl Iterator<Item = (&str, u64, u64)> {
+    dev.lines().filter_map(|line| {
         let (name, counts) = line.split_once(':')?;
         let counts = numbers(counts);
-        let (received, sent) = (*counts.first()?, *counts.get(8)?);
-        Some(received + if name.trim() == "lo" { 0 } else { sent })
-    });
-    carried.reduce(|a, b| a + b)
+        Some((name.trim(), *counts.first()?, *counts.get(8)?))
+    })
+}
+
+/// What IPv4 and IPv6 have received and sent.
+pub fn ip_bytes(netstat: &str, snmp6: &str) -> Option<u64> {
+    let mut rows = netstat.lines().filter(|line| line.starts_with("IpExt:"));
+    let (names, values) = (
+        rows.next()?.split_whitespace(),
+        rows.next()?.split_whitespace(),
+    );
+    let of_ipv6 = (snmp6.lines())
+        .filter_map(|line| line.strip_prefix("Ip6")?.split_once(char::is_whitespace));
+    let octets = (names.zip(values).chain(of_ipv6))
+        .filter(|(name, _)| ["InOctets", "OutOctets"].contains(name));
+    octets
+        .map(|(_, value)| value.trim().parse::<u64>().ok())
+        .sum()
 }
 
 pub fn numbers(text: &str) -> Vec<u64> {
@@ -103,7 +124,14 @@ mod tests {
         assert_eq!(disk_queue_s(disks, |name| name == "sda"), Some(1.5));
         assert_eq!(disk_queue_s(disks, |_| false), None);
         let dev = "Inter-|\n  lo: 100 1 0 0 0 0 0 0 100 1\neth0:20 1 0 0 0 0 0 0 3 1\n";
-        assert_eq!(network_bytes(dev), Some(123));
+        let interfaces = Vec::from_iter(interface_bytes(dev));
+        assert_eq!(interfaces, [("lo", 100, 100), ("eth0", 20, 3)]);
+        let netstat =
+            "TcpExt: A\nTcpExt: 9\nIpExt: InOctets InMcastOctets OutOctets\nIpExt: 1 2 4\n";
+        assert_eq!(
+            ip_bytes(netstat, "Ip6InOctets 8\nIp6InMcastOctets 16\n"),
+            Some(13)
+        );
         assert_eq!(busy_ticks("cpu 1 2 3 40 50 6 7 8 1 1"), Some((19, 117)));
     }
 }
