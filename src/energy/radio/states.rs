@@ -63,7 +63,15 @@ impl Radio {
         let [pause, rest] = Timers::of(self);
         let mut busy_until_s = first.start_s;
         for burst in sorted {
-            spent += pause.silence(burst.start_s - busy_until_s);
+            let pause_s = burst.start_s - busy_until_s;
+            let mut paused = pause.silence(pause_s);
+            if pause_s > self.active.hold_s {
+                // The tail ran from the last packet, so only what the hold adds to it is active.
+                let tail_j = rest.silence(pause_s).tail_j;
+                paused.active_j = (paused.active_j + paused.tail_j - tail_j).max(0.0);
+                paused.tail_j = tail_j;
+            }
+            spent += paused;
             busy_until_s = busy_until_s.max(burst.start_s);
             let busy_s = (burst.end_s - busy_until_s).max(0.0);
             let megabits = |bytes: u64| bytes as f64 * 8e-6;

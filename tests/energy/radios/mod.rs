@@ -52,6 +52,16 @@ fn a_long_pause_begins_as_a_short_one_does() {
 }
 
 #[test]
+fn each_long_pause_has_a_whole_tail() {
+    let results = Results::new();
+    let saved = results.save(&[exchange(60_000)]);
+    for (radio, tail_j) in [("lte", 10.12 * 1.091), ("3g", 8.2), ("wifi", 0.25 * 0.403)] {
+        let found = report(&saved, &format!("--radio {radio}"), ["modelled_tail_j"]).concat();
+        assert_near(&json!(found[0]), 2.0 * tail_j, 1e-9);
+    }
+}
+
+#[test]
 fn the_modem_models_claim_no_bound_and_name_their_transmit_powers() {
     let results = Results::new();
     let saved = results.save(&[exchange(880)]);
