@@ -1,29 +1,33 @@
 //! What `tlscost energy` makes of a log: its total, and the energy of each marked pulse.
 
+mod rest;
 mod sums;
 
 use std::path::Path;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+pub use self::rest::Rest;
 use self::sums::Sums;
 use super::battery::Battery;
 use super::curve::Curve;
 use super::log::{self, Reading};
-
+use super::units::format_joules;
 use crate::model::summary::{Source, Warning};
 use crate::model::units::{format_seconds, parse_duration, parse_watts};
 
 const CHART_POINTS: usize = 1000;
+/// A total is coarse if its last digit is more than this share of the energy.
+const COARSE_SHARE: f64 = 0.002;
 
 #[derive(Clone, Copy, Debug)]
 pub enum Idle {
     Watts(f64),
     /// A stretch of the log, in seconds from its start.
     Window(f64, f64),
-    /// Wherever the marker is low.
+    /// The lowest plateau where the marker is low.
     Unmarked,
 }
 
@@ -79,6 +83,10 @@ pub struct Pulses {
     pub high: Option<f64>,
     pub duration_s: f64,
     pub mean_power_w: f64,
+    /// The energy above idle while the marker is low, as in a radio's tail, for each pulse. It is
+    /// not part of `energy_j`. Null without `--idle`.
+    #[serde(default)]
+    pub unmarked_j: Option<f64>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -137,12 +145,24 @@ pub fn measure(path: &Path, options: &log::Options, question: Question) -> Resul
             format!("The log ends at {length}, before --to."),
         ));
     }
-    let idle_w = match question.idle {
-        None => None,
-        Some(Idle::Watts(watts)) => Some(watts),
-        Some(_) if sums.idle.duration_s > 0.0 => Some(sums.idle.energy_j / sums.idle.duration_s),
-        Some(_) => bail!("--idle names no part of the log, which lasts {length}"),
-    };
+    if log.resolution_j > COARSE_SHARE * window.energy_j.abs() {
+        let message = format!(
+            "meter's total moves in steps of {}",
+            format_joules(log.resolution_j)
+        );
+        ensure!(
+            window.energy_j != 0.0,
+            "the {message}, and does not move in this window: widen --from and --to, or name a \
+             --power-column"
+        );
+        let message = format!("The {message}, so the energy may be off by that much.");
+        warnings.push(Warning::new("coarse_total", message));
+    }
+    let idle_w = question.idle.map(|idle| {
+        (sums.idle_w(idle))
+            .with_context(|| format!("--idle names no part of the log, which lasts {length}"))
+    });
+    let idle_w = idle_w.transpose()?;
     let less_idle = |span: &Span| span.energy_j - idle_w.unwrap_or(0.0) * span.duration_s;
     sums.pulses
         .iter_mut()
@@ -150,7 +170,7 @@ pub fn measure(path: &Path, options: &log::Options, question: Question) -> Resul
     let pulses = options
         .marker
         .as_ref()
-        .map(|name| sums.describe_pulses(name, &mut warnings))
+        .map(|name| sums.describe_pulses(name, idle_w, &mut warnings))
         .transpose()?;
     let total = Total {
         file: path

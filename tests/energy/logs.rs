@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::{Folder, assert_near, json, run, support, warns};
+use crate::{Folder, assert_near, energy_of, json, run, support, warns};
 
 /// 3 J in 2 s.
 const CLEAN: &str = "Time (s),Power (W)\n0.0,1.5\n0.5,1.5\n1.0,1.5\n2.0,1.5\n";
@@ -145,12 +145,9 @@ fn what_is_ambiguous_names_the_flag_that_settles_it() {
             "--current-unit",
         ),
         ("time_s,power_w\n1,0.0,2\n2,0.1,2\n", "row number"),
-        ("time_s,power_w\n0,2.00 W\n1,2.00 W\n", "bare numbers"),
-        ("time_s,power_w\n0 s,2\n1 s,2\n", "bare numbers"),
         ("", "empty"),
     ] {
-        let folder = Folder::new();
-        let outcome = run(&format!("energy {}", folder.write("log.csv", log)));
+        let outcome = energy_of(log, "");
         assert!(
             outcome.status == 1 && outcome.stderr.contains(advice),
             "{log}\n{outcome:?}"

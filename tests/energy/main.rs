@@ -2,8 +2,11 @@
 
 mod corpus;
 mod logs;
+mod oracle;
 mod radios;
+mod readings;
 mod runs;
+mod supplies;
 #[path = "../support/mod.rs"]
 mod support;
 
@@ -45,6 +48,15 @@ fn assert_near(found: &Value, expected: f64, tolerance: f64) {
         .as_f64()
         .is_some_and(|found| (found / expected - 1.0).abs() <= tolerance);
     assert!(is_near, "{found} is not {expected}");
+}
+
+/// Runs `tlscost energy --json` on a log with these contents.
+fn energy_of(log: impl AsRef<[u8]>, flags: &str) -> support::Outcome {
+    let folder = Folder::new();
+    run(&format!(
+        "energy {} --json {flags}",
+        folder.write("log.csv", log)
+    ))
 }
 
 fn warns(summary: &Value, code: &str) -> bool {

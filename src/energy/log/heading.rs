@@ -20,7 +20,7 @@ pub struct Unit {
 use Quantity::{Current, Energy, Power, Time, Voltage};
 
 /// Each unit's name comes first, then its other spellings. A plural `s` is understood.
-const UNITS: [(Quantity, f64, &str); 27] = [
+const UNITS: [(Quantity, f64, &str); 30] = [
     (Time, 1.0, "s sec second"),
     (Time, 1e-3, "ms msec millisecond millis"),
     (Time, 1e-6, "us usec microsecond micros"),
@@ -33,10 +33,12 @@ const UNITS: [(Quantity, f64, &str); 27] = [
     (Power, 1e-3, "mW mwatt milliwatt"),
     (Power, 1e-6, "uW uwatt microwatt"),
     (Power, 1e-9, "nW nanowatt"),
+    (Power, 1e-12, "pW picowatt"),
     (Current, 1.0, "A amp ampere"),
     (Current, 1e-3, "mA milliamp milliampere"),
     (Current, 1e-6, "uA microamp microampere"),
     (Current, 1e-9, "nA nanoamp nanoampere"),
+    (Current, 1e-12, "pA picoamp picoampere"),
     (Voltage, 1.0, "V volt"),
     (Voltage, 1e-3, "mV millivolt"),
     (Voltage, 1e-6, "uV microvolt"),
@@ -44,6 +46,7 @@ const UNITS: [(Quantity, f64, &str); 27] = [
     (Energy, 1.0, "J joule"),
     (Energy, 1e-3, "mJ millijoule"),
     (Energy, 1e-6, "uJ microjoule"),
+    (Energy, 1e-9, "nJ nanojoule"),
     (Energy, 3.6e6, "kWh"),
     (Energy, 3600.0, "Wh"),
     (Energy, 3.6, "mWh"),
@@ -74,6 +77,10 @@ const RANKS: [(i8, &str); 4] = [
 ];
 
 impl Quantity {
+    pub const ALL: [Self; 5] = [Time, Power, Current, Voltage, Energy];
+    /// Best first: the meter's own total is the most exact, and a current needs a voltage.
+    pub const MEASURES: [Self; 3] = [Energy, Power, Current];
+
     pub fn name(self) -> &'static str {
         match self {
             Time => "time",
@@ -101,21 +108,30 @@ impl Quantity {
 impl Unit {
     /// In any letter case: no meter logs megawatts.
     pub fn named(text: &str) -> Option<Self> {
-        let text = normalise(text);
-        let text = text.trim_matches(|c: char| !c.is_alphanumeric());
-        let singular = text.strip_suffix('s').filter(|stem| stem.len() > 2);
-        UNITS.iter().find_map(|&(quantity, scale, names)| {
-            let is_it = |name: &str| {
-                [Some(text), singular]
-                    .iter()
-                    .flatten()
-                    .any(|t| name.eq_ignore_ascii_case(t))
-            };
+        let find = |is_it: &dyn Fn(&'static str) -> bool| {
+            let &(quantity, scale, names) = UNITS.iter().find(|unit| is_it(unit.2))?;
             let name = names.split(' ').next()?;
-            names.split(' ').any(is_it).then_some(Self {
+            Some(Self {
                 quantity,
                 name,
                 scale,
+            })
+        };
+        // Every cell of a log may hold a unit, so the usual spelling is tried first.
+        find(&|names| {
+            names
+                .strip_prefix(text)
+                .is_some_and(|rest| rest.starts_with(' '))
+        })
+        .or_else(|| {
+            let text = normalise(text);
+            let text = text.trim_matches(|c| !is_letter(c));
+            let singular = text.strip_suffix('s').filter(|stem| stem.len() > 2);
+            find(&|names| {
+                (names.split(' ')).any(|name| {
+                    name.eq_ignore_ascii_case(text)
+                        || name.eq_ignore_ascii_case(singular.unwrap_or(text))
+                })
             })
         })
     }
@@ -133,7 +149,7 @@ pub struct Heading {
 impl Heading {
     pub fn read(text: &str) -> Self {
         let text = text.trim_start_matches(['#', ' ']);
-        let (name, bracket) = match text.rfind(['(', '[']) {
+        let (name, bracket) = match text.rfind(['(', '[', '（']) {
             Some(at) => (&text[..at], Some(&text[at..])),
             None => (text, None),
         };
@@ -223,10 +239,15 @@ fn words(name: &str) -> Vec<String> {
         lower_run = if c.is_lowercase() { lower_run + 1 } else { 0 };
         spaced.push(c);
     }
-    (normalise(&spaced).split(|c: char| !c.is_alphanumeric()))
+    (normalise(&spaced).split(|c| !is_letter(c)))
         .filter(|word| !word.is_empty() && *word != "in")
         .map(str::to_owned)
         .collect()
+}
+
+/// A micro sign that was lost in saving must not leave amperes behind.
+fn is_letter(c: char) -> bool {
+    c.is_alphanumeric() || matches!(c, '?' | char::REPLACEMENT_CHARACTER)
 }
 
 /// The micro sign has two code points, and is two characters where UTF-8 was read as Latin-1.

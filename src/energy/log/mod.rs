@@ -2,10 +2,15 @@
 
 mod cells;
 mod choose;
-mod footer;
+mod clock;
+mod column;
+mod counter;
 mod heading;
 mod input;
+mod order;
 mod rows;
+mod section;
+mod stamp;
 mod steps;
 mod table;
 
@@ -33,9 +38,22 @@ pub struct Options {
     pub marker: Option<String>,
     pub discharge: Option<Sign>,
     pub decimal: Option<Decimal>,
+    pub date_order: Option<DateOrder>,
     pub energy_kind: Option<EnergyKind>,
     /// Rows that share a timestamp divide the time until the next one.
     pub spread: bool,
+}
+
+impl Options {
+    fn wanted(&self, quantity: Quantity) -> &Wanted {
+        match quantity {
+            Quantity::Time => &self.time,
+            Quantity::Power => &self.power,
+            Quantity::Current => &self.current,
+            Quantity::Voltage => &self.voltage,
+            Quantity::Energy => &self.energy,
+        }
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -55,6 +73,13 @@ pub enum Sign {
 pub enum Decimal {
     Point,
     Comma,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+pub enum DateOrder {
+    DayFirst,
+    MonthFirst,
+    YearFirst,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
@@ -118,13 +143,16 @@ pub struct Reading {
     pub mean_of_all_rows_w: Option<f64>,
     /// The log's start in seconds since 1970, if it has dates. One without a zone is taken as UTC.
     pub started_unix_s: Option<f64>,
+    /// What the last digit of a running total is worth, where no power stands beside it.
+    #[serde(skip)]
+    pub resolution_j: f64,
     #[serde(skip)]
     pub warnings: Vec<Warning>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct UsedColumn {
-    /// `time`, `power`, `current`, `voltage`, `energy` or `marker`.
+    /// `time`, `date`, `power`, `current`, `voltage`, `energy` or `marker`.
     pub role: String,
     pub name: String,
     pub unit: String,
@@ -132,14 +160,8 @@ pub struct UsedColumn {
 
 /// Hands each step to `take`, in order of time. Memory does not grow with the log.
 pub fn read(path: &Path, options: &Options, take: impl FnMut(Step)) -> Result<Reading> {
-    let read = || {
-        let (head, whole) = input::open(path)?;
-        let table = table::Table::find(&head, options)?;
-        let file_name = path.file_name().unwrap_or_default().to_string_lossy();
-        let layout = choose::layout(&table, &file_name, options)?;
-        rows::read(whole, &table, layout, options, take)
-    };
-    let reading = read();
+    let file_name = path.file_name().unwrap_or_default().to_string_lossy();
+    let reading = input::Input::open(path).and_then(|it| rows::read(it, &file_name, options, take));
     interrupt::check()?;
     reading.with_context(|| format!("cannot use {}", path.display()))
 }

@@ -1,259 +1,293 @@
-//! Reads every row as a time and a value, and keeps count of those that it cannot use.
+//! Walks a log's lines: rows, later headers and footers. It keeps count of what it cannot use.
 
-use std::io::{self, Read};
+use std::mem::discriminant;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 
-use super::cells::{self, DAY_S};
-use super::choose::{Clock, Column, Layout, UNIX_TIMES_S};
-use super::footer::Footer;
-use super::steps::{Row, Stepper};
-use super::table::{Table, split};
-use super::{Decimal, Options, Reading, Step};
+use super::cells::{self, is_value};
+use super::choose::{self, Layout};
+use super::clock::{Timeline, UNIX_TIMES_S};
+use super::counter::Total;
+use super::input::{Input, Lines};
+use super::order::{Order, Wrap};
+use super::section::{Line, Section, is_word};
+use super::steps::Stepper;
+use super::table::{Table, extra_cell, is_comment};
+use super::{Options, Reading, Step};
 use crate::model::summary::Warning;
 use crate::model::units::plural;
 
-const CHUNK_BYTES: u64 = 1 << 18;
-const MAX_LINE_BYTES: usize = 1 << 20;
+const MAX_FOOTER_ROWS: usize = 3;
+const MAX_FOOTER_LINES: usize = 50;
+const MAX_COLUMNS_LISTED: usize = 20;
+
+#[derive(Clone, Copy, Default)]
+pub struct Row {
+    pub line: u64,
+    pub time_s: f64,
+    pub wrap: Wrap,
+    /// A row has at least one of these two.
+    pub watts: Option<f64>,
+    pub energy: Option<Energy>,
+    pub is_marked: bool,
+    pub follows_header: bool,
+}
+
+#[derive(Clone, Copy)]
+pub enum Energy {
+    Total(Total),
+    OfRow(f64),
+}
+
+/// How often something happened, and the first line on which it did.
+#[derive(Clone, Copy, Default)]
+pub struct Tally {
+    pub count: u64,
+    pub line: u64,
+}
+
+impl Tally {
+    pub fn add(&mut self, line: u64) {
+        self.join(Self { count: 1, line });
+    }
+
+    pub fn of(self, noun: &str) -> String {
+        plural(self.count as usize, noun)
+    }
+
+    fn join(&mut self, later: Self) {
+        self.line = if self.count == 0 {
+            later.line
+        } else {
+            self.line
+        };
+        self.count += later.count;
+    }
+}
+
+struct Reader<'a, Take> {
+    options: &'a Options,
+    file_name: &'a str,
+    section: Section,
+    /// The lines before this one belong to a header or a footer.
+    next_line: u64,
+    timeline: Timeline,
+    order: Order,
+    stepper: Stepper<'a, Take>,
+    reading: Reading,
+    rows: usize,
+    is_after_blank: bool,
+    missing: Tally,
+    too_wide: Tally,
+    unreadable: Tally,
+    /// Unreadable lines since the last good row. At the end of the log they may be its footer.
+    pending: Tally,
+    /// How many of those start with a digit, as a row does.
+    pending_rows: u64,
+}
 
 pub fn read(
-    mut bytes: impl Read,
-    table: &Table,
-    layout: Layout,
+    mut input: Input,
+    file_name: &str,
     options: &Options,
     take: impl FnMut(Step),
 ) -> Result<Reading> {
-    io::copy(
-        &mut bytes.by_ref().take(table.start as u64),
-        &mut io::sink(),
-    )?;
-    let mut stepper = Stepper::new(&layout, options, take);
-    let mut parser = Parser {
-        table,
-        layout: &layout,
-        line: table.lines_before,
-        state: State::default(),
-    };
-    let (mut buffer, mut footer) = (Vec::new(), Footer::new(table, &layout));
-    let mut is_at_end = false;
-    while !is_at_end {
-        is_at_end = bytes.by_ref().take(CHUNK_BYTES).read_to_end(&mut buffer)? == 0;
-        if is_at_end {
-            buffer.push(table.line_break);
-        }
-        let (mut start, mut row) = (0, Vec::new());
-        for end in memchr::memchr_iter(table.line_break, &buffer) {
-            split(&buffer[start..end], table.separator, &mut row);
-            let parsed = parser.parse(&row);
-            footer.sift(&row, parsed, |row| stepper.add(row));
-            start = end + 1;
-        }
-        buffer.drain(..start);
-        ensure!(
-            buffer.len() <= MAX_LINE_BYTES,
-            "line {} is longer than the limit of 1 MiB",
-            parser.line + 1
-        );
-    }
-    let State {
-        started_unix_s,
-        unreadable,
-        missing,
-        ..
-    } = parser.state;
-    let mut reading = Reading {
-        started_unix_s,
-        ..layout.reading.clone()
-    };
-    reading
-        .warnings
-        .extend(footer.finish(|row| stepper.add(row)));
-    stepper.finish(&mut reading)?;
-    if missing > 0 {
-        let message = format!(
-            "Left out {} without a value; a straight line joins the rows around them.",
-            plural(missing as usize, "row")
-        );
-        reading
-            .warnings
-            .push(Warning::new("missing_values", message));
-    }
-    if let Some((count, line)) = unreadable {
-        let rows = plural(count as usize, "row");
-        ensure!(
-            count <= reading.rows,
-            "most of it is unreadable: {rows}, the first on line {line}"
-        );
-        let message =
-            format!("Left out {rows} without a readable time and value, the first on line {line}.");
-        reading
-            .warnings
-            .push(Warning::new("unreadable_rows", message));
-    }
-    Ok(reading)
+    let mut table = Table::find(input.lines(0)?, options)?;
+    table.fit_rows()?;
+    let layout = choose::layout(&table, file_name, options, None)?;
+    let mut reader = Reader::new(Section::new(table, layout), file_name, options, take);
+    input.for_each(|lines| reader.take(lines))?;
+    reader.finish()
 }
 
-struct Parser<'a> {
-    table: &'a Table,
-    layout: &'a Layout,
-    line: u64,
-    state: State,
-}
-
-#[derive(Default)]
-struct State {
-    rows: u64,
-    /// The first time as it was written, in two parts. Later times count from it.
-    origin: Option<(f64, f64)>,
-    started_unix_s: Option<f64>,
-    last_clock_s: f64,
-    midnights: f64,
-    voltage_v: Option<f64>,
-    is_marked: bool,
-    /// Rows for which the meter had no value.
-    missing: u64,
-    /// How many rows could not be read, and the first one's line.
-    unreadable: Option<(u64, u64)>,
-    /// Such rows since the last good one. At the end of the log they are its footer.
-    pending: Option<(u64, u64)>,
-}
-
-impl Parser<'_> {
-    fn parse(&mut self, cells: &[&[u8]]) -> Option<Row> {
-        self.line += 1;
-        let row = if self.table.has_split_numbers {
-            let joined: Vec<Vec<u8>> = cells.chunks_exact(2).map(|pair| pair.join(&b'.')).collect();
-            let is_whole = joined.len()
-                >= self
-                    .table
-                    .headings
-                    .iter()
-                    .filter(|h| !h.text.is_empty())
-                    .count();
-            let cells: Vec<&[u8]> = joined.iter().map(Vec::as_slice).collect();
-            is_whole.then(|| self.row(&cells, Decimal::Point)).flatten()
-        } else {
-            self.row(cells, self.layout.decimal)
-        };
-        if row.is_none() {
-            self.note_unread(cells);
-        } else if let Some((count, line)) = self.state.pending.take() {
-            self.state.unreadable.get_or_insert((0, line)).0 += count;
+impl<'a, Take: FnMut(Step)> Reader<'a, Take> {
+    fn new(section: Section, file_name: &'a str, options: &'a Options, take: Take) -> Self {
+        let (layout, mut order) = (&section.layout, Order::default());
+        order.origin_s = layout.counts_from_zero.then_some(0.0);
+        Self {
+            options,
+            file_name,
+            next_line: section.table.first_line,
+            timeline: match layout.counts_from_zero {
+                true => Timeline::from_zero(),
+                false => Timeline::default(),
+            },
+            order,
+            stepper: Stepper::new(layout, options, take),
+            reading: layout.reading.clone(),
+            section,
+            rows: 0,
+            is_after_blank: false,
+            missing: Tally::default(),
+            too_wide: Tally::default(),
+            unreadable: Tally::default(),
+            pending: Tally::default(),
+            pending_rows: 0,
         }
-        row
     }
 
-    /// Blank lines, comments and further headers hold no data, and so lose none.
-    fn note_unread(&mut self, cells: &[&[u8]]) {
-        let is_value = |cell: &&[u8]| cells::is_value(cell);
-        if cells.first().is_none_or(|cell| cell.starts_with(b"#")) || !cells.iter().any(is_value) {
-            return;
-        }
-        match cells.get(self.layout.value.index) {
-            Some(cell) if cells::is_missing(cell) && cells.first().is_some_and(is_value) => {
-                self.state.missing += 1
+    fn take(&mut self, lines: &mut Lines) -> Result<()> {
+        let mut cells = Vec::new();
+        while lines.has_next() {
+            let here = lines.clone();
+            let (text, line) = (lines.next().unwrap_or_default(), lines.number);
+            if line < self.next_line {
+                continue;
             }
-            _ => self.state.pending.get_or_insert((0, self.line)).0 += 1,
+            cells::split(text, self.section.table.separator, &mut cells);
+            match self.section.read(&cells, line, &mut self.timeline)? {
+                Line::Row(row) => self.add(row),
+                Line::Missing => self.missing.add(line),
+                Line::TooWide => self.too_wide.add(line),
+                Line::Other => self.look_at(&cells, here)?,
+            }
+        }
+        Ok(())
+    }
+
+    fn add(&mut self, row: Row) {
+        self.rows += 1;
+        self.is_after_blank = false;
+        self.unreadable.join(std::mem::take(&mut self.pending));
+        self.pending_rows = 0;
+        if let Some(row) = self.order.push(row) {
+            self.stepper.add(row);
         }
     }
 
-    fn row(&mut self, cells: &[&[u8]], decimal: Decimal) -> Option<Row> {
-        let Layout {
-            clock,
-            value,
-            voltage,
-            marker,
-            ..
-        } = *self.layout;
-        if cells.first()?.starts_with(b"#") {
-            return None;
+    /// Deals with a line that is no row. `lines` start with it.
+    fn look_at(&mut self, cells: &[&[u8]], lines: Lines) -> Result<()> {
+        let line = lines.number + 1;
+        if cells.iter().all(|cell| cell.is_empty()) {
+            self.is_after_blank = true;
+            return Ok(());
         }
-        let number = |column: Column| cells::number(cells.get(column.index)?, decimal);
-        let reading = number(value);
-        // A row whose value is missing still takes its turn.
-        let turn = self.state.rows;
-        if reading.is_some()
-            || (cells.iter().any(|cell| !cell.is_empty())
-                && cells::is_missing(cells.get(value.index)?))
-        {
-            self.state.rows += 1;
-        }
-        let mut reading = reading? * value.scale;
-        let state = &mut self.state;
-        if let Some(column) = voltage {
-            // Some meters take the voltage less often than the current.
-            state.voltage_v = number(column)
-                .map(|volts| volts * column.scale)
-                .or(state.voltage_v);
-            reading *= state.voltage_v?;
-        }
-        let time_s = match clock {
-            Clock::EverySeconds(step_s) => {
-                (turn as f64 - state.origin.get_or_insert((turn as f64, 0.0)).0) * step_s
+        let (old, footer_rows) = (&self.section.table, self.rows_to_end(lines.clone()));
+        let is_footer = match old.later(lines) {
+            Some(new) if new.separator == old.separator && new.headings == old.headings => {
+                self.next_line = new.first_line;
+                self.section.table.first_line = new.first_line;
+                return Ok(());
             }
-            Clock::Numbers(column) => {
-                let time = number(column)?;
-                if state.origin.is_none() {
-                    state.started_unix_s =
-                        Some(time * column.scale).filter(|s| UNIX_TIMES_S.contains(s));
+            Some(new) => {
+                // Totals come as one row, under words of their own.
+                let is_ours = |words| old.headings.iter().any(|old| old.words == words);
+                let is_totals = new.sample.len() == 1
+                    && footer_rows == Some(1)
+                    && !new.headings.iter().all(|new| is_ours(new.words.clone()));
+                let may_be_footer = self.is_after_blank && footer_rows >= Some(new.sample.len());
+                if !is_totals {
+                    match self.start_section(new) {
+                        Err(_) if may_be_footer => {}
+                        started => {
+                            return started
+                                .with_context(|| format!("another header stands on line {line}"));
+                        }
+                    }
                 }
-                let origin = if self.layout.counts_from_zero {
-                    0.0
-                } else {
-                    time
-                };
-                (time - state.origin.get_or_insert((origin, 0.0)).0) * column.scale
+                true
             }
-            Clock::Stamps(index) => state.since_origin(cells::stamp(cells.get(index)?)?),
+            None => {
+                self.is_after_blank && !is_comment(cells) && is_word(self.section.telling(cells))
+            }
         };
-        if let Some((index, pin)) = marker {
-            state.is_marked = cells
-                .get(index)
-                .and_then(|cell| level(cell, pin, decimal))
-                .unwrap_or(state.is_marked);
+        let starts_as_row = cells[0].first().is_some_and(u8::is_ascii_digit);
+        if let Some(rows @ 1..) = footer_rows.filter(|_| is_footer) {
+            let rows = plural(rows, "row");
+            let message = format!("Left out a footer with {rows} of numbers, from line {line}.");
+            self.reading.warnings.push(Warning::new("footer", message));
+            self.next_line = u64::MAX;
+        } else if !is_comment(cells) && (starts_as_row || cells.iter().any(|cell| is_value(cell))) {
+            self.pending.add(line);
+            self.pending_rows += u64::from(starts_as_row);
         }
-        Some(Row {
-            line: self.line,
-            time_s,
-            value: reading,
-            is_marked: state.is_marked,
-        })
+        Ok(())
     }
-}
 
-impl State {
-    fn since_origin(&mut self, stamp: cells::Stamp) -> f64 {
-        if self.origin.is_none() {
-            self.started_unix_s = stamp.day_s.map(|day_s| day_s + stamp.clock_s);
-        }
-        if stamp.day_s.is_none() && stamp.clock_s < self.last_clock_s - DAY_S * 0.75 {
-            self.midnights += 1.0;
-        }
-        self.last_clock_s = stamp.clock_s;
-        let day_s = stamp.day_s.unwrap_or(self.midnights * DAY_S);
-        let origin = self.origin.get_or_insert((day_s, stamp.clock_s));
-        (day_s - origin.0) + (stamp.clock_s - origin.1)
+    /// The rows from here to the end of the log, if they are few enough for a footer.
+    fn rows_to_end(&self, mut lines: Lines) -> Option<usize> {
+        let mut cells = Vec::new();
+        lines.are_last.then_some(())?;
+        let rows = lines.by_ref().take(MAX_FOOTER_LINES).filter(|line| {
+            cells::split(line, self.section.table.separator, &mut cells);
+            is_value(self.section.telling(&cells))
+                && cells.len() > self.section.layout.measure_index
+        });
+        let rows = rows.take(MAX_FOOTER_ROWS + 1).count();
+        (rows <= MAX_FOOTER_ROWS && rows < self.rows && lines.next().is_none()).then_some(rows)
     }
-}
 
-/// None where the pin's level is unknown.
-fn level(cell: &[u8], pin: Option<usize>, decimal: Decimal) -> Option<bool> {
-    let cell = match pin {
-        // D0 is leftmost, and a spreadsheet drops the leading zeros.
-        Some(pin) => match (pin + cell.len()).checked_sub(8) {
-            Some(at) => &cell[at..=at],
-            None => return Some(false),
-        },
-        None => cell,
-    };
-    let is = |words: [&str; 2]| {
-        words
-            .iter()
-            .any(|word| cell.eq_ignore_ascii_case(word.as_bytes()))
-    };
-    match cells::number(cell, decimal) {
-        Some(value) => Some(value >= 0.5),
-        None if is(["true", "high"]) => Some(true),
-        None => is(["false", "low"]).then_some(false),
+    fn start_section(&mut self, mut table: Table) -> Result<()> {
+        let old = &self.section;
+        ensure!(
+            !old.layout.overrules_heading,
+            "a flag overrules the unit in the first header, and may not suit this one: correct the \
+             headings, or split the log there"
+        );
+        table.fit_rows()?;
+        let layout: Layout =
+            choose::layout(&table, self.file_name, self.options, Some(&old.table))?;
+        ensure!(
+            discriminant(&layout.clock) == discriminant(&old.layout.clock),
+            "one part has clock times and the other has numbers, so they cannot be joined: split \
+             the log there"
+        );
+        for column in &layout.reading.columns {
+            let listed = &mut self.reading.columns;
+            if !listed.contains(column) && listed.len() < MAX_COLUMNS_LISTED {
+                listed.push(column.clone());
+            }
+        }
+        self.reading.voltage_v = self.reading.voltage_v.or(layout.reading.voltage_v);
+        self.stepper.is_kind_inferred |= layout.is_kind_inferred;
+        self.next_line = table.first_line;
+        self.section = Section::new(table, layout);
+        Ok(())
+    }
+
+    fn finish(mut self) -> Result<Reading> {
+        let (mut reading, width) = (self.reading, self.section.table.width());
+        ensure!(
+            self.too_wide.count * 100 <= self.rows as u64,
+            extra_cell(self.too_wide.line, width + 1, width)
+        );
+        let strays = self.order.finish(|row| self.stepper.add(row))?;
+        reading.warnings.extend(strays);
+        let first_s = self.timeline.first_unix_s(&self.section.layout.clock);
+        reading.started_unix_s = (first_s.zip(self.order.origin_s))
+            .map(|(first_s, origin_s)| first_s + origin_s)
+            .filter(|unix_s| self.section.layout.has_stamps() || UNIX_TIMES_S.contains(unix_s));
+        if self.stepper.finish(&mut reading)? {
+            reading.columns.extend(self.section.layout.refining);
+        }
+        let mut warn = |code, message: String| reading.warnings.push(Warning::new(code, message));
+        if self.options.voltage_v.is_some() && reading.voltage_v.is_none() {
+            let message = "--voltage was not needed: the log holds power or energy.";
+            warn("voltage_unused", message.to_owned());
+        }
+        if self.missing.count > 0 {
+            let rows = self.missing.of("row");
+            let message = format!(
+                "Left out {rows} without a value; a straight line joins the rows around them."
+            );
+            warn("missing_values", message);
+        }
+        // One such last line is where the recording was cut off.
+        if self.pending_rows > 1 {
+            self.unreadable.join(self.pending);
+        }
+        self.unreadable.join(self.too_wide);
+        if let Tally { count: 1.., line } = self.unreadable {
+            let rows = self.unreadable.of("row");
+            ensure!(
+                self.unreadable.count <= reading.rows,
+                "most of it is unreadable: {rows}, the first on line {line}"
+            );
+            let message = format!(
+                "Left out {rows} without a readable time and value, the first on line {line}."
+            );
+            warn("unreadable_rows", message);
+        }
+        Ok(reading)
     }
 }

@@ -3,33 +3,28 @@
 use anyhow::{Result, bail, ensure};
 
 use super::choose::Layout;
+use super::counter::{Counter, Total};
+use super::order::GAP_FACTOR;
+use super::rows::{Energy, Row};
 use super::{EnergyKind, Options, Reading, Sign, Step};
 use crate::energy::units::{format_joules, format_watts};
 use crate::model::summary::Warning;
-use crate::model::units::{format_count, format_seconds, plural};
-
-/// A step this many times the usual one is a hole in the log.
-const GAP_FACTOR: f64 = 20.0;
-
-#[derive(Clone, Copy, Default)]
-pub struct Row {
-    pub line: u64,
-    pub time_s: f64,
-    /// Watts, or joules in a log of energy.
-    pub value: f64,
-    pub is_marked: bool,
-}
+use crate::model::units::{format_count, format_seconds};
 
 pub struct Stepper<'a, Take> {
-    layout: &'a Layout,
     options: &'a Options,
     take: Take,
+    energy_kind: Option<EnergyKind>,
+    pub is_kind_inferred: bool,
+    is_battery: bool,
+    is_android: bool,
     last: Option<Row>,
     last_w: f64,
     /// The sum and number of the rows at the last timestamp.
     tick: (f64, f64),
     /// Energy from rows that did not move the clock, for the next step that does.
     carried_j: f64,
+    counter: Counter,
     counts: Counts,
 }
 
@@ -40,74 +35,76 @@ struct Counts {
     repeated: u64,
     positive: u64,
     negative: u64,
-    /// Each as a count and the first one's line.
-    backwards: Option<(u64, u64)>,
-    resets: Option<(u64, u64)>,
     longest_step_s: f64,
     sum_w: f64,
     energy_j: f64,
 }
 
 impl<'a, Take: FnMut(Step)> Stepper<'a, Take> {
-    pub fn new(layout: &'a Layout, options: &'a Options, take: Take) -> Self {
+    pub fn new(layout: &Layout, options: &'a Options, take: Take) -> Self {
         Self {
-            layout,
             options,
             take,
-            last: layout.counts_from_zero.then(Row::default),
+            energy_kind: layout.energy.as_ref().map(|(_, kind)| *kind),
+            is_kind_inferred: layout.is_kind_inferred,
+            is_battery: layout.is_battery,
+            is_android: layout.is_android,
+            last: layout.counts_from_zero.then(|| Row {
+                energy: Some(Energy::Total(Total::default())),
+                ..Row::default()
+            }),
             last_w: 0.0,
             tick: (0.0, 0.0),
             carried_j: 0.0,
+            counter: Counter::default(),
             counts: Counts::default(),
         }
     }
 
     pub fn add(&mut self, mut row: Row) {
-        let counts = &mut self.counts;
-        if self.last.is_some_and(|last| row.time_s < last.time_s) {
-            counts.backwards.get_or_insert((0, row.line)).0 += 1;
-            return;
+        let joules = row.energy.as_mut().map(|energy| match energy {
+            Energy::Total(Total { joules, .. }) | Energy::OfRow(joules) => joules,
+        });
+        let value = joules.as_deref().copied().or(row.watts).unwrap_or(0.0);
+        self.counts.rows += 1;
+        self.counts.positive += u64::from(value > 0.0);
+        self.counts.negative += u64::from(value < 0.0);
+        if (self.options.discharge).map_or(self.is_android, |sign| sign == Sign::Negative) {
+            for value in joules.into_iter().chain(&mut row.watts) {
+                *value = -*value;
+            }
         }
-        counts.rows += 1;
-        counts.positive += u64::from(row.value > 0.0);
-        counts.negative += u64::from(row.value < 0.0);
-        if self
-            .options
-            .discharge
-            .map_or(self.layout.is_android, |sign| sign == Sign::Negative)
-        {
-            row.value = -row.value;
-        }
-        counts.sum_w += row.value;
         if let Some(last) = self.last.replace(row) {
-            self.step(last, row);
+            self.step(&last, &row);
         }
-        self.tick = (self.tick.0 + row.value, self.tick.1 + 1.0);
+        let watts = row.watts.unwrap_or(self.last_w);
+        self.counts.sum_w += watts;
+        self.tick = (self.tick.0 + watts, self.tick.1 + 1.0);
     }
 
-    fn step(&mut self, last: Row, row: Row) {
+    fn step(&mut self, last: &Row, row: &Row) {
         let duration_s = row.time_s - last.time_s;
-        self.carried_j += match self.layout.energy_kind {
-            // A wrap or a restart, as opposed to noise. Its size is unknown.
-            Some(EnergyKind::Cumulative)
-                if last.value > 0.0 && row.value < last.value / 2.0 && row.value >= 0.0 =>
-            {
-                self.counts.resets.get_or_insert((0, row.line)).0 += 1;
-                self.last_w * duration_s
+        let metered_j = match (last.energy, row.energy) {
+            (_, Some(Energy::OfRow(joules))) => Some(joules),
+            (Some(Energy::Total(from)), Some(Energy::Total(to))) => {
+                Some(self.counter.step_j([last, row], [from, to], self.last_w))
             }
-            Some(EnergyKind::Cumulative) => row.value - last.value,
-            Some(EnergyKind::PerRow) => row.value,
-            None => 0.0,
+            _ => None,
         };
+        self.carried_j += metered_j.unwrap_or(0.0);
         if duration_s == 0.0 {
             self.counts.repeated += 1;
             return;
         }
         let (sum_w, rows) = std::mem::take(&mut self.tick);
-        let (start_w, end_w) = match self.layout.energy_kind {
+        let (start_w, end_w) = match metered_j {
             Some(_) => (self.carried_j / duration_s, self.carried_j / duration_s),
             None if self.options.spread => (sum_w / rows, sum_w / rows),
-            None => (last.value, row.value),
+            // Where a log of energy was joined to one of power, one end has no power of its own.
+            None => {
+                let start_w = last.watts.unwrap_or(self.last_w);
+                (start_w, row.watts.unwrap_or(start_w))
+            }
         };
         let step = Step {
             start_s: last.time_s,
@@ -123,13 +120,18 @@ impl<'a, Take: FnMut(Step)> Stepper<'a, Take> {
         (self.take)(step);
     }
 
-    pub fn finish(self, reading: &mut Reading) -> Result<()> {
+    /// Says whether the power was used beside a total.
+    pub fn finish(self, reading: &mut Reading) -> Result<bool> {
         let counts = &self.counts;
-        let is_energy = self.layout.energy_kind.is_some();
+        let is_energy = self.energy_kind.is_some();
         reading.rows = counts.rows;
         reading.repeated_timestamps = counts.repeated;
         reading.mean_of_all_rows_w = (!is_energy).then(|| counts.sum_w / counts.rows as f64);
-        reading.method = match self.layout.energy_kind {
+        reading.resolution_j = self.counter.resolution_j;
+        reading.method = match self.energy_kind {
+            Some(EnergyKind::Cumulative) if self.counter.was_refined => {
+                "the rise of the meter's own total, and the power within the total's last digit"
+            }
             Some(EnergyKind::Cumulative) => "the rise of the meter's own total",
             Some(EnergyKind::PerRow) => "the sum of the rows after the first",
             None if self.options.spread => "the mean of the rows at each timestamp, until the next",
@@ -138,7 +140,7 @@ impl<'a, Take: FnMut(Step)> Stepper<'a, Take> {
         .to_owned();
         self.check()?;
         reading.warnings.extend(self.warnings());
-        Ok(())
+        Ok(self.counter.was_refined)
     }
 
     fn check(&self) -> Result<()> {
@@ -150,14 +152,7 @@ impl<'a, Take: FnMut(Step)> Stepper<'a, Take> {
             energy_j,
             ..
         } = self.counts;
-        if let Some((count, line)) = self.counts.backwards {
-            ensure!(
-                count * 100 <= rows,
-                "its time goes back on line {line}, for {}: sort it by time, split it where the \
-                 recording starts again, or choose another --time-column",
-                plural(count as usize, "row")
-            );
-        }
+        let Counter { rises, falls, .. } = self.counter;
         ensure!(rows > 1, "it has fewer than two readable rows");
         ensure!(
             steps > 0,
@@ -167,12 +162,17 @@ impl<'a, Take: FnMut(Step)> Stepper<'a, Take> {
             positive + negative > 0,
             "every value in it is 0, so the meter measured nothing: check its wiring, or name another column with --power-column or --current-column"
         );
-        if self.layout.energy_kind.is_some() {
+        ensure!(
+            !self.is_kind_inferred || (rises > 0 && falls * 10 <= rises),
+            "its energy does not rise as a counter does: give --energy-kind per-row if each row \
+             holds its own energy, or else --energy-kind cumulative"
+        );
+        if self.energy_kind.is_some() {
             ensure!(
                 energy_j != 0.0,
                 "its energy counter never moves: choose another --energy-column or --power-column"
             );
-        } else if self.layout.is_battery && self.options.discharge.is_none() {
+        } else if self.is_battery && self.options.discharge.is_none() {
             if positive > 0 && negative > 0 {
                 bail!(
                     "the battery was charging for part of it: the current is positive in {positive} \
@@ -182,7 +182,7 @@ impl<'a, Take: FnMut(Step)> Stepper<'a, Take> {
                 );
             }
             ensure!(
-                !(self.layout.is_android && positive > 0),
+                !(self.is_android && positive > 0),
                 "its current is positive throughout, which by Android's rule means that the battery \
                  was charging: record again unplugged, or give --discharge positive if this phone \
                  counts the other way"
@@ -196,25 +196,19 @@ impl<'a, Take: FnMut(Step)> Stepper<'a, Take> {
         let mut warnings = Vec::new();
         let mut warn = |code, message: String| warnings.push(Warning::new(code, message));
         let duration_s = self.last.map_or(0.0, |last| last.time_s);
-        if let Some((count, line)) = counts.backwards {
-            warn(
-                "time_goes_back",
-                format!(
-                    "Left out {} whose time goes back, the first on line {line}.",
-                    plural(count as usize, "row")
-                ),
-            );
-        }
-        if let Some((count, line)) = counts.resets {
+        let resets = self.counter.resets;
+        if resets.count > 0 {
             warn(
                 "counter_reset",
                 format!(
-                    "The energy counter wrapped or restarted {}, first on line {line}: each such step takes the power of the one before.",
-                    plural(count as usize, "time")
+                    "The energy counter wrapped or restarted {}, first on line {}: each such step \
+                     takes the log's power, or else that of the step before.",
+                    resets.of("time"),
+                    resets.line
                 ),
             );
         }
-        let is_power = self.layout.energy_kind.is_none();
+        let is_power = self.energy_kind.is_none();
         let all_rows_w = counts.sum_w / counts.rows as f64;
         let differs = (counts.energy_j / duration_s / all_rows_w - 1.0).abs() > 1e-3;
         if is_power && !self.options.spread && counts.repeated * 4 > counts.rows && differs {
@@ -240,7 +234,7 @@ impl<'a, Take: FnMut(Step)> Stepper<'a, Take> {
                 ),
             );
         }
-        if self.layout.is_battery && counts.positive > 0 && counts.negative > 0 {
+        if self.is_battery && counts.positive > 0 && counts.negative > 0 {
             warn("charging", "The battery was charging for part of the log, so the net energy is not what the device used.".to_owned());
         } else if counts.energy_j < 0.0 {
             warn("negative_energy", "The energy is negative: the meter's offset exceeds the load, or the current flows the other way (then give --discharge negative).".to_owned());

@@ -1,9 +1,10 @@
-//! Finds the table in the first lines of a file: its separator, header and decimal mark.
+//! Finds a table among lines of text: its separator, its header and its first rows.
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 
 use super::cells::{self, is_value};
-use super::heading::{Heading, Quantity, Unit};
+use super::heading::{Heading, Quantity};
+use super::input::Lines;
 use super::{Decimal, Options};
 
 /// A comma comes late, since it may also stand inside the others' numbers.
@@ -12,278 +13,282 @@ const MAX_TITLE_LINES: usize = 300;
 const MAX_COLUMNS: usize = 2000;
 const SAMPLE_ROWS: usize = 2000;
 
+type Cells = Vec<Vec<u8>>;
+
 #[derive(Default)]
 pub struct Table {
     pub separator: u8,
-    pub line_break: u8,
     /// Each number fills two cells: its decimal comma was not quoted.
     pub has_split_numbers: bool,
     pub headings: Vec<Heading>,
-    /// How many bytes come before the first row.
-    pub start: usize,
-    pub lines_before: u64,
-    /// The first rows, to judge the columns by.
-    pub sample: Vec<Vec<Vec<u8>>>,
+    /// The number of the first row's line.
+    pub first_line: u64,
+    /// The first rows, to judge the columns by. They end at any later header.
+    pub sample: Vec<Cells>,
 }
 
 impl Table {
-    pub fn find(head: &[u8], options: &Options) -> Result<Self> {
-        // Old Mac software ends its lines with a carriage return alone.
-        let line_break = if head.trim_ascii_end().contains(&b'\n') {
-            b'\n'
-        } else {
-            b'\r'
-        };
-        let lines = lines(head, line_break);
-        let mut best: Option<(usize, u8, usize)> = None;
+    /// The first table that names its time and its measure, or else the one that names the most.
+    pub fn find(lines: Lines, options: &Options) -> Result<Self> {
+        let mut best = ((0, 0), None);
         for separator in SEPARATORS {
-            // Any title has spaces, so they separate only where nothing else does.
-            if separator == b' ' && best.is_some_and(|(score, ..)| score > 1) {
-                break;
-            }
-            for index in 0..lines.len().min(MAX_TITLE_LINES) {
-                let score =
-                    Self::at(&lines, index, separator, 3).map_or(0, |table| table.score(options));
-                if score > best.map_or(0, |(score, ..)| score) {
-                    best = Some((score, separator, index));
+            let mut here = lines.clone();
+            // The merit of a complete table is the number of lines left, so that the first wins.
+            for left in (best.0.0 + 1..=MAX_TITLE_LINES).rev() {
+                let merit = match Self::at(here.clone(), separator, 3) {
+                    Some(table) if table.is_complete() && table.sample.len() > 1 => (left, 0),
+                    // Any title has spaces, so they separate only where the rows bear it out.
+                    Some(table) if separator != b' ' || best.0.1 <= 1 || table.is_lined_up() => {
+                        (0, table.score(options))
+                    }
+                    _ => (0, 0),
+                };
+                if merit > best.0 {
+                    best = (merit, Some((here.clone(), separator)));
+                }
+                if merit.0 > 0 || here.next().is_none() {
+                    break;
                 }
             }
         }
-        let found =
-            best.and_then(|(_, separator, index)| Self::at(&lines, index, separator, SAMPLE_ROWS));
-        let Some(mut table) = found else {
-            bail!("it holds no table with rows of numbers in its first {MAX_TITLE_LINES} lines");
-        };
-        table.line_break = line_break;
-        table.join_split_numbers()?;
-        table.refuse_row_names()?;
-        Ok(table)
+        let table = (best.1).and_then(|(lines, separator)| Self::at(lines, separator, SAMPLE_ROWS));
+        table.with_context(|| {
+            format!("it holds no table with rows of numbers in its first {MAX_TITLE_LINES} lines")
+        })
+    }
+
+    /// The table of a log that was joined on, if the first of these lines is its header.
+    pub fn later(&self, lines: Lines) -> Option<Self> {
+        let line = lines.clone().next()?;
+        let tables = SEPARATORS.into_iter().rev().filter_map(|separator| {
+            self.could_be_header(line, separator).then_some(())?;
+            let table = Self::at(lines.clone(), separator, SAMPLE_ROWS)?;
+            let first = &table.sample[0];
+            let has_unit = table.headings.iter().any(|it| it.unit.is_some())
+                || (first.iter()).any(|cell| cells::unit(cells::split_unit(cell).1).is_some());
+            let stands_alone = first.len() >= table.width() && (table.is_complete() || has_unit);
+            (stands_alone || self.is_like(&table.headings, separator)).then_some(table)
+        });
+        tables.max_by_key(|table| table.score(&Options::default()))
     }
 
     /// The cells of one column in the first rows, without the missing ones.
-    pub fn column(&self, index: usize) -> impl Iterator<Item = &[u8]> {
+    pub fn column(&self, index: usize) -> impl Iterator<Item = &[u8]> + Clone {
         let cells = self.sample.iter().filter_map(move |row| row.get(index));
         cells
             .map(Vec::as_slice)
             .filter(|cell| !cells::is_missing(cell))
     }
 
-    pub fn decimal(&self, used: &[usize]) -> Result<Decimal> {
-        let numbers = |column| {
-            let numbers = self
-                .column(column)
-                .filter(|cell| cells::number(cell, Decimal::Point).is_some());
-            numbers.map(cells::text)
-        };
-        let everywhere = (0..self.headings.len()).flat_map(numbers);
-        let ours = || used.iter().copied().flat_map(numbers);
-        if let Some(proved) = ours()
-            .chain(everywhere)
-            .find_map(|text| cells::evidence(&text))
-        {
-            return Ok(proved);
-        }
-        match ours().find(|text| text.contains(',')) {
-            None => Ok(Decimal::Point),
-            Some(_) if self.separator == b';' || self.has_split_numbers => Ok(Decimal::Comma),
-            Some(text) => bail!(
-                "the comma in '{text}' could mark decimals or thousands: give --decimal comma or --decimal point"
-            ),
-        }
+    /// The decimal mark, if a number in this column or else in another proves it.
+    pub fn decimal(&self, index: usize) -> Option<Decimal> {
+        let columns = [index].into_iter().chain(0..self.headings.len());
+        (columns.flat_map(|index| self.column(index)))
+            .map(|cell| cells::split_unit(cell).0)
+            .filter(|digits| cells::number(digits, Decimal::Point).is_some())
+            .find_map(|digits| cells::evidence(&cells::text(digits)))
     }
 
-    /// The table whose header is the line at `index`, or which starts there without one.
-    fn at(lines: &[(usize, &[u8])], index: usize, separator: u8, rows: usize) -> Option<Self> {
-        let cells_of = |line| {
-            let mut row = Vec::new();
-            split(line, separator, &mut row);
-            row.into_iter().map(<[u8]>::to_vec).collect::<Vec<_>>()
+    /// The columns up to the last that has a heading.
+    pub fn width(&self) -> usize {
+        let last = self.headings.iter().rposition(|it| !it.text.is_empty());
+        last.map_or(0, |last| last + 1)
+    }
+
+    /// Joins numbers that a decimal comma has split, and refuses other rows that are all too wide or narrow.
+    pub fn fit_rows(&mut self) -> Result<()> {
+        let (width, first) = (self.width(), &self.sample[0]);
+        let cells = filled(first);
+        let is_split = |cell: &Vec<u8>| cell.iter().all(|byte| b"-0123456789".contains(byte));
+        if self.separator == b',' && cells == 2 * width && first.iter().all(is_split) {
+            self.has_split_numbers = true;
+            for row in &mut self.sample {
+                *row = row.chunks(2).map(|pair| pair.join(&b',')).collect();
+            }
+        }
+        // Under a last column of remarks, a number is out of place too.
+        let has_remarks = self.headings[width.max(1) - 1].has_any("note notes comment remarks");
+        let is_shifted = |row: &&Cells| {
+            let mut beyond = row.iter().skip(width - usize::from(has_remarks)).take(1);
+            row.len() > self.headings.len()
+                && beyond.any(|cell| is_value(cell) || cells::unit(cell).is_some())
         };
-        let first = cells_of(lines[index].1);
+        if 2 * self.sample.iter().filter(is_shifted).count() > self.sample.len() {
+            bail!(extra_cell(self.first_line, cells.max(width + 1), width));
+        }
+        ensure!(
+            self.separator != b' ' || self.sample.iter().any(|row| row.len() >= width),
+            "its header has {width} words but its rows have {cells} cells, so a space in a heading \
+             may shift the others: export it with another separator"
+        );
+        Ok(())
+    }
+
+    /// The table whose header is the first line, or which starts there without one.
+    fn at(mut lines: Lines, separator: u8, rows: usize) -> Option<Self> {
+        let start = lines.clone();
+        let first = cut(lines.next()?, separator);
         if first.len() > MAX_COLUMNS || first.iter().all(Vec::is_empty) {
             return None;
         }
-        let is_header =
-            !first.iter().any(|cell| is_value(cell)) || !is_row(&first) && first.len() > 2;
-        let mut names: Vec<String> = first
-            .iter()
-            .map(|cell| cells::text(cell).into_owned())
-            .collect();
-        if !is_header {
-            names = (1..=first.len())
-                .map(|number| format!("column {number}"))
-                .collect();
-        } else if separator == b' ' && names[0] == "#" {
-            names.remove(0);
+        let mut texts = Vec::from_iter(first.iter().map(|cell| cells::text(cell)));
+        if !is_header(&first) {
+            texts = Vec::from_iter((1..=first.len()).map(|number| format!("column {number}")));
+            lines = start;
+        } else if separator == b' ' && texts[0] == "#" {
+            texts.remove(0);
         }
-        let start = index + usize::from(is_header);
-        let mut rest = (lines.iter().skip(start))
-            .map(|(_, line)| cells_of(line))
-            .filter(|row| {
-                row.iter()
-                    .any(|cell| cell.iter().any(u8::is_ascii_alphanumeric))
-                    && !row[0].starts_with(b"#")
-            })
-            .peekable();
-        // A second header row may hold the units.
-        let holds_units = |row: &Vec<Vec<u8>>| {
-            !is_row(row)
-                && row
-                    .iter()
-                    .any(|cell| Unit::named(&cells::text(cell)).is_some())
-                && row
-                    .iter()
-                    .all(|cell| Heading::read(&cells::text(cell)).words.len() <= 1)
-        };
-        if let Some(units) = rest.next_if(holds_units) {
-            for (name, unit) in names.iter_mut().zip(&units) {
-                if let Some(unit) = Unit::named(&cells::text(unit)) {
-                    *name += &format!(" ({})", unit.name);
+        let mut filled_lines = std::iter::from_fn(|| Some((lines.next()?, lines.number)))
+            .take(MAX_TITLE_LINES + SAMPLE_ROWS)
+            .filter(|(line, _)| line.iter().any(u8::is_ascii_alphanumeric))
+            .map(|(line, number)| (line, number, cut(line, separator)));
+        let mut next = || filled_lines.find(|(_, _, row)| !is_comment(row));
+        let (_, mut first_line, mut row) = next()?;
+        if holds_units(&row) {
+            for (name, unit) in texts.iter_mut().zip(&row) {
+                if cells::unit(unit).is_some() || unit.contains(&b':') || unit.contains(&b'/') {
+                    *name += &format!(
+                        " ({})",
+                        cells::text(unit).trim_matches(['(', ')', '[', ']'])
+                    );
                 }
             }
+            (_, first_line, row) = next()?;
         }
-        rest.peek().filter(|row| is_row(row))?;
-        Some(Self {
+        if separator == b' ' {
+            // Each unit is in one cell with its number.
+            texts.retain(|name| !["unit", "units"].contains(&&*Heading::key(name)));
+            texts.first()?;
+        }
+        let mut table = Self {
             separator,
-            headings: names.iter().map(|name| Heading::read(name)).collect(),
-            start: lines.get(start)?.0,
-            lines_before: start as u64,
-            sample: rest.filter(|row| is_row(row)).take(rows).collect(),
+            sample: vec![Some(row).filter(|row| is_row(row))?],
+            headings: texts.iter().map(|name| Heading::read(name)).collect(),
+            first_line,
             ..Self::default()
-        })
+        };
+        for (line, _, row) in filled_lines {
+            if is_row(&row) && !is_comment(&row) {
+                table.sample.push(row);
+            } else if SEPARATORS.iter().any(|it| table.could_be_header(line, *it)) {
+                break;
+            }
+            if table.sample.len() >= rows {
+                break;
+            }
+        }
+        Some(table)
+    }
+
+    /// Whether a line under this table has the words of a header.
+    fn could_be_header(&self, line: &[u8], separator: u8) -> bool {
+        let row = cut(line, separator);
+        if row.len() > MAX_COLUMNS || !is_header(&row) {
+            return false;
+        }
+        let headings = Vec::from_iter(row.iter().map(|cell| Heading::read(&cells::text(cell))));
+        let keeps_time =
+            names(&headings, &[Quantity::Time]) || !names(&self.headings, &[Quantity::Time]);
+        self.is_like(&headings, separator) || (keeps_time && names(&headings, &Quantity::MEASURES))
+    }
+
+    /// Whether these are this table's headings in another order, or with other units.
+    fn is_like(&self, headings: &[Heading], separator: u8) -> bool {
+        let is_ours = |new: &&Heading| {
+            !new.text.is_empty() && self.headings.iter().any(|old| old.text == new.text)
+        };
+        let has_unit = headings.iter().any(|heading| heading.unit.is_some());
+        separator == self.separator
+            && (headings.iter().filter(is_ours).count() >= self.width().clamp(1, 2)
+                || (has_unit && headings.len() == self.headings.len()))
+    }
+
+    /// The headings that have values under them.
+    fn in_use(&self) -> Vec<Heading> {
+        (self.headings.iter().enumerate())
+            .filter(|(index, _)| self.column(*index).any(is_value))
+            .map(|(_, heading)| heading.clone())
+            .collect()
+    }
+
+    fn is_lined_up(&self) -> bool {
+        names(&self.headings, &Quantity::MEASURES) && self.sample[0].len() == self.headings.len()
+    }
+
+    fn is_complete(&self) -> bool {
+        let in_use = self.in_use();
+        names(&in_use, &[Quantity::Time]) && names(&in_use, &Quantity::MEASURES)
     }
 
     /// How much this looks like the log's real header: by what it names, then by its width.
     fn score(&self, options: &Options) -> usize {
-        let wanted = [
-            &options.time,
-            &options.power,
-            &options.current,
-            &options.energy,
-            &options.voltage,
-        ];
         let is_wanted = |heading: &Heading| {
-            (wanted.iter().filter_map(|wanted| wanted.column.as_ref()))
-                .any(|name| Heading::key(name) == Heading::key(&heading.text))
+            (Quantity::ALL
+                .iter()
+                .filter_map(|it| options.wanted(*it).column.as_ref()))
+            .any(|name| Heading::key(name) == Heading::key(&heading.text))
         };
-        let filled: Vec<&Heading> = (self.headings.iter().enumerate())
-            .filter(|(index, _)| self.column(*index).any(is_value))
-            .map(|(_, heading)| heading)
-            .collect();
-        let named = filled
-            .iter()
-            .filter(|heading| heading.quantity.is_some() || is_wanted(heading));
-        let has_time = filled
-            .iter()
-            .any(|heading| heading.quantity == Some(Quantity::Time));
-        let extra = if filled.len() > 1 {
-            100 * (named.count() + usize::from(has_time))
-        } else {
-            0
-        };
-        filled.len().min(99) + extra
-    }
-
-    /// R numbers its rows under no heading, which puts every other column under the wrong one.
-    fn refuse_row_names(&self) -> Result<()> {
-        let is_numbered = |(row, number): (&Vec<Vec<u8>>, u32)| {
-            row.len() == self.headings.len() + 1
-                && row.last().is_some_and(|cell| !cell.is_empty())
-                && row[0] == number.to_string().as_bytes()
-        };
-        ensure!(
-            !self.sample.iter().zip(1..).all(is_numbered),
-            "its rows have one cell more than its header, and the first may be a row number: give \
-             every column a heading"
-        );
-        Ok(())
-    }
-
-    /// For when a column is missed: this may be why.
-    pub fn refuse_units_in_cells(&self) -> Result<()> {
-        for (index, heading) in self.headings.iter().enumerate() {
-            let cell = cells::text(self.column(index).next().unwrap_or_default());
-            let number = cell.trim_end_matches(char::is_alphabetic);
-            let has_unit = Unit::named(&cell[number.len()..]).is_some();
-            ensure!(
-                !(has_unit && is_value(number.trim().as_bytes())),
-                "the column '{}' has units in its cells, as in '{cell}': export it with bare \
-                 numbers, and the unit in the heading",
-                heading.text
-            );
-        }
-        Ok(())
-    }
-
-    fn join_split_numbers(&mut self) -> Result<()> {
-        let width = self
-            .headings
-            .iter()
-            .rposition(|h| !h.text.is_empty())
-            .map_or(0, |last| last + 1);
-        let is_whole = |cell: &Vec<u8>| !cell.contains(&b'.');
-        let filled = |row: &Vec<Vec<u8>>| {
-            row.iter()
-                .rposition(|cell| !cell.is_empty())
-                .map_or(0, |last| last + 1)
-        };
-        let first = &self.sample[0];
-        if filled(first) <= self.headings.len()
-            || self.separator != b','
-            || !first.iter().all(is_whole)
-        {
-            return Ok(());
-        }
-        ensure!(
-            filled(first) == 2 * width,
-            "its rows have {} cells under {width} headings, as if commas both separate and mark \
-             decimals: export it with another separator",
-            filled(first)
-        );
-        self.has_split_numbers = true;
-        for row in &mut self.sample {
-            *row = row.chunks(2).map(|pair| pair.join(&b',')).collect();
-        }
-        Ok(())
-    }
-}
-
-/// Cuts a line into trimmed cells. A quote never reaches past its line, so a stray one costs one row.
-pub fn split<'a>(line: &'a [u8], separator: u8, cells: &mut Vec<&'a [u8]>) {
-    cells.clear();
-    let (mut start, mut is_quoted) = (0, false);
-    for (index, &byte) in line.iter().enumerate() {
-        if byte == b'"' {
-            is_quoted = !is_quoted;
-        } else if byte == separator && !is_quoted {
-            // In columns lined up with spaces, "Time (s)" is still one heading.
-            if separator == b' ' && matches!(line.get(index + 1), Some(b'(' | b'[')) {
-                continue;
-            }
-            cells.push(cells::trim(&line[start..index]));
-            start = index + 1;
-        }
-    }
-    cells.push(cells::trim(&line[start..]));
-    if separator == b' ' {
-        cells.retain(|cell| !cell.is_empty());
-    }
-}
-
-/// Each line, with the place where it starts.
-fn lines(head: &[u8], line_break: u8) -> Vec<(usize, &[u8])> {
-    let mut start = 0;
-    let lines = head
-        .split_inclusive(|byte| *byte == line_break)
-        .map(|line| {
-            start += line.len();
-            (start - line.len(), line)
+        let in_use = self.in_use();
+        let named = (in_use.iter()).map(|heading| match heading.quantity {
+            // Alone, a heading of several words and no unit may be a title.
+            _ if in_use.len() < 2 && heading.unit.is_none() && heading.words.len() > 1 => 0,
+            Some(Quantity::Time) => 200 * usize::from(in_use.len() > 1),
+            quantity => 100 * usize::from(quantity.is_some() || is_wanted(heading)),
         });
-    lines.take(MAX_TITLE_LINES + SAMPLE_ROWS).collect()
+        in_use.len().min(99) + named.sum::<usize>()
+    }
+}
+
+pub fn extra_cell(line: u64, cells: usize, headings: usize) -> String {
+    format!(
+        "line {line} has an extra cell: {cells} cells under {headings} headings. If it is a row \
+         number, give every column a heading. If a comma splits a number, as in 1,200.0, quote the \
+         numbers or export with another separator"
+    )
+}
+
+/// The cells up to the last that is not empty.
+pub fn filled(row: &[impl AsRef<[u8]>]) -> usize {
+    let last = row.iter().rposition(|cell| !cell.as_ref().is_empty());
+    last.map_or(0, |last| last + 1)
+}
+
+pub fn is_comment(row: &[impl AsRef<[u8]>]) -> bool {
+    row.first()
+        .is_some_and(|cell| cell.as_ref().starts_with(b"#") && !cells::is_missing(cell.as_ref()))
+}
+
+fn cut(line: &[u8], separator: u8) -> Cells {
+    let mut row = Vec::new();
+    cells::split(line, separator, &mut row);
+    row.into_iter().map(<[u8]>::to_vec).collect()
 }
 
 /// Data, as opposed to a title or a header: at least a third of it is numbers or times.
 fn is_row(row: &[Vec<u8>]) -> bool {
     let values = row.iter().filter(|cell| is_value(cell)).count();
     values > 0 && 3 * values >= row.iter().filter(|cell| !cells::is_missing(cell)).count()
+}
+
+fn is_header(row: &[Vec<u8>]) -> bool {
+    // Among words, `5V` is the name of a rail.
+    let has_unit = |cell: &Vec<u8>| cells::unit(cells::split_unit(cell).1).is_some();
+    let has_no_numbers = row.iter().all(|cell| !is_value(cell) || has_unit(cell));
+    (has_no_numbers && !row.iter().all(|cell| is_value(cell) || cell.is_empty()))
+        || (!is_row(row) && row.len() > 2)
+}
+
+/// Whether this is a second header row, with the units of the first.
+fn holds_units(row: &[Vec<u8>]) -> bool {
+    let is_heading = |cell: &Vec<u8>| {
+        let heading = Heading::read(&cells::text(cell));
+        heading.quantity.is_some() && !heading.words.is_empty() && cells::unit(cell).is_none()
+    };
+    !is_row(row)
+        && row.iter().any(|cell| cells::unit(cell).is_some())
+        && !row.iter().any(is_heading)
+}
+
+fn names(headings: &[Heading], any_of: &[Quantity]) -> bool {
+    (headings.iter()).any(|heading| heading.quantity.is_some_and(|it| any_of.contains(&it)))
 }

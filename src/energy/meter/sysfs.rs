@@ -107,15 +107,26 @@ fn sum_of(zones: &[(String, PathBuf)], counts: fn(&str, &Path) -> bool) -> Optio
 /// One channel only: nothing says whether two rails overlap.
 pub fn hwmon(root: &Path) -> Result<Found, String> {
     let class = root.join("class/hwmon");
-    let mut chips: Vec<(String, Sensor)> = (children(&class).iter())
-        .filter_map(|chip| Some((word(&chip.join("name")), first_channel(chip)?)))
-        // A graphics card's sensor does not see the CPU, and a battery has its own reader.
-        .filter(|(name, _)| {
-            !["amdgpu", "nouveau", "i915", "xe", "BAT"]
-                .iter()
-                .any(|n| name.starts_with(n))
-        })
-        .collect();
+    let mut reason = format!(
+        "no power sensor in {} (load its driver, such as ina2xx)",
+        class.display()
+    );
+    let mut chips: Vec<(String, Sensor)> = Vec::new();
+    for chip in children(&class) {
+        let (name, Some(sensor)) = (word(&chip.join("name")), first_channel(&chip)) else {
+            continue;
+        };
+        // A graphics card's sensor does not see the CPU.
+        let is_graphics = ["amdgpu", "nouveau", "i915", "xe"]
+            .iter()
+            .any(|n| name.starts_with(n));
+        if is_power_supply(root, &chip, &name) {
+            reason =
+                format!("{name} is a battery or a charger, whose power may be that of charging");
+        } else if !is_graphics {
+            chips.push((name, sensor));
+        }
+    }
     chips.sort_by_key(|(name, _)| !name.starts_with("ina"));
     let names = Vec::from_iter(chips.iter().map(|(name, _)| name.clone()));
     let chain = chips
@@ -134,12 +145,19 @@ pub fn hwmon(root: &Path) -> Result<Found, String> {
                 otherwise: next.map(Box::new),
             })
         });
-    chain.ok_or_else(|| {
-        format!(
-            "no power sensor in {} (load its driver, such as ina2xx)",
-            class.display()
-        )
-    })
+    chain.ok_or(reason)
+}
+
+/// The kernel shows each power supply under hwmon too, with `_` for each `-` in its name.
+/// A battery has its own reader, which checks that it discharges.
+fn is_power_supply(root: &Path, chip: &Path, name: &str) -> bool {
+    let kind = word(&chip.join("device/type"));
+    let supplies = children(&root.join("class/power_supply"));
+    name.starts_with("BAT")
+        || ["Battery", "UPS", "Mains", "USB", "Wireless"]
+            .iter()
+            .any(|it| kind.starts_with(it))
+        || (supplies.iter()).any(|supply| file_name(supply).replace('-', "_") == name)
 }
 
 fn first_channel(chip: &Path) -> Option<Sensor> {
@@ -163,6 +181,11 @@ pub fn battery(root: &Path) -> Result<Found, String> {
         let (name, status) = (file_name(&supply), supply.join("status"));
         let sensor = power(&supply, &["power_now"], 1e-6)
             .or_else(|| power(&supply, &["voltage_now", "current_now"], 1e-12));
+        // Some drivers give the power only under hwmon.
+        let sensor = sensor.or_else(|| {
+            let is_chip = |folder: &&PathBuf| file_name(folder).starts_with("hwmon");
+            first_channel(children(&supply).iter().find(is_chip)?)
+        });
         match (check_discharging(&status), sensor) {
             (Ok(()), Some(sensor)) => {
                 return Ok(Found {

@@ -2,7 +2,7 @@
 
 use anyhow::{Result, ensure};
 
-use super::{Idle, Pulses, Span};
+use super::{Idle, Pulses, Rest, Span};
 use crate::energy::log::Step;
 use crate::model::summary::Warning;
 use crate::model::units::plural;
@@ -15,7 +15,10 @@ const ROWS_PER_PULSE: f64 = 10.0;
 #[derive(Default)]
 pub struct Sums {
     pub window: Span,
-    pub idle: Span,
+    idle: Span,
+    rest: Rest,
+    /// The part of the window in which the marker is low.
+    pub unmarked: Span,
     steps: u64,
     pub log_end_s: f64,
     /// A pulse that was already high when the window opened is not a whole one.
@@ -25,7 +28,7 @@ pub struct Sums {
 }
 
 impl Span {
-    fn add(&mut self, duration_s: f64, energy_j: f64) {
+    pub(super) fn add(&mut self, duration_s: f64, energy_j: f64) {
         self.duration_s += duration_s;
         self.energy_j += energy_j;
     }
@@ -40,10 +43,19 @@ impl Sums {
                     self.idle.add(part.duration_s(), part.energy_j());
                 }
             }
-            Some(Idle::Unmarked) if !step.is_marked => {
-                self.idle.add(step.duration_s(), held_j(step))
-            }
+            Some(Idle::Unmarked) => self.rest.add(step),
             _ => {}
+        }
+    }
+
+    /// None if the log has no such part.
+    pub fn idle_w(&mut self, idle: Idle) -> Option<f64> {
+        match idle {
+            Idle::Watts(watts) => Some(watts),
+            Idle::Window(..) => {
+                (self.idle.duration_s > 0.0).then(|| self.idle.energy_j / self.idle.duration_s)
+            }
+            Idle::Unmarked => std::mem::take(&mut self.rest).power_w(),
         }
     }
 
@@ -51,6 +63,7 @@ impl Sums {
         self.window.add(step.duration_s(), step.energy_j());
         self.steps += 1;
         if !step.is_marked {
+            self.unmarked.add(step.duration_s(), held_j(step));
             self.has_been_low = true;
             self.pulses.extend(self.open_pulse.take());
         } else if self.has_been_low && self.pulses.len() <= MAX_PULSES {
@@ -64,7 +77,12 @@ impl Sums {
         }
     }
 
-    pub fn describe_pulses(&self, marker: &str, warnings: &mut Vec<Warning>) -> Result<Pulses> {
+    pub fn describe_pulses(
+        &self,
+        marker: &str,
+        idle_w: Option<f64>,
+        warnings: &mut Vec<Warning>,
+    ) -> Result<Pulses> {
         let count = self.pulses.len();
         ensure!(
             count > 0,
@@ -104,6 +122,9 @@ impl Sums {
             high: interval.map(|(_, high)| high),
             duration_s,
             mean_power_w: energy_j / duration_s,
+            unmarked_j: idle_w.map(|idle_w| {
+                (self.unmarked.energy_j - idle_w * self.unmarked.duration_s) / count as f64
+            }),
         })
     }
 }

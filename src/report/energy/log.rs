@@ -12,6 +12,8 @@ use crate::report::html::{self, Page, Span};
 use crate::report::{csv, layout};
 
 const PULSES_SHADED: usize = 200;
+/// Energy outside the pulses is shown from this share of a pulse's own.
+const NOTABLE_SHARE: f64 = 0.05;
 const LABEL_WIDTH: usize = 14;
 
 pub fn terminal(total: &Total) -> String {
@@ -125,6 +127,14 @@ fn facts(total: &Total) -> Vec<(&'static str, String)> {
                 format_watts(pulses.mean_power_w)
             ),
         ));
+        let is_notable = |joules: &f64| *joules > NOTABLE_SHARE * pulses.energy_j.abs();
+        if let Some(joules) = pulses.unmarked_j.filter(is_notable) {
+            let fact = format!(
+                "{} more for each pulse, while the pin is low",
+                format_joules(joules)
+            );
+            facts.push(("Unmarked", fact));
+        }
     }
     if let Some(charge) = &total.battery {
         let mut parts = vec![format!("{} of a charge", format_share(charge.share))];

@@ -1,36 +1,34 @@
 //! Which column holds what.
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 
-use super::super::cells;
 use super::super::heading::{Heading, Quantity};
+use super::super::stamp::{Shape, Stamp};
 use super::{Chooser, Format};
 
-/// The meter's own total is the most exact, and a current needs a voltage.
-const MEASURES: [Quantity; 3] = [Quantity::Energy, Quantity::Power, Quantity::Current];
 const COLUMNS_LISTED: usize = 12;
 
 impl Chooser<'_> {
     pub(super) fn measure(&self) -> Result<(Quantity, usize)> {
-        for quantity in MEASURES {
-            if let Some(name) = &self.wanted(quantity).column {
-                return Ok((quantity, self.named(name)?));
+        for quantity in Quantity::MEASURES {
+            if let Some(name) = &self.options.wanted(quantity).column {
+                return Ok((quantity, self.named_as(quantity, name)?));
             }
         }
         let gives_voltage =
             self.options.voltage_v.is_some() || self.options.voltage.column.is_some();
-        let best = MEASURES
+        let best = Quantity::MEASURES
             .into_iter()
             .enumerate()
             .filter_map(|(order, quantity)| {
                 let index = *self.candidates(quantity).first()?;
                 let heading = &self.headings[index];
-                let is_asked = self.wanted(quantity).unit.is_some()
+                let is_asked = self.options.wanted(quantity).unit.is_some()
                     || (gives_voltage && quantity == Quantity::Current);
                 let is_fit = quantity != Quantity::Energy
                     || self.options.energy_kind.is_some()
                     || self.is_fine_counter(index);
-                let has_unit = self.unit(quantity, index).is_some();
+                let has_unit = self.has_unit(quantity, index);
                 Some((
                     (
                         is_asked,
@@ -51,13 +49,12 @@ impl Chooser<'_> {
                 self.headings[index].quantity.is_none() && !self.numbers(index).is_empty()
             })
             .collect();
-        let asked = MEASURES
+        let asked = Quantity::MEASURES
             .into_iter()
-            .find(|quantity| self.wanted(*quantity).unit.is_some());
+            .find(|quantity| self.options.wanted(*quantity).unit.is_some());
         if let (Some(quantity), [index]) = (asked, &unknown[..]) {
             return Ok((quantity, *index));
         }
-        self.table.refuse_units_in_cells()?;
         if !self.candidates(Quantity::Voltage).is_empty() && unknown.is_empty() {
             bail!(
                 "it holds only a voltage, which gives no energy: export the current or power \
@@ -76,7 +73,7 @@ impl Chooser<'_> {
             return Ok(None);
         }
         if let Some(name) = &self.options.time.column {
-            return self.named(name).map(Some);
+            return self.named_as(Quantity::Time, name).map(Some);
         }
         // Where there are several clocks, the finest tells the most.
         let clocks = (0..self.headings.len()).rev().filter(|&index| {
@@ -89,18 +86,16 @@ impl Chooser<'_> {
         let merit = |&index: &usize| {
             let cells: Vec<&[u8]> = self.table.column(index).collect();
             let changes = cells.windows(2).filter(|pair| pair[0] != pair[1]).count();
-            let is_known = self.has_stamps(index) || self.time_unit(index).is_some();
+            let is_known = self.has_stamps(index) || self.has_unit(Quantity::Time, index);
             (
                 is_known && changes > 0,
+                self.shape(index) != Some(Shape::DateAlone),
                 self.headings[index].has_any("elapsed") && changes * 2 >= cells.len(),
                 changes,
             )
         };
         let named = || self.candidates(Quantity::Time).first().copied();
         let found = clocks.max_by_key(merit).or_else(named);
-        if found.is_none() {
-            self.table.refuse_units_in_cells()?;
-        }
         found.map(Some).with_context(|| {
             format!(
                 "no column holds the time among {}: name it with --time-column, or give the time \
@@ -112,7 +107,7 @@ impl Chooser<'_> {
 
     pub(super) fn voltage_column(&self, current: usize) -> Result<usize> {
         if let Some(name) = &self.options.voltage.column {
-            return self.named(name);
+            return self.named_as(Quantity::Voltage, name);
         }
         let channel = self.headings[current].words.first();
         let of_channel: Vec<usize> = (0..self.headings.len())
@@ -147,8 +142,26 @@ impl Chooser<'_> {
         Ok((index, pin))
     }
 
+    /// The form of the column's times, unless it holds numbers or words.
+    pub(super) fn shape(&self, index: usize) -> Option<Shape> {
+        let mut first_cells = self.table.column(index).take(2);
+        Some(first_cells.find_map(Stamp::read)?.shape)
+    }
+
     pub(super) fn has_stamps(&self, index: usize) -> bool {
-        (self.table.column(index).next()).is_some_and(|cell| cells::stamp(cell).is_some())
+        self.shape(index).is_some()
+    }
+
+    /// The column of power or current that covers what this total does, if there is just one.
+    pub(super) fn beside_total(&self, total: usize) -> Option<(Quantity, usize)> {
+        [Quantity::Power, Quantity::Current]
+            .into_iter()
+            .find_map(|quantity| match self.candidates(quantity)[..] {
+                [index] if self.headings[index].rank() >= self.headings[total].rank().min(0) => {
+                    Some((quantity, index))
+                }
+                _ => None,
+            })
     }
 
     fn is_rising(&self, index: usize) -> bool {
@@ -200,23 +213,35 @@ impl Chooser<'_> {
             .unwrap_or(&candidates[0]))
     }
 
+    /// In a joined log, a flag must not land on a column that has since become another quantity.
+    fn named_as(&self, quantity: Quantity, name: &str) -> Result<usize> {
+        let index = self.named(name)?;
+        let heading = &self.headings[index];
+        ensure!(
+            self.earlier.is_none() || heading.quantity.is_none_or(|found| found == quantity),
+            "its column '{}' holds no {}: split the log there",
+            heading.text,
+            quantity.name()
+        );
+        Ok(index)
+    }
+
+    /// In a joined log, the column keeps its words, though it may move or change its unit.
     fn named(&self, name: &str) -> Result<usize> {
-        let key = Heading::key(name);
-        let position = |is_it: &dyn Fn(&Heading) -> bool| self.headings.iter().position(is_it);
-        position(&|heading| Heading::key(&heading.text) == key)
-            .or_else(|| position(&|heading| heading.words.concat() == key))
-            .or_else(|| {
-                name.parse::<usize>()
-                    .ok()?
-                    .checked_sub(1)
-                    .filter(|index| *index < self.headings.len())
-            })
-            .with_context(|| {
-                format!(
-                    "it has no column '{name}' among {}",
-                    self.list(0..self.headings.len())
-                )
-            })
+        let headings = &self.headings;
+        let as_before = self.earlier.and_then(|earlier| {
+            let words = &earlier.headings[position(&earlier.headings, name)?].words;
+            (headings.iter()).position(|heading| !words.is_empty() && heading.words == *words)
+        });
+        let as_worded = self
+            .earlier
+            .and_then(|_| position(headings, &Heading::read(name).words.concat()));
+        (as_before.or(position(headings, name)).or(as_worded)).with_context(|| {
+            format!(
+                "it has no column '{name}' among {}",
+                self.list(0..self.headings.len())
+            )
+        })
     }
 
     fn list(&self, columns: impl ExactSizeIterator<Item = usize>) -> String {
@@ -233,4 +258,13 @@ impl Chooser<'_> {
             .join(", ")
             + more
     }
+}
+
+/// The column with this heading, with these words before its unit, or with this number.
+fn position(headings: &[Heading], name: &str) -> Option<usize> {
+    let key = Heading::key(name);
+    let numbered = || name.parse::<usize>().ok()?.checked_sub(1);
+    (headings.iter().position(|it| Heading::key(&it.text) == key))
+        .or_else(|| headings.iter().position(|it| it.words.concat() == key))
+        .or_else(|| numbered().filter(|index| *index < headings.len()))
 }

@@ -1,236 +1,201 @@
 //! Decides which columns to read and in which units, or says what would settle it.
 
 mod columns;
+mod meters;
 mod scales;
+mod times;
 
 use anyhow::Result;
 
-pub use self::scales::UNIX_TIMES_S;
-use super::heading::{Heading, Quantity};
+use self::meters::Format;
+use super::clock::Clock;
+use super::column::Column;
+use super::heading::{Heading, Quantity, Unit};
 use super::table::Table;
-use super::{Decimal, EnergyKind, Options, Reading, UsedColumn, Wanted, cells};
-use crate::model::summary::Warning;
+use super::{Decimal, EnergyKind, Options, Reading, UsedColumn, cells};
 
-/// What marks each meter's header, in the form of [`Heading::key`].
-const FORMATS: [(Format, &str, &[&str]); 11] = [
-    (
-        Format::PowerGadget,
-        "Intel Power Gadget",
-        &["elapsedtimesec", "cumulativeprocessorenergy0joules"],
-    ),
-    (Format::EnergiBridge, "EnergiBridge", &["delta", "time"]),
-    (
-        Format::PowerJoular,
-        "PowerJoular",
-        &["date", "cpuutilization"],
-    ),
-    (
-        Format::Android,
-        "Android battery",
-        &["batterypropertycurrentnow"],
-    ),
-    (
-        Format::MonsoonPython,
-        "Monsoon (Python)",
-        &["timems", "mainma"],
-    ),
-    (
-        Format::MonsoonPython,
-        "Monsoon (Python)",
-        &["timems", "usbma"],
-    ),
-    (
-        Format::MonsoonPython,
-        "Monsoon (Python)",
-        &["timems", "auxma"],
-    ),
-    (Format::Other, "Monsoon PowerTool", &["mainavgpowermw"]),
-    (Format::Other, "Nordic PPK2", &["timestampms", "currentua"]),
-    (Format::Otii, "Otii", &["timestamp", "value"]),
-    (
-        Format::Joulescope,
-        "Joulescope",
-        &["current", "voltage", "power", "charge", "energy"],
-    ),
-];
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Format {
-    PowerGadget,
-    EnergiBridge,
-    PowerJoular,
-    Android,
-    MonsoonPython,
-    Otii,
-    Joulescope,
-    Other,
-}
-
-#[derive(Clone, Copy)]
-pub struct Column {
-    pub index: usize,
-    pub scale: f64,
-}
-
-#[derive(Clone, Copy)]
-pub enum Clock {
-    Numbers(Column),
-    Stamps(usize),
-    EverySeconds(f64),
+pub enum Power {
+    Watts(Column),
+    /// A current, and the voltage that was given for it.
+    AtVolts(Column, f64),
+    /// A current and a voltage.
+    Product(Column, Column),
 }
 
 pub struct Layout {
-    pub decimal: Decimal,
     pub clock: Clock,
-    pub value: Column,
-    /// Multiplies the value, where that is a current and the log has the voltage.
-    pub voltage: Option<Column>,
-    pub energy_kind: Option<EnergyKind>,
+    pub energy: Option<(Column, EnergyKind)>,
+    /// Nothing says that the energy is a running total, so it must rise as one.
+    pub is_kind_inferred: bool,
+    /// Beside a running total, it only fills in what the total's digits cannot show.
+    pub power: Option<Power>,
+    /// The columns of that power, to be named if it does.
+    pub refining: Vec<UsedColumn>,
+    /// The column, and the pin's place in it where it packs eight.
+    pub marker: Option<(usize, Option<usize>)>,
+    /// The column of energy, power or current, and the last column of all that are read.
+    pub measure_index: usize,
+    pub last_index: usize,
     /// The counter was 0 at time 0, before the first row.
     pub counts_from_zero: bool,
     pub is_battery: bool,
     /// A discharge is negative, unless the user says otherwise.
     pub is_android: bool,
-    /// The column, and the pin's place in it where it packs eight.
-    pub marker: Option<(usize, Option<usize>)>,
+    /// A flag gives a column another unit than its heading does.
+    pub overrules_heading: bool,
     pub reading: Reading,
 }
 
 struct Chooser<'a> {
     table: &'a Table,
+    /// The table before this one, in a joined log.
+    earlier: Option<&'a Table>,
     options: &'a Options,
+    /// With what the cells and the meter's format add to them.
     headings: Vec<Heading>,
     format: Format,
-    decimal: Decimal,
+    last_index: usize,
+    overrules_heading: bool,
     reading: Reading,
 }
 
-pub fn layout(table: &Table, file_name: &str, options: &Options) -> Result<Layout> {
-    let mut chooser = Chooser::new(table, file_name, options);
+pub fn layout(
+    table: &Table,
+    file_name: &str,
+    options: &Options,
+    earlier: Option<&Table>,
+) -> Result<Layout> {
+    let mut chooser = Chooser::new(table, file_name, options, earlier);
     let (quantity, index) = chooser.measure()?;
-    let time = chooser.time_column()?;
-    let wants_voltage = quantity == Quantity::Current && options.voltage_v.is_none();
-    let voltage = if wants_voltage {
-        Some(chooser.voltage_column(index)?)
+    let clock = chooser.clock(chooser.time_column()?)?;
+    let (mut energy, mut power, mut refining) = (None, None, Vec::new());
+    if quantity == Quantity::Energy {
+        let column = chooser.column(quantity, index)?;
+        let kind = chooser.energy_kind(index).unwrap_or(EnergyKind::Cumulative);
+        if kind == EnergyKind::Cumulative && options.energy.column.is_none() {
+            let listed = chooser.reading.columns.len();
+            let beside = chooser.beside_total(index);
+            power = beside.and_then(|(quantity, index)| chooser.power(quantity, index).ok());
+            refining = chooser.reading.columns.split_off(listed);
+        }
+        energy = Some((column, kind));
     } else {
-        None
-    };
-    let used: Vec<usize> = [Some(index), time, voltage].into_iter().flatten().collect();
-    chooser.decimal = options.decimal.map_or_else(|| table.decimal(&used), Ok)?;
-
-    let clock = chooser.clock(time)?;
-    let mut value = chooser.column(quantity, index)?;
-    if let (Some(volts), Quantity::Current) = (options.voltage_v, quantity) {
-        value.scale *= volts;
-        chooser.reading.voltage_v = Some(volts);
-    } else if options.voltage_v.is_some() {
-        let message = format!(
-            "--voltage was not needed: the log holds {}.",
-            quantity.name()
-        );
-        chooser
-            .reading
-            .warnings
-            .push(Warning::new("voltage_unused", message));
+        power = Some(chooser.power(quantity, index)?);
     }
-    let is_energy = quantity == Quantity::Energy;
+    let marker = options.marker.as_deref().map(|name| chooser.marker(name));
     Ok(Layout {
-        decimal: chooser.decimal,
-        clock,
-        value,
-        voltage: voltage
-            .map(|index| chooser.column(Quantity::Voltage, index))
-            .transpose()?,
-        energy_kind: is_energy.then(|| chooser.energy_kind(index)).transpose()?,
-        counts_from_zero: is_energy
+        counts_from_zero: energy.is_some()
             && chooser.format == Format::PowerGadget
             && matches!(clock, Clock::Numbers(_)),
+        clock,
+        is_kind_inferred: energy.is_some() && chooser.energy_kind(index).is_none(),
+        energy,
+        power,
+        refining,
+        marker: marker.transpose()?,
+        measure_index: index,
+        last_index: chooser.last_index,
         is_battery: chooser.format == Format::Android
             || chooser.headings[index].has_any("battery batt"),
         is_android: chooser.format == Format::Android && quantity == Quantity::Current,
-        marker: options
-            .marker
-            .as_deref()
-            .map(|name| chooser.marker(name))
-            .transpose()?,
+        overrules_heading: chooser.overrules_heading,
         reading: chooser.reading,
     })
 }
 
+impl Layout {
+    pub fn has_stamps(&self) -> bool {
+        matches!(self.clock, Clock::Stamps(_))
+    }
+}
+
 impl<'a> Chooser<'a> {
-    fn new(table: &'a Table, file_name: &str, options: &'a Options) -> Self {
+    fn new(
+        table: &'a Table,
+        file_name: &str,
+        options: &'a Options,
+        earlier: Option<&'a Table>,
+    ) -> Self {
         let mut headings = table.headings.clone();
-        let keys: Vec<String> = headings
-            .iter()
-            .map(|heading| Heading::key(&heading.text))
-            .collect();
-        let mut known = (FORMATS.iter())
-            .find(|(.., marks)| marks.iter().all(|mark| keys.iter().any(|key| key == mark)))
-            .map(|(format, name, _)| (*format, *name));
-        let is_waveform = |heading: &Heading| {
-            [".i", ".p"]
-                .iter()
-                .any(|end| heading.text.to_lowercase().ends_with(end))
-        };
-        if known.is_none() && headings.iter().any(is_waveform) {
-            known = Some((Format::Joulescope, "Joulescope"));
-        }
-        // Otii writes one file a channel, and names the channel only in the file's name.
-        if let (Some((Format::Otii, _)), Some(value)) =
-            (known, keys.iter().position(|key| key == "value"))
-        {
-            let name = Heading::read(&file_name.replace(['(', '['], " "));
-            let channels = [
-                (Quantity::Current, "current"),
-                (Quantity::Power, "power"),
-                (Quantity::Energy, "energy"),
-                (Quantity::Voltage, "voltage vbus"),
-            ];
-            let named: Vec<_> = channels
-                .iter()
-                .filter(|(_, words)| name.has_any(words))
-                .collect();
-            let is_otii = name.has_any("arc ace otii main adc");
-            match named[..] {
-                [(quantity, _)] if is_otii => headings[value].quantity = Some(*quantity),
-                _ if is_otii => {}
-                _ => known = None,
-            }
-        }
-        Self {
+        let known = meters::recognise(&mut headings, file_name);
+        let mut chooser = Self {
             table,
+            earlier,
             options,
             headings,
             format: known.map_or(Format::Other, |(format, _)| format),
-            decimal: options.decimal.unwrap_or(Decimal::Point),
+            last_index: 0,
+            overrules_heading: false,
             reading: Reading {
                 recognised: known.map(|(_, name)| name.to_owned()),
                 ..Reading::default()
             },
+        };
+        for (index, heading) in table.headings.iter().enumerate() {
+            if let Some(unit) = chooser
+                .unit_in_cells(index)
+                .filter(|_| heading.unit.is_none())
+            {
+                chooser.headings[index] = Heading {
+                    text: heading.text.clone(),
+                    ..Heading::read(&format!("{} ({})", heading.text, unit.name))
+                };
+            }
+        }
+        chooser
+    }
+
+    fn power(&mut self, quantity: Quantity, index: usize) -> Result<Power> {
+        if quantity == Quantity::Power {
+            return self.column(quantity, index).map(Power::Watts);
+        }
+        if let Some(volts) = self.options.voltage_v {
+            self.reading.voltage_v = Some(volts);
+            return Ok(Power::AtVolts(self.column(quantity, index)?, volts));
+        }
+        let voltage = self.voltage_column(index)?;
+        Ok(Power::Product(
+            self.column(quantity, index)?,
+            self.column(Quantity::Voltage, voltage)?,
+        ))
+    }
+
+    fn has_unit_column(&self, index: usize) -> bool {
+        (self.headings.get(index + 1)).is_some_and(|next| next.has_any("unit units"))
+    }
+
+    /// The first unit that stands with the column's numbers.
+    fn unit_in_cells(&self, index: usize) -> Option<Unit> {
+        let of_number = |cell| match cells::split_unit(cell) {
+            (_, []) => None,
+            (digits, suffix) => cells::number(digits, Decimal::Point).and(cells::unit(suffix)),
+        };
+        match self.has_unit_column(index) {
+            true => self.table.column(index + 1).find_map(cells::unit),
+            false => self.table.column(index).find_map(of_number),
         }
     }
 
-    fn wanted(&self, quantity: Quantity) -> &'a Wanted {
-        match quantity {
-            Quantity::Time => &self.options.time,
-            Quantity::Power => &self.options.power,
-            Quantity::Current => &self.options.current,
-            Quantity::Voltage => &self.options.voltage,
-            Quantity::Energy => &self.options.energy,
-        }
-    }
-
+    /// The first rows' numbers, scaled by any unit in their own cells.
     fn numbers(&self, index: usize) -> Vec<f64> {
-        (self.table.column(index))
-            .filter_map(|cell| cells::number(cell, self.decimal))
-            .collect()
+        let decimal = self.options.decimal.or_else(|| self.table.decimal(index));
+        let number = |cell| {
+            let (digits, suffix) = cells::split_unit(cell);
+            let scale = match suffix {
+                [] => 1.0,
+                _ => cells::unit(suffix)?.scale,
+            };
+            Some(cells::number(digits, decimal.unwrap_or(Decimal::Point))? * scale)
+        };
+        self.table.column(index).filter_map(number).collect()
     }
 
     fn note(&mut self, role: &str, index: usize, unit: String) {
-        let name = self.headings[index].text.clone();
+        let unit_columns = usize::from(self.has_unit_column(index));
+        self.last_index = self.last_index.max(index + unit_columns);
         self.reading.columns.push(UsedColumn {
             role: role.to_owned(),
-            name,
+            name: self.headings[index].text.clone(),
             unit,
         });
     }

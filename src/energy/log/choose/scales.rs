@@ -1,57 +1,78 @@
-//! Which unit a column is in: from a flag, its heading, the meter's format or its magnitude.
+//! Each column's unit, and whether an energy is a running total.
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Result, ensure};
 
 use super::super::EnergyKind;
+use super::super::clock::UNIX_TIMES_S;
+use super::super::column::Column;
 use super::super::heading::{Quantity, Unit};
-use super::{Chooser, Clock, Column, Format};
+use super::{Chooser, Format};
 
 /// No phone draws or takes 20 A, so a larger figure is in microamperes.
 const MOST_MILLIAMPERES: f64 = 20_000.0;
 /// A cell holds a few volts, which tells volts from millivolts and microvolts.
 const BATTERY_VOLTS: std::ops::Range<f64> = 1.0..30.0;
-/// From 2001 to 2096.
-pub const UNIX_TIMES_S: std::ops::Range<f64> = 1e9..4e9;
 
 const BY_FORMAT: &str = ", as this meter writes it";
 const BY_MAGNITUDE: &str = ", judged by its magnitude";
 
 impl Chooser<'_> {
-    pub(super) fn clock(&mut self, time: Option<usize>) -> Result<Clock> {
-        let Some(index) = time else {
-            return Ok(Clock::EverySeconds(self.options.step_s.unwrap_or(1.0)));
-        };
-        if self.has_stamps(index) {
-            self.note("time", index, "clock time".to_owned());
-            return Ok(Clock::Stamps(index));
-        }
-        self.column(Quantity::Time, index).map(Clock::Numbers)
-    }
-
     pub(super) fn column(&mut self, quantity: Quantity, index: usize) -> Result<Column> {
-        let role = quantity.name();
-        let (unit, why) = self.unit(quantity, index).with_context(|| {
-            format!(
-                "the column '{}' names no unit of {role}: give it with --{role}-unit",
-                self.headings[index].text
-            )
-        })?;
-        self.note(role, index, format!("{}{why}", unit.name));
+        let (role, name) = (quantity.name(), self.headings[index].text.clone());
+        let unit = self.unit(quantity, index);
+        ensure!(
+            self.has_unit(quantity, index),
+            "the column '{name}' names no unit of {role}: give it with --{role}-unit"
+        );
+        let stated = self.stated(quantity, index);
+        self.overrules_heading |=
+            unit.is_some_and(|(unit, why)| why.is_empty() && stated.is_some_and(|it| it != unit));
+        let shown = unit.filter(|_| self.unit_in_cells(index).is_none());
+        let shown = shown.map(|(unit, why)| format!("{}{why}", unit.name));
+        let mut shown = shown.unwrap_or("each row's own unit".to_owned());
+        let decimal = self.options.decimal.or_else(|| self.table.decimal(index));
+        if decimal.is_none() && self.table.column(index).any(|cell| cell.contains(&b',')) {
+            shown += ", with the comma taken for a decimal mark";
+        }
+        self.note(role, index, shown);
         Ok(Column {
             index,
-            scale: unit.scale,
+            name,
+            quantity,
+            unit: unit.map(|(unit, _)| unit),
+            has_unit_column: self.has_unit_column(index),
+            decimal,
+            separator: self.table.separator,
         })
     }
 
-    /// The unit, and how it is known where the log does not state it.
-    pub(super) fn unit(&self, quantity: Quantity, index: usize) -> Option<(Unit, &'static str)> {
+    pub(super) fn has_unit(&self, quantity: Quantity, index: usize) -> bool {
+        self.unit(quantity, index).is_some() || self.unit_in_cells(index).is_some()
+    }
+
+    fn stated(&self, quantity: Quantity, index: usize) -> Option<Unit> {
+        (self.table.headings[index].unit).filter(|unit| unit.quantity == quantity)
+    }
+
+    /// The unit of the bare numbers, and how it is known where the log does not state it.
+    fn unit(&self, quantity: Quantity, index: usize) -> Option<(Unit, &'static str)> {
+        let (given, stated) = (
+            self.options.wanted(quantity).unit,
+            self.stated(quantity, index),
+        );
+        // The heading of Monsoon's script says milliseconds, but it never writes them.
+        let stated =
+            stated.filter(|_| (self.format, quantity) != (Format::MonsoonPython, Quantity::Time));
+        // A flag speaks of the first header.
+        let unit = match self.earlier {
+            Some(_) => stated.or(given),
+            None => given.or(stated),
+        };
+        if unit.is_some() || self.unit_in_cells(index).is_some() {
+            return unit.map(|unit| (unit, ""));
+        }
         if quantity == Quantity::Time {
             return self.time_unit(index);
-        }
-        let heading = &self.headings[index];
-        let stated = heading.unit.filter(|unit| unit.quantity == quantity);
-        if let Some(unit) = self.wanted(quantity).unit.or(stated) {
-            return Some((unit, ""));
         }
         let largest = self
             .numbers(index)
@@ -83,50 +104,32 @@ impl Chooser<'_> {
         Some((Unit::named(name)?, why))
     }
 
-    pub(super) fn time_unit(&self, index: usize) -> Option<(Unit, &'static str)> {
-        if let Some(unit) = self.options.time.unit {
-            return Some((unit, ""));
-        }
-        let first = *self.numbers(index).first()?;
-        let since_1970 = by_magnitude(&["s", "ms", "us", "ns"], first, &UNIX_TIMES_S);
+    fn time_unit(&self, index: usize) -> Option<(Unit, &'static str)> {
+        let second = self.numbers(index).into_iter().take(2).last()?;
+        let since_1970 = by_magnitude(&["s", "ms", "us", "ns"], second, &UNIX_TIMES_S);
         let seconds = Unit::named("s").map(|unit| (unit, BY_FORMAT));
-        let stated = self.headings[index]
-            .unit
-            .filter(|unit| unit.quantity == Quantity::Time);
-        match (self.format, stated) {
-            // Its heading says milliseconds, but it never writes them.
-            (Format::MonsoonPython, _) => since_1970.or(seconds),
-            (_, Some(unit)) => Some((unit, "")),
-            (Format::Otii | Format::Joulescope, _) => seconds,
+        match self.format {
+            Format::MonsoonPython => since_1970.or(seconds),
+            Format::Otii | Format::Joulescope => seconds,
             _ => since_1970,
         }
     }
 
-    pub(super) fn energy_kind(&self, index: usize) -> Result<EnergyKind> {
+    /// None if only the numbers can tell.
+    pub(super) fn energy_kind(&self, index: usize) -> Option<EnergyKind> {
         let heading = &self.headings[index];
         let is_known = matches!(
             self.format,
-            Format::PowerGadget | Format::EnergiBridge | Format::Joulescope | Format::Otii
+            Format::PowerGadget | Format::Joulescope | Format::Otii
         );
-        let values = self.numbers(index);
-        let count =
-            |is_it: fn(&[f64]) -> bool| values.windows(2).filter(|pair| is_it(pair)).count();
-        let (rises, falls) = (
-            count(|pair| pair[1] > pair[0]),
-            count(|pair| pair[1] < pair[0]),
-        );
-        match self.options.energy_kind {
-            Some(kind) => Ok(kind),
-            None if is_known || heading.has_any("cumulative accumulated counter") => {
-                Ok(EnergyKind::Cumulative)
-            }
-            None if heading.has_any("delta interval") => Ok(EnergyKind::PerRow),
-            None if rises > 0 && falls * 10 <= rises => Ok(EnergyKind::Cumulative),
-            None => bail!(
-                "'{}' does not rise as a counter does: give --energy-kind per-row if each row holds \
-                 its own energy, or else --energy-kind cumulative",
-                heading.text
-            ),
+        if self.options.energy_kind.is_some() {
+            self.options.energy_kind
+        } else if is_known || heading.has_any("cumulative accumulated counter") {
+            Some(EnergyKind::Cumulative)
+        } else {
+            heading
+                .has_any("delta interval")
+                .then_some(EnergyKind::PerRow)
         }
     }
 }

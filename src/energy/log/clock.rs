@@ -1,0 +1,171 @@
+//! Gives each row its time, from numbers, dates and clock times, or the row's place.
+
+use anyhow::{Result, bail, ensure};
+
+use super::column::{Amount, Column};
+use super::order::Wrap;
+use super::stamp::{DAY_S, Days, Shape, Stamp, days};
+
+/// From 2001 to 2096.
+pub const UNIX_TIMES_S: std::ops::Range<f64> = 1e9..4e9;
+
+/// Where a table keeps its time.
+pub enum Clock {
+    Numbers(Column),
+    Stamps(Stamps),
+    EverySeconds(f64),
+}
+
+pub struct Stamps {
+    pub index: usize,
+    pub date_index: Option<usize>,
+    /// Whether `12:30` is minutes and seconds.
+    pub has_no_hours: bool,
+    /// Whether `.8` is 8 ms.
+    pub counts_milliseconds: bool,
+    /// Which readings of a date are possible, in the order of [`Days`].
+    pub orders: [bool; 3],
+}
+
+/// The time since the first row, which runs on through joined logs.
+#[derive(Default)]
+pub struct Timeline {
+    first_number: Option<Amount>,
+    first_clock_s: Option<f64>,
+    last_clock_s: f64,
+    turns: u64,
+    date: Vec<u8>,
+    days: Days,
+    elapsed_days: i32,
+}
+
+impl Timeline {
+    /// Numbers count from 0, and not from the first row.
+    pub fn from_zero() -> Self {
+        Self {
+            first_number: Some(Amount {
+                number: 0.0,
+                scale: 1.0,
+            }),
+            ..Self::default()
+        }
+    }
+
+    /// For a row whose value is missing.
+    pub fn skip_turn(&mut self) {
+        self.turns += 1;
+    }
+
+    pub fn read(&mut self, clock: &mut Clock, row: &[&[u8]]) -> Result<Option<(f64, Wrap)>> {
+        match clock {
+            Clock::EverySeconds(step_s) => {
+                self.turns += 1;
+                Ok(Some(((self.turns - 1) as f64 * *step_s, Wrap::Never)))
+            }
+            Clock::Numbers(column) => Ok(column.read(row)?.map(|time| {
+                // Subtracted before it is scaled, so that small steps of a large time survive.
+                let first = self.first_number.get_or_insert(time);
+                let ticks = time.number - first.number * (first.scale / time.scale);
+                (ticks * time.scale, Wrap::Counter(time.scale))
+            })),
+            Clock::Stamps(stamps) => self.read_stamp(stamps, row),
+        }
+    }
+
+    /// The first row's time in seconds since 1970, if the log has dates that can be read only one way.
+    pub fn first_unix_s(&self, clock: &Clock) -> Option<f64> {
+        match clock {
+            Clock::Stamps(stamps) => {
+                let mut days = (0..3).filter_map(|at| self.days[at].filter(|_| stamps.orders[at]));
+                let day = days.next().filter(|day| days.all(|other| other == *day))?;
+                Some(f64::from(day - self.elapsed_days) * DAY_S + self.first_clock_s?)
+            }
+            _ => self.first_number.map(Amount::value),
+        }
+    }
+
+    fn read_stamp(&mut self, stamps: &mut Stamps, row: &[&[u8]]) -> Result<Option<(f64, Wrap)>> {
+        let Some(stamp) = row.get(stamps.index).and_then(|cell| Stamp::read(cell)) else {
+            return Ok(None);
+        };
+        let clock_s = stamps.clock_s(&stamp);
+        let beside = stamps.date_index.and_then(|index| row.get(index).copied());
+        let date = beside.unwrap_or(stamp.date.as_bytes());
+        if !date.is_empty() && date != self.date && !self.turn_to(date, clock_s, stamps)? {
+            return Ok(None);
+        }
+        self.last_clock_s = clock_s;
+        let utc_s = clock_s - stamp.zone_s;
+        let since_s = utc_s - *self.first_clock_s.get_or_insert(utc_s);
+        let wrap = match stamp.shape {
+            Shape::Minutes => Wrap::Hour,
+            Shape::TwoFields if stamps.has_no_hours => Wrap::Hour,
+            // A column of dates that never changes may be the day on which the log began.
+            _ if stamp.date.is_empty() && self.elapsed_days == 0 => Wrap::Day,
+            _ => Wrap::Never,
+        };
+        Ok(Some((f64::from(self.elapsed_days) * DAY_S + since_s, wrap)))
+    }
+
+    /// Moves on to another date. False if it is a garbled one.
+    fn turn_to(&mut self, date: &[u8], clock_s: f64, stamps: &mut Stamps) -> Result<bool> {
+        let (old, new) = (
+            String::from_utf8_lossy(&self.date),
+            String::from_utf8_lossy(date),
+        );
+        let new_days = days(&new);
+        if new_days == Days::default() && self.days != Days::default() {
+            return Ok(false);
+        }
+        // Each possible reading, and the days from the old date to the new by that reading.
+        let step = |at: usize| Some((at, new_days[at]? - self.days[at]?));
+        let mut steps = Vec::from_iter((0..3).filter(|at| stamps.orders[*at]).filter_map(step));
+        let mut prefer = |is_likely: &dyn Fn(&(usize, i32)) -> bool| {
+            if steps.iter().any(is_likely) {
+                steps.retain(is_likely);
+            }
+        };
+        let passes_midnight = self.last_clock_s - clock_s > DAY_S / 2.0;
+        prefer(&|(_, days)| passes_midnight && *days == 1);
+        prefer(&|(_, days)| (0..365).contains(days));
+        // Where dates have points, the day comes first.
+        prefer(&|(order, _)| new.contains('.') && *order == 0);
+        self.elapsed_days += match (steps.first(), day_count(&old), day_count(&new)) {
+            (Some(&(_, days)), ..) => {
+                ensure!(
+                    steps.iter().all(|step| step.1 == days),
+                    "from '{old}' to '{new}', either the day or the month could come first: give \
+                     --date-order day-first or --date-order month-first"
+                );
+                stamps.orders = [0, 1, 2].map(|at| steps.iter().any(|step| step.0 == at));
+                days
+            }
+            _ if self.first_clock_s.is_none() => 0,
+            (_, Some(old), Some(new)) if new >= old => new - old,
+            _ if passes_midnight => 1,
+            _ => bail!(
+                "the days from '{old:.40}' to '{new:.40}' cannot be counted: write dates as in \
+                 2024-03-21, or choose another --time-column"
+            ),
+        };
+        (self.date, self.days) = (date.to_vec(), new_days);
+        Ok(true)
+    }
+}
+
+impl Stamps {
+    fn clock_s(&self, stamp: &Stamp) -> f64 {
+        if stamp.shape == Shape::TwoFields && self.has_no_hours {
+            return stamp.whole_s / 60.0;
+        }
+        let digits = &stamp.fraction[..stamp.fraction.len().min(15)];
+        let places = digits.len().max(3 * usize::from(self.counts_milliseconds));
+        stamp.whole_s + digits.parse().unwrap_or(0.0) / 10f64.powi(places as i32)
+    }
+}
+
+/// A day's number in place of a date, as in `3` or `3 days`.
+fn day_count(date: &str) -> Option<i32> {
+    let count = date.trim_end_matches('s').trim_end_matches(" day");
+    count.parse::<u16>().ok().map(i32::from)
+}
