@@ -13,7 +13,7 @@ use crate::energy::Models;
 use crate::energy::battery::Battery;
 use crate::energy::board::Board;
 use crate::energy::join::PowerLog;
-use crate::energy::log::{self, Decimal, EnergyKind, Quantity, Sign, Unit, Wanted};
+use crate::energy::log::{self, DateOrder, Decimal, EnergyKind, Quantity, Sign, Unit, Wanted};
 use crate::energy::meter;
 use crate::energy::radio::{Radio, Stage};
 use crate::energy::total::Idle;
@@ -112,7 +112,8 @@ pub struct LogFlags {
     #[arg(long, value_name = "VOLTS", value_parser = parse_volts, conflicts_with = "voltage_column")]
     voltage: Option<f64>,
 
-    /// Take off this idle power: 12mW, the mean of a stretch (0s..2s), or unmarked
+    /// Take off this idle power: 12mW, the mean of a stretch (0s..2s), or unmarked (the lowest
+    /// plateau where the marker is low)
     #[arg(long, value_name = "POWER", value_parser = Idle::parse)]
     pub idle: Option<Idle>,
 
@@ -140,7 +141,7 @@ pub struct LogFlags {
     #[arg(long, value_name = "COLUMN")]
     energy_column: Option<String>,
 
-    /// ns, us, ms, s, min, h or day
+    /// ns, us, ms, s, min, h or day; for times like 12:30, s means mm:ss and min means hh:mm
     #[arg(long, value_name = "UNIT", value_parser = |text: &str| Quantity::Time.parse_unit(text))]
     time_unit: Option<Unit>,
 
@@ -179,6 +180,10 @@ pub struct LogFlags {
     /// The decimal mark, where the numbers leave it open
     #[arg(long, value_name = "MARK")]
     decimal: Option<Decimal>,
+
+    /// How to read a date like 01/02/2024, where the log leaves it open
+    #[arg(long, value_name = "ORDER")]
+    date_order: Option<DateOrder>,
 }
 
 impl EnergyFlags {
@@ -283,6 +288,7 @@ impl LogFlags {
             marker: self.marker.clone(),
             discharge: self.discharge,
             decimal: self.decimal,
+            date_order: self.date_order,
             energy_kind: self.energy_kind,
             spread: self.spread,
         }

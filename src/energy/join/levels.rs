@@ -1,10 +1,11 @@
 //! What only the log can show: the idle power, and how long the power stays up around a connection.
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 
 use super::{Edges, STEPS_PER_PHASE};
 use crate::energy::curve::Curve;
-use crate::energy::total::Idle;
+use crate::energy::log::Step;
+use crate::energy::total::{Idle, Rest};
 use crate::stats;
 
 /// Power counts as raised while it is this share of the way from idle to a connection's mean.
@@ -38,16 +39,18 @@ pub fn idle_w(
             Ok(curve.energy_j(from_s, to_s) / (to_s - from_s))
         }
         (Some(Idle::Unmarked), Some(marker)) => {
-            let both = curve.powers().zip(marker.powers());
-            let low: Vec<f64> = both
-                .filter(|(_, level)| level.1 < 0.5)
-                .map(|(power, _)| power.1)
-                .collect();
-            ensure!(
-                !low.is_empty(),
-                "--idle names no part of the log: the marker is never low"
-            );
-            Ok(stats::mean(&low))
+            let mut rest = Rest::default();
+            let powers = curve.powers().zip(marker.powers());
+            for (ends, ((_, watts), (_, level))) in curve.points().windows(2).zip(powers) {
+                rest.add(Step {
+                    start_s: ends[0].0,
+                    end_s: ends[1].0,
+                    start_w: watts,
+                    end_w: watts,
+                    is_marked: level >= 0.5,
+                });
+            }
+            (rest.power_w()).context("--idle names no part of the log: the marker is never low")
         }
         (Some(Idle::Unmarked), None) => bail!("--idle unmarked needs --marker"),
     }
