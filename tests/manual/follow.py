@@ -80,7 +80,7 @@ def follow(name, text, stage, environment):
             assignments += command.replace("+ 30", "+ 3") + "; "
             continue
         command = re.sub(r"\bURL\b(\.\.\.)?", "https://example.com/", command)
-        props.provide(command, folder, environment)
+        props.provide(command, folder, environment, "guides/" in name and "ppk2" in text)
         shell = ["bash", "-o", "pipefail", "-c", assignments + command]
         if command.startswith("tlscost serve"):
             stop(server)

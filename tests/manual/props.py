@@ -85,7 +85,7 @@ def count_joules(sysfs):
         time.sleep(0.005)
 
 
-def provide(command, folder, environment):
+def provide(command, folder, environment, has_ppk2):
     """Makes the files that the command reads, and removes those that it would not replace."""
 
     def tlscost(line):
@@ -96,6 +96,8 @@ def provide(command, folder, environment):
         return done.stdout
 
     words = re.findall(r"[\w./*{}-]+|>", command.split(" #")[0])
+    # A log with a pin comes from a PPK2, as does every log of a page that is about one.
+    has_ppk2 = has_ppk2 or "--marker" in words
     for flag, word in zip(words, words[1:], strict=False):
         path = folder / word
         if flag == "-o" and "--resume" not in words:
@@ -103,12 +105,12 @@ def provide(command, folder, environment):
         elif flag == "--cacert" and word == "ca.pem" and words[0] == "tlscost":
             shutil.copy(folder.parent / word, path)
         elif flag == "--power":
-            write_log(path, busy_times(words, folder, tlscost))
+            write_log(path, busy_times(words, folder, tlscost), has_ppk2)
         elif flag not in OUTPUT_FLAGS and not path.exists() and not re.search("[*{]|//", word):
-            make(path, tlscost)
+            make(path, tlscost, has_ppk2)
 
 
-def make(path, tlscost):
+def make(path, tlscost, has_ppk2):
     stage = path.parent.parent
     match path.name, path.suffix:
         case _, ".pid":
@@ -124,11 +126,11 @@ def make(path, tlscost):
         case "keys.log", _:
             path.write_text(f"CLIENT_RANDOM {'00' * 32} {'00' * 48}\n")
         case "ppk2.csv", _:
-            write_log(path, [(at, at + 0.2) for at in range(1, 15)], "Current(A)")
+            write_log(path, [(at, at + 0.2) for at in range(1, 15)], has_ppk2=True)
         case "raw.csv", _:
             path.write_text("".join(f"{at},0,0,0,0,0,0,500\n" for at in range(100)))
         case _, ".csv":
-            write_log(path, [(at, at + 0.2) for at in range(3, 15)], lead_s=3)
+            write_log(path, [(at, at + 0.2) for at in range(3, 15)], has_ppk2, lead_s=3)
         case "suites.txt", _:
             path.write_text("TLS_AES_128_GCM_SHA256\nECDHE-ECDSA-AES128-GCM-SHA256\n")
         case "study.toml", _:
@@ -155,9 +157,11 @@ def busy_times(words, folder, tlscost):
     return header["energy"]["sync"]
 
 
-def write_log(path, busy, column="Power (W)", lead_s=1):
-    origin_s, rows = busy[0][0] - lead_s, [f"Time (s),{column},D0"]
+def write_log(path, busy, has_ppk2, lead_s=1):
+    """A Nordic PPK2 logs the current alone, so a command that reads it needs --voltage."""
+    header, scale = ("Timestamp(ms),Current(uA)", 1000) if has_ppk2 else ("Time (s),Power (W)", 1)
+    origin_s, rows = busy[0][0] - lead_s, [f"{header},D0"]
     for millisecond in range(int(busy[-1][1] - origin_s + 5) * 1000):
         is_busy = any(start <= origin_s + millisecond / 1000 < end for start, end in busy)
-        rows.append(f"{millisecond / 1000},{0.5 + is_busy},{int(is_busy)}")
+        rows.append(f"{millisecond * scale / 1000},{(0.5 + is_busy) * scale},{int(is_busy)}")
     path.write_text("\n".join(rows) + "\n")
