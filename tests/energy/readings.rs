@@ -291,6 +291,9 @@ fn a_stray_timestamp_costs_one_row() {
     }
     let times = "20:00:00;20:00:01;00:00:00;20:00:02;20:00:03";
     gives(&two_watts("Time", times), "", 6.0);
+    gives(&two_watts("Time (s)", "0;2;86400"), "", 172_800.0);
+    let summary = gives(&two_watts("Time (s)", "0;#DIV/0!;2"), "", 4.0);
+    assert!(warns(&summary, "unreadable_rows"));
 }
 
 #[test]

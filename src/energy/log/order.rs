@@ -12,8 +12,6 @@ use crate::model::summary::Warning;
 pub const GAP_FACTOR: f64 = 20.0;
 /// A row is judged by this many after it.
 const ROWS_AHEAD: usize = 8;
-/// So far from its neighbours, a first or last row comes from a clock that was not set.
-const UNSET_FACTOR: f64 = 1e5;
 const COUNTER_BITS: [i32; 4] = [32, 31, 24, 16];
 
 /// How a row's clock may start again from 0.
@@ -94,7 +92,7 @@ impl Order {
             let is_stray = next.zip(far).is_some_and(|(next, far)| {
                 let (step_s, span_s) = (next.time_s - row.time_s, far.time_s - next.time_s);
                 let is_ahead = row.time_s > far.time_s && self.period_s(next, -step_s).is_none();
-                span_s > 0.0 && (is_ahead || step_s > UNSET_FACTOR * span_s)
+                span_s > 0.0 && (is_ahead || is_far_off(step_s, span_s, self.ahead.len() as u64))
             });
             return if is_stray { Err(row.line) } else { Ok(0.0) };
         };
@@ -111,7 +109,7 @@ impl Order {
             return Err(behind.line);
         }
         let so_far_s = last_s + self.wrapped_s - self.origin_s.unwrap_or(0.0);
-        match next.is_none() && is_leap && step_s > UNSET_FACTOR / 100.0 * so_far_s {
+        match next.is_none() && is_far_off(step_s, so_far_s, self.kept) {
             true => Err(row.line),
             false => Ok(0.0),
         }
@@ -142,4 +140,9 @@ impl Order {
                 .find(fits),
         }
     }
+}
+
+/// Whether a first or last row is so far from the span of its neighbours that its clock was wrong.
+fn is_far_off(step_s: f64, span_s: f64, neighbours: u64) -> bool {
+    neighbours > 4 && step_s > HOUR_S.max(1000.0 * span_s)
 }

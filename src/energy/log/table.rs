@@ -253,9 +253,12 @@ pub fn filled(row: &[impl AsRef<[u8]>]) -> usize {
     last.map_or(0, |last| last + 1)
 }
 
+/// A spreadsheet's errors, such as `#N/A` and `#DIV/0!`, are no comments.
 pub fn is_comment(row: &[impl AsRef<[u8]>]) -> bool {
-    row.first()
-        .is_some_and(|cell| cell.as_ref().starts_with(b"#") && !cells::is_missing(cell.as_ref()))
+    match row.first().map(AsRef::as_ref) {
+        Some(b"#N/A" | [b'#', b'A'..=b'Z', .., b'!' | b'?']) => false,
+        first => first.is_some_and(|cell| cell.starts_with(b"#")),
+    }
 }
 
 fn cut(line: &[u8], separator: u8) -> Cells {
