@@ -12,7 +12,7 @@ use crate::model::summary::Warning;
 use crate::schedule::BusyWatch;
 
 const GLANCES_AT_REST: u32 = 8;
-/// So that a program's brief burst is not seen in every glance.
+/// So that neither the server's last work nor a program's brief burst is seen in every glance.
 const GLANCES_APART: Duration = Duration::from_millis(3);
 
 pub struct OtherPrograms {
@@ -20,6 +20,8 @@ pub struct OtherPrograms {
     at_rest: BusyWatch,
     /// The cores that neither of us used during a window. Only for a watched server on this machine.
     under_load: Option<BusyWatch>,
+    /// Keeps the glances between blocks fewer than those at the two ends.
+    blocks_between: u32,
     /// When the last window ended, and our CPU time until then.
     mark: (Instant, Duration),
 }
@@ -28,7 +30,10 @@ impl OtherPrograms {
     pub fn new(shape: &Shape) -> Self {
         let is_here = matches!(shape.counters, Some(Counters::OwnLab | Counters::Process));
         Self {
-            at_rest: BusyWatch::new(shape.blocks),
+            at_rest: BusyWatch::new(1),
+            blocks_between: (shape.warmup + shape.blocks)
+                .div_ceil(GLANCES_AT_REST)
+                .max(1),
             under_load: is_here.then(|| BusyWatch::new(shape.blocks)),
             mark: (Instant::now(), own_cpu()),
         }
@@ -36,14 +41,13 @@ impl OtherPrograms {
 
     /// For before the first window and after the last.
     pub fn look_at_rest(&mut self) {
-        for _ in 0..GLANCES_AT_REST {
-            thread::sleep(GLANCES_APART);
-            self.at_rest.glance(0);
-        }
+        (0..GLANCES_AT_REST).for_each(|_| self.glance());
     }
 
     pub fn glance_between_blocks(&mut self, block: u32) {
-        self.at_rest.glance(block);
+        if block.is_multiple_of(self.blocks_between) {
+            self.glance();
+        }
     }
 
     pub fn begin_window(&mut self) {
@@ -67,6 +71,11 @@ impl OtherPrograms {
 
     pub fn warning(&self) -> Option<Warning> {
         (self.at_rest.warning()).or_else(|| self.under_load.as_ref()?.warning())
+    }
+
+    fn glance(&mut self) {
+        thread::sleep(GLANCES_APART);
+        self.at_rest.glance(0);
     }
 }
 

@@ -41,6 +41,8 @@ const GAP_SHARE: f64 = 0.25;
 /// Unless `-n` is given, the windows must end within this many times the `--duration`, and a little more.
 const OVERRUN: f64 = 1.1;
 const GRACE_S: f64 = 0.5;
+/// A run that fills its duration with this share of the planned blocks needs no warning.
+const UNREMARKED_SHARE: f64 = 2.0 / 3.0;
 /// For the server to finish the handshakes or closes that we have finished.
 const SETTLING: Duration = Duration::from_millis(20);
 const GLANCE: Duration = Duration::from_millis(100);
@@ -141,15 +143,20 @@ impl Generator<'_> {
         }
         wait_until(origin_unix_s.filter(|_| !keeps_step))?;
         let (start, mut slot, mut turns) = (Instant::now(), 0, 0_u32);
+        let stalled_before = self.pulse.stalled();
         let mut rng = fastrand::Rng::with_seed(plan.sampling.seed);
         let mut order: Vec<usize> = (0..plan.cases.len()).collect();
         let limit_s = time_limit_s(&plan.sampling).filter(|_| !is_metered && !keeps_step);
         for block in 0..blocks {
-            let elapsed_s = start.elapsed().as_secs_f64();
+            let stalled = self.pulse.stalled() - stalled_before;
+            let elapsed_s = start.elapsed().saturating_sub(stalled).as_secs_f64();
             let turn_s = elapsed_s / f64::from(turns.max(1));
             let end_s = elapsed_s + turn_s * order.len() as f64;
             if block > shape.warmup && limit_s.is_some_and(|limit_s| end_s > limit_s) {
-                return self.sink.warn(overrun(block - shape.warmup, elapsed_s));
+                let counted = block - shape.warmup;
+                let is_far_short = f64::from(counted) < UNREMARKED_SHARE * f64::from(shape.blocks);
+                let warning = is_far_short.then(|| overrun(counted, elapsed_s));
+                return warning.map_or(Ok(()), |warning| self.sink.warn(warning));
             }
             self.others.glance_between_blocks(block);
             crate::stats::shuffle(&mut rng, &mut order);

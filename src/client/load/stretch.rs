@@ -136,7 +136,7 @@ impl Run<'_> {
                 if self.task.lacks_ticket(seat) || teardowns.count() >= self.teardowns_each {
                     seat.ticket = teardown.await.or(seat.ticket.take());
                 } else {
-                    teardowns.begin(teardown).await;
+                    teardowns.begin(Box::pin(teardown)).await;
                 }
             }
             self.ended.set(self.ended.get().max(Instant::now()));
