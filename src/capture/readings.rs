@@ -30,8 +30,11 @@ const COUNTS: [&str; 4] = [
 #[derive(Default)]
 pub struct Readings {
     pub likeliest: Timeline,
-    /// Each with the questions that it answers the other way.
-    others: Vec<(Vec<Question>, Timeline)>,
+    /// Those that have come up.
+    questions: Vec<Question>,
+    /// One for each way to answer them. Where bit N of its index is set, a reading takes every
+    /// record that the Nth question hangs on for data, and where it is clear, none.
+    others: Vec<Timeline>,
     /// Once it is here, every record passes through it, so that they keep their order.
     pub blind: Option<Box<Blind>>,
     /// Of the packet in hand.
@@ -74,7 +77,7 @@ impl Readings {
             blind.close(sender, self.place);
         }
         self.likeliest.close(moment);
-        for (_, timeline) in &mut self.others {
+        for timeline in &mut self.others {
             timeline.close(moment);
         }
     }
@@ -101,24 +104,25 @@ impl Readings {
             metrics
         };
         let likeliest = figures(&self.likeliest);
-        let others: Vec<_> = (self.others.iter())
-            .map(|(questions, timeline)| (questions, figures(timeline)))
-            .collect();
+        let others: Vec<Metrics> = self.others.iter().map(figures).collect();
         let same_s = SAME_S.min(SAME_SHARE * likeliest.get(metric::TOTAL).unwrap_or(0.0));
         let doubt = |(figure, slack): (&str, f64)| {
             let value = |metrics: &Metrics| metrics.get(figure).unwrap_or(0.0);
-            let differs = |metrics: &Metrics| {
-                (value(metrics) - value(&likeliest)).abs() > slack
-                    || metrics.get(figure).is_some() != likeliest.get(figure).is_some()
+            let differ = |a: &Metrics, b: &Metrics| {
+                (value(a) - value(b)).abs() > slack
+                    || a.get(figure).is_some() != b.get(figure).is_some()
             };
-            let differing = others.iter().filter(|(_, metrics)| differs(metrics));
-            let (questions, _) = differing.min_by_key(|(questions, _)| questions.len())?;
-            let values = others.iter().map(|(_, metrics)| value(metrics));
+            others.iter().find(|other| differ(other, &likeliest))?;
+            let matters = |bit: &usize| {
+                (0..others.len()).any(|index| differ(&others[index], &others[index ^ (1 << bit)]))
+            };
+            let question = self.questions[(0..self.questions.len()).find(matters).unwrap_or(0)];
+            let values = others.iter().map(value);
             Some(Doubt {
                 figure: figure.to_owned(),
                 low: values.clone().fold(value(&likeliest), f64::min),
                 high: values.fold(value(&likeliest), f64::max),
-                reason: format!("{}; a key log would settle it", questions[0].words()),
+                reason: format!("{}; a key log would settle it", question.words()),
             })
         };
         let times = TIMES.map(|figure| (figure, same_s));
@@ -141,31 +145,29 @@ impl Readings {
             self.likeliest.void_early_data();
         }
         for record in &records {
-            let (question, other) = record.otherwise.unzip();
-            question.inspect(|question| self.fork(*question));
+            let open = (record.otherwise).map(|(question, label)| (self.bit(question), label));
             note(&mut self.likeliest, record, record.content);
-            for (questions, timeline) in &mut self.others {
-                let is_other = question.is_some_and(|question| questions.contains(&question));
-                note(
-                    timeline,
-                    record,
-                    if is_other { other } else { record.content },
-                );
+            for (index, timeline) in self.others.iter_mut().enumerate() {
+                let content = match open {
+                    Some((bit, label)) => (index & bit == 0).then_some(label),
+                    None => record.content,
+                };
+                note(timeline, record, content);
             }
         }
     }
 
-    /// Doubles the readings, the first time that a question comes up.
-    fn fork(&mut self, question: Question) {
-        if (self.others.iter()).any(|(questions, _)| questions.contains(&question)) {
-            return;
-        }
-        let mut forks = self.others.clone();
-        forks.push((Vec::new(), self.likeliest.clone()));
-        for (questions, _) in &mut forks {
-            questions.push(question);
-        }
-        self.others.append(&mut forks);
+    /// The readings double the first time that a question comes up.
+    fn bit(&mut self, question: Question) -> usize {
+        let known = self.questions.iter().position(|known| *known == question);
+        1 << known.unwrap_or_else(|| {
+            if self.others.is_empty() {
+                self.others.push(self.likeliest.clone());
+            }
+            self.others.extend_from_within(..);
+            self.questions.push(question);
+            self.questions.len() - 1
+        })
     }
 }
 

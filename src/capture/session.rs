@@ -204,7 +204,7 @@ impl Session {
             CHANGE_CIPHER_SPEC => {
                 // In TLS 1.3, and before any ServerHello, it is only there to please middleboxes.
                 peer.encrypts |= self.negotiation.answer.is_some() && !is_tls13;
-                Content::Handshake
+                Content::ChangeCipherSpec
             }
             HANDSHAKE if peer.encrypts => self.take_old_finished(sender, record, opened, keys),
             HANDSHAKE => {

@@ -10,6 +10,8 @@ const MAX_CLOSINGS: usize = 8;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Content {
     Handshake,
+    /// It counts with the handshake, but nobody answers it.
+    ChangeCipherSpec,
     /// A handshake message that nobody waits for.
     Ticket,
     Data,
@@ -89,13 +91,13 @@ impl Timeline {
                 false
             }
             Content::Data => self.note_data(sender, span),
-            Content::Handshake if self.handshake_end.is_none() => {
+            Content::Handshake | Content::ChangeCipherSpec if self.handshake_end.is_none() => {
                 self.handshake_bytes.add(sender, bytes);
                 self.note_flight(sender, span);
                 // After early data, the reply may cross the client's last flight.
-                sender == Side::Server || self.request.is_none()
+                content == Content::Handshake && (sender == Side::Server || self.request.is_none())
             }
-            Content::Handshake | Content::Ticket => {
+            Content::Handshake | Content::ChangeCipherSpec | Content::Ticket => {
                 // A ticket after Finished answers it, so a reply that follows one has waited for it.
                 self.awaits_answer |=
                     self.handshake_end.is_some() && self.request.is_some() && self.reply.is_none();

@@ -20,10 +20,9 @@ pub fn may_be_alert(record: &Sealed) -> bool {
 pub fn label(records: &mut [Sealed], facts: &mut Facts) {
     let mut ends = [Side::Client, Side::Server].map(|side| ending(records, side, facts));
     let is_at_end = |at: usize| ends.iter().any(|end| end.contains(&at));
-    facts.has_short_messages |= (!facts.is_under_way && opens_as_mqtt(records))
+    facts.has_short_messages |= (!facts.is_under_way && !facts.is_http2 && opens_as_mqtt(records))
         || (records.iter().enumerate())
             .any(|(at, record)| record.content.is_none() && may_be_alert(record) && !is_at_end(at));
-    facts.has_short_messages &= !facts.is_http2;
     // The later one first: whether the earlier was answered depends on it.
     ends.sort_by_key(|end| std::cmp::Reverse(end.last().copied()));
     for end in ends.iter().filter(|end| !end.is_empty()) {
@@ -61,7 +60,9 @@ fn judge(records: &[Sealed], end: &[usize], facts: &Facts) -> Verdict {
     let (own_close, peer_close) = (facts.closes[side as usize], facts.closes[peer as usize]);
     let begins_turn = before.is_none_or(|before| before.sender == peer);
 
-    if facts.is_http2 || facts.finished.is_none() && facts.seeks_flights || end.len() > 1 {
+    let is_no_frame = facts.is_http2 && !last.is_padded_to_block();
+    let is_in_handshake = facts.seeks_flights && facts.finished.is_none();
+    if is_no_frame || is_in_handshake || end.len() > 1 {
         return Verdict::Yes;
     }
     let answer = (records[end[0]..].iter()).find(|one| one.is_open(peer) && one.follows(last));
@@ -84,24 +85,32 @@ fn judge(records: &[Sealed], end: &[usize], facts: &Facts) -> Verdict {
         let last = records.iter().rfind(|one| one.sender == peer);
         may_be_alert(question) && last.is_some_and(|last| std::ptr::eq(last, question))
     };
+    let hangs_up = side == Side::Server && closes_unprompted;
     match question {
+        // A server does not hang up on a ping.
+        Some(question) if hangs_up && may_be_alert(question) => Verdict::Yes,
         // Two alerts, or a ping and its answer.
         Some(question)
             if is_peers_last(question) && facts.is_prompt(question.place, last.place) =>
         {
-            let is_server = side == Side::Server;
-            let peer_closes = peer_close.is_some_and(|close| facts.is_prompt(last.place, close));
-            match () {
-                _ if !facts.has_short_messages || (closes_unprompted && is_server) => Verdict::Yes,
-                _ if !is_server && facts.closes_after(side, last.place) => Verdict::Likely,
-                _ if peer_closes => Verdict::Unlikely,
-                _ => Verdict::No,
+            if !facts.has_short_messages {
+                Verdict::Yes
+            } else if side == Side::Client && facts.closes_after(side, last.place) {
+                Verdict::Likely
+            } else if peer_close.is_some_and(|close| facts.is_prompt(last.place, close)) {
+                Verdict::Unlikely
+            } else {
+                Verdict::No
             }
         }
-        Some(_) if side == Side::Server && !closes_unprompted => Verdict::No,
+        Some(_) if side == Side::Server && !hangs_up => Verdict::No,
+        // Padding gives the last bytes of a reply an alert's size.
+        _ if side == Side::Server && last.is_padded_to_block() && !hangs_up => Verdict::Likely,
         _ if !facts.has_short_messages => Verdict::Yes,
         // A goodbye of the application's, and then TLS's own.
-        None if before.is_some_and(|before| before.sender == side && may_be_alert(before)) => {
+        None if !facts.is_http2
+            && before.is_some_and(|one| one.sender == side && may_be_alert(one)) =>
+        {
             Verdict::Yes
         }
         _ if own_close.or(peer_close).is_some() => Verdict::Likely,

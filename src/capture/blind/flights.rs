@@ -16,6 +16,8 @@ const EMPTY_CERTIFICATE_BYTES: usize = 8;
 const EMPTY_EXTENSIONS_BYTES: usize = MESSAGE_HEADER_BYTES + 2;
 /// EncryptedExtensions with `h2` as the protocol: alone, and with one empty extension.
 const HTTP2_EXTENSIONS_BYTES: [usize; 2] = [15, 19];
+/// A longer record holds more than EncryptedExtensions.
+const MAX_EXTENSIONS_BYTES: usize = 100;
 /// Less than any certificate with its signature and Finished.
 const SIGNED_FLIGHT_BYTES: usize = 300;
 
@@ -40,7 +42,7 @@ pub fn label(records: &mut [Sealed], facts: &mut Facts) {
         let bytes = *padding.sizes(records[first].inner).end();
         facts.is_http2 |= facts.offers_http2 && HTTP2_EXTENSIONS_BYTES.contains(&bytes);
         // Either version of HTTP has a name that makes the message's size odd.
-        facts.offers_http2 &= count == 1 || bytes % 2 == 1;
+        facts.offers_http2 &= bytes >= MAX_EXTENSIONS_BYTES || count == 1 || bytes % 2 == 1;
     }
 }
 
@@ -115,8 +117,15 @@ fn client_flight(
         let padding = match records[after[last]].inner - finished_bytes {
             EMPTY_CERTIFICATE_BYTES => Padding::None,
             more if more == EMPTY_CERTIFICATE_BYTES + STEP_BYTES => Padding::Fixed,
-            more if more < SIGNED_FLIGHT_BYTES || facts.has_psk => Padding::Unknown,
-            _ => padding_by_short_records(records, Side::Client),
+            more => match padding_by_short_records(records, Side::Client) {
+                // Too long for Finished, too short for a certificate, and no record is short.
+                Padding::None
+                    if more < SIGNED_FLIGHT_BYTES && paddings.contains(&Padding::Fixed) =>
+                {
+                    Padding::Unknown
+                }
+                padding => padding,
+            },
         };
         Some((last + 1, padding))
     })

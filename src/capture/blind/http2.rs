@@ -18,6 +18,8 @@ const MAX_SETTINGS: usize = 8;
 const WINDOW_UPDATE_BYTES: usize = FRAME_HEADER_BYTES + 4;
 /// So has a GOAWAY without text.
 const PING_BYTES: usize = FRAME_HEADER_BYTES + 8;
+/// In one record.
+const MAX_WINDOW_UPDATES: usize = 4;
 const MAX_GOAWAY_BYTES: usize = 64;
 /// No stack widens its window for less.
 const WINDOW_STEP_BYTES: u64 = 4096;
@@ -46,8 +48,10 @@ fn is_settings(record: &Sealed) -> bool {
 }
 
 pub fn is_server_preface(record: &Sealed) -> bool {
-    let both = ACK_BYTES + WINDOW_UPDATE_BYTES;
-    holds_settings(record, &[0, WINDOW_UPDATE_BYTES, ACK_BYTES, both])
+    let others = updates()
+        .take(3)
+        .flat_map(|bytes| [bytes, bytes + ACK_BYTES]);
+    holds_settings(record, &Vec::from_iter(others))
 }
 
 pub fn label(records: &mut [Sealed], facts: &Facts) {
@@ -72,6 +76,10 @@ fn label_by_size(records: &mut [Sealed], side: Side, facts: &Facts) -> Vec<usize
     let mut owes_ack = !facts.is_under_way;
     let mut short = Vec::new();
     for (index, &at) in own.iter().enumerate() {
+        // The rest of a frame that did not fit one record.
+        if index > 0 && is_full(&records[own[index - 1]]) && records[at].inner < MAX_GOAWAY_BYTES {
+            continue;
+        }
         let record = &records[at];
         let is_opening = !facts.is_under_way
             && match (side, index) {
@@ -108,11 +116,11 @@ fn label_by_size(records: &mut [Sealed], side: Side, facts: &Facts) -> Vec<usize
 fn judge_client(records: &[Sealed], at: usize, facts: &Facts) -> Verdict {
     let record = &records[at];
     let (before, after) = data_around(records, at);
-    let Some(reply) = after.filter(|one| one.sender == Side::Server && one.follows(record)) else {
+    if !after.is_some_and(|reply| reply.sender == Side::Server && reply.follows(record)) {
         return Verdict::Yes;
-    };
+    }
     let Some(before) = before else {
-        let is_request = !facts.has_early_data && !record.may_hold(WINDOW_UPDATE_BYTES);
+        let is_request = !facts.has_early_data && !is_one_update(record);
         return if is_request {
             Verdict::No
         } else {
@@ -121,25 +129,15 @@ fn judge_client(records: &[Sealed], at: usize, facts: &Facts) -> Verdict {
     };
     if before.sender == Side::Client {
         // The end of a request's body, or a frame beside it.
-        let may_be_body = !record.may_hold(WINDOW_UPDATE_BYTES) && !is_near(before, record, facts);
-        return if may_be_body {
-            Verdict::Likely
-        } else {
-            Verdict::Yes
-        };
+        return Verdict::Likely;
     }
     let may_widen = holds_updates(record) && turn_bytes(records, at) >= WINDOW_STEP_BYTES;
-    let is_full = |one: &Sealed| one.inner >= MAX_RECORD_BYTES;
-    let is_crossed = (records[at..].iter())
-        .take_while(|one| !std::ptr::eq(*one, reply))
-        .any(|one| {
-            one.sender == Side::Client && one.inner != record.inner && one.inner > ACK_BYTES
-        });
-    match () {
-        _ if !may_widen => Verdict::No,
-        _ if record.may_hold(WINDOW_UPDATE_BYTES) || is_full(before) || is_crossed => Verdict::Yes,
-        _ if is_near(before, record, facts) => Verdict::Likely,
-        _ => Verdict::No,
+    if !may_widen || !is_near(before, record, facts) {
+        Verdict::No
+    } else if is_one_update(record) || is_full(before) {
+        Verdict::Yes
+    } else {
+        Verdict::Likely
     }
 }
 
@@ -153,11 +151,10 @@ fn judge_server(records: &[Sealed], at: usize, facts: &Facts) -> Verdict {
         && !(records[at + 1..].iter()).any(|one| one.sender == Side::Server && one.is_data())
         && facts.closes[Side::Server as usize].is_some();
     if before.sender == Side::Server {
-        return match () {
-            // A frame that did not fit one record.
-            _ if before.inner >= MAX_RECORD_BYTES => Verdict::No,
-            _ if is_goodbye || after.is_some() => Verdict::Yes,
-            _ => Verdict::Likely,
+        return if is_goodbye || after.is_some() {
+            Verdict::Yes
+        } else {
+            Verdict::Likely
         };
     }
     let may_widen = holds_updates(record) && turn_bytes(records, at) >= WINDOW_STEP_BYTES;
@@ -167,10 +164,20 @@ fn judge_server(records: &[Sealed], at: usize, facts: &Facts) -> Verdict {
             Verdict::Yes
         }
         Some(after) if after.sender == Side::Server => {
-            if may_widen || record.may_hold(WINDOW_UPDATE_BYTES) {
+            if may_widen || is_one_update(record) {
                 Verdict::Yes
             } else {
                 Verdict::Likely
+            }
+        }
+        // nginx widens a stream's window as soon as it knows that a body will come.
+        Some(_) if record.may_hold(WINDOW_UPDATE_BYTES) => {
+            let has_replied = facts.is_under_way
+                || (records[..at].iter()).any(|one| one.sender == Side::Server && one.is_data());
+            if has_replied || record.is_padded_to_block() {
+                Verdict::Likely
+            } else {
+                Verdict::Yes
             }
         }
         None if is_goodbye || may_widen => Verdict::Likely,
@@ -220,16 +227,28 @@ fn holds_settings(record: &Sealed, others: &[usize]) -> bool {
     })
 }
 
-/// One for the stream, one for the connection, or both.
-fn holds_updates(record: &Sealed) -> bool {
-    record.may_hold(WINDOW_UPDATE_BYTES) || record.may_hold(2 * WINDOW_UPDATE_BYTES)
+fn is_full(record: &Sealed) -> bool {
+    // Java counts the content type in a record's limit.
+    record.inner >= MAX_RECORD_BYTES - 1
 }
 
-/// Window updates and a PING, after `first` bytes.
+/// The sizes of none or more window updates.
+fn updates() -> impl Iterator<Item = usize> {
+    (0..=MAX_WINDOW_UPDATES).map(|count| count * WINDOW_UPDATE_BYTES)
+}
+
+fn is_one_update(record: &Sealed) -> bool {
+    record.sizes == (WINDOW_UPDATE_BYTES..=WINDOW_UPDATE_BYTES)
+}
+
+fn holds_updates(record: &Sealed) -> bool {
+    updates().skip(1).any(|bytes| record.may_hold(bytes))
+}
+
+/// Window updates, and with few of them a PING, after `first` bytes.
 fn holds_control(record: &Sealed, first: usize) -> bool {
-    let updates = [0, WINDOW_UPDATE_BYTES, 2 * WINDOW_UPDATE_BYTES];
-    let mut sizes = updates
-        .into_iter()
-        .flat_map(|bytes| [bytes, bytes + PING_BYTES]);
-    sizes.any(|bytes| record.may_hold(first + bytes))
+    let with_ping = updates().take(3).map(|bytes| bytes + PING_BYTES);
+    updates()
+        .chain(with_ping)
+        .any(|bytes| record.may_hold(first + bytes))
 }

@@ -58,7 +58,7 @@ pub struct Sealed {
     pub sizes: RangeInclusive<usize>,
     /// The likeliest label, once a step has given one.
     pub content: Option<Content>,
-    /// Another label that the evidence allows.
+    /// Where the evidence allows both data and another label: that label.
     pub otherwise: Option<(Question, Content)>,
     pub ends_handshake: bool,
 }
@@ -92,6 +92,10 @@ impl Sealed {
         self.sizes.contains(&bytes)
     }
 
+    pub fn is_padded_to_block(&self) -> bool {
+        self.sizes.start() != self.sizes.end()
+    }
+
     pub fn follows(&self, earlier: &Self) -> bool {
         self.place.follows(earlier.place)
     }
@@ -100,7 +104,7 @@ impl Sealed {
     pub fn decide(&mut self, verdict: Verdict, content: Content, question: Question) {
         (self.content, self.otherwise) = match verdict {
             Verdict::Yes => (Some(content), None),
-            Verdict::Likely => (Some(content), Some((question, Content::Data))),
+            Verdict::Likely => (Some(content), Some((question, content))),
             Verdict::Unlikely => (None, Some((question, content))),
             Verdict::No => (None, self.otherwise),
         };

@@ -2,9 +2,9 @@
 //!
 //! A server sends its tickets together: after its own Finished, or on the client's.
 
-use super::Facts;
 use super::http2;
 use super::record::{Question, Sealed, Verdict, open};
+use super::{AT_ONCE, Facts};
 use crate::capture::timeline::Content;
 use crate::model::trace::Side;
 
@@ -16,6 +16,7 @@ const SHORT_TICKET_BYTES: usize = 400;
 const BLOCK_BYTES: usize = 16;
 /// What OpenSSL's message adds to the ticket: without and with a limit for early data.
 const OPENSSL_FIELD_BYTES: [usize; 2] = [25, 33];
+const MAX_TICKETS: usize = 8;
 
 pub fn label(records: &mut [Sealed], facts: &Facts) {
     let server = open(records, Side::Server);
@@ -31,7 +32,7 @@ pub fn label(records: &mut [Sealed], facts: &Facts) {
         if records.iter().any(is_sure_ticket) {
             return;
         }
-        let run = alike(records, &server[start..]);
+        let run = alike(records, &server[start..], facts);
         if !run.is_empty() {
             let verdict = judge(records, run, facts);
             for &at in run {
@@ -42,39 +43,62 @@ pub fn label(records: &mut [Sealed], facts: &Facts) {
 }
 
 /// The first of `server` that are of one ticket's size.
-fn alike<'a>(records: &[Sealed], server: &'a [usize]) -> &'a [usize] {
-    let is_alike = |&&at: &&usize| {
-        let (first, this) = (&records[server[0]], &records[at]);
+fn alike<'a>(records: &[Sealed], server: &'a [usize], facts: &Facts) -> &'a [usize] {
+    let is_alike = |index: &usize| {
+        let (first, this) = (&records[server[0]], &records[server[*index]]);
         let difference = first.inner.abs_diff(this.inner);
-        let is_asked_between = (records[server[0]..at].iter())
-            .any(|record| record.is_open(Side::Client) && record.follows(first));
+        let is_asked_since = |earlier: usize, later: Option<&usize>| {
+            let mut between = records[earlier..later.map_or(records.len(), |at| *at)].iter();
+            between.any(|one| one.is_open(Side::Client) && one.follows(&records[earlier]))
+        };
+        let is_answer = is_asked_since(server[0], server.get(*index));
+        let is_near = this.place.at.saturating_sub(first.place.at) < AT_ONCE;
+        // Nagle's algorithm may hold OpenSSL's second ticket back until the request has come.
+        let is_held_back = *index == 1
+            && !facts.has_psk
+            && is_like_openssl(first)
+            && matches!(difference, 0 | BLOCK_BYTES)
+            && (!is_answer
+                || !is_asked(records, first, facts)
+                || !is_asked_since(server[1], server.get(2)));
         TICKET_BYTES.contains(this.sizes.end())
-            && this.place.at.saturating_sub(first.place.at) < super::AT_ONCE
-            && match difference {
-                0 => is_like_openssl(first) || !is_asked_between,
-                BLOCK_BYTES => is_like_openssl(first),
-                _ => false,
-            }
+            && (is_held_back || (difference == 0 && is_near && !is_answer))
     };
-    &server[..server.iter().take_while(is_alike).count()]
+    &server[..(0..server.len()).take_while(is_alike).count()]
+}
+
+/// The client's first record after the handshake, unless that may be its alert.
+fn request(records: &[Sealed]) -> Option<&Sealed> {
+    let first = records.iter().find(|one| one.is_open(Side::Client));
+    first.filter(|first| !is_last_word(first, records))
+}
+
+fn is_asked(records: &[Sealed], record: &Sealed, facts: &Facts) -> bool {
+    facts.has_early_data || request(records).is_some_and(|request| record.follows(request))
 }
 
 fn judge(records: &[Sealed], run: &[usize], facts: &Facts) -> Verdict {
     let (first, last) = (&records[run[0]], run[run.len() - 1]);
     let is_openssl = is_like_openssl(first) && has_heard_finished(first, facts);
     let is_prompt = (facts.finished).is_none_or(|end| facts.is_prompt(end, first.place));
-    let request = records.iter().find(|one| one.is_open(Side::Client));
-    let request = request.filter(|request| !is_last_word(request, records));
-    let is_asked = facts.has_early_data || request.is_some_and(|request| first.follows(request));
+    let is_asked = is_asked(records, first, facts);
     // The next record that could be the reply instead.
     let may_be_http2 = facts.is_http2 || facts.offers_http2;
     let next = (records[last + 1..].iter())
         .take_while(|one| may_be_http2 || !(one.is_open(Side::Client) && one.follows(first)))
         .find(|one| one.is_open(Side::Server) && !is_last_word(one, records));
+    let is_answered = (records[last..].iter())
+        .any(|one| one.is_open(Side::Client) && one.follows(first) && !is_last_word(one, records));
     let is_cut_by_limit = first.inner.is_power_of_two();
 
-    if run.len() > 1 && (is_openssl || (is_short(first) && !is_cut_by_limit)) {
-        return Verdict::Yes;
+    if (2..=MAX_TICKETS).contains(&run.len()) && !is_cut_by_limit {
+        let is_pair = run.len() == 2;
+        if (is_pair && is_openssl) || !is_asked || (is_short(first) && next.is_some()) {
+            return Verdict::Yes;
+        }
+        if is_prompt && (is_pair || is_short(first)) {
+            return Verdict::Likely;
+        }
     }
     // HTTP/2 opens with SETTINGS, so what comes before that is TLS's own.
     let precedes_settings = may_be_http2 && next.is_some_and(http2::is_server_preface);
@@ -88,7 +112,10 @@ fn judge(records: &[Sealed], run: &[usize], facts: &Facts) -> Verdict {
     if may_be_http2 && http2::is_server_preface(first) {
         return Verdict::No;
     }
-    if is_openssl && is_prompt && (next.is_some() || is_short(first)) {
+    if is_openssl
+        && is_prompt
+        && (next.is_some() || (is_short(first) && (facts.has_psk || !is_answered)))
+    {
         return if next.is_some() || facts.has_psk {
             Verdict::Likely
         } else {
@@ -102,14 +129,14 @@ fn judge(records: &[Sealed], run: &[usize], facts: &Facts) -> Verdict {
         // A client waits for a greeting, and not for a ticket.
         let is_awaited = has_heard_finished(first, facts)
             && next.is_none()
-            && request.is_some_and(|request| request.follows(first));
+            && request(records).is_some_and(|request| request.follows(first));
         return if is_awaited {
             Verdict::Unlikely
         } else {
             Verdict::Yes
         };
     }
-    match next.map(|next| next.place.at.saturating_sub(first.place.at) < super::AT_ONCE) {
+    match next.map(|next| next.place.at.saturating_sub(first.place.at) < AT_ONCE) {
         // Some servers hold their tickets back until they have data to send.
         Some(true) => Verdict::Unlikely,
         Some(false) if is_prompt => Verdict::Likely,
