@@ -14,10 +14,7 @@ fn opened(peers: &Peers, flights: &[Flight]) -> Value {
     let blind = only_connection(&file, &[]);
     assert_eq!(keyed["phases"], blind["phases"]);
     assert_eq!(keyed["negotiated"], blind["negotiated"]);
-    assert_eq!(
-        keyed["handshake_bytes"]["client"],
-        blind["handshake_bytes"]["client"]
-    );
+    assert_eq!(keyed["handshake_bytes"], blind["handshake_bytes"]);
     assert_eq!(
         blind["tls"]["inferred"],
         keyed["negotiated"]["version"] == "1.3"

@@ -100,8 +100,51 @@ impl Peers {
 
     /// One request and its reply, resuming the connection before.
     pub fn resumed(&mut self, sends_early: bool) -> Vec<Flight> {
+        let (wire, [mut client, mut server]) = self.ends();
+        let mut request = [0; REQUEST.len()];
+        if sends_early {
+            client.write_early_data(REQUEST).unwrap();
+        }
+        if sends_early && server.read_early_data(&mut request).unwrap() == REQUEST.len() {
+            client.do_handshake().unwrap();
+            assert_eq!(server.read_early_data(&mut request).unwrap(), 0);
+        } else {
+            shake_hands(&mut client, &mut server);
+            client.write_all(REQUEST).unwrap();
+            server.read_exact(&mut request).unwrap();
+        }
+        server.write_all(&REPLY).unwrap();
+        client.read_exact(&mut [0; REPLY.len()]).unwrap();
+        client.shutdown().unwrap();
+        server.shutdown().unwrap();
+        self.session = client.ssl().session().map(ToOwned::to_owned);
+        wire.take().flights
+    }
+
+    /// A full handshake, a record for each of `writes`, and both sides' alerts.
+    pub fn talk(&mut self, writes: &[Flight]) -> Vec<Flight> {
+        self.session = None;
+        let (wire, [mut client, mut server]) = self.ends();
+        shake_hands(&mut client, &mut server);
+        let mut ends = [client, server];
+        for (sender, bytes) in writes {
+            ends[*sender].write_all(bytes).unwrap();
+            ends[1 - sender].read_exact(&mut bytes.clone()).unwrap();
+        }
+        for end in &mut ends {
+            end.shutdown().unwrap();
+        }
+        wire.take().flights
+    }
+
+    /// As after a restart, the server no longer knows its tickets.
+    pub fn replace_server(&mut self, other: Self) {
+        [_, self.contexts[SERVER]] = other.contexts;
+    }
+
+    fn ends(&self) -> (Rc<RefCell<Wire>>, [SslStream<End>; 2]) {
         let wire = Rc::<RefCell<Wire>>::default();
-        let [mut client, mut server] = [CLIENT, SERVER].map(|side| {
+        let ends = [CLIENT, SERVER].map(|side| {
             let mut ssl = Ssl::new(&self.contexts[side]).unwrap();
             if side == SERVER {
                 ssl.set_accept_state();
@@ -115,26 +158,13 @@ impl Peers {
             }
             SslStream::new(ssl, End(side, wire.clone())).unwrap()
         });
-        let mut request = [0; REQUEST.len()];
-        if sends_early {
-            client.write_early_data(REQUEST).unwrap();
-        }
-        if sends_early && server.read_early_data(&mut request).unwrap() == REQUEST.len() {
-            client.do_handshake().unwrap();
-            assert_eq!(server.read_early_data(&mut request).unwrap(), 0);
-        } else {
-            assert!((0..4).any(|_| client.do_handshake().is_ok()
-                || server.do_handshake().is_ok() && client.do_handshake().is_ok()));
-            client.write_all(REQUEST).unwrap();
-            server.read_exact(&mut request).unwrap();
-        }
-        server.write_all(&REPLY).unwrap();
-        client.read_exact(&mut [0; REPLY.len()]).unwrap();
-        client.shutdown().unwrap();
-        server.shutdown().unwrap();
-        self.session = client.ssl().session().map(ToOwned::to_owned);
-        wire.take().flights
+        (wire, ends)
     }
+}
+
+fn shake_hands(client: &mut SslStream<End>, server: &mut SslStream<End>) {
+    assert!((0..4).any(|_| client.do_handshake().is_ok()
+        || server.do_handshake().is_ok() && client.do_handshake().is_ok()));
 }
 
 impl Read for End {
