@@ -17,6 +17,7 @@ mod probes;
 mod support;
 mod talk;
 mod tcp;
+mod times;
 
 use serde_json::Value;
 use support::Outcome;
