@@ -5,11 +5,14 @@ use std::collections::HashSet;
 use super::naming::{self, is_post_quantum, single_change};
 use super::protection;
 use super::shortlist::MAX_BATCHED_BYTES;
-use super::tie::{CLOSE_SHARE, Judge};
+use super::tie::Judge;
 use crate::model::advise::{Advice, Objective, Purpose, Ranked, format_life};
 use crate::model::settings::Connection;
 use crate::model::units::{format_bytes, format_number, plural};
 use crate::tls::weakness;
+
+/// A tied candidate whose figure is further than this from the choice's is named.
+const CLOSE_SHARE: f64 = 0.1;
 
 pub fn write(advice: &Advice, remarks: &[String], judge: &Judge) -> Vec<String> {
     let Some(choice) = advice.ranking.first() else {
@@ -81,20 +84,19 @@ impl Answer<'_> {
 
     fn ties(&self) -> Option<String> {
         let tied = self.advice.ranking[1..].iter().filter(|ranked| ranked.tied);
-        let value = |ranked: &Ranked| ranked.cost(self.objective);
-        let dearest = tied.clone().max_by(|a, b| value(a).total_cmp(&value(b)))?;
+        let cost = self.choice.cost(self.objective);
+        let distance = |ranked: &Ranked| (ranked.cost(self.objective) - cost).abs();
+        let furthest = (tied.clone()).max_by(|a, b| distance(a).total_cmp(&distance(b)))?;
         let others = plural(tied.count(), "other candidate");
-        Some(
-            if value(dearest) > (1.0 + CLOSE_SHARE) * value(self.choice) {
-                format!(
-                    "It is tied with {others}. {} came out at {}, but not beyond the noise: more blocks (-n) may settle that.",
-                    dearest.name,
-                    self.figure(dearest)?
-                )
-            } else {
-                format!("It is tied with {others}, and is the simplest of them to deploy.")
-            },
-        )
+        let mut text = format!("It is tied with {others}, and is the simplest of them to deploy.");
+        if distance(furthest) > CLOSE_SHARE * cost.abs() {
+            text += &format!(
+                " {} came out at {}, but that is within the noise.",
+                furthest.name,
+                self.figure(furthest)?
+            );
+        }
+        Some(text)
     }
 
     fn over_plaintext(&self) -> Option<String> {

@@ -5,6 +5,9 @@ use crate::model::metric;
 use crate::model::settings::{Connection, Settings, Version};
 use crate::model::summary::CaseSummary;
 
+/// A ticket's message with a session's secret in it is longer than this.
+const SHORT_TICKET_BYTES: f64 = 100.0;
+
 /// The server's bytes less the lab's. Any may be negative.
 #[derive(Clone, Copy, Default)]
 pub struct Extra {
@@ -13,6 +16,8 @@ pub struct Extra {
     full: f64,
     resumed: f64,
     ticket: f64,
+    /// The server's tickets only point into its cache. The advised ones hold the whole session.
+    has_short_tickets: bool,
 }
 
 impl Extra {
@@ -46,6 +51,8 @@ impl Extra {
             full,
             resumed,
             ticket,
+            has_short_tickets: (find(real, Connection::Full).into_iter().flat_map(tickets))
+                .any(|bytes| bytes < SHORT_TICKET_BYTES),
         }
     }
 
@@ -65,7 +72,11 @@ impl Extra {
             Connection::Full => self.full,
             Connection::Resumed | Connection::EarlyData => self.resumed,
         };
-        self.request + handshake + self.ticket * tickets_in(settings, connection)
+        let ticket = match self.has_short_tickets && settings.connection.resumes() {
+            true => 0.0,
+            false => self.ticket,
+        };
+        self.request + handshake + ticket * tickets_in(settings, connection)
     }
 }
 

@@ -89,7 +89,7 @@ impl Ledger {
     }
 }
 
-pub(super) fn estimator(objective: Objective) -> fn(&[f64]) -> f64 {
+fn estimator(objective: Objective) -> fn(&[f64]) -> f64 {
     if objective == Objective::Time {
         stats::median
     } else {

@@ -46,7 +46,8 @@ pub fn shortlist(
         list.enter(settings, None);
     }
     list.enter_reference(leader);
-    for classical in tie_winners.iter().map(|(_, settings)| *settings) {
+    // Only for the likeliest choices, since each adds to the run.
+    for classical in tie_winners.iter().take(3).map(|(_, settings)| *settings) {
         if let Some(safe) = post_quantum(job, classical, all) {
             list.enter(&safe, Some(Purpose::PostQuantum));
         }
@@ -167,9 +168,8 @@ fn tie_winners<'a>(order: &[Entrant<'a>], judge: &Judge) -> Vec<Entrant<'a>> {
     };
     let resolution = judge.resolution(leader);
     let all = [
-        within(resolution),
         within(2.0 * resolution),
-        within(judge.closeness(leader)),
+        within(resolution),
         sharing(false, false),
         sharing(true, false),
         sharing(false, true),

@@ -6,18 +6,17 @@
 use std::cmp::Reverse;
 
 use super::Ledger;
-use super::ledger::estimator;
 use crate::energy::transaction;
 use crate::model::advise::{Objective, Probe, Role};
 use crate::model::settings::{Connection, Settings, Version};
 use crate::stats;
 
-/// The most that a simpler choice may seem to cost over the cheapest.
-pub const CLOSE_SHARE: f64 = 0.1;
+/// One this much dearer than another has lost, even if a few wild samples say otherwise.
+const FAR_SHARE: f64 = 1.0 / 3.0;
 /// Other work on the machine only ever adds time, so the quickest blocks repeat best.
 const QUICK_QUANTILE: f64 = 0.1;
 /// Caches and clock speed move CPU time by this share between runs, which no interval shows.
-const CPU_SHARE: f64 = 0.1;
+const CPU_SHARE: f64 = 0.15;
 const LEAST_CPU_S: f64 = 20e-6;
 /// Waking the other process.
 const LEAST_TIME_S: f64 = 100e-6;
@@ -48,18 +47,11 @@ impl<'a> Judge<'a> {
         }
     }
 
-    /// The cheapest, and the simplest of those that are tied with it and close to it. One wild
-    /// sample can tie any two, and must not hand the advice to a far dearer one.
-    pub fn pick(&self, entrants: &[Entrant]) -> Option<(usize, usize)> {
-        let ids = entrants.iter().map(|(id, _)| *id);
-        let cheapest = ids.min_by(|a, b| self.cost(*a).total_cmp(&self.cost(*b)))?;
-        let most = self.cost(cheapest) + self.closeness(cheapest);
-        let close = (entrants.iter().copied())
-            .filter(|(id, _)| self.cost(*id) <= most && self.are_tied(cheapest, *id));
-        Some((
-            cheapest,
-            self.simplest(close).map_or(cheapest, |(id, _)| id),
-        ))
+    /// The simplest of those that no other is measurably cheaper than.
+    pub fn pick(&self, entrants: &[Entrant]) -> Option<usize> {
+        let stands = |(id, _): &Entrant| !entrants.iter().any(|(other, _)| self.beats(*other, *id));
+        let (winner, _) = self.simplest(entrants.iter().copied().filter(stands))?;
+        Some(winner)
     }
 
     /// To deploy: the least reuse, then the fewest changes to the real server, then the newest
@@ -79,39 +71,34 @@ impl<'a> Judge<'a> {
         )
     }
 
-    /// Whether two cases differ by less than the resolution, or within the 95% interval of their
-    /// difference. With too few blocks for one, whether the blocks disagree on which is cheaper.
     pub fn are_tied(&self, a: usize, b: usize) -> bool {
-        if (self.cost(a) - self.cost(b)).abs() <= self.resolution(a).min(self.resolution(b)) {
-            return true;
-        }
-        if self.objective == Objective::Memory {
+        !self.beats(a, b) && !self.beats(b, a)
+    }
+
+    /// Whether `a` is cheaper than `b` by more than the resolution, and the blocks bear that out.
+    fn beats(&self, a: usize, b: usize) -> bool {
+        let (saving, resolution) = (self.cost(b) - self.cost(a), self.resolution(a));
+        if saving <= resolution {
             return false;
         }
+        if self.objective == Objective::Memory {
+            return true;
+        }
+        let is_far = saving > FAR_SHARE * self.cost(a).abs();
         let [a, b] = [a, b]
             .map(|id| (self.ledger).by_block(id, &self.roles[id], self.objective, self.probe));
-        let differences: Vec<f64> = a
-            .iter()
-            .filter_map(|(block, value)| Some(value - b.get(block)?))
-            .collect();
-        match stats::interval(&differences, estimator(self.objective)) {
-            Some((low, high)) => low <= 0.0 && 0.0 <= high,
-            None => {
-                !differences.iter().all(|gap| *gap > 0.0)
-                    && !differences.iter().all(|gap| *gap < 0.0)
-                    || differences.is_empty()
-            }
-        }
+        let savings = a.iter().filter_map(|(block, a)| Some(b.get(block)? - a));
+        let savings = stats::sorted(&Vec::from_iter(savings));
+        // The sign test: a median lies within the root of the count, in places, of the middle.
+        let count = savings.len() as f64;
+        let doubt = if is_far { 0.0 } else { count.sqrt() };
+        let least = savings.get(((count - 1.0) / 2.0 - doubt).ceil() as usize);
+        least.is_some_and(|least| *least > resolution / 2.0)
     }
 
     /// What a case is judged by. Infinite for one that lacks the figure.
     pub fn cost(&self, id: usize) -> f64 {
         self.steady(id, self.objective).unwrap_or(f64::INFINITY)
-    }
-
-    /// How much dearer than this case another may be, and still win a tie with it.
-    pub fn closeness(&self, id: usize) -> f64 {
-        (self.resolution(id)).max(CLOSE_SHARE * self.cost(id).abs())
     }
 
     /// The least difference from this case that another run would find again.
@@ -186,7 +173,7 @@ mod tests {
     #[test]
     fn a_few_blocks_tie_only_where_they_disagree() {
         assert_eq!(
-            ties(&[&[1.0, 2.0], &[3.0, 4.0], &[2.5, 1.5]]),
+            ties(&[&[1.0, 2.0], &[1.2, 2.2], &[2.5, 1.1]]),
             [false, true]
         );
     }

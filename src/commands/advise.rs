@@ -10,7 +10,7 @@ use crate::analysis::Analysis;
 use crate::client::{LabChoice, Options, Probe};
 use crate::energy::meter::Meter;
 use crate::link;
-use crate::model::advise::{Advised, Brief};
+use crate::model::advise::{Advised, Brief, Objective};
 use crate::model::entry::{Entry, Header};
 use crate::model::plan::{Plan, Sampling};
 use crate::model::settings::Connection;
@@ -24,6 +24,11 @@ const BRIEF: &str = "advice_brief";
 const TODAY_BLOCKS: u32 = 4;
 const SCREEN_S: f64 = 6.0;
 const MOST_SCREEN_BLOCKS: u32 = 20;
+/// Bytes and memory are all but the same in each block.
+const EXACT_SCREEN_BLOCKS: u32 = 3;
+/// On a busy machine it takes about this many blocks to tell times apart as an idle one would.
+const STEADY_BLOCKS: u32 = 60;
+const MOST_STEADY_S: f64 = 20.0;
 
 /// Sees each entry of one stage. It is made for the number of cases in that stage.
 pub type Watch = Box<dyn Fn(&Entry)>;
@@ -90,7 +95,10 @@ pub fn screen(
 ) -> Result<Screening> {
     let all = Field::of_policy(job)?;
     let quick = Sampling {
-        blocks: Some(MOST_SCREEN_BLOCKS),
+        blocks: Some(match job.objective {
+            Objective::Bytes | Objective::Memory => EXACT_SCREEN_BLOCKS,
+            _ => MOST_SCREEN_BLOCKS,
+        }),
         warmup: Some(1),
         duration_s: Some(SCREEN_S),
         ..sampling.clone()
@@ -102,21 +110,24 @@ pub fn screen(
     };
     let mut probe = probe(&plan, lab)?;
     let (mut ledger, watch) = (Ledger::new(plan.cases.len()), watch(plan.cases.len()));
+    let (start, mut samples) = (Instant::now(), 0);
     schedule::run(&plan, 0.0, &mut probe, &mut |entry| {
         watch(entry);
         if let Entry::Sample(sample) = entry {
+            samples += 1;
             let mut sample = sample.clone();
             job.project(&mut sample);
             ledger.add(&sample);
         }
         Ok(())
     })?;
+    let sample_s = start.elapsed().as_secs_f64() / f64::from(samples);
     let brief = job.brief();
     let (field, screened) = advise::shortlist(job, &all, &ledger, brief.probe)?;
     let mut plan = Plan {
         command: "advise".to_owned(),
+        sampling: steady(sampling, job, sample_s * field.cases.len() as f64),
         cases: field.cases,
-        sampling,
         ..Plan::default()
     };
     for (case, role) in plan.cases.iter_mut().zip(&field.roles) {
@@ -133,6 +144,27 @@ pub fn screen(
         },
         lab_environment: probe.lab_environment.take(),
     })
+}
+
+/// More blocks than a run's default, where that would give too few for the answer to repeat.
+fn steady(sampling: Sampling, job: &Job, block_s: f64) -> Sampling {
+    let is_timed = !matches!(
+        job.objective,
+        Objective::Bytes | Objective::Memory | Objective::Energy
+    );
+    let is_open = sampling.blocks.is_none() && sampling.duration_s.is_none();
+    let plan = Plan {
+        sampling,
+        ..Plan::default()
+    };
+    let (_, usual, _) = schedule::predict(&plan, block_s);
+    let wanted = STEADY_BLOCKS.min((MOST_STEADY_S / block_s) as u32);
+    Sampling {
+        blocks: (is_timed && is_open && wanted > usual)
+            .then_some(wanted)
+            .or(plan.sampling.blocks),
+        ..plan.sampling
+    }
 }
 
 /// Takes fresh samples, so that the winner of the screen is not its luck.

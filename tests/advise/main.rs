@@ -1,15 +1,17 @@
 //! `tlscost advise`. Most tests minimise bytes, which a busy machine cannot change.
 
 #[cfg(target_os = "linux")]
+mod lived;
+#[cfg(target_os = "linux")]
 mod meter;
 #[path = "../interop/peers/mod.rs"]
 mod peers;
+mod schedule;
+mod server;
+mod settings;
 #[path = "../support/mod.rs"]
 mod support;
 
-use peers::Config;
-use peers::apache::Apache;
-use peers::nginx::Nginx;
 use serde_json::Value;
 use support::Outcome;
 
@@ -17,29 +19,84 @@ use support::Outcome;
 const POLICY: &str = "versions = ['1.2', '1.3']\ngroups = ['X25519']\nkey_types = ['ecdsa-p256']\n\
     ciphers = ['TLS_CHACHA20_POLY1305_SHA256', 'ECDHE-ECDSA-CHACHA20-POLY1305', 'ECDHE-ECDSA-AES128-GCM-SHA256']\n";
 
+/// One configuration.
+const ONE: &str = "versions = '1.3'\nciphers = 'TLS_AES_128_GCM_SHA256'\n\
+    groups = 'X25519'\nkey_types = 'ecdsa-p256'\n";
+
+/// `policy` is a built-in one's name, or the text of a file.
 fn attempt(policy: &str, flags: &str) -> Outcome {
     let file = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&file, policy).unwrap();
-    let mut args = vec![
-        "advise",
-        "--json",
-        "-n",
-        "6",
-        "--policy",
-        file.path().to_str().unwrap(),
-    ];
+    let policy = match policy.contains('=') {
+        true => file.path().to_str().unwrap(),
+        false => policy,
+    };
+    let mut args = vec!["advise", "--json", "--policy", policy];
     args.extend(flags.split_whitespace());
+    if !args.contains(&"-n") {
+        args.extend(["-n", "6"]);
+    }
     support::run(&args)
 }
 
-fn advise(flags: &str) -> Value {
-    let outcome = attempt(POLICY, flags);
-    assert_eq!(outcome.status, 0, "{}", outcome.stderr);
+#[track_caller]
+fn advise_under(policy: &str, flags: &str) -> Value {
+    let outcome = attempt(policy, flags);
+    assert_eq!(outcome.status, 0, "{policy} {flags}: {}", outcome.stderr);
     outcome.json()
+}
+
+fn advise(flags: &str) -> Value {
+    advise_under(POLICY, flags)
 }
 
 fn choice(summary: &Value) -> &Value {
     &summary["advice"]["ranking"][0]["settings"]
+}
+
+/// The ranking, then the references.
+fn rows(summary: &Value) -> impl Iterator<Item = &Value> {
+    let lists = ["ranking", "references"].map(|list| summary["advice"][list].as_array().unwrap());
+    lists.into_iter().flatten()
+}
+
+#[track_caller]
+fn row_for<'a>(summary: &'a Value, purpose: &str) -> &'a Value {
+    let serves = |row: &&Value| strings(&row["purposes"]).contains(&purpose);
+    rows(summary).find(serves).expect(purpose)
+}
+
+fn bytes(row: &Value) -> f64 {
+    row["per_transaction"]["data_bytes"].as_f64().unwrap()
+}
+
+fn strings(list: &Value) -> Vec<&str> {
+    let items = list.as_array().unwrap().iter();
+    items.map(|item| item.as_str().unwrap()).collect()
+}
+
+fn answer(summary: &Value) -> String {
+    strings(&summary["findings"]).join("\n")
+}
+
+/// The printed settings for one program, as a file would hold them.
+fn lines(summary: &Value, program: &str) -> String {
+    strings(&summary["advice"]["configuration"][program]).join("\n") + "\n"
+}
+
+#[track_caller]
+fn assert_says(text: &str, words: &str) {
+    assert!(text.contains(words), "no '{words}' in:\n{text}");
+}
+
+/// Signatures and certificates vary by a few bytes.
+#[track_caller]
+fn assert_about(bytes: f64, expected: f64) {
+    assert!((bytes - expected).abs() < 12.0, "{bytes}, not {expected}");
+}
+
+fn pick<'a, T>(rng: &mut fastrand::Rng, items: &'a [T]) -> &'a T {
+    &items[rng.u32(..items.len() as u32) as usize]
 }
 
 #[test]
@@ -233,49 +290,4 @@ fn a_real_server_is_the_reference_and_its_changes_are_ranked() {
         findings.contains("One change at a time: kept-alive saves"),
         "{findings}"
     );
-}
-
-#[test]
-#[ignore = "needs nginx and apache2"]
-fn real_servers_take_the_settings_and_negotiate_the_advice() {
-    let only_new = POLICY.replace("'1.2', ", "");
-    for (policy, every) in [(POLICY, "1s"), (&only_new, "1h")] {
-        let summary = attempt(policy, &format!("--minimise bytes --every {every}")).json();
-        let settings = |program: &str| {
-            let lines = summary["advice"]["configuration"][program]
-                .as_array()
-                .unwrap();
-            let advised = lines
-                .iter()
-                .map(|line| format!("{}\n", line.as_str().unwrap()))
-                .collect();
-            Config {
-                advised: Some(advised),
-                ..Config::default()
-            }
-        };
-        let (nginx, apache) = (
-            Nginx::start(&settings("nginx")),
-            Apache::start(&settings("apache")),
-        );
-        let advised = choice(&summary);
-        for url in [nginx.https("/page"), apache.https("/page")] {
-            let seen = support::measure(&[
-                &url,
-                "-k",
-                "-n",
-                "2",
-                "--connection",
-                advised["connection"].as_str().unwrap(),
-            ]);
-            let negotiated = &seen["cases"][0]["negotiated"];
-            let pairs = [("version", "tls"), ("cipher", "cipher"), ("group", "group")];
-            assert!(
-                pairs
-                    .iter()
-                    .all(|(got, asked)| negotiated[got] == advised[asked]),
-                "{negotiated} {advised}"
-            );
-        }
-    }
 }

@@ -24,7 +24,8 @@ pub fn lines(advised: &Advised) -> Vec<String> {
     if advised.has_no_tickets() {
         lines.extend(owned([
             "Options = -SessionTicket",
-            "# A server of your own also needs: NumTickets = 0",
+            "# Only a server obeys the next line.",
+            "NumTickets = 0",
         ]));
     }
     lines

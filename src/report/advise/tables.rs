@@ -77,7 +77,8 @@ pub fn label(ranked: &Ranked) -> String {
         Purpose::CommonDefault => " (default)",
         Purpose::Today => " (today)",
         Purpose::Batched => " (batched)",
-        Purpose::Plaintext | Purpose::PostQuantum | Purpose::SingleChange => "",
+        Purpose::SingleChange => " (one change)",
+        Purpose::Plaintext | Purpose::PostQuantum => "",
     }));
     label
 }

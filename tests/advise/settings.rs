@@ -1,0 +1,381 @@
+//! The printed settings, loaded into nginx, Apache and `openssl s_client`.
+
+use std::panic;
+
+use openssl::bn::BigNum;
+use openssl::dh::Dh;
+use serde_json::Value;
+
+use crate::peers::Config;
+use crate::peers::apache::Apache;
+use crate::peers::nginx::Nginx;
+use crate::peers::process::{Finished, finish, program};
+use crate::peers::site::{Key, Site};
+use crate::peers::web::{Program, WebServer};
+use crate::support::{self, free_port};
+use crate::{ONE, advise_under, assert_says, choice, lines, pick, strings};
+
+/// Flags under which each kind of connection wins.
+const FULL: &str = "--minimise bytes --every 1d -n 1";
+const RESUMED: &str = "--minimise bytes --connection-lifetime 1s --chain-size 4KB -n 1";
+const KEPT_ALIVE: &str = "--minimise bytes --every 10s -n 1";
+pub const EARLY_DATA: &str = "--replay-safe --connection-lifetime 1s --size 0 --rtt 150ms --link-mode stream -n 3 --warmup 0";
+const GENERATED: usize = 12;
+
+pub fn openssl_cnf(lines: &str) -> String {
+    format!("openssl_conf = a\n[a]\nssl_conf = b\n[b]\nsystem_default = c\n[c]\n{lines}")
+}
+
+fn policy(versions: &str, ciphers: &str, groups: &str, key: &str) -> String {
+    format!(
+        "versions = '{versions}'\nciphers = '{ciphers}'\ngroups = '{groups}'\nkey_types = '{key}'"
+    )
+}
+
+/// The policy's versions, suites and groups as a result file holds them, by the names that `scan` uses.
+fn allowed(summary_file: &str) -> Value {
+    let text = std::fs::read_to_string(summary_file).unwrap();
+    let line = text.lines().find(|line| line.contains("advice_brief"));
+    serde_json::from_str::<Value>(line.unwrap()).unwrap()["record"]["value"]["allowed"].take()
+}
+
+/// The major and minor release that follow `words`.
+fn release_after(words: &str, text: &str) -> Vec<u32> {
+    let (_, rest) = text.rsplit_once(words).expect(text);
+    let numbers = rest.split(['.', ' ']).take(2);
+    numbers.map(|number| number.parse().unwrap()).collect()
+}
+
+fn s_client(port: u16, site: &Site, lines: &str, flags: &[&str]) -> Finished {
+    let mut client = program("openssl");
+    client
+        .env("OPENSSL_CONF", site.write("client.cnf", openssl_cnf(lines)))
+        .args([
+            "s_client",
+            "-brief",
+            "-connect",
+            &format!("127.0.0.1:{port}"),
+        ])
+        .args([
+            "-cert",
+            &site.path("client.pem"),
+            "-key",
+            &site.path("client.key"),
+        ]);
+    finish(client.args(flags), "")
+}
+
+struct Advice {
+    policy: String,
+    summary: Value,
+    allowed: Value,
+    folder: tempfile::TempDir,
+}
+
+impl Advice {
+    fn new(policy: &str, flags: &str) -> Self {
+        let folder = tempfile::tempdir().unwrap();
+        let file = format!("{}/advice.jsonl", folder.path().display());
+        let summary = advise_under(policy, &format!("{flags} -o {file}"));
+        // What a user copies from the terminal is the same, line for line.
+        let shown = support::run(&["report", &file])
+            .stdout
+            .replace("\n  ", "\n");
+        for program in ["nginx", "apache", "openssl"] {
+            assert_says(&shown, &lines(&summary, program));
+        }
+        Self {
+            policy: policy.to_owned(),
+            summary,
+            allowed: allowed(&file),
+            folder,
+        }
+    }
+
+    fn chosen(&self, key: &str) -> &Value {
+        &choice(&self.summary)[key]
+    }
+
+    fn config(&self, program: &str) -> Config {
+        let prime = match self.chosen("dh_bits").as_u64() {
+            Some(3072) => BigNum::get_rfc3526_prime_3072(),
+            _ => BigNum::get_rfc3526_prime_2048(),
+        };
+        let group = Dh::from_pqg(prime.unwrap(), None, BigNum::from_u32(2).unwrap());
+        let dh = self.folder.path().join("dh.pem");
+        std::fs::write(&dh, group.unwrap().params_to_pem().unwrap()).unwrap();
+        let advised = lines(&self.summary, program)
+            .replace("client-ca.pem", "ca.pem")
+            .replace("dh.pem", dh.to_str().unwrap());
+        Config {
+            key: match self.chosen("key_type").as_str().unwrap() {
+                "ecdsa-p256" => Key::EcdsaP256,
+                "ecdsa-p384" => Key::EcdsaP384,
+                "ed25519" => Key::Ed25519,
+                rsa => Key::Rsa(rsa["rsa-".len()..].parse().unwrap()),
+            },
+            advised: Some(advised),
+            ..Config::default()
+        }
+    }
+
+    /// Both servers make the advised handshake, or else the lines say that they need a newer OpenSSL.
+    fn check(&self) {
+        println!(
+            "{}: {}",
+            self.summary["advice"]["ranking"][0]["name"],
+            self.policy.replace('\n', " ")
+        );
+        let installed = finish(program("openssl").arg("version"), "").expect_success();
+        let needed = release_after("with OpenSSL ", &lines(&self.summary, "nginx"));
+        let (nginx, apache) = (self.config("nginx"), self.config("apache"));
+        if needed > release_after("OpenSSL ", &installed) {
+            assert!(panic::catch_unwind(|| Nginx::start(&nginx)).is_err());
+            assert!(panic::catch_unwind(|| Apache::start(&apache)).is_err());
+            return;
+        }
+        self.check_server(&Nginx::start(&nginx), "nginx");
+        self.check_server(&Apache::start(&apache), "apache");
+    }
+
+    fn check_server<P: Program>(&self, server: &WebServer<P>, name: &str) {
+        let site = &server.site;
+        let client_lines = lines(&self.summary, "openssl");
+        let printed = s_client(server.https_port, site, &client_lines, &[]).expect_success();
+        let version = self.chosen("tls").as_str().unwrap();
+        assert_says(
+            &printed,
+            &format!("version: TLSv{}\n", version.trim_end_matches(".0")),
+        );
+        if let Some(bits) = self.chosen("dh_bits").as_u64() {
+            assert_says(&printed, &format!("DH, {bits} bits"));
+        }
+        self.check_connection(server, name);
+
+        let identity = [
+            "--cert",
+            &site.path("client.pem"),
+            "--key",
+            &site.path("client.key"),
+        ];
+        let scan = [&["scan", "--json", "-k", &server.https("/")], &identity[..]].concat();
+        self.check_profile(&support::run(&scan).json(), name);
+    }
+
+    /// `run` fails on a connection that is not the one asked for.
+    fn check_connection<P: Program>(&self, server: &WebServer<P>, name: &str) {
+        let connection = match self.chosen("connection").as_str().unwrap() {
+            "0rtt" if name == "apache" => "resumed",
+            kind => kind,
+        };
+        let url = server.https("/page");
+        let mut flags = vec![&url[..], "-k", "-n", "1", "--warmup", "0"];
+        flags.extend(["--connection", connection]);
+        for (flag, key) in [
+            ("--tls", "tls"),
+            ("--cipher", "cipher"),
+            ("--group", "group"),
+            ("--auth", "auth"),
+        ] {
+            flags.extend(
+                self.chosen(key)
+                    .as_str()
+                    .into_iter()
+                    .flat_map(|value| [flag, value]),
+            );
+        }
+        let [certificate, key] = ["client.pem", "client.key"].map(|file| server.site.path(file));
+        if self.chosen("auth") == "mutual" {
+            let anonymous = support::run(&[&["run"], &flags[..flags.len() - 2]].concat());
+            assert_ne!(
+                anonymous.status, 0,
+                "{name} let in a client without a certificate"
+            );
+            flags.extend(["--cert", &certificate, "--key", &key]);
+        }
+        let case = &support::measure(&flags)["cases"][0];
+        if self.chosen("tickets") == 0 {
+            assert!(
+                !case["messages"].to_string().contains("NewSessionTicket"),
+                "{name}"
+            );
+        }
+        if connection == "resumed" {
+            assert_eq!(case["ticket_lifetime_s"], 7200, "{name}");
+        }
+    }
+
+    /// The server accepts nothing that the policy forbids, and all else that no comment rules out.
+    fn check_profile(&self, profile: &Value, name: &str) {
+        let context = format!("{name}:\n{}{profile:#}", lines(&self.summary, name));
+        if let Some(verdict) = profile["mozilla"].get(&self.policy) {
+            assert_eq!(verdict["meets"], true, "{context}");
+        }
+        let allows = |rule: &str, name: &str| strings(&self.allowed[rule]).contains(&name);
+        let mut accepted = Vec::new();
+        for (version, offer) in profile["versions"].as_object().unwrap() {
+            if offer["status"] != "accepted" {
+                continue;
+            }
+            let suites = offer["ciphers"].as_array().unwrap().iter();
+            let suites = Vec::from_iter(suites.map(|suite| suite["name"].as_str().unwrap()));
+            assert!(allows("versions", version), "{context}");
+            assert!(
+                suites.iter().all(|suite| allows("ciphers", suite)),
+                "{context}"
+            );
+            let groups = strings(&offer["groups"]);
+            assert!(
+                groups.iter().all(|group| allows("groups", group)),
+                "{context}"
+            );
+            if self.chosen("tls") == version {
+                assert_eq!(self.chosen("cipher"), suites[0], "{context}");
+            }
+            accepted.extend(suites.into_iter().map(|suite| (version, suite)));
+        }
+        let is_rsa = self.chosen("key_type").as_str().unwrap().starts_with("rsa");
+        for suite in strings(&self.allowed["ciphers"]) {
+            let version = if suite.contains("_WITH_") {
+                "1.2"
+            } else {
+                "1.3"
+            };
+            let suits_key = version == "1.3" || suite.contains("_RSA_") == is_rsa;
+            let is_ruled_out =
+                suite.starts_with("TLS_DHE") && context.contains("needs DH parameters");
+            if allows("versions", version) && suits_key && !is_ruled_out {
+                assert!(
+                    accepted.contains(&(&version.to_owned(), suite)),
+                    "{suite}: {context}"
+                );
+            }
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs nginx, apache2 and openssl"]
+fn the_built_in_policies_load_and_are_met() {
+    for policy in ["modern", "intermediate"] {
+        for (flags, kind) in [
+            (FULL, "full"),
+            (RESUMED, "resumed"),
+            (KEPT_ALIVE, "kept-alive"),
+        ] {
+            let advice = Advice::new(policy, flags);
+            assert_eq!(advice.chosen("connection"), kind);
+            advice.check();
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs nginx, apache2 and openssl"]
+fn post_quantum_settings_name_the_openssl_that_they_need() {
+    let advice = Advice::new("post-quantum", FULL);
+    for program in ["nginx", "apache", "openssl"] {
+        assert_says(&lines(&advice.summary, program), "OpenSSL 3.5 or later");
+    }
+    advice.check();
+    let brainpool = ONE.replace("X25519", "brainpoolP256r1tls13");
+    Advice::new(&brainpool, FULL).check();
+}
+
+#[test]
+#[ignore = "needs nginx, apache2 and openssl"]
+fn unusual_and_weak_choices_load() {
+    let (new, dhe) = ("TLS_AES_128_GCM_SHA256", "DHE-RSA-AES128-GCM-SHA256");
+    let mutual = |flags| format!("{flags} --auth mutual");
+    for (policy, flags) in [
+        (
+            policy(
+                "1.0",
+                "ECDHE-ECDSA-AES128-SHA",
+                "X25519:P-256",
+                "ecdsa-p256",
+            ),
+            FULL,
+        ),
+        (policy("1.1", "AES128-SHA", "X25519", "rsa-2048"), RESUMED),
+        (policy("1.2", dhe, "ffdhe2048", "rsa-2048"), FULL),
+        (policy("1.2", dhe, "ffdhe3072", "rsa-2048"), FULL),
+        (
+            policy("1.2", "ECDHE-ECDSA-NULL-SHA", "X25519", "ecdsa-p384"),
+            FULL,
+        ),
+        (
+            policy("1.2", "ECDHE-ECDSA-AES128-CCM8", "P-256", "ecdsa-p256"),
+            &mutual(RESUMED),
+        ),
+        (
+            policy("1.2 1.3", "TLS_AES_128_CCM_8_SHA256", "X448", "ed25519"),
+            FULL,
+        ),
+        (policy("1.3", new, "ffdhe2048", "rsa-1024"), FULL),
+        (ONE.to_owned(), &mutual(FULL)),
+        (ONE.to_owned(), EARLY_DATA),
+    ] {
+        Advice::new(&policy, flags).check();
+    }
+}
+
+#[test]
+#[ignore = "needs nginx, apache2 and openssl"]
+fn generated_policies_load_and_are_kept_to() {
+    let mut rng = fastrand::Rng::with_seed(15);
+    let new = [
+        "TLS_AES_128_GCM_SHA256",
+        "TLS_CHACHA20_POLY1305_SHA256",
+        "TLS_AES_128_CCM_SHA256",
+    ];
+    let old = [
+        "AES128-GCM-SHA256",
+        "CHACHA20-POLY1305",
+        "AES256-SHA384",
+        "AES128-SHA",
+    ];
+    for _ in 0..GENERATED {
+        let key = *pick(&mut rng, &["ecdsa-p256", "ecdsa-p384", "rsa-2048"]);
+        let signer = if key == "rsa-2048" { "RSA" } else { "ECDSA" };
+        let mut suites = Vec::new();
+        for _ in 0..2 {
+            suites.push(pick(&mut rng, &new).to_string());
+            suites.push(format!("ECDHE-{signer}-{}", pick(&mut rng, &old)));
+        }
+        suites.push(pick(&mut rng, &["DHE-RSA-AES128-GCM-SHA256", "AES256-SHA"]).to_string());
+        let versions = pick(
+            &mut rng,
+            &["1.3", "1.2", "1.2 1.3", "1.2 1.3", "1.0 1.1 1.2 1.3"],
+        );
+        let groups = pick(
+            &mut rng,
+            &["X25519", "P-256:X25519MLKEM768", "P-384:X25519:ffdhe2048"],
+        );
+        let auth = pick(&mut rng, &["server", "server", "mutual"]);
+        let flags = format!(
+            "{} --auth {auth}",
+            pick(&mut rng, &[FULL, RESUMED, KEPT_ALIVE])
+        );
+        Advice::new(&policy(versions, &suites.join(":"), groups, key), &flags).check();
+    }
+}
+
+#[test]
+#[ignore = "needs nginx and openssl"]
+fn nginx_obeys_the_versions_only_where_the_comment_says() {
+    let advised = lines(&advise_under(ONE, FULL), "nginx");
+    assert_says(&advised, "in the http block, or in the default server");
+    for (mark, lets_in) in [("", true), ("default_server", false)] {
+        let port = free_port();
+        let nginx = Nginx::start(&Config {
+            extra: format!(
+                "listen 127.0.0.1:{port} ssl; }} server {{ listen 127.0.0.1:{port} ssl {mark}; \
+                 server_name named; ssl_certificate server.pem; ssl_certificate_key server.key;\n{advised}"
+            ),
+            ..Config::default()
+        });
+        let old = s_client(port, &nginx.site, "", &["-tls1_2", "-servername", "named"]);
+        assert_eq!(old.succeeded, lets_in, "{}", old.text);
+    }
+}
