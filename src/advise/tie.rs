@@ -93,7 +93,7 @@ impl<'a> Judge<'a> {
         let count = savings.len() as f64;
         let doubt = if is_far { 0.0 } else { count.sqrt() };
         let least = savings.get(((count - 1.0) / 2.0 - doubt).ceil() as usize);
-        least.is_some_and(|least| *least > resolution / 2.0)
+        least.is_some_and(|least| *least > resolution)
     }
 
     /// What a case is judged by. Infinite for one that lacks the figure.

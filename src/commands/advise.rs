@@ -12,11 +12,13 @@ use crate::energy::meter::Meter;
 use crate::link;
 use crate::model::advise::{Advised, Brief, Objective};
 use crate::model::entry::{Entry, Header};
+use crate::model::metric::Metrics;
 use crate::model::plan::{Plan, Sampling};
+use crate::model::sample::Sample;
 use crate::model::settings::Connection;
 use crate::model::summary::{CaseSummary, Environment, Summary, Warning};
 use crate::plan::{Choices, TlsChoices};
-use crate::schedule::{self, Sink};
+use crate::schedule::{self, Sampler, Sink};
 use crate::store::Reader;
 
 pub const MAX_PAYLOAD_BYTES: u64 = 1 << 30;
@@ -108,7 +110,10 @@ pub fn screen(
         sampling: quick,
         ..Plan::default()
     };
-    let mut probe = probe(&plan, lab)?;
+    let mut probe = Screen {
+        probe: probe(&plan, lab)?,
+        counts_heap: job.objective == Objective::Memory,
+    };
     let (mut ledger, watch) = (Ledger::new(plan.cases.len()), watch(plan.cases.len()));
     let (start, mut samples) = (Instant::now(), 0);
     schedule::run(&plan, 0.0, &mut probe, &mut |entry| {
@@ -142,8 +147,27 @@ pub fn screen(
             screened,
             ..brief
         },
-        lab_environment: probe.lab_environment.take(),
+        lab_environment: probe.probe.lab_environment.take(),
     })
+}
+
+/// Counts every candidate's heap only if that is what ranks them.
+struct Screen {
+    probe: Probe,
+    counts_heap: bool,
+}
+
+impl Sampler for Screen {
+    fn sample(&mut self, case: usize, _with_detail: bool) -> Result<Sample> {
+        self.probe.sample(case, false)
+    }
+
+    fn count_heap(&mut self, case: usize) -> Result<Option<Metrics>> {
+        match self.counts_heap {
+            true => self.probe.count_heap(case),
+            false => Ok(None),
+        }
+    }
 }
 
 /// More blocks than a run's default, where that would give too few for the answer to repeat.

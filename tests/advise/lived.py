@@ -1,7 +1,7 @@
-"""Lives through a schedule: lived.py PORT KIND EVERY_S CONNECTION_LIFETIME_S.
+"""Lives through a schedule: lived.py PORT VERSION SUITE KIND EVERY_S CONNECTION_LIFETIME_S.
 
 It fetches /file until a second full handshake comes, and prints the jobs, connections and keep-alive probes before
-that one. The server alone decides when a ticket has expired. OPENSSL_CONF sets what the client offers.
+that one. The server alone decides when a ticket has expired. OPENSSL_CONF sets the groups and TLS 1.3 suites.
 """
 
 import socket
@@ -12,16 +12,18 @@ import time
 
 SEGMENTS_IN_OFFSET = 140  # tcpi_segs_in, in Linux's struct tcp_info
 
-port, kind = int(sys.argv[1]), sys.argv[2]
-every_s, lifetime_s = map(float, sys.argv[3:])
+port, version, suite, kind = int(sys.argv[1]), *sys.argv[2:5]
+every_s, lifetime_s = map(float, sys.argv[5:])
 
 context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
 context.check_hostname = False
 context.verify_mode = ssl.CERT_NONE
 context.set_alpn_protocols(["http/1.1"])
-# Python would pad its hello to 512 bytes, and put its own suites in place of those configured.
+# Python would pad its hello to 512 bytes.
 context.options &= ~ssl.OP_ALL
-context.set_ciphers("ECDHE+AESGCM+AES128")
+context.minimum_version = context.maximum_version = ssl.TLSVersion["TLSv" + version.replace(".", "_")]
+if version != "1.3":
+    context.set_ciphers(suite)
 
 
 def connect(session):
@@ -53,30 +55,25 @@ def segments_in(stream):
     return struct.unpack_from("I", info, SEGMENTS_IN_OFFSET)[0]
 
 
-def sleep_until(moment):
-    time.sleep(max(0, moment - time.monotonic()))
-
-
 jobs = connections = probes = 0
 held = session = None
-start = time.monotonic()
 while jobs < 6:
-    sleep_until(start + jobs * every_s)
     stream = held or connect(session)
     if not held and jobs and not stream.session_reused:
         close(stream)
         break
     fetch(stream)
-    jobs, connections = jobs + 1, connections + (not held)
     if kind == "resumed" and not session:
         session = stream.session
-    held = None
-    if kind == "kept-alive":
+    open_s = min(every_s, lifetime_s - jobs * every_s) if kind == "kept-alive" else 0
+    jobs, connections = jobs + 1, connections + (not held)
+    if open_s:
         # All that comes in on a silent connection is the answers to probes.
         before = segments_in(stream)
-        sleep_until(start + min(jobs * every_s, lifetime_s))
+        time.sleep(open_s)
         probes += segments_in(stream) - before
-        held = stream if jobs * every_s < lifetime_s else None
+    held = stream if open_s == every_s else None
     if not held:
         close(stream)
+    time.sleep(every_s - open_s)
 print(jobs, connections, probes)

@@ -34,7 +34,7 @@ impl Setup {
         Self {
             version: ["1.3", "1.2"][index % 2],
             key: *pick(rng, &keys),
-            group: *pick(rng, &["X25519", "P-256"]),
+            group: ["X25519", "X25519", "P-256"][index % 3],
             size: [100, 100, 1000, 1000, 5000, 20_000][index % 6],
             ticket_s: *pick(rng, &[1, 3, 3, 6, 6]),
             connection_s: *pick(rng, &[2.9, 3.9, 5.3, 6.3]),
@@ -52,7 +52,10 @@ impl Setup {
     fn start(&self, has_tickets: bool) -> Nginx {
         let tickets = match has_tickets {
             true => format!("ssl_session_timeout {}s;", self.ticket_s),
-            false => "ssl_session_tickets off; ssl_conf_command NumTickets 0;".to_owned(),
+            false => {
+                "ssl_session_tickets off; ssl_session_cache off; ssl_conf_command NumTickets 0;"
+                    .to_owned()
+            }
         };
         let nginx = Nginx::start(&Config {
             key: self.key.0,
@@ -75,9 +78,8 @@ impl Setup {
             _ => "",
         };
         let offer = format!(
-            "MinProtocol = TLSv{0}\nMaxProtocol = TLSv{0}\nGroups = {1}{curve}\n\
-             Ciphersuites = TLS_AES_128_GCM_SHA256\n",
-            self.version, self.group
+            "Groups = {}{curve}\nCiphersuites = TLS_AES_128_GCM_SHA256\n",
+            self.group
         );
         let mut client = program("python3");
         client
@@ -86,6 +88,7 @@ impl Setup {
                 nginx.site.write("client.cnf", openssl_cnf(&offer)),
             )
             .args(["-c", include_str!("lived.py"), &relay.port.to_string()])
+            .args([self.version, self.suite()])
             .arg(row["settings"]["connection"].as_str().unwrap())
             .args([EVERY_S, self.connection_s].map(|seconds| seconds.to_string()));
         let printed = finish(&mut client, "").expect_success();

@@ -39,12 +39,15 @@ fn given_up(summary: &Value) -> Vec<&str> {
 #[test]
 #[ignore = "needs nginx"]
 fn five_runs_give_one_answer_on_a_busy_machine() {
-    let (_nginx, url) = stock_nginx("");
+    let (nginx, url) = stock_nginx("");
+    let policy = "versions = '1.3 1.2'\ngroups = 'X25519:X25519MLKEM768'\nkey_types = 'ecdsa-p256:rsa-2048'\n\
+        ciphers = 'TLS_AES_128_GCM_SHA256:TLS_CHACHA20_POLY1305_SHA256:ECDHE-ECDSA-AES128-GCM-SHA256'";
+    let policy = nginx.site.write("policy.toml", policy);
     for flags in ["", "--minimise bytes --every 1d -n 6"] {
         // All at once, so that each run is the others' load.
         let choices = thread::scope(|scope| {
             let run = || {
-                let words = format!("advise --json -k {url} {flags}");
+                let words = format!("advise --json -k {url} --policy {policy} {flags}");
                 let summary = support::run(&Vec::from_iter(words.split_whitespace())).json();
                 (
                     choice(&summary).clone(),

@@ -1,6 +1,6 @@
 //! The printed settings, loaded into nginx, Apache and `openssl s_client`.
 
-use std::panic;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use openssl::bn::BigNum;
 use openssl::dh::Dh;
@@ -129,13 +129,14 @@ impl Advice {
         let installed = finish(program("openssl").arg("version"), "").expect_success();
         let needed = release_after("with OpenSSL ", &lines(&self.summary, "nginx"));
         let (nginx, apache) = (self.config("nginx"), self.config("apache"));
-        if needed > release_after("OpenSSL ", &installed) {
-            assert!(panic::catch_unwind(|| Nginx::start(&nginx)).is_err());
-            assert!(panic::catch_unwind(|| Apache::start(&apache)).is_err());
-            return;
+        let checks: [&dyn Fn(); 2] = [
+            &|| self.check_server(&Nginx::start(&nginx), "nginx"),
+            &|| self.check_server(&Apache::start(&apache), "apache"),
+        ];
+        let can_work = needed <= release_after("OpenSSL ", &installed);
+        for check in checks {
+            assert_eq!(catch_unwind(AssertUnwindSafe(check)).is_ok(), can_work);
         }
-        self.check_server(&Nginx::start(&nginx), "nginx");
-        self.check_server(&Apache::start(&apache), "apache");
     }
 
     fn check_server<P: Program>(&self, server: &WebServer<P>, name: &str) {
@@ -158,7 +159,8 @@ impl Advice {
             "--key",
             &site.path("client.key"),
         ];
-        let scan = [&["scan", "--json", "-k", &server.https("/")], &identity[..]].concat();
+        let url = server.https("/");
+        let scan = [&["scan", "--json", "-k", &url], &identity[..]].concat();
         self.check_profile(&support::run(&scan).json(), name);
     }
 
@@ -170,7 +172,8 @@ impl Advice {
         };
         let url = server.https("/page");
         let mut flags = vec![&url[..], "-k", "-n", "1", "--warmup", "0"];
-        flags.extend(["--connection", connection]);
+        let kinds = format!("full,{connection}");
+        flags.extend(["--connection", &kinds]);
         for (flag, key) in [
             ("--tls", "tls"),
             ("--cipher", "cipher"),
@@ -210,6 +213,12 @@ impl Advice {
         let context = format!("{name}:\n{}{profile:#}", lines(&self.summary, name));
         if let Some(verdict) = profile["mozilla"].get(&self.policy) {
             assert_eq!(verdict["meets"], true, "{context}");
+        }
+        if name == "nginx" && self.chosen("tickets") == 0 && self.chosen("tls") != "1.3" {
+            assert_says(
+                &profile["resumption"]["by_id"].to_string(),
+                "gave no session",
+            );
         }
         let allows = |rule: &str, name: &str| strings(&self.allowed[rule]).contains(&name);
         let mut accepted = Vec::new();

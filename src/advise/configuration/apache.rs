@@ -42,6 +42,7 @@ pub fn lines(advised: &Advised) -> Vec<String> {
     }
     if advised.has_no_tickets() {
         lines.extend(owned([
+            "# Before TLS 1.3 a session ID adds 32 B, unless the server config has SSLSessionCache none.",
             "SSLSessionTickets off",
             "SSLOpenSSLConfCmd NumTickets 0",
         ]));

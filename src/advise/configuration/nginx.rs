@@ -48,9 +48,10 @@ pub fn lines(advised: &Advised) -> Vec<String> {
         ]);
     }
     if advised.has_no_tickets() {
-        // With tickets merely off, TLS 1.3 still sends two that point into the session cache.
+        // With tickets merely off, TLS 1.2 sends a session ID, and TLS 1.3 two tickets that hold one.
         lines.extend(owned([
             "ssl_session_tickets off;",
+            "ssl_session_cache off;",
             "ssl_conf_command NumTickets 0;",
         ]));
     }
