@@ -115,14 +115,9 @@ impl Connection {
 
     /// Starts a new trace on a connection that is already open.
     pub fn reuse(&mut self, start: Instant, timeout: Duration) {
-        self.settle_trace();
-        // Keeping the room for marks saves an allocation for each request.
-        let mut marks = std::mem::take(&mut self.trace.marks);
-        marks.clear();
-        self.trace = Trace {
-            marks,
-            ..Trace::default()
-        };
+        self.traced = self.bytes_so_far();
+        // Emptying the trace in place saves an allocation for each request.
+        self.trace.clear();
         self.start = start;
         self.stream.deadline = self.start + timeout;
         self.handshake_cpu = None;
@@ -185,11 +180,7 @@ impl Connection {
 
     /// Brings the trace's bytes and messages up to date.
     pub fn settle_trace(&mut self) {
-        let socket = self.stream.socket();
-        let now = BySender {
-            client: socket.sent,
-            server: socket.received,
-        };
+        let now = self.bytes_so_far();
         let before = std::mem::replace(&mut self.traced, now);
         self.trace.bytes.client += now.client - before.client;
         self.trace.bytes.server += now.server - before.server;
@@ -198,6 +189,14 @@ impl Connection {
             && let Some(session) = self.stream.tls()
         {
             session.move_recording(&mut self.trace);
+        }
+    }
+
+    fn bytes_so_far(&mut self) -> BySender {
+        let socket = self.stream.socket();
+        BySender {
+            client: socket.sent,
+            server: socket.received,
         }
     }
 

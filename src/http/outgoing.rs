@@ -61,7 +61,10 @@ impl<'a> Outgoing<'a> {
             head,
             body,
             position: 0,
-            filler_start: fastrand::u64(..FILLER_PERIOD as u64),
+            filler_start: match body {
+                Body::Filler(_) | Body::FillerLine(_) => fastrand::u64(..FILLER_PERIOD as u64),
+                _ => 0,
+            },
         }
     }
 

@@ -36,6 +36,23 @@ impl Trace {
         self.marks.push(Mark { phase, at_s });
     }
 
+    /// Makes it as new, but keeps the room that it has taken.
+    pub fn clear(&mut self) {
+        let Self {
+            marks,
+            messages,
+            negotiated,
+            bytes,
+            handshake_bytes,
+            round_trips,
+            incidents,
+        } = self;
+        marks.clear();
+        messages.clear();
+        (*negotiated, *handshake_bytes, *round_trips) = (None, None, 0);
+        (*bytes, *incidents) = Default::default();
+    }
+
     /// From the start to the last mark before teardown.
     pub fn total_s(&self) -> f64 {
         let last = self.marks.iter().rfind(|mark| mark.phase != metric::CLOSE);

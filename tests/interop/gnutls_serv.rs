@@ -2,7 +2,9 @@
 
 use serde_json::Value;
 
-use crate::harness::{SAMPLES, assert_contains, client_certificate_flags, measure_counted};
+use crate::harness::{
+    SAMPLES, assert_contains, client_certificate_flags, measure, measure_counted,
+};
 use crate::peers::Config;
 use crate::peers::gnutls::{Gnutls, PSK, PSK_IDENTITY};
 use crate::peers::site::Key;
@@ -55,10 +57,7 @@ fn old_and_rare_suites_work_when_asked_for() {
 #[test]
 #[ignore = "needs gnutls-serv"]
 fn both_agree_on_the_group() {
-    let server = Gnutls::start(&Config {
-        key: Key::Ed25519,
-        ..Config::default()
-    });
+    let server = Gnutls::start(&Config::default());
     for (group, description) in [
         ("X448", "(ECDHE-X448)"),
         ("P-521", "(ECDHE-SECP521R1)"),
@@ -68,6 +67,17 @@ fn both_agree_on_the_group() {
         assert_eq!(case["negotiated"]["group"], group);
         assert_contains(&server.daemon.output(), description);
     }
+}
+
+#[test]
+#[ignore = "needs gnutls-serv"]
+fn a_certificate_that_no_browser_takes_is_measured_with_a_wider_offer() {
+    let server = Gnutls::start(&Config {
+        key: Key::Ed25519,
+        ..Config::default()
+    });
+    let case = measure(&server.site, &server.https("/"), "");
+    assert_eq!(case["certificates"][0]["key"], "ED25519");
 }
 
 #[test]

@@ -40,6 +40,13 @@ fn a_late_request_for_the_certificate_is_met_and_its_round_trips_counted() {
             renegotiates
         );
 
+        let loaded = run(&format!("load {flags} -c 1 -n 1 --window 200ms --json"));
+        assert_eq!(loaded.cases()[0]["samples"]["failed"], 0);
+        assert_eq!(
+            loaded.stdout.contains("The server renegotiated"),
+            renegotiates
+        );
+
         let checked = run(&format!("check {flags}"));
         assert_eq!(checked.status, 0, "{checked:?}");
         assert_eq!(checked.stdout.contains("renegotiated"), renegotiates);

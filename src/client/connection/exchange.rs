@@ -21,72 +21,57 @@ struct Arrival {
 
 impl Connection {
     pub async fn exchange(&mut self, request: &Request) -> Result<Reply, Fault> {
-        let mut reader = ReplyReader::new(request.expect);
-        let start = self.stream.socket().sent;
-        let outcome = self.converse(request, &mut reader).await;
-        let ending = match &outcome {
-            Ok(ending) => *ending,
-            Err(fault) if !reader.has_begun() && is_close(fault) => {
-                self.note_drop(start);
-                Ending::Dropped
-            }
-            Err(_) => Ending::Failed,
-        };
-        self.ending = Some(ending);
-        outcome?;
-        let renegotiations = self.tls().map_or(0, Session::renegotiations);
-        let incidents = &mut self.trace.incidents;
-        incidents.renegotiations += renegotiations - self.renegotiations;
-        self.renegotiations = renegotiations;
-        incidents.excess_bytes += reader.reply.excess_bytes;
-        incidents.early_replies += u64::from(ending != Ending::Answered);
-        reader.reply.keeps_alive &= ending != Ending::UploadGivenUp;
-        Ok(reader.reply)
-    }
-
-    async fn converse(
-        &mut self,
-        request: &Request,
-        reader: &mut ReplyReader,
-    ) -> Result<Ending, Fault> {
         let mut message = Outgoing::new(&request.head, &request.body);
+        let mut reader = ReplyReader::new(request.expect);
+        let earlier_ending = self.ending.replace(Ending::Failed);
         let is_early = match self.early_bytes.take() {
             Some(limit) => self.send_early(&mut message, limit).await?,
             None => false,
         };
-        let mut sent_at = None;
-        if !is_early {
-            self.send(&mut message, reader).await?;
-            sent_at = Some(Instant::now());
+        if !is_early && let Err(fault) = self.send(&mut message, &mut reader).await {
+            return Err(self.note_failure(fault, &reader));
         }
-        let (request_end, came_first) = (self.stream.socket().sent, reader.is_done());
-        let arrival = self.receive(reader, is_early).await?;
-        self.check_closure(reader)?;
-
-        let may_be_underway = !is_early && self.may_be_underway(request);
-        let is_underway = may_be_underway && self.stream.socket().delivered() < request_end;
-        let ending = match (is_underway || !message.is_done(), is_refusal(reader)) {
-            (true, true) => Ending::UploadGivenUp,
-            (true, false) => {
-                sent_at = Some(self.finish_upload(request_end).await?);
-                Ending::AnsweredEarly
-            }
-            (false, _) if came_first => Ending::AnsweredEarly,
-            (false, _) => Ending::Answered,
+        let (mut sent_at, came_first) = (Instant::now(), reader.is_done());
+        let socket = self.stream.socket();
+        let (request_end, turns_due) = (socket.sent, socket.turns_begun());
+        let arrival = match self.receive(&mut reader, is_early).await {
+            Ok(arrival) => arrival,
+            Err(fault) => return Err(self.note_failure(fault, &reader)),
         };
-        sent_at.inspect(|at| self.mark(SEND, *at));
+        if reader.ended_with_stream {
+            self.check_closure(&reader.reply)?;
+        }
+        // A server that renegotiates, or asks for our certificate only now, waits for more flights.
+        self.trace.round_trips += self.stream.socket().turns.saturating_sub(turns_due);
+
+        let is_underway = !message.is_done()
+            || (!is_early && self.is_underway(request, request_end, earlier_ending));
+        let ending = if is_underway && is_refusal(&reader) {
+            reader.reply.keeps_alive = false;
+            Ending::UploadGivenUp
+        } else if is_underway {
+            sent_at = self.finish_upload(request_end).await?;
+            Ending::AnsweredEarly
+        } else if came_first {
+            Ending::AnsweredEarly
+        } else {
+            Ending::Answered
+        };
+        if !is_early {
+            self.mark(SEND, sent_at);
+        }
         self.mark(WAIT, arrival.first);
         self.mark(RECEIVE, arrival.last);
-        Ok(ending)
+        self.note_reply(&reader.reply, ending);
+        Ok(reader.reply)
     }
 
-    /// Also counts the round trips that the reply took.
+    /// Also counts the round trip that the reply took, if it took one.
     async fn receive(
         &mut self,
         reader: &mut ReplyReader,
         is_early: bool,
     ) -> Result<Arrival, Fault> {
-        let turns_due = self.stream.socket().turns_begun();
         if !is_early && !reader.is_done() {
             let waited = self.stream.await_answer().await;
             waited.map_err(|error| fault::of_io(reading_phase(reader), &error))?;
@@ -116,9 +101,7 @@ impl Connection {
             waited_for_reply =
                 waited_for_reply || (phase == WAIT && self.tls().is_some_and(Session::has_ticket));
         }
-        // A server that renegotiates, or asks for our certificate only now, waits for more flights.
-        let further_turns = self.stream.socket().turns.saturating_sub(turns_due);
-        self.trace.round_trips += u32::from(waited_for_reply) + further_turns;
+        self.trace.round_trips += u32::from(waited_for_reply);
         let last = last_read.unwrap_or_else(Instant::now);
         Ok(Arrival {
             first: first_byte.or(reader.reply.began).unwrap_or(last),
@@ -127,26 +110,28 @@ impl Connection {
     }
 
     /// Under TLS, a reply with no length is whole only with a closure alert (RFC 9112 section 9.8).
-    fn check_closure(&self, reader: &ReplyReader) -> Result<(), Fault> {
-        if !reader.ended_with_stream || self.tls().is_none_or(Session::has_close_notify) {
+    fn check_closure(&self, reply: &Reply) -> Result<(), Fault> {
+        if self.tls().is_none_or(Session::has_close_notify) {
             return Ok(());
         }
         let message = format!(
             "the reply was truncated: the server closed after {} bytes without TLS's close_notify, \
              which alone shows that a reply with no length is whole",
-            reader.reply.body_bytes
+            reply.body_bytes
         );
         Err(Fault::new(RECEIVE, Cause::Truncated, message))
     }
 
-    /// Whether to ask the kernel if the upload has arrived. A loop built for throughput saves that
-    /// system call on a connection whose server has been seen to wait for an upload.
-    fn may_be_underway(&mut self, request: &Request) -> bool {
+    /// Whether the server still lacks some of an upload that ends at byte `end` of the stream. A loop
+    /// built for throughput saves the system call once the server has been seen to wait for one.
+    fn is_underway(&mut self, request: &Request, end: u64, earlier: Option<Ending>) -> bool {
         let length = request.body.length();
-        length > 0
-            && request.head.len() as u64 + length > ONE_SEGMENT_BYTES
-            && !(self.ending == Some(Ending::Answered)
-                && self.stream.socket().io().favours_throughput())
+        if length == 0 || request.head.len() as u64 + length <= ONE_SEGMENT_BYTES {
+            return false;
+        }
+        let socket = self.stream.socket();
+        !(earlier == Some(Ending::Answered) && socket.io().favours_throughput())
+            && socket.delivered() < end
     }
 
     /// Bytes in the kernel's buffer are not yet uploaded. Gives the time when they all were.
@@ -161,11 +146,30 @@ impl Connection {
         })
     }
 
-    /// Ends the trace of a request that got no reply, and that began at byte `start` of the stream.
-    fn note_drop(&mut self, start: u64) {
-        self.mark(WAIT, Instant::now());
-        // A close that was on its way before the request got there made us wait for nothing.
-        self.trace.round_trips += u32::from(self.stream.socket().delivered() > start);
+    fn note_reply(&mut self, reply: &Reply, ending: Ending) {
+        self.ending = Some(ending);
+        let incidents = &mut self.trace.incidents;
+        incidents.excess_bytes += reply.excess_bytes;
+        if !matches!(ending, Ending::Answered) {
+            incidents.early_replies += 1;
+        }
+        if let Some(session) = self.stream.tls() {
+            let so_far = session.renegotiations();
+            incidents.renegotiations += so_far - self.renegotiations;
+            self.renegotiations = so_far;
+        }
+    }
+
+    /// Ends the trace of a request that the server met with a close, so that its cost can be counted.
+    fn note_failure(&mut self, fault: Fault, reader: &ReplyReader) -> Fault {
+        if !reader.has_begun() && matches!(fault.cause, Cause::Closed | Cause::Truncated) {
+            self.ending = Some(Ending::Dropped);
+            self.mark(WAIT, Instant::now());
+            // A close that was on its way before the request got there made us wait for nothing.
+            let got_there = self.stream.socket().delivered() > self.traced.client;
+            self.trace.round_trips += u32::from(got_there);
+        }
+        fault
     }
 
     /// True if the whole request went as 0-RTT data.
@@ -238,10 +242,6 @@ impl Connection {
 /// Whether the reply is whole, and says that the server does not want the request's body.
 fn is_refusal(reader: &ReplyReader) -> bool {
     reader.is_done() && reader.reply.status.is_some_and(|status| status >= 300)
-}
-
-fn is_close(fault: &Fault) -> bool {
-    matches!(fault.cause, Cause::Closed | Cause::Truncated)
 }
 
 fn reading_phase(reader: &ReplyReader) -> &'static str {
