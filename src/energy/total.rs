@@ -20,7 +20,7 @@ use crate::model::units::{format_seconds, parse_duration, parse_watts};
 
 const CHART_POINTS: usize = 1000;
 /// A total is coarse if its last digit is more than this share of the energy.
-const COARSE_SHARE: f64 = 0.002;
+const COARSE_SHARE: f64 = 0.01;
 
 #[derive(Clone, Copy, Debug)]
 pub enum Idle {

@@ -173,8 +173,14 @@ fn dates_count_wherever_they_stand_and_however_they_are_written() {
     );
     gives_quietly(&open.replace('/', "."), "", 172_800.0);
     gives_quietly(&two_watts("Time", "03-21 23:59:59;03-22 00:00:01"), "", 4.0);
+    for yearless in [
+        "03-21 12:00:00;03-22 12:00:00",
+        "Thu Mar 21 12:00:00 UTC 2024;Fri Mar 22 12:00:00 UTC 2024",
+    ] {
+        gives_quietly(&two_watts("Time", yearless), "", 172_800.0);
+    }
     refuses(
-        &two_watts("Time", "03-21 12:00:00;03-22 12:01:00"),
+        &two_watts("Time", "Feb 28 12:00:00;Mar 1 12:00:00"),
         "",
         "cannot be counted",
     );
@@ -199,7 +205,22 @@ fn a_later_header_holds_for_the_rows_below_it() {
     gives_quietly(&moved, "--power-column 2", 6.0);
     refuses(&moved, "--power-unit mW", "overrules");
     refuses(&format!("{first}Time (s),Power\n4,1\n6,1\n"), "", "line 6");
+    refuses(&format!("{first}Time,Value\n4,1\n6,1\n"), "", "line 6");
+    refuses(
+        &format!("{first}\nTime (s),Current (mA)\n4,1\n6,1\n"),
+        "",
+        "--voltage",
+    );
     refuses(&format!("{first}{first}"), "", "goes back");
+    for remark in [
+        "power on",
+        "Time sync,ok",
+        "# time in ms, power in mW on the old rig",
+    ] {
+        gives_quietly(&format!("{first}{remark}\n4,1\n6,1\n"), "", 6.0);
+    }
+    let totals = format!("{first}\nTotal time (s),Mean power (W)\n3,1\n4,1\n");
+    assert!(warns(&gives(&totals, "", 3.0), "footer"));
 }
 
 #[test]
@@ -330,6 +351,12 @@ fn each_cell_may_have_its_own_unit() {
         gives_quietly(saved, "", 14.85);
     }
     gives_quietly("time_s,power_w\n0 s,2\n500 ms,2000 mW\n2,2 W\n", "", 4.0);
+    gives_quietly("time_s,power_w,Unit\n0,2,DUT1\n2,2,DUT1\n", "", 4.0);
+    gives_quietly(
+        "time_s,current_a,voltage_v,load\n0,1,2,9W\n2,1,2,9W\n",
+        "",
+        4.0,
+    );
     gives_quietly("Time (s),Reading,Unit\n0,2,W\n2,2000,mW\n", "", 4.0);
     refuses("Time (s),Power\n0,2 W\n1,2\n2,2 W\n", "", "--power-unit");
     refuses(

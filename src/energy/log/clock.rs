@@ -1,6 +1,6 @@
 //! Gives each row its time, from numbers, dates and clock times, or the row's place.
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 
 use super::column::{Amount, Column};
 use super::order::Wrap;
@@ -130,8 +130,8 @@ impl Timeline {
         prefer(&|(_, days)| (0..365).contains(days));
         // Where dates have points, the day comes first.
         prefer(&|(order, _)| new.contains('.') && *order == 0);
-        self.elapsed_days += match (steps.first(), day_count(&old), day_count(&new)) {
-            (Some(&(_, days)), ..) => {
+        self.elapsed_days += match steps.first() {
+            Some(&(_, days)) => {
                 ensure!(
                     steps.iter().all(|step| step.1 == days),
                     "from '{old}' to '{new}', either the day or the month could come first: give \
@@ -140,13 +140,14 @@ impl Timeline {
                 stamps.orders = [0, 1, 2].map(|at| steps.iter().any(|step| step.0 == at));
                 days
             }
-            _ if self.first_clock_s.is_none() => 0,
-            (_, Some(old), Some(new)) if new >= old => new - old,
-            _ if passes_midnight => 1,
-            _ => bail!(
-                "the days from '{old:.40}' to '{new:.40}' cannot be counted: write dates as in \
-                 2024-03-21, or choose another --time-column"
-            ),
+            None if self.first_clock_s.is_none() => 0,
+            None if passes_midnight => days_between(&old, &new).unwrap_or(1),
+            None => days_between(&old, &new).with_context(|| {
+                format!(
+                    "the days from '{old:.40}' to '{new:.40}' cannot be counted: write dates as \
+                     in 2024-03-21, or choose another --time-column"
+                )
+            })?,
         };
         (self.date, self.days) = (date.to_vec(), new_days);
         Ok(true)
@@ -164,8 +165,25 @@ impl Stamps {
     }
 }
 
-/// A day's number in place of a date, as in `3` or `3 days`.
-fn day_count(date: &str) -> Option<i32> {
-    let count = date.trim_end_matches('s').trim_end_matches(" day");
-    count.parse::<u16>().ok().map(i32::from)
+/// For dates without a year, and for a day's number in place of a date, as in `3` or `3 days`.
+fn days_between(old: &str, new: &str) -> Option<i32> {
+    let count = |date: &str| {
+        date.trim_end_matches('s')
+            .trim_end_matches(" day")
+            .parse::<u16>()
+            .ok()
+    };
+    if let Some((old, new)) = count(old).zip(count(new)) {
+        return new.checked_sub(old).map(i32::from);
+    }
+    // They must be as many in any order, and in a leap year too.
+    let in_year = |year| [old, new].map(|date| days(&format!("{date} {year}")));
+    let pairs = [2023, 2024]
+        .map(in_year)
+        .into_iter()
+        .flat_map(|[old, new]| old.into_iter().zip(new));
+    let mut steps = pairs.filter_map(|(old, new)| Some(new? - old?));
+    steps
+        .next()
+        .filter(|days| *days >= 0 && steps.all(|other| other == *days))
 }

@@ -90,8 +90,8 @@ impl Counter {
             return expected_j;
         }
         let Some(by_power) = by_power else {
-            // Small whole numbers that always move are more likely exact than rounded.
-            if rise_j == 0.0 || to.joules.abs() > FINE_STEP * to.resolution_j {
+            // A total of few digits that always moves is more likely exact than rounded.
+            if rise_j == 0.0 || to.joules.abs() >= 10f64.powi(USUAL_DIGITS - 1) * to.resolution_j {
                 self.resolution_j = self.resolution_j.max(to.resolution_j);
             }
             return rise_j;

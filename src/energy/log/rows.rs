@@ -5,7 +5,7 @@ use std::mem::discriminant;
 use anyhow::{Context, Result, ensure};
 
 use super::cells::{self, is_value};
-use super::choose::{self, Layout};
+use super::choose;
 use super::clock::{Timeline, UNIX_TIMES_S};
 use super::counter::Total;
 use super::input::{Input, Lines};
@@ -170,20 +170,12 @@ impl<'a, Take: FnMut(Step)> Reader<'a, Take> {
                 return Ok(());
             }
             Some(new) => {
-                // Totals come as one row, under words of their own.
-                let is_ours = |words| old.headings.iter().any(|old| old.words == words);
-                let is_totals = new.sample.len() == 1
-                    && footer_rows == Some(1)
-                    && !new.headings.iter().all(|new| is_ours(new.words.clone()));
-                let may_be_footer = self.is_after_blank && footer_rows >= Some(new.sample.len());
-                if !is_totals {
-                    match self.start_section(new) {
-                        Err(_) if may_be_footer => {}
-                        started => {
-                            return started
-                                .with_context(|| format!("another header stands on line {line}"));
-                        }
-                    }
+                let is_short = footer_rows >= Some(new.sample.len())
+                    && (self.is_after_blank || new.sample.len() == 1);
+                if !(is_short && old.is_summed_by(&new)) {
+                    let started = self.start_section(new);
+                    return started
+                        .with_context(|| format!("another header stands on line {line}"));
                 }
                 true
             }
@@ -225,8 +217,7 @@ impl<'a, Take: FnMut(Step)> Reader<'a, Take> {
              headings, or split the log there"
         );
         table.fit_rows()?;
-        let layout: Layout =
-            choose::layout(&table, self.file_name, self.options, Some(&old.table))?;
+        let layout = choose::layout(&table, self.file_name, self.options, Some(&old.table))?;
         ensure!(
             discriminant(&layout.clock) == discriminant(&old.layout.clock),
             "one part has clock times and the other has numbers, so they cannot be joined: split \

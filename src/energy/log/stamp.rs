@@ -68,17 +68,16 @@ impl<'a> Stamp<'a> {
         let suffix = &rest[fraction.len() + usize::from(!fraction.is_empty())..];
         let suffix = suffix.trim().to_ascii_uppercase();
         let field = |at: usize| fields[at].parse::<u32>().ok().map(f64::from);
-        let sixtieths = |at: usize| field(at).filter(|value| *value <= 60.0);
-        let minutes = || Some(field(0)? * 60.0 + sixtieths(1)?);
+        let minutes = || Some(field(0)? * 60.0 + field(1)?);
         let (whole_s, shape) = match fields.len() {
             0 => (0.0, Shape::DateAlone),
             2 if !fraction.is_empty() => (minutes()?, Shape::Minutes),
             2 if date.is_empty() && suffix.is_empty() => (minutes()? * 60.0, Shape::TwoFields),
             2 => (minutes()? * 60.0, Shape::WithHours),
-            3 => (minutes()? * 60.0 + sixtieths(2)?, Shape::WithHours),
+            3 => (minutes()? * 60.0 + field(2)?, Shape::WithHours),
             // Intel Power Gadget puts a colon before the milliseconds.
             4 if fields[3].len() <= 3 => (
-                minutes()? * 60.0 + sixtieths(2)? + field(3)? / 1e3,
+                minutes()? * 60.0 + field(2)? + field(3)? / 1e3,
                 Shape::WithHours,
             ),
             _ => return None,
@@ -102,7 +101,14 @@ impl<'a> Stamp<'a> {
 /// A zone's name alone counts as UTC.
 fn zone_s(zone: &str) -> Option<f64> {
     let Some((name, offset)) = zone.split_once(['+', '-']) else {
-        let is_name = zone.len() <= 4 && zone.bytes().all(|byte| byte.is_ascii_alphabetic());
+        // The `date` command ends with the year.
+        let name = zone.trim_end_matches(|c: char| c.is_ascii_digit());
+        let name = if zone.len() - name.len() == 4 {
+            name.trim()
+        } else {
+            zone
+        };
+        let is_name = name.len() <= 4 && name.bytes().all(|byte| byte.is_ascii_alphabetic());
         return is_name.then_some(0.0);
     };
     let digits = offset.split(' ').next()?.replace(':', "");

@@ -99,7 +99,7 @@ impl Table {
     pub fn fit_rows(&mut self) -> Result<()> {
         let (width, first) = (self.width(), &self.sample[0]);
         let cells = filled(first);
-        let is_split = |cell: &Vec<u8>| cell.iter().all(|byte| b"-0123456789".contains(byte));
+        let is_split = |cell: &Vec<u8>| cell.iter().all(|byte| b"+-0123456789eE".contains(byte));
         if self.separator == b',' && cells == 2 * width && first.iter().all(is_split) {
             self.has_split_numbers = true;
             for row in &mut self.sample {
@@ -187,6 +187,9 @@ impl Table {
             return false;
         }
         let headings = Vec::from_iter(row.iter().map(|cell| Heading::read(&cells::text(cell))));
+        if is_comment(&row) && headings.iter().any(|it| it.words.len() > 3) {
+            return false;
+        }
         let keeps_time =
             names(&headings, &[Quantity::Time]) || !names(&self.headings, &[Quantity::Time]);
         self.is_like(&headings, separator) || (keeps_time && names(&headings, &Quantity::MEASURES))
@@ -197,10 +200,21 @@ impl Table {
         let is_ours = |new: &&Heading| {
             !new.text.is_empty() && self.headings.iter().any(|old| old.text == new.text)
         };
-        let has_unit = headings.iter().any(|heading| heading.unit.is_some());
+        let is_telling = |new: &Heading| {
+            let is_known = self.headings.iter().any(|old| old.words == new.words);
+            new.unit.is_some() || (is_known && new.quantity.is_some() && separator != b' ')
+        };
         separator == self.separator
             && (headings.iter().filter(is_ours).count() >= self.width().clamp(1, 2)
-                || (has_unit && headings.len() == self.headings.len()))
+                || (headings.len() == self.headings.len() && headings.iter().any(is_telling)))
+    }
+
+    /// Whether a short table at the end of the log, under this one, has the words of its totals.
+    pub fn is_summed_by(&self, later: &Self) -> bool {
+        let is_new = |new: &Heading| self.headings.iter().all(|old| old.words != new.words);
+        let is_time = |new: &Heading| new.quantity == Some(Quantity::Time);
+        let has_own_time = !later.headings.iter().any(|it| is_time(it) && !is_new(it));
+        later.headings.iter().any(is_new) && (has_own_time || later.sample.len() == 1)
     }
 
     /// The headings that have values under them.
@@ -292,6 +306,6 @@ fn holds_units(row: &[Vec<u8>]) -> bool {
         && !row.iter().any(is_heading)
 }
 
-fn names(headings: &[Heading], any_of: &[Quantity]) -> bool {
+pub fn names(headings: &[Heading], any_of: &[Quantity]) -> bool {
     (headings.iter()).any(|heading| heading.quantity.is_some_and(|it| any_of.contains(&it)))
 }

@@ -11,7 +11,7 @@ use self::meters::Format;
 use super::clock::Clock;
 use super::column::Column;
 use super::heading::{Heading, Quantity, Unit};
-use super::table::Table;
+use super::table::{Table, names};
 use super::{Decimal, EnergyKind, Options, Reading, UsedColumn, cells};
 
 pub enum Power {
@@ -132,10 +132,16 @@ impl<'a> Chooser<'a> {
             },
         };
         for (index, heading) in table.headings.iter().enumerate() {
-            if let Some(unit) = chooser
-                .unit_in_cells(index)
-                .filter(|_| heading.unit.is_none())
-            {
+            // A column that says `10 W` but has no such heading may be a setting or a name.
+            let is_telling = |unit: &Unit| {
+                let rivals = match Quantity::MEASURES.contains(&unit.quantity) {
+                    true => &Quantity::MEASURES[..],
+                    false => &[unit.quantity],
+                };
+                heading.unit.is_none()
+                    && (heading.quantity.is_some() || !names(&table.headings, rivals))
+            };
+            if let Some(unit) = chooser.unit_in_cells(index).filter(is_telling) {
                 chooser.headings[index] = Heading {
                     text: heading.text.clone(),
                     ..Heading::read(&format!("{} ({})", heading.text, unit.name))
@@ -161,7 +167,13 @@ impl<'a> Chooser<'a> {
     }
 
     fn has_unit_column(&self, index: usize) -> bool {
-        (self.headings.get(index + 1)).is_some_and(|next| next.has_any("unit units"))
+        let words = self
+            .table
+            .headings
+            .get(index + 1)
+            .map(|next| &next.words[..]);
+        matches!(words, Some([.., last]) if last == "unit" || last == "units")
+            && (self.table.column(index + 1).next()).is_some_and(|cell| cells::unit(cell).is_some())
     }
 
     /// The first unit that stands with the column's numbers.
