@@ -29,6 +29,10 @@ pub fn write(advice: &Advice, remarks: &[String], judge: &Judge) -> Vec<String> 
         answer.insecurity(),
         answer.losses(),
         answer.ties(),
+        judge.goes_by_work.then(|| {
+            "The machine was busy, so the candidates were told apart by the CPU time of both ends."
+                .to_owned()
+        }),
         answer.over_plaintext(),
         answer.saving(),
         answer.changes(),
@@ -232,8 +236,12 @@ impl Answer<'_> {
         all.filter(move |ranked| ranked.purposes.contains(&purpose))
     }
 
+    /// Also where noise has put their figures in the wrong order.
     fn are_tied(&self, a: &Ranked, b: &Ranked) -> bool {
-        (a.case.zip(b.case)).is_some_and(|(a, b)| self.judge.are_tied(a, b))
+        let is_less = a.cost(self.objective) < b.cost(self.objective);
+        a.case.zip(b.case).is_some_and(|(a, b)| {
+            self.judge.are_tied(a, b) || is_less != (self.judge.cost(a) < self.judge.cost(b))
+        })
     }
 
     /// "3 ms (10%) more", with a word of caution if that may be noise.

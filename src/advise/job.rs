@@ -254,6 +254,7 @@ impl Job {
                 modelled_energy_j: energy.map_or(0.0, |energy| energy.total_j),
                 modelled_above_idle_j: energy.map_or(0.0, |energy| energy.above_idle_j),
             },
+            is_local: self.link.is_none() && !self.has_remote_lab,
             assumptions: self.assumptions(),
             remarks: Vec::from_iter(
                 today.and_then(|today| today.on_resumption(self.every_s, self.ticket_lifetime_s)),

@@ -36,10 +36,8 @@ pub fn conclude(summary: Summary, ledger: &Ledger, brief: &Brief) -> Summary<Adv
     let is_candidate = |ranked: &Ranked| ranked.case.is_some_and(|id| brief.roles[id].is_candidate);
     let (mut ranking, references): (Vec<Ranked>, Vec<Ranked>) = all.partition(is_candidate);
     let mut links = (ranking.iter()).filter_map(|ranked| ranked.settings.link.as_ref());
-    let judge = Judge {
-        is_lossy: links.any(|link| link.delivery() < 1.0),
-        ..Judge::new(ledger, &brief.roles, brief.objective, brief.probe)
-    };
+    let judge = Judge::new(ledger, &brief.roles, brief.objective, brief)
+        .with_loss(links.any(|link| link.delivery() < 1.0));
     order(&mut ranking, &judge);
     warnings.extend(ranking.first().and_then(|choice| overrun(choice, brief)));
     let lacks_idle = brief.battery_j.is_some() && brief.modelled_idle_w.is_none();
@@ -257,7 +255,7 @@ mod tests {
                 (case.samples.ok, case.settings.connection) = (7, connection);
                 figures(&case, &ledger, &brief, None).unwrap()
             });
-        let judge = Judge::new(&ledger, &brief.roles, brief.objective, brief.probe);
+        let judge = Judge::new(&ledger, &brief.roles, brief.objective, &brief);
         order(&mut ranking, &judge);
         ranking[0].settings.connection
     }

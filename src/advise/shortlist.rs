@@ -5,7 +5,7 @@ use anyhow::{Context, Result};
 use super::naming::{self, is_post_quantum, single_change};
 use super::tie::{Entrant, Judge};
 use super::{Field, Job, Ledger};
-use crate::model::advise::{Objective, Probe, Purpose, Role, Screened};
+use crate::model::advise::{Brief, Objective, Purpose, Role, Screened};
 use crate::model::settings::link::LinkSettings;
 use crate::model::settings::{Auth, KeyType, Settings, Version};
 use crate::plan::TlsChoices;
@@ -21,9 +21,9 @@ pub fn shortlist(
     job: &Job,
     all: &Field,
     ledger: &Ledger,
-    probe: Probe,
+    brief: &Brief,
 ) -> Result<(Field, Vec<Screened>)> {
-    let judge = |objective| Judge::new(ledger, &all.roles, objective, probe);
+    let judge = |objective| Judge::new(ledger, &all.roles, objective, brief);
     let (first, others) = job.screens_by();
     let order = best_first(all, &judge(first));
     let (_, leader) = *order.first().context("no candidate could be measured")?;
@@ -67,7 +67,7 @@ pub fn shortlist(
     let screened = order.iter().filter_map(|(id, _)| {
         Some(Screened {
             name: all.cases[*id].name.clone(),
-            estimate: ledger.estimate(*id, &all.roles[*id], first, probe)?,
+            estimate: ledger.estimate(*id, &all.roles[*id], first, brief.probe)?,
         })
     });
     let mut screened = Vec::from_iter(screened);

@@ -4,10 +4,11 @@
 //! than what changes from run to run, and a tie goes by a fixed order.
 
 use std::cmp::Reverse;
+use std::collections::BTreeMap;
 
 use super::Ledger;
 use crate::energy::transaction;
-use crate::model::advise::{Objective, Probe, Role};
+use crate::model::advise::{Brief, Objective, Probe, Role};
 use crate::model::settings::{Connection, Settings, Version};
 use crate::stats;
 
@@ -20,6 +21,8 @@ const CPU_SHARE: f64 = 0.15;
 const LEAST_CPU_S: f64 = 20e-6;
 /// Waking the other process.
 const LEAST_TIME_S: f64 = 100e-6;
+/// An emulated link keeps its time to about this.
+const LINK_SHARE: f64 = 0.01;
 /// The lengths of a full handshake's ECDSA signatures vary by this much.
 const SIGNATURE_BYTES: f64 = 3.0;
 const FINE_SHARE: f64 = 0.001;
@@ -27,24 +30,42 @@ const FINE_SHARE: f64 = 0.001;
 /// A case's id and its settings.
 pub type Entrant<'a> = (usize, &'a Settings);
 
+/// A figure by its block.
+type Blocks = BTreeMap<u32, f64>;
+
 pub struct Judge<'a> {
-    pub ledger: &'a Ledger,
-    pub roles: &'a [Role],
+    ledger: &'a Ledger,
+    roles: &'a [Role],
     pub objective: Objective,
-    pub probe: Probe,
+    probe: Probe,
     /// The link loses packets, so that the slow blocks are part of the answer.
-    pub is_lossy: bool,
+    is_lossy: bool,
+    /// On loopback, time is the two ends' work. Where waiting for a core drowns it, their CPU time
+    /// still shows it.
+    pub goes_by_work: bool,
 }
 
 impl<'a> Judge<'a> {
-    pub fn new(ledger: &'a Ledger, roles: &'a [Role], objective: Objective, probe: Probe) -> Self {
-        Self {
+    pub fn new(ledger: &'a Ledger, roles: &'a [Role], objective: Objective, brief: &Brief) -> Self {
+        let mut judge = Self {
             ledger,
             roles,
             objective,
-            probe,
+            probe: brief.probe,
             is_lossy: false,
+            goes_by_work: false,
+        };
+        if brief.is_local && objective == Objective::Time {
+            let candidates = Vec::from_iter((0..roles.len()).filter(|id| roles[*id].is_candidate));
+            let is_drowned = |id: &&usize| judge.spread(**id) > judge.work_resolution(**id);
+            judge.goes_by_work =
+                2 * candidates.iter().filter(is_drowned).count() > candidates.len();
         }
+        judge
+    }
+
+    pub fn with_loss(self, is_lossy: bool) -> Self {
+        Self { is_lossy, ..self }
     }
 
     /// The simplest of those that no other is measurably cheaper than.
@@ -85,8 +106,7 @@ impl<'a> Judge<'a> {
             return true;
         }
         let is_far = saving > FAR_SHARE * self.cost(a).abs();
-        let [a, b] = [a, b]
-            .map(|id| (self.ledger).by_block(id, &self.roles[id], self.objective, self.probe));
+        let [a, b] = [a, b].map(|id| self.blocks(id));
         let savings = a.iter().filter_map(|(block, a)| Some(b.get(block)? - a));
         let savings = stats::sorted(&Vec::from_iter(savings));
         // The sign test: a median lies within the root of the count, in places, of the middle.
@@ -98,48 +118,75 @@ impl<'a> Judge<'a> {
 
     /// What a case is judged by. Infinite for one that lacks the figure.
     pub fn cost(&self, id: usize) -> f64 {
-        self.steady(id, self.objective).unwrap_or(f64::INFINITY)
+        let only_grows = match self.objective {
+            Objective::Time | Objective::ModelledEnergy => !self.is_lossy,
+            Objective::ClientCpu | Objective::ServerCpu => true,
+            Objective::Bytes | Objective::Energy | Objective::Memory => false,
+        };
+        let cost = match only_grows {
+            true => quantile(self.blocks(id), QUICK_QUANTILE),
+            false => (self.ledger).estimate(id, &self.roles[id], self.objective, self.probe),
+        };
+        cost.unwrap_or(f64::INFINITY)
     }
 
     /// The least difference from this case that another run would find again.
     pub fn resolution(&self, id: usize) -> f64 {
-        let steady = |objective| self.steady(id, objective).unwrap_or(0.0);
-        let role = &self.roles[id];
+        let (role, cost) = (&self.roles[id], self.cost(id));
         match self.objective {
+            Objective::Time if self.goes_by_work => self.work_resolution(id),
             Objective::Time => {
-                let work_s = steady(Objective::ClientCpu) + steady(Objective::ServerCpu);
-                LEAST_TIME_S.max(CPU_SHARE * work_s)
+                (self.work_resolution(id).max(self.spread(id))).max(LINK_SHARE * cost)
             }
-            cpu @ (Objective::ClientCpu | Objective::ServerCpu) => {
-                LEAST_CPU_S.max(CPU_SHARE * steady(cpu))
-            }
+            Objective::ClientCpu | Objective::ServerCpu => LEAST_CPU_S.max(CPU_SHARE * cost),
             Objective::Bytes => {
                 let full_share = role.fresh_start.map_or(1.0, |_| role.fresh_share);
                 SIGNATURE_BYTES * full_share / role.batch
             }
             Objective::ModelledEnergy => {
                 let cpu_j = self.ledger.mean(id, transaction::CPU).unwrap_or(0.0);
-                FINE_SHARE * steady(Objective::ModelledEnergy) + CPU_SHARE * cpu_j / role.batch
+                (FINE_SHARE * cost + CPU_SHARE * cpu_j / role.batch).max(self.spread(id))
             }
-            Objective::Memory => FINE_SHARE * steady(Objective::Memory),
+            Objective::Memory => FINE_SHARE * cost,
             Objective::Energy => 0.0,
         }
     }
 
-    fn steady(&self, id: usize, objective: Objective) -> Option<f64> {
-        let role = &self.roles[id];
-        let only_grows = match objective {
-            Objective::Time | Objective::ModelledEnergy => !self.is_lossy,
-            Objective::ClientCpu | Objective::ServerCpu => true,
-            Objective::Bytes | Objective::Energy | Objective::Memory => false,
-        };
-        if !only_grows {
-            return self.ledger.estimate(id, role, objective, self.probe);
-        }
-        let blocks = self.ledger.by_block(id, role, objective, self.probe);
-        let values = stats::sorted(&Vec::from_iter(blocks.into_values()));
-        (!values.is_empty()).then(|| stats::quantile(&values, QUICK_QUANTILE))
+    fn work_resolution(&self, id: usize) -> f64 {
+        let work_s = quantile(self.work(id), QUICK_QUANTILE).unwrap_or(0.0);
+        LEAST_TIME_S.max(CPU_SHARE * work_s)
     }
+
+    /// What other work on the machine adds to a typical block.
+    fn spread(&self, id: usize) -> f64 {
+        let at = |fraction| quantile(self.by_block(id, self.objective), fraction).unwrap_or(0.0);
+        at(0.5) - at(QUICK_QUANTILE)
+    }
+
+    fn blocks(&self, id: usize) -> Blocks {
+        match self.goes_by_work {
+            true => self.work(id),
+            false => self.by_block(id, self.objective),
+        }
+    }
+
+    /// The CPU time of both ends.
+    fn work(&self, id: usize) -> Blocks {
+        let server = self.by_block(id, Objective::ServerCpu);
+        let client = self.by_block(id, Objective::ClientCpu).into_iter();
+        client
+            .filter_map(|(block, client_s)| Some((block, client_s + server.get(&block)?)))
+            .collect()
+    }
+
+    fn by_block(&self, id: usize, objective: Objective) -> Blocks {
+        (self.ledger).by_block(id, &self.roles[id], objective, self.probe)
+    }
+}
+
+fn quantile(blocks: Blocks, fraction: f64) -> Option<f64> {
+    let values = stats::sorted(&Vec::from_iter(blocks.into_values()));
+    (!values.is_empty()).then(|| stats::quantile(&values, fraction))
 }
 
 #[cfg(test)]
@@ -166,14 +213,14 @@ mod tests {
             ..Role::default()
         };
         let roles = vec![role; cases.len()];
-        let judge = Judge::new(&ledger, &roles, Objective::Time, Probe::default());
+        let judge = Judge::new(&ledger, &roles, Objective::Time, &Brief::default());
         (1..cases.len()).map(|id| judge.are_tied(0, id)).collect()
     }
 
     #[test]
     fn a_few_blocks_tie_only_where_they_disagree() {
         assert_eq!(
-            ties(&[&[1.0, 2.0], &[1.2, 2.2], &[2.5, 1.1]]),
+            ties(&[&[1.0, 1.1], &[1.2, 1.3], &[1.4, 1.05]]),
             [false, true]
         );
     }

@@ -128,7 +128,7 @@ pub fn screen(
     })?;
     let sample_s = start.elapsed().as_secs_f64() / f64::from(samples);
     let brief = job.brief();
-    let (field, screened) = advise::shortlist(job, &all, &ledger, brief.probe)?;
+    let (field, screened) = advise::shortlist(job, &all, &ledger, &brief)?;
     let mut plan = Plan {
         command: "advise".to_owned(),
         sampling: steady(sampling, job, sample_s * field.cases.len() as f64),

@@ -83,6 +83,8 @@ pub struct Brief {
     /// What the modelled radio and device draw between transactions. Some result files lack it.
     pub modelled_idle_w: Option<f64>,
     pub probe: Probe,
+    /// Both ends are on this machine, with no link between them.
+    pub is_local: bool,
     pub assumptions: Vec<String>,
     /// What the answer must say about the real server.
     pub remarks: Vec<String>,

@@ -60,7 +60,8 @@ fn five_runs_give_one_answer_on_a_busy_machine() {
         });
         assert!(
             choices.iter().all(|other| *other == choices[0]),
-            "{choices:#?}"
+            "{:?}",
+            choices.each_ref().map(|(settings, _)| settings.to_string())
         );
         let kind = if flags.is_empty() {
             "kept-alive"

@@ -119,7 +119,8 @@ impl Advice {
         }
     }
 
-    /// Both servers make the advised handshake, or else the lines say that they need a newer OpenSSL.
+    /// Both servers make the advised handshake, unless the installed OpenSSL lacks its suite or is
+    /// older than the lines say. Then they must fail.
     fn check(&self) {
         println!(
             "{}: {}",
@@ -129,14 +130,27 @@ impl Advice {
         let installed = finish(program("openssl").arg("version"), "").expect_success();
         let needed = release_after("with OpenSSL ", &lines(&self.summary, "nginx"));
         let (nginx, apache) = (self.config("nginx"), self.config("apache"));
-        let checks: [&dyn Fn(); 2] = [
-            &|| self.check_server(&Nginx::start(&nginx), "nginx"),
-            &|| self.check_server(&Apache::start(&apache), "apache"),
-        ];
-        let can_work = needed <= release_after("OpenSSL ", &installed);
-        for check in checks {
-            assert_eq!(catch_unwind(AssertUnwindSafe(check)).is_ok(), can_work);
+        let can_work = needed <= release_after("OpenSSL ", &installed) && self.has_suite();
+        if !can_work {
+            println!("the installed OpenSSL lacks it, so no handshake is checked");
         }
+        let works = |check: &dyn Fn()| catch_unwind(AssertUnwindSafe(check)).is_ok();
+        assert_eq!(
+            works(&|| self.check_server(&Nginx::start(&nginx), "nginx")),
+            can_work
+        );
+        assert_eq!(
+            works(&|| self.check_server(&Apache::start(&apache), "apache")),
+            can_work && !lines(&self.summary, "apache").contains("# Apache refuses")
+        );
+    }
+
+    /// Builds of OpenSSL differ in their suites.
+    fn has_suite(&self) -> bool {
+        let mut list = program("openssl");
+        list.args(["ciphers", "-stdname", "ALL:COMPLEMENTOFALL:@SECLEVEL=0"]);
+        let suite = self.chosen("cipher").as_str().unwrap();
+        self.chosen("tls") == "1.3" || finish(&mut list, "").expect_success().contains(suite)
     }
 
     fn check_server<P: Program>(&self, server: &WebServer<P>, name: &str) {

@@ -15,6 +15,9 @@ pub fn lines(advised: &Advised) -> Vec<String> {
         "# Apache ignores some of them in any other VirtualHost.".to_owned(),
     ];
     lines.extend(advised.server_notes());
+    lines.extend(
+        (offer.null_suites()).map(|name| format!("# Apache refuses {name}, whatever it is told.")),
+    );
     let protocols = Vec::from_iter(offer.protocols()).join(" +");
     lines.push(format!("SSLProtocol -all +{protocols}"));
     let lists = [
@@ -36,7 +39,8 @@ pub fn lines(advised: &Advised) -> Vec<String> {
     }
     if let Some(bits) = advised.tls.dh_bits {
         lines.extend([
-            format!("# dh.pem holds DH parameters of {bits} bits"),
+            format!("# dh.pem holds DH parameters of {bits} bits. Append them to the SSLCertificateFile too,"),
+            "# or Apache may pick its own, by the size of the certificate's key.".to_owned(),
             "SSLOpenSSLConfCmd DHParameters dh.pem".to_owned(),
         ]);
     }

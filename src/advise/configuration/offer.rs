@@ -138,6 +138,12 @@ impl Offer {
         join(self.groups.iter().map(|group| group.name))
     }
 
+    /// Those that do not encrypt, or do not authenticate the server.
+    pub fn null_suites(&self) -> impl Iterator<Item = &'static str> {
+        let is_null = |suite: &&&Suite| suite.name.contains("_NULL_") || is_anonymous(suite);
+        (self.suites.iter().filter(is_null)).map(|suite| suite.openssl_name)
+    }
+
     pub fn notes(&self) -> Vec<String> {
         let mut notes = Vec::new();
         for group in &self.newer_groups {
@@ -194,8 +200,11 @@ fn suite_needs(suite: &Suite) -> &'static str {
 }
 
 fn is_refused(suite: &Suite) -> bool {
-    REFUSED_PARTS.iter().any(|part| suite.name.contains(part))
-        || (suite.signer == Signer::None && !suite.needs_secret)
+    REFUSED_PARTS.iter().any(|part| suite.name.contains(part)) || is_anonymous(suite)
+}
+
+fn is_anonymous(suite: &Suite) -> bool {
+    suite.signer == Signer::None && !suite.needs_secret
 }
 
 fn join<'a>(names: impl Iterator<Item = &'a str>) -> Option<String> {
