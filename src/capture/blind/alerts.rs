@@ -2,16 +2,19 @@
 //!
 //! Nothing follows a closing alert from its sender, so only each side's last records can be alerts.
 
+use std::ops::RangeInclusive;
+
 use super::Facts;
+use super::key_updates;
 use super::padding::Padding;
 use super::record::{Question, Sealed, Verdict, data_around, open};
 use crate::capture::timeline::Content;
 use crate::model::trace::Side;
 
 pub const ALERT_BYTES: usize = 2;
-const SMALLEST_MQTT_CONNECT_BYTES: usize = 14;
+const MQTT_CONNECT_BYTES: RangeInclusive<usize> = 14..=usize::MAX;
 /// In MQTT 3.1.1, and in MQTT 5 with a broker's usual properties.
-const MQTT_CONNACK_BYTES: std::ops::RangeInclusive<usize> = 4..=11;
+const MQTT_CONNACK_BYTES: RangeInclusive<usize> = 4..=11;
 
 pub fn may_be_alert(record: &Sealed) -> bool {
     record.may_hold(ALERT_BYTES)
@@ -120,7 +123,11 @@ fn judge(records: &[Sealed], end: &[usize], facts: &Facts) -> Verdict {
 
 /// An MQTT client may end with a DISCONNECT, which is as short as an alert.
 fn opens_as_mqtt(records: &[Sealed]) -> bool {
-    let first = |side| records.iter().find(|record| record.is_open(side));
-    first(Side::Client).is_some_and(|first| *first.sizes.end() >= SMALLEST_MQTT_CONNECT_BYTES)
-        && first(Side::Server).is_some_and(|first| MQTT_CONNACK_BYTES.contains(first.sizes.end()))
+    // A key update may come first. The server's answer to it has a CONNACK's size.
+    let opens_with = |side, sizes: RangeInclusive<usize>| {
+        let mut first = records.iter().filter(|one| one.is_open(side));
+        let first = first.find(|one| side == Side::Server || !key_updates::has_its_size(one));
+        first.is_some_and(|one| sizes.contains(one.sizes.end()))
+    };
+    opens_with(Side::Client, MQTT_CONNECT_BYTES) && opens_with(Side::Server, MQTT_CONNACK_BYTES)
 }

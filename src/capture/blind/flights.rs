@@ -18,6 +18,8 @@ const EMPTY_EXTENSIONS_BYTES: usize = MESSAGE_HEADER_BYTES + 2;
 const HTTP2_EXTENSIONS_BYTES: [usize; 2] = [15, 19];
 /// A longer record holds more than EncryptedExtensions.
 const MAX_EXTENSIONS_BYTES: usize = 100;
+/// EncryptedExtensions, Certificate, CertificateVerify and Finished.
+const SIGNED_MESSAGES: usize = 4;
 /// Less than any certificate with its signature and Finished.
 const SIGNED_FLIGHT_BYTES: usize = 300;
 
@@ -35,6 +37,7 @@ pub fn label(records: &mut [Sealed], facts: &mut Facts) {
     server.retain(|&at| records[at].inner != ALERT_BYTES && client.is_none_or(|first| at < first));
     let (count, padding) = server_flight(records, &server, facts);
     facts.paddings[Side::Server as usize] = padding;
+    facts.has_usual_flight = padding == Padding::None && count == SIGNED_MESSAGES;
     for &at in &server[..count] {
         records[at].content = Some(Content::Handshake);
     }
@@ -100,17 +103,22 @@ fn client_flight(
     let answer = (records.iter())
         .position(|record| record.is_open(Side::Server) && record.follows(first))
         .unwrap_or(records.len());
-    let unanswered = after.iter().take_while(|&&at| at < answer);
-    let with_own_record = unanswered.enumerate().find_map(|(index, &at)| {
-        let padding = paddings.iter().find(|padding| {
-            let holds = |record: &Sealed, bytes| padding.sizes(record.inner).contains(&bytes);
-            // A certificate that is not empty has its signature between it and Finished.
-            let may_be_last =
-                index != 1 || facts.offers_early_data || holds(first, EMPTY_CERTIFICATE_BYTES);
-            may_be_last && holds(&records[at], finished_bytes)
-        })?;
-        Some((index + 1, *padding))
-    });
+    // Go sends its ticket on the client's certificate, without waiting for Finished.
+    let unanswered = after.partition_point(|&at| at < answer);
+    let with_own_record = after
+        .iter()
+        .take(unanswered.max(SIGNED_MESSAGES - 1))
+        .enumerate()
+        .find_map(|(index, &at)| {
+            let padding = paddings.iter().find(|padding| {
+                let holds = |record: &Sealed, bytes| padding.sizes(record.inner).contains(&bytes);
+                // A certificate that is not empty has its signature between it and Finished.
+                let may_be_last =
+                    index != 1 || facts.offers_early_data || holds(first, EMPTY_CERTIFICATE_BYTES);
+                may_be_last && holds(&records[at], finished_bytes)
+            })?;
+            Some((index + 1, *padding))
+        });
     with_own_record.or_else(|| {
         let last = (after.iter())
             .position(|&at| (finished_bytes..MAX_RECORD_BYTES).contains(&records[at].inner))?;
@@ -137,7 +145,7 @@ fn server_flight(records: &[Sealed], server: &[usize], facts: &Facts) -> Flight 
     let (messages_before, least_bytes) = if facts.has_psk {
         (1, EMPTY_EXTENSIONS_BYTES + finished_bytes)
     } else {
-        (3, SIGNED_FLIGHT_BYTES)
+        (SIGNED_MESSAGES - 1, SIGNED_FLIGHT_BYTES)
     };
     let paddings = Padding::possible(records.iter().filter(|one| one.is_open(Side::Server)));
     let mut later = server.iter().enumerate().skip(messages_before);

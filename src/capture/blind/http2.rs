@@ -8,7 +8,6 @@ use super::{AT_ONCE, Facts};
 use crate::capture::http2::{FRAME_HEADER_BYTES, PREFACE};
 use crate::capture::timeline::Content;
 use crate::model::trace::Side;
-use crate::wire::messages::MAX_RECORD_BYTES;
 
 /// The acknowledgement of SETTINGS.
 pub const ACK_BYTES: usize = FRAME_HEADER_BYTES;
@@ -74,10 +73,12 @@ pub fn label(records: &mut [Sealed], facts: &Facts) {
 fn label_by_size(records: &mut [Sealed], side: Side, facts: &Facts) -> Vec<usize> {
     let own = open(records, side);
     let mut owes_ack = !facts.is_under_way;
+    let is_lone_ack =
+        |index| !is_rest(records, &own, index) && records[own[index]].may_hold(ACK_BYTES);
+    let acks_alone = side == Side::Client && (0..own.len()).any(is_lone_ack);
     let mut short = Vec::new();
     for (index, &at) in own.iter().enumerate() {
-        // The rest of a frame that did not fit one record.
-        if index > 0 && is_full(&records[own[index - 1]]) && records[at].inner < MAX_GOAWAY_BYTES {
+        if is_rest(records, &own, index) {
             continue;
         }
         let record = &records[at];
@@ -94,7 +95,7 @@ fn label_by_size(records: &mut [Sealed], side: Side, facts: &Facts) -> Vec<usize
         });
         let may_ack = owes_ack && (has_settings || facts.has_early_data) && !is_opening;
         let is_ack = may_ack && record.may_hold(ACK_BYTES);
-        let has_ack = may_ack && holds_control(record, ACK_BYTES);
+        let has_ack = is_ack || (may_ack && !acks_alone && holds_control(record, ACK_BYTES));
         let is_goodbye = side == Side::Client
             && index + 1 == own.len()
             && *record.sizes.start() <= MAX_GOAWAY_BYTES
@@ -111,6 +112,11 @@ fn label_by_size(records: &mut [Sealed], side: Side, facts: &Facts) -> Vec<usize
         }
     }
     short
+}
+
+/// Whether one of a side's `own` records holds the rest of a frame that did not fit the one before.
+fn is_rest(records: &[Sealed], own: &[usize], index: usize) -> bool {
+    index > 0 && records[own[index - 1]].is_full()
 }
 
 fn judge_client(records: &[Sealed], at: usize, facts: &Facts) -> Verdict {
@@ -134,7 +140,7 @@ fn judge_client(records: &[Sealed], at: usize, facts: &Facts) -> Verdict {
     let may_widen = holds_updates(record) && turn_bytes(records, at) >= WINDOW_STEP_BYTES;
     if !may_widen || !is_near(before, record, facts) {
         Verdict::No
-    } else if is_one_update(record) || is_full(before) {
+    } else if is_one_update(record) || before.is_full() {
         Verdict::Yes
     } else {
         Verdict::Likely
@@ -225,11 +231,6 @@ fn holds_settings(record: &Sealed, others: &[usize]) -> bool {
         let bytes = FRAME_HEADER_BYTES + count * SETTING_BYTES;
         others.iter().any(|other| record.may_hold(bytes + other))
     })
-}
-
-fn is_full(record: &Sealed) -> bool {
-    // Java counts the content type in a record's limit.
-    record.inner >= MAX_RECORD_BYTES - 1
 }
 
 /// The sizes of none or more window updates.

@@ -19,7 +19,7 @@ pub fn label(records: &mut [Sealed], facts: &Facts) {
     }
 }
 
-fn has_its_size(record: &Sealed) -> bool {
+pub fn has_its_size(record: &Sealed) -> bool {
     record.content.is_none() && record.sizes == (KEY_UPDATE_BYTES..=KEY_UPDATE_BYTES)
 }
 

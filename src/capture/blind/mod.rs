@@ -51,6 +51,9 @@ struct Facts {
     answer_delay: Nanos,
     seeks_flights: bool,
     paddings: [Padding; 2],
+    /// The server gave each message a record, padded none, and asked for no certificate. Those
+    /// that do so send two tickets, or send theirs before the client's Finished, or send none.
+    has_usual_flight: bool,
     has_early_data: bool,
     /// The client's Finished.
     finished: Option<Place>,

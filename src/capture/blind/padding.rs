@@ -4,7 +4,7 @@ use std::ops::RangeInclusive;
 
 use super::record::Sealed;
 use crate::wire::hello::ServerHello;
-use crate::wire::messages::{MAX_RECORD_BYTES, MESSAGE_HEADER_BYTES};
+use crate::wire::messages::MESSAGE_HEADER_BYTES;
 use crate::wire::{suites, versions};
 
 /// What Java adds to each record, and the block that Mbed TLS and CBC fill.
@@ -26,8 +26,7 @@ impl Padding {
     /// The paddings that could have given all of one side's records their lengths.
     pub fn possible<'a>(records: impl Iterator<Item = &'a Sealed> + Clone) -> Vec<Self> {
         // A full record has no room for padding.
-        let lengths = records.map(|record| record.inner);
-        let lengths = lengths.filter(|&inner| inner < MAX_RECORD_BYTES - 1);
+        let lengths = records.filter(|one| !one.is_full()).map(|one| one.inner);
         let block = lengths.clone().map(|inner| inner + 1).fold(0, divisor);
         let mut possible = vec![Self::None];
         possible.extend((lengths.min() >= Some(STEP_BYTES)).then_some(Self::Fixed));

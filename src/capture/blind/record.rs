@@ -5,6 +5,7 @@ use std::ops::RangeInclusive;
 use crate::capture::moment::{Nanos, Span};
 use crate::capture::timeline::Content;
 use crate::model::trace::Side;
+use crate::wire::messages::MAX_RECORD_BYTES;
 
 /// Where a packet stands in both streams.
 #[derive(Clone, Copy, Debug, Default)]
@@ -90,6 +91,12 @@ impl Sealed {
 
     pub fn may_hold(&self, bytes: usize) -> bool {
         self.sizes.contains(&bytes)
+    }
+
+    /// Whether it is as long as a record can be, so that its sender has more to write.
+    pub fn is_full(&self) -> bool {
+        // Java counts the content type in the limit.
+        self.inner >= MAX_RECORD_BYTES - 1
     }
 
     pub fn is_padded_to_block(&self) -> bool {

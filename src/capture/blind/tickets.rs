@@ -22,12 +22,13 @@ pub fn label(records: &mut [Sealed], facts: &Facts) {
     let server = open(records, Side::Server);
     let on_finished = server.partition_point(|&at| !has_heard_finished(&records[at], facts));
     let mut starts = vec![0, on_finished];
-    starts.dedup();
     if facts.has_early_data {
-        // The reply may be under way when the client's Finished arrives.
+        // The reply may be under way, or over, when the client's Finished arrives.
         let is_ticket = |record: &Sealed| is_like_openssl(record) && is_short(record);
         starts.extend((on_finished..server.len()).find(|&at| is_ticket(&records[server[at]])));
+        starts.reverse();
     }
+    starts.dedup();
     for start in starts {
         if records.iter().any(is_sure_ticket) {
             return;
@@ -67,9 +68,9 @@ fn alike<'a>(records: &[Sealed], server: &'a [usize], facts: &Facts) -> &'a [usi
     &server[..(0..server.len()).take_while(is_alike).count()]
 }
 
-/// The client's first record after the handshake, unless that may be its alert.
+/// The client's first record that may end a request.
 fn request(records: &[Sealed]) -> Option<&Sealed> {
-    let first = records.iter().find(|one| one.is_open(Side::Client));
+    let first = (records.iter()).find(|one| one.is_open(Side::Client) && !one.is_full());
     first.filter(|first| !is_last_word(first, records))
 }
 
@@ -80,7 +81,10 @@ fn is_asked(records: &[Sealed], record: &Sealed, facts: &Facts) -> bool {
 fn judge(records: &[Sealed], run: &[usize], facts: &Facts) -> Verdict {
     let (first, last) = (&records[run[0]], run[run.len() - 1]);
     let is_openssl = is_like_openssl(first) && has_heard_finished(first, facts);
-    let is_prompt = (facts.finished).is_none_or(|end| facts.is_prompt(end, first.place));
+    // Where a ticket is to be expected here, a late one is no surprise.
+    let is_expected = facts.has_psk || !facts.has_usual_flight;
+    let is_prompt =
+        is_expected || (facts.finished).is_none_or(|end| facts.is_prompt(end, first.place));
     let is_asked = is_asked(records, first, facts);
     // The next record that could be the reply instead.
     let may_be_http2 = facts.is_http2 || facts.offers_http2;
@@ -96,7 +100,7 @@ fn judge(records: &[Sealed], run: &[usize], facts: &Facts) -> Verdict {
         if (is_pair && is_openssl) || !is_asked || (is_short(first) && next.is_some()) {
             return Verdict::Yes;
         }
-        if is_prompt && (is_pair || is_short(first)) {
+        if is_pair || (is_prompt && is_short(first)) {
             return Verdict::Likely;
         }
     }
@@ -140,6 +144,8 @@ fn judge(records: &[Sealed], run: &[usize], facts: &Facts) -> Verdict {
         // Some servers hold their tickets back until they have data to send.
         Some(true) => Verdict::Unlikely,
         Some(false) if is_prompt => Verdict::Likely,
+        // The client may have been in the middle of its request.
+        None if is_expected && is_answered => Verdict::Unlikely,
         _ => Verdict::No,
     }
 }
