@@ -219,6 +219,10 @@ fn a_later_header_holds_for_the_rows_below_it() {
     ] {
         gives_quietly(&format!("{first}{remark}\n4,1\n6,1\n"), "", 6.0);
     }
+    let untimed = "Power (W)\n1\n1\nPower (mW),Voltage (V)\n1000,3\n1000,3\n";
+    gives_quietly(untimed, "--row-interval 2s", 6.0);
+    let begun_late = format!("-4,1\n-3,1\n-2,1\n-1,1\n{first}");
+    assert!(warns(&gives(&begun_late, "", 3.0), "rows_above_header"));
     let totals = format!("{first}\nTotal time (s),Mean power (W)\n3,1\n4,1\n");
     assert!(warns(&gives(&totals, "", 3.0), "footer"));
 }

@@ -94,7 +94,14 @@ pub fn read(
 ) -> Result<Reading> {
     let mut table = Table::find(input.lines(0)?, options)?;
     table.fit_rows()?;
-    let layout = choose::layout(&table, file_name, options, None)?;
+    let mut layout = choose::layout(&table, file_name, options, None)?;
+    if table.rows_above > MAX_FOOTER_ROWS {
+        let message = format!(
+            "Left out {} above the header.",
+            plural(table.rows_above, "row")
+        );
+        (layout.reading.warnings).push(Warning::new("rows_above_header", message));
+    }
     let mut reader = Reader::new(Section::new(table, layout), file_name, options, take);
     input.for_each(|lines| reader.take(lines))?;
     reader.finish()

@@ -23,6 +23,8 @@ pub struct Table {
     pub headings: Vec<Heading>,
     /// The number of the first row's line.
     pub first_line: u64,
+    /// The lines above the header that hold as many numbers as a row does.
+    pub rows_above: usize,
     /// The first rows, to judge the columns by. They end at any later header.
     pub sample: Vec<Cells>,
 }
@@ -33,10 +35,10 @@ impl Table {
         let mut best = ((0, 0), None);
         for separator in SEPARATORS {
             let mut here = lines.clone();
-            // The merit of a complete table is the number of lines left, so that the first wins.
-            for left in (best.0.0 + 1..=MAX_TITLE_LINES).rev() {
+            // The merit of a log is the number of lines left, so that the first of joined ones wins.
+            for left in (best.0.0.max(1)..=MAX_TITLE_LINES).rev() {
                 let merit = match Self::at(here.clone(), separator, 3) {
-                    Some(table) if table.is_complete() && table.sample.len() > 1 => (left, 0),
+                    Some(table) if table.is_log(options) => (left, table.score(options)),
                     // Any title has spaces, so they separate only where the rows bear it out.
                     Some(table) if separator != b' ' || best.0.1 <= 1 || table.is_lined_up() => {
                         (0, table.score(options))
@@ -52,9 +54,17 @@ impl Table {
             }
         }
         let table = (best.1).and_then(|(lines, separator)| Self::at(lines, separator, SAMPLE_ROWS));
-        table.with_context(|| {
+        let mut table = table.with_context(|| {
             format!("it holds no table with rows of numbers in its first {MAX_TITLE_LINES} lines")
-        })
+        })?;
+        let above = lines
+            .take(table.first_line as usize - 1)
+            .map(|line| cut(line, table.separator));
+        let is_whole = |row: &Cells| {
+            row.len() == table.sample[0].len() && row.iter().all(|cell| is_value(cell))
+        };
+        table.rows_above = above.filter(is_whole).count();
+        Ok(table)
     }
 
     /// The table of a log that was joined on, if the first of these lines is its header.
@@ -66,7 +76,8 @@ impl Table {
             let first = &table.sample[0];
             let has_unit = table.headings.iter().any(|it| it.unit.is_some())
                 || (first.iter()).any(|cell| cells::unit(cells::split_unit(cell).1).is_some());
-            let stands_alone = first.len() >= table.width() && (table.is_complete() || has_unit);
+            let stands_alone =
+                first.len() >= table.width() && (table.is_complete(true) || has_unit);
             (stands_alone || self.is_like(&table.headings, separator)).then_some(table)
         });
         tables.max_by_key(|table| table.score(&Options::default()))
@@ -229,9 +240,16 @@ impl Table {
         names(&self.headings, &Quantity::MEASURES) && self.sample[0].len() == self.headings.len()
     }
 
-    fn is_complete(&self) -> bool {
-        let in_use = self.in_use();
-        names(&in_use, &[Quantity::Time]) && names(&in_use, &Quantity::MEASURES)
+    fn is_complete(&self, needs_time: bool) -> bool {
+        (!needs_time || names(&self.headings, &[Quantity::Time]))
+            && names(&self.headings, &Quantity::MEASURES)
+    }
+
+    fn is_log(&self, options: &Options) -> bool {
+        let needs_time = options.step_s.is_none();
+        self.is_complete(needs_time)
+            && self.sample.len() > 1
+            && self.in_use().len() > usize::from(needs_time)
     }
 
     /// How much this looks like the log's real header: by what it names, then by its width.
