@@ -45,10 +45,10 @@ fn goes_on(cell: &[u8], after: &[u8]) -> bool {
 /// Without the spaces, quotes and byte order mark around it.
 fn trim(cell: &[u8]) -> &[u8] {
     const EDGES: [&[u8]; 4] = [b"\"", b"'", b"\xc2\xa0", b"\xef\xbb\xbf"];
-    let cell = cell.trim_ascii();
-    if let [b'0'..=b'9', .., b'0'..=b'9'] = cell {
+    if let [b'0'..=b'9'] | [b'0'..=b'9' | b'-', .., b'0'..=b'9'] = cell {
         return cell;
     }
+    let cell = cell.trim_ascii();
     let shorter = |cell| {
         let strip = |edge| <[u8]>::strip_prefix(cell, edge).or(<[u8]>::strip_suffix(cell, edge));
         EDGES.into_iter().find_map(strip).map(<[u8]>::trim_ascii)
@@ -74,6 +74,9 @@ pub fn is_value(cell: &[u8]) -> bool {
 
 /// A cell such as `500 mA`, as its number and the letters after it.
 pub fn split_unit(cell: &[u8]) -> (&[u8], &[u8]) {
+    if let [.., b'0'..=b'9'] = cell {
+        return (cell, &[]);
+    }
     let is_letter = |byte: &u8| byte.is_ascii_alphabetic() || !byte.is_ascii();
     let end = cell.iter().rposition(|byte| !is_letter(byte));
     let (digits, suffix) = cell.split_at(end.map_or(0, |end| end + 1));
@@ -93,10 +96,11 @@ pub fn unit(cell: &[u8]) -> Option<Unit> {
 
 /// `decimal` counts only where the number itself leaves the mark open.
 pub fn number(cell: &[u8], decimal: Decimal) -> Option<f64> {
-    let plain = (std::str::from_utf8(cell).ok()).filter(|_| decimal == Decimal::Point);
-    (plain.and_then(|text| text.parse().ok()))
-        .or_else(|| spelled(&text(cell), decimal))
-        .filter(|value| value.abs() < OVERLOAD)
+    let value = match (decimal, std::str::from_utf8(cell).map(str::parse::<f64>)) {
+        (Decimal::Point, Ok(Ok(plain))) => plain,
+        _ => spelled(&text(cell), decimal)?,
+    };
+    (value.abs() < OVERLOAD).then_some(value)
 }
 
 fn spelled(text: &str, decimal: Decimal) -> Option<f64> {

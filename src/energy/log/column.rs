@@ -36,8 +36,11 @@ impl Column {
     /// None where the row has no number here, and an error where its meaning is open.
     pub fn read(&mut self, row: &[&[u8]]) -> Result<Option<Amount>> {
         let (digits, mut suffix) = cells::split_unit(row.get(self.index).unwrap_or(&&b""[..]));
-        if self.decimal.is_none() && cells::number(digits, Decimal::Point).is_some() {
-            self.decimal = self.settle(&cells::text(digits))?;
+        if self.decimal.is_none()
+            && digits.iter().any(|byte| matches!(byte, b'.' | b','))
+            && cells::number(digits, Decimal::Point).is_some()
+        {
+            self.decimal = Some(self.settle(&cells::text(digits))?);
         }
         let Some(number) = cells::number(digits, self.decimal.unwrap_or(Decimal::Point)) else {
             return Ok(None);
@@ -66,18 +69,19 @@ impl Column {
         Ok(unit.map(|Unit { scale, .. }| Amount { number, scale }))
     }
 
-    /// The decimal mark, if this number has one.
-    fn settle(&self, number: &str) -> Result<Option<Decimal>> {
-        if let Some(proved) = cells::evidence(number) {
-            return Ok(Some(proved));
-        }
+    /// The decimal mark, by the first number that has a point or a comma.
+    fn settle(&self, number: &str) -> Result<Decimal> {
         // Spreadsheets that save with semicolons or tabs may group thousands with a point.
-        let mark = match (number.matches(['.', ',']).next(), self.separator) {
-            (None, _) => return Ok(None),
-            (Some(","), b';') => return Ok(Some(Decimal::Comma)),
-            (Some(","), _) => "comma",
-            (_, b';' | b'\t') => "point",
-            _ => return Ok(Some(Decimal::Point)),
+        let mark = match (
+            cells::evidence(number),
+            number.contains(','),
+            self.separator,
+        ) {
+            (Some(proved), ..) => return Ok(proved),
+            (_, true, b';') => return Ok(Decimal::Comma),
+            (_, true, _) => "comma",
+            (_, false, b';' | b'\t') => "point",
+            (_, false, _) => return Ok(Decimal::Point),
         };
         bail!(
             "the {mark} in '{number}' could mark decimals or thousands: say which mark the \

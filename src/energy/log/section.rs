@@ -78,7 +78,10 @@ impl Section {
     }
 
     fn read_whole(&mut self, cells: &[&[u8]], line: u64, timeline: &mut Timeline) -> Result<Line> {
-        if is_comment(cells) || filled(cells) == 0 || self.is_labelled_total(cells) {
+        if is_comment(cells)
+            || cells.iter().all(|cell| cell.is_empty())
+            || self.is_labelled_total(cells)
+        {
             return Ok(Line::Other);
         }
         if cells.len() > self.table.headings.len() && self.is_shifted(cells) {
