@@ -96,7 +96,11 @@ pub struct Charge {
     pub share: f64,
     /// How long a charge lasts at the window's power, idle included.
     pub life_s: Option<f64>,
+    /// How many pulses a charge would pay for if nothing were drawn between them.
     pub pulses_per_charge: Option<f64>,
+    /// How many pulses `life_s` holds at the window's pace, so with idle and tails paid for.
+    #[serde(default)]
+    pub pulses_in_life: Option<f64>,
 }
 
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
@@ -193,6 +197,8 @@ pub fn measure(path: &Path, options: &log::Options, question: Question) -> Resul
             pulses_per_charge: pulses
                 .as_ref()
                 .and_then(|pulses| battery.times(pulses.energy_j)),
+            pulses_in_life: (pulses.as_ref().zip(battery.times(window.energy_j)))
+                .map(|(pulses, windows)| windows * sums.pulses_in_window(pulses)),
         }),
         pulses,
         log,

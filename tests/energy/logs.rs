@@ -200,6 +200,8 @@ fn pulses_windows_and_idle_give_their_energy() {
         assert_near(&marked["pulses"][field], 0.005, 1e-6);
     }
     assert_near(&marked["battery"]["pulses_per_charge"], 200.0, 1e-6);
+    // A pulse and the rest after it take 6 mJ.
+    assert_near(&marked["battery"]["pulses_in_life"], 1.0 / 0.006, 0.005);
     let window = json(&format!(
         "{command} --from 110.5ms --to 120.5ms --idle 60ms..90ms"
     ));

@@ -77,6 +77,12 @@ impl Sums {
         }
     }
 
+    /// A pulse that either end of the window cuts counts with its part, since its energy does.
+    pub fn pulses_in_window(&self, whole: &Pulses) -> f64 {
+        let marked_s = self.window.duration_s - self.unmarked.duration_s;
+        (marked_s / whole.duration_s).min(whole.count as f64 + 2.0)
+    }
+
     pub fn describe_pulses(
         &self,
         marker: &str,

@@ -143,11 +143,13 @@ fn facts(total: &Total) -> Vec<(&'static str, String)> {
                 format!("it lasts {} h at this load", format_number(life_s / 3600.0))
             }),
         );
-        parts.extend(
-            charge
-                .pulses_per_charge
-                .map(|times| format!("{} pulses a charge", format_count(times.floor()))),
-        );
+        let counts = [
+            (charge.pulses_in_life, "pulses a charge at this pace"),
+            (charge.pulses_per_charge, "if only the pulses drew on it"),
+        ];
+        parts.extend(counts.into_iter().filter_map(|(times, words)| {
+            Some(format!("{} {words}", format_count(times?.floor())))
+        }));
         facts.push(("Battery", parts.join("; ")));
     }
     facts
