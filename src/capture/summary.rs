@@ -9,7 +9,7 @@ use super::spool::Spool;
 use super::traffic::Traffic;
 use crate::energy::join::Joined;
 use crate::energy::radio::RadioEnergy;
-use crate::model::summary::CaseSummary;
+use crate::model::summary::{BatteryLife, CaseSummary};
 
 #[derive(Serialize, JsonSchema)]
 pub struct Capture {
@@ -58,6 +58,9 @@ pub struct Overview {
     pub energy: Option<RadioEnergy>,
     /// With `--radio`: how many packets outside TCP `energy` covers.
     pub modelled_other_packets: Option<u64>,
+    /// The whole capture counts as one transaction.
+    #[serde(flatten)]
+    pub battery: BatteryLife,
 }
 
 impl Overview {

@@ -7,7 +7,7 @@ use super::radio::Radio;
 use super::transaction::METER_IDLE;
 use super::units::{format_share, format_watts, parse_volts};
 use crate::model::advise::format_life;
-use crate::model::summary::CaseSummary;
+use crate::model::summary::{CaseSummary, Warning};
 use crate::model::units::{format_count, format_seconds, parse_quantity};
 use crate::stats;
 
@@ -162,6 +162,18 @@ impl IdleDraw {
             assumed: format!("The battery life by measured energy {counted}."),
         }
     }
+}
+
+/// Says that transactions of this length do not fit the interval, where that is so.
+pub fn overlap_warning(length_s: f64, interval_s: Option<f64>) -> Option<Warning> {
+    (length_s > interval_s?).then(|| {
+        let message = format!(
+            "A transaction takes up to {}, which is longer than --interval, so each is taken to \
+             follow the last at once.",
+            format_seconds(length_s)
+        );
+        Warning::new("short_interval", message)
+    })
 }
 
 /// The idle power that the device's own meter saw, over all cases, since it is the same for all.

@@ -50,14 +50,26 @@ pub fn model(sample: &mut Sample, radio: Option<&Radio>, models: &Models) -> Opt
     }
     let bursts = bursts(sample, slower_s(holding_up_s).unwrap_or(0.0));
     let energy = radio.map(|radio| radio.energy(&bursts, models.interval_s));
-    let start_s = (bursts.iter().map(|burst| burst.start_s)).fold(f64::INFINITY, f64::min);
-    let end_s = (bursts.iter().map(|burst| burst.end_s)).fold(start_s, f64::max);
     let (board, scaled_cpu_s) = (models.board.as_ref(), cpu_s.map(|cpu_s| cpu_s * scale));
-    added.extend(joules(energy, board, scaled_cpu_s, end_s - start_s));
+    added.extend(joules(energy, board, scaled_cpu_s, span_s(&bursts)));
     let handshake_j = || Some(board?.thread_w()? * handshake_cpu_s? * scale);
     added.push((HANDSHAKE_CPU, handshake_j()));
     sample.metrics.set_known(added);
     energy
+}
+
+/// How long the sample keeps the device busy, with its pauses and its teardown. For a slower client,
+/// it must have been through [`model`].
+pub fn length_s(sample: &Sample) -> f64 {
+    let [scaled_s, total_s] = [SCALED_TOTAL, metric::TOTAL].map(|name| sample.metrics.get(name));
+    let longer_s = || Some(scaled_s? - total_s?);
+    span_s(&bursts(sample, longer_s().unwrap_or(0.0)))
+}
+
+/// From the first packet to the last.
+pub fn span_s(bursts: &[Burst]) -> f64 {
+    let start_s = (bursts.iter().map(|burst| burst.start_s)).fold(f64::INFINITY, f64::min);
+    (bursts.iter().map(|burst| burst.end_s - start_s)).fold(0.0, f64::max)
 }
 
 /// The modelled joules of a transaction that keeps the device awake for `awake_s`, by metric.

@@ -138,6 +138,8 @@ pub struct CaseSummary {
     pub unavailable: BTreeMap<String, String>,
     /// Case minus baseline. Null for a case without a baseline.
     pub cost: Option<BTreeMap<String, Cost>>,
+    #[serde(flatten)]
+    pub battery: BatteryLife,
     /// Each page of a journey, in order. The case's own metrics are those of the whole visit.
     pub pages: Vec<PageSummary>,
     /// With `--explain`, for a case that shakes hands.
@@ -148,6 +150,18 @@ pub struct CaseSummary {
     /// One real sample of typical duration.
     #[serde(flatten)]
     pub detail: Detail,
+}
+
+/// How long a charge lasts, with what is drawn while idle. The findings say what was assumed. Each
+/// needs `--battery`, an interval and its kind of joules, and is absent without them.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize, JsonSchema)]
+pub struct BatteryLife {
+    /// By the joules of a meter or a power log.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub battery_life_s: Option<f64>,
+    /// By the models' joules.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub modelled_battery_life_s: Option<f64>,
 }
 
 impl CaseSummary {

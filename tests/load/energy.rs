@@ -65,7 +65,7 @@ fn a_meter_gives_each_window_its_joules_less_idle() {
     fs::create_dir_all(&zone).unwrap();
     fs::write(zone.join("name"), "package-0").unwrap();
     fs::write(zone.join("energy_uj"), "0").unwrap();
-    let flags = "load --tls 1.3 -c 2 -n 3 --window 20ms --meter --json".split(' ');
+    let flags = "load --tls 1.3 -c 2 -n 3 --window 20ms --meter --battery 1Wh --json".split(' ');
     let running = Running::start(tlscost().args(flags).env("TLSCOST_SYSFS", root.path()));
     let stat = format!("/proc/{}/stat", running.id());
     let (begin, is_done) = (Instant::now(), AtomicBool::new(false));
@@ -97,6 +97,9 @@ fn a_meter_gives_each_window_its_joules_less_idle() {
         100.0 * mean(tls, "client_cpu_s"),
         0.6,
     );
+    // The battery also pays for the idle power that was taken off.
+    let above_idle_w = mean(tls, "energy_j") * mean(tls, "requests_per_s");
+    assert!(3600.0 / number(tls, "battery_life_s") - above_idle_w > 1e-6);
 }
 
 #[test]

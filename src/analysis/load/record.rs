@@ -129,6 +129,9 @@ pub struct Window {
     /// For the whole window, by metric. A result file holds only those of the device's own meter.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub joules: BTreeMap<String, f64>,
+    /// What the device's own meter read before the window. It was taken off those joules.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub idle_w: Option<f64>,
     pub server: Option<Usage>,
     pub detail: Option<Detail>,
 }

@@ -127,6 +127,7 @@ impl Generator<'_> {
                 let window = Window {
                     stalled_s: (stalled - stalled_before).as_secs_f64(),
                     elapsed_s: counted_s(window.elapsed_s, window_s, fastest_s),
+                    idle_w: batch.iter().flatten().map(|batch| batch.idle_w).next(),
                     joules: self.end_batch(batch.take())?,
                     slot: turn.slot + u64::from(saved),
                     case: turn.case,

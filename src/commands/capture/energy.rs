@@ -12,7 +12,7 @@ use crate::capture::connection::Phase;
 use crate::capture::summary::Capture;
 use crate::commands::energy::Request;
 use crate::energy::Models;
-use crate::energy::battery::IdleDraw;
+use crate::energy::battery::{IdleDraw, overlap_warning};
 use crate::energy::board::Board;
 use crate::energy::join::{self, Joined, PowerLog, Timeline};
 use crate::energy::units::format_joules;
@@ -193,15 +193,28 @@ pub(super) fn measure(recording: &Recording, log: &PowerLog) -> Result<Joined> {
     Ok(joined)
 }
 
-pub(super) fn findings(capture: &Capture, models: &Models) -> Vec<String> {
-    let battery = |whose: &str, energy_j: f64, above_idle_j: f64, idle: IdleDraw| {
-        let (battery, every_s) = (models.battery?, models.interval_s);
-        Some(format!(
-            "The {whose} energy is {} {}",
-            battery.describe_share(energy_j, above_idle_j, &idle, every_s)?,
-            battery.describe_idle(&idle, every_s.is_some())
-        ))
-    };
+/// Gives the battery its life, and says what the energy comes to.
+pub(super) fn conclude(
+    capture: &mut Capture,
+    models: &Models,
+    warnings: &mut Vec<Warning>,
+) -> Vec<String> {
+    let mut longest_s = 0.0;
+    let mut battery =
+        |whose: &str, [energy_j, above_idle_j, length_s]: [f64; 3], idle: IdleDraw| {
+            longest_s = length_s.max(longest_s);
+            // A capture that outlasts the interval is followed at once.
+            let every_s = models.interval_s.map(|interval_s| interval_s.max(length_s));
+            let battery = models.battery?;
+            let text = format!(
+                "The {whose} energy is {} {}",
+                battery.describe_share(energy_j, above_idle_j, &idle, every_s)?,
+                battery.describe_idle(&idle, every_s.is_some())
+            );
+            let life_s =
+                every_s.and_then(|every_s| battery.life_s(idle.power_w, above_idle_j, every_s));
+            Some((text, life_s))
+        };
     let mut findings = Vec::new();
     if let (Some(energy), Some(radio)) = (capture.overview.energy, &models.radio) {
         let tail = energy
@@ -229,20 +242,24 @@ pub(super) fn findings(capture: &Capture, models: &Models) -> Vec<String> {
                 .unwrap_or_default(),
         ));
         let idle = IdleDraw::modelled(Some(radio), models.board.as_ref());
-        findings.extend(battery(
-            "modelled",
-            energy.total_j,
-            energy.above_idle_j,
-            idle,
-        ));
+        let figures = [energy.total_j, energy.above_idle_j, energy.traffic_s];
+        if let Some((text, life_s)) = battery("modelled", figures, idle) {
+            findings.push(text);
+            capture.overview.battery.modelled_battery_life_s = life_s;
+        }
         findings.push(radio.describe());
     }
     if let Some(joined) = &capture.power {
         findings.push(joined.log.describe());
         findings.extend(joined.findings());
         let idle = IdleDraw::measured(Some(joined.idle_w));
-        findings.extend(battery("measured", joined.batch_j, joined.batch_j, idle));
+        let figures = [joined.batch_j, joined.batch_j, joined.batch_s];
+        if let Some((text, life_s)) = battery("measured", figures, idle) {
+            findings.push(text);
+            capture.overview.battery.battery_life_s = life_s;
+        }
     }
+    warnings.extend(overlap_warning(longest_s, models.interval_s));
     findings
 }
 

@@ -121,7 +121,8 @@ pub fn summarise(
         cases: summaries,
         connections: capture.connections,
     };
-    body.findings = [findings::write(&body), energy::findings(&body, &models)].concat();
+    let of_energy = energy::conclude(&mut body, &models, &mut warnings);
+    body.findings = [findings::write(&body), of_energy].concat();
     warnings.extend(warnings::of_cases(&body, &cases));
     Ok(Summary {
         format: FORMAT,

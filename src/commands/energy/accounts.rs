@@ -1,15 +1,17 @@
 //! Adds joules to a run's samples on their way to the analysis. The result file holds none of them,
 //! so that it can be reported again under another model or with a log.
 
+use std::collections::BTreeMap;
+
 use anyhow::Result;
 
 use super::Request;
 use super::findings::{self, Conclusion};
 use super::terms::Terms;
+use crate::energy::battery::overlap_warning;
 use crate::energy::join::{self, Joined};
 use crate::energy::transaction;
 use crate::model::entry::{Entry, Header};
-use crate::model::metric;
 use crate::model::sample::{Sample, Stage};
 use crate::model::summary::{CaseSummary, Summary, Warning};
 
@@ -20,6 +22,8 @@ pub struct Accounts {
     joined: Option<Result<Joined>>,
     has_seen_packets: bool,
     timer_warning: Option<Warning>,
+    /// By case: the sum of its samples' lengths, and their number.
+    lengths_s: BTreeMap<usize, (f64, f64)>,
 }
 
 impl Accounts {
@@ -30,6 +34,7 @@ impl Accounts {
             joined: None,
             has_seen_packets: false,
             timer_warning: None,
+            lengths_s: BTreeMap::new(),
         })
     }
 
@@ -43,6 +48,7 @@ impl Accounts {
             || self.terms.models.board.is_some()
             || self.terms.models.cpu_scale.is_some();
         if !has_model && self.terms.power.is_none() {
+            self.note_length(sample);
             return sink(entry);
         }
         let mut sample = sample.clone();
@@ -51,11 +57,21 @@ impl Accounts {
             let energy = transaction::model(&mut sample, radio, &self.terms.models);
             self.timer_warning = (self.timer_warning.take()).or_else(|| energy?.warning());
         }
+        self.note_length(&sample);
         if self.terms.power.is_some() {
             self.waiting.push(sample);
             return Ok(());
         }
         sink(&Entry::Sample(sample))
+    }
+
+    fn note_length(&mut self, sample: &Sample) {
+        let is_counted = sample.stage == Stage::Counted && sample.fault.is_none();
+        if is_counted && self.terms.models.interval_s.is_some() {
+            let (sum_s, count) = self.lengths_s.entry(sample.case).or_default();
+            *sum_s += transaction::length_s(sample);
+            *count += 1.0;
+        }
     }
 
     /// Joins the log, if there is one, and hands on the samples that waited for it.
@@ -91,22 +107,23 @@ impl Accounts {
                 (findings, joined.warnings.clone())
             })
         });
+        let interval_s = self.terms.models.interval_s;
+        let mean_s = |(sum_s, count): &(f64, f64)| sum_s / count;
         // A transaction that outlasts the interval is followed at once.
-        let every_s = |case: &CaseSummary| {
-            let total_s = (case.mean(transaction::SCALED_TOTAL)).or(case.mean(metric::TOTAL));
-            let length_s = total_s.unwrap_or(0.0) + case.mean(metric::CLOSE).unwrap_or(0.0);
-            Some(self.terms.models.interval_s?.max(length_s))
-        };
+        let every_s =
+            |case: &CaseSummary| Some(interval_s?.max(mean_s(self.lengths_s.get(&case.id)?)));
         let conclusion = Conclusion {
             cases: &mut summary.body.cases,
             findings: &mut summary.body.findings,
             warnings: &mut summary.warnings,
             cpu: summary.environment.cpu.as_deref(),
-            log_idle_w: self.joined.iter().flatten().map(|log| log.idle_w).next(),
+            idle_w: self.joined.iter().flatten().map(|log| log.idle_w).next(),
             every_s: &every_s,
         };
         let pace = findings::pace(&self.terms.models, self.has_seen_packets);
         conclusion.draw(&self.terms, log, pace);
+        let longest_s = self.lengths_s.values().map(mean_s).fold(0.0, f64::max);
+        (summary.warnings).extend(overlap_warning(longest_s, interval_s));
         summary.warnings.extend(self.timer_warning);
         self.joined?.ok()
     }

@@ -7,7 +7,7 @@ use crate::energy::radio::Radio;
 use crate::energy::transaction::ABOVE_IDLE;
 use crate::energy::units::format_joules;
 use crate::model::metric;
-use crate::model::summary::{CaseSummary, Warning};
+use crate::model::summary::{BatteryLife, CaseSummary, Warning};
 use crate::model::units::{format_number, format_seconds};
 
 /// The table has the others.
@@ -25,8 +25,8 @@ pub struct Conclusion<'a> {
     pub findings: &'a mut Vec<String>,
     pub warnings: &'a mut Vec<Warning>,
     pub cpu: Option<&'a str>,
-    /// The idle power that was taken off a power log.
-    pub log_idle_w: Option<f64>,
+    /// The idle power that was taken off the measured joules, unless the cases hold it.
+    pub idle_w: Option<f64>,
     /// From the start of one of a case's transactions to that of the next, where that is known.
     pub every_s: &'a dyn Fn(&CaseSummary) -> Option<f64>,
 }
@@ -39,32 +39,13 @@ impl Conclusion<'_> {
         let mut radios: Vec<&Radio> = terms.radios.iter().flatten().collect();
         radios.sort_by_key(|radio| &radio.name);
         radios.dedup_by_key(|radio| &radio.name);
+        self.give_lives(terms);
         self.tell_costs(terms);
         (self.findings).extend(radios.iter().map(|radio| radio.describe()));
         self.findings.extend((!radios.is_empty()).then_some(pace));
         self.findings.extend(whose_cpu(&terms.models, self.cpu));
         (self.warnings).extend(radios.iter().filter_map(|radio| radio.warning()));
-        self.warn_of_unused(&terms.models, !radios.is_empty());
-        self.warn_of_overlap(&terms.models);
-    }
-
-    fn warn_of_overlap(&mut self, models: &Models) {
-        let totals_s = self
-            .cases
-            .iter()
-            .filter_map(|case| case.median(metric::TOTAL));
-        let longest_s = totals_s.fold(0.0, f64::max);
-        if models
-            .interval_s
-            .is_some_and(|interval_s| interval_s < longest_s)
-        {
-            let message = format!(
-                "A transaction takes up to {}, which is longer than --interval, so each is taken to \
-                 follow the last at once.",
-                format_seconds(longest_s)
-            );
-            self.warnings.push(Warning::new("short_interval", message));
-        }
+        self.warn_of_unused(terms, !radios.is_empty());
     }
 
     /// Gives the reason why a case may lack `energy_j`, where a meter was asked for.
@@ -129,6 +110,27 @@ impl Conclusion<'_> {
         }
     }
 
+    fn measured_idle(&self) -> IdleDraw {
+        IdleDraw::measured(self.idle_w.or(meter_idle_w(self.cases)))
+    }
+
+    fn give_lives(&mut self, terms: &Terms) {
+        let Some(battery) = terms.models.battery else {
+            return;
+        };
+        let measured = self.measured_idle();
+        for (case, radio) in self.cases.iter_mut().zip(&terms.radios) {
+            let modelled = IdleDraw::modelled(radio.as_ref(), terms.models.board.as_ref());
+            let life_s = |idle: &IdleDraw, above_idle| {
+                battery.life_s(idle.power_w, case.mean(above_idle)?, (self.every_s)(case)?)
+            };
+            case.battery = BatteryLife {
+                battery_life_s: life_s(&measured, metric::ENERGY),
+                modelled_battery_life_s: life_s(&modelled, ABOVE_IDLE),
+            };
+        }
+    }
+
     fn tell_costs(&mut self, terms: &Terms) {
         let (cases, models) = (&*self.cases, &terms.models);
         let mut of_idle = Vec::new();
@@ -142,9 +144,7 @@ impl Conclusion<'_> {
             for (case, radio, mut text) in told.take(CASES_TOLD) {
                 if let Some(battery) = models.battery {
                     let idle = match name {
-                        metric::ENERGY => {
-                            IdleDraw::measured(self.log_idle_w.or(meter_idle_w(cases)))
-                        }
+                        metric::ENERGY => self.measured_idle(),
                         _ => IdleDraw::modelled(radio.as_ref(), models.board.as_ref()),
                     };
                     let every_s = (self.every_s)(case);
@@ -163,7 +163,9 @@ impl Conclusion<'_> {
         self.findings.extend(of_idle);
     }
 
-    fn warn_of_unused(&mut self, models: &Models, has_radio: bool) {
+    fn warn_of_unused(&mut self, terms: &Terms, has_radio: bool) {
+        let models = &terms.models;
+        let uses_interval = has_radio || models.battery.is_some() || terms.is_paced;
         let has_energy = self.cases.iter().any(|case| {
             case.mean(metric::ENERGY)
                 .or(case.mean(metric::MODELLED_ENERGY))
@@ -175,8 +177,8 @@ impl Conclusion<'_> {
                 "--battery needs energy from --radio, --device, --meter or --power",
             ),
             (
-                models.interval_s.is_some() && !has_radio && models.battery.is_none(),
-                "--interval needs --radio or --battery",
+                models.interval_s.is_some() && !uses_interval,
+                "--interval needs --radio, --battery, or a kept-alive case over a link in packet mode",
             ),
             (
                 models.tail.is_some() && !has_radio,

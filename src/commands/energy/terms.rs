@@ -15,6 +15,8 @@ pub(super) struct Terms {
     /// By case.
     pub radios: Vec<Option<Radio>>,
     pub power: Option<PowerLog>,
+    /// The run left a held connection silent for this same interval.
+    pub is_paced: bool,
 }
 
 impl Terms {
@@ -33,6 +35,8 @@ impl Terms {
         };
         Ok(Self {
             radios: header.plan.cases.iter().map(radio).collect(),
+            is_paced: (header.plan.cases.iter())
+                .any(|case| case.interval_s.is_some() && case.interval_s == models.interval_s),
             saved,
             models,
             power: request.power.clone(),

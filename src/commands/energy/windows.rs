@@ -27,6 +27,8 @@ pub struct WindowAccounts {
     joined: Option<Result<Joined>>,
     unresolved: usize,
     timer_warning: Option<Warning>,
+    /// The sum of what the device's own meter read before each window, and the number of those.
+    idle_w: (f64, f64),
 }
 
 impl WindowAccounts {
@@ -38,6 +40,7 @@ impl WindowAccounts {
             joined: None,
             unresolved: 0,
             timer_warning: None,
+            idle_w: (0.0, 0.0),
         })
     }
 
@@ -47,6 +50,9 @@ impl WindowAccounts {
             Record::Shape(shape) => self.shape.clone_from(shape),
             Record::Window(window) if window.elapsed_s > 0.0 => {
                 self.model(window);
+                if let Some(idle_w) = window.idle_w {
+                    self.idle_w = (self.idle_w.0 + idle_w, self.idle_w.1 + 1.0);
+                }
                 if self.terms.power.is_some() {
                     self.waiting.push(std::mem::take(window));
                     return None;
@@ -85,12 +91,14 @@ impl WindowAccounts {
         let log = (self.joined.as_ref()).map(|joined| Ok(self.remarks(joined.as_ref()?)));
         let run = &mut summary.body;
         let mut cases = Vec::from_iter(run.cases.iter().map(|case| case.common.clone()));
+        let log_idle_w = self.joined.iter().flatten().map(|log| log.idle_w).next();
+        let (sum_w, count) = self.idle_w;
         let conclusion = Conclusion {
             cases: &mut cases,
             findings: &mut run.findings,
             warnings: &mut summary.warnings,
             cpu: summary.environment.cpu.as_deref(),
-            log_idle_w: self.joined.iter().flatten().map(|log| log.idle_w).next(),
+            idle_w: log_idle_w.or((count > 0.0).then(|| sum_w / count)),
             every_s: &|case: &CaseSummary| Some(1.0 / case.mean(REQUEST_RATE)?),
         };
         conclusion.draw(&self.terms, log, PACE.to_owned());

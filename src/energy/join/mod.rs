@@ -64,6 +64,9 @@ pub struct Joined {
     pub step_s: f64,
     /// From the first connection to the end of the last, as far as the log covers them.
     pub batch_j: f64,
+    /// The time that `batch_j` covers.
+    #[serde(default)]
+    pub batch_s: f64,
     pub batch_connections: usize,
     pub cases: Vec<CaseEnergy>,
     pub log: Reading,
@@ -164,6 +167,7 @@ pub fn join(power: &PowerLog, timelines: &[Timeline], sync: &[(f64, f64)]) -> Re
         idle_w,
         step_s: curve.step_s(),
         batch_j: excess_j(batch_from_s, batch_to_s),
+        batch_s: batch_to_s - batch_from_s,
         batch_connections: covered.len(),
         cases: Vec::new(),
         connections: vec![None; timelines.len()],

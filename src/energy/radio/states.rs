@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Radio;
 use super::timers::{Spent, Timers};
+use crate::energy::transaction::span_s;
 use crate::energy::units::format_joules;
 use crate::model::sample::Burst;
 use crate::model::summary::{Source, Warning};
@@ -28,6 +29,9 @@ pub struct RadioEnergy {
     /// Left out of the total: a promotion is charged only in part just after a timer has run out.
     #[serde(default)]
     pub waived_promotion_j: f64,
+    /// From the first packet to the last.
+    #[serde(default)]
+    pub traffic_s: f64,
     pub source: Source,
 }
 
@@ -51,6 +55,7 @@ impl Radio {
             total_j: all.total_j(),
             above_idle_j: all.total_j() - idle_j,
             waived_promotion_j: all.waived_promotion_j,
+            traffic_s: span_s(&bursts),
             source: Source::Modelled,
         }
     }

@@ -4,6 +4,7 @@ use super::phases;
 use crate::energy::join::Joined;
 use crate::energy::transaction::{CPU, HANDSHAKE_CPU, PROMOTION, SCALED_TOTAL, TRANSMISSION};
 use crate::energy::units::format_joules;
+use crate::model::advise::format_life;
 use crate::model::metric;
 use crate::model::settings::Connection;
 use crate::model::summary::CaseSummary;
@@ -23,6 +24,7 @@ pub fn terminal(cases: &[CaseSummary], joined: Option<&Joined>) -> String {
             .unwrap_or_default(),
         costs(cases, "Modelled energy", metric::MODELLED_ENERGY),
         breakdown(cases),
+        lives(cases),
         costs(cases, "Modelled time of the slower client", SCALED_TOTAL),
     ];
     let shown = parts.iter().filter(|part| !part.is_empty());
@@ -45,6 +47,22 @@ fn costs(cases: &[CaseSummary], title: &str, name: &str) -> String {
         .into_iter()
         .take(if has_costs { 3 } else { 1 });
     titled(Row::new(title, headings), cases.iter().filter_map(row))
+}
+
+fn lives(cases: &[CaseSummary]) -> String {
+    let of = |case: &CaseSummary| {
+        let life = case.battery;
+        [life.battery_life_s, life.modelled_battery_life_s]
+    };
+    let is_known = |at: &usize| cases.iter().any(|case| of(case)[*at].is_some());
+    let shown = Vec::from_iter((0..2).filter(is_known));
+    let row = |case: &CaseSummary| {
+        let cells = shown.iter().map(|&at| or_absent(of(case)[at], format_life));
+        Row::new(&case.name, cells)
+    };
+    let headings = shown.iter().map(|&at| ["measured", "modelled"][at]);
+    let rows = cases.iter().filter(|case| of(case) != [None; 2]).map(row);
+    titled(Row::new("Battery life", headings), rows)
 }
 
 fn breakdown(cases: &[CaseSummary]) -> String {

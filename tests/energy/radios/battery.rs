@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::exchange;
 use super::traffic::{self, Results, packet};
-use crate::{Folder, assert_near, json};
+use crate::{Folder, assert_near, json, warns};
 
 /// 26,640 J.
 const BATTERY: &str = "--battery 2000mAh@3.7V";
@@ -60,6 +60,60 @@ fn a_report_counts_idle_once_and_says_what_it_assumed() {
     ] {
         assert_says(&json(&format!("report {saved} {BATTERY} {flags}")), &words);
     }
+}
+
+#[test]
+fn every_case_has_its_life_as_a_number() {
+    let results = Results::new();
+    let lengths_ms = [200, 400, 600, 800, 1000];
+    let saved = results.save(&lengths_ms.map(exchange));
+    let command = format!("report {saved} {BATTERY} --radio wifi");
+    let summary = json(&format!("{command} --interval 10s"));
+    for (id, length_ms) in lengths_ms.into_iter().enumerate() {
+        // Both the pause and the end keep the radio awake for up to 0.25 s.
+        let awake_s = 0.25 + f64::from(length_ms.min(250)) / 1e3;
+        let watts = 0.02 + awake_s * (0.403 - 0.02) / 10.0;
+        let case = &summary["cases"][id];
+        assert_near(&case["modelled_battery_life_s"], 26_640.0 / watts, 1e-9);
+        assert!(case["battery_life_s"].is_null());
+    }
+    assert!(json(&command)["cases"][0]["modelled_battery_life_s"].is_null());
+}
+
+#[test]
+fn a_capture_cannot_repeat_faster_than_it_lasts() {
+    let folder = Folder::new();
+    let mut packets = vec![packet(0, [40, 0]), packet(20, [0, 40])];
+    packets.extend((1..=20).map(|at| packet(at * 100, [100, 0])));
+    let capture = folder.write("made.pcap", traffic::pcap(&packets, None));
+    // 2 s of traffic and a tail of 0.25 s, at 0.403 W.
+    for (interval, watts, is_short) in [
+        ("10ms", 0.403, true),
+        ("1s", 0.403, true),
+        ("10s", 0.02 + 2.25 * 0.383 / 10.0, false),
+    ] {
+        let flags = format!("--radio wifi --interval {interval} {BATTERY}");
+        let summary = json(&format!("capture {capture} {flags}"));
+        assert_near(&summary["modelled_battery_life_s"], 26_640.0 / watts, 1e-6);
+        assert_eq!(warns(&summary, "short_interval"), is_short);
+    }
+}
+
+/// As with a program that pauses between connections, whose `total_s` leaves the pause out.
+#[test]
+fn a_transaction_lasts_from_its_first_packet_to_its_last() {
+    let results = Results::new();
+    let saved = results.save(&[exchange(3000)]);
+    let text = std::fs::read_to_string(saved).unwrap();
+    assert!(text.contains("\"total_s\":3.0"));
+    let text = text.replace("\"total_s\":3.0", "\"total_s\":0.1");
+    let saved = results.folder.write("paused.jsonl", text);
+    let summary = json(&format!(
+        "report {saved} --radio 3g --interval 1s {BATTERY}"
+    ));
+    let life_s = &summary["cases"][0]["modelled_battery_life_s"];
+    assert_near(life_s, 26_640.0 / 1.3, 1e-9);
+    assert!(warns(&summary, "short_interval"));
 }
 
 #[test]

@@ -124,3 +124,14 @@ fn a_figure_that_the_model_had_to_bend_comes_with_a_warning() {
         assert_eq!(warns(&summary, code), expected, "{flags}");
     }
 }
+
+#[test]
+fn an_interval_that_paced_a_held_connection_is_not_called_unused() {
+    let mut results = Results::new();
+    results.header["plan"]["cases"][0]["interval_s"] = 60.0.into();
+    let saved = results.save(&[exchange(200)]);
+    for (interval, is_unused) in [("60s", false), ("30s", true)] {
+        let summary = json(&format!("report {saved} --interval {interval}"));
+        assert_eq!(warns(&summary, "energy_flag_unused"), is_unused);
+    }
+}
