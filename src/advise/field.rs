@@ -1,5 +1,6 @@
 //! The cases of one stage, each with its part in the advice.
 
+use super::configuration::client_curve;
 use super::{Job, naming};
 use crate::model::UsageError;
 use crate::model::advise::{Purpose, Role};
@@ -23,12 +24,20 @@ impl Field {
             auths: job.auths.clone(),
             ..job.policy.allows.clone()
         };
+        let mut all = job.expand(tls)?;
+        all.retain(|settings| job.suits(settings, 1) && job.policy.allows_dh(settings));
+        // A server would have to accept a group that the policy forbids, so those are a last resort.
+        let keeps_to_groups = |settings: &Settings| {
+            let curve = settings.tls.as_ref().and_then(client_curve);
+            curve.is_none_or(|curve| job.policy.allows.groups.iter().any(|group| group == curve))
+        };
+        if (all.iter()).any(|settings| settings.tls.is_some() && keeps_to_groups(settings)) {
+            all.retain(keeps_to_groups);
+        }
         let mut field = Self::default();
-        for settings in job.expand(tls)? {
-            if job.suits(&settings, 1) && job.policy.allows_dh(&settings) {
-                let settings = job.with_tickets(&settings, job.wants_tickets(&settings));
-                field.add(job, &settings, &|_| true);
-            }
+        for settings in all {
+            let settings = job.with_tickets(&settings, job.wants_tickets(&settings));
+            field.add(job, &settings, &|_| true);
         }
         Ok(field)
     }

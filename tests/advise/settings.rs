@@ -46,6 +46,7 @@ fn release_after(words: &str, text: &str) -> Vec<u32> {
     numbers.map(|number| number.parse().unwrap()).collect()
 }
 
+/// The server's certificate serves as the client's too, since the advice gives both one type of key.
 fn s_client(port: u16, site: &Site, lines: &str, flags: &[&str]) -> Finished {
     let mut client = program("openssl");
     client
@@ -58,9 +59,9 @@ fn s_client(port: u16, site: &Site, lines: &str, flags: &[&str]) -> Finished {
         ])
         .args([
             "-cert",
-            &site.path("client.pem"),
+            &site.path("server.pem"),
             "-key",
-            &site.path("client.key"),
+            &site.path("server.key"),
         ]);
     finish(client.args(flags), "")
 }
@@ -169,9 +170,9 @@ impl Advice {
 
         let identity = [
             "--cert",
-            &site.path("client.pem"),
+            &site.path("server.pem"),
             "--key",
-            &site.path("client.key"),
+            &site.path("server.key"),
         ];
         let url = server.https("/");
         let scan = [&["scan", "--json", "-k", &url], &identity[..]].concat();
@@ -201,7 +202,7 @@ impl Advice {
                     .flat_map(|value| [flag, value]),
             );
         }
-        let [certificate, key] = ["client.pem", "client.key"].map(|file| server.site.path(file));
+        let [certificate, key] = ["server.pem", "server.key"].map(|file| server.site.path(file));
         if self.chosen("auth") == "mutual" {
             let anonymous = support::run(&[&["run"], &flags[..flags.len() - 2]].concat());
             assert_ne!(
@@ -234,6 +235,11 @@ impl Advice {
                 "gave no session",
             );
         }
+        let has_tls13 = strings(&self.allowed["versions"]).contains(&"1.3");
+        assert!(
+            !(has_tls13 && context.contains("is outside the policy")),
+            "{context}"
+        );
         let allows = |rule: &str, name: &str| strings(&self.allowed[rule]).contains(&name);
         let mut accepted = Vec::new();
         for (version, offer) in profile["versions"].as_object().unwrap() {
@@ -249,7 +255,9 @@ impl Advice {
             );
             let groups = strings(&offer["groups"]);
             assert!(
-                groups.iter().all(|group| allows("groups", group)),
+                groups.iter().all(|group| {
+                    allows("groups", group) || context.contains(&format!("# {group} is outside"))
+                }),
                 "{context}"
             );
             if self.chosen("tls") == version {
@@ -337,6 +345,7 @@ fn unusual_and_weak_choices_load() {
         ),
         (policy("1.3", new, "ffdhe2048", "rsa-1024"), FULL),
         (ONE.to_owned(), &mutual(FULL)),
+        (crate::POLICY.to_owned(), &mutual(FULL)),
         (ONE.to_owned(), EARLY_DATA),
     ] {
         Advice::new(&policy, flags).check();

@@ -45,6 +45,11 @@ pub fn of(
         .into()
 }
 
+/// Before TLS 1.3, a server takes a client's ECDSA certificate only if it lists that curve as a group.
+pub fn client_curve(tls: &TlsSettings) -> Option<&'static str> {
+    (tls.certificate_curve()).filter(|_| tls.auth == Some(Auth::Mutual))
+}
+
 struct Advised<'a> {
     tls: &'a TlsSettings,
     connection: Connection,

@@ -1,5 +1,6 @@
 //! The versions, suites and groups that one end is set to, and what they need of OpenSSL.
 
+use super::client_curve;
 use crate::model::advise::Allowed;
 use crate::model::settings::{KeyType, TlsSettings, Version};
 use crate::plan::distinct;
@@ -35,6 +36,8 @@ pub struct Offer {
     /// What the policy allows, but a usual server could not be set to.
     newer_groups: Vec<&'static Group>,
     other_suites: Vec<&'static Suite>,
+    /// What the policy does not allow, but the choice cannot do without.
+    unlisted_group: Option<&'static Group>,
 }
 
 impl Offer {
@@ -68,7 +71,8 @@ impl Offer {
             .filter(|group| group.family == Family::PostQuantum && listed.contains(group))
             .filter(|_| named_groups(tls).all(|group| group.family != Family::PostQuantum));
         let groups = kept.chain(named_groups(tls)).chain(listed.iter().copied());
-        let groups = distinct(&Vec::from_iter(groups));
+        let client_curve = client_curve(tls).and_then(groups::by_name);
+        let groups = distinct(&Vec::from_iter(groups.chain(client_curve)));
 
         let key_needs = (tls.key_type.filter(|key| key.is_post_quantum())).map(|_| POST_QUANTUM);
         let at_hand = (named_groups(tls).chain(todays).map(group_needs))
@@ -109,6 +113,8 @@ impl Offer {
             groups,
             newer_groups,
             other_suites,
+            unlisted_group: client_curve
+                .filter(|curve| !listed.is_empty() && !listed.contains(curve)),
         }
     }
 
@@ -145,7 +151,12 @@ impl Offer {
     }
 
     pub fn notes(&self) -> Vec<String> {
-        let mut notes = Vec::new();
+        let mut notes = Vec::from_iter(self.unlisted_group.map(|group| {
+            format!(
+                "# {} is outside the policy, but the clients' certificates need it before TLS 1.3.",
+                group.name
+            )
+        }));
         for group in &self.newer_groups {
             notes.push(format!(
                 "# With OpenSSL {} or later, add the group {}: clients with no other are locked out.",
