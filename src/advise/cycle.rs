@@ -3,7 +3,8 @@
 //! Requests are whole: a ticket or a held connection serves each one that comes before it ends, and
 //! the first that comes later starts afresh.
 
-use crate::model::settings::{Settings, Version};
+use crate::model::advise::Brief;
+use crate::model::settings::{Connection, Settings, Version};
 
 /// RFC 8446, 4.6.1.
 pub const MAX_TLS13_TICKET_S: f64 = 7.0 * 86_400.0;
@@ -32,6 +33,17 @@ impl Cycle {
             probes: (gaps * probes_in(apart) + probes_in(lifetime - gaps * apart)) as f64,
         }
     }
+}
+
+/// The share of a case's requests that start afresh. A result file's own may be a mere ratio of
+/// the two times, so it is worked out again.
+pub fn fresh_share(settings: &Settings, batch: f64, brief: &Brief) -> f64 {
+    let lifetime_s = match settings.connection {
+        Connection::Full => return 0.0,
+        Connection::KeptAlive => brief.connection_lifetime_s,
+        _ => ticket_lifetime_s(brief.ticket_lifetime_s, settings),
+    };
+    1.0 / Cycle::of_ticket(brief.every_s * batch, lifetime_s).requests
 }
 
 /// The lifetime that was asked for, as far as the version allows it.

@@ -2,6 +2,7 @@
 //! leaders on fresh samples over the link, and rank those.
 
 mod answer;
+mod assumptions;
 mod configuration;
 mod cycle;
 mod extra;

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::tie::Judge;
-use super::{Ledger, answer, configuration, protection};
+use super::{Ledger, answer, configuration, cycle, protection};
 use crate::energy::battery::{Battery, meter_idle_w};
 use crate::energy::transaction::ABOVE_IDLE;
 use crate::model::advise::{Advice, Advised, Brief, Counts, Objective, Purpose, Ranked, Role};
@@ -23,6 +23,12 @@ pub fn conclude(summary: Summary, ledger: &Ledger, brief: &Brief) -> Summary<Adv
         mut warnings,
         body: mut comparison,
     } = summary;
+    let mut brief = brief.clone();
+    for (id, case) in comparison.cases.iter().enumerate().take(brief.roles.len()) {
+        brief.roles[id].fresh_share =
+            cycle::fresh_share(&case.settings, brief.roles[id].batch, &brief);
+    }
+    let brief = &brief;
     let meter_idle_w = meter_idle_w(&comparison.cases);
     let today = (comparison.cases.iter().zip(&brief.roles))
         .find(|(_, role)| role.purposes.contains(&Purpose::Today))

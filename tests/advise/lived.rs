@@ -5,11 +5,11 @@ use std::thread;
 
 use serde_json::Value;
 
+use crate::deployed::openssl_cnf;
 use crate::peers::Config;
 use crate::peers::nginx::Nginx;
 use crate::peers::process::{finish, program};
 use crate::peers::site::Key;
-use crate::settings::openssl_cnf;
 use crate::support::CountingRelay;
 use crate::{advise_under, bytes, pick};
 

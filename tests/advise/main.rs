@@ -1,5 +1,6 @@
 //! `tlscost advise`. Most tests minimise bytes, which a busy machine cannot change.
 
+mod deployed;
 #[cfg(target_os = "linux")]
 mod lived;
 #[cfg(target_os = "linux")]

@@ -32,6 +32,7 @@ pub fn of(
         tls,
         connection: settings.connection,
         server: Offer::of_server(tls, today, &brief.allowed),
+        knows_policy: !brief.allowed.versions.is_empty(),
         ticket_s: ticket_lifetime_s(brief.ticket_lifetime_s, settings).ceil() as u64,
         held_s: brief.connection_lifetime_s.ceil() as u64,
         held_requests: LEAST_REQUESTS.max(held.requests as u64),
@@ -54,6 +55,8 @@ struct Advised<'a> {
     tls: &'a TlsSettings,
     connection: Connection,
     server: Offer,
+    /// Some result files lack its lists, and then the servers accept the choice alone.
+    knows_policy: bool,
     ticket_s: u64,
     held_s: u64,
     held_requests: u64,
@@ -83,7 +86,7 @@ impl Advised<'_> {
             (self.server.versions.iter().any(|version| *version > chosen)).then(|| {
                 format!("# Newer versions stay on: a client gets TLS {chosen} by offering nothing newer.")
             }),
-            Some("# The choice is preferred, and the policy's other clients still connect.".to_owned()),
+            self.knows_policy.then(|| "# The choice is preferred, and the policy's other clients still connect.".to_owned()),
             Some("# Clients that lack these versions, suites, groups or that key are locked out.".to_owned()),
             self.is_mutual().then(|| {
                 "# client-ca.pem holds the CA of your clients. Those without a certificate are locked out.".to_owned()
