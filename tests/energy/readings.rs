@@ -303,6 +303,7 @@ fn a_stray_timestamp_costs_one_row() {
     for (place, stray) in [
         (0, 0u64),
         (0, 1 << 31),
+        (1, 0),
         (9, 0),
         (9, 1 << 31),
         (21, 0),

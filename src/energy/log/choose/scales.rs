@@ -7,6 +7,7 @@ use super::super::clock::UNIX_TIMES_S;
 use super::super::column::Column;
 use super::super::heading::{Quantity, Unit};
 use super::{Chooser, Format};
+use crate::stats;
 
 /// No phone draws or takes 20 A, so a larger figure is in microamperes.
 const MOST_MILLIAMPERES: f64 = 20_000.0;
@@ -105,8 +106,10 @@ impl Chooser<'_> {
     }
 
     fn time_unit(&self, index: usize) -> Option<(Unit, &'static str)> {
-        let second = self.numbers(index).into_iter().take(2).last()?;
-        let since_1970 = by_magnitude(&["s", "ms", "us", "ns"], second, &UNIX_TIMES_S);
+        // The middle one, since any one time may be a stray.
+        let times = stats::sorted(&self.numbers(index));
+        let middle = *times.get(times.len() / 2)?;
+        let since_1970 = by_magnitude(&["s", "ms", "us", "ns"], middle, &UNIX_TIMES_S);
         let seconds = Unit::named("s").map(|unit| (unit, BY_FORMAT));
         match self.format {
             Format::MonsoonPython => since_1970.or(seconds),

@@ -112,9 +112,9 @@ impl Chooser<'_> {
         let has = |first, second| has_fields(&self.headings[index].text, first, second);
         let order = match self.options.date_order {
             Some(order) => order,
-            None if has("yy", "mm") => DateOrder::YearFirst,
-            None if has("d dd", "m mm") => DateOrder::DayFirst,
-            None if has("m mm", "d dd") => DateOrder::MonthFirst,
+            None if has("yy", "mm") => DateOrder::Year,
+            None if has("d dd", "m mm") => DateOrder::Day,
+            None if has("m mm", "d dd") => DateOrder::Month,
             None => {
                 dates.dedup();
                 let count = |at: usize| dates.iter().filter_map(|date| days(date)[at]).count();
