@@ -81,6 +81,7 @@ impl Tally {
             baseline: case.baseline,
             name: case.name.clone(),
             settings: case.settings.clone(),
+            interval_s: case.interval_s,
             insecure,
             refused: case.optional && only_refusals,
             samples: self.counts,

@@ -7,11 +7,9 @@ use std::time::{Duration, Instant};
 
 use super::leg::Leg;
 use crate::model::plan::Case;
-use crate::model::settings::link::LinkSettings;
+use crate::model::settings::link::{LEAST_RETRANSMISSION_S, LinkMode, LinkSettings};
 use crate::model::trace::Side;
 
-/// Linux's time-out is the round trip and at least this much.
-const LEAST_TIMEOUT_S: f64 = 0.2;
 /// A silence this much longer than the schedule's costs no halving more.
 const SLACK: Duration = Duration::from_millis(100);
 
@@ -50,7 +48,9 @@ impl Exchange {
     /// What must happen before the case's next request.
     pub fn need(&self, case: &Case) -> Need {
         let settings = &case.settings;
-        let link = (settings.link.as_ref()).filter(|_| settings.holds_connection_over_packets());
+        let link = (settings.link.as_ref()).filter(|link| {
+            link.link_mode == LinkMode::Packet && settings.holds_connection_over_link()
+        });
         let Some(link) = link.filter(|link| self.bytes > link.initial_window_bytes().into()) else {
             return Need::Nothing;
         };
@@ -76,7 +76,7 @@ impl Exchange {
         let round_trip_s = link.round_trip_s() + link.transfer_s(in_flight, is_upload).min(queue_s);
         // The window grows to twice what is in flight. One time-out more is the margin.
         let halvings = (2.0 * in_flight / f64::from(link.initial_window_bytes())).log2();
-        let timeout_s = 2.0 * round_trip_s + LEAST_TIMEOUT_S;
+        let timeout_s = 2.0 * round_trip_s + LEAST_RETRANSMISSION_S;
         Duration::from_secs_f64((halvings.ceil().max(0.0) + 1.0) * timeout_s)
     }
 }

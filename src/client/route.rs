@@ -38,7 +38,7 @@ pub fn share_routes(plan: &Plan) -> Result<(Vec<usize>, Vec<&Settings>)> {
             ..case.settings.clone()
         };
         // Over a link, one payload would open the congestion window for another.
-        let key = if case.settings.holds_connection_over_packets() {
+        let key = if case.settings.holds_connection_over_link() {
             serde_json::to_string(&(&case.settings, case.interval_s))?
         } else {
             serde_json::to_string(&without_payload)?

@@ -136,7 +136,7 @@ pub fn screen(
         ..Plan::default()
     };
     for (case, role) in plan.cases.iter_mut().zip(&field.roles) {
-        let is_held = case.settings.holds_connection_over_packets();
+        let is_held = case.settings.holds_connection_over_link();
         case.interval_s = is_held.then_some(job.every_s * role.batch);
     }
     link::annotate(&mut plan);

@@ -50,7 +50,7 @@ impl Template {
         let private = Vec::from_iter(values.flat_map(words).filter(|word| could_be_secret(word)));
         let hide = |word: &'a str| {
             let repeats = |other: &&str| other.contains(word) || word.contains(other);
-            if could_be_secret(word) && private.iter().any(repeats) {
+            if could_be_secret(word) && word != self.0[0] && private.iter().any(repeats) {
                 "***"
             } else {
                 word

@@ -69,11 +69,9 @@ impl Settings {
         }
     }
 
-    /// Whether one connection serves sample after sample, with real TCP over an emulated link.
-    pub fn holds_connection_over_packets(&self) -> bool {
-        self.connection == Connection::KeptAlive
-            && self.path.is_empty()
-            && (self.link.as_ref()).is_some_and(|link| link.link_mode == link::LinkMode::Packet)
+    /// Whether one connection serves sample after sample, over an emulated link.
+    pub fn holds_connection_over_link(&self) -> bool {
+        self.connection == Connection::KeptAlive && self.path.is_empty() && self.link.is_some()
     }
 
     /// Connect, shake hands and close, with no request.

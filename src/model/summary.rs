@@ -9,8 +9,8 @@ use super::cpu_split::CpuSplit;
 use super::metric::{self, Estimator, Metrics};
 use super::plan::Sampling;
 use super::sample::{Detail, Fault};
-use super::settings::link::{LinkMode, WINDOW_WAITS};
-use super::settings::{Connection, Settings};
+use super::settings::Settings;
+use super::settings::link::{LEAST_RETRANSMISSION_S, LinkMode, WINDOW_WAITS};
 
 /// What every command's summary holds, around the command's own fields.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
@@ -125,6 +125,10 @@ pub struct CaseSummary {
     /// The label of the run that the case belongs to.
     pub label: Option<String>,
     pub settings: Settings,
+    /// From one request to the next, for a connection that is held over an emulated link. Absent
+    /// where each follows the last at once.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub interval_s: Option<f64>,
     /// Why the configuration is unsafe to deploy. Empty if nothing is known against it.
     pub insecure: Vec<String>,
     /// The server turned down this suite from `--cipher-file`.
@@ -195,7 +199,8 @@ impl CaseSummary {
             return false;
         };
         // A connection that is kept busy has opened its window already.
-        if self.settings.connection == Connection::KeptAlive {
+        let silence_s = self.interval_s.unwrap_or(0.0) - self.median(metric::TOTAL).unwrap_or(0.0);
+        if self.settings.holds_connection_over_link() && silence_s < LEAST_RETRANSMISSION_S {
             return false;
         }
         let waits = |all, handshake, is_upload| {

@@ -93,3 +93,12 @@ fn a_flight_over_the_initial_window_is_a_modelled_round_trip() {
     let gated = format!("run -n 1 {flags} --budget round_trips=3");
     assert_eq!(crate::support::run(&words(&gated)).status, 3);
 }
+
+#[test]
+fn only_an_idle_held_connection_misses_slow_start() {
+    let flags = "--link-mode stream --rtt 20ms --tls 1.3 --size 100KB --connection kept-alive";
+    assert!(warning(&once(flags), "no_slow_start").is_none());
+    let idle = format!("run -n 1 {flags} --interval 60s --budget total_s=10s --json");
+    let outcome = crate::support::run(&words(&idle));
+    assert!(outcome.status == 1 && warning(&outcome.json(), "no_slow_start").is_some());
+}

@@ -4,15 +4,14 @@ use std::collections::HashSet;
 
 use crate::model::metric;
 use crate::model::settings::link::{
-    FLIGHT_BYTES, LinkMode, LinkSettings, WINDOW_WAITS, format_delay, format_loss, format_rate,
+    FLIGHT_BYTES, LEAST_RETRANSMISSION_S, LinkMode, LinkSettings, WINDOW_WAITS, format_delay,
+    format_loss, format_rate,
 };
 use crate::model::summary::{CaseSummary, Source};
 use crate::model::trace::Side;
 use crate::model::units::{format_count, format_seconds};
 
 const MOST_CLIFFS: usize = 4;
-/// The least time after which Linux sends a packet again for want of an answer.
-const LEAST_RETRANSMISSION_S: f64 = 0.2;
 /// With fewer samples, the 99th percentile is the slowest one.
 const SAMPLES_FOR_P99: u64 = 100;
 

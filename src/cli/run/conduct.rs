@@ -41,7 +41,7 @@ pub fn conduct<S: Sampler>(
     set_up: impl FnOnce(&mut Header) -> Result<S>,
 ) -> Result<Status> {
     flags.check(&plan)?;
-    let is_held = |case: &&mut Case| case.settings.holds_connection_over_packets();
+    let is_held = |case: &&mut Case| case.settings.holds_connection_over_link();
     for case in plan.cases.iter_mut().filter(is_held) {
         case.interval_s = (flags.report.energy.models.interval).map(|time| time.as_secs_f64());
     }

@@ -14,6 +14,8 @@ pub const DEFAULT_INITCWND: u32 = 10;
 pub const DEFAULT_CONGESTION: &str = "cubic";
 /// The default queue holds one round trip's worth of bytes, or this many full packets if more.
 const LEAST_DEFAULT_QUEUE: u32 = 100;
+/// Linux's retransmission time-out is the round trip and at least this much.
+pub const LEAST_RETRANSMISSION_S: f64 = 0.2;
 pub const MAX_DELAY_S: f64 = 60.0;
 
 /// Metrics: the largest flight of the handshake, by sender, and the round trips that flights waited
