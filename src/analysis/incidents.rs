@@ -2,7 +2,7 @@
 
 use super::warnings::{across_cases, note};
 use crate::model::incidents::{EARLY_REPLIES, EXCESS, RENEGOTIATIONS, RETRIES};
-use crate::model::metric::REQUEST_RATE;
+use crate::model::metric::RECEIVED;
 use crate::model::summary::{CaseSummary, Warning};
 use crate::model::units::{format_bytes, format_number};
 
@@ -42,13 +42,11 @@ pub fn warnings<'a>(cases: impl Iterator<Item = &'a CaseSummary> + Clone) -> Vec
     KINDS.into_iter().filter_map(warning).collect()
 }
 
-/// A sample, or a window of `load`, has the metric only if the incident happened in it.
+/// A sample of `run` has the metric only if the incident happened in it. Every good sample has
+/// received bytes, and so has every window of `load` in which a request ended.
 fn amount(case: &CaseSummary, metric: &str) -> Option<String> {
     let affected = case.metric(metric)?;
-    let all = case
-        .metric(REQUEST_RATE)
-        .map_or(0, |rate| rate.n)
-        .max(affected.n);
+    let all = (case.metric(RECEIVED)).map_or(affected.n, |bytes| bytes.n.max(affected.n));
     let mean = affected.mean * affected.n as f64 / all as f64;
     let amount = match metric {
         EXCESS => format_bytes(mean.ceil()),

@@ -167,3 +167,14 @@ fn a_reply_that_began_on_a_reused_connection_is_not_asked_for_again() {
     run(format!("{} -L -n 1", peer.url)).fails(&["receive"], "truncated");
     assert_eq!(peer.requests().len(), 1);
 }
+
+#[test]
+fn windows_in_which_no_request_ends_do_not_dilute_the_excess() {
+    let slow = Peer::start("http", |mut stream| {
+        std::thread::sleep(std::time::Duration::from_millis(250));
+        peer::answer(&mut stream, &format!("{HELLO}{}", "x".repeat(900)))
+    });
+    let flags = "-c 1 -n 10 --warmup 0 --window 100ms";
+    let loaded = command(format!("load {} {flags}", slow.url));
+    assert_mentions(&loaded.stderr, &["(900 B a sample)"]);
+}
