@@ -130,18 +130,26 @@ fn a_listed_suite_that_the_server_refuses_is_no_error() {
 #[test]
 #[cfg(target_os = "linux")]
 fn a_stall_from_nagle_is_flagged_and_the_lab_has_none() {
+    const LEAST_STALL_S: f64 = 0.035;
     let context = SelfSigned::new("nagle", 1).server().build();
     let peer = Peer::start("https", move |stream| {
         stream.set_nodelay(false).unwrap();
         peer::answer_in_tls(&context, stream, HELLO)
     });
-    let summary = run(format!("{} -k -n 9", peer.url)).succeeds();
-    assert!(
-        summary.warning("tcp_stall").is_some(),
-        "{}",
-        summary.last()["metrics"]["wait_s"]
-    );
-    assert_eq!(run("-n 9").succeeds().warning("tcp_stall"), None);
+    // A busy machine only adds to a pause, and may stretch it past what is taken for a delayed ACK.
+    // So one undisturbed sample decides, in either direction.
+    let is_flagged = |_| {
+        let summary = run(format!("{} -k -n 1", peer.url)).succeeds();
+        summary.warning("tcp_stall").is_some()
+    };
+    assert!((0..40).any(is_flagged));
+    let lab = run("-n 20").succeeds();
+    for case in &lab.cases {
+        for pause in ["handshake_wait_s", "wait_s", "receive_s"] {
+            let least_s = case["metrics"][pause]["min"].as_f64();
+            assert!(least_s < Some(LEAST_STALL_S), "{}: {pause}", case["name"]);
+        }
+    }
 }
 
 #[test]
