@@ -175,9 +175,11 @@ fn execute(args: &Args) -> Result<(State, String)> {
 impl Args {
     /// Two short flags carry secrets in curl, so a value that is not ours is neither used nor shown.
     fn refuse_curl_habits(&self) -> Result<(), UsageError> {
+        let may_have_port = self.url.is_none() && self.port.is_none();
         require(
-            (self.hostname.iter()).all(|host| is_host(host, self.url.is_none())),
-            "-H takes a host's name or address, as in check_http. A header goes after --header",
+            (self.hostname.iter()).all(|host| is_host(host, may_have_port)),
+            "-H takes a host's name or address, as in check_http, and a port only without a URL \
+             or -p. A header goes after --header",
         )?;
         require(
             self.hostname.len() <= 1,

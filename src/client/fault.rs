@@ -18,7 +18,8 @@ pub fn of_stream(phase: &str, error: net::Error) -> Fault {
         net::Error::Alert { .. } => (Cause::Alert, ""),
         net::Error::LegacyRenegotiation => (
             Cause::Tls,
-            ". To connect all the same, pass --openssl-option Options=UnsafeLegacyServerConnect",
+            ". `run`, `load` and `check` connect all the same with \
+             --openssl-option Options=UnsafeLegacyServerConnect",
         ),
         net::Error::NotTls => (Cause::NotTls, ""),
         net::Error::Protocol(_) | net::Error::WouldBlock => (Cause::Tls, ""),

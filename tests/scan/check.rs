@@ -222,6 +222,8 @@ fn a_secret_in_one_of_curls_flags_is_neither_looked_up_nor_shown() {
         (&["-H", HEADER], "--header"),
         (&[URL, "-H", "X-Key:S3CRET"], "--header"),
         (&["-H", "Cookie:a@S3CRET"], "--header"),
+        (&[URL, "-H", "X-Pin:1234"], "--header"),
+        (&["-H", "X-Pin:1234", "-p", "1"], "--header"),
         (&[URL, "-H", "127.0.0.1", "-H", HEADER], "--header"),
         (
             &[URL, "-H", "authorization:", "Bearer", "S3CRET"],
@@ -242,6 +244,6 @@ fn a_secret_in_one_of_curls_flags_is_neither_looked_up_nor_shown() {
         assert_eq!(outcome.status, 3, "{words:?}: {outcome:?}");
         assert!(outcome.stdout.contains(advice), "{words:?}: {outcome:?}");
         let all = (outcome.stdout + &outcome.stderr).to_uppercase();
-        assert!(!all.contains("S3CRET"), "{all}");
+        assert!(!all.contains("S3CRET") && !all.contains("1234"), "{all}");
     }
 }
