@@ -5,6 +5,8 @@
 
 use super::Facts;
 use super::alerts::ALERT_BYTES;
+use super::http2::ACK_BYTES;
+use super::key_updates::KEY_UPDATE_BYTES;
 use super::padding::{Padding, STEP_BYTES};
 use super::record::{Sealed, open};
 use crate::capture::timeline::Content;
@@ -164,12 +166,15 @@ fn server_flight(records: &[Sealed], server: &[usize], facts: &Facts) -> Flight 
     })
 }
 
-/// Where Finished shares its record, an alert or HTTP/2's acknowledgement still shows Java's padding.
+/// Where Finished shares its record, other messages of a fixed size still show Java's padding.
 fn padding_by_short_records(records: &[Sealed], sender: Side) -> Padding {
     let own = records.iter().filter(|record| record.is_open(sender));
     let is_padded = |record: &Sealed, bytes| record.inner == bytes + STEP_BYTES;
+    let has_padded = |bytes| own.clone().any(|record| is_padded(record, bytes));
+    let is_peers_update = |one: &Sealed| one.sender != sender && one.inner == KEY_UPDATE_BYTES;
     let shows_it = (own.clone().next_back()).is_some_and(|last| is_padded(last, ALERT_BYTES))
-        || (own.clone()).any(|record| is_padded(record, super::http2::ACK_BYTES));
+        || has_padded(ACK_BYTES)
+        || (has_padded(KEY_UPDATE_BYTES) && records.iter().any(is_peers_update));
     if shows_it && Padding::possible(own).contains(&Padding::Fixed) {
         Padding::Fixed
     } else {

@@ -61,9 +61,14 @@ pub fn label(records: &mut [Sealed], facts: &Facts) {
     short.sort_unstable();
     for at in short {
         let verdict = match records[at].sender {
-            _ if is_ping(records, at) => Verdict::Yes,
             Side::Client => judge_client(records, at, facts),
             Side::Server => judge_server(records, at, facts),
+        };
+        let verdict = match verdict {
+            _ if !is_ping(records, at) => verdict,
+            // Nothing else asked for the data that follows, unless the server sends it unasked.
+            Verdict::No if records[at].sender == Side::Client => Verdict::Unlikely,
+            _ => Verdict::Yes,
         };
         records[at].decide(verdict, Content::Control, Question::Frame);
     }

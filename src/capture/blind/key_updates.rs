@@ -7,7 +7,7 @@ use super::{AT_ONCE, Facts};
 use crate::capture::timeline::Content;
 use crate::model::trace::Side;
 
-const KEY_UPDATE_BYTES: usize = 5;
+pub const KEY_UPDATE_BYTES: usize = 5;
 
 pub fn label(records: &mut [Sealed], facts: &Facts) {
     let verdicts: Vec<(usize, Verdict)> = (0..records.len())
