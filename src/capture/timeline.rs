@@ -206,9 +206,10 @@ impl Timeline {
         }
     }
 
+    /// The earliest are kept. An inferred alert is noted after the FINs and resets that followed it.
     fn note_closing(&mut self, moment: Moment) {
-        if self.closings.len() < MAX_CLOSINGS {
-            self.closings.push(moment);
-        }
+        self.closings.push(moment);
+        self.closings.sort_by_key(Moment::number);
+        self.closings.truncate(MAX_CLOSINGS);
     }
 }

@@ -3,7 +3,9 @@
 use openssl::ssl::{AlpnError, SslOptions, SslVersion};
 use serde_json::{Value, json};
 
-use crate::packets::{ACK, CLIENT, Flight, Packet, SERVER, SYN, Tcp, in_both_versions, pcap};
+use crate::packets::{
+    ACK, CLIENT, Flight, Packet, RESET, SERVER, SYN, Tcp, in_both_versions, pcap,
+};
 use crate::talk::{Peers, REPLY, REQUEST, http};
 use crate::{capture, has_warning, list, names, path, read_recorded, recorded, save, summary};
 
@@ -110,6 +112,16 @@ fn pings_are_counted_however_many_there_are() {
         let case = agreed_talk(&peers, &tcp.close());
         assert_figures(&case, &[("round_trips", 3.0 + pings as f64)]);
     }
+}
+
+#[test]
+fn an_alert_begins_the_close_however_many_resets_follow() {
+    let mut tcp = Tcp::default();
+    tcp.connect();
+    tcp.exchange(&Peers::usual().full());
+    (0..20).for_each(|_| tcp.send(CLIENT, RESET, &[]));
+    let close = &summary(&pcap(&tcp.packets), &[])["connections"][0]["phases"]["close"];
+    assert_eq!(close["packets"], json!({"client": 21, "server": 1}));
 }
 
 #[test]
