@@ -123,7 +123,7 @@ pub fn to_server(settings: &Settings, trust: Option<&Trust>, options: &Options) 
         ..public_setup(tls, name, trust, options)
     };
     route.tls = Some(Arc::new(tls::Client::new(setup)?));
-    let lacks_curves = tls.group.is_some() && tls.version != Some(Version::Tls13);
+    let lacks_curves = lacks_certificate_curves(tls);
     if lacks_curves || !setup.offers_any_signature {
         let wider = tls::Client::new(ClientSetup {
             certificate_curves: if lacks_curves {
@@ -137,6 +137,11 @@ pub fn to_server(settings: &Settings, trust: Option<&Trust>, options: &Options) 
         route.wider_tls = Some(Arc::new(wider?));
     }
     Ok(route)
+}
+
+/// Before TLS 1.3, the groups that a client offers also limit the curve of the server's certificate.
+pub fn lacks_certificate_curves(tls: &TlsSettings) -> bool {
+    tls.group.is_some() && tls.version != Some(Version::Tls13)
 }
 
 /// Whether the settings ask for what no browser's signature schemes can give.
