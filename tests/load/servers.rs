@@ -1,6 +1,6 @@
 //! Against real servers, whose logs are the oracle.
 
-use crate::peers::{Config, apache::Apache, nginx::Nginx};
+use crate::peers::{Config, apache::Apache, nginx::Nginx, site::Key};
 use crate::{cases, load, number, warning};
 
 #[test]
@@ -25,12 +25,37 @@ fn requests_and_handshakes_equal_the_log_of_nginx() {
         let mut connections: Vec<u64> = log.iter().map(|request| request.connection).collect();
         connections.sort_unstable();
         connections.dedup();
-        // One more handshake tries the offer out, and carries no request.
-        let primed = number(&summary, "cases/2/uncounted/full_handshakes") as usize - 1;
+        let primed = number(&summary, "cases/2/uncounted/full_handshakes") as usize;
         assert_eq!(
             connections.len() - resumed,
             sum("counted/full_handshakes") + primed
         );
+    }
+}
+
+#[test]
+#[ignore = "needs nginx"]
+fn only_a_server_that_refuses_the_usual_offer_gets_spare_connections() {
+    for (key, refused) in [(Key::Rsa(2048), 0.0..=0.0), (Key::Ed25519, 1.0..=4.0)] {
+        let nginx = Nginx::start(&Config {
+            key,
+            ..Config::default()
+        });
+        let flags = "-k --connection full,resumed,kept-alive -c 4 --threads 2 -n 2 --window 100ms";
+        let summary = load(&format!(
+            "https://127.0.0.1:{}/page {flags}",
+            nginx.https_port
+        ));
+        for case in cases(&summary) {
+            let both = |name| {
+                number(case, &format!("counted/{name}"))
+                    + number(case, &format!("uncounted/{name}"))
+            };
+            let spare = both("connections") - both("full_handshakes") - both("resumed_handshakes");
+            assert!(refused.contains(&spare), "{case}");
+            assert!(number(case, "samples/ok") > 0.0 && number(case, "samples/failed") == 0.0);
+        }
+        assert_eq!(number(&summary, "cases/0/uncounted/connections"), 0.0);
     }
 }
 

@@ -3,6 +3,7 @@
 
 mod busy;
 mod crew;
+mod offer;
 mod pulse;
 mod served;
 mod stretch;

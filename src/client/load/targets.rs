@@ -6,8 +6,10 @@ use std::time::Duration;
 
 use anyhow::Result;
 
+use super::offer::Offer;
 use super::task::Task;
 use crate::analysis::load::{Opened, is_refusal};
+use crate::client::route::lacks_certificate_curves;
 use crate::client::{Options, Resolver, Setup};
 use crate::model::plan::{Case, Plan};
 use crate::model::sample::{Cause, Fault};
@@ -45,21 +47,25 @@ impl Scout<'_> {
                 Err(fault) => return Ok((Err(fault), opened)),
             },
         };
+        let (mut tls, mut wider_tls) = (route.tls.clone(), route.wider_tls.clone());
         let mut task = Task {
             route: job.route,
             settings: case.settings.clone(),
             address: addresses[0],
-            tls: route.tls.clone(),
+            offer: Offer::new(tls.clone(), None),
             request: job.request.clone(),
             url: job.ask.as_ref().map(|ask| ask.url.clone()),
             reply_bytes: job.reply_bytes,
             timeout: self.timeout,
         };
-        let (mut others, mut wider_tls) = (addresses[1..].iter(), route.wider_tls.clone());
+        let mut others = addresses[1..].iter();
+        // Any server with an ECDSA certificate may refuse this, so no window should have to find out.
+        let is_doubtful = (case.settings.tls.as_ref()).is_some_and(lacks_certificate_curves);
         // The server gets no connection beyond the counted ones, unless there is a choice to make.
-        while others.len() > 0 || wider_tls.is_some() || case.optional {
+        while others.len() > 0 || (is_doubtful && wider_tls.is_some()) || case.optional {
             let Err(fault) = self.try_out(&task, &mut opened)? else {
                 self.resolver.remember(&route.host, task.address);
+                wider_tls = None;
                 break;
             };
             if fault.phase == "connect"
@@ -67,13 +73,15 @@ impl Scout<'_> {
             {
                 task.address = *address;
             } else if fault.cause == Cause::Alert && wider_tls.is_some() {
-                task.tls = wider_tls.take();
+                tls = wider_tls.take();
+                task.offer = Offer::new(tls.clone(), None);
             } else if case.optional && is_refusal(&fault) {
                 return Ok((Err(fault), opened));
             } else {
                 break;
             }
         }
+        task.offer = Offer::new(tls, wider_tls);
         Ok((Ok(Arc::new(task)), opened))
     }
 

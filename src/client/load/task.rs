@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use url::Url;
 
+use super::offer::Offer;
 use super::served::{Dropped, Served};
 use crate::analysis::load::Opened;
 use crate::client::connection::{Connection, Dial, Ending};
@@ -24,7 +25,7 @@ pub struct Task {
     pub route: usize,
     pub settings: Settings,
     pub address: SocketAddr,
-    pub tls: Option<Arc<tls::Client>>,
+    pub offer: Arc<Offer>,
     /// None for a handshake alone.
     pub request: Option<Request>,
     pub url: Option<Url>,
@@ -64,6 +65,10 @@ pub struct Replied {
 impl Task {
     pub fn keeps_alive(&self) -> bool {
         self.settings.connection == settings::Connection::KeptAlive && self.request.is_some()
+    }
+
+    pub fn resumes(&self) -> bool {
+        self.settings.tls.is_some() && self.settings.connection.resumes()
     }
 
     pub fn uploads(&self) -> u64 {
@@ -155,7 +160,7 @@ impl Task {
 
     /// Whether the seat's next request needs a ticket that only the teardown can still bring.
     pub fn lacks_ticket(&self, seat: &Seat) -> bool {
-        self.tls.is_some() && self.settings.connection.resumes() && seat.ticket.is_none()
+        self.resumes() && seat.ticket.is_none()
     }
 
     /// Reads to the connection's end, so that every byte is counted. Also gives its last ticket.
@@ -238,23 +243,23 @@ impl Task {
         opened: &mut Opened,
     ) -> Result<Held, Fault> {
         let ticket = ticket.filter(Ticket::is_usable);
-        let dial = Dial {
-            address: self.address,
-            lookup: None,
-            tls: self.tls.as_deref(),
-            sends_early: self.settings.connection == settings::Connection::EarlyData
-                && ticket.as_ref().is_some_and(|t| t.early_data_bytes() > 0),
-            ticket: ticket.as_ref(),
-            timeout: self.timeout,
+        let dial = async |tls: Option<&tls::Client>| {
+            let dial = Dial {
+                address: self.address,
+                lookup: None,
+                tls,
+                sends_early: self.settings.connection == settings::Connection::EarlyData
+                    && ticket.as_ref().is_some_and(|t| t.early_data_bytes() > 0),
+                ticket: ticket.as_ref(),
+                timeout: self.timeout,
+            };
+            let connection = Connection::open(io, dial).await;
+            let is_connected = (connection.as_ref().err()).is_none_or(|f| f.phase != "connect");
+            opened.connections += u64::from(is_connected);
+            connection
         };
-        let connection = Connection::open(io, dial).await;
-        let is_connected = connection
-            .as_ref()
-            .err()
-            .is_none_or(|f| f.phase != "connect");
-        opened.connections += u64::from(is_connected);
         Ok(Held {
-            connection: connection?,
+            connection: self.offer.make(dial).await?,
             mismatch: None,
             served: 0,
             dropped: None,

@@ -52,7 +52,7 @@ impl Generator<'_> {
         wait_until(turn.due_unix_s.map(|due| due - PRIMING_LEAD_S))?;
         let priming = if task.keeps_alive() {
             Priming::Connections
-        } else if task.tls.is_some() && task.settings.connection.resumes() {
+        } else if task.resumes() {
             Priming::Tickets
         } else {
             Priming::Nothing
