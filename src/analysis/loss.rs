@@ -17,9 +17,7 @@ pub fn drop_thin_intervals(cases: &mut [CaseSummary]) -> Option<Warning> {
         };
         let costs = case.cost.iter_mut().flatten();
         let mut had_interval = false;
-        for (_, cost) in
-            costs.filter(|(name, cost)| cost.estimator == Estimator::Mean && depends_on_loss(name))
-        {
+        for (_, cost) in costs.filter(|(name, _)| depends_on_loss(name)) {
             had_interval |= cost.low.is_some();
             (cost.low, cost.high, cost.resolved) = (None, None, false);
             (cost.ratio_low, cost.ratio_high) = (None, None);
@@ -34,6 +32,12 @@ pub fn drop_thin_intervals(cases: &mut [CaseSummary]) -> Option<Warning> {
     )
 }
 
+/// How many blocks the cases need for an interval of this metric, if any has fewer.
+pub fn blocks_lacking_in(cases: [&CaseSummary; 2], name: &str) -> Option<u64> {
+    let lacking = cases.into_iter().filter_map(blocks_lacking);
+    lacking.max().filter(|_| depends_on_loss(name))
+}
+
 /// How many blocks the case needs, if it has fewer. It goes by the losses to be expected: a run
 /// that happened to see many has a mean that is too high.
 fn blocks_lacking(case: &CaseSummary) -> Option<u64> {
@@ -45,8 +49,7 @@ fn blocks_lacking(case: &CaseSummary) -> Option<u64> {
 }
 
 fn depends_on_loss(name: &str) -> bool {
-    name.contains("wire_")
-        || ["packets", "_per_s", "_j"]
-            .iter()
-            .any(|ending| name.ends_with(ending))
+    let endings = ["packets", "_per_s", "_j"];
+    metric::estimator(name) == Estimator::Mean
+        && (name.contains("wire_") || endings.iter().any(|ending| name.ends_with(ending)))
 }
