@@ -14,8 +14,8 @@ use super::budget::gaps::Run;
 use super::budget::{FAILED, Rule, failures};
 use super::columns::Columns;
 use super::load::{Load, LoadCase};
-use super::several;
 use super::warnings::{across_cases, note};
+use super::{loss, several};
 use crate::model::FORMAT;
 use crate::model::metric::{self, Estimator, Metrics};
 use crate::model::summary::{
@@ -159,7 +159,11 @@ fn case_change(
             figure(old.metric(name)?, old_margins),
             figure(new.metric(name)?, new_margins),
         );
-        Some((name.clone(), change(name, before, after, source(name))))
+        let mut change = change(name, before, after, source(name));
+        if loss::blocks_lacking_in([old, new], name).is_some() {
+            (change.low, change.high, change.resolved) = (None, None, false);
+        }
+        Some((name.clone(), change))
     };
     let of_cost = |name: &String| {
         let figure = |cost: &Cost| {
@@ -223,6 +227,7 @@ fn change(
         high: interval.map(|(_, high)| high),
         ratio: (old > 0.0).then(|| new / old),
         resolved: interval.is_some_and(|(low, high)| low > 0.0 || high < 0.0),
+        is_within_noise: interval.is_some_and(|(low, high)| low <= 0.0 && high >= 0.0),
         estimator: metric::estimator(name),
         source,
     }

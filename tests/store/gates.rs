@@ -169,6 +169,70 @@ fn a_case_is_passed_over_only_if_it_cannot_have_the_figure() {
     );
 }
 
+/// The sample's 15 blocks of 20 packets on a lossy link, with the TLS case's wire bytes by block.
+fn on_a_lossy_link(desk: &Desk, name: &str, loss: f64, wire_bytes: fn(u64) -> u64) {
+    let link = json!({"link_mode": "packet", "rtt_s": 0.002, "loss": loss, "jitter_s": 0.0,
+        "initcwnd": 10, "mtu": 1500, "congestion": "cubic"});
+    desk.sample(name, |line| {
+        if let Some(Value::Array(cases)) = line.pointer_mut("/plan/cases") {
+            for case in cases {
+                let settings = case["settings"].as_object_mut().unwrap();
+                settings.extend(link.as_object().unwrap().clone());
+            }
+        } else if let Some(block) = line["sample"]["block"].as_u64() {
+            let is_tls = is_counted_tls(line);
+            let metrics = &mut line["sample"]["metrics"];
+            metrics["packets"] = 20.into();
+            metrics["wire_sent_bytes"] = if is_tls { wire_bytes(block) } else { 500 }.into();
+        }
+    });
+}
+
+#[test]
+fn a_few_lost_packets_are_no_change() {
+    // The runs expect 3 losses each, and then 60.
+    for (loss, has_interval, status_by_luck) in [(0.01, false, 1), (0.2, true, 3)] {
+        let desk = Desk::new();
+        on_a_lossy_link(&desk, "lucky.jsonl", loss, |_| 1000);
+        on_a_lossy_link(
+            &desk,
+            "one.jsonl",
+            loss,
+            |n| if n == 1 { 1400 } else { 1000 },
+        );
+        on_a_lossy_link(
+            &desk,
+            "most.jsonl",
+            loss,
+            |n| if n < 12 { 1400 } else { 1000 },
+        );
+        on_a_lossy_link(&desk, "larger.jsonl", loss, |_| 2000);
+        let summary = desk.expect(0, "diff lucky.jsonl most.jsonl --json").json();
+        let metrics = &summary["cases"][1]["metrics"];
+        assert_eq!(metrics["wire_sent_bytes"]["resolved"], has_interval);
+        assert_eq!(metrics["wire_sent_bytes"]["low"].is_number(), has_interval);
+        assert!(metrics["sent_bytes"]["low"].is_number());
+        for (status, files, limit) in [
+            (
+                status_by_luck,
+                "lucky.jsonl most.jsonl",
+                "wire_sent_bytes=0",
+            ),
+            (
+                status_by_luck,
+                "lucky.jsonl most.jsonl",
+                "cost.wire_sent_bytes=0",
+            ),
+            (0, "lucky.jsonl most.jsonl", "wire_sent_bytes=400B"),
+            (0, "lucky.jsonl one.jsonl", "wire_sent_bytes=0"),
+            (3, "most.jsonl larger.jsonl", "wire_sent_bytes=200B"),
+            (3, "most.jsonl larger.jsonl", "cost.wire_sent_bytes=200B"),
+        ] {
+            desk.expect(status, &format!("diff {files} --limit {limit}"));
+        }
+    }
+}
+
 #[test]
 fn a_page_is_not_judged_on_the_few_objects_that_loaded() {
     let desk = Desk::new();
@@ -180,6 +244,43 @@ fn a_page_is_not_judged_on_the_few_objects_that_loaded() {
             }
         });
         desk.expect(status, "report r.jsonl --budget total_s=1s");
+    }
+}
+
+/// A page of five style sheets, of which as many as its path says get `failure` for a reply.
+fn page_with_failures(failure: &'static str) -> Acceptor<()> {
+    Acceptor::start(move |mut stream| {
+        let mut lines = BufReader::new(stream.try_clone().unwrap()).lines();
+        let Some(Ok(request)) = lines.next() else {
+            return;
+        };
+        lines.map_while(Result::ok).find(String::is_empty);
+        let path = request.split(' ').nth(1).unwrap();
+        let head = "HTTP/1.0 200 OK\r\nContent-Type: text/html\r\n\r\n";
+        let reply = match path[1..].parse::<u32>() {
+            Ok(failing) => (0..5).fold(format!("{head}<link rel=icon href=data:,>"), |page, n| {
+                let kind = if n < failing { "bad" } else { "good" };
+                format!("{page}<link rel=stylesheet href=/{kind}{n}>")
+            }),
+            Err(_) if path.starts_with("/bad") => failure.to_owned(),
+            Err(_) => head.replace("html", "css"),
+        };
+        let _ = stream.write_all(reply.as_bytes());
+    })
+}
+
+#[test]
+#[ignore = "needs chromium"]
+fn a_browser_passes_no_gate_on_a_page_whose_objects_fail() {
+    for failure in ["HTTP/1.0 503 Busy\r\n\r\n", ""] {
+        let (desk, server) = (Desk::new(), page_with_failures(failure));
+        for (failing, status) in [(1, 0), (5, 1)] {
+            let page = format!("page http://127.0.0.1:{}/{failing}", server.port);
+            let flags = format!("-n 1 --warmup 0 --budget total_s=60s -o {failing}.jsonl");
+            desk.expect(status, &format!("{page} {flags}"));
+        }
+        desk.expect(3, "report 1.jsonl --budget failed_objects=0");
+        desk.expect(1, "diff 1.jsonl 5.jsonl --limit 60s");
     }
 }
 

@@ -120,10 +120,11 @@ impl<'a> Run<'a> {
                 self.gap_of_figure(rule, baseline, having)?
             ))
         };
-        own.or_else(of_baseline).or_else(|| {
-            (needs_cost && !has_cost)
-                .then(|| "it shares no good block with its baseline".to_owned())
-        })
+        let lacks_cost = || match case.cost_of(metric::TOTAL) {
+            Some(_) => format!("there is no cost in {name}"),
+            None => "it shares no good block with its baseline".to_owned(),
+        };
+        (own.or_else(of_baseline)).or_else(|| (needs_cost && !has_cost).then(lacks_cost))
     }
 
     fn gap_of_figure(
@@ -152,8 +153,8 @@ impl<'a> Run<'a> {
                   for that: use --link-mode packet"
                     .to_owned(),
             )
-        } else if name != page::FAILED_OBJECTS && lost_most_objects(case) {
-            Some("most of the page's objects failed to load".to_owned())
+        } else if name != page::FAILED_OBJECTS && lost_many_objects(case) {
+            Some("too many of the page's objects failed to load".to_owned())
         } else if name == metric::TOTAL && failures::are_too_many(unsent, due) {
             let [unsent, due] = [unsent, due].map(|count| format_count(count as f64));
             Some(format!(
@@ -179,7 +180,7 @@ fn is_absent_unless_it_happens(name: &str) -> bool {
 }
 
 /// A load of a real page counts as good even so, and is the faster for it.
-fn lost_most_objects(case: &CaseSummary) -> bool {
+fn lost_many_objects(case: &CaseSummary) -> bool {
     let counts = case
         .mean(page::FAILED_OBJECTS)
         .zip(case.mean(page::OBJECTS));

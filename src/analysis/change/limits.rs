@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::{CaseChange, Changes};
 use crate::analysis::budget::gaps::Run;
 use crate::analysis::budget::{Rule, Ruling, failures};
+use crate::analysis::loss;
 use crate::model::summary::{CaseSummary, Summary, Verdict, Warning};
 use crate::model::text::printable;
 
@@ -37,8 +38,8 @@ impl<'a> Gate<'a> {
         let names: Vec<&str> = names.map(String::as_str).collect();
         let mut warnings = Vec::new();
         for rule in self.rules {
-            let mut ruling = hold(rule, &body.cases);
-            ruling.gaps = self.gaps(rule, body, &ruling.verdicts);
+            let mut ruling = self.hold(rule, &body.cases);
+            ruling.gaps.extend(self.gaps(rule, body, &ruling.verdicts));
             warnings.extend(ruling.warning(rule, &names));
             body.limits.extend(ruling.verdicts);
         }
@@ -90,26 +91,47 @@ impl<'a> Gate<'a> {
         }
         gaps
     }
-}
 
-fn hold(rule: &Rule, cases: &[CaseChange]) -> Ruling {
-    let mut ruling = Ruling::default();
-    for case in cases {
-        let Some(worsening) = Worsening::of(rule, case) else {
-            continue;
-        };
-        let exceeded = worsening.value > rule.limit && worsening.is_real;
-        let note = || printable(&format!("{} ({})", case.name, worsening.words));
-        ruling.excesses.extend(exceeded.then(note));
-        ruling.verdicts.push(Verdict {
-            rule: rule.text.clone(),
-            case: case.id,
-            value: worsening.value,
-            limit: rule.limit,
-            exceeded,
-        });
+    fn hold(&self, rule: &Rule, cases: &[CaseChange]) -> Ruling {
+        let mut ruling = Ruling::default();
+        for case in cases {
+            let Some(worsening) = Worsening::of(rule, case) else {
+                continue;
+            };
+            let note = |remark: &str| printable(&format!("{} ({remark})", case.name));
+            let mut exceeded = worsening.value > rule.limit && worsening.is_real;
+            if exceeded && let Some(blocks) = self.blocks_to_rule_out_losses(rule, case.id) {
+                exceeded = false;
+                ruling.gaps.push(note(&format!(
+                    "{}, but a few lost packets may be the cause: both runs need -n {blocks}",
+                    worsening.words
+                )));
+            }
+            (ruling.excesses).extend(exceeded.then(|| note(&worsening.words)));
+            ruling.verdicts.push(Verdict {
+                rule: rule.text.clone(),
+                case: case.id,
+                value: worsening.value,
+                limit: rule.limit,
+                exceeded,
+            });
+        }
+        ruling
     }
-    ruling
+
+    /// None if the runs have that many, or if every new sample is worse than every old one.
+    fn blocks_to_rule_out_losses(&self, rule: &Rule, new_id: usize) -> Option<u64> {
+        let ids = self.pairs.iter().find(|ids| ids[1] == new_id)?;
+        let cases = [0, 1].map(|side| self.runs[side].cases[ids[side]]);
+        let (old, new) = (
+            cases[0].metric(&rule.metric)?,
+            cases[1].metric(&rule.metric)?,
+        );
+        let are_apart = [new.min - old.max, new.max - old.min]
+            .into_iter()
+            .all(|difference| rule.worsening(difference) > 0.0);
+        loss::blocks_lacking_in(cases, &rule.metric).filter(|_| !are_apart)
+    }
 }
 
 struct Worsening {
@@ -143,7 +165,7 @@ impl Worsening {
         };
         Some(Self {
             value,
-            is_real: change.resolved || change.low.is_none(),
+            is_real: !change.is_within_noise,
             words: if scale == 0.0 {
                 "it was 0".to_owned()
             } else {

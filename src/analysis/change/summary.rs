@@ -45,13 +45,17 @@ pub struct Change {
     pub new: f64,
     /// New minus old.
     pub difference: f64,
-    /// The 95% interval of the difference. Null where a run has under six values.
+    /// The 95% interval of the difference. Null where a run has under six values, or too few packet
+    /// losses for a figure that they move.
     pub low: Option<f64>,
     pub high: Option<f64>,
     /// New over old. Null unless old is above 0.
     pub ratio: Option<f64>,
     /// The interval leaves out zero.
     pub resolved: bool,
+    /// An interval that is too narrow to give can still show this.
+    #[serde(skip)]
+    pub is_within_noise: bool,
     pub estimator: Estimator,
     pub source: Source,
 }
