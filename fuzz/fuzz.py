@@ -15,6 +15,7 @@ import re
 import shutil
 import socket
 import ssl
+import struct
 import subprocess
 import sys
 from collections.abc import Callable, Iterator
@@ -179,6 +180,17 @@ def results() -> Iterator[bytes]:
             yield made(f"{command} -o")
 
 
+def counters() -> Iterator[bytes]:
+    proc = Path("/proc")
+    for name in ("self/stat", "self/smaps_rollup", "stat", "diskstats", "net/dev"):
+        yield (proc / name).read_bytes()
+    yield (proc / "net/netstat").read_bytes() + b"\0Ip6InOctets 8\nIp6OutOctets 16\n"
+    with socket.socket(socket.AF_NETLINK, socket.SOCK_RAW) as kernel:
+        # RTM_GETLINK, with NLM_F_REQUEST and NLM_F_DUMP.
+        kernel.send(struct.pack("=IHHII16x", 32, 18, 0x301, 0, 0))
+        yield kernel.recv(32768)
+
+
 def with_extremes(seed: bytes, chance: random.Random) -> bytes:
     """Changed bytes rarely leave a text valid, so this changes a few whole numbers."""
     numbers = list(NUMBER.finditer(seed))
@@ -219,6 +231,7 @@ SEEDS: dict[str, Callable[[], Iterator[bytes]]] = {
     "credentials": credentials,
     "study": studies,
     "results": results,
+    "counters": counters,
 }
 
 if __name__ == "__main__":

@@ -36,6 +36,7 @@ mod product {
 #[allow(clippy::duplicate_mod, reason = "it is private to the scanner")]
 mod flight;
 
+mod counters;
 mod files;
 mod streams;
 
@@ -55,6 +56,7 @@ static TARGET: LazyLock<fn(&[u8])> = LazyLock::new(|| {
         "credentials" => files::credentials,
         "study" => files::study,
         "results" => files::results,
+        "counters" => counters::read,
         other => panic!("FUZZ_TARGET names no target: '{other}'"),
     }
 });

@@ -37,18 +37,25 @@ pub fn stacked(pid: u32) -> Option<HashSet<String>> {
     let mut names = HashSet::new();
     loop {
         let (length, _) = net::recv(&socket, &mut bytes[..], RecvFlags::empty()).ok()?;
-        let mut rest = &bytes[..length];
-        while !rest.is_empty() {
-            let message = NetlinkBuffer::new_checked(rest).ok()?;
-            match message.message_type() {
-                NLMSG_DONE => return Some(names),
-                NLMSG_ERROR => return None,
-                _ => names.extend(name_if_stacked(message.payload().get(HEADER_BYTES..)?)),
-            }
-            let length = (message.length() as usize).next_multiple_of(4);
-            rest = rest.get(length..).unwrap_or_default();
+        if read_part(&bytes[..length], &mut names)? {
+            return Some(names);
         }
     }
+}
+
+/// Adds the stacked interfaces of one datagram, and tells whether it was the last. None on an error.
+pub fn read_part(mut rest: &[u8], names: &mut HashSet<String>) -> Option<bool> {
+    while !rest.is_empty() {
+        let message = NetlinkBuffer::new_checked(rest).ok()?;
+        match message.message_type() {
+            NLMSG_DONE => return Some(true),
+            NLMSG_ERROR => return None,
+            _ => names.extend(name_if_stacked(message.payload().get(HEADER_BYTES..)?)),
+        }
+        let length = (message.length() as usize).next_multiple_of(4);
+        rest = rest.get(length..).unwrap_or_default();
+    }
+    Some(false)
 }
 
 /// Bytes enter or leave a namespace by hardware, which has no kind, by a program's TUN or TAP device,

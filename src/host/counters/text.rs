@@ -26,7 +26,7 @@ impl Stat {
         Self::parse(&String::from_utf8_lossy(&bytes), tick_s)
     }
 
-    fn parse(text: &str, tick_s: f64) -> Option<Self> {
+    pub fn parse(text: &str, tick_s: f64) -> Option<Self> {
         // The name may hold spaces and brackets.
         let (name, rest) = text.split_once('(')?.1.rsplit_once(')')?;
         let fields: Vec<&str> = rest.split_whitespace().collect();
@@ -55,14 +55,14 @@ pub fn busy_ticks(stat: &str) -> Option<(u64, u64)> {
     else {
         return None;
     };
-    let busy = user + nice + system + irq + soft;
-    Some((busy, busy + idle + wait + stolen))
+    let busy = sum([user, nice, system, irq, soft])?;
+    Some((busy, sum([busy, idle, wait, stolen])?))
 }
 
 /// In bytes, from a line such as `MemAvailable: 12 kB`.
 pub fn kilobytes(text: &str, key: &str) -> Option<u64> {
     let line = text.lines().find(|line| line.starts_with(key))?;
-    Some(numbers(line).first()? * 1024)
+    numbers(line).first()?.checked_mul(1024)
 }
 
 /// The weighted time of whole disks. Partitions and mapped devices would count a request twice.
@@ -95,9 +95,12 @@ pub fn ip_bytes(netstat: &str, snmp6: &str) -> Option<u64> {
         .filter_map(|line| line.strip_prefix("Ip6")?.split_once(char::is_whitespace));
     let octets = (names.zip(values).chain(of_ipv6))
         .filter(|(name, _)| ["InOctets", "OutOctets"].contains(name));
-    octets
-        .map(|(_, value)| value.trim().parse::<u64>().ok())
-        .sum()
+    let octets: Option<Vec<u64>> = octets.map(|(_, value)| value.trim().parse().ok()).collect();
+    sum(octets?)
+}
+
+fn sum(counts: impl IntoIterator<Item = u64>) -> Option<u64> {
+    counts.into_iter().try_fold(0, u64::checked_add)
 }
 
 pub fn numbers(text: &str) -> Vec<u64> {
