@@ -1,9 +1,11 @@
 """Lives through a schedule: lived.py PORT VERSION SUITE KIND EVERY_S CONNECTION_LIFETIME_S.
 
-It fetches /file until a second full handshake comes, and prints the jobs, connections and keep-alive probes before
-that one. The server alone decides when a ticket has expired. OPENSSL_CONF sets the groups and TLS 1.3 suites.
+It fetches /file until a second full handshake comes, and prints the jobs, connections and
+keep-alive probes before that one. The server alone decides when a ticket has expired.
+OPENSSL_CONF sets the groups and TLS 1.3 suites.
 """
 
+import contextlib
 import socket
 import ssl
 import struct
@@ -21,7 +23,9 @@ context.verify_mode = ssl.CERT_NONE
 context.set_alpn_protocols(["http/1.1"])
 # Python would pad its hello to 512 bytes.
 context.options &= ~ssl.OP_ALL
-context.minimum_version = context.maximum_version = ssl.TLSVersion["TLSv" + version.replace(".", "_")]
+context.minimum_version = context.maximum_version = ssl.TLSVersion[
+    "TLSv" + version.replace(".", "_")
+]
 if version != "1.3":
     context.set_ciphers(suite)
 
@@ -35,18 +39,20 @@ def connect(session):
 
 
 def fetch(stream):
-    stream.sendall(f"GET /file HTTP/1.1\r\nHost: 127.0.0.1:{port}\r\nUser-Agent: tlscost\r\nAccept: */*\r\n\r\n".encode())
+    fields = f"Host: 127.0.0.1:{port}\r\nUser-Agent: tlscost\r\nAccept: */*\r\n"
+    stream.sendall(f"GET /file HTTP/1.1\r\n{fields}\r\n".encode())
     with stream.makefile("rb") as reply:
         head = list(iter(reply.readline, b"\r\n"))
-        reply.read(next(int(line.split()[1]) for line in head if line.startswith(b"Content-Length")))
+        reply.read(
+            next(int(line.split()[1]) for line in head if line.startswith(b"Content-Length"))
+        )
 
 
 def close(stream):
     stream.setblocking(False)
-    try:
+    # This sends the close_notify. nginx sends none back.
+    with contextlib.suppress(OSError):
         stream.unwrap()
-    except OSError:
-        pass  # The close_notify has left. nginx sends none back.
     stream.close()
 
 
