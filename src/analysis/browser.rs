@@ -33,8 +33,29 @@ pub fn findings(cases: &[CaseSummary]) -> Vec<String> {
     sentences.into_iter().flatten().collect()
 }
 
+pub fn warnings(cases: &[CaseSummary]) -> impl Iterator<Item = Warning> {
+    different_pages(cases)
+        .into_iter()
+        .chain(failed_objects(cases))
+}
+
+fn failed_objects(cases: &[CaseSummary]) -> Option<Warning> {
+    let notes = cases.iter().filter_map(|case| {
+        let failed = case
+            .median(page::FAILED_OBJECTS)
+            .filter(|count| *count >= 1.0)?;
+        Some(warnings::note(case, &format!("{failed:.0} in a load")))
+    });
+    warnings::across_cases(
+        "failed_objects",
+        "Objects failed to load",
+        &Vec::from_iter(notes),
+        "The figures are for the page without them.",
+    )
+}
+
 /// Says where the two pages of a comparison were not the same page.
-pub fn warning(cases: &[CaseSummary]) -> Option<Warning> {
+fn different_pages(cases: &[CaseSummary]) -> Option<Warning> {
     let notes: Vec<String> = (cases.iter())
         .filter_map(|case| {
             Some(warnings::note(

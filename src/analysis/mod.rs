@@ -85,7 +85,7 @@ impl Analysis {
         }
         self.warnings.extend(baseline::drop_unfit(&mut cases));
         self.warnings.extend(loss::drop_thin_intervals(&mut cases));
-        self.warnings.extend(browser::warning(&cases));
+        self.warnings.extend(browser::warnings(&cases));
         let journey_finding = journey::gather(&mut cases);
         let plan = &self.header.plan;
         let stalls = stall::find(&cases, plan.server_delay_s);

@@ -11,6 +11,10 @@ pub fn of_stream(phase: &str, error: net::Error) -> Fault {
     let (cause, advice) = match &error {
         net::Error::Io(error) => return of_io(phase, error),
         net::Error::Closed => (Cause::Closed, ""),
+        net::Error::Certificate("certificate has expired" | "certificate is not yet valid") => (
+            Cause::Certificate,
+            ". Check the chain's dates and this machine's clock, or skip verification with -k",
+        ),
         net::Error::Certificate(_) => (
             Cause::Certificate,
             ". Name its CA with --cacert, or skip verification with -k",

@@ -8,6 +8,7 @@ mod job;
 mod leg;
 pub mod load;
 mod mismatch;
+mod offers;
 mod options;
 mod priming;
 mod probe;

@@ -240,7 +240,7 @@ impl Sampler for Probe {
             Connection::EarlyData => self.setup.lab.is_some() && job.request.is_some(),
             Connection::Full | Connection::Resumed => true,
         };
-        if route.tls.is_none() || !can_count {
+        if route.settings.tls.is_none() || !can_count {
             return Ok(None);
         }
         if !self.heaps.contains_key(&number) {

@@ -1,12 +1,14 @@
 //! The way by which a case reaches its server: address, certificates and TLS context.
 
 use std::collections::HashMap;
+use std::iter::once;
 use std::net::SocketAddr;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
 
 use super::Options;
+use super::offers::Offers;
 use crate::http::target;
 use crate::lab::{self, Endpoint, Lab, Profile};
 use crate::model::plan::Plan;
@@ -19,9 +21,7 @@ pub struct Route {
     pub settings: Settings,
     pub host: String,
     pub port: u16,
-    pub tls: Option<Arc<tls::Client>>,
-    /// Also offers the usual certificate curves, and every signature scheme. Tried once, if a server refuses `tls`.
-    pub wider_tls: Option<Arc<tls::Client>>,
+    pub offers: Arc<Offers>,
     /// Dialled in place of the host, where a link is emulated.
     pub via: Option<SocketAddr>,
 }
@@ -122,20 +122,20 @@ pub fn to_server(settings: &Settings, trust: Option<&Trust>, options: &Options) 
         offers_any_signature: !target.is_http() || needs_old_signatures(tls),
         ..public_setup(tls, name, trust, options)
     };
-    route.tls = Some(Arc::new(tls::Client::new(setup)?));
-    let lacks_curves = lacks_certificate_curves(tls);
-    if lacks_curves || !setup.offers_any_signature {
-        let wider = tls::Client::new(ClientSetup {
-            certificate_curves: if lacks_curves {
-                &["P-256", "P-384", "P-521"]
-            } else {
-                &[]
-            },
-            offers_any_signature: true,
-            ..setup
-        });
-        route.wider_tls = Some(Arc::new(wider?));
+    // A server that refuses the offer may need its certificate's curve, or another signature scheme.
+    let more_curves = lacks_certificate_curves(tls).then_some(&["P-256", "P-384", "P-521"][..]);
+    let more_signatures = (!setup.offers_any_signature).then_some(true);
+    let mut clients = Vec::new();
+    for offers_any_signature in once(setup.offers_any_signature).chain(more_signatures) {
+        for certificate_curves in once(setup.certificate_curves).chain(more_curves) {
+            clients.push(tls::Client::new(ClientSetup {
+                certificate_curves,
+                offers_any_signature,
+                ..setup
+            })?);
+        }
     }
+    route.offers = Offers::new(clients);
     Ok(route)
 }
 
@@ -200,13 +200,11 @@ fn lab_client(
 
 impl Route {
     fn new(settings: &Settings, host: String, port: u16, tls: Option<tls::Client>) -> Self {
-        let tls = tls.map(Arc::new);
         Self {
             settings: settings.clone(),
             host,
             port,
-            tls,
-            wider_tls: None,
+            offers: Offers::new(tls),
             via: None,
         }
     }

@@ -34,8 +34,6 @@ pub struct Seat {
     pub last_exchange: Option<Exchange>,
     /// Only during a journey.
     pub cookies: Option<CookieStore>,
-    /// Whether the server needs the route's wider offer. Unknown until a handshake has worked.
-    needs_wider_offer: Option<bool>,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -156,7 +154,7 @@ impl Visitor {
         seat.ticket
             .take_if(|ticket| may_resume && ticket.is_single_use());
         let sends_early = route.settings.connection == settings::Connection::EarlyData;
-        loop {
+        let open = async |client: Option<&tls::Client>| {
             let found = match route.via {
                 Some(address) => Found {
                     addresses: vec![address],
@@ -164,28 +162,14 @@ impl Visitor {
                 },
                 None => self.resolver.find(&route.host, route.port, self.timeout)?,
             };
-            let client = if seat.needs_wider_offer == Some(true) {
-                &route.wider_tls
-            } else {
-                &route.tls
-            };
             let dial = Dial {
                 ticket: ticket.as_ref(),
                 sends_early,
-                ..self.dial(&found, client.as_deref())
+                ..self.dial(&found, client)
             };
-            let may_widen = seat.needs_wider_offer.is_none() && route.wider_tls.is_some();
-            match self.open(&route.host, &found, dial).await {
-                Err(fault) if fault.cause == Cause::Alert && may_widen => {
-                    seat.needs_wider_offer = Some(true)
-                }
-                Err(fault) => return Err(fault),
-                Ok(opened) => {
-                    seat.needs_wider_offer.get_or_insert(false);
-                    return Ok(opened);
-                }
-            }
-        }
+            self.open(&route.host, &found, dial).await
+        };
+        route.offers.make(open).await
     }
 
     fn reuse(&self, mut connection: Connection) -> (Connection, Duration) {

@@ -60,6 +60,25 @@ fn a_browsers_certificate_is_taken_where_there_is_one() {
 }
 
 #[test]
+#[ignore = "needs nginx"]
+fn wider_signatures_do_not_cost_the_group_that_was_asked_for() {
+    let nginx = Nginx::start(&Config {
+        key: Key::Ed25519,
+        groups: "P-384:X25519",
+        extra: "ssl_prefer_server_ciphers on;".to_owned(),
+        ..Config::default()
+    });
+    for command in ["run -n 2", "load --duration 200ms"] {
+        let url = nginx.https("/page");
+        let cases = run(&format!(
+            "{command} {url} -k --tls 1.2 --group X25519 --json"
+        ))
+        .cases();
+        assert_eq!(cases[0]["negotiated"]["group"], "X25519");
+    }
+}
+
+#[test]
 fn a_client_certificate_may_have_a_key_that_no_browser_offers_to_verify() {
     let client = Site::new(Key::Ed25519);
     let server = Https::with(|context, _| {

@@ -3,7 +3,6 @@
 
 mod busy;
 mod crew;
-mod offer;
 mod pulse;
 mod served;
 mod stretch;

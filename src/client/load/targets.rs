@@ -6,13 +6,12 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use super::offer::Offer;
 use super::task::Task;
 use crate::analysis::load::{Opened, is_refusal};
 use crate::client::route::lacks_certificate_curves;
 use crate::client::{Options, Resolver, Setup};
 use crate::model::plan::{Case, Plan};
-use crate::model::sample::{Cause, Fault};
+use crate::model::sample::Fault;
 use crate::net::EventLoop;
 
 /// A case's task, or why it cannot run, and the connections that it took to find out.
@@ -47,12 +46,11 @@ impl Scout<'_> {
                 Err(fault) => return Ok((Err(fault), opened)),
             },
         };
-        let (mut tls, mut wider_tls) = (route.tls.clone(), route.wider_tls.clone());
         let mut task = Task {
             route: job.route,
             settings: case.settings.clone(),
             address: addresses[0],
-            offer: Offer::new(tls.clone(), None),
+            offers: route.offers.clone(),
             request: job.request.clone(),
             url: job.ask.as_ref().map(|ask| ask.url.clone()),
             reply_bytes: job.reply_bytes,
@@ -60,28 +58,24 @@ impl Scout<'_> {
         };
         let mut others = addresses[1..].iter();
         // Any server with an ECDSA certificate may refuse this, so no window should have to find out.
-        let is_doubtful = (case.settings.tls.as_ref()).is_some_and(lacks_certificate_curves);
+        let is_doubtful = case.settings.url.is_some()
+            && (case.settings.tls.as_ref()).is_some_and(lacks_certificate_curves);
         // The server gets no connection beyond the counted ones, unless there is a choice to make.
-        while others.len() > 0 || (is_doubtful && wider_tls.is_some()) || case.optional {
+        while others.len() > 0 || is_doubtful || case.optional {
             let Err(fault) = self.try_out(&task, &mut opened)? else {
                 self.resolver.remember(&route.host, task.address);
-                wider_tls = None;
                 break;
             };
             if fault.phase == "connect"
                 && let Some(address) = others.next()
             {
                 task.address = *address;
-            } else if fault.cause == Cause::Alert && wider_tls.is_some() {
-                tls = wider_tls.take();
-                task.offer = Offer::new(tls.clone(), None);
             } else if case.optional && is_refusal(&fault) {
                 return Ok((Err(fault), opened));
             } else {
                 break;
             }
         }
-        task.offer = Offer::new(tls, wider_tls);
         Ok((Ok(Arc::new(task)), opened))
     }
 

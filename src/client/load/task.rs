@@ -6,10 +6,10 @@ use std::time::{Duration, Instant};
 
 use url::Url;
 
-use super::offer::Offer;
 use super::served::{Dropped, Served};
 use crate::analysis::load::Opened;
 use crate::client::connection::{Connection, Dial, Ending};
+use crate::client::offers::Offers;
 use crate::client::{fault, mismatch};
 use crate::http::{Reply, Request, target};
 use crate::model::metric::{HANDSHAKE, RECEIVE};
@@ -25,7 +25,7 @@ pub struct Task {
     pub route: usize,
     pub settings: Settings,
     pub address: SocketAddr,
-    pub offer: Arc<Offer>,
+    pub offers: Arc<Offers>,
     /// None for a handshake alone.
     pub request: Option<Request>,
     pub url: Option<Url>,
@@ -259,7 +259,7 @@ impl Task {
             connection
         };
         Ok(Held {
-            connection: self.offer.make(dial).await?,
+            connection: self.offers.make(dial).await?,
             mismatch: None,
             served: 0,
             dropped: None,
