@@ -241,6 +241,97 @@ fn a_mark_that_may_group_thousands_needs_a_flag() {
 }
 
 #[test]
+fn three_decimals_are_read_where_a_program_plainly_wrote_them() {
+    let log = |header: &str, step: u32, numbers: [&str; 2]| {
+        table(header, 11, |row| {
+            format!("{}\t{}", row * step, numbers[row as usize % 2])
+        })
+    };
+    let open = log("time_s\tpower_mw", 1, ["2.000"; 2]);
+    refuses(&open, "", "--decimal");
+    for (log, energy_j) in [
+        (log("time_s\tpower_w", 1, ["2.000"; 2]), 20.0),
+        (log("time_ms\tpower_mw", 1000, ["2.000"; 2]), 0.02),
+        (open.replace('\t', "|"), 0.02),
+        (open.replace('\t', " "), 0.02),
+        (open.replace('\t', ";").replace('.', ","), 0.02),
+    ] {
+        let unit = gives_quietly(&log, "", energy_j)["log"]["columns"][1]["unit"].to_string();
+        assert!(unit.contains("taken for a decimal mark"), "{unit}");
+    }
+    for numbers in [["950", "1.050"], ["950", "1,051"], ["5", "1.050"]] {
+        for separator in ["|", " ", ";"] {
+            let grouped = log("time_s\tpower_mw", 1, numbers).replace('\t', separator);
+            refuses(&grouped, "", "--decimal");
+        }
+    }
+    let belied = table("time_s;power_mw", 2500, |row| format!("{row};1,200")) + "2500;1,200.5\n";
+    refuses(&belied, "", "--decimal");
+}
+
+#[test]
+fn a_date_counts_beside_seconds_since_midnight() {
+    let log = |heading: &str, rows: &str| {
+        two_watts(&format!("Date,{heading}"), &rows.replace('@', "2024-03-"))
+    };
+    for (rows, energy_j) in [
+        ("@21,43200;@22,43260;@23,43320", 345_840.0),
+        ("@21,43200;@23,43320", 345_840.0),
+        ("@21,43200;@22,43140;@23,43080", 345_360.0),
+        ("@21,86398;@21,86399;@22,0;@22,2", 8.0),
+        ("@21,0;@21,1;@22,2;@22,4", 8.0),
+        ("@21,0;@22,86400;@23,172800", 345_600.0),
+    ] {
+        gives_quietly(&log("Time (s)", rows), "", energy_j);
+    }
+    let open = "@21,43200;@22,43260";
+    assert!(warns(
+        &gives(&log("Time (s)", open), "", 120.0),
+        "date_unused"
+    ));
+    gives_quietly(&log("Time since midnight (s)", open), "", 172_920.0);
+    gives_quietly(&log("Elapsed (s)", open), "", 120.0);
+    let hours = log("Hour", "@21,22;@21,23;@22,0");
+    refuses(&hours, "", "--time-column");
+    gives_quietly(&hours, "--time-column Hour --time-unit h", 14_400.0);
+}
+
+#[test]
+fn words_around_a_log_do_not_hide_it() {
+    for header in [
+        "Elapsed time (s)   Total power (W)",
+        "# time_s power_w measured at the shunt",
+        "time_s power_w note",
+    ] {
+        gives_quietly(&format!("{header}\n0 2.0\n2 2.0\n"), "", 4.0);
+    }
+    let shifted = "Elapsed time (s) Power (W) Temp\n0 2 21\n2 2 21\n";
+    refuses(shifted, "", "space in a heading");
+    refuses(shifted, "--time-unit s", "--power-column");
+    gives_quietly(
+        shifted,
+        "--time-column 1 --time-unit s --power-column 2 --power-unit W",
+        4.0,
+    );
+    let log = two_watts("Time (s)", "0;1;2");
+    for summary in [
+        "Channel,Time (s),Energy (J)\nMain,2,4\nUSB,2,0",
+        "Total time (s),Mean power (W)\n10,2\n12,3",
+        "Start time,Energy (J)\n12:00:00,2\n13:00:00,3",
+    ] {
+        gives_quietly(&format!("{summary}\n\n{log}"), "", 4.0);
+    }
+    gives_quietly(&format!("{log}button pressed, limit (mA)\n3,2\n"), "", 6.0);
+    let untimed = "Power (W)\n2\n2\nlow power mode (W)\n2\n2\n";
+    gives_quietly(untimed, "--row-interval 1s", 6.0);
+    refuses(
+        &untimed.replace("mode (W)", "mode (mW)"),
+        "--row-interval 1s",
+        "line 4",
+    );
+}
+
+#[test]
 fn numbers_and_times_are_read_in_any_spelling() {
     for number in [
         "1234.5",
@@ -363,6 +454,8 @@ fn each_cell_may_have_its_own_unit() {
         4.0,
     );
     gives_quietly("Time (s),Reading,Unit\n0,2,W\n2,2000,mW\n", "", 4.0);
+    let with_footer = "time_s,Voltage,Current\n0,2 V,1 A\n2,2 V,1 A\n\nRows,Mean\n2,2\n";
+    gives_quietly(with_footer, "", 4.0);
     refuses("Time (s),Power\n0,2 W\n1,2\n2,2 W\n", "", "--power-unit");
     refuses(
         "Time (s),Power (W)\n0,2\n1,500m\n2,2\n",

@@ -8,10 +8,12 @@ use super::stamp::{DAY_S, Days, Shape, Stamp, days};
 
 /// From 2001 to 2096.
 pub const UNIX_TIMES_S: std::ops::Range<f64> = 1e9..4e9;
+/// A number that starts below this is an elapsed time, unless the dates show otherwise.
+const ELAPSED_START_S: f64 = 60.0;
 
 /// Where a table keeps its time.
 pub enum Clock {
-    Numbers(Column),
+    Numbers(Column, Option<Dates>),
     Stamps(Stamps),
     EverySeconds(f64),
 }
@@ -27,6 +29,14 @@ pub struct Stamps {
     pub orders: [bool; 3],
 }
 
+/// A column of dates beside a number, which either runs on or starts again each midnight.
+pub struct Dates {
+    pub index: usize,
+    pub orders: [bool; 3],
+    /// The heading or the first rows show that it starts again.
+    pub counts_from_midnight: bool,
+}
+
 /// The time since the first row, which runs on through joined logs.
 #[derive(Default)]
 pub struct Timeline {
@@ -37,6 +47,9 @@ pub struct Timeline {
     date: Vec<u8>,
     days: Days,
     elapsed_days: i32,
+    counts_from_midnight: bool,
+    /// The date changed beside a number that fits both an elapsed time and a time of day.
+    pub has_doubtful_day: bool,
 }
 
 impl Timeline {
@@ -62,12 +75,21 @@ impl Timeline {
                 self.turns += 1;
                 Ok(Some(((self.turns - 1) as f64 * *step_s, Wrap::Never)))
             }
-            Clock::Numbers(column) => Ok(column.read(row)?.map(|time| {
+            Clock::Numbers(column, dates) => {
+                let Some(time) = column.read(row)? else {
+                    return Ok(None);
+                };
+                if let Some(dates) = dates
+                    && !self.follow(dates, row, time.value())?
+                {
+                    return Ok(None);
+                }
                 // Subtracted before it is scaled, so that small steps of a large time survive.
                 let first = self.first_number.get_or_insert(time);
                 let ticks = time.number - first.number * (first.scale / time.scale);
-                (ticks * time.scale, Wrap::Counter(time.scale))
-            })),
+                let since_s = f64::from(self.elapsed_days) * DAY_S + ticks * time.scale;
+                Ok(Some((since_s, Wrap::Counter(time.scale))))
+            }
             Clock::Stamps(stamps) => self.read_stamp(stamps, row),
         }
     }
@@ -84,6 +106,36 @@ impl Timeline {
         }
     }
 
+    /// Counts the days beside a number, if that is a time of day. False if the date is garbled.
+    fn follow(&mut self, dates: &mut Dates, row: &[&[u8]], clock_s: f64) -> Result<bool> {
+        let date = row.get(dates.index).copied().unwrap_or_default();
+        self.counts_from_midnight |= dates.counts_from_midnight;
+        if !date.is_empty() && date != self.date {
+            let new_days = days(&String::from_utf8_lossy(date));
+            let steps =
+                Vec::from_iter((0..3).filter_map(|at| Some(new_days[at]? - self.days[at]?)));
+            if !self.counts_from_midnight
+                && !steps.is_empty()
+                && [self.last_clock_s, clock_s]
+                    .iter()
+                    .all(|it| (0.0..=DAY_S).contains(it))
+            {
+                // An elapsed time does not fall, and cannot pass two midnights within a day.
+                self.counts_from_midnight = clock_s < self.last_clock_s || !steps.contains(&1);
+                self.has_doubtful_day |=
+                    !self.counts_from_midnight && self.first_clock_s > Some(ELAPSED_START_S);
+            }
+            if !self.counts_from_midnight {
+                (self.date, self.days) = (date.to_vec(), new_days);
+            } else if !self.turn_to(date, clock_s, &mut dates.orders)? {
+                return Ok(false);
+            }
+        }
+        self.first_clock_s.get_or_insert(clock_s);
+        self.last_clock_s = clock_s;
+        Ok(true)
+    }
+
     fn read_stamp(&mut self, stamps: &mut Stamps, row: &[&[u8]]) -> Result<Option<(f64, Wrap)>> {
         let Some(stamp) = row.get(stamps.index).and_then(|cell| Stamp::read(cell)) else {
             return Ok(None);
@@ -91,7 +143,10 @@ impl Timeline {
         let clock_s = stamps.clock_s(&stamp);
         let beside = stamps.date_index.and_then(|index| row.get(index).copied());
         let date = beside.unwrap_or(stamp.date.as_bytes());
-        if !date.is_empty() && date != self.date && !self.turn_to(date, clock_s, stamps)? {
+        if !date.is_empty()
+            && date != self.date
+            && !self.turn_to(date, clock_s, &mut stamps.orders)?
+        {
             return Ok(None);
         }
         self.last_clock_s = clock_s;
@@ -108,7 +163,7 @@ impl Timeline {
     }
 
     /// Moves on to another date. False if it is a garbled one.
-    fn turn_to(&mut self, date: &[u8], clock_s: f64, stamps: &mut Stamps) -> Result<bool> {
+    fn turn_to(&mut self, date: &[u8], clock_s: f64, orders: &mut [bool; 3]) -> Result<bool> {
         let (old, new) = (
             String::from_utf8_lossy(&self.date),
             String::from_utf8_lossy(date),
@@ -119,7 +174,7 @@ impl Timeline {
         }
         // Each possible reading, and the days from the old date to the new by that reading.
         let step = |at: usize| Some((at, new_days[at]? - self.days[at]?));
-        let mut steps = Vec::from_iter((0..3).filter(|at| stamps.orders[*at]).filter_map(step));
+        let mut steps = Vec::from_iter((0..3).filter(|at| orders[*at]).filter_map(step));
         let mut prefer = |is_likely: &dyn Fn(&(usize, i32)) -> bool| {
             if steps.iter().any(is_likely) {
                 steps.retain(is_likely);
@@ -137,7 +192,7 @@ impl Timeline {
                     "from '{old}' to '{new}', either the day or the month could come first: give \
                      --date-order day-first or --date-order month-first"
                 );
-                stamps.orders = [0, 1, 2].map(|at| steps.iter().any(|step| step.0 == at));
+                *orders = [0, 1, 2].map(|at| steps.iter().any(|step| step.0 == at));
                 days
             }
             None if self.first_clock_s.is_none() => 0,

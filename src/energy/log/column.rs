@@ -1,9 +1,10 @@
 //! Reads one column's numbers, each with its decimal mark and its unit.
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 
+use super::cells;
+use super::decimal::Mark;
 use super::heading::{Quantity, Unit};
-use super::{Decimal, cells};
 
 pub struct Column {
     pub index: usize,
@@ -13,9 +14,7 @@ pub struct Column {
     pub unit: Option<Unit>,
     /// The next column holds each row's unit.
     pub has_unit_column: bool,
-    /// None until a number shows it.
-    pub decimal: Option<Decimal>,
-    pub separator: u8,
+    pub mark: Mark,
 }
 
 #[derive(Clone, Copy)]
@@ -36,13 +35,8 @@ impl Column {
     /// None where the row has no number here, and an error where its meaning is open.
     pub fn read(&mut self, row: &[&[u8]]) -> Result<Option<Amount>> {
         let (digits, mut suffix) = cells::split_unit(row.get(self.index).unwrap_or(&&b""[..]));
-        if self.decimal.is_none()
-            && digits.iter().any(|byte| matches!(byte, b'.' | b','))
-            && cells::number(digits, Decimal::Point).is_some()
-        {
-            self.decimal = Some(self.settle(&cells::text(digits))?);
-        }
-        let Some(number) = cells::number(digits, self.decimal.unwrap_or(Decimal::Point)) else {
+        self.mark.settle(digits)?;
+        let Some(number) = cells::number(digits, self.mark.decimal()) else {
             return Ok(None);
         };
         if self.has_unit_column && suffix.is_empty() {
@@ -67,25 +61,5 @@ impl Column {
             })?)
         };
         Ok(unit.map(|Unit { scale, .. }| Amount { number, scale }))
-    }
-
-    /// The decimal mark, by the first number that has a point or a comma.
-    fn settle(&self, number: &str) -> Result<Decimal> {
-        // Spreadsheets that save with semicolons or tabs may group thousands with a point.
-        let mark = match (
-            cells::evidence(number),
-            number.contains(','),
-            self.separator,
-        ) {
-            (Some(proved), ..) => return Ok(proved),
-            (_, true, b';') => return Ok(Decimal::Comma),
-            (_, true, _) => "comma",
-            (_, false, b';' | b'\t') => "point",
-            (_, false, _) => return Ok(Decimal::Point),
-        };
-        bail!(
-            "the {mark} in '{number}' could mark decimals or thousands: say which mark the \
-             decimals have, with --decimal point or --decimal comma"
-        )
     }
 }

@@ -5,6 +5,7 @@ mod choose;
 mod clock;
 mod column;
 mod counter;
+mod decimal;
 mod heading;
 mod input;
 mod order;

@@ -12,7 +12,7 @@ use crate::model::summary::Warning;
 pub const GAP_FACTOR: f64 = 20.0;
 /// A row is judged by this many after it.
 const ROWS_AHEAD: usize = 8;
-const COUNTER_BITS: [i32; 4] = [32, 31, 24, 16];
+const COUNTER_BITS: [i32; 2] = [32, 16];
 
 /// How a row's clock may start again from 0.
 #[derive(Clone, Copy, Default)]

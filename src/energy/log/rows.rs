@@ -263,6 +263,11 @@ impl<'a, Take: FnMut(Step)> Reader<'a, Take> {
             let message = "--voltage was not needed: the log holds power or energy.";
             warn("voltage_unused", message.to_owned());
         }
+        if self.timeline.has_doubtful_day {
+            let message = "The date changes, and the time beside it was taken to run on. If it \
+                           starts again each day, write 'since midnight' in its heading.";
+            warn("date_unused", message.to_owned());
+        }
         if self.missing.count > 0 {
             let rows = self.missing.of("row");
             let message = format!(

@@ -66,7 +66,7 @@ impl Section {
     /// The cell in which every row has a number or a time.
     pub fn telling<'a>(&self, cells: &[&'a [u8]]) -> &'a [u8] {
         let index = match &self.layout.clock {
-            Clock::Numbers(column) => column.index,
+            Clock::Numbers(column, _) => column.index,
             Clock::Stamps(stamps) => stamps.index,
             Clock::EverySeconds(_) => self.layout.measure_index,
         };
@@ -78,7 +78,8 @@ impl Section {
     }
 
     fn read_whole(&mut self, cells: &[&[u8]], line: u64, timeline: &mut Timeline) -> Result<Line> {
-        if is_comment(cells)
+        if cells.len() <= self.layout.measure_index
+            || is_comment(cells)
             || cells.iter().all(|cell| cell.is_empty())
             || self.is_labelled_total(cells)
         {

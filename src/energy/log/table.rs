@@ -1,17 +1,18 @@
 //! Finds a table among lines of text: its separator, its header and its first rows.
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, bail};
 
+use super::Options;
 use super::cells::{self, is_value};
 use super::heading::{Heading, Quantity};
 use super::input::Lines;
-use super::{Decimal, Options};
 
 /// A comma comes late, since it may also stand inside the others' numbers.
 const SEPARATORS: [u8; 5] = *b";\t|, ";
 const MAX_TITLE_LINES: usize = 300;
 const MAX_COLUMNS: usize = 2000;
 const SAMPLE_ROWS: usize = 2000;
+const MAX_SUMMARY_ROWS: usize = 20;
 
 type Cells = Vec<Vec<u8>>;
 
@@ -38,7 +39,9 @@ impl Table {
             // The merit of a log is the number of lines left, so that the first of joined ones wins.
             for left in (best.0.0.max(1)..=MAX_TITLE_LINES).rev() {
                 let merit = match Self::at(here.clone(), separator, 3) {
-                    Some(table) if table.is_log(options) => (left, table.score(options)),
+                    Some(table) if table.is_log(options) && !Self::is_summary(&here, separator) => {
+                        (left, table.score(options))
+                    }
                     // Any title has spaces, so they separate only where the rows bear it out.
                     Some(table) if separator != b' ' || best.0.1 <= 1 || table.is_lined_up() => {
                         (0, table.score(options))
@@ -76,8 +79,7 @@ impl Table {
             let first = &table.sample[0];
             let has_unit = table.headings.iter().any(|it| it.unit.is_some())
                 || (first.iter()).any(|cell| cells::unit(cells::split_unit(cell).1).is_some());
-            let stands_alone =
-                first.len() >= table.width() && (table.is_complete(true) || has_unit);
+            let stands_alone = first.len() >= table.width() && table.is_complete(!has_unit);
             (stands_alone || self.is_like(&table.headings, separator)).then_some(table)
         });
         tables.max_by_key(|table| table.score(&Options::default()))
@@ -91,19 +93,15 @@ impl Table {
             .filter(|cell| !cells::is_missing(cell))
     }
 
-    /// The decimal mark, if a number in this column or else in another proves it.
-    pub fn decimal(&self, index: usize) -> Option<Decimal> {
-        let columns = [index].into_iter().chain(0..self.headings.len());
-        (columns.flat_map(|index| self.column(index)))
-            .map(|cell| cells::split_unit(cell).0)
-            .filter(|digits| cells::number(digits, Decimal::Point).is_some())
-            .find_map(|digits| cells::evidence(&cells::text(digits)))
-    }
-
     /// The columns up to the last that has a heading.
     pub fn width(&self) -> usize {
         let last = self.headings.iter().rposition(|it| !it.text.is_empty());
         last.map_or(0, |last| last + 1)
+    }
+
+    /// Whether spaces separate, and the header has more words than any row has cells.
+    pub fn has_spare_words(&self) -> bool {
+        self.separator == b' ' && self.sample.iter().all(|row| row.len() < self.width())
     }
 
     /// Joins numbers that a decimal comma has split, and refuses other rows that are all too wide or narrow.
@@ -127,11 +125,6 @@ impl Table {
         if 2 * self.sample.iter().filter(is_shifted).count() > self.sample.len() {
             bail!(extra_cell(self.first_line, cells.max(width + 1), width));
         }
-        ensure!(
-            self.separator != b' ' || self.sample.iter().any(|row| row.len() >= width),
-            "its header has {width} words but its rows have {cells} cells, so a space in a heading \
-             may shift the others: export it with another separator"
-        );
         Ok(())
     }
 
@@ -170,6 +163,11 @@ impl Table {
             // Each unit is in one cell with its number.
             texts.retain(|name| !["unit", "units"].contains(&&*Heading::key(name)));
             texts.first()?;
+            // A heading of several words ends with its unit.
+            let whole = texts.split_inclusive(|word| word.ends_with([')', ']']));
+            if whole.clone().count() == row.len() && texts.last()?.ends_with([')', ']']) {
+                texts = whole.map(|words| words.join(" ")).collect();
+            }
         }
         let mut table = Self {
             separator,
@@ -213,7 +211,15 @@ impl Table {
         };
         let is_telling = |new: &Heading| {
             let is_known = self.headings.iter().any(|old| old.words == new.words);
-            new.unit.is_some() || (is_known && new.quantity.is_some() && separator != b' ')
+            match new.quantity {
+                Some(_) => new.unit.is_some() || (is_known && separator != b' '),
+                // A remark may end with a unit too. A log without a time has no other sign.
+                None => {
+                    new.unit.is_some()
+                        && !names(&self.headings, &[Quantity::Time])
+                        && self.headings.iter().all(|old| old.unit != new.unit)
+                }
+            }
         };
         separator == self.separator
             && (headings.iter().filter(is_ours).count() >= self.width().clamp(1, 2)
@@ -226,6 +232,21 @@ impl Table {
         let is_time = |new: &Heading| new.quantity == Some(Quantity::Time);
         let has_own_time = !later.headings.iter().any(|it| is_time(it) && !is_new(it));
         later.headings.iter().any(is_new) && (has_own_time || later.sample.len() == 1)
+    }
+
+    /// Whether a short table starts here whose times are no clock: they stand still, or are totals.
+    fn is_summary(lines: &Lines, separator: u8) -> bool {
+        Self::at(lines.clone(), separator, MAX_SUMMARY_ROWS).is_some_and(|table| {
+            let is_clock = |(index, heading): (usize, &Heading)| {
+                let first = table.column(index).next();
+                heading.quantity == Some(Quantity::Time)
+                    && !heading.has_any("total start end stop")
+                    && table.column(index).any(|cell| Some(cell) != first)
+            };
+            table.sample.len() < MAX_SUMMARY_ROWS
+                && names(&table.headings, &[Quantity::Time])
+                && !table.headings.iter().enumerate().any(is_clock)
+        })
     }
 
     /// The headings that have values under them.

@@ -2,7 +2,7 @@
 
 use fastrand::Rng;
 use jiff::SignedDuration;
-use jiff::civil::{DateTime, date};
+use jiff::civil::{DateTime, Time, date};
 
 use super::pick;
 use super::sheet::{Answers, Column, Sheet};
@@ -30,6 +30,8 @@ enum Form {
     TimeOfDay(&'static str, &'static str),
     Dated(&'static str, &'static str),
     DateBeside(&'static str, &'static str),
+    /// A date, and the seconds since its midnight.
+    SinceMidnight(&'static str),
     /// The zone changes halfway, as at the start of summer time.
     Zoned,
     /// There is no column of time.
@@ -51,7 +53,7 @@ impl Clock {
             pick(rng, &[1.0, 900.0, 86_460.0]),
         );
         let (day, time) = (pick(rng, &DATES), pick(rng, &["%H:%M:%S", "%-I:%M:%S %p"]));
-        let (form, step_s) = match rng.u8(..14) {
+        let (form, step_s) = match rng.u8(..15) {
             0..3 => (Form::Elapsed, short_s),
             3 => (Form::Since1970(pick(rng, &[1e3, 1e6])), short_s),
             4 => (Form::Wrapping("us", 1e-6, 32), short_s),
@@ -68,6 +70,7 @@ impl Clock {
             9 | 10 => (Form::Dated(day, time), long_s),
             11 => (Form::DateBeside(day, time), long_s),
             12 => (Form::Zoned, long_s),
+            13 => (Form::SinceMidnight(day), long_s),
             _ => (Form::None, short_s),
         };
         let day = date(2024, rng.i8(1..=12), rng.i8(1..=28));
@@ -83,10 +86,12 @@ impl Clock {
         let answer = match self.form {
             Form::TimeOfDay("Time", "%M:%S") => ("--time-unit", "s"),
             Form::TimeOfDay("Time", "%H:%M") => ("--time-unit", "min"),
-            Form::Dated(day, _) | Form::DateBeside(day, _) => match day.starts_with("%d") {
-                true => ("--date-order", "day-first"),
-                false => ("--date-order", "month-first"),
-            },
+            Form::Dated(day, _) | Form::DateBeside(day, _) | Form::SinceMidnight(day) => {
+                match day.starts_with("%d") {
+                    true => ("--date-order", "day-first"),
+                    false => ("--date-order", "month-first"),
+                }
+            }
             Form::None => return vec![("--row-interval", format!("{}s", self.step_s))],
             _ => return Vec::new(),
         };
@@ -123,7 +128,7 @@ impl Clock {
             }
             Form::Wrapping(unit, tick_s, bits) => vec![column(&format!("Time ({unit})"), &|at| {
                 let ticks = ((at - self.turn_s) / tick_s).round() + 17.0;
-                ticks.rem_euclid(2f64.powi(bits)).to_string()
+                sheet.number(ticks.rem_euclid(2f64.powi(bits)), 10)
             })],
             Form::TimeOfDay(name, pattern) => vec![column(name, &|at| written(at, pattern))],
             Form::Dated(day, time) => {
@@ -132,6 +137,13 @@ impl Clock {
             Form::DateBeside(day, time) => vec![
                 column("Date", &|at| written(at, day)),
                 column("Time", &|at| written(at, time)),
+            ],
+            Form::SinceMidnight(day) => vec![
+                column("Date", &|at| written(at, day)),
+                column("Time (s)", &|at| {
+                    let start = self.start.time().duration_since(Time::midnight());
+                    sheet.number((start.as_secs_f64() + at) % 86_400.0, 7)
+                }),
             ],
             Form::Zoned => vec![column("Time", &|at| match at < self.turn_s {
                 true => written(at - 5.0 * 3600.0, "%Y-%m-%dT%H:%M:%S-05:00"),

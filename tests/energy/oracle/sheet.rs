@@ -40,6 +40,8 @@ pub struct Sheet {
     separator: char,
     has_comma: bool,
     grouping: Option<char>,
+    /// As `%.3f` writes them, so that `30.073` looks like a grouped number.
+    has_three_decimals: bool,
     units: Units,
 }
 
@@ -58,6 +60,7 @@ impl Sheet {
             separator,
             has_comma,
             grouping: grouping.filter(|mark| !(is_implied && *mark == other_mark)),
+            has_three_decimals: rng.bool(),
             units: pick(rng, &places[..places.len() - usize::from(!may_lack_units)]),
         }
     }
@@ -111,9 +114,12 @@ impl Sheet {
     }
 
     /// With this many significant digits.
-    fn number(&self, value: f64, digits: i32) -> String {
+    pub fn number(&self, value: f64, digits: i32) -> String {
         let rounded: f64 = format!("{value:.*e}", digits as usize - 1).parse().unwrap();
-        let text = rounded.to_string();
+        let text = match self.has_three_decimals && digits == 5 && value >= 10.0 {
+            true => format!("{value:.3}"),
+            false => rounded.to_string(),
+        };
         let (whole, fraction) = text.split_once('.').unwrap_or((&text, ""));
         let mut number = String::new();
         for (place, digit) in whole.chars().enumerate() {

@@ -82,6 +82,7 @@ impl Chooser<'_> {
             let is_named = heading.quantity == Some(Quantity::Time);
             (is_named || (has_stamps && heading.quantity.is_none()))
                 && (has_stamps || self.is_rising(index))
+                && !self.lacks_time_of_day(index)
         });
         let merit = |&index: &usize| {
             let cells: Vec<&[u8]> = self.table.column(index).collect();
@@ -162,6 +163,17 @@ impl Chooser<'_> {
                 }
                 _ => None,
             })
+    }
+
+    /// Whether these are dates that several rows share, or that have the time beside them.
+    fn lacks_time_of_day(&self, index: usize) -> bool {
+        let dates = self.table.column(index);
+        let is_time = |heading: &Heading| {
+            heading.words == ["time"] || heading.text.to_lowercase().contains("midnight")
+        };
+        self.shape(index) == Some(Shape::DateAlone)
+            && (dates.clone().zip(dates.skip(1)).any(|(a, b)| a == b)
+                || (self.headings.iter().enumerate()).any(|(at, it)| at != index && is_time(it)))
     }
 
     fn is_rising(&self, index: usize) -> bool {

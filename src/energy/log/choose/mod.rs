@@ -5,11 +5,12 @@ mod meters;
 mod scales;
 mod times;
 
-use anyhow::Result;
+use anyhow::{Context, Result, ensure};
 
 use self::meters::Format;
 use super::clock::Clock;
 use super::column::Column;
+use super::decimal::Mark;
 use super::heading::{Heading, Quantity, Unit};
 use super::table::{Table, names};
 use super::{Decimal, EnergyKind, Options, Reading, UsedColumn, cells};
@@ -65,7 +66,19 @@ pub fn layout(
     options: &Options,
     earlier: Option<&Table>,
 ) -> Result<Layout> {
-    let mut chooser = Chooser::new(table, file_name, options, earlier);
+    let layout = choose(Chooser::new(table, file_name, options, earlier));
+    if !table.has_spare_words() {
+        return layout;
+    }
+    let (words, cells) = (table.width(), table.sample[0].len());
+    layout.context(format!(
+        "its header has {words} words but its rows have {cells} cells, so a space in a heading may \
+         shift the others"
+    ))
+}
+
+fn choose(mut chooser: Chooser) -> Result<Layout> {
+    let options = chooser.options;
     let (quantity, index) = chooser.measure()?;
     let clock = chooser.clock(chooser.time_column()?)?;
     let (mut energy, mut power, mut refining) = (None, None, Vec::new());
@@ -83,10 +96,11 @@ pub fn layout(
         power = Some(chooser.power(quantity, index)?);
     }
     let marker = options.marker.as_deref().map(|name| chooser.marker(name));
+    chooser.refuse_shifted_headings()?;
     Ok(Layout {
         counts_from_zero: energy.is_some()
             && chooser.format == Format::PowerGadget
-            && matches!(clock, Clock::Numbers(_)),
+            && matches!(clock, Clock::Numbers(..)),
         clock,
         is_kind_inferred: energy.is_some() && chooser.energy_kind(index).is_none(),
         energy,
@@ -166,6 +180,28 @@ impl<'a> Chooser<'a> {
         ))
     }
 
+    /// Between spaces, a heading of two words puts the headings after it over the wrong cells.
+    fn refuse_shifted_headings(&self) -> Result<()> {
+        if !self.table.has_spare_words() {
+            return Ok(());
+        }
+        let in_use = &self.table.headings[..=self.last_index];
+        let is_whole = |(index, heading): (usize, &Heading)| {
+            (heading.quantity).is_some_and(|quantity| !names(&in_use[..index], &[quantity]))
+        };
+        let numbered = (Quantity::ALL.iter())
+            .filter_map(|quantity| self.options.wanted(*quantity).column.as_ref())
+            .chain(&self.options.marker)
+            .filter(|name| name.parse::<usize>().is_ok());
+        ensure!(
+            in_use.iter().enumerate().all(is_whole)
+                || numbered.count() >= self.reading.columns.len(),
+            "give each column's number and unit, with --time-column, --power-column, --power-unit \
+             and the like"
+        );
+        Ok(())
+    }
+
     fn has_unit_column(&self, index: usize) -> bool {
         let words = self
             .table
@@ -190,14 +226,14 @@ impl<'a> Chooser<'a> {
 
     /// The first rows' numbers, scaled by any unit in their own cells.
     fn numbers(&self, index: usize) -> Vec<f64> {
-        let decimal = self.options.decimal.or_else(|| self.table.decimal(index));
+        let decimal = Mark::of(self.table, index, self.options.decimal).decimal();
         let number = |cell| {
             let (digits, suffix) = cells::split_unit(cell);
             let scale = match suffix {
                 [] => 1.0,
                 _ => cells::unit(suffix)?.scale,
             };
-            Some(cells::number(digits, decimal.unwrap_or(Decimal::Point))? * scale)
+            Some(cells::number(digits, decimal)? * scale)
         };
         self.table.column(index).filter_map(number).collect()
     }

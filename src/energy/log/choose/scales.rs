@@ -2,10 +2,11 @@
 
 use anyhow::{Result, ensure};
 
-use super::super::EnergyKind;
 use super::super::clock::UNIX_TIMES_S;
 use super::super::column::Column;
+use super::super::decimal::Mark;
 use super::super::heading::{Quantity, Unit};
+use super::super::{Decimal, EnergyKind};
 use super::{Chooser, Format};
 use crate::stats;
 
@@ -31,10 +32,12 @@ impl Chooser<'_> {
         let shown = unit.filter(|_| self.unit_in_cells(index).is_none());
         let shown = shown.map(|(unit, why)| format!("{}{why}", unit.name));
         let mut shown = shown.unwrap_or("each row's own unit".to_owned());
-        let decimal = self.options.decimal.or_else(|| self.table.decimal(index));
-        if decimal.is_none() && self.table.column(index).any(|cell| cell.contains(&b',')) {
-            shown += ", with the comma taken for a decimal mark";
-        }
+        let mark = Mark::of(self.table, index, self.options.decimal);
+        shown += match mark {
+            Mark::Usual(Decimal::Comma) => ", with the comma taken for a decimal mark",
+            Mark::Usual(Decimal::Point) => ", with the point taken for a decimal mark",
+            _ => "",
+        };
         self.note(role, index, shown);
         Ok(Column {
             index,
@@ -42,8 +45,7 @@ impl Chooser<'_> {
             quantity,
             unit: unit.map(|(unit, _)| unit),
             has_unit_column: self.has_unit_column(index),
-            decimal,
-            separator: self.table.separator,
+            mark,
         })
     }
 

@@ -2,7 +2,8 @@
 
 use anyhow::{Result, bail};
 
-use super::super::clock::{Clock, Stamps};
+use super::super::clock::{Clock, Dates, Stamps};
+use super::super::column::Column;
 use super::super::heading::Quantity;
 use super::super::stamp::{DAY_S, Days, HOUR_S, Shape, Stamp, days};
 use super::super::{DateOrder, cells};
@@ -14,7 +15,9 @@ impl Chooser<'_> {
             return Ok(Clock::EverySeconds(self.options.step_s.unwrap_or(1.0)));
         };
         if !self.has_stamps(index) {
-            return self.column(Quantity::Time, index).map(Clock::Numbers);
+            let column = self.column(Quantity::Time, index)?;
+            let dates = self.dates_beside(&column);
+            return Ok(Clock::Numbers(column, dates));
         }
         let stamps = Vec::from_iter(self.table.column(index).filter_map(Stamp::read));
         let date_index = self.date_column(index, &stamps);
@@ -43,6 +46,29 @@ impl Chooser<'_> {
                 && !self.table.column(index).any(is_padded),
             orders: self.date_orders(date_index.unwrap_or(index), dates),
         }))
+    }
+
+    fn dates_beside(&mut self, time: &Column) -> Option<Dates> {
+        let index = self.date_column(time.index, &[])?;
+        let mut dates = Vec::from_iter(self.table.column(index).map(cells::text));
+        dates.dedup();
+        dates.retain(|date| days(date) != Days::default());
+        let scale = time.unit.map_or(1.0, |unit| unit.scale);
+        let is_within_a_day = |number: &f64| (0.0..=DAY_S).contains(&(number * scale));
+        if dates.is_empty() || !self.numbers(time.index).iter().all(is_within_a_day) {
+            return None;
+        }
+        let heading = self.headings[time.index].text.to_lowercase();
+        let counts_from_midnight =
+            dates.len() > 2 || heading.contains("midnight") || has_fields(&heading, "of", "day");
+        if counts_from_midnight {
+            self.note("date", index, "date".to_owned());
+        }
+        Some(Dates {
+            index,
+            orders: self.date_orders(index, dates),
+            counts_from_midnight,
+        })
     }
 
     fn date_column(&self, time: usize, stamps: &[Stamp]) -> Option<usize> {
