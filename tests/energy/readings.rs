@@ -313,6 +313,13 @@ fn words_around_a_log_do_not_hide_it() {
         "--time-column 1 --time-unit s --power-column 2 --power-unit W",
         4.0,
     );
+    let (plain, wordy) = ("time_s power_w\n", "Total power (mW) time_s\n");
+    for joined in [
+        format!("{plain}0 2\n1 2\n{wordy}2000 2\n2000 3\n"),
+        format!("{wordy}2000 0\n2000 1\n{plain}2 2\n3 2\n"),
+    ] {
+        refuses(&joined, "", "space in a heading");
+    }
     let log = two_watts("Time (s)", "0;1;2");
     for summary in [
         "Channel,Time (s),Energy (J)\nMain,2,4\nUSB,2,0",

@@ -79,7 +79,12 @@ impl Table {
             let first = &table.sample[0];
             let has_unit = table.headings.iter().any(|it| it.unit.is_some())
                 || (first.iter()).any(|cell| cells::unit(cells::split_unit(cell).1).is_some());
-            let stands_alone = first.len() >= table.width() && table.is_complete(!has_unit);
+            let stands_alone = match first.len() >= table.width() {
+                true => table.is_complete(!has_unit),
+                false => {
+                    [separator, self.separator] == [b' '; 2] && has_unit && table.is_complete(true)
+                }
+            };
             (stands_alone || self.is_like(&table.headings, separator)).then_some(table)
         });
         tables.max_by_key(|table| table.score(&Options::default()))
@@ -244,7 +249,8 @@ impl Table {
                     && table.column(index).any(|cell| Some(cell) != first)
             };
             table.sample.len() < MAX_SUMMARY_ROWS
-                && names(&table.headings, &[Quantity::Time])
+                && names(&table.in_use(), &[Quantity::Time])
+                && !table.has_spare_words()
                 && !table.headings.iter().enumerate().any(is_clock)
         })
     }
