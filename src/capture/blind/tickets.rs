@@ -162,7 +162,7 @@ fn is_last_word(record: &Sealed, records: &[Sealed]) -> bool {
 
 fn is_like_openssl(record: &Sealed) -> bool {
     record.sizes.clone().take(BLOCK_BYTES).any(|bytes| {
-        let fits = |fields: &usize| bytes > *fields && (bytes - fields) % BLOCK_BYTES == 0;
+        let fits = |fields: &usize| bytes > *fields && (bytes - fields).is_multiple_of(BLOCK_BYTES);
         OPENSSL_FIELD_BYTES.iter().any(fits)
     })
 }
