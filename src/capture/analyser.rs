@@ -1,13 +1,12 @@
 //! Sorts packets into connections, and gives each one out when no more of it is expected.
 
-use std::collections::hash_map::Entry;
 use std::collections::{HashMap, VecDeque};
 use std::net::SocketAddr;
 
 use serde::{Deserialize, Serialize};
 
 use super::connection::Connection;
-use super::duplicates::{Duplicates, Sighting};
+use super::duplicates::{Duplicates, Heard, Sighting};
 use super::file::Frame;
 use super::flow::Flow;
 use super::fragments::Fragments;
@@ -129,17 +128,14 @@ impl Analyser {
         let Some(ip) = ip.map(Ip::innermost) else {
             return self.traffic.set_aside("other", frames);
         };
-        let segment = ip.segment();
-        let sighting = self.duplicates.sight(&ip, segment.as_ref(), frames);
-        let flow = segment.and_then(|segment| self.flows.get_mut(&ends(&segment)));
-        let is_duplicate = match (flow, &segment) {
-            (Some(flow), Some(segment)) => flow.is_duplicate(segment, ip.payload.place, sighting),
-            _ => sighting == Sighting::Duplicate,
-        };
-        match (segment, ip.fragment) {
-            _ if is_duplicate => self.traffic.duplicates.add(frames),
-            (Some(segment), _) => self.add_segment(&ip, &segment, frames),
-            (_, Some(fragment)) if reassemblies < MAX_REASSEMBLIES => {
+        if let Some(segment) = ip.segment() {
+            return self.add_segment(&ip, &segment, frames);
+        }
+        if self.duplicates.sight(&ip, None, frames, Heard::default()) == Sighting::Duplicate {
+            return self.traffic.duplicates.add(frames);
+        }
+        match ip.fragment {
+            Some(fragment) if reassemblies < MAX_REASSEMBLIES => {
                 if let Some(whole) = self.fragments.add(&ip, fragment, frames) {
                     let captured = whole.captured();
                     self.add_ip(whole.packet(&captured), whole.frames, reassemblies + 1);
@@ -163,19 +159,23 @@ impl Analyser {
 
     fn add_segment(&mut self, ip: &Ip, segment: &Segment, frames: Frames) {
         let (ends, at) = (ends(segment), frames.at);
-        if segment.is_syn
-            && self
-                .flows
-                .get(&ends)
-                .is_some_and(|flow| flow.is_replaced_by(segment))
-        {
-            self.end(&ends);
-        }
-        let flow = match self.flows.entry(ends) {
-            Entry::Occupied(entry) => entry.into_mut(),
-            Entry::Vacant(entry) => {
+        let mut known = self.flows.get_mut(&ends);
+        let heard = known
+            .as_ref()
+            .map_or_else(Heard::default, |flow| flow.heard(segment));
+        let sighting = (self.duplicates).sight(ip, Some(segment), frames, heard);
+        let is_duplicate = match &mut known {
+            Some(flow) => flow.is_duplicate(segment, ip.payload.place, sighting),
+            None => sighting == Sighting::Duplicate,
+        };
+        let flow = match known {
+            _ if is_duplicate => return self.traffic.duplicates.add(frames),
+            Some(flow) if !flow.is_replaced_by(segment) => flow,
+            _ => {
+                self.end(&ends);
+                let flow = Box::new(Flow::new(self.begun, segment, at));
                 self.begun += 1;
-                entry.insert(Box::new(Flow::new(self.begun - 1, segment, at)))
+                self.flows.entry(ends).or_insert(flow)
             }
         };
         if segment.is_syn && segment.acknowledged.is_none() {

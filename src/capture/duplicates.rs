@@ -4,8 +4,8 @@
 //! is seen again at the same place. So a packet was sent as often as it was seen at any one place.
 
 use std::collections::HashMap;
-use std::hash::{DefaultHasher, Hash, Hasher};
-use std::net::SocketAddr;
+use std::hash::{BuildHasher, BuildHasherDefault, Hash, Hasher, RandomState};
+use std::net::{IpAddr, SocketAddr};
 
 use super::layer::Place;
 use super::moment::Nanos;
@@ -16,6 +16,8 @@ use super::traffic::Frames;
 const MAX_TRANSIT: u64 = 5_000_000_000;
 /// How far apart a mirror port's copies may be. No sender repeats its first packet so soon.
 const MAX_MIRROR_DELAY: u64 = 5_000_000;
+/// TCP sends a segment again sooner than this only if the receiver asks for it.
+const LEAST_TIMEOUT: u64 = 1_000_000;
 const MAX_PLACES: usize = 6;
 /// Between this many and twice as many packets are remembered.
 const GENERATION: usize = 14_000;
@@ -27,8 +29,16 @@ pub enum Sighting {
     Duplicate,
 }
 
+/// How many packets a segment's receiver had sent by then, and in which connection.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub struct Heard {
+    pub packets: u32,
+    pub connection: u32,
+}
+
 #[derive(Default)]
 pub struct Duplicates {
+    hashing: RandomState,
     packets: Recent<Packet>,
     senders: Recent<Sender>,
     openings: Recent<(Nanos, [SocketAddr; 2], u8)>,
@@ -37,6 +47,7 @@ pub struct Duplicates {
 #[derive(Default)]
 struct Packet {
     last_at: Nanos,
+    heard: Heard,
     sent: u16,
     places: [Count; MAX_PLACES],
 }
@@ -50,28 +61,37 @@ struct Count {
 }
 
 /// One direction of a flow at one place. Where the headers do not tell two interfaces apart, as on
-/// a mirror port, its first packet shows how many times each one is captured.
+/// a mirror port, a packet that it cannot have sent twice shows how many times each one is captured.
 struct Sender {
     /// The packet's fingerprint, until another follows it.
     first: Option<u64>,
     sightings: u16,
+    /// The IP ID of its latest packet, and whether the packet before that had another.
+    id: u16,
+    changes_id: bool,
 }
 
 impl Duplicates {
-    pub fn sight(&mut self, ip: &Ip, segment: Option<&Segment>, frames: Frames) -> Sighting {
-        let (ends, place, at) = (hash(ip.ends()), ip.payload.place, frames.at);
-        let fingerprint = fingerprint(ends, ip, segment);
-        let new = || Sender {
-            first: Some(fingerprint),
+    pub fn sight(
+        &mut self,
+        ip: &Ip,
+        segment: Option<&Segment>,
+        frames: Frames,
+        heard: Heard,
+    ) -> Sighting {
+        let ends = self.hash_ends(segment.map_or_else(|| ip.ends(), |tcp| [tcp.from, tcp.to]));
+        let (place, at) = (ip.payload.place, frames.at);
+        let fingerprint = self.fingerprint(ends, ip, segment);
+        let new = |first| Sender {
+            first,
             sightings: 1,
+            id: ip.id,
+            changes_id: false,
         };
         // A packet from fragments says nothing of its sender, since their duplicates are gone already.
         let sender = match frames.count {
-            1 => self.senders.entry(ends ^ u64::from(place.0), new),
-            _ => &mut Sender {
-                first: None,
-                sightings: 1,
-            },
+            1 => (self.senders).entry(ends ^ u64::from(place.0), || new(Some(fingerprint))),
+            _ => &mut new(None),
         };
         // Resets that answer a burst are all alike.
         let is_reset = segment.is_some_and(|segment| segment.is_reset);
@@ -79,6 +99,7 @@ impl Duplicates {
 
         let packet = self.packets.entry(fingerprint, Packet::default);
         let pause = at.abs_diff(std::mem::replace(&mut packet.last_at, at));
+        let is_prompted = std::mem::replace(&mut packet.heard, heard) != heard;
         if pause > MAX_TRANSIT {
             (packet.sent, packet.places) = Default::default();
         }
@@ -86,10 +107,13 @@ impl Duplicates {
         let Some(count) = packet.places.iter_mut().find(is_here) else {
             return Sighting::Duplicate;
         };
-        if count.sent > 0
-            && pause <= MAX_MIRROR_DELAY
+        if count.sent == 0 {
+            sender.changes_id = std::mem::replace(&mut sender.id, ip.id) != ip.id && ip.id != 0;
+        } else if pause <= MAX_MIRROR_DELAY
             && !ip.payload.is_retry
-            && (count.sightings < sender.sightings || (sender.first.is_some() && count.sent == 1))
+            && (count.sightings < sender.sightings
+                || (count.sent == 1
+                    && sender.rules_out_repeat(ip, segment, pause, is_prompted, heard.packets > 0)))
         {
             count.sightings = count.sightings.saturating_add(1);
             sender.sightings = sender.sightings.max(count.sightings);
@@ -109,7 +133,9 @@ impl Duplicates {
 
     /// Whether a SYN was seen a hop earlier, before a router changed the address of one end.
     pub fn is_translated(&mut self, ip: &Ip, syn: &Segment, at: Nanos) -> bool {
-        let key = hash((syn.sequence, ip.id, syn.options.timestamp));
+        let key = self
+            .hashing
+            .hash_one((syn.sequence, ip.id, syn.options.timestamp));
         let ends = [syn.from, syn.to];
         let (first_at, first_ends, hop_limit) =
             *self.openings.entry(key, || (at, ends, ip.hop_limit));
@@ -117,44 +143,103 @@ impl Duplicates {
             && ip.hop_limit.checked_add(1) == Some(hop_limit)
             && (ends[0] == first_ends[0]) != (ends[1] == first_ends[1])
     }
-}
 
-/// Of what routers leave alone. They change hop limits and checksums, and may lower a SYN's MSS.
-fn fingerprint(ends: u64, ip: &Ip, segment: Option<&Segment>) -> u64 {
-    let outline = (ends, ip.id, ip.payload.length, ip.fragment);
-    match segment {
-        Some(tcp) => hash((
-            outline,
-            (tcp.sequence, tcp.acknowledged, tcp.window),
-            [tcp.is_syn, tcp.is_fin, tcp.is_reset],
-            tcp.options.timestamp,
-        )),
-        None => {
+    /// Of what routers leave alone. They change hop limits and checksums, and may lower a SYN's MSS.
+    fn fingerprint(&self, ends: u64, ip: &Ip, segment: Option<&Segment>) -> u64 {
+        let Some(tcp) = segment else {
             // UDP's header ends with its checksum.
             let body = ip.payload.skip(8).unwrap_or(ip.payload);
-            let header = ip.payload.limit(6).bytes;
-            hash((outline, header, body.limit(COMPARED_BYTES).bytes))
+            let compared = [ip.payload.limit(6).bytes, body.limit(COMPARED_BYTES).bytes];
+            return (self.hashing).hash_one((
+                ends,
+                ip.id,
+                ip.payload.length,
+                ip.fragment,
+                compared,
+            ));
+        };
+        self.hash_words(&[
+            (ends >> 32) as u32,
+            ends as u32,
+            u32::from(ip.id) << 16 | u32::from(tcp.window),
+            ip.payload.length as u32,
+            tcp.sequence,
+            tcp.acknowledged.unwrap_or(0),
+            u32::from_le_bytes([tcp.is_syn as u8, tcp.is_fin as u8, tcp.is_reset as u8, 0]),
+            tcp.options.timestamp.unwrap_or(0),
+            tcp.options.selectively_acknowledged.unwrap_or(0),
+        ])
+    }
+
+    fn hash_ends(&self, [from, to]: [SocketAddr; 2]) -> u64 {
+        let bits = |end: SocketAddr| match end.ip() {
+            IpAddr::V4(address) => address.to_bits().into(),
+            IpAddr::V6(address) => address.to_bits(),
+        };
+        let ports = u128::from(from.port()) << 16 | u128::from(to.port());
+        self.hash_words(&[bits(from), bits(to), ports])
+    }
+
+    /// Every packet comes here, and one write is far quicker than one for each field.
+    fn hash_words<Word: Hash>(&self, words: &[Word]) -> u64 {
+        let mut hasher = self.hashing.build_hasher();
+        Word::hash_slice(words, &mut hasher);
+        hasher.finish()
+    }
+}
+
+impl Sender {
+    /// Whether it cannot have sent the packet again after this pause. `is_prompted` if the receiver
+    /// sent something meanwhile, and `is_two_way` if the capture would show that.
+    fn rules_out_repeat(
+        &self,
+        ip: &Ip,
+        segment: Option<&Segment>,
+        pause: u64,
+        is_prompted: bool,
+        is_two_way: bool,
+    ) -> bool {
+        // A repeat would have another ID, or would have waited for a timer.
+        let is_unique = ip.fragment.is_some()
+            || self.changes_id
+            || (is_two_way && segment.is_some_and(|tcp| tcp.length > 0));
+        match self.first {
+            // A capture may begin among repeated acknowledgements.
+            Some(_) => !(is_prompted && segment.is_some_and(Segment::is_bare)),
+            None => is_unique && !is_prompted && pause < LEAST_TIMEOUT,
         }
     }
 }
 
-fn hash(value: impl Hash) -> u64 {
-    let mut hasher = DefaultHasher::new();
-    value.hash(&mut hasher);
-    hasher.finish()
+/// Passes on a key that is a hash already.
+#[derive(Default)]
+struct Hashed(u64);
+
+impl Hasher for Hashed {
+    fn write(&mut self, bytes: &[u8]) {
+        self.0 = (bytes.iter()).fold(self.0, |key, byte| key << 8 | u64::from(*byte));
+    }
+
+    fn write_u64(&mut self, key: u64) {
+        self.0 = key;
+    }
+
+    fn finish(&self) -> u64 {
+        self.0
+    }
 }
 
 /// A map that forgets what has not been used for a generation or two.
 struct Recent<V> {
-    young: HashMap<u64, V>,
-    old: HashMap<u64, V>,
+    young: HashMap<u64, V, BuildHasherDefault<Hashed>>,
+    old: HashMap<u64, V, BuildHasherDefault<Hashed>>,
 }
 
 impl<V> Default for Recent<V> {
     fn default() -> Self {
         Self {
-            young: HashMap::new(),
-            old: HashMap::new(),
+            young: HashMap::default(),
+            old: HashMap::default(),
         }
     }
 }

@@ -55,6 +55,8 @@ pub struct Options {
     /// The sender's clock, and the reading of its peer's that it echoes (RFC 7323).
     pub timestamp: Option<u32>,
     pub echo: Option<u32>,
+    /// The end of the first SACK block (RFC 2018).
+    pub selectively_acknowledged: Option<u32>,
 }
 
 impl<'a> Ip<'a> {
@@ -205,7 +207,10 @@ impl Options {
         let mut options = Self::default();
         loop {
             let length = match *rest {
-                [1, ..] => 1,
+                [1, ..] => {
+                    rest = &rest[1..];
+                    continue;
+                }
                 [2..=255, length @ 2..=255, ..] if usize::from(length) <= rest.len() => {
                     length.into()
                 }
@@ -217,6 +222,9 @@ impl Options {
                 }
                 Some(Ok(TcpOptionElement::Timestamp(own, echo))) => {
                     (options.timestamp, options.echo) = (Some(own), Some(echo))
+                }
+                Some(Ok(TcpOptionElement::SelectiveAcknowledgement((_, end), _))) => {
+                    options.selectively_acknowledged = Some(end)
                 }
                 _ => {}
             }

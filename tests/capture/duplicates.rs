@@ -131,6 +131,60 @@ fn duplicates_are_found_without_a_syn() {
 }
 
 #[test]
+fn a_mirror_that_misses_the_first_copies_is_found_by_later_ones() {
+    in_both_versions(|tcp| {
+        let packets = lossy(tcp);
+        let copied = twice(&packets[3..], 5, |_, ip| ip.to_vec());
+        let found = summary(&pcap(&[&packets[..3], &copied].concat()), &[]);
+        assert_eq!(
+            found["connections"][0],
+            only_connection(&pcap(&packets), &[])
+        );
+        assert!(has_warning(&found, "duplicates"));
+    });
+}
+
+#[test]
+fn a_copied_acknowledgement_is_known_by_its_ip_id() {
+    let mut tcp = Tcp::default();
+    tcp.connect();
+    let mut packets = tcp.close();
+    for (id, packet) in packets.iter_mut().enumerate() {
+        packet.ip[5] = id as u8 + 1;
+    }
+    let mut frames = packets.clone();
+    frames.insert(2, packets[2].clone());
+    assert_eq!(
+        only_connection(&pcap(&frames), &[]),
+        only_connection(&pcap(&packets), &[])
+    );
+}
+
+#[test]
+fn quick_repeats_that_the_peer_prompted_are_no_duplicates() {
+    in_both_versions(|mut tcp| {
+        tcp.connect();
+        let lost = tcp.next[SERVER];
+        tcp.send(SERVER, ACK, &[1; 1000]);
+        for _ in 0..3 {
+            tcp.send_after(10, SERVER, ACK, &[1; 1000]);
+            let next = std::mem::replace(&mut tcp.next[SERVER], lost);
+            tcp.send_after(10, CLIENT, ACK, &[]);
+            tcp.next[SERVER] = next;
+        }
+        tcp.packets.push(Packet {
+            at_us: tcp.now_us + 10,
+            ..tcp.packets[3].clone()
+        });
+        let packets = tcp.close();
+        for first in [0, 4] {
+            let found = summary(&pcap(&packets[first..]), &[]);
+            assert_eq!(found["duplicates"]["packets"], 0, "from {first}");
+        }
+    });
+}
+
+#[test]
 fn a_wifi_retry_was_sent_twice() {
     let frames = twice(&Tcp::default().whole(&http()), 200, |again, ip| {
         wifi(again * RETRY, ip)

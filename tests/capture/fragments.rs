@@ -79,6 +79,19 @@ fn fragments_in_any_order_give_the_same_connection() {
 }
 
 #[test]
+fn fragments_count_once_where_a_mirror_copies_them_after_the_last() {
+    in_both_versions(|tcp| {
+        let frames = fragment_all(&tcp.whole(&http()), 400);
+        let of_one_packet = frames.chunk_by(|a, b| a.at_us == b.at_us);
+        let copied = Vec::from_iter(of_one_packet.flat_map(|parts| [parts, parts].concat()));
+        assert_eq!(
+            only_connection(&pcap(&copied), &[]),
+            only_connection(&pcap(&frames), &[])
+        );
+    });
+}
+
+#[test]
 fn a_packet_that_lacks_a_fragment_is_a_gap_and_spoils_no_later_one_with_its_id() {
     in_both_versions(|tcp| {
         let packets = tcp.whole(&http());

@@ -6,7 +6,7 @@ use std::net::SocketAddr;
 
 use super::activity::Activity;
 use super::delivery::Delivery;
-use super::duplicates::Sighting;
+use super::duplicates::{Heard, Sighting};
 use super::keys::Keys;
 use super::layer::Place;
 use super::moment::{Counts, Moment, Nanos};
@@ -186,6 +186,20 @@ impl Flow {
         self.is_reset |= segment.is_reset;
         if segment.is_fin || segment.is_reset {
             self.delivery.conversation.close(moment);
+        }
+    }
+
+    pub fn heard(&self, segment: &Segment) -> Heard {
+        let packets = match self.sender(segment) {
+            Side::Client => self.counts.packets.server,
+            Side::Server => self.counts.packets.client,
+        };
+        match packets {
+            0 => Heard::default(),
+            _ => Heard {
+                packets: packets as u32,
+                connection: self.number as u32,
+            },
         }
     }
 
