@@ -4,6 +4,7 @@
 becomes of the child: `wait`, `ignore` (SIGCHLD), `nocldwait` or `orphan`.
 `forking.py share` fills 50 MB, and then forks 8 workers.
 """
+
 import ctypes
 import os
 import signal
@@ -17,7 +18,12 @@ libc = ctypes.CDLL(None)
 
 
 class Action(ctypes.Structure):
-    _fields_ = [("handler", ctypes.c_void_p), ("mask", ctypes.c_char * 128), ("flags", ctypes.c_int), ("restorer", ctypes.c_void_p)]
+    _fields_ = [
+        ("handler", ctypes.c_void_p),
+        ("mask", ctypes.c_char * 128),
+        ("flags", ctypes.c_int),
+        ("restorer", ctypes.c_void_p),
+    ]
 
 
 def answer(connection: socket.socket, burn_s: float) -> bool:

@@ -1,3 +1,4 @@
+#!/bin/sh
 # Loads a lab whose address is on an interface of the kind $1, from behind a veth pair.
 # $0 is tlscost. It watches with the rights of $2, root or user. Run this in a network namespace of its own.
 unshare -n sleep 60 >/dev/null 2>&1 &
@@ -33,6 +34,9 @@ there ip link set $theirs up
 nsenter -t $far -n "$0" serve --listen 198.18.0.2 --http-port 8080 -q >/dev/null 2>&1 &
 server=$!
 url='http://198.18.0.2:8080/get_response?size=500000'
-for _ in $(seq 200); do "$0" run "$url" -n 1 -q >/dev/null 2>&1 && break || sleep 0.05; done
+for _ in $(seq 200); do
+    if "$0" run "$url" -n 1 -q >/dev/null 2>&1; then break; fi
+    sleep 0.05
+done
 [ "$2" = root ] && rights= || rights='unshare -U'
 $rights "$0" load "$url" --watch $server -c 2 --rate 10 -n 1 --window 1s --json
