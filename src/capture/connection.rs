@@ -81,6 +81,10 @@ impl Connection {
         self.doubts().iter().find(|doubt| doubt.figure == figure)
     }
 
+    pub fn phases_in_doubt(&self) -> &[String] {
+        self.tls.as_ref().map_or(&[], |tls| &tls.phases_in_doubt)
+    }
+
     /// Without teardown and the pause before it.
     pub fn active_s(&self) -> f64 {
         self.duration_s - self.phases.close.map_or(0.0, |close| close.duration_s)
@@ -156,8 +160,13 @@ pub struct Tls {
     pub inferred: bool,
     /// The number of the first fatal alert that could be read.
     pub alert: Option<u8>,
+    /// An alert ended it before the server had sent data, or a ticket on the client's Finished. Where
+    /// `inferred`, the server's only answer to the client's certificate was an alert of any kind.
+    pub refused: bool,
     /// The figures that cannot be settled without keys. They are null in the connection's case.
     pub doubts: Vec<Doubt>,
+    /// The `phases` whose time or packets hang on those doubts. They have the likeliest reading.
+    pub phases_in_doubt: Vec<String>,
     /// Where `handshake_bytes` are in doubt: those that are sure.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub least_handshake_bytes: Option<BySender>,

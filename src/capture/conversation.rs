@@ -5,7 +5,7 @@ use super::connection::{Protocol, Tls};
 use super::http2::Frames;
 use super::keys::Keys;
 use super::moment::{Moment, Nanos};
-use super::readings::Readings;
+use super::readings::{Readings, phases_in_doubt};
 use super::reassembly::Chunk;
 use super::session::Session;
 use super::start::{self, Start};
@@ -138,6 +138,7 @@ impl Conversation {
         mark(&self.readings.likeliest, &mut transcript.trace);
         if let Some(tls) = &mut transcript.tls {
             tls.doubts = self.readings.doubts(mark);
+            tls.phases_in_doubt = phases_in_doubt(&tls.doubts);
             withhold_doubtful_bytes(tls, &mut transcript.trace);
         }
         (transcript, self.readings.likeliest)

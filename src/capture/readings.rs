@@ -20,6 +20,7 @@ const TIMES: [&str; 6] = [
     metric::TOTAL,
     metric::CLOSE,
 ];
+const EXCHANGE: [&str; 3] = [metric::SEND, metric::WAIT, metric::RECEIVE];
 const COUNTS: [&str; 4] = [
     metric::ROUND_TRIPS,
     metric::HANDSHAKE_SENT,
@@ -106,6 +107,12 @@ impl Readings {
         let likeliest = figures(&self.likeliest);
         let others: Vec<Metrics> = self.others.iter().map(figures).collect();
         let same_s = SAME_S.min(SAME_SHARE * likeliest.get(metric::TOTAL).unwrap_or(0.0));
+        // Under padding any record may be the request's last, or the reply's first.
+        let exchange_s = self.questions.contains(&Question::Padding).then(|| {
+            let sum =
+                |metrics: &Metrics| EXCHANGE.iter().filter_map(|time| metrics.get(time)).sum();
+            [0.0, others.iter().map(sum).fold(0.0, f64::max)]
+        });
         let doubt = |(figure, slack): (&str, f64)| {
             let value = |metrics: &Metrics| metrics.get(figure).unwrap_or(0.0);
             let differ = |a: &Metrics, b: &Metrics| {
@@ -117,7 +124,8 @@ impl Readings {
                 (0..others.len()).any(|index| differ(&others[index], &others[index ^ (1 << bit)]))
             };
             let question = self.questions[(0..self.questions.len()).find(matters).unwrap_or(0)];
-            let values = others.iter().map(value);
+            let bounds = exchange_s.filter(|_| EXCHANGE.contains(&figure));
+            let values = (others.iter().map(value)).chain(bounds.into_iter().flatten());
             Some(Doubt {
                 figure: figure.to_owned(),
                 low: values.clone().fold(value(&likeliest), f64::min),
@@ -168,6 +176,18 @@ impl Readings {
             self.questions.push(question);
             self.questions.len() - 1
         })
+    }
+}
+
+/// The readings agree on where the handshake ends, so only the last cut can move.
+pub fn phases_in_doubt(doubts: &[Doubt]) -> Vec<String> {
+    let moves_cut = |doubt: &Doubt| {
+        [metric::TOTAL, metric::CLOSE, PACKETS_BEFORE_CLOSE].contains(&&*doubt.figure)
+    };
+    if doubts.iter().any(moves_cut) {
+        vec!["data".to_owned(), "close".to_owned()]
+    } else {
+        Vec::new()
     }
 }
 

@@ -1,15 +1,17 @@
 //! What counts as a request, a reply and a round trip, with and without keys.
 
-use openssl::ssl::{AlpnError, SslOptions, SslVersion};
+use openssl::ssl::{AlpnError, SslContextBuilder, SslOptions, SslVerifyMode, SslVersion};
 use serde_json::{Value, json};
 
 use crate::packets::{
-    ACK, CLIENT, Flight, Packet, RESET, SERVER, SYN, Tcp, in_both_versions, pcap,
+    ACK, CLIENT, FIN, Flight, Packet, RESET, SERVER, SYN, Tcp, in_both_versions, pcap,
 };
 use crate::talk::{Peers, REPLY, REQUEST, http};
 use crate::{capture, has_warning, list, names, path, read_recorded, recorded, save, summary};
 
 const VERSIONS: [SslVersion; 2] = [SslVersion::TLS1_2, SslVersion::TLS1_3];
+/// The header, the content type and the tag.
+const RECORD_OVERHEAD_BYTES: usize = 22;
 const PREFACE: &[u8] = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n";
 
 fn median(case: &Value, metric: &str) -> Option<f64> {
@@ -74,6 +76,11 @@ fn http2_after_request() -> Vec<Flight> {
     ]
 }
 
+fn offer_http2(builder: &mut SslContextBuilder) {
+    builder.set_alpn_protos(b"\x02h2\x08http/1.1").unwrap();
+    builder.set_alpn_select_callback(|_, offer| offer.get(1..3).ok_or(AlpnError::NOACK));
+}
+
 fn http2() -> Vec<Flight> {
     let preface = [PREFACE, &frame(4, 12), &frame(8, 4)].concat();
     [
@@ -134,8 +141,7 @@ fn http2s_settings_are_no_reply() {
 fn http2s_own_frames_are_no_exchange_in_any_version() {
     for (version, round_trips) in VERSIONS.into_iter().zip([4.0, 3.0]) {
         let mut peers = Peers::new(version, |_, builder| {
-            builder.set_alpn_protos(b"\x02h2\x08http/1.1").unwrap();
-            builder.set_alpn_select_callback(|_, offer| offer.get(1..3).ok_or(AlpnError::NOACK));
+            offer_http2(builder);
         });
         let flights = peers.talk(&http2());
         in_both_versions(|tcp| {
@@ -358,4 +364,170 @@ fn ssl2_is_read_and_called_insecure() {
             json!(["ssl2", cipher, is_resumed])
         );
     }
+}
+
+/// A capture's summary without keys, and with them.
+fn both_readings(name: &str) -> [Value; 2] {
+    let (file, keys) = (
+        read_recorded(&format!("{name}.pcap")),
+        recorded(&format!("{name}.keylog")),
+    );
+    [&[][..], &["--keylog", &keys]].map(|flags| summary(&file, flags))
+}
+
+/// Each figure of the only connection is the keyed one, or null with a range that holds it.
+#[track_caller]
+fn assert_same_or_in_range([blind, keyed]: &[Value; 2]) {
+    let doubts = list(&blind["connections"][0]["tls"]["doubts"]);
+    for name in keyed["cases"][0]["metrics"].as_object().unwrap().keys() {
+        let [found, right] = [blind, keyed].map(|summary| median(&summary["cases"][0], name));
+        match doubts.iter().find(|doubt| doubt["figure"] == *name) {
+            Some(doubt) => {
+                let [low, high] = ["low", "high"].map(|end| doubt[end].as_f64().unwrap());
+                let right = right.unwrap();
+                assert!(
+                    found.is_none() && (low - 1e-9..=high + 1e-9).contains(&right),
+                    "{right}: {doubt}"
+                );
+            }
+            None => assert_eq!(found, right, "{name}"),
+        }
+    }
+}
+
+#[track_caller]
+fn assert_talk_in_range(peers: &Peers, packets: &[Packet]) {
+    let (file, keys) = (pcap(packets), save(peers.keys().as_bytes()));
+    assert_same_or_in_range(
+        &[&[][..], &["--keylog", path(&keys)]].map(|flags| summary(&file, flags)),
+    );
+}
+
+#[test]
+fn a_close_without_a_request_is_no_refusal() {
+    let mut peers = Peers::new(SslVersion::TLS1_3, |_, builder| {
+        builder.set_verify_callback(SslVerifyMode::PEER, |_, _| true);
+        builder.set_num_tickets(0).unwrap();
+    });
+    let packets = Tcp::default().whole(&peers.talk(&[(CLIENT, REQUEST.to_vec())]));
+    assert_eq!(
+        summary(&pcap(&packets), &[])["connections"][0]["complete"],
+        true
+    );
+}
+
+#[test]
+fn a_late_reply_of_the_first_tickets_size_is_in_doubt() {
+    assert_same_or_in_range(&both_readings("reply-like-ticket"));
+}
+
+#[test]
+fn a_padded_key_update_is_in_doubt() {
+    assert_same_or_in_range(&both_readings("padded-key-update"));
+}
+
+#[test]
+fn http2_in_large_blocks_gives_ranges() {
+    unsafe extern "C" {
+        fn SSL_CTX_set_block_padding(context: *mut openssl_sys::SSL_CTX, bytes: usize) -> i32;
+    }
+    for padded in [[true, false], [false, true], [true, true]] {
+        let mut peers = Peers::new(SslVersion::TLS1_3, |side, builder| {
+            offer_http2(builder);
+            if padded[side] {
+                // SAFETY: the builder owns this context.
+                assert_eq!(
+                    unsafe { SSL_CTX_set_block_padding(builder.as_ptr(), 512) },
+                    1
+                );
+            }
+        });
+        let exchange = [(CLIENT, frame(1, 20)), (SERVER, frame(1, 30))];
+        let flights = peers.talk(&[http2(), exchange.to_vec(), exchange.to_vec()].concat());
+        assert_talk_in_range(&peers, &Tcp::default().whole(&flights));
+    }
+}
+
+#[test]
+fn phases_that_follow_the_likeliest_reading_say_so() {
+    let [blind, keyed] = both_readings("reply-like-ticket")
+        .map(|summary| summary["connections"][0]["tls"]["phases_in_doubt"].clone());
+    assert_eq!(json!([blind, keyed]), json!([["data", "close"], []]));
+    let table = save(&[]);
+    let text = capture(
+        &read_recorded("reply-like-ticket.pcap"),
+        &["--csv", path(&table)],
+    )
+    .stdout;
+    assert!(
+        text.contains("data (in doubt)") && text.contains("close (in doubt)"),
+        "{text}"
+    );
+    let table = std::fs::read_to_string(&table).unwrap();
+    let ends = table.lines().map(|line| line.rsplit(',').next().unwrap());
+    assert_eq!(Vec::from_iter(ends), ["phases_in_doubt", "data close"]);
+}
+
+#[test]
+fn the_end_of_a_body_of_a_goaways_size_is_in_doubt() {
+    let mut peers = Peers::new(SslVersion::TLS1_3, |_, builder| offer_http2(builder));
+    let mut writes = http2();
+    writes.truncate(writes.len() - 3);
+    writes.push((SERVER, frame(0, 8)));
+    let mut flights = peers.talk(&writes);
+    // The last record comes 5 ms after the rest of the reply.
+    let closing = flights.split_off(flights.len() - 2);
+    let reply = &mut flights.last_mut().unwrap().1;
+    let end = reply.split_off(reply.len() - (frame(0, 8).len() + RECORD_OVERHEAD_BYTES));
+    let mut tcp = Tcp::default();
+    tcp.connect();
+    tcp.exchange(&flights);
+    tcp.send_after(5000, SERVER, ACK, &end);
+    tcp.exchange(&closing);
+    assert_talk_in_range(&peers, &tcp.close());
+}
+
+#[test]
+fn a_broker_that_stalls_after_its_alert_has_not_answered_a_ping() {
+    // CONNECT, CONNACK and DISCONNECT.
+    let mut peers = Peers::usual();
+    let mut flights = peers.talk(&[
+        (CLIENT, vec![0; 20]),
+        (SERVER, vec![0; 4]),
+        (CLIENT, vec![0; 2]),
+    ]);
+    let last_of_client = flights.len() - 2;
+    let alert = flights[last_of_client]
+        .1
+        .split_off(2 + RECORD_OVERHEAD_BYTES);
+    let mut tcp = Tcp::default();
+    tcp.connect();
+    tcp.exchange(&flights);
+    tcp.send_after(300_000, SERVER, FIN | ACK, &[]);
+    tcp.send(CLIENT, FIN | ACK, &alert);
+    assert_talk_in_range(&peers, &tcp.packets);
+}
+
+#[test]
+fn a_slow_readers_window_updates_are_in_doubt() {
+    let mut peers = Peers::new(SslVersion::TLS1_3, |_, builder| offer_http2(builder));
+    let mut writes = http2();
+    writes.truncate(writes.len() - 3);
+    let updates = frame(8, 4).repeat(2);
+    let sealed_bytes = updates.len() + RECORD_OVERHEAD_BYTES;
+    writes.extend([
+        (SERVER, frame(0, 9000)),
+        (CLIENT, updates),
+        (SERVER, frame(0, 9000)),
+    ]);
+    let mut tcp = Tcp::default();
+    tcp.connect();
+    for flight in peers.talk(&writes) {
+        if (flight.0, flight.1.len()) == (CLIENT, sealed_bytes) {
+            tcp.send_after(500_000, CLIENT, ACK, &flight.1);
+        } else {
+            tcp.exchange(&[flight]);
+        }
+    }
+    assert_talk_in_range(&peers, &tcp.close());
 }

@@ -8,10 +8,17 @@ use super::Facts;
 use super::key_updates;
 use super::padding::Padding;
 use super::record::{Question, Sealed, Verdict, data_around, open};
+use crate::capture::moment::Nanos;
 use crate::capture::timeline::Content;
 use crate::model::trace::Side;
 
 pub const ALERT_BYTES: usize = 2;
+/// Longer than a server takes to check a certificate, and shorter than it waits for a request.
+const MAX_VERDICT: Nanos = 1_000_000_000;
+/// How long an overloaded server may take from its alert to its close.
+const MAX_STALL: Nanos = 2_000_000_000;
+/// Within this time, the scheduler and not the protocol may have set the order of two closes.
+const TIME_SLICE: Nanos = 30_000_000;
 const MQTT_CONNECT_BYTES: RangeInclusive<usize> = 14..=usize::MAX;
 /// In MQTT 3.1.1, and in MQTT 5 with a broker's usual properties.
 const MQTT_CONNACK_BYTES: RangeInclusive<usize> = 4..=11;
@@ -34,6 +41,32 @@ pub fn label(records: &mut [Sealed], facts: &mut Facts) {
             records[at].decide(verdict, Content::Alert, Question::Alert);
         }
     }
+}
+
+/// Whether all that the server had for the client's certificate was an alert, sent of its own accord.
+pub fn is_refusal(records: &[Sealed], facts: &Facts) -> bool {
+    let (Some(certificate), Some(finished)) = (facts.certificate, facts.finished) else {
+        return false;
+    };
+    let is_servers = |one: &&Sealed| one.sender == Side::Server && one.place.follows(certificate);
+    let [alert] = Vec::from_iter(records.iter().filter(is_servers))[..] else {
+        return false;
+    };
+    let is_goodbye = |one: &Sealed| one.is_open(Side::Client) && may_be_alert(one);
+    let client_left = records
+        .iter()
+        .any(|one| is_goodbye(one) && alert.follows(one))
+        || facts.closes[Side::Client as usize].is_some_and(|close| alert.place.follows(close));
+    !facts.is_under_way
+        && may_be_alert(alert)
+        && !client_left
+        && alert.place.at.saturating_sub(finished.at)
+            < facts.answer_delay.saturating_add(MAX_VERDICT)
+        && facts
+            .closes
+            .iter()
+            .flatten()
+            .any(|close| facts.is_prompt(alert.place, *close))
 }
 
 /// One side's last records, as far as they can be alerts. Java sends user_canceled before close_notify.
@@ -79,16 +112,23 @@ fn judge(records: &[Sealed], end: &[usize], facts: &Facts) -> Verdict {
     if peer_close.is_some_and(|close| close.packet < first.place.packet) {
         return Verdict::Yes;
     }
-    let closes_unprompted = facts.closes_after(side, last.place)
-        && !own_close
-            .zip(peer_close)
-            .is_some_and(|(own, peer)| own.follows(peer));
+    let is_prompted = (own_close.zip(peer_close)).is_some_and(|(own, peer)| own.follows(peer));
     let question = before.filter(|before| before.sender == peer && first.follows(before));
     let is_peers_last = |question: &Sealed| {
         let last = records.iter().rfind(|one| one.sender == peer);
         may_be_alert(question) && last.is_some_and(|last| std::ptr::eq(last, question))
     };
-    let hangs_up = side == Side::Server && closes_unprompted;
+    let hangs_up = side == Side::Server && !is_prompted && facts.closes_after(side, last.place);
+    let may_hang_up = question.zip(own_close).is_some_and(|(question, close)| {
+        let most = if is_prompted && !is_peers_last(question) {
+            TIME_SLICE
+        } else {
+            MAX_STALL
+        };
+        side == Side::Server
+            && may_be_alert(question)
+            && close.at.saturating_sub(last.place.at) < most
+    });
     match question {
         // A server does not hang up on a ping.
         Some(question) if hangs_up && may_be_alert(question) => Verdict::Yes,
@@ -100,12 +140,15 @@ fn judge(records: &[Sealed], end: &[usize], facts: &Facts) -> Verdict {
                 Verdict::Yes
             } else if side == Side::Client && facts.closes_after(side, last.place) {
                 Verdict::Likely
-            } else if peer_close.is_some_and(|close| facts.is_prompt(last.place, close)) {
+            } else if may_hang_up
+                || peer_close.is_some_and(|close| facts.is_prompt(last.place, close))
+            {
                 Verdict::Unlikely
             } else {
                 Verdict::No
             }
         }
+        Some(_) if may_hang_up => Verdict::Unlikely,
         Some(_) if side == Side::Server && !hangs_up => Verdict::No,
         // Padding gives the last bytes of a reply an alert's size.
         _ if side == Side::Server && last.is_padded_to_block() && !hangs_up => Verdict::Likely,

@@ -81,6 +81,9 @@ fn label_client(records: &mut [Sealed], facts: &mut Facts) -> Option<usize> {
     for at in open(&records[..flight[0]], Side::Client) {
         records[at].content = Some(early);
     }
+    let first = &records[flight[0]];
+    let has_certificate = count > 1 || !padding.sizes(first.inner).contains(&finished_bytes);
+    facts.certificate = (has_certificate && !facts.has_psk).then_some(first.place);
     let last = &mut records[flight[count - 1]];
     (last.ends_handshake, facts.finished) = (true, Some(last.place));
     Some(flight[0])

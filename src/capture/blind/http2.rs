@@ -143,8 +143,11 @@ fn judge_client(records: &[Sealed], at: usize, facts: &Facts) -> Verdict {
         return Verdict::Likely;
     }
     let may_widen = holds_updates(record) && turn_bytes(records, at) >= WINDOW_STEP_BYTES;
-    if !may_widen || !is_near(before, record, facts) {
+    if !may_widen {
         Verdict::No
+    } else if !is_near(before, record, facts) {
+        // The next request, unless the client was slow to read.
+        Verdict::Unlikely
     } else if is_one_update(record) || before.is_full() {
         Verdict::Yes
     } else {
@@ -162,7 +165,8 @@ fn judge_server(records: &[Sealed], at: usize, facts: &Facts) -> Verdict {
         && !(records[at + 1..].iter()).any(|one| one.sender == Side::Server && one.is_data())
         && facts.closes[Side::Server as usize].is_some();
     if before.sender == Side::Server {
-        return if is_goodbye || after.is_some() {
+        // The end of a body may have a GOAWAY's size.
+        return if (is_goodbye && is_leaving(records, at, facts)) || after.is_some() {
             Verdict::Yes
         } else {
             Verdict::Likely
@@ -194,6 +198,20 @@ fn judge_server(records: &[Sealed], at: usize, facts: &Facts) -> Verdict {
         None if is_goodbye || may_widen => Verdict::Likely,
         _ => Verdict::No,
     }
+}
+
+/// Whether the client had begun to close before the server's record, or the server closes with it.
+fn is_leaving(records: &[Sealed], at: usize, facts: &Facts) -> bool {
+    let (record, [client_close, server_close]) = (&records[at], facts.closes);
+    let is_alert = |one: &Sealed| one.sender == Side::Client && one.content == Some(Content::Alert);
+    let (before, _) = data_around(records, at);
+    let closes_first =
+        server_close.is_some_and(|own| client_close.is_none_or(|peer| !own.follows(peer)));
+    client_close.is_some_and(|close| record.place.follows(close))
+        || records
+            .iter()
+            .any(|one| is_alert(one) && record.follows(one))
+        || (closes_first && before.is_some_and(|before| !is_near(before, record, facts)))
 }
 
 /// Whether it has a PING's size, and so has the other side's short record next to it.

@@ -11,8 +11,11 @@ pub const KEY_UPDATE_BYTES: usize = 5;
 
 pub fn label(records: &mut [Sealed], facts: &Facts) {
     let verdicts: Vec<(usize, Verdict)> = (0..records.len())
-        .filter(|&at| may_be_update(records, at))
-        .map(|at| (at, judge(records, at, facts)))
+        .filter_map(|at| match at {
+            _ if may_be_update(records, at) => Some((at, judge(records, at, facts))),
+            _ if !facts.is_http2 && may_hide_update(records, at) => Some((at, Verdict::Unlikely)),
+            _ => None,
+        })
         .collect();
     for (at, verdict) in verdicts {
         records[at].decide(verdict, Content::Ticket, Question::KeyUpdate);
@@ -32,6 +35,15 @@ fn may_be_update(records: &[Sealed], at: usize) -> bool {
         || (record.content.is_none()
             && record.may_hold(KEY_UPDATE_BYTES)
             && peers_turn.any(has_its_size))
+}
+
+/// A padded record with room for one, which its sender's next data follows.
+fn may_hide_update(records: &[Sealed], at: usize) -> bool {
+    let record = &records[at];
+    let next = (records[at + 1..].iter()).find(|one| one.is_data() && !has_its_size(one));
+    record.content.is_none()
+        && record.may_hold(KEY_UPDATE_BYTES)
+        && next.is_some_and(|next| next.sender == record.sender)
 }
 
 fn judge(records: &[Sealed], at: usize, facts: &Facts) -> Verdict {

@@ -26,6 +26,8 @@ const MAX_WINDOW: usize = 96;
 const MARGIN: usize = 12;
 /// Records of one size, from this size on, are parts of one long write.
 const LONG_BYTES: usize = 512;
+/// In a larger block, a request or a reply has the size of a control frame.
+const MAX_HTTP2_BLOCK_BYTES: usize = 32;
 /// Longer than a busy peer takes over what it does at once.
 const AT_ONCE: Nanos = 100_000_000;
 
@@ -55,6 +57,9 @@ struct Facts {
     /// that do so send two tickets, or send theirs before the client's Finished, or send none.
     has_usual_flight: bool,
     has_early_data: bool,
+    /// The first record of a client's flight that has room for a Certificate, be it an empty one.
+    certificate: Option<Place>,
+    is_refused: bool,
     /// The client's Finished.
     finished: Option<Place>,
     /// The server's first data has been given out, so tickets and prefaces are past.
@@ -140,6 +145,10 @@ impl Blind {
         facts.seeks_flights && facts.offers_early_data && is_known && !facts.has_early_data
     }
 
+    pub fn is_refused(&self) -> bool {
+        self.facts.is_refused
+    }
+
     pub fn is_full(&self) -> bool {
         self.window.len() >= MAX_WINDOW
     }
@@ -160,11 +169,20 @@ impl Blind {
                 tickets::label(&mut records, facts);
                 facts.is_http2 |= http2::is_spoken(&records, facts);
             }
+            facts.is_refused = is_end && alerts::is_refusal(&records, facts);
             alerts::label(&mut records, facts);
             key_updates::label(&mut records, facts);
         }
         if facts.is_http2 {
             http2::label(&mut records, facts);
+        }
+        if facts.hides_sizes() {
+            let is_sealed =
+                |one: &&mut Sealed| one.inner > 0 && one.content != Some(Content::Handshake);
+            for record in records.iter_mut().filter(is_sealed) {
+                let alert = record.content.filter(|content| *content == Content::Alert);
+                record.otherwise = Some((Question::Padding, alert.unwrap_or(Content::Ticket)));
+            }
         }
         records.truncate(records.len() - if is_end { 0 } else { MARGIN });
         for record in &mut records {
@@ -180,6 +198,13 @@ impl Blind {
 }
 
 impl Facts {
+    /// Whether padding leaves too little of a record's size to go by.
+    fn hides_sizes(&self) -> bool {
+        let is_large =
+            |padding| matches!(padding, Padding::Block(bytes) if bytes > MAX_HTTP2_BLOCK_BYTES);
+        self.is_http2 && self.paddings.into_iter().any(is_large)
+    }
+
     /// Whether `side` closed its end at once after `place`.
     fn closes_after(&self, side: Side, place: Place) -> bool {
         self.closes[side as usize].is_some_and(|close| close.at.saturating_sub(place.at) < AT_ONCE)

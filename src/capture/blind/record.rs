@@ -33,6 +33,8 @@ pub enum Question {
     Alert,
     KeyUpdate,
     Frame,
+    /// It hangs on every record after the handshake.
+    Padding,
 }
 
 impl Question {
@@ -42,6 +44,7 @@ impl Question {
             Self::Alert => "one of the last records may be a closing alert or a short message",
             Self::KeyUpdate => "a record may be a key update or a short message",
             Self::Frame => "a short HTTP/2 record may be a control frame or part of a message",
+            Self::Padding => "padding hides which records are requests and replies",
         }
     }
 }

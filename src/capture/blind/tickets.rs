@@ -37,10 +37,22 @@ pub fn label(records: &mut [Sealed], facts: &Facts) {
         if !run.is_empty() {
             let verdict = judge(records, run, facts);
             for &at in run {
+                let is_late = at != run[0] && is_late(records, run[0], at, facts);
+                let verdict = match verdict {
+                    Verdict::Yes | Verdict::Likely if is_late => Verdict::Unlikely,
+                    _ => verdict,
+                };
                 records[at].decide(verdict, Content::Ticket, Question::Ticket);
             }
         }
     }
+}
+
+/// A ticket that was held back leaves as soon as the one before it is acknowledged.
+fn is_late(records: &[Sealed], first: usize, later: usize, facts: &Facts) -> bool {
+    let mut between = records[first..later].iter();
+    let asking = between.find(|one| one.is_open(Side::Client) && one.follows(&records[first]));
+    asking.is_some_and(|asking| !facts.is_prompt(asking.place, records[later].place))
 }
 
 /// The first of `server` that are of one ticket's size.

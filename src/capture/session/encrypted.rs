@@ -88,6 +88,8 @@ impl Session {
         match (kind, inner) {
             (HANDSHAKE, _) => {
                 let is_late = self.peers[sender as usize].has_finished;
+                self.is_confirmed |=
+                    sender == Side::Server && self.peers.iter().all(|peer| peer.has_finished);
                 self.join(sender, inner, record.span.last, keys);
                 if is_late {
                     Content::Ticket

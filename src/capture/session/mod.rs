@@ -44,6 +44,8 @@ pub struct Session {
     has_wrong_keys: bool,
     has_unopened_record: bool,
     alert: Option<u8>,
+    /// The server sent a ticket on the client's Finished, so it had taken the handshake.
+    is_confirmed: bool,
 }
 
 #[derive(Default)]
@@ -164,6 +166,10 @@ impl Session {
         tls.inferred =
             self.is_handshake_hidden || (self.negotiation.is_tls13() && self.has_unopened_record);
         tls.alert = self.alert;
+        // In TLS 1.3 the server judges a client's certificate only after the last Finished.
+        tls.refused =
+            (self.alert.is_some() && !self.is_confirmed && !timeline.has_data_from_server())
+                || (readings.blind.as_ref()).is_some_and(|blind| blind.is_refused());
         transcript.tls = Some(tls);
         transcript.trace.negotiated = negotiated;
         transcript.trace.messages = self.negotiation.messages(start);

@@ -63,7 +63,7 @@ fn columns() -> Vec<String> {
         names.push(format!("{phase}_s"));
         names.extend(by_sender(&format!("{phase}_frame_bytes")));
     }
-    names.push("in_doubt".to_owned());
+    names.extend(["in_doubt", "phases_in_doubt"].map(str::to_owned));
     names
 }
 
@@ -87,6 +87,7 @@ fn row(label: &str, connection: &Connection) -> Vec<String> {
     }
     let doubts = connection.doubts().iter().map(|doubt| &*doubt.figure);
     cells.push(text(&Vec::from_iter(doubts).join(" ")));
+    cells.push(text(&connection.phases_in_doubt().join(" ")));
     cells
 }
 

@@ -136,6 +136,10 @@ pub fn remarks(connection: &Connection) -> Vec<String> {
                 tls.inferred && connection.whole_handshake().is_some(),
                 "end of handshake inferred",
             ),
+            (
+                tls.refused && tls.alert.is_none(),
+                "the client's certificate seems to be refused or missing (a key log would settle it)",
+            ),
         ];
         facts.extend(
             notes
@@ -191,7 +195,9 @@ pub fn phases(connection: &Connection) -> Table {
             phase.frame_bytes.server,
         ];
         let cells = counts.map(|count| format_count(count as f64));
-        [name.to_owned(), format_seconds(phase.duration_s)]
+        let is_in_doubt = connection.phases_in_doubt().iter().any(|one| one == name);
+        let mark = if is_in_doubt { " (in doubt)" } else { "" };
+        [format!("{name}{mark}"), format_seconds(phase.duration_s)]
             .into_iter()
             .chain(cells)
             .collect()
