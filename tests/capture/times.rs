@@ -404,6 +404,35 @@ fn assert_talk_in_range(peers: &Peers, packets: &[Packet]) {
 }
 
 #[test]
+fn a_refused_client_certificate_is_no_complete_connection() {
+    // Python's client sends no certificate, or a wrong one, before or without a request.
+    // The last two are taken: one has a request, and one only closes.
+    for summary in both_readings("refused-certificates") {
+        let found = list(&summary["connections"]).iter().map(|connection| {
+            json!([
+                connection["incomplete"],
+                connection["tls"]["refused"],
+                connection["case"].is_null()
+            ])
+        });
+        let (refused, taken) = (
+            json!([["unfinished_handshake"], true, true]),
+            json!([[], false, false]),
+        );
+        assert_eq!(
+            Vec::from_iter(found),
+            [vec![refused; 4], vec![taken; 2]].concat()
+        );
+    }
+    let text = capture(&read_recorded("refused-certificates.pcap"), &["-v"]).stdout;
+    assert!(
+        Vec::from_iter(text.split_whitespace())
+            .join(" ")
+            .contains("seems to be refused")
+    );
+}
+
+#[test]
 fn a_close_without_a_request_is_no_refusal() {
     let mut peers = Peers::new(SslVersion::TLS1_3, |_, builder| {
         builder.set_verify_callback(SslVerifyMode::PEER, |_, _| true);
@@ -414,6 +443,15 @@ fn a_close_without_a_request_is_no_refusal() {
         summary(&pcap(&packets), &[])["connections"][0]["complete"],
         true
     );
+}
+
+#[test]
+fn a_fatal_alert_after_tickets_is_no_refusal() {
+    // OpenSSL answers a FIN without close_notify with decode_error.
+    let readings = both_readings("alert-after-tickets");
+    assert_eq!(readings[1]["connections"][0]["tls"]["alert"], 50);
+    assert_eq!(readings[1]["connections"][0]["complete"], true);
+    assert_same_or_in_range(&readings);
 }
 
 #[test]

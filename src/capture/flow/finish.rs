@@ -39,9 +39,7 @@ impl Flow {
         metrics.set(metric::PACKETS, self.counts.packets.total() as f64);
 
         let has_begun = self.opening.has_syn;
-        // In TLS 1.3 the server judges a client's certificate only after the last Finished.
-        let alert = transcript.tls.as_ref().and_then(|tls| tls.alert);
-        let is_rejected = alert.is_some() && !timeline.has_data_from_server();
+        let is_rejected = transcript.tls.as_ref().is_some_and(|tls| tls.refused);
         let is_unfinished =
             timeline.handshake_start.is_some() && (timeline.handshake_end.is_none() || is_rejected);
         let flaws = [
