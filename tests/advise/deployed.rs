@@ -1,14 +1,16 @@
 //! One piece of advice, loaded into nginx, Apache and `openssl s_client`.
 
+use std::marker::PhantomData;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::process::Command;
 
 use openssl::bn::BigNum;
 use openssl::dh::Dh;
 use serde_json::Value;
 
 use crate::peers::Config;
-use crate::peers::apache::Apache;
-use crate::peers::nginx::Nginx;
+use crate::peers::apache::Httpd;
+use crate::peers::nginx;
 use crate::peers::process::{Finished, finish, program};
 use crate::peers::site::{Key, Site};
 use crate::peers::web::{Program, WebServer};
@@ -52,11 +54,36 @@ pub fn s_client(port: u16, site: &Site, lines: &str, flags: &[&str]) -> Finished
     finish(client.args(flags), "")
 }
 
+/// A server with the DH parameters that a comment in its lines asks for, put where that says.
+type Prepared<P> = WebServer<WithParameters<P>>;
+struct WithParameters<P>(PhantomData<P>);
+
+impl<P: Program> Program for WithParameters<P> {
+    fn command(config: &Config, site: &Site, http_port: u16, https_port: u16) -> Command {
+        // First, since it may write a dh.pem of its own.
+        let command = P::command(config, site, http_port, https_port);
+        let advised = config.advised.as_deref().unwrap();
+        if let Some((before, after)) = advised.split_once(" DH parameters of ") {
+            let prime = match after.starts_with("3072 bits") {
+                true => BigNum::get_rfc3526_prime_3072(),
+                false => BigNum::get_rfc3526_prime_2048(),
+            };
+            let group = Dh::from_pqg(prime.unwrap(), None, BigNum::from_u32(2).unwrap());
+            let pem = group.unwrap().params_to_pem().unwrap();
+            let certificate = std::fs::read(site.path("server.pem")).unwrap();
+            match before.ends_with("# Append") {
+                true => site.write("server.pem", [certificate, pem].concat()),
+                false => site.write("dh.pem", pem),
+            };
+        }
+        command
+    }
+}
+
 pub struct Advice {
     policy: String,
     pub summary: Value,
     allowed: Value,
-    folder: tempfile::TempDir,
 }
 
 impl Advice {
@@ -75,7 +102,6 @@ impl Advice {
             policy: policy.to_owned(),
             summary,
             allowed: allowed(&file),
-            folder,
         }
     }
 
@@ -84,16 +110,7 @@ impl Advice {
     }
 
     fn config(&self, program: &str) -> Config {
-        let prime = match self.chosen("dh_bits").as_u64() {
-            Some(3072) => BigNum::get_rfc3526_prime_3072(),
-            _ => BigNum::get_rfc3526_prime_2048(),
-        };
-        let group = Dh::from_pqg(prime.unwrap(), None, BigNum::from_u32(2).unwrap());
-        let dh = self.folder.path().join("dh.pem");
-        std::fs::write(&dh, group.unwrap().params_to_pem().unwrap()).unwrap();
-        let advised = lines(&self.summary, program)
-            .replace("client-ca.pem", "ca.pem")
-            .replace("dh.pem", dh.to_str().unwrap());
+        let advised = lines(&self.summary, program).replace("client-ca.pem", "ca.pem");
         Config {
             key: match self.chosen("key_type").as_str().unwrap() {
                 "ecdsa-p256" => Key::EcdsaP256,
@@ -119,15 +136,17 @@ impl Advice {
         let (nginx, apache) = (self.config("nginx"), self.config("apache"));
         let can_work = needed <= release_after("OpenSSL ", &installed) && self.has_suite();
         if !can_work {
+            let is_required = std::env::var_os("TLSCOST_EVERY_HANDSHAKE").is_some();
+            assert!(!is_required, "{installed} lacks what the advice needs");
             println!("the installed OpenSSL lacks it, so no handshake is checked");
         }
         let works = |check: &dyn Fn()| catch_unwind(AssertUnwindSafe(check)).is_ok();
         assert_eq!(
-            works(&|| self.check_server(&Nginx::start(&nginx), "nginx")),
+            works(&|| self.check_server(&Prepared::<nginx::Httpd>::start(&nginx), "nginx")),
             can_work
         );
         assert_eq!(
-            works(&|| self.check_server(&Apache::start(&apache), "apache")),
+            works(&|| self.check_server(&Prepared::<Httpd>::start(&apache), "apache")),
             can_work && !lines(&self.summary, "apache").contains("# Apache refuses")
         );
     }

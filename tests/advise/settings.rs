@@ -49,8 +49,20 @@ fn post_quantum_settings_name_the_openssl_that_they_need() {
 
 #[test]
 #[ignore = "needs nginx, apache2 and openssl"]
+fn dhe_settings_give_the_advised_size() {
+    for (bits, flags) in [(2048, RESUMED), (3072, FULL)] {
+        let group = format!("ffdhe{bits}");
+        let policy = policy("1.2", "DHE-RSA-AES128-GCM-SHA256", &group, "rsa-2048");
+        let advice = Advice::new(&policy, flags);
+        assert_eq!(advice.chosen("dh_bits"), bits);
+        advice.check();
+    }
+}
+
+#[test]
+#[ignore = "needs nginx, apache2 and openssl"]
 fn unusual_and_weak_choices_load() {
-    let (new, dhe) = ("TLS_AES_128_GCM_SHA256", "DHE-RSA-AES128-GCM-SHA256");
+    let new = "TLS_AES_128_GCM_SHA256";
     let mutual = |flags| format!("{flags} --auth mutual");
     for (policy, flags) in [
         (
@@ -63,8 +75,6 @@ fn unusual_and_weak_choices_load() {
             FULL,
         ),
         (policy("1.1", "AES128-SHA", "X25519", "rsa-2048"), RESUMED),
-        (policy("1.2", dhe, "ffdhe2048", "rsa-2048"), FULL),
-        (policy("1.2", dhe, "ffdhe3072", "rsa-2048"), FULL),
         (
             policy("1.2", "ECDHE-ECDSA-NULL-SHA", "X25519", "ecdsa-p384"),
             FULL,

@@ -39,9 +39,8 @@ pub fn lines(advised: &Advised) -> Vec<String> {
     }
     if let Some(bits) = advised.tls.dh_bits {
         lines.extend([
-            format!("# dh.pem holds DH parameters of {bits} bits. Append them to the SSLCertificateFile too,"),
-            "# or Apache may pick its own, by the size of the certificate's key.".to_owned(),
-            "SSLOpenSSLConfCmd DHParameters dh.pem".to_owned(),
+            format!("# Append DH parameters of {bits} bits to the SSLCertificateFile. Without them, Apache"),
+            "# picks its own by the size of the certificate's key.".to_owned(),
         ]);
     }
     if advised.has_no_tickets() {
