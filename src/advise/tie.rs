@@ -14,6 +14,8 @@ use crate::stats;
 
 /// One this much dearer than another has lost, even if a few wild samples say otherwise.
 const FAR_SHARE: f64 = 1.0 / 3.0;
+/// That holds only for a saving of this many times the noise.
+const FAR_NOISES: f64 = 2.0;
 /// Other work on the machine only ever adds time, so the quickest blocks repeat best.
 const QUICK_QUANTILE: f64 = 0.1;
 /// Caches and clock speed move CPU time by this share between runs, which no interval shows.
@@ -105,7 +107,8 @@ impl<'a> Judge<'a> {
         if self.objective == Objective::Memory {
             return true;
         }
-        let is_far = saving > FAR_SHARE * self.cost(a).abs();
+        let is_far =
+            saving > FAR_SHARE * self.cost(a).abs() && saving > FAR_NOISES * noise(self.blocks(a));
         let [a, b] = [a, b].map(|id| self.blocks(id));
         let savings = a.iter().filter_map(|(block, a)| Some(b.get(block)? - a));
         let savings = stats::sorted(&Vec::from_iter(savings));
@@ -157,10 +160,8 @@ impl<'a> Judge<'a> {
         LEAST_TIME_S.max(CPU_SHARE * work_s)
     }
 
-    /// What other work on the machine adds to a typical block.
     fn spread(&self, id: usize) -> f64 {
-        let at = |fraction| quantile(self.by_block(id, self.objective), fraction).unwrap_or(0.0);
-        at(0.5) - at(QUICK_QUANTILE)
+        noise(self.by_block(id, self.objective))
     }
 
     fn blocks(&self, id: usize) -> Blocks {
@@ -182,6 +183,12 @@ impl<'a> Judge<'a> {
     fn by_block(&self, id: usize, objective: Objective) -> Blocks {
         (self.ledger).by_block(id, &self.roles[id], objective, self.probe)
     }
+}
+
+/// What other work on the machine adds to a typical block.
+fn noise(blocks: Blocks) -> f64 {
+    let at = |fraction| quantile(blocks.clone(), fraction).unwrap_or(0.0);
+    at(0.5) - at(QUICK_QUANTILE)
 }
 
 fn quantile(blocks: Blocks, fraction: f64) -> Option<f64> {
@@ -223,6 +230,13 @@ mod tests {
             ties(&[&[1.0, 1.1], &[1.2, 1.3], &[1.4, 1.05]]),
             [false, true]
         );
+    }
+
+    #[test]
+    fn a_few_lucky_blocks_win_nothing_amid_noise() {
+        let lucky = [0.4, 0.4, 0.6, 0.6, 0.6, 0.6, 0.9, 0.9, 0.9];
+        let usual = [0.7, 0.7, 0.9, 0.9, 0.9, 0.7, 0.7, 0.7, 0.7];
+        assert_eq!(ties(&[&lucky, &usual, &[2.0; 9]]), [true, false]);
     }
 
     #[test]

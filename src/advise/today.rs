@@ -95,8 +95,7 @@ impl Today {
             resumes: resumed.samples.ok > 0,
             asks_for_certificate: messages.any(|message| message.name == "CertificateRequest"),
             body_bytes: median(metric::DOWNLOADED) as u64,
-            // The quickest, since a busy machine only ever adds to it.
-            round_trip_s: full.metric(metric::CONNECT).map_or(0.0, |time| time.min),
+            round_trip_s: 0.0,
             extra: Extra::default(),
             account,
         })

@@ -12,7 +12,7 @@ use crate::energy::meter::Meter;
 use crate::link;
 use crate::model::advise::{Advised, Brief, Objective};
 use crate::model::entry::{Entry, Header};
-use crate::model::metric::Metrics;
+use crate::model::metric::{self, Metrics};
 use crate::model::plan::{Plan, Sampling};
 use crate::model::sample::Sample;
 use crate::model::settings::Connection;
@@ -60,6 +60,10 @@ pub fn look_at_server(options: &dyn Fn() -> Options, sampling: &Sampling) -> Res
     })?;
     let mut today = Today::of(&open[0], &open[1])?;
     let real = of_server(today.offer())?;
+    // The quickest of all, since a busy machine only ever adds to it.
+    let connects = (open.iter().chain(&real)).filter_map(|case| case.metric(metric::CONNECT));
+    let quickest_s = connects.map(|time| time.min).reduce(f64::min);
+    today.round_trip_s = quickest_s.unwrap_or(0.0);
     let sizes = vec![today.body_bytes.min(MAX_PAYLOAD_BYTES)];
     let mut rebuilt = plan(today.rebuilt(), &Options::default(), sizes)?;
     for tls in (rebuilt.cases.iter_mut()).filter_map(|case| case.settings.tls.as_mut()) {
@@ -98,10 +102,12 @@ pub fn screen(
     let all = Field::of_policy(job)?;
     let quick = Sampling {
         blocks: Some(match job.objective {
-            Objective::Bytes | Objective::Memory => EXACT_SCREEN_BLOCKS,
+            Objective::Bytes | Objective::Memory => {
+                EXACT_SCREEN_BLOCKS.min(sampling.blocks.unwrap_or(u32::MAX))
+            }
             _ => MOST_SCREEN_BLOCKS,
         }),
-        warmup: Some(1),
+        warmup: Some(sampling.warmup.unwrap_or(1).min(1)),
         duration_s: Some(SCREEN_S),
         ..sampling.clone()
     };

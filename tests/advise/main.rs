@@ -37,6 +37,9 @@ fn attempt(policy: &str, flags: &str) -> Outcome {
     if !args.contains(&"-n") {
         args.extend(["-n", "6"]);
     }
+    if args.contains(&"bytes") && !args.contains(&"--warmup") {
+        args.extend(["--warmup", "0"]);
+    }
     support::run(&args)
 }
 

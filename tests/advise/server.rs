@@ -43,7 +43,7 @@ fn five_runs_give_one_answer_on_a_busy_machine() {
     let policy = "versions = '1.3 1.2'\ngroups = 'X25519:X25519MLKEM768'\nkey_types = 'ecdsa-p256:rsa-2048'\n\
         ciphers = 'TLS_AES_128_GCM_SHA256:TLS_CHACHA20_POLY1305_SHA256:ECDHE-ECDSA-AES128-GCM-SHA256'";
     let policy = nginx.site.write("policy.toml", policy);
-    for flags in ["", "--minimise bytes --every 1d -n 6"] {
+    for flags in ["", "--minimise bytes --every 1d -n 6 --warmup 0"] {
         // All at once, so that each run is the others' load.
         let choices = thread::scope(|scope| {
             let run = || {
