@@ -104,7 +104,7 @@ def good_statuses(command):
     """A limit on time may be passed on a busy machine."""
     if command.startswith("tlscost check"):
         return {0, 1, 2}
-    return {0, 3} if re.search(r"--limit|--budget \S+_s=", command) else {0}
+    return {0, 3} if re.search(r"--limit|--budget \S+_s[.=]", command) else {0}
 
 
 def start(shell, folder, environment):
