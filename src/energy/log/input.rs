@@ -40,12 +40,12 @@ impl Input {
             bytes: Box::new(DecodeReaderBytes::new(bytes)),
             buffer: Vec::new(),
         };
-        let head = input.lines(0)?.rest;
-        ensure!(!head.trim_ascii().is_empty(), "it is empty");
+        (input.bytes.by_ref().take(512)).read_to_end(&mut input.buffer)?;
         ensure!(
-            !head.iter().take(512).any(|byte| *byte == 0),
+            !input.buffer.contains(&0),
             "it is not text, or is UTF-16 without a byte order mark: export it as CSV in UTF-8"
         );
+        ensure!(!input.lines(0)?.rest.trim_ascii().is_empty(), "it is empty");
         Ok(input)
     }
 
