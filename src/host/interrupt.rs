@@ -22,8 +22,8 @@ pub const EXIT_STATUS: u8 = 130;
 /// `timeout` and some launchers signal both the process and its group. That is one request.
 const ECHO_MS: u64 = 250;
 
-/// A closed terminal, a batch system or a limit sends these. One that is ignored, as SIGHUP is under
-/// `nohup`, stays so.
+/// A closed terminal, a batch system or a limit sends these. Each is left alone if it is ignored, as
+/// SIGHUP is under `nohup`, or has a handler, as SIGALRM has under the fuzzer.
 const OTHER_ENDINGS: [i32; 6] = [SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2, SIGALRM, SIGXCPU];
 
 static IS_CAUGHT: AtomicBool = AtomicBool::new(false);
@@ -38,7 +38,7 @@ pub fn install() -> io::Result<()> {
     }
     let others = OTHER_ENDINGS
         .into_iter()
-        .filter(|signal| !is_ignored(*signal));
+        .filter(|signal| has_default_action(*signal));
     for signal in [SIGINT, SIGTERM].into_iter().chain(others) {
         // SAFETY: the handler uses only atomics, `clock_gettime` and `_exit`, which are signal-safe.
         unsafe { low_level::register(signal, on_signal) }?;
@@ -53,12 +53,12 @@ pub fn catch() -> io::Result<()> {
     install()
 }
 
-fn is_ignored(signal: i32) -> bool {
+fn has_default_action(signal: i32) -> bool {
     // SAFETY: all zeros is a valid `sigaction`, and without a new action the call only fills it in.
     unsafe {
         let mut action: libc::sigaction = std::mem::zeroed();
         libc::sigaction(signal, std::ptr::null(), &mut action) == 0
-            && action.sa_sigaction == libc::SIG_IGN
+            && action.sa_sigaction == libc::SIG_DFL
     }
 }
 
