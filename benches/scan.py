@@ -122,7 +122,7 @@ def apache(versions: str, suites: str) -> Iterator[int]:
 def gnutls(priority: str) -> Iterator[int]:
     with site() as (folder, port):
         # gnutls-serv has no flag for its address, so a preloaded library keeps it on loopback.
-        source, library = common.ROOT / "tests/interop/peers/loopback.c", folder / "loopback.so"
+        source, library = common.ROOT / "tests/e2e/peers/loopback.c", folder / "loopback.so"
         common.output(common.program("cc"), "-shared", "-fPIC", "-o", library, source, "-ldl")
         with listening(
             port,

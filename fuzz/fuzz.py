@@ -132,7 +132,7 @@ def captures() -> Iterator[bytes]:
         whole = made(f"run -n1 --warmup=0 --size=100 --rtt=1ms {flags} --pcap-keys --pcap")
         yield from (whole, gzip.compress(whole))
     # Other links, tunnels, fragments and duplicates.
-    yield from (path.read_bytes() for path in sorted(ROOT.glob("tests/capture/data/*.pcap")))
+    yield from (path.read_bytes() for path in sorted(ROOT.glob("tests/e2e/capture/data/*.pcap")))
 
 
 def power_logs() -> Iterator[bytes]:

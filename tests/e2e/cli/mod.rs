@@ -1,0 +1,24 @@
+//! Black-box tests of the command line that need no outside program. All traffic is on loopback.
+
+mod peer;
+mod summary;
+
+mod bad_peers;
+mod baselines;
+mod bytes;
+mod http;
+mod journeys;
+mod lab;
+mod passphrase;
+mod redirects;
+mod remote_lab;
+mod replies;
+mod resumption;
+mod schema;
+mod serve;
+#[cfg(target_os = "linux")]
+mod signals;
+mod targets;
+mod tls;
+mod uploads;
+mod usage;

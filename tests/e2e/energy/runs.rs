@@ -1,0 +1,230 @@
+//! Energy as a metric of `run` and `report`.
+
+use std::fmt::Write;
+use std::fs;
+use std::time::{Duration, Instant};
+
+use serde_json::Value;
+
+use super::{assert_near, json};
+use crate::support::{self, Folder, Running, has_warning, mean, run_line};
+
+const RUN: &str = "run --connection full --warmup 0";
+
+#[test]
+fn a_saved_run_keeps_its_models_and_takes_others() {
+    let folder = Folder::new();
+    let saved = folder.path("run.jsonl");
+    let own = folder.write(
+        "mine.toml",
+        "source = 'a test'\nactive = { power_w = 2, hold_s = 1 }\n",
+    );
+    let first = json(&format!(
+        "{RUN} -n 6 --radio {own} --battery 1Wh -o {saved}"
+    ));
+    let tls = &first["cases"][1];
+    assert_near(
+        &tls["metrics"]["modelled_energy_j"]["mean"],
+        2.0 * (mean(tls, "total_s") + mean(tls, "close_s")),
+        1e-9,
+    );
+    assert_eq!(tls["metrics"]["modelled_energy_j"]["source"], "modelled");
+    assert!(tls["metrics"]["energy_j"].is_null() && tls["metrics"]["modelled_tail_j"].is_null());
+    assert!(
+        has_warning(&first, "no_radio_tail")
+            && first["findings"]
+                .to_string()
+                .contains("transactions a charge")
+    );
+    fs::remove_file(own).unwrap();
+    assert_eq!(json(&format!("report {saved}"))["cases"], first["cases"]);
+
+    let other = json(&format!(
+        "report {saved} --radio 3g --device pi-zero-w --cpu-scale 40"
+    ));
+    let slow = &other["cases"][1];
+    assert_near(&slow["metrics"]["modelled_tail_j"]["mean"], 8.2, 1e-9);
+    assert_near(
+        &slow["metrics"]["modelled_cpu_j"]["mean"],
+        0.4733 * 40.0 * mean(tls, "client_cpu_s"),
+        1e-9,
+    );
+    assert_near(
+        &slow["metrics"]["modelled_total_s"]["mean"],
+        mean(tls, "total_s") + 39.0 * mean(tls, "client_cpu_s"),
+        1e-9,
+    );
+    assert_eq!(slow["metrics"]["total_s"], tls["metrics"]["total_s"]);
+    assert_eq!(slow["cost"]["modelled_energy_j"]["pairs"], 6);
+}
+
+#[test]
+fn a_link_preset_brings_its_radio() {
+    let summary = json(&format!("{RUN} -n 1 --link lte"));
+    assert_near(
+        &summary["cases"][1]["metrics"]["modelled_tail_j"]["mean"],
+        10.12 * 1.091,
+        1e-9,
+    );
+}
+
+#[test]
+fn mistakes_are_refused_before_any_sample() {
+    let folder = Folder::new();
+    let negative = folder.write(
+        "m.toml",
+        "source = ''\nactive = { power_w = -1, hold_s = 1 }\n",
+    );
+    for (flags, cause) in [
+        ("--radio 5g", "lte-m"),
+        (&format!("--radio {negative}"), "-1"),
+        ("--battery 410mAh", "3.8V"),
+        ("--voltage 3V", "--power"),
+        ("--meter --sync", "own meter"),
+    ] {
+        let outcome = run_line(&format!("run {flags}"));
+        assert!(
+            outcome.status == 2 && outcome.stderr.contains(cause),
+            "{outcome:?}"
+        );
+    }
+}
+
+fn metered(folder: &Folder) -> Running {
+    let arguments = RUN.split(' ').chain(["-n", "2", "--meter", "--json"]);
+    Running::start(
+        support::tlscost()
+            .args(arguments)
+            .env("TLSCOST_SYSFS", folder.path("")),
+    )
+}
+
+#[test]
+fn a_missing_meter_gives_a_reason_and_no_figure() {
+    let summary = metered(&Folder::new()).finish().json();
+    let case = &summary["cases"][0];
+    assert!(case["metrics"]["energy_j"].is_null() && has_warning(&summary, "no_meter"));
+    assert!(
+        case["unavailable"]["energy_j"]
+            .as_str()
+            .unwrap()
+            .contains("modprobe")
+    );
+}
+
+#[test]
+fn a_moving_counter_is_read_around_batches() {
+    let folder = Folder::new();
+    let zone = "class/powercap/intel-rapl:0";
+    fs::create_dir_all(folder.path(zone)).unwrap();
+    folder.write(&format!("{zone}/name"), "package-0");
+    folder.write(&format!("{zone}/max_energy_range_uj"), "5000000");
+    let counter = folder.write(&format!("{zone}/energy_uj"), "0");
+    let summary = std::thread::scope(|scope| {
+        let (start, running) = (Instant::now(), scope.spawn(|| metered(&folder).finish()));
+        while !running.is_finished() {
+            let microjoules = 5 * start.elapsed().as_micros() % 5_000_000;
+            fs::rename(folder.write("next", microjoules.to_string()), &counter).unwrap();
+            std::thread::sleep(Duration::from_millis(1));
+        }
+        running.join().unwrap().json()
+    });
+    assert_eq!(
+        summary["cases"][1]["metrics"]["energy_j"]["source"],
+        "measured"
+    );
+    assert!(
+        summary["findings"]
+            .to_string()
+            .contains("powercap package-0")
+    );
+}
+
+#[test]
+fn a_log_is_joined_by_the_sync_pattern() {
+    let folder = Folder::new();
+    let [saved, page] = ["run.jsonl", "page.html"].map(|name| folder.path(name));
+    json(&format!(
+        "{RUN} -n 2 --server-delay 50ms --sync=200ms -o {saved}"
+    ));
+    let text = fs::read_to_string(&saved).unwrap();
+    let lines: Vec<Value> = text
+        .lines()
+        .map(|line| serde_json::from_str(line).unwrap())
+        .collect();
+    let mut busy: Vec<(f64, f64)> =
+        serde_json::from_value(lines[0]["energy"]["sync"].clone()).unwrap();
+    for sample in lines
+        .iter()
+        .map(|line| &line["sample"])
+        .filter(|sample| sample["stage"] == "counted")
+    {
+        let [start_s, total_s] =
+            [&sample["started_unix_s"], &sample["metrics"]["total_s"]].map(|v| v.as_f64().unwrap());
+        busy.push((start_s, start_s + total_s));
+    }
+    // 1 W above idle while busy, on a clock that starts 1.234 s before the pattern.
+    let (origin_s, mut log) = (busy[0].0 - 1.234, String::from("time_s,power_w\n"));
+    for row in 0..((busy[busy.len() - 1].1 - origin_s + 1.0) * 2000.0) as u32 {
+        let at_s = f64::from(row) / 2000.0;
+        let is_busy = busy
+            .iter()
+            .any(|(from, to)| (*from..*to).contains(&(origin_s + at_s)));
+        writeln!(log, "{at_s},{}", 0.5 + f64::from(is_busy)).unwrap();
+    }
+    let log = folder.write("log.csv", log);
+    let summary = json(&format!("report {saved} --power {log} --html {page}"));
+    assert!(
+        summary["findings"]
+            .to_string()
+            .contains("by the sync pattern")
+    );
+    let tls = &summary["cases"][1];
+    assert_near(
+        &tls["metrics"]["energy_j"]["mean"],
+        mean(tls, "total_s"),
+        0.03,
+    );
+    assert_near(&tls["metrics"]["phase_data_w"]["mean"], 1.0, 0.03);
+    assert!(
+        fs::read_to_string(page)
+            .unwrap()
+            .contains("Power over time")
+    );
+
+    let elsewhere = run_line(&format!("report {saved} --power {log} --offset 1h"));
+    assert!(
+        elsewhere.status == 1 && elsewhere.stderr.contains("does not overlap"),
+        "{elsewhere:?}"
+    );
+}
+
+#[test]
+fn a_saved_tail_stays_with_its_radio() {
+    let folder = Folder::new();
+    let saved = folder.path("run.jsonl");
+    json(&format!(
+        "{RUN} -n 1 --radio nb-iot --radio-tail 5s@60mW -o {saved}"
+    ));
+    for (flags, tail_j) in [("", 0.3), ("--radio nb-iot", 0.3), ("--radio 3g", 8.2)] {
+        let case = &json(&format!("report {saved} {flags}"))["cases"][1];
+        assert_near(&case["metrics"]["modelled_tail_j"]["mean"], tail_j, 1e-9);
+    }
+    assert!(has_warning(
+        &json(&format!("report {saved} --interval 1us")),
+        "short_interval"
+    ));
+}
+
+#[test]
+fn a_bluetooth_hop_counts_the_phones_own_radio() {
+    let summary = json(&format!(
+        "{RUN} -n 1 --size 100 --link lte --hop bluetooth --link-mode stream"
+    ));
+    let tail_j = 10.12 * (1.06 * 38.0 + 1.68 * 2.0) / 40.0;
+    assert_near(
+        &summary["cases"][1]["metrics"]["modelled_tail_j"]["mean"],
+        tail_j,
+        1e-9,
+    );
+}
