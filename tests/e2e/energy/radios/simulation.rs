@@ -1,5 +1,5 @@
 //! A radio that lives through its traffic one millisecond at a time, by the rules of
-//! `docs/energy.md`. It shares no code with the program.
+//! `docs/energy-models.md`. It shares no code with the program.
 
 use super::models::{Model, Radio, Wake};
 use super::traffic::Burst;
