@@ -1,49 +1,32 @@
 //! `advise --meter`, with a counter in a folder that rises by 10 W while the program computes.
 
-use std::path::Path;
-use std::time::Duration;
-use std::{fs, thread};
+use std::process::Command;
 
 use serde_json::Value;
 
 use super::choice;
-use crate::support::{Outcome, Running, Serve, has_warning, tlscost};
+use crate::support::{Folder, Running, Serve, has_warning, meter, tlscost};
 
 /// A handshake with P-521 takes the client several times the CPU of one with X25519.
 const POLICY: &str = "versions = '1.3'\nciphers = 'TLS_AES_128_GCM_SHA256'\n\
     groups = ['P-521', 'X25519']\nkey_types = 'ecdsa-p256'\n";
 
-fn start(root: &Path, flags: &str) -> Running {
-    fs::write(root.join("policy.toml"), POLICY).unwrap();
+fn command(folder: &Folder, flags: &str) -> Command {
+    folder.write("policy.toml", POLICY);
     let line =
         format!("advise --meter --minimise energy --policy policy.toml --every 1d --json {flags}");
     let mut command = tlscost();
-    command.args(line.split_whitespace()).current_dir(root);
-    Running::start(command.env("TLSCOST_SYSFS", root))
+    command
+        .args(line.split_whitespace())
+        .current_dir(folder.root());
+    command
 }
 
 fn metered(flags: &str) -> Value {
-    let root = tempfile::tempdir().unwrap();
-    let zone = root.path().join("class/powercap/intel-rapl:0");
-    fs::create_dir_all(&zone).unwrap();
-    fs::write(zone.join("name"), "package-0").unwrap();
-    fs::write(zone.join("energy_uj"), "0").unwrap();
-    let running = start(root.path(), flags);
-    let cpu = format!("/proc/{}/schedstat", running.id());
-    let outcome: Outcome = thread::scope(|scope| {
-        let waiting = scope.spawn(|| running.finish());
-        let mut ticks = 0;
-        while let (false, Ok(text)) = (waiting.is_finished(), fs::read_to_string(&cpu)) {
-            let busy_ns: u64 = text.split(' ').next().unwrap().parse().unwrap();
-            ticks += 1;
-            fs::write(zone.join("next"), (busy_ns / 100 + ticks).to_string()).unwrap();
-            fs::rename(zone.join("next"), zone.join("energy_uj")).unwrap();
-            thread::sleep(Duration::from_millis(2));
-        }
-        waiting.join().unwrap()
-    });
-    assert_eq!(outcome.status, 0, "{}", outcome.stderr);
-    outcome.json()
+    let folder = Folder::new();
+    meter::run_with_counter(&mut command(&folder, flags), &folder, |cpu| {
+        10 * cpu.as_micros()
+    })
 }
 
 #[test]
@@ -94,8 +77,9 @@ fn a_remote_lab_leaves_the_meter_to_the_client() {
 
 #[test]
 fn a_missing_meter_is_not_replaced_by_a_model() {
-    let root = tempfile::tempdir().unwrap();
-    let outcome = start(root.path(), "--radio lte").finish();
+    let folder = Folder::new();
+    let mut command = command(&folder, "--radio lte");
+    let outcome = Running::start(command.env("TLSCOST_SYSFS", folder.root())).finish();
     assert!(
         outcome.status == 1 && outcome.stderr.contains("no meter works here"),
         "{outcome:?}"

@@ -42,8 +42,7 @@ fn keys_are_read_from_the_capture_and_as_windows_saves_them() {
     assert_eq!(inside["tls"]["decrypted"], true);
     let text = format!("\u{feff}# keys\r\n{}", peers.keys().replace('\n', "\r\n"));
     let keys = file_holding(
-        &text
-            .encode_utf16()
+        text.encode_utf16()
             .flat_map(u16::to_le_bytes)
             .collect::<Vec<_>>(),
     );

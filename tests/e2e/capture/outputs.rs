@@ -69,7 +69,7 @@ fn filters_match_names_addresses_and_ports() {
 #[test]
 fn a_baseline_gives_costs_and_a_saved_result_gives_them_again() {
     let mut peers = Peers::usual();
-    let (file, plain) = (device(&mut peers), file_holding(&repeated(vec![http(); 8])));
+    let (file, plain) = (device(&mut peers), file_holding(repeated(vec![http(); 8])));
     let (keys, result) = (file_holding(peers.keys().as_bytes()), file_holding(b""));
     let summary = summary(
         &file,
@@ -128,7 +128,7 @@ fn a_hostile_name_stays_text() {
 
 #[test]
 fn an_output_never_replaces_the_capture() {
-    let file = file_holding(&repeated([http()]));
+    let file = file_holding(repeated([http()]));
     assert_eq!(
         support::run(&["capture", path(&file), "--csv", path(&file)]).status,
         2

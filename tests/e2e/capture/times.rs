@@ -498,7 +498,7 @@ fn phases_that_follow_the_likeliest_reading_say_so() {
     let [blind, keyed] = both_readings("reply-like-ticket")
         .map(|summary| summary["connections"][0]["tls"]["phases_in_doubt"].clone());
     assert_eq!(json!([blind, keyed]), json!([["data", "close"], []]));
-    let table = file_holding(&[]);
+    let table = file_holding([]);
     let text = capture(
         &read_recorded("reply-like-ticket.pcap"),
         &["--csv", path(&table)],

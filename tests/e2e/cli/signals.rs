@@ -2,7 +2,6 @@
 
 use std::fs;
 use std::os::unix::process::CommandExt;
-use std::time::Duration;
 
 use rustix::process::{Pid, Signal, kill_process, kill_process_group};
 
@@ -78,7 +77,7 @@ fn a_later_signal_ends_a_run_that_cannot_finish() {
 fn a_killed_run_takes_its_lab_along() {
     let (running, lab) = start_measuring("");
     running.signal(Signal::KILL);
-    assert!(eventually(Duration::from_secs(10), || !is_alive(lab)));
+    assert!(eventually(TIME_LIMIT, || !is_alive(lab)));
 }
 
 #[test]

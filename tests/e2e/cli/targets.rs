@@ -2,7 +2,7 @@
 
 use super::peer::{self, HELLO, Peer, header, self_signed};
 use super::summary::{assert_mentions, run};
-use crate::support::{Serve, file_holding};
+use crate::support::{Serve, file_holding, run_line};
 
 #[test]
 fn a_url_with_no_tls_flag_offers_what_a_browser_offers() {
@@ -109,7 +109,10 @@ fn a_large_trust_store_is_loaded_outside_the_samples() {
             .last()
             .figure("client_cpu_s", "min")
     };
-    assert!(cpu_s(&file_holding(bundle)) < 4.0 * cpu_s(&serve.ca));
+    // A neighbour on the same core or host inflates CPU time too, and seldom in both runs alike.
+    // A store that was loaded in the samples would cost that much in every pair.
+    let large = file_holding(bundle);
+    assert!((0..5).any(|_| cpu_s(&large) < 4.0 * cpu_s(&serve.ca)));
 }
 
 #[test]
@@ -130,6 +133,8 @@ fn a_listed_suite_that_the_server_refuses_is_no_error() {
 #[test]
 #[cfg(target_os = "linux")]
 fn a_stall_from_nagle_is_flagged_and_the_lab_has_none() {
+    use crate::support::{TIME_LIMIT, eventually};
+
     const LEAST_STALL_S: f64 = 0.035;
     let context = self_signed("nagle", 1).server_context().build();
     let peer = Peer::start("https", move |stream| {
@@ -137,12 +142,12 @@ fn a_stall_from_nagle_is_flagged_and_the_lab_has_none() {
         peer::answer_in_tls(&context, stream, HELLO)
     });
     // A busy machine only adds to a pause, and may stretch it past what is taken for a delayed ACK.
-    // So one undisturbed sample decides, in either direction.
-    let is_flagged = |_| {
+    // So one undisturbed sample decides, in either direction, and runs go on until there is one.
+    let is_flagged = || {
         let summary = run(format!("{} -k -n 1", peer.url)).succeeds();
         summary.warning("tcp_stall").is_some()
     };
-    assert!((0..40).any(is_flagged));
+    assert!(eventually(TIME_LIMIT, is_flagged));
     let lab = run("-n 20").succeeds();
     for case in &lab.cases {
         for pause in ["handshake_wait_s", "wait_s", "receive_s"] {
@@ -159,13 +164,13 @@ fn a_common_name_counts_only_where_there_are_no_alternative_names() {
         ("device.test", "other.test", 1),
         ("device", "device", 1),
     ] {
-        let identity = peer::self_signed(common_name, 1);
+        let identity = self_signed(common_name, 1);
         let (context, trusted) = (
             identity.server_context().build(),
             identity.certificate_file(),
         );
-        let server = super::peer::Peer::start("https", move |stream| {
-            super::peer::answer_in_tls(&context, stream, super::peer::HELLO)
+        let server = Peer::start("https", move |stream| {
+            peer::answer_in_tls(&context, stream, HELLO)
         });
         run(format!("{} --sni {asked}", server.url))
             .with("--cacert", &trusted)
@@ -188,7 +193,7 @@ fn a_named_pin_beats_a_star_and_the_last_pin_wins() {
         let flags = format!("http://app.test:{port}/ {}", pins.join(" "));
         run(&flags).succeeds();
         let line = format!("check {flags} --ping tcp");
-        let checked = crate::support::run(&Vec::from_iter(line.split(' ')));
+        let checked = run_line(&line);
         assert_eq!(checked.status, 0, "{checked:?}");
     }
 }

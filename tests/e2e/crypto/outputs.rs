@@ -1,13 +1,12 @@
 //! Text, files, the schema, and Ctrl-C.
 
 use std::fs;
-use std::time::Duration;
 
 use rustix::process::Signal;
 use serde_json::json;
 
 use super::{crypto, summary};
-use crate::support::{self, Running, Schema};
+use crate::support::{self, Running, Schema, TIME_LIMIT};
 
 const MIXED: &str = "aes-128-gcm rc4 x25519 ml-kem-512 ed25519 ecdsa-p256 --size 16,1KiB -n 6";
 
@@ -69,7 +68,7 @@ fn ctrl_c_gives_what_was_measured() {
     let flags = "crypto sha256 -n 10000 --json -o".split(' ');
     let running = Running::start(support::tlscost().args(flags).arg(&saved));
     let has_begun = || fs::read_to_string(&saved).is_ok_and(|text| text.contains("crypto_timing"));
-    assert!(support::eventually(Duration::from_secs(30), has_begun));
+    assert!(support::eventually(TIME_LIMIT, has_begun));
     running.signal(Signal::INT);
     let outcome = running.finish();
     assert_eq!(

@@ -6,6 +6,7 @@ mod oracle;
 mod radios;
 mod readings;
 mod runs;
+#[cfg(target_os = "linux")]
 mod supplies;
 
 use serde_json::Value;

@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 use std::fs;
-use std::time::{Duration, Instant};
+use std::process::Command;
 
 use serde_json::Value;
 
@@ -90,18 +90,20 @@ fn mistakes_are_refused_before_any_sample() {
     }
 }
 
-fn metered(folder: &Folder) -> Running {
-    let arguments = RUN.split(' ').chain(["-n", "2", "--meter", "--json"]);
-    Running::start(
-        support::tlscost()
-            .args(arguments)
-            .env("TLSCOST_SYSFS", folder.path("")),
-    )
+fn metered() -> Command {
+    let mut command = support::tlscost();
+    command
+        .args(RUN.split(' '))
+        .args(["-n", "2", "--meter", "--json"]);
+    command
 }
 
 #[test]
 fn a_missing_meter_gives_a_reason_and_no_figure() {
-    let summary = metered(&Folder::new()).finish().json();
+    let empty = Folder::new();
+    let summary = Running::start(metered().env("TLSCOST_SYSFS", empty.root()))
+        .finish()
+        .json();
     let case = &summary["cases"][0];
     assert!(case["metrics"]["energy_j"].is_null() && has_warning(&summary, "no_meter"));
     assert!(
@@ -112,22 +114,15 @@ fn a_missing_meter_gives_a_reason_and_no_figure() {
     );
 }
 
+#[cfg(target_os = "linux")]
 #[test]
 fn a_moving_counter_is_read_around_batches() {
-    let folder = Folder::new();
-    let zone = "class/powercap/intel-rapl:0";
-    fs::create_dir_all(folder.path(zone)).unwrap();
-    folder.write(&format!("{zone}/name"), "package-0");
-    folder.write(&format!("{zone}/max_energy_range_uj"), "5000000");
-    let counter = folder.write(&format!("{zone}/energy_uj"), "0");
-    let summary = std::thread::scope(|scope| {
-        let (start, running) = (Instant::now(), scope.spawn(|| metered(&folder).finish()));
-        while !running.is_finished() {
-            let microjoules = 5 * start.elapsed().as_micros() % 5_000_000;
-            fs::rename(folder.write("next", microjoules.to_string()), &counter).unwrap();
-            std::thread::sleep(Duration::from_millis(1));
-        }
-        running.join().unwrap().json()
+    use crate::support::meter::{ZONE, run_with_counter};
+
+    let (folder, start) = (Folder::new(), std::time::Instant::now());
+    folder.write(&format!("{ZONE}/max_energy_range_uj"), "5000000");
+    let summary = run_with_counter(&mut metered(), &folder, |_| {
+        5 * start.elapsed().as_micros() % 5_000_000
     });
     assert_eq!(
         summary["cases"][1]["metrics"]["energy_j"]["source"],

@@ -2,11 +2,10 @@
 
 use std::fs;
 use std::os::unix::fs::symlink;
-use std::time::Duration;
 
 use serde_json::Value;
 
-use crate::support::{self, Folder, Running};
+use crate::support::{self, Folder, meter};
 
 /// The first case of a run, metered by a supply whose power keeps moving.
 fn metered_by(kind: &str, status: &str) -> (Value, String) {
@@ -21,17 +20,12 @@ fn metered_by(kind: &str, status: &str) -> (Value, String) {
     let chip = folder.path(&format!("{supply}/hwmon0"));
     symlink(folder.path(supply), format!("{chip}/device")).unwrap();
     symlink(&chip, folder.path("class/hwmon/hwmon0")).unwrap();
-    let power = folder.write(&format!("{supply}/hwmon0/power1_input"), "15000000");
+    let power = format!("{supply}/hwmon0/power1_input");
     let mut command = support::tlscost();
     command.args("run --meter --tls 1.3 -n 1 --warmup 0 --json".split(' '));
-    command.env("TLSCOST_SYSFS", folder.path(""));
-    let summary = std::thread::scope(|scope| {
-        let running = scope.spawn(|| Running::start(&mut command).finish());
-        for microwatts in (15_000_000..).take_while(|_| !running.is_finished()) {
-            fs::rename(folder.write("next", microwatts.to_string()), &power).unwrap();
-            std::thread::sleep(Duration::from_millis(1));
-        }
-        running.join().unwrap().json()
+    let mut microwatts = 15_000_000..;
+    let summary = meter::run_with_sensor(&mut command, &folder, &power, |_| {
+        microwatts.next().unwrap()
     });
     (summary["cases"][0].clone(), summary["findings"].to_string())
 }

@@ -3,14 +3,13 @@
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::process::Command;
-use std::time::Duration;
 
 use serde_json::Value;
 use tempfile::TempDir;
 
 use super::{RTT, RTT_S, once, round_trips};
 use crate::support::{
-    self, Running, Serve, cases, eventually, find_warning, median, tlscost, words,
+    self, Running, Serve, TIME_LIMIT, cases, eventually, find_warning, median, tlscost, words,
 };
 
 #[test]
@@ -174,7 +173,7 @@ fn nothing_outlives_a_killed_run() {
     drop(running);
     // A process that has ended has no namespace, even before it is reaped.
     let is_gone = |id| std::fs::read_link(format!("/proc/{id}/ns/net")).is_err();
-    assert!(eventually(Duration::from_secs(30), || children
+    assert!(eventually(TIME_LIMIT, || children
         .split_whitespace()
         .all(is_gone)));
 }

@@ -1,6 +1,9 @@
 //! The server's counters, from each of their sources.
 
+use std::os::unix::process::CommandExt;
 use std::process::Command;
+
+use rustix::process::{Pid, Signal, kill_process_group};
 
 use super::{finish, load, number, start};
 use crate::support::{self, Running, Serve, cases, warning};
@@ -24,18 +27,22 @@ fn a_remote_watch_counts_the_children_of_its_process() {
     let target = Serve::start(&["-q"]);
     let url = format!("http://127.0.0.1:{}/", target.http_port);
     // The shell sleeps while its child works, so only the tree shows any CPU.
-    let script = "\"$0\" load --tls 1.3 --duration 3s; sleep 1";
-    let busy =
-        Running::start(Command::new("sh").args(["-c", script, env!("CARGO_BIN_EXE_tlscost")]));
+    let script = "\"$0\" load --tls 1.3 --duration 90s; true";
+    let mut shell = Command::new("sh");
+    shell.args(["-c", script, env!("CARGO_BIN_EXE_tlscost")]);
+    let busy = Running::start(shell.process_group(0));
     let beside = Serve::start(&["-q", "--watch", &busy.id().to_string()]);
     let flags = format!(
         "--counters 127.0.0.1:{} --token {}",
         beside.control_port, beside.token
     );
-    let summary = load(&format!("{url} {flags} --rate 10 -c 1 --duration 1s"));
+    let watching = start(&format!("load {url} {flags} --rate 10 -c 1 --duration 1s")).finish();
+    kill_process_group(Pid::from_raw(busy.id() as i32).unwrap(), Signal::TERM).unwrap();
+    busy.finish();
+    assert_eq!(watching.status, 0, "{}", watching.stderr);
+    let summary = watching.json();
     assert!(number(&summary, "cases/0/metrics/server_cores/mean") > 0.02);
     assert_eq!(summary["load"]["counters"], "remote_process");
-    busy.finish();
 }
 
 #[test]

@@ -2,13 +2,11 @@
 
 use std::fmt::Write;
 use std::fs;
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::{Duration, Instant};
 
 use serde_json::Value;
 
 use super::{finish, load, number, start};
-use crate::support::{Running, cases, mean, tlscost, warning};
+use crate::support::{cases, mean, warning};
 
 #[track_caller]
 fn assert_near(found: f64, expected: f64, tolerance: f64) {
@@ -54,36 +52,18 @@ fn a_slow_open_loop_pays_a_tail_after_each_request() {
     }
 }
 
+#[cfg(target_os = "linux")]
 #[test]
 fn a_meter_gives_each_window_its_joules_less_idle() {
-    let root = tempfile::tempdir().unwrap();
-    let zone = root.path().join("class/powercap/intel-rapl:0");
-    fs::create_dir_all(&zone).unwrap();
-    fs::write(zone.join("name"), "package-0").unwrap();
-    fs::write(zone.join("energy_uj"), "0").unwrap();
+    use std::time::Instant;
+
+    use crate::support::{Folder, meter, tlscost};
+
     let flags = "load --tls 1.3 -c 2 -n 3 --window 20ms --meter --battery 1Wh --json".split(' ');
-    let running = Running::start(tlscost().args(flags).env("TLSCOST_SYSFS", root.path()));
-    let stat = format!("/proc/{}/stat", running.id());
-    let (begin, is_done) = (Instant::now(), AtomicBool::new(false));
+    let begin = Instant::now();
     // 1 W when idle, and 100 W more while the generator computes.
-    let drive = || {
-        while let Ok(text) = fs::read_to_string(&stat)
-            && !is_done.load(Ordering::Relaxed)
-        {
-            let times = text.split(' ').skip(13).take(2);
-            let centiseconds: u128 = times.filter_map(|time| time.parse::<u128>().ok()).sum();
-            let microjoules = centiseconds * 1_000_000 + begin.elapsed().as_micros();
-            fs::write(zone.join("next"), microjoules.to_string()).unwrap();
-            fs::rename(zone.join("next"), zone.join("energy_uj")).unwrap();
-            std::thread::sleep(Duration::from_millis(15));
-        }
-    };
-    let summary = std::thread::scope(|scope| {
-        scope.spawn(drive);
-        let outcome = running.finish();
-        is_done.store(true, Ordering::Relaxed);
-        assert_eq!(outcome.status, 0, "{}", outcome.stderr);
-        outcome.json()
+    let summary = meter::run_with_counter(tlscost().args(flags), &Folder::new(), |cpu| {
+        begin.elapsed().as_micros() + 100 * cpu.as_micros()
     });
     assert!(warning(&summary, "slow_meter").contains("lengthened"));
     let tls = &cases(&summary)[1];

@@ -6,7 +6,9 @@ use serde_json::{Value, json};
 
 use super::{finish, number, start};
 use crate::peers::process::program;
-use crate::support::{self, Running, Serve, cases, warning};
+use crate::support::{
+    self, Folder, Outcome, Running, Serve, TIME_LIMIT, cases, eventually, warning,
+};
 
 fn in_seconds(seconds: f64) -> f64 {
     SystemTime::now()
@@ -16,20 +18,18 @@ fn in_seconds(seconds: f64) -> f64 {
         + seconds
 }
 
-#[test]
-fn shards_merge_exactly_and_the_missing_and_late_are_named() {
-    let serve = Serve::start(&["-q"]);
-    let folder = tempfile::tempdir().unwrap();
-    let at = folder.path().display();
+/// Runs shards 0, 1 and 3 of four, with the last one late. Every time is `scale` times as long.
+fn run_shards(serve: &Serve, at: &str, scale: f64) -> [Outcome; 3] {
     let (http, https) = (serve.http_port, serve.https_port);
+    let window_ms = 300.0 * scale;
     let shard = |variables: [(&str, &str); 2], start_at: f64| {
         let command = format!(
             "load http://127.0.0.1:{http}/ https://127.0.0.1:{https}/ -k -c 2 --rate 100 -n 3 --seed 1 \
-             --window 300ms --shard auto --start-at {start_at} -o {at}/{{rank}} --json"
+             --window {window_ms}ms --shard auto --start-at {start_at} -o {at}/{{rank}} --json"
         );
         Running::start(support::tlscost().args(command.split(' ')).envs(variables))
     };
-    let start_at = in_seconds(1.0);
+    let start_at = in_seconds(scale);
     let shards = [
         shard(
             [("OMPI_COMM_WORLD_RANK", "0"), ("OMPI_COMM_WORLD_SIZE", "4")],
@@ -39,10 +39,49 @@ fn shards_merge_exactly_and_the_missing_and_late_are_named() {
         // As on a machine whose job began too late.
         shard(
             [("JOB_COMPLETION_INDEX", "3"), ("JOB_COMPLETIONS", "4")],
-            start_at - 1.5,
+            start_at - 1.5 * scale,
         ),
     ];
-    let parts = shards.map(|running| finish(running, 0));
+    shards.map(Running::finish)
+}
+
+/// The counted windows in a result file.
+fn windows(folder: &Folder, name: &str) -> Vec<Value> {
+    let records = folder.lines(name).into_iter();
+    let values = records.map(|mut line| line["record"]["value"].take());
+    values
+        .filter(|value| value["elapsed_s"].as_f64() > Some(0.0))
+        .collect()
+}
+
+#[test]
+fn shards_merge_exactly_and_the_missing_and_late_are_named() {
+    let serve = Serve::start(&["-q"]);
+    // Shards meet by the clock alone. Where their own files show that the machine held them up,
+    // they get a slower timetable.
+    let attempt = |scale| {
+        let folder = Folder::new();
+        let outcomes = run_shards(&serve, &folder.path("."), scale);
+        let [first, second, late] = ["0", "1", "3"].map(|name| windows(&folder, name));
+        let has_served = |windows: &[Value], case: usize| {
+            (windows.iter()).any(|window| window["case"] == case && window["ok"] != 0)
+        };
+        let have_met = first.len() == 6
+            && [&first, &second, &late]
+                .iter()
+                .all(|windows| has_served(windows, 0) && has_served(windows, 1));
+        if !have_met {
+            eprintln!("at scale {scale}: {outcomes:#?}");
+        }
+        have_met.then_some((folder, outcomes))
+    };
+    let met = [1.0, 3.0, 9.0].into_iter().find_map(attempt);
+    let (folder, outcomes) = met.expect("the shards kept to no timetable");
+    let at = folder.root().display();
+    let parts = outcomes.map(|outcome| {
+        assert_eq!(outcome.status, 0, "{}", outcome.stderr);
+        outcome.json()
+    });
     let merged = finish(start(&format!("report {at}/3 {at}/0 {at}/1")), 0);
     for case in 0..2 {
         let of_parts = |path: &str| {
@@ -118,11 +157,26 @@ fn a_shard_sends_the_request_that_is_due_as_its_window_begins() {
     let serve = Serve::start(&["-q"]);
     let url = format!("http://127.0.0.1:{}/", serve.http_port);
     let flags = "-c 1,2 --rate 5 --window 200ms -n 4 --shard 0/1";
-    let summary = finish(start(&format!("load {url} {flags}")), 0);
-    // One is due in each of the eight windows. A busy machine may make the shard miss some.
-    let sent: f64 = cases(&summary)
-        .iter()
-        .map(|case| number(case, "samples/ok"))
-        .sum();
-    assert!((4.0..=8.0).contains(&sent), "{sent}");
+    // One is due in each of the eight windows. A shard gives it up only if it is 50 ms late or
+    // more, which is up to the machine. So runs go on until four windows have begun in time.
+    let mut in_time = 0;
+    let has_seen_enough = eventually(TIME_LIMIT, || {
+        let folder = Folder::new();
+        let outcome = start(&format!("load {url} {flags} -o {}", folder.path("r"))).finish();
+        let windows = windows(&folder, "r");
+        assert!(windows.len() <= 8, "{windows:?}");
+        let mut sent = [0.0; 2];
+        for window in &windows {
+            let (ok, is_in_time) = (number(window, "ok"), number(window, "late_s") < 0.05);
+            assert_eq!(ok, f64::from(is_in_time), "{window}");
+            sent[number(window, "case") as usize] += ok;
+            in_time += u32::from(is_in_time);
+        }
+        assert!(outcome.status == 0 || sent.contains(&0.0), "{outcome:?}");
+        for (case, sent) in cases(&outcome.json()).iter().zip(sent) {
+            assert_eq!(number(case, "samples/ok"), sent);
+        }
+        in_time >= 4
+    });
+    assert!(has_seen_enough, "{in_time} windows began in time");
 }

@@ -2,6 +2,8 @@
 
 mod files;
 mod json;
+#[cfg(target_os = "linux")]
+pub mod meter;
 mod relay;
 mod schema;
 mod serve;
