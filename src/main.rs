@@ -1,32 +1,16 @@
-//! Measures what TLS costs over plaintext. `docs/architecture.md` is the map of these modules.
+//! Measures what TLS costs over plaintext. `docs/architecture.md` is the map of the code.
 
-mod advise;
-mod analysis;
-mod browser;
-mod capture;
+mod budget;
 mod cli;
-mod client;
 mod commands;
-mod energy;
-mod exec;
-mod host;
-mod http;
-mod lab;
-mod link;
-mod model;
-mod net;
+mod comparison;
+mod flags;
+mod measurement;
 mod plan;
 mod policy;
-mod primitives;
-mod report;
-mod scan;
-mod schedule;
-mod stats;
-mod store;
-mod tls;
-mod wire;
+mod study;
 
 fn main() -> std::process::ExitCode {
-    tls::library::init();
+    tlscost_tls::library::init();
     cli::main()
 }

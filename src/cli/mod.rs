@@ -1,40 +1,36 @@
 //! The command line: flags in, text and an exit status out. The only code that prints.
 
-mod advise;
-mod capture;
-mod check;
-mod crypto;
-mod diff;
-mod energy;
-mod exec;
-mod flags;
 #[cfg(feature = "fuzz")]
 #[path = "../../fuzz/cli.rs"]
 pub mod fuzz;
-mod link_child;
-mod list;
-mod load;
-mod manual;
 mod output;
-mod page;
 mod progress;
-mod report;
-mod run;
-mod scan;
-mod schema;
-mod serve;
-mod study;
 
 use std::ffi::OsString;
 use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
+use tlscost_host::{interrupt, machine};
+use tlscost_model::{Interrupted, UsageError};
+use tlscost_tls::{ConfOption};
+use tlscost_engine::{lab};
 
-use crate::host::{interrupt, machine};
-use crate::model::{Interrupted, UsageError};
-use crate::tls::ConfOption;
-use crate::{commands, lab};
+use crate::{commands};
+use crate::commands::advise::{args as advise};
+use crate::commands::capture::{args as capture};
+use crate::commands::check::{args as check};
+use crate::commands::crypto::{args as crypto};
+use crate::commands::diff::{args as diff};
+use crate::commands::energy::{args as energy};
+use crate::commands::exec::{args as exec};
+use crate::commands::{link_child, list, manual, report, schema};
+use crate::commands::load::{args as load};
+use crate::commands::page::{args as page};
+use crate::commands::run::{args as run};
+use crate::commands::scan::{args as scan};
+use crate::commands::serve::{args as serve};
+use crate::{study};
 
 /// Measures what TLS costs over plaintext: in time, bytes, CPU, memory and energy
 #[derive(Parser)]

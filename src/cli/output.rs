@@ -4,9 +4,9 @@ use std::io::{self, ErrorKind, Write};
 
 use anyhow::{Context, Result};
 use serde::Serialize;
+use tlscost_model::summary::{Warning};
+use tlscost_model::{text};
 
-use crate::model::summary::Warning;
-use crate::model::text;
 
 pub fn print(text: &str) -> Result<()> {
     let mut stdout = io::stdout().lock();

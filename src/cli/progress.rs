@@ -1,9 +1,9 @@
 //! The progress bar. It is drawn between samples, never by a thread that could disturb one.
 
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressFinish, ProgressStyle};
+use tlscost_model::entry::{Entry};
+use tlscost_model::sample::{Stage};
 
-use crate::model::entry::Entry;
-use crate::model::sample::Stage;
 
 const REDRAWS_PER_SECOND: u8 = 5;
 

@@ -1,177 +1,112 @@
-//! From entries to everything that the outputs need, alike for a live run and for saved ones.
+//! `tlscost report`.
 
-use std::path::Path;
+use std::path::PathBuf;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail};
+use tlscost_host::{interrupt};
+use tlscost_host::store::{Reader};
 
-use super::energy::{Accounts, Request};
-use crate::analysis::Analysis;
-use crate::energy::join::Joined;
-use crate::model::entry::{Entry, Header};
-use crate::model::summary::Summary;
-use crate::report::csv::Samples;
-use crate::report::energy::phases;
-use crate::report::html::run::{self as page, Series};
-use crate::store::Reader;
+use crate::measurement::present::{ReportFlags, present};
+use crate::cli::{Status, require};
+use super::capture::{args as capture};
+use super::crypto::{args as crypto};
+use super::energy::{args as energy};
+use super::load::{args as load};
+use super::scan::{args as scan};
+use crate::measurement::{digest as report};
 
-/// The outputs that need more than the summary.
-#[derive(Clone, Copy, Default)]
-pub struct Wanted<'a> {
-    pub csv: Option<&'a Path>,
-    pub html: bool,
-    pub energy: Option<&'a Request>,
+/// Give any output again from saved results
+///
+/// It reads the files that -o wrote, and measures nothing. Shards of one load run are merged;
+/// other files are set side by side, by their --label.
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+#[command(mut_arg("output", |arg| arg.hide(true)), mut_arg("force", |arg| arg.hide(true)))]
+pub struct Args {
+    /// Result files, all from the same command
+    #[arg(value_name = "FILE", required = true)]
+    results: Vec<PathBuf>,
+
+    #[command(flatten)]
+    report: ReportFlags,
 }
 
-/// Takes the entries of one run or of several.
-pub struct Digest {
-    accounts: Vec<Accounts>,
-    outputs: Outputs,
-}
+const EXAMPLES: &str = "\
+Examples:
+  tlscost report watch.jsonl --html watch.html --csv watch.csv
+  tlscost report watch.jsonl --markdown - --budget handshake_s=50ms
+  tlscost report watch.jsonl glasses.jsonl phone.jsonl";
 
-struct Outputs {
-    runs: Vec<(Analysis, Option<(Header, Series)>)>,
-    csv: Option<Samples>,
-}
-
-pub struct Results {
-    /// One for each run.
-    pub summaries: Vec<Summary>,
-    pub csv: Option<Samples>,
-    /// The power log, where one was joined to the run.
-    pub joined: Option<Joined>,
-    charted: Vec<(Header, Series)>,
-}
-
-impl Digest {
-    pub fn new(headers: &[&Header], wanted: Wanted) -> Result<Self> {
-        let request = wanted.energy.cloned().unwrap_or_default();
-        let accounts = headers.iter().map(|header| Accounts::new(header, &request));
-        Ok(Self {
-            accounts: accounts.collect::<Result<_>>()?,
-            outputs: Outputs::new(headers, wanted)?,
-        })
+pub fn execute(
+    Args {
+        results,
+        report: flags,
+    }: Args,
+) -> Result<Status> {
+    require(
+        flags.files.output.is_none() && !flags.files.force,
+        "report saves no samples, so it takes no -o or --force: use --html, --csv or --markdown",
+    )?;
+    flags.check()?;
+    let mut readers: Vec<Reader> = results
+        .iter()
+        .map(|path| Reader::open(path))
+        .collect::<Result<_>>()?;
+    if let Some(label) = &flags.files.label {
+        require(
+            readers.len() == 1,
+            "--label renames one file's results, not several",
+        )?;
+        readers[0].header.label = Some(label.clone());
     }
-
-    pub fn add(&mut self, run: usize, entry: &Entry) -> Result<()> {
-        self.accounts[run].add(entry, |entry| self.outputs.add(run, entry))
+    require(
+        readers.len() == 1 || flags.energy.power.power.is_none(),
+        "--power joins a log to one result file, not several",
+    )?;
+    interrupt::catch()?;
+    if readers.iter().all(report::holds_samples) {
+        return present(report::read(readers, flags.wanted())?, &flags);
     }
-
-    pub fn finish(mut self) -> Results {
-        for (run, accounts) in self.accounts.iter_mut().enumerate() {
-            accounts.flush(|entry| self.outputs.add(run, entry));
-        }
-        let mut results = self.outputs.finish();
-        for (accounts, summary) in self.accounts.into_iter().zip(&mut results.summaries) {
-            results.joined = accounts.conclude(summary);
-        }
-        results
+    let command = readers[0].header.plan.command.clone();
+    for reader in &readers {
+        let (first, path) = (results[0].display(), reader.path().display());
+        let other = &reader.header.plan.command;
+        let message =
+            format!("{first} is from {command} and {path} from {other}: report them apart");
+        require(*other == command, &message)?;
     }
-}
-
-impl Outputs {
-    fn new(headers: &[&Header], wanted: Wanted) -> Result<Self> {
-        let run = |&header: &&Header| {
-            let charted = wanted.html.then(|| (header.clone(), Series::new(header)));
-            (Analysis::new(header.clone()), charted)
-        };
-        Ok(Self {
-            runs: headers.iter().map(run).collect(),
-            csv: wanted
-                .csv
-                .map(|path| Samples::new(path, headers))
-                .transpose()?,
-        })
+    if command == "load" {
+        return load::replay(readers, &flags);
     }
-
-    fn add(&mut self, run: usize, entry: &Entry) -> Result<()> {
-        let (analysis, charted) = &mut self.runs[run];
-        analysis.add(entry);
-        if let Some((_, series)) = charted {
-            series.add(entry);
-        }
-        self.csv.as_mut().map_or(Ok(()), |csv| csv.add(run, entry))
-    }
-
-    fn finish(self) -> Results {
-        let (analyses, charted): (Vec<_>, Vec<_>) = self.runs.into_iter().unzip();
-        Results {
-            summaries: analyses.into_iter().map(Analysis::finish).collect(),
-            csv: self.csv,
-            joined: None,
-            charted: charted.into_iter().flatten().collect(),
-        }
-    }
-}
-
-impl Results {
-    pub fn html(&self) -> String {
-        let runs = self.charted.iter().zip(&self.summaries);
-        let runs =
-            Vec::from_iter(runs.map(|((header, series), summary)| (header, summary, series)));
-        let Some(joined) = &self.joined else {
-            return page::render(&runs);
-        };
-        let charts = phases::charts(&joined.charts, &self.summaries[0].body.cases);
-        page::page(&runs)
-            .section("Power over time", charts)
-            .render()
-    }
-}
-
-/// Whether the file holds one sample a case a block, as those of `run` and `exec` do.
-pub fn holds_samples(reader: &Reader) -> bool {
-    matches!(reader.header.plan.command.as_str(), "run" | "exec" | "page")
-}
-
-pub fn read(mut readers: Vec<Reader>, wanted: Wanted) -> Result<Results> {
-    prepare(&mut readers)?;
-    let headers: Vec<&Header> = readers.iter().map(|reader| &reader.header).collect();
-    let mut digest = Digest::new(&headers, wanted)?;
-    for (run, reader) in readers.into_iter().enumerate() {
-        for entry in reader {
-            digest.add(run, &entry?)?;
-        }
-    }
-    Ok(digest.finish())
-}
-
-/// Checks each plan, and gives each of several files a label that tells it from the others.
-pub fn prepare(readers: &mut [Reader]) -> Result<()> {
-    for reader in readers.iter() {
-        let cases = &reader.header.plan.cases;
-        let is_sound = cases.iter().enumerate().all(|(index, case)| {
-            case.id == index && case.baseline.is_none_or(|id| id < cases.len())
-        });
-        ensure!(
-            is_sound,
-            "cannot read {}: the cases of its plan are damaged",
-            reader.path().display()
+    require(
+        flags.gate.budget.is_empty() && flags.gate.markdown.is_none(),
+        &format!(
+            "--budget and --markdown are for results of run, load, exec and page, not of {command}"
+        ),
+    )?;
+    if command == "capture" {
+        return capture::replay(
+            readers,
+            &flags.output,
+            &flags.files,
+            flags.energy.request().cloned().unwrap_or_default(),
         );
     }
-    if readers.len() < 2 {
-        return Ok(());
-    }
-    let name = |reader: &Reader| {
-        let stem = reader
-            .path()
-            .file_stem()
-            .unwrap_or_default()
-            .to_string_lossy();
-        reader
-            .header
-            .label
-            .clone()
-            .unwrap_or_else(|| stem.into_owned())
+    let replay = match command.as_str() {
+        "energy" => energy::replay,
+        "crypto" => crypto::replay,
+        "advise" => super::advise::args::replay,
+        "scan" => scan::replay,
+        _ => bail!(
+            "{} is from the command '{command}', which this tlscost lacks. A newer one may read it",
+            results[0].display()
+        ),
     };
-    let names: Vec<String> = readers.iter().map(name).collect();
-    for (reader, name) in readers.iter_mut().zip(&names) {
-        let is_shared = names.iter().filter(|other| *other == name).count() > 1;
-        let place = if is_shared {
-            format!(" ({})", reader.path().display())
-        } else {
-            String::new()
-        };
-        reader.header.label = Some(format!("{name}{place}"));
-    }
-    Ok(())
+    require(
+        !flags.energy.is_given(),
+        &format!(
+            "the energy flags are for results of run, load, exec, page and capture: give them to {command} itself"
+        ),
+    )?;
+    replay(readers, &flags.output, &flags.files)
 }

@@ -3,11 +3,11 @@
 use std::collections::HashMap;
 
 use serde_json::Value;
+use tlscost_model::{UsageError};
+use tlscost_model::plan::{Case};
+use tlscost_model::settings::{Settings};
 
 use super::rule::{BaselineRule, Fields};
-use crate::model::UsageError;
-use crate::model::plan::Case;
-use crate::model::settings::Settings;
 
 pub(super) fn assign(
     all: Vec<Settings>,

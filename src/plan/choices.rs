@@ -1,13 +1,11 @@
 //! The lists of values that the user gave, and their products. An empty list was not given.
 
+use tlscost_engine::http::target::{Target};
+use tlscost_model::{UsageError};
+use tlscost_model::settings::link::{LinkSettings};
+use tlscost_model::settings::{Auth, Connection, Direction, KeyType, Protocol, ResumeBy, Settings, Switch, TlsSettings, Version};
+
 use super::{BaselineRule, MAX_CASES, Variant, too_many_cases};
-use crate::http::target::Target;
-use crate::model::UsageError;
-use crate::model::settings::link::LinkSettings;
-use crate::model::settings::{
-    Auth, Connection, Direction, KeyType, Protocol, ResumeBy, Settings, Switch, TlsSettings,
-    Version,
-};
 
 /// The slowest link that the default time-out allows for.
 const USUAL_BYTES_PER_S: f64 = 125_000.0;

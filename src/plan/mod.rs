@@ -8,16 +8,18 @@ mod rule;
 
 use std::collections::HashSet;
 
+use tlscost_engine::http::target::{Target};
+use tlscost_model::{UsageError};
+use tlscost_model::plan::{Case};
+use tlscost_model::settings::{Connection, Direction, Protocol, Settings, TlsSettings, Version};
+use tlscost_model::summary::{Warning};
+use tlscost_tls::{weakness};
+
+
 pub use choices::{Choices, TlsChoices, distinct, multiply};
 pub use combination::for_server;
 pub use rule::BaselineRule;
 
-use crate::http::target::Target;
-use crate::model::UsageError;
-use crate::model::plan::Case;
-use crate::model::settings::{Connection, Direction, Protocol, Settings, TlsSettings, Version};
-use crate::model::summary::Warning;
-use crate::tls::weakness;
 
 pub const MAX_CASES: usize = 20_000;
 /// How many reasons for skipping are spelled out.

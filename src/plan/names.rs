@@ -2,11 +2,13 @@
 
 use std::collections::{HashMap, HashSet};
 
-use crate::model::plan::Case;
-use crate::model::settings::link::{LinkSettings, format_delay, format_loss, format_rate};
-use crate::model::settings::{Auth, Connection, Offer, Settings, TlsSettings};
-use crate::model::units::format_size;
-use crate::tls::suites;
+use tlscost_model::plan::{Case};
+use tlscost_model::settings::link::{LinkSettings, format_delay, format_loss, format_rate};
+use tlscost_model::settings::{Auth, Connection, Offer, Settings, TlsSettings};
+use tlscost_model::units::{format_size};
+use tlscost_tls::{suites};
+
+
 
 /// Words for one setting, where it applies.
 type Words = fn(&Settings) -> Option<String>;

@@ -2,13 +2,13 @@
 
 use clap::ValueEnum;
 use toml::de::{DeTable, DeValue};
+use tlscost_model::settings::{Version};
+use tlscost_model::{text};
+use tlscost_tls::{suites};
+use tlscost_tls::wire::{groups};
 
 use super::Policy;
-use crate::model::settings::Version;
-use crate::model::text;
 use crate::plan::TlsChoices;
-use crate::tls::suites;
-use crate::wire::groups;
 
 const RULES: [&str; 4] = ["versions", "ciphers", "groups", "key_types"];
 
@@ -114,7 +114,7 @@ fn choice<T: ValueEnum + ToString>(what: &str, name: &str) -> Result<T, String> 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::settings::KeyType;
+    use tlscost_model::settings::{KeyType};
 
     const WRITTEN: &str = "Versions = 'TLSv1.2 TLSv1.3'\nCIPHERS = [\n'ECDHE-ECDSA-AES128-GCM-SHA256',\n]\n\
         groups = 'x25519:prime256v1'\nkey-types\u{a0}= ['ECDSA-P256', 'ecdsa-p256']\n";

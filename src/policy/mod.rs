@@ -5,10 +5,10 @@ mod file;
 use std::path::Path;
 
 use anyhow::Result;
+use tlscost_host::{files};
+use tlscost_model::{UsageError};
+use tlscost_model::settings::{Settings};
 
-use crate::host::files;
-use crate::model::UsageError;
-use crate::model::settings::Settings;
 use crate::plan::{self, Choices, TlsChoices};
 
 /// The edition of Mozilla's guideline that `modern.toml` and `intermediate.toml` follow.
@@ -94,7 +94,7 @@ impl Policy {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::tls::weakness;
+    use tlscost_tls::{weakness};
 
     #[test]
     fn built_in_policies_allow_nothing_weak() {

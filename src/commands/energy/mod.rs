@@ -1,42 +1,4 @@
-//! Energy as a metric of a run: measured while it runs, and accounted for whenever it is reported.
+//! `tlscost energy`.
 
-mod accounts;
-mod findings;
-mod metered;
-mod terms;
-mod windows;
-
-use serde::{Deserialize, Serialize};
-
-pub use self::accounts::Accounts;
-pub use self::findings::UNUSABLE_LOG;
-pub use self::metered::{Metered, begin_metering};
-pub use self::windows::WindowAccounts;
-use crate::energy::Models;
-use crate::energy::join::PowerLog;
-use crate::model::entry::Header;
-
-/// What to make of the samples. A result file's own models stand in for those not given.
-#[derive(Clone, Debug, Default)]
-pub struct Request {
-    pub models: Models,
-    pub power: Option<PowerLog>,
-}
-
-/// What a result file's header keeps, so that its energy can be worked out again.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(default)]
-struct Saved {
-    models: Models,
-    /// The device's own meter, or why it could not be used.
-    meter: Option<Result<String, String>>,
-    /// The start and end of each CPU burst of the sync pattern, in seconds since 1970.
-    sync: Vec<(f64, f64)>,
-    expects_log: bool,
-}
-
-impl Saved {
-    fn of(header: &Header) -> serde_json::Result<Self> {
-        (header.energy.as_ref()).map_or(Ok(Self::default()), Self::deserialize)
-    }
-}
+pub mod args;
+pub mod view;

@@ -1,0 +1,220 @@
+//! One client connection, in plaintext or TLS, marking its trace as each phase ends.
+
+mod exchange;
+
+use std::net::SocketAddr;
+use std::time::{Duration, Instant};
+
+use tlscost_host::{clock};
+use tlscost_model::metric::{CLOSE, CONNECT, DNS, HANDSHAKE};
+use tlscost_model::sample::{Fault};
+use tlscost_model::trace::{BySender, Trace};
+use tlscost_tls::{self as tls, Session, Ticket};
+
+
+use super::fault;
+use crate::http::LastHead;
+use crate::net::{self, Io, Socket, Stream};
+
+/// A peer that never closes costs this much a sample, or `CLOSE_ROUND_TRIPS` if that is more.
+const LEAST_CLOSE_LIMIT: Duration = Duration::from_millis(500);
+const CLOSE_ROUND_TRIPS: u32 = 5;
+
+#[derive(Clone, Copy)]
+pub struct Dial<'a> {
+    pub address: SocketAddr,
+    /// How long the name's look-up took, just before.
+    pub lookup: Option<Duration>,
+    pub tls: Option<&'a tls::Client>,
+    pub ticket: Option<&'a Ticket>,
+    /// Leaves the handshake to the first request, which goes as 0-RTT data.
+    pub sends_early: bool,
+    pub timeout: Duration,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Ending {
+    /// The reply came after the server had the whole request.
+    Answered,
+    /// The reply came first, and then the server got the rest of the upload.
+    AnsweredEarly,
+    /// A redirect or a refusal came first, and the rest of the upload was given up.
+    UploadGivenUp,
+    /// The server closed the connection before any reply.
+    Dropped,
+    Failed,
+}
+
+pub struct Connection {
+    stream: Stream,
+    start: Instant,
+    trace: Trace,
+    /// Bytes that earlier traces of this connection have taken.
+    traced: BySender,
+    /// How much 0-RTT data may be sent, until it has been.
+    early_bytes: Option<u64>,
+    round_trip: Duration,
+    last_head: LastHead,
+    /// The renegotiations that earlier exchanges have counted.
+    renegotiations: u64,
+    /// How the last request went. None before the first.
+    pub ending: Option<Ending>,
+    /// The client's own work in the handshake.
+    pub handshake_cpu: Option<Duration>,
+}
+
+impl Connection {
+    pub async fn open(io: &Io, dial: Dial<'_>) -> Result<Self, Fault> {
+        let mut trace = Trace {
+            round_trips: 1,
+            ..Trace::default()
+        };
+        dial.lookup
+            .inspect(|took| trace.mark(DNS, took.as_secs_f64()));
+        let dialled = Instant::now();
+        let start = dialled - dial.lookup.unwrap_or_default();
+        let deadline = start + dial.timeout;
+        let socket = Socket::connect(io, dial.address, deadline).await;
+        let socket = socket.map_err(|error| fault::of_io(CONNECT, &error))?;
+        let round_trip = dialled.elapsed();
+        trace.mark(CONNECT, (dialled + round_trip - start).as_secs_f64());
+
+        let cpu_before = dial.tls.map(|_| clock::thread_cpu());
+        let stream = match dial.tls {
+            None => Stream::plain(socket, deadline),
+            Some(client) => {
+                let session = client.connect(socket, dial.ticket, start);
+                Stream::secure(
+                    session.map_err(|error| fault::of_stream(HANDSHAKE, error))?,
+                    deadline,
+                )
+            }
+        };
+        let early_bytes = dial
+            .ticket
+            .filter(|_| dial.sends_early)
+            .map(Ticket::early_data_bytes);
+        let traced = BySender::default();
+        let mut connection = Self {
+            stream,
+            start,
+            trace,
+            traced,
+            early_bytes,
+            round_trip,
+            last_head: LastHead::default(),
+            renegotiations: 0,
+            ending: None,
+            handshake_cpu: None,
+        };
+        if let (Some(cpu_before), None) = (cpu_before, early_bytes) {
+            connection.shake_hands().await?;
+            connection.handshake_cpu = Some(clock::thread_cpu() - cpu_before);
+            connection.mark(HANDSHAKE, Instant::now());
+        }
+        Ok(connection)
+    }
+
+    /// Starts a new trace on a connection that is already open.
+    pub fn reuse(&mut self, start: Instant, timeout: Duration) {
+        self.traced = self.bytes_so_far();
+        // Emptying the trace in place saves an allocation for each request.
+        self.trace.clear();
+        self.start = start;
+        self.stream.deadline = self.start + timeout;
+        self.handshake_cpu = None;
+    }
+
+    /// Sends the handshake's last flight, on a connection that has no request to send it with.
+    pub async fn end_handshake(&mut self) -> Result<(), Fault> {
+        self.stream
+            .flush()
+            .await
+            .map_err(|error| fault::of_stream(HANDSHAKE, error))
+    }
+
+    /// TLS 1.3 tickets come after the handshake, whenever the server likes.
+    pub async fn await_ticket(&mut self, limit: Duration) {
+        self.stream.deadline = Instant::now() + limit.max(CLOSE_ROUND_TRIPS * self.round_trip);
+        // The caller finds that there is no ticket, and says so.
+        let _ = self.stream.await_ticket().await;
+    }
+
+    /// Fails only on an alert: in TLS 1.3 that is how a server refuses a finished handshake.
+    pub async fn close(&mut self) -> Result<(), Fault> {
+        self.stream.deadline =
+            Instant::now() + LEAST_CLOSE_LIMIT.max(CLOSE_ROUND_TRIPS * self.round_trip);
+        let closed = self.stream.close().await;
+        self.mark(CLOSE, Instant::now());
+        // With no request there is no reply to go past: a mail server may greet, for example.
+        if self.ending.is_some() {
+            self.trace.incidents.excess_bytes += self.stream.dropped_bytes;
+        }
+        match closed {
+            Err(alert @ net::Error::Alert { .. }) => Err(fault::of_stream(HANDSHAKE, alert)),
+            _ => Ok(()),
+        }
+    }
+
+    pub fn is_idle_and_open(&mut self) -> bool {
+        self.stream.is_idle_and_open()
+    }
+
+    pub fn tls(&self) -> Option<&Session<Socket>> {
+        self.stream.tls()
+    }
+
+    /// What has happened since the last call.
+    pub fn take_trace(&mut self) -> Trace {
+        self.settle_trace();
+        std::mem::take(&mut self.trace)
+    }
+
+    /// For a connection whose handshake is known, and whose later records are of no interest.
+    pub fn stop_recording(&self) {
+        self.tls().inspect(|session| session.stop_recording());
+    }
+
+    /// As of the last [`Self::settle_trace`].
+    pub fn trace(&self) -> &Trace {
+        &self.trace
+    }
+
+    /// Brings the trace's bytes and messages up to date.
+    pub fn settle_trace(&mut self) {
+        let now = self.bytes_so_far();
+        let before = std::mem::replace(&mut self.traced, now);
+        self.trace.bytes.client += now.client - before.client;
+        self.trace.bytes.server += now.server - before.server;
+        if self.trace.marks.iter().any(|mark| mark.phase == HANDSHAKE)
+            && self.trace.handshake_bytes.is_none()
+            && let Some(session) = self.stream.tls()
+        {
+            session.move_recording(&mut self.trace);
+        }
+    }
+
+    fn bytes_so_far(&mut self) -> BySender {
+        let socket = self.stream.socket();
+        BySender {
+            client: socket.sent,
+            server: socket.received,
+        }
+    }
+
+    async fn shake_hands(&mut self) -> Result<(), Fault> {
+        self.stream
+            .handshake()
+            .await
+            .map_err(|error| fault::of_stream(HANDSHAKE, error))?;
+        self.trace.round_trips += self.stream.socket().turns;
+        Ok(())
+    }
+
+    fn mark(&mut self, phase: &'static str, at: Instant) {
+        self.trace.mark(
+            phase,
+            at.saturating_duration_since(self.start).as_secs_f64(),
+        );
+    }
+}

@@ -1,0 +1,196 @@
+//! One request as it went, and how requests add up to a sample.
+
+use std::time::{Duration, Instant};
+
+use url::Url;
+use tlscost_host::{clock};
+use tlscost_model::metric::{self, Metrics};
+use tlscost_model::sample::{Detail, Hop};
+use tlscost_model::trace::{Certificate, Trace};
+use tlscost_tls::{weakness};
+
+use super::connection::{Connection, Ending};
+use crate::http::{Reply, Request, target};
+
+pub struct Leg {
+    /// None for a raw transfer or a bare handshake.
+    pub url: Option<Url>,
+    /// What the trace's times count from.
+    pub started: Instant,
+    pub trace: Trace,
+    pub reply: Reply,
+    chain: Vec<Certificate>,
+    ticket_lifetime_s: Option<u64>,
+    /// None if the upload was given up, so that it is not known how much of it arrived.
+    uploaded: Option<u64>,
+    /// The same request, on a connection that the server closed without answering.
+    dropped: Option<Box<Leg>>,
+    cpu: Duration,
+    handshake_cpu: Option<Duration>,
+}
+
+impl Leg {
+    /// Reads the CPU clock first, since describing the connection is no part of its cost.
+    pub fn record(
+        connection: &mut Connection,
+        started: Instant,
+        cpu_before: Duration,
+        request: Option<&Request>,
+        reply: Reply,
+        decodes_chain: bool,
+    ) -> Self {
+        let cpu = clock::thread_cpu() - cpu_before;
+        let mut trace = connection.take_trace();
+        trace.negotiated = connection.tls().and_then(|session| session.negotiated());
+        let described = connection.tls().filter(|_| decodes_chain);
+        let chain = described.map(|session| session.peer_chain());
+        Self {
+            url: None,
+            started,
+            trace,
+            reply,
+            chain: chain.unwrap_or_default(),
+            ticket_lifetime_s: described.and_then(|session| session.ticket()?.lifetime_s()),
+            uploaded: (connection.ending != Some(Ending::UploadGivenUp))
+                .then(|| request.map_or(0, |request| request.body.length())),
+            dropped: None,
+            cpu,
+            handshake_cpu: connection.handshake_cpu,
+        }
+    }
+
+    /// A request on a connection that the server closed without answering.
+    pub fn unanswered(mut connection: Connection, started: Instant, cpu_before: Duration) -> Self {
+        let reply = Reply::default();
+        let mut leg = Self::record(&mut connection, started, cpu_before, None, reply, false);
+        leg.pay_for_dropping(connection);
+        leg
+    }
+
+    /// Freeing the TLS object is part of a connection's cost.
+    pub fn pay_for_dropping(&mut self, connection: Connection) {
+        let cpu_before = clock::thread_cpu();
+        drop(connection);
+        self.cpu += clock::thread_cpu() - cpu_before;
+    }
+
+    /// Takes on the cost of an attempt that the server dropped.
+    pub fn pay_for_attempt(&mut self, dropped: Leg) {
+        self.trace.incidents.retried_requests += 1;
+        self.dropped = Some(Box::new(dropped));
+    }
+
+    fn total_s(&self) -> f64 {
+        self.trace.total_s() + self.dropped.as_deref().map_or(0.0, Self::total_s)
+    }
+
+    pub fn opened_a_connection(&self) -> bool {
+        self.trace
+            .marks
+            .iter()
+            .any(|mark| mark.phase == metric::CONNECT)
+    }
+
+    fn metrics(&self) -> Metrics {
+        let mut metrics = self.trace.metrics();
+        metrics.set(metric::CLIENT_CPU, self.cpu.as_secs_f64());
+        if self.reply.began.is_some() {
+            metrics.set_known([(metric::UPLOADED, self.uploaded.map(|bytes| bytes as f64))]);
+            metrics.set(metric::DOWNLOADED, self.reply.body_bytes as f64);
+        }
+        if let (Some(cpu), Some(handshake_s)) = (self.handshake_cpu, metrics.get(metric::HANDSHAKE))
+        {
+            let work_s = cpu.as_secs_f64().min(handshake_s);
+            metrics.set(metric::HANDSHAKE_CPU, work_s);
+            metrics.set(metric::HANDSHAKE_WAIT, handshake_s - work_s);
+        }
+        if let Some(dropped) = &self.dropped {
+            metrics.add_all(&dropped.metrics());
+        }
+        metrics
+    }
+
+    fn hop(&self) -> Hop {
+        Hop {
+            url: self.url.as_ref().map(target::redact).unwrap_or_default(),
+            status: self.reply.status,
+            negotiated: self.trace.negotiated.clone(),
+            metrics: self.metrics(),
+        }
+    }
+}
+
+/// One user's pages, each with its redirects. Nothing in it is empty.
+pub type Visit = Vec<Vec<Leg>>;
+
+/// The mean visit of the users, who together took `cpu`.
+pub fn add_up(visits: &[Visit], is_journey: bool, cpu: Duration) -> Metrics {
+    let mut sums = Metrics::default();
+    for (page, legs) in visits.iter().flat_map(|visit| visit.iter().enumerate()) {
+        for leg in legs {
+            sums.add_all(&leg.metrics());
+            if is_journey {
+                sums.add(metric::page_total(page), leg.total_s());
+            }
+        }
+    }
+    let users = visits.len() as f64;
+    let is_shared = visits.len() > 1;
+    if is_shared {
+        // Users take turns on one thread, so each one's reading of its clock holds the others' work.
+        sums.set(metric::CLIENT_CPU, cpu.as_secs_f64());
+    }
+    let mut metrics = Metrics::default();
+    for (name, sum) in sums.into_pairs() {
+        if !(is_shared && [metric::HANDSHAKE_CPU, metric::HANDSHAKE_WAIT].contains(&&*name)) {
+            metrics.set(name, sum / users);
+        }
+    }
+    add_rates(&mut metrics, visits[0].len());
+    metrics
+}
+
+fn add_rates(metrics: &mut Metrics, pages: usize) {
+    let Some(total_s) = metrics.get(metric::TOTAL).filter(|total_s| *total_s > 0.0) else {
+        return;
+    };
+    metrics.set(metric::REQUEST_RATE, pages as f64 / total_s);
+    if let (Some(up), Some(down)) = (
+        metrics.get(metric::UPLOADED),
+        metrics.get(metric::DOWNLOADED),
+    ) {
+        // An upload's receipt is not payload.
+        metrics.set(metric::THROUGHPUT, up.max(down) / total_s);
+    }
+}
+
+/// Describes one page.
+pub fn describe(mut legs: Vec<Leg>) -> Detail {
+    let hops = if legs.len() > 1 {
+        legs.iter().map(Leg::hop).collect()
+    } else {
+        Vec::new()
+    };
+    let status = legs.last().and_then(|leg| leg.reply.status);
+    let first = legs.swap_remove(0);
+    let redirect = first.url.zip(first.reply.location).map(|(url, location)| {
+        url.join(&location)
+            .map_or_else(|_| "an invalid URL".to_owned(), |url| target::redact(&url))
+    });
+    let weaknesses = first
+        .trace
+        .negotiated
+        .as_ref()
+        .map(|negotiated| weakness::of_connection(negotiated, &first.chain));
+    Detail {
+        negotiated: first.trace.negotiated,
+        messages: first.trace.messages,
+        certificates: first.chain,
+        ticket_lifetime_s: first.ticket_lifetime_s,
+        status,
+        redirect,
+        hops,
+        waterfall: Vec::new(),
+        insecure: weaknesses.unwrap_or_default(),
+    }
+}

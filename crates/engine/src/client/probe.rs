@@ -1,0 +1,337 @@
+//! Takes one sample at a time: primes what a case needs, visits, and judges the result.
+
+use std::collections::HashMap;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use cookie_store::CookieStore;
+use futures_util::future::join_all;
+use tlscost_host::{clock};
+use tlscost_model::metric::{self, Metrics};
+use tlscost_model::plan::{Case, Plan};
+use tlscost_model::sample::{Cause, Fault, Sample};
+use tlscost_model::settings::{Connection, Settings};
+use tlscost_model::summary::{Environment, Warning};
+use tlscost_tls::{heap};
+
+use super::crossing::Crossing;
+use super::idle::Need;
+use super::job::Job;
+use super::leg::{self, Leg, Visit};
+use super::priming::{is_ready, prime_seat};
+use super::resolver::Resolver;
+use super::route::Route;
+use super::visit::{self, Manner, Seat, Visitor};
+use super::{Options, Setup, mismatch};
+use crate::lab::{Lab, Spent};
+use crate::link::Watch;
+use crate::net::EventLoop;
+use crate::schedule::Sampler;
+
+pub struct Probe {
+    cases: Vec<Case>,
+    event_loop: EventLoop,
+    visitor: Visitor,
+    /// By route, then by user.
+    seats: Vec<Vec<Seat>>,
+    setup: Setup,
+    /// By route: a handshake's heap does not depend on the payload.
+    heaps: HashMap<usize, Option<Metrics>>,
+    pub lab_environment: Option<Environment>,
+}
+
+impl Probe {
+    pub fn new(plan: &Plan, options: Options) -> Result<Self> {
+        let mut setup = Setup::new(plan, &options)?;
+        let seats: Vec<Vec<Seat>> = (setup.routes.iter())
+            .map(|route| {
+                (0..route.settings.users.unwrap_or(1))
+                    .map(|_| Seat::default())
+                    .collect()
+            })
+            .collect();
+        let is_browsing = !options.steps.is_empty() || seats.iter().any(|users| users.len() > 1);
+        let resolver = if is_browsing || setup.links.is_some() {
+            Resolver::caching
+        } else {
+            Resolver::new
+        };
+        let event_loop = EventLoop::new()?;
+        let visitor = Visitor {
+            io: event_loop.io(),
+            resolver: resolver(options.pins.clone()),
+            links: setup.links.clone(),
+            options,
+            trust: setup.trust.take(),
+            timeout: Duration::from_secs_f64(plan.sampling.timeout_s),
+            foreign_clients: Default::default(),
+        };
+        let lab_environment = setup.lab_environment.take();
+        Ok(Self {
+            cases: plan.cases.clone(),
+            event_loop,
+            visitor,
+            seats,
+            setup,
+            heaps: HashMap::new(),
+            lab_environment,
+        })
+    }
+
+    /// Gets each user the ticket or the open connection that the case needs, with an untimed request.
+    fn prime(&mut self, case: usize) -> Result<Result<(), Fault>> {
+        let job = &self.setup.jobs[case];
+        let (number, route) = (job.route, &self.setup.routes[job.route]);
+        let is_stale = matches!(self.idle_need(case), Need::Request);
+        let unready = self.seats[number]
+            .iter_mut()
+            .filter_map(|seat| (!is_ready(job, route, seat) || is_stale).then_some(seat));
+        let primings: Vec<_> = unready
+            .map(|seat| prime_seat(&self.visitor, job, route, seat))
+            .collect();
+        if primings.is_empty() {
+            return Ok(Ok(()));
+        }
+        // A capture needs the handshake of a kept-alive connection, to make sense of the rest.
+        let is_kept = route.settings.connection == Connection::KeptAlive;
+        self.setup.watch_link(if is_kept {
+            Watch::Headers
+        } else {
+            Watch::Nothing
+        })?;
+        let primed: Result<(), Fault> = self
+            .event_loop
+            .block_on(join_all(primings))?
+            .into_iter()
+            .collect();
+        let (_, crossing) = self.settle(number, primed.is_ok())?;
+        Ok(crossing.relay_fault.map_or(primed, Err))
+    }
+
+    /// A case's users all send at once, so the first one stands for all.
+    fn idle_need(&self, case: usize) -> Need {
+        let latest = self.seats[self.setup.jobs[case].route][0].last_exchange;
+        latest.map_or(Need::Nothing, |exchange| exchange.need(&self.cases[case]))
+    }
+
+    /// Waits for the link to empty and for the lab to finish closing.
+    fn settle(&mut self, route: usize, went_well: bool) -> Result<(Spent, Crossing)> {
+        let open = self.seats[route]
+            .iter()
+            .filter(|seat| seat.held.is_some())
+            .count();
+        let crossing = match (&self.setup.links, &self.setup.routes[route].settings.link) {
+            (Some(links), Some(link)) => Crossing::finish(links, link, went_well && open == 0)?,
+            _ => Crossing::default(),
+        };
+        let spent = self.setup.lab.as_mut().map(|lab| lab.settle(route, open));
+        Ok((spent.transpose()?.unwrap_or_default(), crossing))
+    }
+
+    /// A handshake with no request, unless the request is part of it, as in 0-RTT.
+    fn count_handshake_heap(&mut self, case: usize) -> Result<Option<Metrics>> {
+        if self.prime(case)?.is_err() {
+            return Ok(None);
+        }
+        self.setup.watch_link(Watch::Nothing)?;
+        self.setup.lab.as_mut().map(Lab::count_heap).transpose()?;
+        let job = &self.setup.jobs[case];
+        let (number, route) = (job.route, &self.setup.routes[job.route]);
+        let request = job
+            .request
+            .as_ref()
+            .filter(|_| route.settings.connection == Connection::EarlyData);
+        let counted = self.event_loop.block_on(async {
+            let counter = heap::Counter::start();
+            let (mut connection, _) = self
+                .visitor
+                .open_home(route, &mut self.seats[number][0], true)
+                .await
+                .ok()?;
+            visit::converse(&mut connection, request).await.ok()?;
+            let usage = counter.usage();
+            connection.close().await.ok()?;
+            (connection.tls()?.is_resumed() == route.settings.connection.resumes()).then_some(usage)
+        })?;
+        let (spent, _) = self.settle(number, counted.is_some())?;
+        Ok(counted.map(|usage| {
+            let mut metrics = Metrics::default();
+            metrics.set(metric::HEAP_PEAK, usage.peak as f64);
+            metrics.set(metric::HEAP_SETTLED, usage.current as f64);
+            metrics.set(metric::HEAP_LARGEST, usage.largest as f64);
+            if let Some(peak) = spent.heap_peak_bytes {
+                metrics.set(metric::SERVER_HEAP_PEAK, peak as f64);
+            }
+            metrics
+        }))
+    }
+}
+
+impl Sampler for Probe {
+    fn prepare(&mut self, case: usize) -> Result<()> {
+        // A fault comes again in the sample, which reports it.
+        self.prime(case).map(drop)
+    }
+
+    fn sample(&mut self, case: usize, with_detail: bool) -> Result<Sample> {
+        let primed = self.prime(case)?;
+        if let Need::SilenceUntil(end) = self.idle_need(case) {
+            let io = self.event_loop.io();
+            self.event_loop.block_on(io.sleep_until(end))?;
+        }
+        self.setup.watch_link(Watch::Headers)?;
+        let (start, started_unix_s) = (Instant::now(), clock::unix_s());
+        if let Err(fault) = primed {
+            return Ok(Sample {
+                started_unix_s,
+                ..fault.into()
+            });
+        }
+        let job = &self.setup.jobs[case];
+        let (number, route, is_journey) = (
+            job.route,
+            &self.setup.routes[job.route],
+            !job.journey.is_empty(),
+        );
+        let users = self.seats[number].iter_mut().enumerate();
+        let visits =
+            join_all(users.map(|(user, seat)| {
+                visit(&self.visitor, job, route, seat, with_detail && user == 0)
+            }));
+        let cpu_before = clock::thread_cpu();
+        let visits: Result<Vec<Visit>, Fault> =
+            self.event_loop.block_on(visits)?.into_iter().collect();
+        let cpu = clock::thread_cpu() - cpu_before;
+        let (spent, mut crossing) = self.settle(number, visits.is_ok())?;
+        let mut visits = match crossing.relay_fault.take().map_or(visits, Err) {
+            Ok(visits) => visits,
+            Err(fault) => {
+                return Ok(Sample {
+                    started_unix_s,
+                    ..fault.into()
+                });
+            }
+        };
+        let mut metrics = leg::add_up(&visits, is_journey, cpu);
+        if let Some(cpu_s) = spent.cpu_s {
+            metrics.set(metric::SERVER_CPU, cpu_s / visits.len() as f64);
+        }
+        let mut sample = Sample {
+            started_unix_s,
+            metrics,
+            ..Sample::default()
+        };
+        crossing.add_to(&mut sample, &visits, start);
+        sample.detail =
+            with_detail.then(|| Box::new(leg::describe(visits.swap_remove(0).swap_remove(0))));
+        Ok(sample)
+    }
+
+    fn warnings(&mut self) -> Vec<Warning> {
+        self.setup.warnings()
+    }
+
+    fn count_heap(&mut self, case: usize) -> Result<Option<Metrics>> {
+        let job = &self.setup.jobs[case];
+        let (number, route) = (job.route, &self.setup.routes[job.route]);
+        let can_count = match route.settings.connection {
+            Connection::KeptAlive => !job.journey.is_empty(),
+            // A real server gets no request that the user did not count.
+            Connection::EarlyData => self.setup.lab.is_some() && job.request.is_some(),
+            Connection::Full | Connection::Resumed => true,
+        };
+        if route.settings.tls.is_none() || !can_count {
+            return Ok(None);
+        }
+        if !self.heaps.contains_key(&number) {
+            let counted = self.count_handshake_heap(case)?;
+            self.heaps.insert(number, counted);
+        }
+        Ok(self.heaps[&number].clone())
+    }
+}
+
+/// One user's visit: the case's request, or each page of its journey, starting without cookies.
+async fn visit(
+    visitor: &Visitor,
+    job: &Job,
+    route: &Route,
+    seat: &mut Seat,
+    decodes_chain: bool,
+) -> Result<Visit, Fault> {
+    let keeps = route.settings.connection == Connection::KeptAlive;
+    let manner = Manner {
+        holds: keeps,
+        ticket_wait: None,
+        decodes_chain,
+    };
+    if job.journey.is_empty() {
+        let legs = visitor
+            .fetch(job.ask.as_ref(), job.request.as_ref(), route, seat, manner)
+            .await?;
+        judge(&visitor.options, &route.settings, job.reply_bytes, &legs)?;
+        return Ok(vec![legs]);
+    }
+    seat.cookies = Some(CookieStore::default());
+    let mut pages = Vec::new();
+    for (ask, path) in job.journey.iter().zip(&route.settings.path) {
+        let is_first = pages.is_empty();
+        let holds = keeps && pages.len() + 1 < job.journey.len();
+        let manner = Manner {
+            holds,
+            decodes_chain: decodes_chain && is_first,
+            ..manner
+        };
+        let fetched = visitor
+            .fetch(Some(ask), None, route, seat, manner)
+            .await
+            .and_then(|legs| {
+                if keeps && !is_first && legs[0].opened_a_connection() {
+                    return Err(Fault::new(
+                        metric::CONNECT,
+                        Cause::Mismatch,
+                        "the server did not keep the connection alive",
+                    ));
+                }
+                judge(&visitor.options, &route.settings, None, &legs).map(|()| legs)
+            });
+        pages.push(fetched.map_err(|fault| {
+            seat.held = None;
+            Fault {
+                message: format!("{path}: {}", fault.message),
+                ..fault
+            }
+        })?);
+    }
+    seat.held = None;
+    Ok(pages)
+}
+
+/// A page counts only if it came the way that was asked for.
+fn judge(
+    options: &Options,
+    settings: &Settings,
+    reply_bytes: Option<u64>,
+    legs: &[Leg],
+) -> Result<(), Fault> {
+    let (first, last) = (&legs[0].trace, &legs[legs.len() - 1].reply);
+    if let Some(status @ 400..) = last.status.filter(|_| !options.accepts_any_status) {
+        return Err(Fault::new(
+            metric::RECEIVE,
+            Cause::Status,
+            format!("the server answered with HTTP status {status}"),
+        ));
+    }
+    if let Some(reason) = first
+        .negotiated
+        .as_ref()
+        .and_then(|negotiated| mismatch::find(settings, negotiated, first))
+    {
+        return Err(Fault::new(metric::HANDSHAKE, Cause::Mismatch, reason));
+    }
+    if let Some(expected) = reply_bytes.filter(|expected| *expected != last.body_bytes) {
+        let reason = format!("the body has {} bytes, not {expected}", last.body_bytes);
+        return Err(Fault::new(metric::RECEIVE, Cause::Mismatch, reason));
+    }
+    Ok(())
+}

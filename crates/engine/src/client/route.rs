@@ -1,0 +1,211 @@
+//! The way by which a case reaches its server: address, certificates and TLS context.
+
+use std::collections::HashMap;
+use std::iter::once;
+use std::net::SocketAddr;
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use tlscost_model::plan::{Plan};
+use tlscost_model::settings::{Auth, Direction, Protocol, Settings, TlsSettings, Version};
+use tlscost_model::summary::{Environment};
+use tlscost_tls::{self as tls, ClientSetup, Identity, Psk, Trust};
+
+use super::Options;
+use super::offers::Offers;
+use crate::http::target;
+use crate::lab::{self, Endpoint, Lab, Profile};
+
+/// Cases that differ only in their payload share a route, with its ticket and open connection.
+pub struct Route {
+    pub settings: Settings,
+    pub host: String,
+    pub port: u16,
+    pub offers: Arc<Offers>,
+    /// Dialled in place of the host, where a link is emulated.
+    pub via: Option<SocketAddr>,
+}
+
+/// Numbers each case's route, and lists the settings of each route's first case.
+pub fn share_routes(plan: &Plan) -> Result<(Vec<usize>, Vec<&Settings>)> {
+    let (mut numbers, mut firsts) = (HashMap::new(), Vec::new());
+    let route_of_case = plan.cases.iter().map(|case| {
+        let without_payload = Settings {
+            url: None,
+            size: None,
+            direction: Direction::default(),
+            protocol: Protocol::default(),
+            ..case.settings.clone()
+        };
+        // Over a link, one payload would open the congestion window for another.
+        let key = if case.settings.holds_connection_over_link() {
+            serde_json::to_string(&(&case.settings, case.interval_s))?
+        } else {
+            serde_json::to_string(&without_payload)?
+        };
+        Ok(*numbers.entry(key).or_insert_with(|| {
+            firsts.push(&case.settings);
+            firsts.len() - 1
+        }))
+    });
+    Ok((route_of_case.collect::<Result<_>>()?, firsts))
+}
+
+/// Has the lab open an endpoint for each route, under the route's number.
+pub fn to_lab(
+    lab: &mut Lab,
+    all: &[&Settings],
+    plan: &Plan,
+    options: &Options,
+) -> Result<(Environment, Vec<Route>)> {
+    let psk = options
+        .psk
+        .clone()
+        .map_or_else(|| Psk::random(Psk::DEFAULT_IDENTITY), Ok)?;
+    let profiles = all.iter().map(|settings| Profile {
+        tls: settings.tls.clone(),
+        connection: settings.connection,
+        psk: settings
+            .tls
+            .as_ref()
+            .filter(|tls| tls.auth == Some(Auth::Psk))
+            .map(|_| psk.clone()),
+        delay_s: plan.server_delay_s,
+        timeout_s: plan.sampling.timeout_s,
+    });
+    let (environment, endpoints) = lab.open(profiles.collect())?;
+    let routes = all.iter().zip(&endpoints).map(|(settings, endpoint)| {
+        let client = settings
+            .tls
+            .as_ref()
+            .map(|tls| lab_client(tls, endpoint, &psk, options))
+            .transpose()?;
+        Ok(Route::new(
+            settings,
+            lab.address.to_string(),
+            endpoint.port,
+            client,
+        ))
+    });
+    Ok((environment, routes.collect::<Result<_>>()?))
+}
+
+pub fn to_server(settings: &Settings, trust: Option<&Trust>, options: &Options) -> Result<Route> {
+    let target = settings
+        .target
+        .and_then(|index| options.targets.get(index))
+        .context("a case has no URL")?;
+    let url = target.url(None);
+    let mut route = Route::new(
+        settings,
+        target::host(&url).to_owned(),
+        target::port(&url),
+        None,
+    );
+    let Some(tls) = &settings.tls else {
+        return Ok(route);
+    };
+    let name = options
+        .sni
+        .as_deref()
+        .filter(|name| !name.is_empty())
+        .unwrap_or(&route.host);
+    let setup = ClientSetup {
+        identity: options
+            .identity
+            .as_ref()
+            .filter(|_| matches!(tls.auth, None | Some(Auth::Mutual))),
+        path_watch: options.path_watch.as_ref(),
+        psk: options.psk.as_ref().filter(|_| tls.auth == Some(Auth::Psk)),
+        sni: options.sni.as_deref().unwrap_or(name),
+        as_browser: target.is_http(),
+        offers_any_signature: !target.is_http() || needs_old_signatures(tls),
+        ..public_setup(tls, name, trust, options)
+    };
+    // A server that refuses the offer may need its certificate's curve, or another signature scheme.
+    let more_curves = lacks_certificate_curves(tls).then_some(&["P-256", "P-384", "P-521"][..]);
+    let more_signatures = (!setup.offers_any_signature).then_some(true);
+    let mut clients = Vec::new();
+    for offers_any_signature in once(setup.offers_any_signature).chain(more_signatures) {
+        for certificate_curves in once(setup.certificate_curves).chain(more_curves) {
+            clients.push(tls::Client::new(ClientSetup {
+                certificate_curves,
+                offers_any_signature,
+                ..setup
+            })?);
+        }
+    }
+    route.offers = Offers::new(clients);
+    Ok(route)
+}
+
+/// Before TLS 1.3, the groups that a client offers also limit the curve of the server's certificate.
+pub fn lacks_certificate_curves(tls: &TlsSettings) -> bool {
+    tls.group.is_some() && tls.version != Some(Version::Tls13)
+}
+
+/// Whether the settings ask for what no browser's signature schemes can give.
+fn needs_old_signatures(tls: &TlsSettings) -> bool {
+    tls.version.is_some_and(|version| version < Version::Tls12)
+        || tls.ciphers().any(|name| name.contains("_DSS_"))
+}
+
+/// A client that carries none of the user's credentials.
+pub fn public_setup<'a>(
+    settings: &'a TlsSettings,
+    name: &'a str,
+    trust: Option<&'a Trust>,
+    options: &'a Options,
+) -> ClientSetup<'a> {
+    ClientSetup {
+        settings,
+        trust,
+        path_watch: None,
+        identity: None,
+        psk: None,
+        options: &options.openssl_options,
+        verified_name: name,
+        sni: name,
+        as_browser: true,
+        certificate_curves: &[],
+        offers_any_signature: true,
+    }
+}
+
+fn lab_client(
+    settings: &TlsSettings,
+    endpoint: &Endpoint,
+    psk: &Psk,
+    options: &Options,
+) -> Result<tls::Client> {
+    let trust = endpoint
+        .ca_pem
+        .as_ref()
+        .filter(|_| !options.skips_verification);
+    let trust = trust.map(|pem| Trust::parse(pem.as_bytes())).transpose()?;
+    let identity = endpoint
+        .client_pem
+        .as_ref()
+        .map(|pem| Identity::parse(pem.as_bytes(), pem.as_bytes()))
+        .transpose()?;
+    tls::Client::new(ClientSetup {
+        identity: identity.as_ref(),
+        psk: (settings.auth == Some(Auth::Psk)).then_some(psk),
+        sni: options.sni.as_deref().unwrap_or(lab::SERVER_NAME),
+        as_browser: false,
+        certificate_curves: settings.certificate_curve().as_slice(),
+        ..public_setup(settings, lab::SERVER_NAME, trust.as_ref(), options)
+    })
+}
+
+impl Route {
+    fn new(settings: &Settings, host: String, port: u16, tls: Option<tls::Client>) -> Self {
+        Self {
+            settings: settings.clone(),
+            host,
+            port,
+            offers: Offers::new(tls),
+            via: None,
+        }
+    }
+}

@@ -1,0 +1,130 @@
+//! All the work that comes before the first sample, the lab's included.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Result;
+use tlscost_model::plan::{Plan};
+use tlscost_model::settings::{Direction};
+use tlscost_model::summary::{Environment, Warning};
+use tlscost_tls::{Trust};
+
+use super::job::Job;
+use super::route::{self, Route};
+use super::{LabChoice, Options, Resolver};
+use crate::http::{self, target::Target};
+use crate::lab::Lab;
+use crate::link::{Links, Watch};
+
+pub struct Setup {
+    /// In the lab, a route's number is also its endpoint's.
+    pub routes: Vec<Route>,
+    /// One for each case.
+    pub jobs: Vec<Job>,
+    pub trust: Option<Trust>,
+    pub lab: Option<Lab>,
+    pub lab_environment: Option<Environment>,
+    /// The routes' `via` addresses lead somewhere only while this lives.
+    pub links: Option<Arc<Links>>,
+}
+
+impl Setup {
+    pub fn new(plan: &Plan, options: &Options) -> Result<Self> {
+        let (route_of_case, route_settings) = route::share_routes(plan)?;
+        let jobs = plan
+            .cases
+            .iter()
+            .zip(route_of_case)
+            .map(|(case, route)| Job::new(&case.settings, route, options));
+        let jobs = jobs.collect::<Result<_>>()?;
+        if plan
+            .cases
+            .iter()
+            .any(|case| case.settings.direction == Direction::Up)
+        {
+            http::prepare_filler();
+        }
+        let trust = load_trust(options)?;
+        let links = Links::start(plan, options.capture.as_ref())?;
+        let mut lab = match &options.lab {
+            _ if !options.targets.is_empty() => None,
+            LabChoice::Local => Some(match &links {
+                Some(links) => links.start_lab(&options.openssl_options)?,
+                None => Lab::start(&options.openssl_options)?,
+            }),
+            LabChoice::Remote { place, token } => Some(Lab::connect(place, token)?),
+        };
+        let (lab_environment, mut routes) = match &mut lab {
+            Some(lab) => {
+                let (machine, routes) = route::to_lab(lab, &route_settings, plan, options)?;
+                (Some(machine), routes)
+            }
+            None => {
+                let routes = route_settings
+                    .iter()
+                    .map(|settings| route::to_server(settings, trust.as_ref(), options));
+                (None, routes.collect::<Result<_>>()?)
+            }
+        };
+        if let Some(links) = &links {
+            lead_over(links, &mut routes, lab.as_ref(), plan, options)?;
+        }
+        Ok(Self {
+            routes,
+            jobs,
+            trust,
+            lab,
+            lab_environment,
+            links: links.map(Arc::new),
+        })
+    }
+
+    pub(super) fn watch_link(&self, watch: Watch) -> Result<()> {
+        self.links
+            .as_ref()
+            .map_or(Ok(()), |links| links.begin(watch))
+    }
+
+    /// What the link emulator has noticed about itself.
+    pub fn warnings(&self) -> Vec<Warning> {
+        self.links
+            .as_ref()
+            .map_or(Vec::new(), |links| links.warnings())
+    }
+}
+
+fn lead_over(
+    links: &Links,
+    routes: &mut [Route],
+    lab: Option<&Lab>,
+    plan: &Plan,
+    options: &Options,
+) -> Result<()> {
+    let resolver = Resolver::caching(options.pins.clone());
+    let limit = Duration::from_secs_f64(plan.sampling.timeout_s);
+    for route in routes {
+        let Some(link) = &route.settings.link else {
+            continue;
+        };
+        route.via = Some(match lab {
+            Some(lab) => links.way_to_lab(link, lab, route.port)?,
+            None => links.way_to(
+                link,
+                resolver.find(&route.host, route.port, limit)?.addresses,
+            )?,
+        });
+    }
+    Ok(())
+}
+
+fn load_trust(options: &Options) -> Result<Option<Trust>> {
+    let meets_tls = options.follows_redirects || options.targets.iter().any(Target::is_tls);
+    if options.skips_verification || options.targets.is_empty() || !meets_tls {
+        return Ok(None);
+    }
+    options
+        .ca_file
+        .as_deref()
+        .map_or_else(Trust::system, Trust::load)
+        .map(Some)
+}

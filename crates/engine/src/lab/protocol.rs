@@ -1,0 +1,175 @@
+//! What crosses the control channel: one line of JSON each way. Only typed settings do, never a
+//! path, a process id or an OpenSSL option.
+
+use std::io::{BufRead, BufReader, ErrorKind, Read, Write};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, bail, ensure};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use tlscost_host::{interrupt};
+use tlscost_model::settings::{Connection, MAX_CHAIN_BYTES, RECORD_SIZES, TlsSettings};
+use tlscost_model::summary::{Environment};
+use tlscost_tls::{Psk, suites};
+use tlscost_tls::wire::{groups};
+
+use super::Subject;
+use crate::counters::{Reading};
+
+/// Each takes a port of its own.
+pub const MAX_PROFILES: usize = 2000;
+const MAX_LINE_BYTES: u64 = 64 << 20;
+const MAX_WAIT_S: f64 = 366.0 * 86_400.0;
+/// The read time-out of a control socket, after which Ctrl-C and the time limit are looked at.
+pub const GLANCE: Duration = Duration::from_millis(200);
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case", deny_unknown_fields)]
+pub enum Command {
+    /// Opens a port for each profile, in place of any opened before.
+    Open {
+        profiles: Vec<Profile>,
+    },
+    /// Waits until the endpoint has at most `open` connections, then tells what was spent.
+    Settle {
+        endpoint: usize,
+        open: usize,
+    },
+    /// Counts the TLS library's heap until the next `Settle`.
+    CountHeap,
+    Counters(Subject),
+    /// Gives the TLS secrets since the last time, and makes ports opened later keep theirs.
+    TakeKeys,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Answer {
+    Opened {
+        environment: Box<Environment>,
+        endpoints: Vec<Endpoint>,
+    },
+    Settled(Spent),
+    Counting,
+    Counters(Box<Reading>),
+    Keys(String),
+    Refused(String),
+}
+
+/// What the lab spent since it last said so. Absent if it did not come to rest in time.
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+pub struct Spent {
+    pub cpu_s: Option<f64>,
+    pub heap_peak_bytes: Option<u64>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Profile {
+    pub tls: Option<TlsSettings>,
+    pub connection: Connection,
+    pub psk: Option<Psk>,
+    pub delay_s: f64,
+    pub timeout_s: f64,
+}
+
+impl Profile {
+    /// The flags' own parsers have done this for a local run; a remote one is not taken on trust.
+    pub fn validate(&self) -> Result<()> {
+        let is_wait = |seconds: f64| (0.0..=MAX_WAIT_S).contains(&seconds);
+        ensure!(
+            is_wait(self.delay_s) && is_wait(self.timeout_s),
+            "a duration is out of range"
+        );
+        let Some(tls) = &self.tls else {
+            return Ok(());
+        };
+        ensure!(
+            tls.ciphers().all(|name| suites::by_name(name).is_some()),
+            "unknown cipher suite"
+        );
+        ensure!(
+            tls.groups().all(|name| groups::by_name(name).is_some()),
+            "unknown group"
+        );
+        ensure!(
+            tls.chain_size.is_none_or(|size| size <= MAX_CHAIN_BYTES),
+            "the chain is too large"
+        );
+        ensure!(
+            tls.record_size
+                .is_none_or(|size| RECORD_SIZES.contains(&size)),
+            "bad record size"
+        );
+        Ok(())
+    }
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Endpoint {
+    pub port: u16,
+    pub ca_pem: Option<String>,
+    /// A certificate and its key, where the endpoint demands one.
+    pub client_pem: Option<String>,
+}
+
+trait Duplex: Read + Write {}
+impl<T: Read + Write> Duplex for T {}
+
+pub struct Line(BufReader<Box<dyn Duplex>>);
+
+impl Line {
+    pub fn new(transport: impl Read + Write + 'static) -> Self {
+        Self(BufReader::new(Box::new(transport)))
+    }
+
+    pub fn send(&mut self, value: &impl Serialize) -> Result<()> {
+        let mut text = serde_json::to_vec(value)?;
+        text.push(b'\n');
+        Ok(self.0.get_mut().write_all(&text)?)
+    }
+
+    /// None once the other end has closed.
+    pub fn receive<T: DeserializeOwned>(&mut self, limit: Duration) -> Result<Option<T>> {
+        let (start, mut text) = (Instant::now(), Vec::new());
+        loop {
+            let room = MAX_LINE_BYTES - text.len() as u64;
+            match (&mut self.0).take(room).read_until(b'\n', &mut text) {
+                Ok(_) if text.is_empty() => return Ok(None),
+                Ok(_) => {
+                    return serde_json::from_slice(&text)
+                        .context("a control message is not understood");
+                }
+                Err(error)
+                    if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::TimedOut) =>
+                {
+                    interrupt::check()?;
+                    ensure!(
+                        start.elapsed() < limit,
+                        "no answer within {} s",
+                        limit.as_secs()
+                    );
+                }
+                Err(error) => bail!(error),
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_profile_cannot_carry_an_option_or_a_path() {
+        let profile = r#"{"tls":null,"connection":"full","psk":null,"delay_s":0,"timeout_s":1"#;
+        assert!(serde_json::from_str::<Profile>(&format!("{profile}}}")).is_ok());
+        assert!(serde_json::from_str::<Profile>(&format!(r#"{profile},"cert":"/a"}}"#)).is_err());
+        let mut profile: Profile = serde_json::from_str(&format!("{profile}}}")).unwrap();
+        profile.tls = Some(TlsSettings {
+            cipher: Some("ALL:@SECLEVEL=0".into()),
+            ..TlsSettings::default()
+        });
+        assert!(profile.validate().is_err());
+    }
+}

@@ -1,0 +1,259 @@
+//! The lab's end of a control channel. A run's ports get a thread of their own, so that the
+//! thread's CPU time is that run's alone, and the control channel's work is in none of it.
+
+use std::future::{Future, poll_fn};
+use std::io::{Read, Write};
+use std::net::{IpAddr, TcpListener};
+use std::os::unix::net::UnixStream;
+use std::pin::pin;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, ensure};
+use futures_util::future::select;
+use tlscost_host::{clock};
+use tlscost_model::settings::{Auth, Connection};
+use tlscost_tls::{self as tls, ConfOption, ServerSetup, Trust, heap, library};
+
+use super::counters::Watchers;
+use super::protocol::{Answer, Command, Endpoint, Line, MAX_PROFILES, Profile, Spent};
+use super::{Keyring, Observer, Service, server};
+use crate::counters::{Watcher};
+use crate::net::{self, EventLoop};
+
+/// A kept-alive connection idles while the block's other cases run.
+const LEAST_IDLE_LIMIT: Duration = Duration::from_secs(600);
+const SETTLE_LIMIT: Duration = Duration::from_secs(1);
+const SETTLE_PAUSE: Duration = Duration::from_micros(50);
+/// Frees the place of a run whose machine has vanished.
+const SILENCE_LIMIT: Duration = Duration::from_secs(6 * 3600);
+
+/// What the lab's owner decided, and no control message can change.
+pub struct Host {
+    keyring: Mutex<Keyring>,
+    options: Vec<ConfOption>,
+    observer: Option<Observer>,
+    watchers: Watchers,
+    is_private: bool,
+}
+
+impl Host {
+    pub fn new(keyring: Keyring, options: Vec<ConfOption>, observer: Option<Observer>) -> Self {
+        Self {
+            keyring: Mutex::new(keyring),
+            options,
+            observer,
+            watchers: Watchers::new(),
+            is_private: false,
+        }
+    }
+
+    /// For a lab that serves its parent alone, so that no secret in it is anyone else's.
+    pub fn private(self) -> Self {
+        Self {
+            is_private: true,
+            ..self
+        }
+    }
+
+    /// Serves the counters of another process too.
+    pub fn watch(&mut self, watcher: Watcher) {
+        self.watchers.watched = Some(watcher);
+    }
+
+    /// Obeys commands until the channel closes. Ports are opened on `address`.
+    pub fn obey(&self, transport: impl Read + Write + 'static, address: IpAddr) -> Result<()> {
+        let mut line = Line::new(transport);
+        let mut bench: Option<Bench> = None;
+        while let Some(command) = line.receive(SILENCE_LIMIT)? {
+            let answer = match (command, &mut bench) {
+                (Command::Open { profiles }, bench) => self.open(&profiles, address, bench),
+                (Command::Settle { endpoint, open }, Some(bench)) => {
+                    bench.settle(endpoint, open).map(Answer::Settled)
+                }
+                (Command::CountHeap, Some(bench)) => {
+                    lock(&bench.tally).counts_heap = true;
+                    Ok(Answer::Counting)
+                }
+                (Command::Counters(subject), _) => self.watchers.read(subject),
+                (Command::TakeKeys, _) if self.is_private => {
+                    tls::key_log::start();
+                    Ok(Answer::Keys(tls::key_log::take()))
+                }
+                (Command::TakeKeys, _) => Err(anyhow::anyhow!("a shared lab gives out no keys")),
+                (_, None) => Err(anyhow::anyhow!("no port is open")),
+            };
+            line.send(&answer.unwrap_or_else(|error| Answer::Refused(format!("{error:#}"))))?;
+        }
+        Ok(())
+    }
+
+    fn open(
+        &self,
+        profiles: &[Profile],
+        address: IpAddr,
+        bench: &mut Option<Bench>,
+    ) -> Result<Answer> {
+        ensure!(
+            profiles.len() <= MAX_PROFILES,
+            "a run may have at most {MAX_PROFILES} different TLS settings"
+        );
+        let (mut ports, mut endpoints) = (Vec::new(), Vec::new());
+        for profile in profiles {
+            profile.validate()?;
+            let listener = net::bind((address, 0).into()).context("cannot open a port")?;
+            let mut endpoint = Endpoint {
+                port: listener.local_addr()?.port(),
+                ca_pem: None,
+                client_pem: None,
+            };
+            let idle_limit = Duration::from_secs_f64(profile.timeout_s).max(LEAST_IDLE_LIMIT);
+            let tls = self.tls_server(profile, &mut endpoint)?;
+            let service = Service::new(tls, Duration::from_secs_f64(profile.delay_s), idle_limit);
+            ports.push((
+                listener,
+                Service {
+                    observer: self.observer.clone(),
+                    ..service
+                },
+            ));
+            endpoints.push(endpoint);
+        }
+        *bench = Some(Bench::start(ports)?);
+        Ok(Answer::Opened {
+            environment: Box::new(library::environment()),
+            endpoints,
+        })
+    }
+
+    fn tls_server(
+        &self,
+        profile: &Profile,
+        endpoint: &mut Endpoint,
+    ) -> Result<Option<tls::Server>> {
+        let Some(settings) = &profile.tls else {
+            return Ok(None);
+        };
+        let (mut identity, mut client_trust) = (None, None);
+        if let Some(key_type) = settings.key_type {
+            let mut keyring = lock(&self.keyring);
+            let ca_pem = keyring.ca_pem(key_type)?;
+            identity = Some(keyring.server(key_type, settings.chain_size)?);
+            if settings.auth == Some(Auth::Mutual) {
+                client_trust = Some(Trust::parse(ca_pem.as_bytes())?);
+                endpoint.client_pem = Some(keyring.client(key_type)?.to_pem()?);
+            }
+            endpoint.ca_pem = Some(ca_pem);
+        }
+        let server = tls::Server::new(ServerSetup {
+            settings,
+            identity: identity.as_ref(),
+            client_trust: client_trust.as_ref(),
+            psk: profile.psk.as_ref(),
+            options: &self.options,
+            resumes: true,
+            takes_early_data: profile.connection == Connection::EarlyData,
+        });
+        server.map(Some)
+    }
+}
+
+/// One run's ports, and the thread that serves them.
+struct Bench {
+    open: Vec<Arc<AtomicUsize>>,
+    tally: Arc<Mutex<Tally>>,
+    reported_cpu: Duration,
+    /// The thread ends when this closes.
+    _leash: UnixStream,
+}
+
+/// The serving thread holds the lock while it works, so a reader sees it only at rest.
+#[derive(Default)]
+struct Tally {
+    cpu: Duration,
+    counts_heap: bool,
+    heap_peak_bytes: Option<u64>,
+}
+
+impl Bench {
+    fn start(ports: Vec<(TcpListener, Service)>) -> Result<Self> {
+        let open = ports
+            .iter()
+            .map(|(_, service)| service.open.clone())
+            .collect();
+        let tally = Arc::<Mutex<Tally>>::default();
+        let (leash, far_end) = UnixStream::pair()?;
+        let (ready, is_ready) = std::sync::mpsc::channel::<()>();
+        let shared = tally.clone();
+        thread::Builder::new().spawn(move || -> Result<()> {
+            let mut event_loop = EventLoop::new()?;
+            let io = event_loop.io();
+            let (serving, released) = (pin!(server::serve(&io, ports)), pin!(io.closed(far_end)));
+            event_loop
+                .block_on(metered(select(serving, released), &shared, ready))
+                .map(drop)
+        })?;
+        // The sender is dropped once the thread has set up, whose cost belongs to no sample.
+        let _ = is_ready.recv();
+        let reported_cpu = lock(&tally).cpu;
+        Ok(Self {
+            open,
+            tally,
+            reported_cpu,
+            _leash: leash,
+        })
+    }
+
+    fn settle(&mut self, endpoint: usize, most_open: usize) -> Result<Spent> {
+        let open = self
+            .open
+            .get(endpoint)
+            .context("there is no such endpoint")?;
+        let start = Instant::now();
+        loop {
+            let mut tally = lock(&self.tally);
+            let is_at_rest = open.load(Ordering::Relaxed) <= most_open;
+            if is_at_rest || start.elapsed() > SETTLE_LIMIT {
+                let cpu = tally.cpu - std::mem::replace(&mut self.reported_cpu, tally.cpu);
+                tally.counts_heap = false;
+                let spent = Spent {
+                    cpu_s: Some(cpu.as_secs_f64()),
+                    heap_peak_bytes: tally.heap_peak_bytes.take(),
+                };
+                return Ok(if is_at_rest { spent } else { Spent::default() });
+            }
+            drop(tally);
+            thread::sleep(SETTLE_PAUSE);
+        }
+    }
+}
+
+/// Reads the clock after each spell of work, when the reply has already left.
+async fn metered<F: Future>(
+    work: F,
+    tally: &Mutex<Tally>,
+    ready: std::sync::mpsc::Sender<()>,
+) -> F::Output {
+    let (mut work, mut ready) = (pin!(work), Some(ready));
+    let mut counter: Option<heap::Counter> = None;
+    poll_fn(|context| {
+        let mut tally = lock(tally);
+        // Each count starts afresh.
+        if tally.heap_peak_bytes.is_none() {
+            counter = None;
+            counter = tally.counts_heap.then(heap::Counter::start);
+        }
+        let outcome = work.as_mut().poll(context);
+        ready.take();
+        tally.heap_peak_bytes = counter.as_ref().map(|counter| counter.usage().peak);
+        tally.cpu = clock::thread_cpu();
+        outcome
+    })
+    .await
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

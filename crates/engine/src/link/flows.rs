@@ -1,0 +1,49 @@
+//! Tells a sample's connections from what earlier samples left behind, and when they have ended.
+
+use std::collections::HashMap;
+
+use tlscost_model::trace::{Side};
+
+
+use super::Packet;
+
+#[derive(Default)]
+pub struct Flows(HashMap<(u16, u16), Flow>);
+
+#[derive(Default)]
+struct Flow {
+    has_opened: bool,
+    has_request: bool,
+    is_reset: bool,
+    /// By sender: the number that acknowledges its FIN, and whether that has come.
+    fins: [Option<u32>; 2],
+    is_acknowledged: [bool; 2],
+}
+
+impl Flows {
+    pub fn note(&mut self, packet: &Packet) {
+        let Some(tcp) = packet.tcp else { return };
+        let flow = self.0.entry(tcp.ports).or_default();
+        let (own, other) = (packet.from as usize, packet.from.other() as usize);
+        flow.has_opened |= tcp.syn && packet.from == Side::Client;
+        flow.has_request |= tcp.payload > 0 && packet.from == Side::Client;
+        flow.is_reset |= tcp.rst && !packet.is_lost;
+        if tcp.fin {
+            flow.fins[own] = Some(tcp.end());
+        }
+        flow.is_acknowledged[other] |=
+            !packet.is_lost && tcp.acknowledges.is_some() && tcp.acknowledges == flow.fins[other];
+    }
+
+    /// Whether every connection that was opened has been closed from both sides.
+    pub fn have_ended(&self) -> bool {
+        let mut opened = self.0.values().filter(|flow| flow.has_opened);
+        opened.all(|flow| flow.is_reset || flow.is_acknowledged == [true; 2])
+    }
+
+    /// Whether the packet is of a connection that this sample opened, or sent a request on.
+    pub fn owns(&self, packet: &Packet) -> bool {
+        let flow = packet.tcp.and_then(|tcp| self.0.get(&tcp.ports));
+        flow.is_some_and(|flow| flow.has_opened || (flow.has_request && flow.fins == [None; 2]))
+    }
+}

@@ -1,0 +1,79 @@
+//! Stream mode: relays on loopback that delay and pace bytes, where namespaces are forbidden.
+
+use std::collections::HashMap;
+use std::io;
+use std::net::{Ipv4Addr, SocketAddr, TcpListener};
+use std::sync::{Arc, Mutex};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use tlscost_host::{interrupt};
+use tlscost_model::{Interrupted};
+use tlscost_model::settings::link::{LinkSettings};
+use tlscost_model::trace::{Side};
+
+
+use super::fidelity::Fidelity;
+use super::relay::Pace;
+use super::shaper::Shaper;
+use super::{GLANCE, lock};
+use crate::net;
+use crate::net::detour::{self, Detour, Way};
+
+pub struct Streams {
+    pub paces: Vec<Arc<Mutex<Pace>>>,
+    connect_times: Arc<ConnectTimes>,
+}
+
+/// A relay cannot delay TCP's own handshake, so the client waits one round trip before it dials.
+#[derive(Default)]
+struct ConnectTimes(Mutex<HashMap<SocketAddr, Duration>>);
+
+impl Detour for ConnectTimes {
+    fn way_to(&self, address: SocketAddr) -> Option<io::Result<Way>> {
+        lock(&self.0)
+            .get(&address)
+            .map(|delay| Ok(Way::After(*delay)))
+    }
+}
+
+impl Streams {
+    pub fn new(links: &[LinkSettings], seed: u64, fidelity: &Arc<Mutex<Fidelity>>) -> Self {
+        let mut seeds = fastrand::Rng::with_seed(seed);
+        let paces = links.iter().map(|link| {
+            let shaper = |sender| Shaper::new(link, sender, seeds.u64(..), Instant::now());
+            Arc::new(Mutex::new(Pace {
+                shapers: [Side::Client, Side::Server].map(shaper),
+                round_trip_s: link.round_trip_s(),
+                fidelity: fidelity.clone(),
+            }))
+        });
+        let connect_times = Arc::new(ConnectTimes::default());
+        detour::add(&connect_times);
+        Self {
+            paces: paces.collect(),
+            connect_times,
+        }
+    }
+
+    pub fn listen(&self, link: usize) -> io::Result<TcpListener> {
+        let listener = net::bind((Ipv4Addr::LOCALHOST, 0).into())?;
+        let round_trip = Duration::from_secs_f64(lock(&self.paces[link]).round_trip_s);
+        lock(&self.connect_times.0).insert(listener.local_addr()?, round_trip);
+        Ok(listener)
+    }
+
+    /// Waits, up to `deadline`, for what is on its way to arrive.
+    pub fn drain(&self, deadline: Instant) -> Result<(), Interrupted> {
+        let ends = self
+            .paces
+            .iter()
+            .flat_map(|pace| lock(pace).shapers.each_ref().map(Shaper::empty_at));
+        let end = ends.max().unwrap_or(deadline).min(deadline);
+        while let Some(left) = end.checked_duration_since(Instant::now()) {
+            interrupt::check()?;
+            thread::sleep(left.min(GLANCE));
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,223 @@
+//! The generator's threads, each with a loop and a share of the connections.
+
+use std::cell::Cell;
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, bail};
+use futures_util::stream::{self, StreamExt};
+use tlscost_host::{interrupt};
+use tlscost_tls::{Ticket};
+
+use super::stretch::{self, Pace, Stretch};
+use super::task::{Seat, Task};
+use super::record::{Opened, Window};
+use crate::net::{EventLoop, Io};
+
+/// Connections that a thread primes at once, so that no server's backlog overflows.
+const AT_ONCE: usize = 64;
+const GLANCE: Duration = Duration::from_millis(100);
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Priming {
+    Nothing,
+    Tickets,
+    Connections,
+}
+
+enum Order {
+    Prime(Arc<Task>, Priming, usize),
+    Run(Arc<Task>, Stretch),
+    Release,
+}
+
+enum Report {
+    /// With how many seats hold a connection.
+    Done(Opened, usize),
+    Window(u32, Box<Window>),
+    Failed(anyhow::Error),
+}
+
+/// The threads end when it is dropped.
+pub struct Crew {
+    orders: Vec<Sender<Order>>,
+    reports: Receiver<Report>,
+    /// The threads that the case at hand has connections for.
+    pub active: usize,
+}
+
+impl Crew {
+    pub fn start(threads: usize) -> Result<Self> {
+        let (reporter, reports) = mpsc::channel();
+        let mut orders = Vec::new();
+        for _ in 0..threads {
+            let (sender, receiver) = mpsc::channel();
+            let reporter = reporter.clone();
+            let work = move || {
+                if let Err(error) = obey(&receiver, &reporter) {
+                    // Nobody listens once the run has ended.
+                    let _ = reporter.send(Report::Failed(error));
+                }
+            };
+            thread::Builder::new()
+                .spawn(work)
+                .context("cannot start a thread: lower --threads")?;
+            orders.push(sender);
+        }
+        Ok(Self {
+            orders,
+            reports,
+            active: 0,
+        })
+    }
+
+    /// Seats the case's clients. Gives what that asked of the server, and the connections held.
+    pub fn prime(&mut self, task: &Arc<Task>, priming: Priming) -> Result<(Opened, usize)> {
+        let clients = task.settings.connections.unwrap_or(1) as usize;
+        self.active = clients.min(self.orders.len());
+        self.tell(|thread| {
+            let share = (clients - thread).div_ceil(self.active);
+            Order::Prime(task.clone(), priming, share)
+        });
+        self.wait_until_done()
+    }
+
+    /// Every active thread then gives each window to `next_window`.
+    pub fn run(&self, task: &Arc<Task>, stretch: Stretch) {
+        self.tell(|thread| {
+            let pace = stretch.pace.map(|pace| Pace {
+                thread: thread as u64,
+                threads: self.active as u64,
+                ..pace
+            });
+            Order::Run(task.clone(), Stretch { pace, ..stretch })
+        });
+    }
+
+    /// None if `until` came first.
+    pub fn next_window(&self, until: Option<Instant>) -> Result<Option<(u32, Box<Window>)>> {
+        Ok(match self.receive(until)? {
+            Some(Report::Window(index, window)) => Some((index, window)),
+            _ => None,
+        })
+    }
+
+    /// Closes what the clients hold open.
+    pub fn release(&self) -> Result<()> {
+        self.tell(|_| Order::Release);
+        self.wait_until_done().map(drop)
+    }
+
+    fn tell(&self, order: impl Fn(usize) -> Order) {
+        for (thread, sender) in self.orders[..self.active].iter().enumerate() {
+            // A thread that has ended has reported why.
+            let _ = sender.send(order(thread));
+        }
+    }
+
+    fn wait_until_done(&self) -> Result<(Opened, usize)> {
+        let (mut all, mut all_held) = (Opened::default(), 0);
+        for _ in 0..self.active {
+            if let Some(Report::Done(opened, held)) = self.receive(None)? {
+                all.add(opened);
+                all_held += held;
+            }
+        }
+        Ok((all, all_held))
+    }
+
+    fn receive(&self, until: Option<Instant>) -> Result<Option<Report>> {
+        loop {
+            interrupt::check()?;
+            let left = until.map(|until| until.saturating_duration_since(Instant::now()));
+            if left == Some(Duration::ZERO) {
+                return Ok(None);
+            }
+            match self
+                .reports
+                .recv_timeout(left.unwrap_or(GLANCE).min(GLANCE))
+            {
+                Ok(Report::Failed(error)) => return Err(error),
+                Ok(report) => return Ok(Some(report)),
+                Err(RecvTimeoutError::Timeout) => {}
+                Err(RecvTimeoutError::Disconnected) => bail!("the generator's threads have ended"),
+            }
+        }
+    }
+}
+
+fn obey(orders: &Receiver<Order>, reporter: &Sender<Report>) -> Result<()> {
+    let mut event_loop = EventLoop::for_throughput()?;
+    let io = event_loop.io();
+    // The run may have ended, and then the orders end too.
+    let report = |report| drop(reporter.send(report));
+    let (mut seats, mut route) = (Vec::<Seat>::new(), 0);
+    // Tickets wait here, by route, while other cases run.
+    let mut tickets = HashMap::<usize, Vec<Ticket>>::new();
+    for order in orders {
+        match order {
+            Order::Prime(task, priming, clients) => {
+                route = task.route;
+                let spare = tickets.entry(route).or_default();
+                seats.resize_with(clients, || Seat {
+                    ticket: spare.pop().filter(Ticket::is_usable),
+                    held: None,
+                });
+                let opened = event_loop.block_on(prime(&io, &task, priming, &mut seats))?;
+                let held = seats.iter().filter(|seat| seat.held.is_some()).count();
+                report(Report::Done(opened, held));
+            }
+            Order::Run(task, stretch) => {
+                let each = |index, window| report(Report::Window(index, Box::new(window)));
+                event_loop.block_on(stretch::run(&io, &task, stretch, &mut seats, &each))?;
+            }
+            Order::Release => {
+                let spare = tickets.entry(route).or_default();
+                spare.extend(seats.iter_mut().filter_map(|seat| seat.ticket.take()));
+                event_loop.block_on(release(std::mem::take(&mut seats)))?;
+                report(Report::Done(Opened::default(), 0));
+            }
+        }
+    }
+    Ok(())
+}
+
+/// Stops at the first failure. The window will meet the same fault, and count it.
+async fn prime(io: &Io, task: &Task, priming: Priming, seats: &mut [Seat]) -> Opened {
+    let has_failed = &Cell::new(false);
+    let primings = stream::iter(seats).map(|seat| async move {
+        let mut opened = Opened::default();
+        match priming {
+            _ if has_failed.get() => {}
+            Priming::Tickets if seat.ticket.is_none() => {
+                seat.ticket = task.fetch_ticket(io, &mut opened).await;
+                has_failed.update(|failed| failed || seat.ticket.is_none());
+            }
+            Priming::Connections => {
+                seat.held = task.open_idle(io, &mut opened).await.ok();
+                has_failed.update(|failed| failed || seat.held.is_none());
+            }
+            Priming::Tickets | Priming::Nothing => {}
+        }
+        opened
+    });
+    let add = async |mut all: Opened, opened| {
+        all.add(opened);
+        all
+    };
+    primings
+        .buffer_unordered(AT_ONCE)
+        .fold(Opened::default(), add)
+        .await
+}
+
+/// All at once, so that a server that never closes costs one wait.
+async fn release(seats: Vec<Seat>) {
+    let held = stream::iter(seats.into_iter().filter_map(|seat| seat.held));
+    // The requests are counted, and how the server takes its leave changes nothing.
+    held.for_each_concurrent(None, async |mut held| drop(held.connection.close().await))
+        .await;
+}

@@ -1,0 +1,289 @@
+//! The load generator. This thread keeps the timetable and reads the server's counters, while the
+//! crew's threads make the requests.
+
+pub mod codes;
+pub mod histogram;
+pub mod record;
+mod busy;
+mod crew;
+mod pulse;
+mod served;
+mod stretch;
+mod targets;
+mod task;
+mod teardowns;
+mod turn;
+mod watch;
+
+use std::collections::{BTreeMap, btree_map};
+use std::sync::Arc;
+use std::thread;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use tlscost_energy::meter::{Metering};
+use tlscost_host::{clock, interrupt};
+use tlscost_model::plan::{Plan, Sampling};
+use tlscost_model::summary::{Warning};
+use tlscost_model::units::{format_seconds, plural};
+
+use crate::client::{Options, Setup};
+use crate::load::record::{ConnectionMemory, Record, Shape, Window};
+use crate::counters::{Reading};
+use busy::OtherPrograms;
+use crew::{Crew, Priming};
+use pulse::Pulse;
+use task::Task;
+use turn::Turn;
+use watch::Watch;
+pub use watch::{Source, Watched};
+
+/// Between two windows of shards, for the last requests of one and the priming of the next.
+const LEAST_GAP_S: f64 = 0.1;
+const GAP_SHARE: f64 = 0.25;
+/// Unless `-n` is given, the windows must end within this many times the `--duration`, and a little more.
+const OVERRUN: f64 = 1.1;
+const GRACE_S: f64 = 0.5;
+/// A run that fills its duration with this share of the planned blocks needs no warning.
+const UNREMARKED_SHARE: f64 = 2.0 / 3.0;
+/// For the server to finish the handshakes or closes that we have finished.
+const SETTLING: Duration = Duration::from_millis(20);
+const GLANCE: Duration = Duration::from_millis(100);
+
+/// Takes what the generator finds.
+pub trait Sink {
+    fn record(&mut self, record: Record) -> Result<()>;
+    fn warn(&mut self, warning: Warning) -> Result<()>;
+}
+
+/// The time from one window's start to the next one's, where shards keep in step.
+pub fn slot_s(window_s: f64) -> f64 {
+    window_s + (GAP_SHARE * window_s).max(LEAST_GAP_S)
+}
+
+/// No block begins that is likely to end after this time.
+pub fn time_limit_s(sampling: &Sampling) -> Option<f64> {
+    let asked_s = sampling.duration_s.filter(|_| sampling.blocks.is_none());
+    asked_s.map(|asked_s| OVERRUN * asked_s + GRACE_S)
+}
+
+/// The windows to take.
+pub struct Course<'a> {
+    pub plan: &'a Plan,
+    pub shape: &'a Shape,
+    /// Counted windows before this place in the run were taken before a break.
+    pub next_slot: u64,
+}
+
+pub fn generate(
+    &Course {
+        plan,
+        shape,
+        next_slot,
+    }: &Course,
+    setup: &mut Setup,
+    options: &Options,
+    source: Option<Source>,
+    metering: &Metering,
+    sink: &mut dyn Sink,
+) -> Result<()> {
+    let found = targets::find(plan, setup, options)?;
+    let mut generator = Generator {
+        shape,
+        crew: Crew::start(shape.threads)?,
+        watch: Watch::new(source, setup.lab.as_mut()),
+        pulse: Pulse::start()?,
+        others: OtherPrograms::new(shape),
+        metering,
+        tasks: Vec::new(),
+        is_described: vec![false; found.len()],
+        sink,
+    };
+    generator.others.look_at_rest();
+    for (case, (task, uncounted)) in found.into_iter().enumerate() {
+        let faults = task.as_ref().err().map(|fault| (fault.clone(), 1));
+        generator.note(Window {
+            case,
+            uncounted,
+            faults: faults.into_iter().collect(),
+            ..Window::default()
+        })?;
+        generator.tasks.push(task.ok());
+    }
+    // Shards open their connections at once, so each would see the others' too.
+    if shape.shard.is_none() {
+        generator.weigh_connections()?;
+    }
+    generator.run_blocks(plan, next_slot)?;
+    generator.others.look_at_rest();
+    metering.rest();
+    (generator.others.warning()).map_or(Ok(()), |warning| sink.warn(warning))
+}
+
+struct Generator<'a> {
+    shape: &'a Shape,
+    crew: Crew,
+    watch: Watch<'a>,
+    pulse: Pulse,
+    others: OtherPrograms,
+    metering: &'a Metering,
+    /// By case. None for one that cannot run.
+    tasks: Vec<Option<Arc<Task>>>,
+    is_described: Vec<bool>,
+    sink: &'a mut dyn Sink,
+}
+
+impl Generator<'_> {
+    fn run_blocks(&mut self, plan: &Plan, next_slot: u64) -> Result<()> {
+        let shape = self.shape;
+        let blocks = shape.warmup + shape.blocks;
+        let keeps_step = shape.shard.is_some();
+        let origin_unix_s = shape.start_at_unix_s.or(keeps_step.then(clock::unix_s));
+        // A meter needs a break before each window.
+        let is_metered = self.metering.is_on();
+        if plan.cases.len() == 1 && !is_metered {
+            return self.run_lone_case(next_slot, origin_unix_s);
+        }
+        wait_until(origin_unix_s.filter(|_| !keeps_step))?;
+        let (start, mut slot, mut turns) = (Instant::now(), 0, 0_u32);
+        let stalled_before = self.pulse.stalled();
+        let mut rng = fastrand::Rng::with_seed(plan.sampling.seed);
+        let mut order: Vec<usize> = (0..plan.cases.len()).collect();
+        let limit_s = time_limit_s(&plan.sampling).filter(|_| !is_metered && !keeps_step);
+        for block in 0..blocks {
+            let stalled = self.pulse.stalled() - stalled_before;
+            let elapsed_s = start.elapsed().saturating_sub(stalled).as_secs_f64();
+            let turn_s = elapsed_s / f64::from(turns.max(1));
+            let end_s = elapsed_s + turn_s * order.len() as f64;
+            if block > shape.warmup && limit_s.is_some_and(|limit_s| end_s > limit_s) {
+                let counted = block - shape.warmup;
+                let is_far_short = f64::from(counted) < UNREMARKED_SHARE * f64::from(shape.blocks);
+                let warning = is_far_short.then(|| overrun(counted, elapsed_s));
+                return warning.map_or(Ok(()), |warning| self.sink.warn(warning));
+            }
+            self.others.glance_between_blocks(block);
+            tlscost_model::stats::shuffle(&mut rng, &mut order);
+            for &case in &order {
+                let after_s = slot as f64 * slot_s(shape.window_s);
+                if block < shape.warmup || slot >= next_slot {
+                    self.take(Turn {
+                        case,
+                        block,
+                        slot,
+                        windows: 1,
+                        due_unix_s: origin_unix_s.filter(|_| keeps_step).map(|at| at + after_s),
+                    })?;
+                    turns = turns.saturating_add(1);
+                }
+                slot += 1;
+            }
+        }
+        Ok(())
+    }
+
+    /// Its windows follow one another with no pause, and each one's block is its slot.
+    fn run_lone_case(&mut self, next_slot: u64, due_unix_s: Option<f64>) -> Result<()> {
+        let (warmup, end) = (self.shape.warmup, self.shape.warmup + self.shape.blocks);
+        let next = next_slot.min(u64::from(end)) as u32;
+        // After a break the warm-up comes first, apart from the windows that are left.
+        let turns = [0..warmup.min(next), next..end];
+        for blocks in turns.into_iter().filter(|blocks| !blocks.is_empty()) {
+            self.take(Turn {
+                case: 0,
+                block: blocks.start,
+                slot: u64::from(blocks.start),
+                windows: blocks.end - blocks.start,
+                due_unix_s,
+            })?;
+        }
+        Ok(())
+    }
+
+    /// In an untimed pass: how much the server's memory grows as a case's connections open.
+    fn weigh_connections(&mut self) -> Result<()> {
+        let private_bytes = |reading: Option<Reading>| Some(reading?.tree?.private_bytes);
+        let mut by_route = BTreeMap::new();
+        for (case, task) in self.tasks.clone().into_iter().enumerate() {
+            let Some(task) = task.filter(|_| self.watch.is_on()) else {
+                continue;
+            };
+            if let btree_map::Entry::Vacant(place) = by_route.entry(task.route) {
+                // The first connection pays for what the server sets up once.
+                let mut lone = Task::clone(&task);
+                lone.settings.connections = Some(1);
+                let is_reachable = self.prime(case, &Arc::new(lone), Priming::Connections)? > 0;
+                self.crew.release()?;
+                if !is_reachable {
+                    continue;
+                }
+                let before = private_bytes(self.watch.read_at_rest()?);
+                let held = self.prime(case, &task, Priming::Connections)?;
+                thread::sleep(SETTLING);
+                let after = private_bytes(self.watch.read_at_rest()?);
+                self.crew.release()?;
+                let growth = before.zip(after).filter(|(a, b)| b > a && held > 0);
+                place.insert(growth.map(|(a, b)| (b - a) as f64 / held as f64));
+            }
+            if let Some(bytes) = by_route[&task.route] {
+                self.save(Record::ConnectionMemory(ConnectionMemory { case, bytes }))?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Gives the number of connections held open.
+    fn prime(&mut self, case: usize, task: &Arc<Task>, priming: Priming) -> Result<usize> {
+        let (uncounted, held) = self.crew.prime(task, priming)?;
+        self.note(Window {
+            case,
+            uncounted,
+            ..Window::default()
+        })?;
+        Ok(held)
+    }
+
+    /// Saves what happened outside the counted time, if anything did.
+    fn note(&mut self, window: Window) -> Result<()> {
+        if window.uncounted == Default::default() && window.faults.is_empty() {
+            return Ok(());
+        }
+        self.save(Record::Window(Box::new(window)))
+    }
+
+    fn miss(&mut self) -> Result<()> {
+        let rank = self.shape.shard.map_or(0, |shard| shard.rank);
+        let message = format!(
+            "Shard {rank} was late, and left out windows whose time had passed. Use a later \
+             --start-at, or a --window that is longer than a request."
+        );
+        self.sink.warn(Warning::new("missed_windows", message))
+    }
+
+    fn save(&mut self, record: Record) -> Result<()> {
+        if let Some(warning) = self.watch.trouble.take() {
+            self.sink.warn(warning)?;
+        }
+        self.sink.record(record)
+    }
+}
+
+fn wait_until(unix_s: Option<f64>) -> Result<()> {
+    while let Some(left_s) = unix_s
+        .map(|due| due - clock::unix_s())
+        .filter(|left| *left > 0.0)
+    {
+        interrupt::check()?;
+        thread::sleep(Duration::from_secs_f64(left_s.min(GLANCE.as_secs_f64())));
+    }
+    Ok(())
+}
+
+fn overrun(blocks: u32, elapsed_s: f64) -> Warning {
+    let message = format!(
+        "Priming and each window's last requests took long, so the run ended after {} and {}. \
+         Use a longer --window, or fix the blocks with -n.",
+        plural(blocks as usize, "block"),
+        format_seconds(elapsed_s)
+    );
+    Warning::new("overrun", message)
+}

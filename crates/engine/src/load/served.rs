@@ -1,0 +1,66 @@
+//! The figures of one good request.
+
+use tlscost_model::incidents::{Incidents};
+use tlscost_model::metric::{CONNECT, HANDSHAKE};
+use tlscost_model::sample::{Detail};
+use tlscost_model::trace::{BySender};
+
+use crate::client::connection::{Connection, Ending};
+use crate::http::Reply;
+
+/// A request's first try, on a connection that the server closed without answering.
+#[derive(Clone, Copy)]
+pub struct Dropped {
+    pub elapsed_s: f64,
+    pub bytes: BySender,
+}
+
+/// A request that was the one asked for.
+pub struct Served {
+    pub total_s: f64,
+    pub connect_s: Option<f64>,
+    pub handshake_s: Option<f64>,
+    pub bytes: BySender,
+    pub body_bytes: u64,
+    /// It is not known how much of such an upload arrived.
+    pub gave_up_upload: bool,
+    pub incidents: Incidents,
+    pub detail: Option<Box<Detail>>,
+}
+
+impl Served {
+    pub fn of(
+        connection: &Connection,
+        reply: &Reply,
+        dropped: Option<Dropped>,
+        detail: Option<Box<Detail>>,
+    ) -> Self {
+        let trace = connection.trace();
+        let (mut connect_s, mut handshake_s, mut began_s) = (None, None, 0.0);
+        for mark in &trace.marks {
+            match mark.phase {
+                CONNECT => connect_s = Some(mark.at_s - began_s),
+                HANDSHAKE => handshake_s = Some(mark.at_s - began_s),
+                _ => break,
+            }
+            began_s = mark.at_s;
+        }
+        let mut served = Self {
+            total_s: trace.total_s(),
+            connect_s,
+            handshake_s,
+            bytes: trace.bytes,
+            body_bytes: reply.body_bytes,
+            gave_up_upload: connection.ending == Some(Ending::UploadGivenUp),
+            incidents: trace.incidents,
+            detail,
+        };
+        if let Some(dropped) = dropped {
+            served.total_s += dropped.elapsed_s;
+            served.bytes.client += dropped.bytes.client;
+            served.bytes.server += dropped.bytes.server;
+            served.incidents.retried_requests += 1;
+        }
+        served
+    }
+}

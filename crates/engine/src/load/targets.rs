@@ -1,0 +1,89 @@
+//! Settles, before any window, where each case connects and with what offer.
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Result;
+use tlscost_model::plan::{Case, Plan};
+use tlscost_model::sample::{Fault};
+
+use super::task::Task;
+use super::record::{Opened, is_refusal};
+use crate::client::route::lacks_certificate_curves;
+use crate::client::{Options, Resolver, Setup};
+use crate::net::EventLoop;
+
+/// A case's task, or why it cannot run, and the connections that it took to find out.
+pub type Found = (Result<Arc<Task>, Fault>, Opened);
+
+pub fn find(plan: &Plan, setup: &Setup, options: &Options) -> Result<Vec<Found>> {
+    let mut scout = Scout {
+        setup,
+        resolver: Resolver::caching(options.pins.clone()),
+        event_loop: EventLoop::new()?,
+        timeout: Duration::from_secs_f64(plan.sampling.timeout_s),
+    };
+    plan.cases.iter().map(|case| scout.find(case)).collect()
+}
+
+struct Scout<'a> {
+    setup: &'a Setup,
+    resolver: Resolver,
+    event_loop: EventLoop,
+    timeout: Duration,
+}
+
+impl Scout<'_> {
+    fn find(&mut self, case: &Case) -> Result<Found> {
+        let job = &self.setup.jobs[case.id];
+        let route = &self.setup.routes[job.route];
+        let mut opened = Opened::default();
+        let addresses: Vec<SocketAddr> = match route.via {
+            Some(address) => vec![address],
+            None => match self.resolver.find(&route.host, route.port, self.timeout) {
+                Ok(found) => found.addresses,
+                Err(fault) => return Ok((Err(fault), opened)),
+            },
+        };
+        let mut task = Task {
+            route: job.route,
+            settings: case.settings.clone(),
+            address: addresses[0],
+            offers: route.offers.clone(),
+            request: job.request.clone(),
+            url: job.ask.as_ref().map(|ask| ask.url.clone()),
+            reply_bytes: job.reply_bytes,
+            timeout: self.timeout,
+        };
+        let mut others = addresses[1..].iter();
+        // Any server with an ECDSA certificate may refuse this, so no window should have to find out.
+        let is_doubtful = case.settings.url.is_some()
+            && (case.settings.tls.as_ref()).is_some_and(lacks_certificate_curves);
+        // The server gets no connection beyond the counted ones, unless there is a choice to make.
+        while others.len() > 0 || is_doubtful || case.optional {
+            let Err(fault) = self.try_out(&task, &mut opened)? else {
+                self.resolver.remember(&route.host, task.address);
+                break;
+            };
+            if fault.phase == "connect"
+                && let Some(address) = others.next()
+            {
+                task.address = *address;
+            } else if case.optional && is_refusal(&fault) {
+                return Ok((Err(fault), opened));
+            } else {
+                break;
+            }
+        }
+        Ok((Ok(Arc::new(task)), opened))
+    }
+
+    fn try_out(&mut self, task: &Task, opened: &mut Opened) -> Result<Result<(), Fault>> {
+        let io = self.event_loop.io();
+        self.event_loop.block_on(async {
+            let mut held = task.open_idle(&io, opened).await?;
+            held.connection.close().await
+        })
+    }
+}

@@ -1,0 +1,340 @@
+//! One case in the form that the generator's threads share, and a single request of it.
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use url::Url;
+use tlscost_model::metric::{HANDSHAKE, RECEIVE};
+use tlscost_model::sample::{Cause, Detail, Fault};
+use tlscost_model::settings::{self, ResumeBy, Settings};
+use tlscost_tls::{self as tls, Ticket, weakness};
+
+use super::served::{Dropped, Served};
+use super::record::{Opened};
+use crate::client::connection::{Connection, Dial, Ending};
+use crate::client::offers::Offers;
+use crate::client::{fault, mismatch};
+use crate::http::{Reply, Request, target};
+use crate::net::Io;
+
+const TICKET_WAIT: Duration = Duration::from_millis(250);
+
+#[derive(Clone)]
+pub struct Task {
+    pub route: usize,
+    pub settings: Settings,
+    pub address: SocketAddr,
+    pub offers: Arc<Offers>,
+    /// None for a handshake alone.
+    pub request: Option<Request>,
+    pub url: Option<Url>,
+    pub reply_bytes: Option<u64>,
+    pub timeout: Duration,
+}
+
+/// What one of the `-c` clients keeps between its requests.
+#[derive(Default)]
+pub struct Seat {
+    pub held: Option<Held>,
+    pub ticket: Option<Ticket>,
+}
+
+pub struct Held {
+    pub connection: Connection,
+    /// How its handshake differed from the one asked for.
+    mismatch: Option<Fault>,
+    /// The good requests that it has carried.
+    served: u64,
+    /// The first try of the request at hand, if this is its second.
+    dropped: Option<Dropped>,
+}
+
+pub enum Attempt {
+    Ended(Result<Served, Fault>),
+    /// The reply is whole. [`Task::close`] is still to end the connection, and to judge the request.
+    Replied(Box<Replied>),
+}
+
+pub struct Replied {
+    held: Held,
+    reply: Reply,
+    is_new: bool,
+}
+
+impl Task {
+    pub fn keeps_alive(&self) -> bool {
+        self.settings.connection == settings::Connection::KeptAlive && self.request.is_some()
+    }
+
+    pub fn resumes(&self) -> bool {
+        self.settings.tls.is_some() && self.settings.connection.resumes()
+    }
+
+    pub fn uploads(&self) -> u64 {
+        let request = self.request.as_ref();
+        request.map_or(0, |request| request.body.length())
+    }
+
+    /// Makes one request, on the seat's connection or on a new one.
+    pub async fn attempt(
+        &self,
+        io: &Io,
+        seat: &mut Seat,
+        start: Instant,
+        opened: &mut Opened,
+        describes: bool,
+    ) -> Attempt {
+        let mut dropped = None;
+        loop {
+            let is_new = seat.held.is_none();
+            let held = match &mut seat.held {
+                Some(held) => {
+                    held.connection.reuse(start, self.timeout);
+                    held
+                }
+                empty => {
+                    let ticket = seat.ticket.clone();
+                    seat.ticket.take_if(|ticket| ticket.is_single_use());
+                    match self.open(io, ticket, opened).await {
+                        Ok(held) => empty.insert(Held { dropped, ..held }),
+                        Err(fault) => return Attempt::Ended(Err(fault)),
+                    }
+                }
+            };
+            let connection = &mut held.connection;
+            opened.requests += u64::from(self.request.is_some());
+            let replied = match &self.request {
+                Some(request) => connection.exchange(request).await,
+                None => connection.end_handshake().await.map(|()| Reply::default()),
+            };
+            if is_new || connection.ending != Some(Ending::Dropped) {
+                return self.settle(seat, replied, is_new, opened, describes);
+            }
+            // A server may close a connection between requests (RFC 9112 section 9.3.1).
+            let (bytes, served) = (connection.take_trace().bytes, held.served);
+            seat.held = None;
+            if served == 1 {
+                return Attempt::Ended(Err(fault::of_dropped_connection()));
+            }
+            let elapsed_s = start.elapsed().as_secs_f64();
+            dropped = Some(Dropped { elapsed_s, bytes });
+        }
+    }
+
+    /// Leaves the connection in the seat only if the next request can use it.
+    fn settle(
+        &self,
+        seat: &mut Seat,
+        replied: Result<Reply, Fault>,
+        is_new: bool,
+        opened: &mut Opened,
+        describes: bool,
+    ) -> Attempt {
+        let held = seat.held.as_mut().expect("the request used it");
+        let replied = replied.and_then(|reply| match reply.excess_bytes {
+            bytes @ 1.. if self.keeps_alive() => Err(fault::of_excess(bytes)),
+            _ => Ok(reply),
+        });
+        match replied {
+            Ok(reply) if !(self.keeps_alive() && reply.keeps_alive) => {
+                // Before TLS 1.3 a ticket serves again, and a resumed connection brings none.
+                seat.ticket = self.ticket_of(&held.connection).or(seat.ticket.take());
+                let held = seat.held.take().expect("the request used it");
+                Attempt::Replied(Box::new(Replied {
+                    held,
+                    reply,
+                    is_new,
+                }))
+            }
+            replied => {
+                let is_broken = replied.is_err();
+                let served = self.conclude(held, replied, is_new, opened, describes);
+                if is_broken {
+                    seat.held = None;
+                }
+                Attempt::Ended(served)
+            }
+        }
+    }
+
+    /// Whether the seat's next request needs a ticket that only the teardown can still bring.
+    pub fn lacks_ticket(&self, seat: &Seat) -> bool {
+        self.resumes() && seat.ticket.is_none()
+    }
+
+    /// Reads to the connection's end, so that every byte is counted. Also gives its last ticket.
+    pub async fn close(
+        &self,
+        mut replied: Box<Replied>,
+        opened: &mut Opened,
+        describes: bool,
+    ) -> (Result<Served, Fault>, Option<Ticket>) {
+        let held = &mut replied.held;
+        let reply = match held.connection.close().await {
+            // After a whole reply, an alert in the teardown spoils nothing.
+            Err(fault) if self.request.is_none() => Err(fault),
+            _ => Ok(replied.reply),
+        };
+        let served = self.conclude(held, reply, replied.is_new, opened, describes);
+        (served, self.ticket_of(&held.connection))
+    }
+
+    fn conclude(
+        &self,
+        held: &mut Held,
+        replied: Result<Reply, Fault>,
+        is_new: bool,
+        opened: &mut Opened,
+        describes: bool,
+    ) -> Result<Served, Fault> {
+        held.connection.settle_trace();
+        if is_new {
+            count_handshake(&held.connection, opened);
+            held.mismatch = self.mismatch(&held.connection);
+        }
+        let reply = replied?;
+        self.judge(held, &reply)?;
+        held.served += 1;
+        if held.served == 1 {
+            held.connection.stop_recording();
+        }
+        let detail = describes.then(|| self.describe(&held.connection, &reply));
+        Ok(Served::of(
+            &held.connection,
+            &reply,
+            held.dropped.take(),
+            detail,
+        ))
+    }
+
+    /// A connection with a full handshake and no request.
+    pub async fn open_idle(&self, io: &Io, opened: &mut Opened) -> Result<Held, Fault> {
+        let mut held = self.open(io, None, opened).await?;
+        held.connection.end_handshake().await?;
+        count_handshake(&held.connection, opened);
+        held.connection.settle_trace();
+        held.mismatch = self.mismatch(&held.connection);
+        Ok(held)
+    }
+
+    /// Without a request if it can, so that the server logs only what is counted.
+    pub async fn fetch_ticket(&self, io: &Io, opened: &mut Opened) -> Option<Ticket> {
+        let mut connection = self.open_idle(io, opened).await.ok()?.connection;
+        connection.await_ticket(TICKET_WAIT).await;
+        // Some servers send their tickets with the first reply.
+        if let Some(request) = &self.request
+            && connection
+                .tls()
+                .is_some_and(|session| !session.has_ticket())
+        {
+            opened.requests += 1;
+            connection.reuse(Instant::now(), self.timeout);
+            connection.exchange(request).await.ok()?;
+        }
+        connection.close().await.ok()?;
+        self.ticket_of(&connection)
+    }
+
+    async fn open(
+        &self,
+        io: &Io,
+        ticket: Option<Ticket>,
+        opened: &mut Opened,
+    ) -> Result<Held, Fault> {
+        let ticket = ticket.filter(Ticket::is_usable);
+        let dial = async |tls: Option<&tls::Client>| {
+            let dial = Dial {
+                address: self.address,
+                lookup: None,
+                tls,
+                sends_early: self.settings.connection == settings::Connection::EarlyData
+                    && ticket.as_ref().is_some_and(|t| t.early_data_bytes() > 0),
+                ticket: ticket.as_ref(),
+                timeout: self.timeout,
+            };
+            let connection = Connection::open(io, dial).await;
+            let is_connected = (connection.as_ref().err()).is_none_or(|f| f.phase != "connect");
+            opened.connections += u64::from(is_connected);
+            connection
+        };
+        Ok(Held {
+            connection: self.offers.make(dial).await?,
+            mismatch: None,
+            served: 0,
+            dropped: None,
+        })
+    }
+
+    fn ticket_of(&self, connection: &Connection) -> Option<Ticket> {
+        let tls = self.settings.tls.as_ref()?;
+        let session = connection
+            .tls()
+            .filter(|_| self.settings.connection.resumes())?;
+        let takes_id = tls.resume_by != Some(ResumeBy::Ticket);
+        let ticket = session.ticket()?;
+        (ticket.is_usable() && (takes_id || !ticket.is_session_id())).then_some(ticket)
+    }
+
+    fn mismatch(&self, connection: &Connection) -> Option<Fault> {
+        let negotiated = connection.tls()?.negotiated()?;
+        let wants_early = self.settings.connection == settings::Connection::EarlyData;
+        let reason =
+            mismatch::find(&self.settings, &negotiated, connection.trace()).or_else(|| {
+                (wants_early && !negotiated.early_data)
+                    .then(|| "the server's tickets allow no 0-RTT early data".to_owned())
+            })?;
+        Some(Fault::new(HANDSHAKE, Cause::Mismatch, reason))
+    }
+
+    fn judge(&self, held: &Held, reply: &Reply) -> Result<(), Fault> {
+        if let Some(status @ 400..) = reply.status {
+            let reason = format!("the server answered with HTTP status {status}");
+            return Err(Fault::new(RECEIVE, Cause::Status, reason));
+        }
+        if let Some(fault) = &held.mismatch {
+            return Err(fault.clone());
+        }
+        let reason = match self.reply_bytes {
+            Some(expected) if expected != reply.body_bytes => {
+                format!("the body has {} bytes, not {expected}", reply.body_bytes)
+            }
+            // A server may end a connection that has served its share, as nginx does.
+            _ if self.keeps_alive() && !reply.keeps_alive && held.served == 0 => {
+                "the server closes the connection after each reply, so it cannot be kept alive"
+                    .to_owned()
+            }
+            _ => return Ok(()),
+        };
+        Err(Fault::new(RECEIVE, Cause::Mismatch, reason))
+    }
+
+    fn describe(&self, connection: &Connection, reply: &Reply) -> Box<Detail> {
+        let session = connection.tls();
+        let negotiated = session.and_then(|session| session.negotiated());
+        let certificates = session.map(|s| s.peer_chain()).unwrap_or_default();
+        let redirect = (self.url.as_ref().zip(reply.location.as_ref())).map(|(url, location)| {
+            (url.join(location))
+                .map_or_else(|_| "an invalid URL".to_owned(), |to| target::redact(&to))
+        });
+        Box::new(Detail {
+            insecure: (negotiated.iter())
+                .flat_map(|negotiated| weakness::of_connection(negotiated, &certificates))
+                .collect(),
+            negotiated,
+            messages: connection.trace().messages.clone(),
+            certificates,
+            status: reply.status,
+            redirect,
+            ..Detail::default()
+        })
+    }
+}
+
+fn count_handshake(connection: &Connection, opened: &mut Opened) {
+    match connection.tls() {
+        Some(session) if session.is_resumed() => opened.resumed_handshakes += 1,
+        Some(_) => opened.full_handshakes += 1,
+        None => {}
+    }
+}

@@ -1,0 +1,194 @@
+//! One case's turn: priming, its windows, and the server's counters at their edges.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use tlscost_energy::meter::{Batch};
+use tlscost_host::{clock};
+use tlscost_model::{metric};
+use tlscost_model::summary::{Warning};
+
+use super::crew::Priming;
+use super::stretch::{Pace, Stretch};
+use super::task::Task;
+use super::{Generator, LEAST_GAP_S, wait_until};
+use super::record::{Record, Window};
+use super::{codes};
+use crate::counters::{Reading, Usage};
+
+/// A server would close connections that waited longer for their window.
+const PRIMING_LEAD_S: f64 = 2.0;
+/// A shard that is no later than this moves its windows, and loses none of their requests.
+const ON_TIME_S: f64 = LEAST_GAP_S / 2.0;
+
+/// Windows of one case in a row.
+pub struct Turn {
+    pub case: usize,
+    /// With the warm-up's.
+    pub block: u32,
+    pub slot: u64,
+    pub windows: u32,
+    /// On the wall clock. Without it the turn begins as soon as it can.
+    pub due_unix_s: Option<f64>,
+}
+
+impl Generator<'_> {
+    pub(super) fn take(&mut self, mut turn: Turn) -> Result<()> {
+        let window_s = self.shape.window_s;
+        let Some(task) = self.tasks[turn.case].clone() else {
+            return Ok(());
+        };
+        // A shard joins the others where they are. Any other run starts late.
+        let keeps_step = self.shape.shard.is_some();
+        let late_s = |turn: &Turn| {
+            let due = turn.due_unix_s.filter(|_| keeps_step);
+            due.map_or(0.0, |due| (clock::unix_s() - due).max(0.0))
+        };
+        let is_over = |turn: &Turn, late_s| late_s >= window_s * f64::from(turn.windows);
+        if is_over(&turn, late_s(&turn)) {
+            return self.miss();
+        }
+        wait_until(turn.due_unix_s.map(|due| due - PRIMING_LEAD_S))?;
+        let priming = if task.keeps_alive() {
+            Priming::Connections
+        } else if task.resumes() {
+            Priming::Tickets
+        } else {
+            Priming::Nothing
+        };
+        // Idle power is taken first, or a server might close the connections that wait through it.
+        self.metering.rest();
+        let meter = self.metering.meter.as_ref();
+        let batch = meter.map(|meter| (meter, meter.begin()));
+        self.prime(turn.case, &task, priming)?;
+        let batch = batch.map(|(meter, batch)| batch.and_then(|batch| meter.restart(batch)));
+        wait_until(turn.due_unix_s)?;
+        let reading = self.watch.read()?.map(Reading::without_lag);
+        let late_s = late_s(&turn);
+        if is_over(&turn, late_s) {
+            self.miss()?;
+        } else {
+            let missed = ((late_s / window_s) as u32).min(turn.windows - 1);
+            turn.block += missed;
+            turn.slot += u64::from(missed);
+            turn.windows -= missed;
+            self.run_turn(&turn, &task, late_s, reading, batch)?;
+        }
+        self.crew.release()
+    }
+
+    fn run_turn(
+        &mut self,
+        turn: &Turn,
+        task: &Arc<Task>,
+        late_s: f64,
+        mut reading: Option<Reading>,
+        mut batch: Option<Result<Batch, String>>,
+    ) -> Result<()> {
+        let window_s = self.shape.window_s;
+        let (begin, begin_unix_s) = (Instant::now(), clock::unix_s());
+        let is_on_time = late_s < ON_TIME_S.min(window_s / 2.0);
+        let lost_s = if is_on_time { 0.0 } else { late_s % window_s };
+        let stretch = Stretch {
+            origin: begin - Duration::from_secs_f64(lost_s),
+            begin,
+            window: Duration::from_secs_f64(window_s),
+            windows: turn.windows,
+            pace: self.shape.rate_per_s.map(|rate_per_s| Pace {
+                rate_per_s,
+                offset_s: f64::from(turn.block) * window_s,
+                thread: 0,
+                threads: 1,
+            }),
+            describes: !self.is_described[turn.case],
+        };
+        let mut stalled = self.pulse.stalled();
+        self.others.begin_window();
+        self.crew.run(task, stretch);
+        // By window: the threads that have reported it, and their sum.
+        let mut parts = BTreeMap::<u32, (usize, Window)>::new();
+        let mut usages = BTreeMap::<u32, Option<Usage>>::new();
+        let (mut read, mut saved) = (0, 0);
+        // Of the whole turn, since every request of a later window may have waited in a queue.
+        let mut fastest_s = f64::INFINITY;
+        while saved < turn.windows {
+            let is_whole = parts
+                .get(&saved)
+                .is_some_and(|(n, _)| *n == self.crew.active);
+            // The last window's reading waits for its last request.
+            let edge = (read + 1 < turn.windows).then(|| stretch.start_of(read + 1));
+            if is_whole && let Some(server) = usages.remove(&saved) {
+                let (_, window) = parts.remove(&saved).unwrap_or_default();
+                if window.service.count > 0 {
+                    fastest_s = fastest_s.min(window.service.min_s);
+                }
+                let stalled_before = std::mem::replace(&mut stalled, self.pulse.stalled());
+                let window = Window {
+                    stalled_s: (stalled - stalled_before).as_secs_f64(),
+                    elapsed_s: counted_s(window.elapsed_s, window_s, fastest_s),
+                    idle_w: batch.iter().flatten().map(|batch| batch.idle_w).next(),
+                    joules: self.end_batch(batch.take())?,
+                    slot: turn.slot + u64::from(saved),
+                    case: turn.case,
+                    started_unix_s: begin_unix_s + (stretch.start_of(saved) - begin).as_secs_f64(),
+                    late_s: if saved == 0 { late_s } else { 0.0 },
+                    server,
+                    ..window
+                };
+                self.save_window(window, turn.block + saved)?;
+                saved += 1;
+            } else if !is_whole && let Some((index, part)) = self.crew.next_window(edge)? {
+                let (count, sum) = parts.entry(index).or_default();
+                *count += 1;
+                sum.merge(&part);
+            } else {
+                let now = self.watch.read()?;
+                let usage =
+                    (now.as_ref().zip(reading.as_ref())).map(|(now, before)| now.since(before));
+                self.others.end_window(turn.block + read, usage.as_ref());
+                usages.insert(read, usage);
+                (reading, read) = (now, read + 1);
+            }
+        }
+        Ok(())
+    }
+
+    fn end_batch(&mut self, batch: Option<Result<Batch, String>>) -> Result<BTreeMap<String, f64>> {
+        let Some((meter, batch)) = self.metering.meter.as_ref().zip(batch) else {
+            return Ok(BTreeMap::new());
+        };
+        match batch.and_then(|batch| meter.end(batch)) {
+            Ok(joules) => Ok([(metric::ENERGY.to_owned(), joules)].into()),
+            Err(reason) => {
+                let message = format!("Some windows have no energy: {reason}.");
+                self.sink.warn(Warning::new(codes::METER_FAILED, message))?;
+                Ok(BTreeMap::new())
+            }
+        }
+    }
+
+    fn save_window(&mut self, mut window: Window, block: u32) -> Result<()> {
+        self.is_described[window.case] |= window.detail.is_some();
+        let Some(block) = block.checked_sub(self.shape.warmup) else {
+            return self.note(Window {
+                case: window.case,
+                uncounted: window.opened,
+                detail: window.detail,
+                ..Window::default()
+            });
+        };
+        window.block = block;
+        self.save(Record::Window(Box::new(window)))
+    }
+}
+
+/// The last request of an open loop takes `fastest_s` even on a server that keeps up.
+fn counted_s(elapsed_s: f64, window_s: f64, fastest_s: f64) -> f64 {
+    if fastest_s.is_finite() {
+        (elapsed_s - fastest_s).max(window_s.min(elapsed_s))
+    } else {
+        elapsed_s
+    }
+}

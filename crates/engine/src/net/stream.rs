@@ -1,0 +1,263 @@
+//! A connection in plaintext or TLS, with operations that wait on the loop, up to a deadline.
+
+use std::cell::RefCell;
+use std::io::{self, ErrorKind, Read};
+use std::time::Instant;
+
+use tlscost_tls::{Session};
+
+
+use super::channel::Channel;
+use super::socket::Socket;
+use crate::http::Outgoing;
+pub use tlscost_tls::{Error};
+
+/// Records are gathered up to this before the kernel gets them.
+const FLUSH_BYTES: usize = 64 * 1024;
+const SCRATCH_BYTES: usize = 64 * 1024;
+/// Reads or flushes in a row before other connections, the deadline and Ctrl-C get a look in.
+const TURN_LENGTH: u32 = 64;
+
+thread_local! {
+    /// Shared by a loop's connections, so that an idle one holds no buffer. Never held over a wait.
+    static SCRATCH: RefCell<Vec<u8>> = RefCell::new(vec![0; SCRATCH_BYTES]);
+}
+
+pub struct Stream {
+    channel: Box<dyn Channel>,
+    /// Any wait past this fails with `TimedOut`.
+    pub deadline: Instant,
+    operations: u32,
+    /// When the last [`Self::read`] first held part of a record, if it had to wait for the rest.
+    pub record_began: Option<Instant>,
+    /// The payload that [`Self::close`] read, and dropped.
+    pub dropped_bytes: u64,
+}
+
+impl Stream {
+    pub fn plain(socket: Socket, deadline: Instant) -> Self {
+        Self {
+            channel: Box::new(socket),
+            deadline,
+            operations: 0,
+            record_began: None,
+            dropped_bytes: 0,
+        }
+    }
+
+    pub fn secure(session: Session<Socket>, deadline: Instant) -> Self {
+        Self {
+            channel: Box::new(session),
+            deadline,
+            operations: 0,
+            record_began: None,
+            dropped_bytes: 0,
+        }
+    }
+
+    pub fn socket(&mut self) -> &mut Socket {
+        self.channel.socket()
+    }
+
+    pub fn tls(&self) -> Option<&Session<Socket>> {
+        self.channel.tls()
+    }
+
+    /// Our last flight stays unsent, so that it can leave together with the first data.
+    pub async fn handshake(&mut self) -> Result<(), Error> {
+        loop {
+            match self.channel.handshake() {
+                Err(Error::WouldBlock) => self.wait().await?,
+                Err(error) => {
+                    // Tell the peer why, if it still listens.
+                    let _ = self.socket().push();
+                    return Err(error);
+                }
+                Ok(()) => return Ok(()),
+            }
+        }
+    }
+
+    /// Hands the next bytes to `consume`. They are empty at the end of the stream.
+    pub async fn read<T>(&mut self, mut consume: impl FnMut(&[u8]) -> T) -> Result<T, Error> {
+        self.take_turns().await?;
+        self.record_began = None;
+        loop {
+            match self.try_read(&mut consume) {
+                Err(Error::WouldBlock) => {
+                    let has_part = self.tls().is_some_and(Session::has_pending);
+                    self.record_began =
+                        has_part.then(|| self.record_began.unwrap_or_else(Instant::now));
+                    self.wait().await?
+                }
+                result => return result,
+            }
+        }
+    }
+
+    /// On a loop built for throughput, saves the read that would find nothing just after a request.
+    pub async fn await_answer(&mut self) -> io::Result<()> {
+        let has_news = self.tls().is_some_and(Session::has_pending) || self.socket().has_news();
+        if has_news || !self.socket().io().favours_throughput() {
+            return Ok(());
+        }
+        self.wait().await
+    }
+
+    pub fn try_read<T>(&mut self, consume: impl FnOnce(&[u8]) -> T) -> Result<T, Error> {
+        SCRATCH.with_borrow_mut(|scratch| {
+            let count = self.channel.read(scratch)?;
+            Ok(consume(&scratch[..count]))
+        })
+    }
+
+    /// Queues up to `limit` bytes of `message` as 0-RTT data, behind the hello.
+    pub fn write_early(&mut self, message: &mut Outgoing, limit: u64) -> Result<(), Error> {
+        let limit = limit.min(FLUSH_BYTES as u64);
+        while !message.is_done() && message.position() < limit {
+            let room = (limit - message.position()) as usize;
+            self.write_part(message, room, true)?;
+        }
+        Ok(())
+    }
+
+    /// Sends all of `message`. With `interruptible`, it returns early, with false, whenever the
+    /// kernel is full and the peer has sent something; otherwise the two could block each other.
+    pub async fn send(
+        &mut self,
+        message: &mut Outgoing<'_>,
+        interruptible: bool,
+    ) -> Result<bool, Error> {
+        loop {
+            while !message.is_done() && self.socket().unsent() < FLUSH_BYTES {
+                match self.write_part(message, usize::MAX, false) {
+                    Err(Error::WouldBlock) => self.wait().await?,
+                    result => result?,
+                }
+            }
+            self.socket().push()?;
+            while self.socket().unsent() > 0 {
+                let deadline = self.deadline;
+                self.socket().wait(interruptible, deadline).await?;
+                let before = self.socket().unsent();
+                self.socket().push()?;
+                if interruptible && self.socket().unsent() == before {
+                    return Ok(false);
+                }
+            }
+            if message.is_done() {
+                self.socket().rest();
+                return Ok(true);
+            }
+            self.take_turns().await?;
+        }
+    }
+
+    pub async fn flush(&mut self) -> Result<(), Error> {
+        let deadline = self.deadline;
+        let socket = self.socket();
+        socket.push()?;
+        while socket.unsent() > 0 {
+            socket.wait(false, deadline).await?;
+            socket.push()?;
+        }
+        Ok(())
+    }
+
+    /// Reads on, dropping any data, until a ticket has come or the stream ends.
+    pub async fn await_ticket(&mut self) -> Result<(), Error> {
+        loop {
+            let has_ended = match self.try_read(<[u8]>::is_empty) {
+                Err(Error::WouldBlock) => None,
+                result => Some(result?),
+            };
+            match has_ended {
+                _ if self.tls().is_none_or(Session::has_ticket) => return Ok(()),
+                Some(true) => return Ok(()),
+                Some(false) => self.take_turns().await?,
+                None => self.wait().await?,
+            }
+        }
+    }
+
+    /// Whether an idle connection is still open, with nothing unread.
+    pub fn is_idle_and_open(&mut self) -> bool {
+        self.socket().assume_readable();
+        let is_open = matches!(self.try_read(|_| ()), Err(Error::WouldBlock));
+        if is_open {
+            self.socket().assume_open();
+        }
+        is_open
+    }
+
+    /// Sends close_notify, where there is TLS.
+    pub async fn say_goodbye(&mut self) -> Result<(), Error> {
+        self.channel.shut_down();
+        self.flush().await
+    }
+
+    /// Ends our side, then reads to the end of the peer's, so that every byte is counted.
+    pub async fn close(&mut self) -> Result<(), Error> {
+        // A peer that has already gone may still have left bytes to read.
+        if self.say_goodbye().await.is_ok() {
+            let _ = self.socket().send_fin();
+        }
+        loop {
+            match self.read(<[u8]>::len).await {
+                Ok(count @ 1..) => self.dropped_bytes += count as u64,
+                Err(alert @ Error::Alert { .. }) => return Err(alert),
+                Ok(0) | Err(_) => break,
+            }
+        }
+        // TLS ends at close_notify; TCP may go on.
+        loop {
+            self.take_turns().await?;
+            match SCRATCH.with_borrow_mut(|scratch| Read::read(self.channel.socket(), scratch)) {
+                Ok(0) => return Ok(()),
+                Ok(_) => {}
+                Err(error) if error.kind() == ErrorKind::WouldBlock => self.wait().await?,
+                Err(error) => return Err(error.into()),
+            }
+        }
+    }
+
+    fn write_part(
+        &mut self,
+        message: &mut Outgoing,
+        most: usize,
+        is_early: bool,
+    ) -> Result<(), Error> {
+        SCRATCH.with_borrow_mut(|scratch| {
+            let mut part = message.peek(&mut scratch[..self.channel.write_unit().min(most)])?;
+            while !part.is_empty() {
+                let count = if is_early {
+                    self.channel.write_early(part)
+                } else {
+                    self.channel.write(part)
+                }?;
+                message.advance(count);
+                part = &part[count..];
+            }
+            Ok(())
+        })
+    }
+
+    /// Sends what is queued, then waits for the socket to have news.
+    async fn wait(&mut self) -> io::Result<()> {
+        let deadline = self.deadline;
+        let socket = self.socket();
+        socket.push()?;
+        socket.wait(true, deadline).await
+    }
+
+    async fn take_turns(&mut self) -> io::Result<()> {
+        self.operations = self.operations.wrapping_add(1);
+        if self.operations.is_multiple_of(TURN_LENGTH) {
+            if Instant::now() >= self.deadline {
+                return Err(ErrorKind::TimedOut.into());
+            }
+            self.socket().io().yield_now().await;
+        }
+        Ok(())
+    }
+}

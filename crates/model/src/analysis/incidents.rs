@@ -1,0 +1,58 @@
+//! Warnings of what a server did besides answering, for `run` and `load` alike.
+
+use super::warnings::{across_cases, note};
+use crate::incidents::{EARLY_REPLIES, EXCESS, RENEGOTIATIONS, RETRIES};
+use crate::metric::{RECEIVED};
+use crate::summary::{CaseSummary, Warning};
+use crate::units::{format_bytes, format_number};
+
+/// Each kind's metric, warning code, problem and consequence.
+const KINDS: [[&str; 4]; 4] = [
+    [
+        EXCESS,
+        "excess_bytes",
+        "The server sent bytes past the end of its reply",
+        "These excess bytes are in received_bytes, but they are no overhead of TLS. Check the server's Content-Length.",
+    ],
+    [
+        RENEGOTIATIONS,
+        "renegotiation",
+        "The server renegotiated",
+        "The second handshake is in the total time, the round trips and the bytes, but not in handshake_s.",
+    ],
+    [
+        EARLY_REPLIES,
+        "early_reply",
+        "The reply came before the server had the whole upload",
+        "An upload is then timed until its last byte is acknowledged. One that is redirected is given up, and has no throughput.",
+    ],
+    [
+        RETRIES,
+        "retried_requests",
+        "The server closed a reused connection without answering",
+        "The request was sent again on a new one, and the figures include both attempts.",
+    ],
+];
+
+pub fn warnings<'a>(cases: impl Iterator<Item = &'a CaseSummary> + Clone) -> Vec<Warning> {
+    let warning = |[metric, code, problem, consequence]: [&str; 4]| {
+        let notes = (cases.clone()).filter_map(|case| Some(note(case, &amount(case, metric)?)));
+        across_cases(code, problem, &Vec::from_iter(notes), consequence)
+    };
+    KINDS.into_iter().filter_map(warning).collect()
+}
+
+/// A sample of `run` has the metric only if the incident happened in it. Every good sample has
+/// received bytes, and so has every window of `load` in which a request ended.
+fn amount(case: &CaseSummary, metric: &str) -> Option<String> {
+    let affected = case.metric(metric)?;
+    let all = (case.metric(RECEIVED)).map_or(affected.n, |bytes| bytes.n.max(affected.n));
+    let mean = affected.mean * affected.n as f64 / all as f64;
+    let amount = match metric {
+        EXCESS => format_bytes(mean.ceil()),
+        _ if mean < 1.0 => return Some(format!("in {}% of samples", format_number(100.0 * mean))),
+        _ if mean == 1.0 => "once".to_owned(),
+        _ => format!("{} times", format_number(mean)),
+    };
+    Some(format!("{amount} a sample"))
+}

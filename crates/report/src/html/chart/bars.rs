@@ -1,0 +1,92 @@
+//! Bars from zero, each with its interval.
+
+use maud::{Markup, html};
+
+use super::rows::{self, Row, SHAPE_HEIGHT};
+use super::scale::Scale;
+use super::{Figure, colour, px, segment};
+use crate::html::{Unit};
+
+#[derive(Clone, Debug, Default)]
+pub struct Bar {
+    pub label: String,
+    pub value: f64,
+    /// The 95% interval. A bar whose interval spans zero is pale and reads "not resolved".
+    pub interval: Option<(f64, f64)>,
+    /// Bars of one group share a colour, which the legend names.
+    pub group: String,
+}
+
+impl Bar {
+    pub fn new(label: impl Into<String>, value: f64) -> Self {
+        Self {
+            label: label.into(),
+            value,
+            ..Self::default()
+        }
+    }
+
+    fn is_unresolved(&self) -> bool {
+        (self.interval).is_some_and(|(low, high)| low <= 0.0 && high >= 0.0 && low < high)
+    }
+}
+
+/// Empty for no bars.
+pub fn bars(title: &str, unit: Unit, bars: &[Bar]) -> Markup {
+    let finite: Vec<&Bar> = bars.iter().filter(|bar| bar.value.is_finite()).collect();
+    let (shown, mut notes) = rows::select(&finite);
+    if shown.is_empty() {
+        return html! {};
+    }
+    let mut legend: Vec<String> = Vec::new();
+    for bar in &shown {
+        if !legend.contains(&bar.group) {
+            legend.push(bar.group.clone());
+        }
+    }
+    if (shown.iter()).any(|bar| bar.interval.is_some_and(|(low, high)| low < high)) {
+        notes.push("Whiskers are 95% intervals.".to_owned());
+    }
+    let reach = shown.iter().flat_map(|bar| {
+        let (low, high) = bar.interval.unwrap_or_default();
+        [bar.value, low, high]
+    });
+    let scale = Scale::linear(unit, reach);
+    let labelled: Vec<Row> = (shown.iter())
+        .map(|bar| Row {
+            label: &bar.label,
+            figure: match bar.is_unresolved() {
+                true => "not resolved".to_owned(),
+                false => unit.format(bar.value),
+            },
+        })
+        .collect();
+    let figure = Figure {
+        title,
+        legend,
+        notes,
+    };
+    figure.render(|width| {
+        rows::draw(width, &labelled, scale, |index, scale| {
+            let bar = shown[index];
+            let group = figure.legend.iter().position(|name| *name == bar.group);
+            shapes(bar, group.unwrap_or(0), scale)
+        })
+    })
+}
+
+fn shapes(bar: &Bar, group: usize, scale: &Scale) -> Markup {
+    let (zero, end) = (scale.position(0.0), scale.position(bar.value));
+    let whisker = (bar.interval)
+        .filter(|(low, high)| low < high)
+        .map(|(low, high)| (px(scale.position(low)), px(scale.position(high))));
+    html! {
+        rect class=(colour(group)) fill="currentColor" x=(px(zero.min(end)))
+            width=(px((end - zero).abs())) height=(SHAPE_HEIGHT)
+            opacity=[bar.is_unresolved().then_some(0.35)] {}
+        (segment("rule", (zero, -2.0), (zero, SHAPE_HEIGHT + 2.0)))
+        @if let Some((low, high)) = whisker {
+            path.mark d=(format!("M{low} 3v8M{low} 7H{high}M{high} 3v8")) {}
+        }
+    }
+}

@@ -1,0 +1,10 @@
+//! A summary as text for people. Nothing here prints.
+//!
+//! This crate is internal to `tlscost`: any release may change it.
+
+pub mod csv;
+pub mod html;
+pub mod ladder;
+pub mod layout;
+mod table;
+mod wording;

@@ -1,0 +1,267 @@
+//! The lab's own certificate authority.
+
+use std::net::IpAddr;
+use std::ptr::null;
+
+use anyhow::{Result, bail, ensure};
+use jiff::Timestamp;
+use openssl::asn1::{Asn1Integer, Asn1Object, Asn1OctetString, Asn1Time};
+use openssl::bn::{BigNum, MsbOption};
+use openssl::hash::MessageDigest;
+use openssl::nid::Nid;
+use openssl::pkey::{PKey, Private};
+use openssl::x509::extension::{AuthorityKeyIdentifier, SubjectKeyIdentifier};
+use openssl::x509::extension::{
+    BasicConstraints, ExtendedKeyUsage, KeyUsage, SubjectAlternativeName,
+};
+use openssl::x509::{X509, X509Builder, X509Extension, X509Name};
+use tlscost_host::{clock};
+use tlscost_model::settings::{KeyType};
+
+use super::{Identity, certificate, keys, library};
+
+const DAY_S: i64 = 86_400;
+/// Allows for a device whose clock is behind.
+const BACKDATE_DAYS: i64 = 30;
+const AUTHORITY_DAYS: u32 = 20 * 365;
+/// With the backdating, just under the 825 days that Apple's clients accept.
+const LEAF_DAYS: u32 = 790;
+const RENEW_DAYS: u32 = 30;
+/// Under the enterprise number that RFC 5612 reserves for examples.
+const PADDING_OID: &str = "1.3.6.1.4.1.32473.1";
+/// ECDSA and DSA signatures vary in length, so an exact size can take a few tries.
+const PADDING_TRIES: usize = 200;
+
+/// A root whose key is of the same type as the keys that it certifies.
+pub struct Authority {
+    root: Identity,
+    key_type: KeyType,
+}
+
+/// The least `--chain-size` for a key type: its key and signature, the names, and the padding's header.
+pub fn smallest_chain_bytes(key_type: KeyType) -> u64 {
+    let key_and_signature = match key_type {
+        KeyType::EcdsaP256 => 190,
+        KeyType::EcdsaP384 => 250,
+        KeyType::Ed25519 => 130,
+        KeyType::Dsa2048 => 945,
+        KeyType::MlDsa44 => 3790,
+        KeyType::MlDsa65 => 5320,
+        KeyType::MlDsa87 => 7280,
+        rsa => u64::from(rsa.rsa_bits().unwrap_or(0)) / 4 + 75,
+    };
+    key_and_signature + 290
+}
+
+impl Authority {
+    pub fn generate(key_type: KeyType) -> Result<Self> {
+        let key = keys::generate(key_type)?;
+        let name = common_name(&format!("tlscost lab CA {key_type}"))?;
+        let mut builder = begin(&name, &key, AUTHORITY_DAYS)?;
+        builder.set_issuer_name(&name)?;
+        builder.append_extension(BasicConstraints::new().critical().ca().build()?)?;
+        builder.append_extension(
+            KeyUsage::new()
+                .critical()
+                .key_cert_sign()
+                .crl_sign()
+                .build()?,
+        )?;
+        let identifier = SubjectKeyIdentifier::new().build(&builder.x509v3_context(None, None))?;
+        builder.append_extension(identifier)?;
+        builder.sign(&key, digest(key_type))?;
+        Ok(Self {
+            root: Identity {
+                chain: vec![builder.build()],
+                key,
+            },
+            key_type,
+        })
+    }
+
+    pub fn restore(root: Identity, key_type: KeyType) -> Self {
+        Self { root, key_type }
+    }
+
+    pub fn root(&self) -> &Identity {
+        &self.root
+    }
+
+    /// A server's certificate for `names`, padded to `size` bytes of DER if that is given.
+    /// It keeps the key of `previous`, since keys are slow to make and devices may pin them.
+    pub fn certify_server(
+        &self,
+        names: &[String],
+        size: Option<u64>,
+        previous: Option<&Identity>,
+    ) -> Result<Identity> {
+        let key = match previous {
+            Some(identity) => identity.key.clone(),
+            None => keys::generate(self.key_type)?,
+        };
+        let mut padding = size.map(|_| 0);
+        for _ in 0..PADDING_TRIES {
+            let leaf = self.certify(&key, Some(names), padding)?;
+            let length = leaf.to_der()?.len() as u64;
+            let Some(size) = size.filter(|size| *size != length) else {
+                return Ok(Identity {
+                    chain: vec![leaf],
+                    key,
+                });
+            };
+            padding = (padding.unwrap_or(0) + size).checked_sub(length);
+            ensure!(
+                padding.is_some(),
+                "a chain of {size} B is too small: this certificate needs {length} B"
+            );
+        }
+        bail!(
+            "no {} certificate has exactly that chain size: try one byte more",
+            self.key_type
+        )
+    }
+
+    pub fn certify_client(&self) -> Result<Identity> {
+        let key = keys::generate(self.key_type)?;
+        Ok(Identity {
+            chain: vec![self.certify(&key, None, None)?],
+            key,
+        })
+    }
+
+    /// Whether a kept identity is ours and has time left.
+    pub fn stands_behind(&self, identity: &Identity) -> Result<bool> {
+        let leaf = &identity.chain[0];
+        Ok(leaf.verify(&self.root.key)? && leaf.not_after() > Asn1Time::days_from_now(RENEW_DAYS)?)
+    }
+
+    /// Whether a kept server identity is the one that `certify_server` would make now.
+    pub fn still_serves(
+        &self,
+        identity: &Identity,
+        names: &[String],
+        size: Option<u64>,
+    ) -> Result<bool> {
+        let leaf = &identity.chain[0];
+        let is_padded = String::from_utf8_lossy(&leaf.to_text()?).contains(PADDING_OID);
+        let padded_to = is_padded.then_some(leaf.to_der()?.len() as u64);
+        Ok(self.stands_behind(identity)? && certificate::names(leaf) == names && padded_to == size)
+    }
+
+    /// With `names` the certificate is a server's, without them a client's.
+    fn certify(
+        &self,
+        key: &PKey<Private>,
+        names: Option<&[String]>,
+        padding: Option<u64>,
+    ) -> Result<X509> {
+        let root = &self.root.chain[0];
+        let subject = names.map_or("tlscost client", |_| "localhost");
+        let mut builder = begin(&common_name(subject)?, key, LEAF_DAYS)?;
+        builder.set_issuer_name(root.subject_name())?;
+        let issuer = AuthorityKeyIdentifier::new()
+            .keyid(true)
+            .build(&builder.x509v3_context(Some(root), None))?;
+        builder.append_extension(issuer)?;
+        let mut purpose = ExtendedKeyUsage::new();
+        if let Some(names) = names {
+            purpose.server_auth();
+            let mut alternatives = SubjectAlternativeName::new();
+            for name in names {
+                match name.parse::<IpAddr>() {
+                    Ok(_) => alternatives.ip(name),
+                    Err(_) => alternatives.dns(name),
+                };
+            }
+            let alternatives = alternatives.build(&builder.x509v3_context(Some(root), None))?;
+            builder.append_extension(alternatives)?;
+        } else {
+            purpose.client_auth();
+        }
+        builder.append_extension(purpose.build()?)?;
+        if let Some(length) = padding {
+            let mut noise = vec![0; usize::try_from(length)?];
+            library::random_bytes(&mut noise)?;
+            let (oid, noise) = (
+                Asn1Object::from_str(PADDING_OID)?,
+                Asn1OctetString::new_from_bytes(&noise)?,
+            );
+            builder.append_extension(X509Extension::new_from_der(&oid, false, &noise)?)?;
+        }
+        builder.sign(&self.root.key, digest(self.key_type))?;
+        Ok(builder.build())
+    }
+}
+
+fn begin(subject: &X509Name, key: &PKey<Private>, days: u32) -> Result<X509Builder> {
+    let mut serial = BigNum::new()?;
+    serial.rand(127, MsbOption::ONE, false)?;
+    // As text, since on 32-bit systems the bindings and the C library can disagree on `time_t`.
+    let not_before = Timestamp::from_second(clock::unix_s() as i64 - BACKDATE_DAYS * DAY_S)?;
+    let not_before = not_before.strftime("%Y%m%d%H%M%SZ").to_string();
+    let mut builder = X509::builder()?;
+    builder.set_version(2)?;
+    builder.set_serial_number(&*Asn1Integer::from_bn(&serial)?)?;
+    builder.set_subject_name(subject)?;
+    builder.set_pubkey(key)?;
+    builder.set_not_before(&*Asn1Time::from_str_x509(&not_before)?)?;
+    builder.set_not_after(&*Asn1Time::days_from_now(days)?)?;
+    Ok(builder)
+}
+
+fn common_name(value: &str) -> Result<X509Name> {
+    let mut name = X509Name::builder()?;
+    name.append_entry_by_nid(Nid::COMMONNAME, value)?;
+    Ok(name.build())
+}
+
+fn digest(key_type: KeyType) -> MessageDigest {
+    match key_type {
+        // These hash for themselves.
+        // SAFETY: `X509_sign` takes a null digest to mean none, and nothing else sees this value.
+        KeyType::Ed25519 | KeyType::MlDsa44 | KeyType::MlDsa65 | KeyType::MlDsa87 => unsafe {
+            MessageDigest::from_ptr(null())
+        },
+        KeyType::EcdsaP384 => MessageDigest::sha384(),
+        _ => MessageDigest::sha256(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::ValueEnum;
+
+    use super::*;
+
+    #[test]
+    fn every_key_type_reaches_its_smallest_chain_size_exactly() {
+        library::init();
+        let names = ["localhost", "127.0.0.1", "::1"].map(String::from);
+        let is_quick = |key: &&KeyType| key.rsa_bits().is_none_or(|bits| bits <= 2048);
+        for &key_type in KeyType::value_variants().iter().filter(is_quick) {
+            let size = smallest_chain_bytes(key_type);
+            let authority = Authority::generate(key_type).unwrap();
+            let identity = authority.certify_server(&names, Some(size), None).unwrap();
+            assert_eq!(
+                identity.chain[0].to_der().unwrap().len() as u64,
+                size,
+                "{key_type}"
+            );
+            assert!(
+                authority
+                    .still_serves(&identity, &names, Some(size))
+                    .unwrap()
+            );
+            assert!(!authority.still_serves(&identity, &names, None).unwrap());
+        }
+    }
+
+    #[test]
+    fn a_certificate_is_valid_from_a_month_ago() {
+        library::init();
+        let authority = Authority::generate(KeyType::EcdsaP256).unwrap();
+        let now = Asn1Time::days_from_now(0).unwrap();
+        let age = authority.root.chain[0].not_before().diff(&now).unwrap();
+        assert_eq!(i64::from(age.days), BACKDATE_DAYS);
+    }
+}

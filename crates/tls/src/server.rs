@@ -1,0 +1,146 @@
+//! The lab's side of TLS.
+
+use std::io::{Read, Write};
+use std::time::Instant;
+
+use anyhow::{Result, bail};
+use openssl::bn::BigNum;
+use openssl::dh::Dh;
+use openssl::pkey::Params;
+use openssl::ssl::{
+    Ssl, SslContext, SslContextBuilder, SslOptions, SslSessionCacheMode, SslVerifyMode,
+};
+use tlscost_model::settings::{Auth, Offer, ResumeBy, TlsSettings, Version};
+use tlscost_model::trace::{Side};
+
+use super::error::plain;
+use super::notes::Notes;
+use super::{ConfOption, Error, Identity, Psk, Session, Trust, context, srp};
+
+/// Forward-secret suites only. CBC and CCM are there for small devices.
+const OPEN_SUITES: &str = "ECDHE+AESGCM:ECDHE+CHACHA20:ECDHE+AES:DHE+aRSA+AESGCM:!AESCCM8:!aNULL";
+const OPEN_GROUPS: &str = "X25519MLKEM768:X25519:P-256:P-384:P-521:X448:SecP256r1MLKEM768:\
+    SecP384r1MLKEM1024:MLKEM512:MLKEM768:MLKEM1024:ffdhe2048:ffdhe3072:ffdhe4096";
+const NO_ANTI_REPLAY: SslOptions = SslOptions::from_bits_retain(1 << 24);
+const TICKETS: usize = 2;
+const EARLY_DATA_BYTES: u32 = 16_384;
+
+#[derive(Clone, Copy)]
+pub struct ServerSetup<'a> {
+    pub settings: &'a TlsSettings,
+    pub identity: Option<&'a Identity>,
+    /// Whose client certificates count, where the settings demand one.
+    pub client_trust: Option<&'a Trust>,
+    pub psk: Option<&'a Psk>,
+    pub options: &'a [ConfOption],
+    pub resumes: bool,
+    pub takes_early_data: bool,
+}
+
+#[derive(Clone)]
+pub struct Server {
+    context: SslContext,
+    record_size: Option<u64>,
+}
+
+impl Server {
+    pub fn new(setup: ServerSetup) -> Result<Self> {
+        let settings = setup.settings;
+        let mut context = context::begin(settings, Side::Server, OPEN_SUITES)?;
+        context.set_groups_list(&groups(settings)).map_err(plain)?;
+        context
+            .set_tmp_dh(&*dh_parameters(settings.dh_bits.unwrap_or(2048))?)
+            .map_err(plain)?;
+        if let Some(identity) = setup.identity {
+            identity.install(&mut context)?;
+        }
+        if let (Some(Auth::Mutual), Some(trust)) = (settings.auth, setup.client_trust) {
+            trust.install(&mut context);
+            context.set_verify(SslVerifyMode::PEER | SslVerifyMode::FAIL_IF_NO_PEER_CERT);
+        }
+        if let Some(psk) = setup.psk.cloned() {
+            srp::set_verifier(&mut context, settings, &psk)?;
+            context.set_psk_server_callback(move |ssl, identity, key| {
+                if identity != Some(psk.identity.as_bytes()) {
+                    return Ok(0);
+                }
+                if let Some(notes) = Notes::of(ssl) {
+                    notes.took_psk.set(true);
+                }
+                Ok(psk.copy_key(key))
+            });
+        }
+        set_resumption(&mut context, setup)?;
+        super::key_log::attach(&mut context);
+        Ok(Self {
+            context: context::finish(context, setup.options, Side::Server)?,
+            record_size: settings.record_size,
+        })
+    }
+
+    /// With `start`, messages are recorded and timed from it.
+    pub fn accept<T: Read + Write>(
+        &self,
+        transport: T,
+        start: Option<Instant>,
+    ) -> Result<Session<T>, Error> {
+        let mut ssl = Ssl::new(&self.context)?;
+        ssl.set_accept_state();
+        Session::new(ssl, transport, Notes::default(), self.record_size, start)
+    }
+}
+
+fn set_resumption(context: &mut SslContextBuilder, setup: ServerSetup) -> Result<()> {
+    context.set_session_id_context(b"tlscost")?;
+    let tickets = setup.settings.tickets.map_or(TICKETS, usize::from);
+    context.set_num_tickets(if setup.resumes { tickets } else { 0 })?;
+    if !setup.resumes || tickets == 0 {
+        context.set_options(SslOptions::NO_TICKET);
+    }
+    if setup.takes_early_data {
+        context.set_max_early_data(EARLY_DATA_BYTES)?;
+    }
+    // The defence against replayed early data keeps its tickets in the cache, which makes them
+    // shorter. A run's own cases go without it, as nginx does, so that 0-RTT alone sets them apart.
+    let refuses_replays = setup.takes_early_data && setup.settings.offer == Offer::Open;
+    if !refuses_replays {
+        context.set_options(NO_ANTI_REPLAY);
+    }
+    let caches = refuses_replays
+        || match setup.settings.resume_by {
+            Some(means) => means == ResumeBy::Id,
+            None => setup.settings.offer == Offer::Open,
+        };
+    context.set_session_cache_mode(if setup.resumes && caches {
+        SslSessionCacheMode::SERVER
+    } else {
+        SslSessionCacheMode::OFF
+    });
+    Ok(())
+}
+
+fn groups(settings: &TlsSettings) -> String {
+    match (&settings.group, settings.dh_bits) {
+        (Some(names), _) => context::with_curves(names, settings.certificate_curve().as_slice()),
+        // Without a finite-field group to agree on, the server's own parameters are used.
+        (None, Some(_)) if settings.version != Some(Version::Tls13) => {
+            "X25519:P-256:P-384".to_owned()
+        }
+        (None, _) => OPEN_GROUPS.to_owned(),
+    }
+}
+
+/// The MODP groups of RFC 2409 and RFC 3526: making fresh ones would take minutes.
+fn dh_parameters(bits: u32) -> Result<Dh<Params>> {
+    let prime = match bits {
+        1024 => BigNum::get_rfc2409_prime_1024(),
+        1536 => BigNum::get_rfc3526_prime_1536(),
+        2048 => BigNum::get_rfc3526_prime_2048(),
+        3072 => BigNum::get_rfc3526_prime_3072(),
+        4096 => BigNum::get_rfc3526_prime_4096(),
+        6144 => BigNum::get_rfc3526_prime_6144(),
+        8192 => BigNum::get_rfc3526_prime_8192(),
+        _ => bail!("there is no standard DH group of {bits} bits"),
+    }?;
+    Ok(Dh::from_pqg(prime, None, BigNum::from_u32(2)?)?)
+}

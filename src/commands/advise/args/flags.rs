@@ -1,0 +1,249 @@
+//! The flags of `advise`, and the job that they describe.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::Result;
+use tlscost_engine::client::{LabChoice, Options, Pin};
+use tlscost_energy::radio::{Radio};
+use tlscost_engine::http::target::{Target};
+use tlscost_engine::lab::{DEFAULT_SIZE};
+use tlscost_model::settings::{Auth, Direction};
+use tlscost_model::summary::{Warning};
+use tlscost_model::{UsageError, units};
+
+use crate::commands::advise::{Job};
+use crate::flags::energy::{MeterFlags, ModelFlags};
+use crate::flags::link::{LinkFlags};
+use crate::flags::{FileFlags, OutputFlags, SamplingFlags, lab_choice, parse_chain_size, parse_positive_duration};
+use crate::cli::require;
+use crate::commands::advise::run::{self as advise, MAX_PAYLOAD_BYTES};
+use crate::commands::advise::summary::{Objective};
+use crate::policy::Policy;
+
+const DEFAULT_TICKET_LIFETIME_S: f64 = 7200.0;
+/// A server nearer than this needs no emulated link to stand in for the way to it.
+const LEAST_EMULATED_RTT_S: f64 = 0.002;
+
+/// Name the cheapest configuration that meets a security policy
+///
+/// It measures every configuration that the policy allows on loopback, confirms the leaders on
+/// fresh samples over the link, and works out what each costs on your schedule.
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES, next_help_heading = "Job")]
+#[command(mut_arg("csv", |arg| arg.help("Write a table with a row for each candidate")))]
+pub struct Args {
+    /// An https:// URL: start from what that server does today
+    url: Option<String>,
+
+    /// What to make least
+    #[arg(
+        long,
+        alias = "minimize",
+        value_name = "WHAT",
+        default_value = "time",
+        ignore_case = true
+    )]
+    minimise: Objective,
+
+    /// modern, intermediate, post-quantum, or a TOML file
+    #[arg(long, default_value = "intermediate")]
+    policy: String,
+
+    /// The payload of one transaction [default: the URL's, or 10KiB]
+    #[arg(long, value_parser = units::parse_size)]
+    size: Option<u64>,
+
+    /// Download or upload
+    #[arg(long, default_value = "down", ignore_case = true)]
+    direction: Direction,
+
+    /// The time from one transaction to the next
+    #[arg(long, value_name = "DURATION", default_value = "60s", value_parser = parse_positive_duration, conflicts_with = "interval")]
+    every: Duration,
+
+    /// The request does no harm if an attacker repeats it, so 0-RTT may be advised
+    #[arg(long)]
+    replay_safe: bool,
+
+    /// The kinds of authentication to consider
+    #[arg(
+        long,
+        value_name = "KIND",
+        value_delimiter = ',',
+        default_value = "server",
+        ignore_case = true
+    )]
+    auth: Vec<Auth>,
+
+    /// The size of the server's certificate chain [default: the URL's, or one certificate]
+    #[arg(long, value_name = "SIZE", value_parser = parse_chain_size, help_heading = "Assumptions")]
+    chain_size: Option<u64>,
+
+    /// How long a session can be resumed [default: what the URL's server states, or 2h]
+    #[arg(long, value_name = "DURATION", value_parser = parse_positive_duration, help_heading = "Assumptions")]
+    ticket_lifetime: Option<Duration>,
+
+    /// How long a held connection lasts
+    #[arg(long, value_name = "DURATION", default_value = "1h", value_parser = parse_positive_duration, help_heading = "Assumptions")]
+    connection_lifetime: Duration,
+
+    /// The silence after which a held connection needs a keep-alive probe
+    #[arg(long, value_name = "DURATION", default_value = "2min", value_parser = parse_positive_duration, help_heading = "Assumptions")]
+    keepalive: Duration,
+
+    /// Trust these CA certificates for the URL
+    #[arg(
+        long,
+        value_name = "FILE",
+        requires = "url",
+        help_heading = "Real server"
+    )]
+    cacert: Option<PathBuf>,
+
+    /// Do not verify the URL's certificate
+    #[arg(short = 'k', long, requires = "url", help_heading = "Real server")]
+    insecure: bool,
+
+    /// Connect to this address for that host and port
+    #[arg(
+        long,
+        value_name = "HOST:PORT:ADDRESS",
+        requires = "url",
+        help_heading = "Real server"
+    )]
+    resolve: Vec<Pin>,
+
+    /// Use the lab that `tlscost serve` runs there, so that a meter sees the client alone
+    #[arg(long, value_name = "HOST:PORT", help_heading = "Remote lab")]
+    lab: Option<String>,
+
+    /// The token that `tlscost serve` printed
+    #[arg(
+        long,
+        env = "TLSCOST_TOKEN",
+        hide_env_values = true,
+        help_heading = "Remote lab"
+    )]
+    token: Option<String>,
+
+    #[command(flatten)]
+    link: LinkFlags,
+
+    #[command(flatten)]
+    models: ModelFlags,
+
+    #[command(flatten)]
+    pub meter: MeterFlags,
+
+    #[command(flatten)]
+    pub sampling: SamplingFlags,
+
+    #[command(flatten)]
+    pub output: OutputFlags,
+
+    #[command(flatten)]
+    pub files: FileFlags,
+}
+
+const EXAMPLES: &str = "\
+Examples:
+  tlscost advise --size 10KiB --direction up --every 60s --link lte \\
+      --battery 2000mAh@3.7V --policy intermediate --minimise energy
+  tlscost advise --every 1d --policy post-quantum --minimise bytes
+  tlscost advise --meter --minimise energy --battery 410mAh@3.8V
+  tlscost advise https://example.com/ --minimise time";
+
+impl Args {
+    /// The meter is not opened yet.
+    pub fn job(&self, notes: &mut Vec<Warning>) -> Result<Job> {
+        let mut links = self.link.links(notes)?;
+        require(links.len() <= 1, "advise takes one link, not a list")?;
+        require(
+            self.link.capture().is_none(),
+            "--pcap belongs to run: capture the advised case with that",
+        )?;
+        let size = self.size.unwrap_or(DEFAULT_SIZE);
+        require(
+            size <= MAX_PAYLOAD_BYTES,
+            "the limit for advise's payload is 1GiB",
+        )?;
+        let (link, mut models) = (links.pop(), self.models.resolve()?);
+        let links_radio = || Some(Radio::of_link(link.as_ref()?)?.with_tail(models.tail));
+        models.radio = models.radio.clone().or_else(links_radio);
+        notes.extend(models.radio.as_ref().and_then(Radio::warning));
+        let has_meter = self.meter.meter.is_some();
+        require(
+            has_meter
+                || models.radio.is_some()
+                || (models.board.iter()).any(|board| board.thread_w().is_some())
+                || (self.minimise != Objective::Energy && models.battery.is_none()),
+            "energy needs a meter or a model: give --meter, --radio, --device, or a --link that brings its radio, such as lte",
+        )?;
+        require(
+            !has_meter || models.cpu_scale.is_none(),
+            "--meter measures this machine, so it goes without --cpu-scale",
+        )?;
+        Ok(Job {
+            objective: match self.minimise {
+                Objective::Energy if !has_meter => Objective::ModelledEnergy,
+                other => other,
+            },
+            policy: Policy::load(&self.policy)?,
+            size,
+            direction: self.direction,
+            every_s: models.interval_s.unwrap_or(self.every.as_secs_f64()),
+            link,
+            auths: self.auth.clone(),
+            chain_size: self.chain_size,
+            is_replay_safe: self.replay_safe,
+            ticket_lifetime_s: (self.ticket_lifetime)
+                .map_or(DEFAULT_TICKET_LIFETIME_S, |lifetime| lifetime.as_secs_f64()),
+            connection_lifetime_s: self.connection_lifetime.as_secs_f64(),
+            probe_every_s: self.keepalive.as_secs_f64(),
+            models,
+            meter: None,
+            has_remote_lab: self.lab.is_some(),
+            today: None,
+        })
+    }
+
+    pub fn lab(&self) -> Result<LabChoice, UsageError> {
+        lab_choice(&self.lab, &self.token, self.url.is_some())
+    }
+
+    /// The real server also gives the size, the ticket lifetime and the round trip, where the flags
+    /// do not.
+    pub fn look_at_server(&self, job: &mut Job, notes: &mut Vec<Warning>) -> Result<()> {
+        let Some(url) = &self.url else {
+            return Ok(());
+        };
+        let target: Target = url.parse().map_err(UsageError)?;
+        require(
+            target.is_tls() && !target.takes_size(),
+            "advise starts from an https:// or tls:// URL, without {size}",
+        )?;
+        let options = || Options {
+            targets: vec![target.clone()],
+            ca_file: self.cacert.clone(),
+            skips_verification: self.insecure,
+            pins: self.resolve.clone(),
+            ..Options::default()
+        };
+        let mut today = advise::look_at_server(&options, &self.sampling.sampling(0))?;
+        job.size = self.size.unwrap_or(today.body_bytes.min(MAX_PAYLOAD_BYTES));
+        if job.size != today.body_bytes || job.direction == Direction::Up {
+            today.extra = today.extra.of_handshakes();
+        }
+        if let (None, Some(stated_s)) = (self.ticket_lifetime, today.ticket_lifetime_s) {
+            job.ticket_lifetime_s = stated_s;
+        }
+        if job.link.is_none() && today.round_trip_s >= LEAST_EMULATED_RTT_S {
+            job.link = LinkFlags::of_round_trip(today.round_trip_s)
+                .links(notes)?
+                .pop();
+        }
+        job.today = Some(today);
+        Ok(())
+    }
+}

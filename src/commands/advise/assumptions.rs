@@ -1,0 +1,89 @@
+//! What the figures take for granted, each with the flag that changes it.
+
+use tlscost_energy::board::{Board};
+use tlscost_energy::radio::{Radio};
+
+use super::Job;
+use super::cycle::MAX_TLS13_TICKET_S;
+use super::naming::span;
+
+impl Job {
+    pub(super) fn assumptions(&self) -> Vec<String> {
+        let mut all = vec![
+            format!(
+                "Policy: {}.",
+                self.policy.source.as_ref().unwrap_or(&self.policy.name)
+            ),
+            format!(
+                "A transaction comes every {} (--every).",
+                span(self.every_s)
+            ),
+            self.on_tickets(),
+            format!(
+                "A held connection lasts {} (--connection-lifetime), with a TCP keep-alive probe after each {} of silence (--keepalive). Each begins with a full handshake, and the server must leave it open while it is idle.",
+                span(self.connection_lifetime_s),
+                span(self.probe_every_s)
+            ),
+            match self.models.cpu_scale {
+                Some(scale) => format!(
+                    "The client's CPU is modelled as {scale} times slower than this machine's (--cpu-scale)."
+                ),
+                None => "The client's CPU is this machine's (--cpu-scale).".to_owned(),
+            },
+        ];
+        all.extend(
+            (self.chain_size.is_none() && self.today.is_none()).then(|| {
+                "The server sends one certificate, with no chain (--chain-size).".to_owned()
+            }),
+        );
+        all.extend((!self.is_replay_safe).then(|| {
+            "The request may not be replayed, so 0-RTT is left out (--replay-safe).".to_owned()
+        }));
+        all.extend(self.link.is_none().then(|| {
+            let path = if self.has_remote_lab {
+                "the way to the lab"
+            } else {
+                "loopback"
+            };
+            format!("No link is emulated: figures are for {path}, without packet headers, but for those that open, close and probe a connection (--link).")
+        }));
+        all.extend(self.meter.as_ref().map(|meter| {
+            format!(
+                "Measured energy is from {meter}, less idle, over transactions that follow each \
+                 other at once. It holds no radio tail and no keep-alive probes. The battery's life \
+                 adds the idle power that the meter saw."
+            )
+        }));
+        all.extend(self.models.radio.as_ref().map(Radio::describe));
+        let has_cpu = self
+            .models
+            .board
+            .as_ref()
+            .and_then(Board::thread_w)
+            .is_some();
+        let has_life = self.models.battery.is_some() && (self.models.radio.is_some() || has_cpu);
+        all.extend(has_life.then(|| self.idle().assumed));
+        let lacks_board = self.models.radio.is_some() && !has_cpu;
+        all.extend(lacks_board.then(|| {
+            "Modelled energy is the radio's alone, without the CPU's (--device).".to_owned()
+        }));
+        all.extend(self.today.as_ref().map(|today| today.account.clone()));
+        all
+    }
+
+    fn on_tickets(&self) -> String {
+        let stated_s = (self.today.as_ref()).and_then(|today| today.ticket_lifetime_s);
+        let source = match stated_s == Some(self.ticket_lifetime_s) {
+            true => ", as the server states",
+            false => "",
+        };
+        let limit = match self.ticket_lifetime_s > MAX_TLS13_TICKET_S {
+            true => " In TLS 1.3 it lasts 7d at most (RFC 8446, 4.6.1).",
+            false => "",
+        };
+        format!(
+            "A ticket lasts {}{source} (--ticket-lifetime), and then a full handshake is needed.{limit}",
+            span(self.ticket_lifetime_s)
+        )
+    }
+}

@@ -1,0 +1,108 @@
+//! The advice as settings for nginx, Apache and OpenSSL.
+//!
+//! The servers' lines prefer the choice and accept the rest of the policy. OpenSSL's lines allow the
+//! choice alone, as the measured client did.
+
+mod apache;
+mod nginx;
+mod offer;
+mod openssl_conf;
+
+use std::collections::BTreeMap;
+
+use tlscost_model::settings::{Auth, Connection, Settings, TlsSettings};
+
+
+use self::offer::Offer;
+use super::cycle::{Cycle, ticket_lifetime_s};
+use super::summary::{Brief};
+
+/// Enough for any other client that shares the server.
+const LEAST_REQUESTS: u64 = 1_000_000;
+
+pub fn of(
+    settings: &Settings,
+    today: Option<&Settings>,
+    brief: &Brief,
+) -> BTreeMap<String, Vec<String>> {
+    let Some(tls) = &settings.tls else {
+        return BTreeMap::new();
+    };
+    let today = today.and_then(|today| today.tls.as_ref());
+    let held = Cycle::of_ticket(brief.every_s, brief.connection_lifetime_s);
+    let advised = Advised {
+        tls,
+        connection: settings.connection,
+        server: Offer::of_server(tls, today, &brief.allowed),
+        knows_policy: !brief.allowed.versions.is_empty(),
+        ticket_s: ticket_lifetime_s(brief.ticket_lifetime_s, settings).ceil() as u64,
+        held_s: brief.connection_lifetime_s.ceil() as u64,
+        held_requests: LEAST_REQUESTS.max(held.requests as u64),
+    };
+    let all = [
+        ("nginx", nginx::lines(&advised)),
+        ("apache", apache::lines(&advised)),
+        ("openssl", openssl_conf::lines(&advised)),
+    ];
+    all.map(|(program, lines)| (program.to_owned(), lines))
+        .into()
+}
+
+/// Before TLS 1.3, a server takes a client's ECDSA certificate only if it lists that curve as a group.
+pub fn client_curve(tls: &TlsSettings) -> Option<&'static str> {
+    (tls.certificate_curve()).filter(|_| tls.auth == Some(Auth::Mutual))
+}
+
+struct Advised<'a> {
+    tls: &'a TlsSettings,
+    connection: Connection,
+    server: Offer,
+    /// Some result files lack its lists, and then the servers accept the choice alone.
+    knows_policy: bool,
+    ticket_s: u64,
+    held_s: u64,
+    held_requests: u64,
+}
+
+impl Advised<'_> {
+    fn is_mutual(&self) -> bool {
+        self.tls.auth == Some(Auth::Mutual)
+    }
+
+    fn has_no_tickets(&self) -> bool {
+        self.tls.tickets == Some(0)
+    }
+
+    fn key_note(&self) -> Option<String> {
+        (self.tls.key_type).map(|key| format!("# The certificate's key: {key}"))
+    }
+
+    /// The comments that both servers need.
+    fn server_notes(&self) -> Vec<String> {
+        let chosen = self.tls.version.unwrap_or_default();
+        let notes = [
+            self.key_note(),
+            (self.tls.auth == Some(Auth::Psk)).then(|| {
+                "# A pre-shared key needs a server of your own: nginx and Apache have none".to_owned()
+            }),
+            (self.server.versions.iter().any(|version| *version > chosen)).then(|| {
+                format!("# Newer versions stay on: a client gets TLS {chosen} by offering nothing newer.")
+            }),
+            self.knows_policy.then(|| "# The choice is preferred, and the policy's other clients still connect.".to_owned()),
+            Some("# Clients that lack these versions, suites, groups or that key are locked out.".to_owned()),
+            self.is_mutual().then(|| {
+                "# client-ca.pem holds the CA of your clients. Those without a certificate are locked out.".to_owned()
+            }),
+            self.has_no_tickets().then(|| {
+                "# Tickets are off for all: leave them on if other clients of this server resume.".to_owned()
+            }),
+        ];
+        (notes.into_iter().flatten())
+            .chain(self.server.notes())
+            .collect()
+    }
+}
+
+fn owned<const N: usize>(lines: [&str; N]) -> [String; N] {
+    lines.map(str::to_owned)
+}

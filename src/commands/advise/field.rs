@@ -1,0 +1,119 @@
+//! The cases of one stage, each with its part in the advice.
+
+use tlscost_model::{UsageError};
+use tlscost_model::plan::{Case};
+use tlscost_model::settings::{Connection, Settings};
+use tlscost_tls::{weakness};
+
+use super::configuration::client_curve;
+use super::{Job, naming};
+use super::summary::{Purpose, Role};
+use crate::plan::TlsChoices;
+
+/// Cases with their roles. Each brings its plaintext baseline and its full-handshake twin.
+#[derive(Default)]
+pub struct Field {
+    pub cases: Vec<Case>,
+    pub roles: Vec<Role>,
+}
+
+impl Field {
+    /// Every candidate, on loopback.
+    pub fn of_policy(job: &Job) -> Result<Self, UsageError> {
+        let tls = TlsChoices {
+            connections: job.connections(),
+            auths: job.auths.clone(),
+            ..job.policy.allows.clone()
+        };
+        let mut all = job.expand(tls)?;
+        all.retain(|settings| job.suits(settings, 1) && job.policy.allows_dh(settings));
+        // A server would have to accept a group that the policy forbids, so those are a last resort.
+        let keeps_to_groups = |settings: &Settings| {
+            let curve = settings.tls.as_ref().and_then(client_curve);
+            curve.is_none_or(|curve| job.policy.allows.groups.iter().any(|group| group == curve))
+        };
+        if (all.iter()).any(|settings| settings.tls.is_some() && keeps_to_groups(settings)) {
+            all.retain(keeps_to_groups);
+        }
+        let mut field = Self::default();
+        for settings in all {
+            let settings = job.with_tickets(&settings, job.wants_tickets(&settings));
+            field.add(job, &settings, &|_| true);
+        }
+        Ok(field)
+    }
+
+    /// Gives the id of the case, which may have been there already.
+    pub(super) fn add(
+        &mut self,
+        job: &Job,
+        settings: &Settings,
+        is_candidate: &dyn Fn(&Settings) -> bool,
+    ) -> usize {
+        if let Some(known) = self
+            .cases
+            .iter()
+            .position(|case| case.settings == *settings)
+        {
+            return known;
+        }
+        let connection = settings.connection;
+        let baseline = settings.tls.as_ref().map(|_| {
+            self.add(
+                job,
+                &Settings {
+                    tls: None,
+                    connection: connection.in_plaintext(),
+                    ..settings.clone()
+                },
+                is_candidate,
+            )
+        });
+        let full = (connection != Connection::Full).then(|| {
+            self.add(
+                job,
+                &Settings {
+                    connection: Connection::Full,
+                    ..settings.clone()
+                },
+                is_candidate,
+            )
+        });
+        let id = self.push(
+            settings.clone(),
+            baseline,
+            Role {
+                is_candidate: settings.tls.is_some() && is_candidate(settings),
+                purposes: Vec::from_iter(settings.tls.is_none().then_some(Purpose::Plaintext)),
+                place_in_policy: self.cases.len(),
+                ..job.role(settings, 1)
+            },
+        );
+        self.roles[id].fresh_start = full.map(|full| (full, id));
+        id
+    }
+
+    pub(super) fn push(
+        &mut self,
+        settings: Settings,
+        baseline: Option<usize>,
+        role: Role,
+    ) -> usize {
+        let id = self.cases.len();
+        let insecure = settings
+            .tls
+            .as_ref()
+            .map(weakness::of_settings)
+            .unwrap_or_default();
+        self.cases.push(Case {
+            id,
+            baseline,
+            name: naming::name(&settings),
+            settings,
+            insecure,
+            ..Case::default()
+        });
+        self.roles.push(role);
+        id
+    }
+}

@@ -1,0 +1,121 @@
+//! A configuration in words, and what sets two apart.
+
+
+use tlscost_model::settings::{Settings, TlsSettings, Version};
+use tlscost_tls::wire::groups::{self, Family};
+
+
+
+/// Places in a name.
+const VERSION: usize = 0;
+const SUITE: usize = 1;
+const AUTH: usize = 4;
+const TICKETS: usize = 5;
+
+pub fn name(settings: &Settings) -> String {
+    let mut words = words(settings);
+    words.retain(|word| !word.is_empty());
+    words.join(" ")
+}
+
+/// How many of its version, suite, group and key `to` changes.
+pub fn changes(from: &Settings, to: &Settings) -> usize {
+    let differences = differences(from, to);
+    differences.filter(|(place, _)| *place < AUTH).count()
+}
+
+/// The one setting in which `to` differs from `from`: its place in the name, and its new value.
+pub fn single_change(from: &Settings, to: &Settings) -> Option<(usize, String)> {
+    let is_tls13 = |settings: &Settings| {
+        (settings.tls.as_ref()).is_some_and(|tls| tls.version == Some(Version::Tls13))
+    };
+    let mut changes = Vec::from_iter(differences(from, to));
+    // Resumption brings its tickets.
+    changes.retain(|(place, _)| *place != TICKETS || !to.connection.resumes());
+    match &changes[..] {
+        [(AUTH, new)] if new.is_empty() => Some((AUTH, "server-only authentication".to_owned())),
+        [(TICKETS, new)] if !new.is_empty() => Some((TICKETS, "turning tickets off".to_owned())),
+        [(_, new)] if new.is_empty() => None,
+        [change] => Some(change.clone()),
+        // TLS 1.3 has suites of its own, so moving to it or from it may force another cipher.
+        [(VERSION, version), (SUITE, suite)] if is_tls13(from) != is_tls13(to) => {
+            Some((VERSION, format!("{version} with {suite}")))
+        }
+        _ => None,
+    }
+}
+
+fn differences(from: &Settings, to: &Settings) -> impl Iterator<Item = (usize, String)> + use<> {
+    let pairs = words(to).into_iter().enumerate().zip(words(from));
+    pairs.filter_map(|((place, new), old)| (new != old).then_some((place, new)))
+}
+
+pub fn is_post_quantum(settings: &Settings) -> bool {
+    let named = settings.tls.iter().flat_map(TlsSettings::groups);
+    (named.filter_map(groups::by_name)).any(|group| group.family == Family::PostQuantum)
+}
+
+/// In the largest unit that states it exactly, as a flag would take it.
+pub fn span(seconds: f64) -> String {
+    let units = [(86_400.0, "d"), (3600.0, "h"), (60.0, "min")];
+    let (scale, unit) = units
+        .into_iter()
+        .find(|(scale, _)| seconds % scale == 0.0)
+        .unwrap_or((1.0, "s"));
+    format!("{}{unit}", seconds / scale)
+}
+
+/// Version, suite, group, key, authentication, tickets and connection; each may be empty.
+fn words(settings: &Settings) -> Vec<String> {
+    let Some(tls) = &settings.tls else {
+        return vec!["plaintext".to_owned(), settings.connection.to_string()];
+    };
+    let auth = tls.auth.filter(|auth| *auth != Default::default());
+    let words = [
+        tls.version.map(|version| format!("TLS {version}")),
+        tls.ciphers().next().map(short_suite),
+        (tls.group.clone()).or(tls.dh_bits.map(|bits| format!("DH-{bits}"))),
+        tls.key_type.map(|key| key.to_string()),
+        auth.map(|auth| auth.to_string()),
+        (tls.tickets == Some(0)).then(|| "no-tickets".to_owned()),
+        Some(settings.connection.to_string()),
+    ];
+    words.map(Option::unwrap_or_default).to_vec()
+}
+
+/// An IANA name without what the group and the key already say, or what the cipher implies.
+fn short_suite(name: &str) -> String {
+    let name = name.trim_start_matches("TLS_");
+    let name = (name.trim_start_matches("ECDHE_ECDSA_WITH_")).trim_start_matches("ECDHE_RSA_WITH_");
+    let is_aead = ["_GCM", "_CCM", "_POLY1305"]
+        .iter()
+        .any(|mode| name.contains(mode));
+    let name = match name.rsplit_once("_SHA") {
+        Some((cipher, _)) if is_aead => cipher,
+        _ => name,
+    };
+    (name
+        .replace("_WITH", "")
+        .replace("CHACHA20_POLY1305", "ChaCha20"))
+    .replace('_', "-")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_short_name_keeps_an_unusual_key_exchange_and_a_mac() {
+        for (suite, short) in [
+            ("TLS_AES_128_CCM_8_SHA256", "AES-128-CCM-8"),
+            ("TLS_ECDHE_RSA_WITH_CHACHA20_POLY1305_SHA256", "ChaCha20"),
+            (
+                "TLS_ECDHE_ECDSA_WITH_AES_128_CBC_SHA256",
+                "AES-128-CBC-SHA256",
+            ),
+            ("TLS_DHE_RSA_WITH_AES_256_GCM_SHA384", "DHE-RSA-AES-256-GCM"),
+        ] {
+            assert_eq!(short_suite(suite), short);
+        }
+    }
+}

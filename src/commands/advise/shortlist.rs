@@ -1,0 +1,243 @@
+//! Picks from the screen the few cases that the answer needs.
+
+use anyhow::{Context, Result};
+use tlscost_model::settings::link::{LinkSettings};
+use tlscost_model::settings::{Auth, KeyType, Settings, Version};
+
+use super::naming::{self, is_post_quantum, single_change};
+use super::tie::{Entrant, Judge};
+use super::{Field, Job, Ledger};
+use super::summary::{Brief, Objective, Purpose, Role, Screened};
+use crate::plan::TlsChoices;
+
+const LEADERS: usize = 3;
+const BATCH: u32 = 10;
+/// Above this a transaction's fixed cost is small, and a batch would be slow to measure.
+pub(super) const MAX_BATCHED_BYTES: u64 = 100_000;
+const HYBRID: &str = "X25519MLKEM768";
+
+/// The field to confirm over the link, and every candidate's place in the screen.
+pub fn shortlist(
+    job: &Job,
+    all: &Field,
+    ledger: &Ledger,
+    brief: &Brief,
+) -> Result<(Field, Vec<Screened>)> {
+    let judge = |objective| Judge::new(ledger, &all.roles, objective, brief);
+    let (first, others) = job.screens_by();
+    let order = best_first(all, &judge(first));
+    let (_, leader) = *order.first().context("no candidate could be measured")?;
+
+    let mut list = Shortlist {
+        job,
+        allowed: order.iter().map(|(_, settings)| *settings).collect(),
+        field: Field::default(),
+    };
+    let best_of_each_kind = (job.connections().into_iter()).filter_map(|kind| {
+        order
+            .iter()
+            .find(|(_, settings)| settings.connection == kind)
+    });
+    let tie_winners = tie_winners(&order, &judge(first));
+    let best_by_others =
+        (others.iter()).filter_map(|other| best_first(all, &judge(*other)).first().copied());
+    let leaders = order.iter().take(LEADERS).chain(best_of_each_kind.clone());
+    for (_, settings) in leaders.chain(&tie_winners).copied().chain(best_by_others) {
+        list.enter(settings, None);
+    }
+    list.enter_reference(leader);
+    // Only for the likeliest choices, since each adds to the run.
+    for classical in tie_winners.iter().take(3).map(|(_, settings)| *settings) {
+        if let Some(safe) = post_quantum(job, classical, all) {
+            list.enter(&safe, Some(Purpose::PostQuantum));
+        }
+    }
+    if (1..=MAX_BATCHED_BYTES).contains(&job.size) && job.objective != Objective::Memory {
+        // Batches are further apart, which may suit another kind of connection.
+        for (_, settings) in best_of_each_kind.filter(|(_, settings)| job.suits(settings, BATCH)) {
+            let single = list.enter(settings, None);
+            list.enter_batched(single);
+        }
+    }
+    for (case, role) in list.field.cases.iter().zip(&mut list.field.roles) {
+        let settings = over(None, &case.settings);
+        let place = all.cases.iter().position(|case| case.settings == settings);
+        role.place_in_policy = place.unwrap_or_default();
+    }
+    let screened = order.iter().filter_map(|(id, _)| {
+        Some(Screened {
+            name: all.cases[*id].name.clone(),
+            estimate: ledger.estimate(*id, &all.roles[*id], first, brief.probe)?,
+        })
+    });
+    let mut screened = Vec::from_iter(screened);
+    screened.sort_by(|a, b| a.estimate.total_cmp(&b.estimate));
+    Ok((list.field, screened))
+}
+
+struct Shortlist<'a> {
+    job: &'a Job,
+    /// Every candidate, best first, without a link.
+    allowed: Vec<&'a Settings>,
+    field: Field,
+}
+
+impl Shortlist<'_> {
+    fn enter(&mut self, settings: &Settings, purpose: Option<Purpose>) -> usize {
+        let is_allowed = |settings: &Settings| self.allowed.contains(&&over(None, settings));
+        let id = (self.field).add(
+            self.job,
+            &over(self.job.link.clone(), settings),
+            &is_allowed,
+        );
+        let purposes = &mut self.field.roles[id].purposes;
+        purposes.extend(purpose.filter(|purpose| !purposes.contains(purpose)));
+        id
+    }
+
+    /// Today's settings and each single change to them, or else the common default.
+    fn enter_reference(&mut self, leader: &Settings) {
+        if let Some(today) = self.job.todays_settings() {
+            self.enter(&today, Some(Purpose::Today));
+            for change in best_single_changes(self.job, &today, &self.allowed) {
+                let is_candidate = self.allowed.contains(&&change);
+                self.enter(&change, (!is_candidate).then_some(Purpose::SingleChange));
+            }
+        } else if let Some(default) = common_default(self.job, leader) {
+            self.enter(&default, Some(Purpose::CommonDefault));
+        }
+    }
+
+    fn enter_batched(&mut self, single: usize) {
+        let settings = Settings {
+            size: Some(self.job.size * u64::from(BATCH)),
+            ..self.field.cases[single].settings.clone()
+        };
+        let role = Role {
+            purposes: vec![Purpose::Batched],
+            fresh_start: self.field.roles[single].fresh_start,
+            ..self.job.role(&settings, BATCH)
+        };
+        self.field.push(settings, None, role);
+    }
+}
+
+fn over(link: Option<LinkSettings>, settings: &Settings) -> Settings {
+    Settings {
+        link,
+        ..settings.clone()
+    }
+}
+
+fn best_first<'a>(all: &'a Field, judge: &Judge) -> Vec<Entrant<'a>> {
+    let mut costs: Vec<(Entrant, f64)> = (all.cases.iter().zip(&all.roles))
+        .filter(|(_, role)| role.is_candidate)
+        .map(|(case, _)| ((case.id, &case.settings), judge.cost(case.id)))
+        .filter(|(_, cost)| cost.is_finite())
+        .collect();
+    costs.sort_by(|a, b| a.1.total_cmp(&b.1));
+    costs.into_iter().map(|(entrant, _)| entrant).collect()
+}
+
+/// Each candidate that may win a tie with the leader, so that the screen's noise does not pick the
+/// advice: the simplest of those near it, and of those that share what matters most with it.
+fn tie_winners<'a>(order: &[Entrant<'a>], judge: &Judge) -> Vec<Entrant<'a>> {
+    let Some(&(leader, leading)) = order.first() else {
+        return Vec::new();
+    };
+    let within = |margin: f64| {
+        let most = judge.cost(leader) + margin;
+        judge.simplest(
+            order
+                .iter()
+                .copied()
+                .take_while(|(id, _)| judge.cost(*id) <= most),
+        )
+    };
+    let parts = |settings: &Settings| {
+        let tls = settings.tls.clone().unwrap_or_default();
+        (tls.key_type, tls.version)
+    };
+    let sharing = |key: bool, version: bool| {
+        judge.simplest(order.iter().copied().filter(|(_, settings)| {
+            let (own, wanted) = (parts(settings), parts(leading));
+            settings.connection == leading.connection
+                && (!key || own.0 == wanted.0)
+                && (!version || own.1 == wanted.1)
+        }))
+    };
+    let resolution = judge.resolution(leader);
+    let all = [
+        within(2.0 * resolution),
+        within(resolution),
+        sharing(false, false),
+        sharing(true, false),
+        sharing(false, true),
+        sharing(true, true),
+    ];
+    all.into_iter().flatten().collect()
+}
+
+/// For each setting, the best allowed value, with all else as it is today.
+fn best_single_changes(job: &Job, today: &Settings, order: &[&Settings]) -> Vec<Settings> {
+    let has_tickets = today.tls.as_ref().is_some_and(|tls| tls.tickets != Some(0));
+    let (mut changed, mut best) = (Vec::new(), Vec::new());
+    for &candidate in order {
+        let with_todays =
+            job.with_tickets(candidate, has_tickets || candidate.connection.resumes());
+        for settings in [with_todays, candidate.clone()] {
+            if let Some((place, _)) = single_change(today, &settings)
+                && !changed.contains(&(place, settings.connection))
+            {
+                changed.push((place, settings.connection));
+                best.push(settings);
+            }
+        }
+    }
+    best
+}
+
+/// What OpenSSL 3 servers with an RSA certificate agree on by default, for the leader's kind of client.
+fn common_default(job: &Job, leader: &Settings) -> Option<Settings> {
+    let auth = leader.tls.as_ref()?.auth?;
+    let suite = match auth {
+        // A pre-shared key needs SHA-256, and this is the first such suite in OpenSSL's order.
+        Auth::Psk => "TLS_CHACHA20_POLY1305_SHA256",
+        Auth::Server | Auth::Mutual => "TLS_AES_256_GCM_SHA384",
+    };
+    let tls = TlsChoices {
+        ciphers: vec![suite.to_owned()],
+        key_types: vec![KeyType::Rsa2048],
+        auths: vec![auth],
+        ..TlsChoices::default()
+    };
+    job.expand(tls).ok()?.pop()
+}
+
+/// The most similar settings with post-quantum key exchange, within the policy if it has any.
+fn post_quantum(job: &Job, classical: &Settings, all: &Field) -> Option<Settings> {
+    let tls = classical.tls.as_ref()?;
+    let has_tickets = tls.tickets != Some(0);
+    let alike = (all.cases.iter().map(|case| &case.settings))
+        .filter(|settings| settings.connection == classical.connection && is_post_quantum(settings))
+        .filter(|settings| {
+            (settings.tls.as_ref()).is_some_and(|safe| {
+                (safe.key_type, safe.auth, safe.tickets != Some(0))
+                    == (tls.key_type, tls.auth, has_tickets)
+            })
+        });
+    if let Some(allowed) = alike.min_by_key(|safe| naming::changes(classical, safe)) {
+        return Some(allowed.clone());
+    }
+    let is_tls13 = tls.version == Some(Version::Tls13);
+    let choices = TlsChoices {
+        ciphers: Vec::from_iter(tls.cipher.clone().filter(|_| is_tls13)),
+        groups: vec![HYBRID.to_owned()],
+        key_types: Vec::from_iter(tls.key_type),
+        auths: Vec::from_iter(tls.auth),
+        connections: vec![classical.connection],
+        ..TlsChoices::default()
+    };
+    let safe = job.expand(choices).ok()?.pop()?;
+    Some(job.with_tickets(&safe, has_tickets))
+}

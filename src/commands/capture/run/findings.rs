@@ -1,0 +1,64 @@
+//! A capture's main results in a few sentences.
+
+use tlscost_capture::overview::{Totals};
+use tlscost_model::units::{format_bytes, format_seconds, plural};
+
+use crate::commands::capture::summary::{Capture};
+
+pub fn write(capture: &Capture) -> Vec<String> {
+    let totals = &capture.overview.totals;
+    let resumable = (totals.could_have_resumed > 0).then(|| {
+        format!(
+            "{} of {} followed an earlier one with the same server, and could have been resumed.",
+            totals.could_have_resumed,
+            plural(totals.full_handshakes as usize, "full handshake")
+        )
+    });
+    let reusable = (totals.could_have_reused > 0).then(|| {
+        format!(
+            "{} of {} could have been saved by keeping an earlier one open.",
+            totals.could_have_reused,
+            plural(totals.connections as usize, "connection")
+        )
+    });
+    [
+        against_baseline(capture),
+        handshakes(totals),
+        resumable,
+        reusable,
+        doubts(capture),
+    ]
+    .into_iter()
+    .flatten()
+    .collect()
+}
+
+fn doubts(capture: &Capture) -> Option<String> {
+    let count = capture.overview.totals.connections_in_doubt;
+    (count > 0).then(|| {
+        format!(
+            "Without keys, the records of {} can be read in more than one way. Each figure that depends on it \
+             is left out of its case, and given as a range with the connection. Sums and phases follow the \
+             likeliest reading. Give --keylog to settle them.",
+            plural(count as usize, "connection")
+        )
+    })
+}
+
+fn against_baseline(capture: &Capture) -> Option<String> {
+    let ratios = capture.ratios?;
+    Some(format!(
+        "Against the baseline, the capture takes {:.2} times the time and {:.3} times the bytes.",
+        ratios.active_s?, ratios.frame_bytes?
+    ))
+}
+
+fn handshakes(totals: &Totals) -> Option<String> {
+    Some(format!(
+        "TLS handshakes take {:.1}% of the bytes ({}) and {:.1}% of the connections' active time ({}).",
+        100.0 * totals.handshake_share_of_bytes?,
+        format_bytes(totals.handshake_frame_bytes as f64),
+        100.0 * totals.handshake_share_of_time?,
+        format_seconds(totals.handshake_s),
+    ))
+}

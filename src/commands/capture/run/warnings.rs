@@ -1,0 +1,187 @@
+//! Reasons to doubt a capture's figures. Each kind gives one warning.
+
+use std::collections::BTreeMap;
+
+use tlscost_capture::cases::{Cases, MAX_CASES};
+use tlscost_capture::connection::{Flaw};
+use tlscost_capture::offload::{Oversized};
+use tlscost_capture::{Finished, MAX_OPEN};
+use tlscost_model::summary::{CaseSummary, Warning};
+use tlscost_model::units::{format_bytes, format_count, plural};
+use tlscost_tls::wire::messages::{MAX_RECORD_BYTES};
+
+
+use crate::commands::capture::summary::{Capture, Overview};
+
+#[derive(Default)]
+pub struct Doubts {
+    flaws: BTreeMap<Flaw, usize>,
+    inferred: usize,
+    wrong_keys: usize,
+    has_decrypted: bool,
+    largest_message_bytes: u64,
+    duplicates: u64,
+    translated: usize,
+    oversized: Oversized,
+}
+
+impl Doubts {
+    pub fn add(&mut self, finished: &Finished) {
+        let (connection, vantage) = (&finished.connection, &finished.vantage);
+        self.duplicates = self.duplicates.saturating_add(vantage.duplicates);
+        self.translated += usize::from(vantage.is_translated);
+        self.oversized += vantage.oversized;
+        for flaw in &connection.incomplete {
+            *self.flaws.entry(*flaw).or_default() += 1;
+        }
+        if let Some(tls) = &connection.tls {
+            self.inferred += usize::from(tls.inferred);
+            self.wrong_keys += usize::from(tls.wrong_keys);
+            self.has_decrypted |= tls.decrypted;
+        }
+        let sizes = connection.messages.iter().map(|message| message.bytes);
+        self.largest_message_bytes = sizes.fold(self.largest_message_bytes, u64::max);
+    }
+
+    pub fn warnings(&self, overview: &Overview) -> impl Iterator<Item = Warning> {
+        let (totals, traffic) = (&overview.totals, &overview.traffic);
+        let connections = |count: usize| plural(count, "connection");
+        let unread: Vec<String> = [
+            ("quic", "QUIC"),
+            ("dtls", "DTLS"),
+            (
+                "ip_fragment",
+                "fragments of IP packets that never came whole",
+            ),
+            ("encrypted_wifi", "encrypted Wi-Fi frames"),
+            ("without_time", "packets without a time"),
+        ]
+        .iter()
+        .filter_map(|(key, name)| {
+            Some(format!(
+                "{name} ({})",
+                plural(traffic.not_analysed.get(*key)?.packets as usize, "packet")
+            ))
+        })
+        .collect();
+        let has_unused_keys = overview.has_keys
+            && totals.tls_connections > 0
+            && !self.has_decrypted
+            && self.wrong_keys == 0;
+        let all = [
+            ("incomplete", !self.flaws.is_empty(), self.incomplete(totals.incomplete_connections)),
+            ("inferred", self.inferred > 0, format!(
+                "In {} the TLS 1.3 handshake, tickets and alerts are told from data by the size, order and time of the \
+                 records. Give --keylog for exact figures.", connections(self.inferred))),
+            ("wrong_keys", self.wrong_keys > 0, format!("The key log's secrets do not open {}.", connections(self.wrong_keys))),
+            ("unused_keys", has_unused_keys, "No connection was decrypted. Check that the key log is from the same run as the capture.".to_owned()),
+            ("large_message", self.largest_message_bytes > MAX_RECORD_BYTES as u64, format!(
+                "A handshake message of {} is larger than one 16,384 B record. Small TLS stacks may refuse it.",
+                format_bytes(self.largest_message_bytes as f64))),
+            ("duplicates", self.duplicates > 0, format!(
+                "The capture saw packets more than once, as on a bridge, a router or a mirror port. Each counts once, which leaves out {}.",
+                plural(self.duplicates, "duplicate"))),
+            ("translated", self.translated > 0, format!(
+                "The capture holds {} twice, before and after a router changed an address (NAT), and the sums count both. \
+                 Choose one side with --host.", connections(self.translated))),
+            ("offload", self.oversized.packets > 0, self.offload()),
+            ("not_analysed", !unread.is_empty(), format!("Counted but not analysed: {}.", unread.join(", "))),
+            ("too_many_open", traffic.ended_early > 0, format!(
+                "More than {} connections were open at once, so {} that had been silent longest were ended early.",
+                format_count(MAX_OPEN as f64), format_count(traffic.ended_early as f64))),
+            ("no_connections", totals.connections == 0, match overview.filtered_out {
+                0 => "The capture holds no TCP connection.".to_owned(),
+                count => format!("--host and --port match none of the {}. Names are matched against SNI, not looked up.", connections(count as usize)),
+            }),
+        ];
+        all.into_iter()
+            .filter(|(_, holds, _)| *holds)
+            .map(|(code, _, message)| Warning::new(code, message))
+    }
+
+    fn offload(&self) -> String {
+        let Oversized {
+            packets,
+            wire_packets,
+            is_presumed,
+        } = self.oversized;
+        format!(
+            "The capture has {} larger than a TCP segment may be{}, which segmentation offload causes. A wire \
+             would carry at least {} instead, each with its own headers, so the counts of packets and of \
+             frame bytes are too low. Turn it off with: ethtool -K INTERFACE tso off gso off gro off.",
+            plural(packets, "packet"),
+            if is_presumed {
+                " on a link without jumbo frames"
+            } else {
+                ""
+            },
+            plural(wire_packets, "packet"),
+        )
+    }
+
+    fn incomplete(&self, count: u64) -> String {
+        let reasons: Vec<String> = self
+            .flaws
+            .iter()
+            .map(|(flaw, count)| format!("{} ({count})", flaw.words()))
+            .collect();
+        let advice = if self.flaws.contains_key(&Flaw::Snapped) {
+            " Capture whole packets, with tcpdump -s 0."
+        } else {
+            ""
+        };
+        format!(
+            "{} incomplete: {}. Their counts cover only what was captured.{advice}",
+            plural(count as usize, "connection") + if count == 1 { " is" } else { " are" },
+            reasons.join("; ")
+        )
+    }
+}
+
+pub fn of_cases(capture: &Capture, cases: &Cases) -> Vec<Warning> {
+    let mut warnings = Vec::new();
+    if cases.left_out > 0 {
+        let message = format!(
+            "There are more than {} cases, so {} are in none. Narrow the capture with --host or --port.",
+            format_count(MAX_CASES as f64),
+            plural(cases.left_out as usize, "connection")
+        );
+        warnings.push(Warning::new("too_many_cases", message));
+    }
+    let Some(baseline) = &capture.baseline else {
+        return warnings;
+    };
+    let (ours, theirs) = (&capture.overview.totals, &baseline.totals);
+    let is_unlike = |case: &&CaseSummary| {
+        case.baseline
+            .is_some_and(|id| cases.differ_in_size(case.id, id))
+    };
+    let mut differences = Vec::new();
+    if ours.connections != theirs.connections {
+        differences.push(format!(
+            "it has {} against {}",
+            plural(theirs.connections as usize, "connection"),
+            ours.connections
+        ));
+    }
+    if theirs.tls_connections > 0 {
+        differences.push(format!(
+            "{} of its connections use TLS",
+            theirs.tls_connections
+        ));
+    }
+    if let Some(case) = capture.cases.iter().find(is_unlike) {
+        differences.push(format!(
+            "none of its connections is near in size to {}",
+            case.name
+        ));
+    }
+    if !differences.is_empty() {
+        let message = format!(
+            "The baseline may not have done the same work in plaintext: {}.",
+            differences.join("; ")
+        );
+        warnings.push(Warning::new("unlike_baseline", message));
+    }
+    warnings
+}

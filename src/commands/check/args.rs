@@ -1,0 +1,329 @@
+//! `tlscost check`. Everything goes to stdout, and the exit status is a plugin's.
+
+use std::net::{IpAddr, Ipv6Addr};
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::time::Duration;
+
+use anyhow::Result;
+use clap::error::{ContextKind, ErrorKind};
+use clap::{Args as _, FromArgMatches, value_parser};
+use tlscost_engine::client::{Options};
+use tlscost_host::files::{self, Readers};
+use tlscost_host::{interrupt};
+use tlscost_engine::http::target::{Target};
+use tlscost_model::{UsageError};
+use tlscost_tls::{ConfOption};
+
+use crate::flags::{parse_option, parse_positive_duration};
+use crate::commands::scan::args::{PeerFlags};
+use crate::cli::{output, require};
+use super::run::{self as check, Check, Expectations, Ping};
+use super::summary::{COST, DAYS_LEFT, State, Threshold};
+use super::view::{prometheus, render, status_line};
+
+/// A single pair of requests gives a cost that is mostly noise.
+const BLOCKS_FOR_A_COST: u32 = 5;
+
+/// Check a service once, as a plugin for Nagios, Icinga or Prometheus
+///
+/// Prints one status line, and exits 0 OK, 1 WARNING, 2 CRITICAL or 3 UNKNOWN.
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES, next_help_heading = "Target")]
+pub struct Args {
+    /// An https://, http://, tls:// or tcp:// URL
+    #[arg(required_unless_present = "hostname", help_heading = None::<&str>)]
+    url: Option<String>,
+
+    /// The same content without TLS, for thresholds on cost.METRIC
+    #[arg(help_heading = None::<&str>)]
+    plaintext_url: Option<String>,
+
+    /// The host: alone it means https://HOST/, and beside a URL it is where to connect
+    #[arg(short = 'H', long, value_name = "HOST")]
+    hostname: Vec<String>,
+
+    /// The port, for -H without a URL [default: 443]
+    #[arg(short, long, conflicts_with = "url")]
+    port: Option<u16>,
+
+    /// The path, for -H without a URL [default: /]
+    #[arg(short = 'u', long, conflicts_with = "url")]
+    path: Option<String>,
+
+    /// Connect to this address, whatever the host's name resolves to
+    #[arg(short = 'I', long)]
+    address: Option<IpAddr>,
+
+    /// A header, as 'Name: value'. May be repeated
+    #[arg(long)]
+    header: Vec<String>,
+
+    /// Follow up to 10 redirects
+    #[arg(short = 'L', long)]
+    location: bool,
+
+    /// Allow credentials to go in plaintext to another machine
+    #[arg(long)]
+    allow_plaintext_credentials: bool,
+
+    #[command(flatten)]
+    limits: Limits,
+
+    #[command(flatten)]
+    peer: PeerFlags,
+
+    /// An OpenSSL SSL_CONF command for the client. May be repeated
+    #[arg(long, value_name = "KEY=VALUE", value_parser = parse_option)]
+    openssl_option: Vec<ConfOption>,
+
+    /// Also write the figures to this Prometheus text file, in one step
+    #[arg(long, value_name = "FILE", help_heading = "Output")]
+    prometheus: Option<PathBuf>,
+
+    /// Add lines with the addresses, the chain and every metric
+    #[arg(short, long, action = clap::ArgAction::Count, help_heading = "Output")]
+    verbose: u8,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Limits")]
+struct Limits {
+    /// WARNING outside this range: of the total time in seconds, or of METRIC. May be repeated
+    #[arg(short, long, value_name = "[METRIC=]RANGE", allow_hyphen_values = true,
+          value_parser = |text: &str| Threshold::parse(State::Warning, text))]
+    warning: Vec<Threshold>,
+
+    /// CRITICAL outside this range. May be repeated
+    #[arg(short, long, value_name = "[METRIC=]RANGE", allow_hyphen_values = true,
+          value_parser = |text: &str| Threshold::parse(State::Critical, text))]
+    critical: Vec<Threshold>,
+
+    /// WARNING, then CRITICAL, once a certificate of the chain has only this many days left, or a time such as 6h
+    #[arg(short = 'C', long, value_name = "DAYS[,DAYS]", value_parser = parse_days)]
+    certificate_days: Option<[Threshold; 2]>,
+
+    /// The HTTP statuses that are OK [default: WARNING for 4xx, CRITICAL for 5xx]
+    #[arg(short, long, value_name = "STATUS", value_delimiter = ',',
+          value_parser = value_parser!(u16).range(100..600))]
+    expect: Vec<u16>,
+
+    /// The addresses that the name may resolve to
+    #[arg(long, value_name = "ADDRESS", value_delimiter = ',')]
+    expect_address: Vec<IpAddr>,
+
+    /// How to take the round-trip time
+    #[arg(long, value_name = "METHOD", default_value = "auto")]
+    ping: Ping,
+
+    /// Requests to each URL; their median is judged [default: 1, or 5 with a plaintext URL]
+    #[arg(short = 'n', long, value_name = "N", value_parser = value_parser!(u32).range(1..=100))]
+    blocks: Option<u32>,
+
+    /// The limit for the whole check, in seconds or with a unit
+    #[arg(short, long, value_name = "SECONDS", default_value = "10", value_parser = parse_timeout)]
+    timeout: Duration,
+}
+
+const EXAMPLES: &str = "\
+Ranges:
+  10 alerts outside 0 to 10, 10: below 10, ~:10 above 10, 10:20 outside, @10:20 inside.
+
+Examples:
+  tlscost check https://example.com/ -w 0.5 -c 1
+  tlscost check -H example.com -C 30,7 --expect-address 192.0.2.10 -w handshake_s=80ms
+  tlscost check https://example.com/ http://example.com/ -w cost.total_s=50ms
+  tlscost check tls://mail.example.com:993 --prometheus /var/lib/node_exporter/mail.prom";
+
+/// Parses the command line itself, since a plugin has its own exit codes even for wrong usage.
+pub fn main() -> ExitCode {
+    let command = Args::augment_args(clap::Command::new("tlscost check"))
+        .bin_name("tlscost check")
+        .version(env!("CARGO_PKG_VERSION"))
+        .max_term_width(100);
+    let parsed = command
+        .try_get_matches_from(std::env::args_os().skip(1))
+        .and_then(|matches| Args::from_arg_matches(&matches));
+    let unknown = |reason: &str| (State::Unknown, status_line(State::Unknown, reason) + "\n");
+    let (state, text) = match parsed {
+        Ok(args) => execute(&args).unwrap_or_else(|error| unknown(&format!("{error:#}"))),
+        Err(help) if !help.use_stderr() => (State::Unknown, help.to_string()),
+        Err(error) => unknown(&complaint(&error)),
+    };
+    let printed = output::print(&text).inspect_err(|error| _ = crate::cli::explain(error));
+    let state = printed.map_or(State::Unknown, |()| state);
+    state.exit_status().into()
+}
+
+fn execute(args: &Args) -> Result<(State, String)> {
+    let words = Vec::from_iter(std::env::args_os());
+    crate::study::clashes::check(&words, &words)?;
+    let check = args.check()?;
+    let thresholds = check.expectations.thresholds.clone();
+    interrupt::catch()?;
+    let mut checked = check::perform(check);
+    if let Some(path) = &args.prometheus {
+        let text = prometheus::render(&checked);
+        if let Err(error) = files::replace(path, text.as_bytes(), Readers::Everyone) {
+            checked.report(State::Unknown, format!("{error:#}"));
+        }
+    }
+    let text = render(&checked, &thresholds, args.verbose > 0);
+    Ok((checked.state(), text))
+}
+
+impl Args {
+    /// Two short flags carry secrets in curl, so a value that is not ours is neither used nor shown.
+    fn refuse_curl_habits(&self) -> Result<(), UsageError> {
+        let may_have_port = self.url.is_none() && self.port.is_none();
+        require(
+            (self.hostname.iter()).all(|host| is_host(host, may_have_port)),
+            "-H takes a host's name or address, as in check_http, and a port only without a URL \
+             or -p. A header goes after --header",
+        )?;
+        require(
+            self.hostname.len() <= 1,
+            "-H takes one host. A header goes after --header",
+        )?;
+        let mut first_segment = self
+            .path
+            .iter()
+            .flat_map(|path| path.split(['/', '?']).next());
+        require(
+            !first_segment.any(|segment| segment.contains(':')),
+            "-u takes a path, as in check_http. A login goes into the URL",
+        )
+    }
+
+    fn check(&self) -> Result<Check> {
+        self.refuse_curl_habits()?;
+        let headers = self
+            .header
+            .iter()
+            .map(|text| (text.parse()).map_err(|reason| UsageError(format!("--header: {reason}"))));
+        let options = Options {
+            targets: self.targets()?,
+            headers: headers.collect::<Result<_, _>>()?,
+            follows_redirects: self.location,
+            allows_plaintext_credentials: self.allow_plaintext_credentials,
+            accepts_any_status: true,
+            openssl_options: self.openssl_option.clone(),
+            ..self.peer.options()?
+        };
+        let limits = &self.limits;
+        let expectations = limits.expectations(&options.targets)?;
+        let host = self.hostname.first().filter(|_| self.url.is_some());
+        let host = host.map(|host| host.trim_matches(['[', ']']).to_owned());
+        let has_twin = options.targets.len() > 1;
+        Ok(Check {
+            options,
+            connect_to: self.address.map(|address| address.to_string()).or(host),
+            blocks: (limits.blocks).unwrap_or(if has_twin { BLOCKS_FOR_A_COST } else { 1 }),
+            timeout: limits.timeout,
+            ping: limits.ping,
+            expectations,
+        })
+    }
+
+    /// The URL to judge comes first, in whichever order it and its twin were given.
+    fn targets(&self) -> Result<Vec<Target>, UsageError> {
+        let url = self.url.clone().unwrap_or_else(|| {
+            let host = self.hostname.first().map_or("", String::as_str);
+            let host = (host.parse::<Ipv6Addr>()).map_or(host.to_owned(), |ip| format!("[{ip}]"));
+            let port = self.port.map_or(String::new(), |port| format!(":{port}"));
+            let path = self.path.as_deref().unwrap_or_default();
+            format!("https://{host}{port}/{}", path.trim_start_matches('/'))
+        });
+        let urls = [&url].into_iter().chain(&self.plaintext_url);
+        let targets = urls.map(|url| url.parse().map_err(UsageError));
+        let mut targets: Vec<Target> = targets.collect::<Result<_, _>>()?;
+        targets.sort_by_key(|target| !target.is_tls());
+        require(
+            !targets.iter().any(Target::takes_size),
+            "a check has no {size}: write the size into the URL",
+        )?;
+        if let [url, twin] = &targets[..] {
+            require(
+                url.is_tls() && !twin.is_tls() && url.is_http() == twin.is_http(),
+                "two URLs must be https:// and http://, or tls:// and tcp://",
+            )?;
+        }
+        Ok(targets)
+    }
+}
+
+impl Limits {
+    fn expectations(&self, targets: &[Target]) -> Result<Expectations, UsageError> {
+        let mut thresholds = [&self.warning[..], &self.critical].concat();
+        thresholds.extend(self.certificate_days.iter().flatten().cloned());
+        let names = |start: &str| thresholds.iter().any(|t| t.metric.starts_with(start));
+        require(
+            !names(COST) || targets.len() > 1,
+            "a threshold on a cost needs the plaintext URL as well",
+        )?;
+        require(
+            !(names(DAYS_LEFT) || names("handshake_")) || targets[0].is_tls(),
+            "a threshold on the certificate or the handshake needs an https:// or tls:// URL",
+        )?;
+        require(
+            self.expect.is_empty() || targets[0].is_http(),
+            "--expect needs an https:// or http:// URL",
+        )?;
+        Ok(Expectations {
+            addresses: self.expect_address.clone(),
+            statuses: self.expect.clone(),
+            thresholds,
+        })
+    }
+}
+
+fn parse_days(text: &str) -> Result<[Threshold; 2], &'static str> {
+    Threshold::parse_days(text).ok_or("write days, as in 30 or 30,7, or times, as in 12h,2h")
+}
+
+/// Whether the value of `-H` is a name or an address, perhaps with a port.
+fn is_host(text: &str, may_have_port: bool) -> bool {
+    let is_name = |name: &str| {
+        !name.is_empty()
+            && name
+                .chars()
+                .all(|c| c.is_alphanumeric() || "-._".contains(c))
+    };
+    let is_ipv6 = |text: &str| {
+        let text = text.trim_matches(['[', ']']);
+        let (address, zone) = text.split_once('%').unwrap_or((text, "0"));
+        address.parse::<Ipv6Addr>().is_ok() && is_name(zone)
+    };
+    let host = match text.rsplit_once(':') {
+        Some((host, port)) if may_have_port && port.parse::<u16>().is_ok() => host,
+        _ => text,
+    };
+    is_ipv6(text) || is_ipv6(host) || is_name(host)
+}
+
+/// Plugins take bare seconds.
+fn parse_timeout(text: &str) -> Result<Duration, String> {
+    parse_positive_duration(&format!("{text}s"))
+        .ok()
+        .filter(|_| text.parse::<f64>().is_ok())
+        .map_or_else(|| parse_positive_duration(text), Ok)
+}
+
+/// The parser's complaint as one line, without its usage text and without what may be secret.
+fn complaint(error: &clap::Error) -> String {
+    let context = |kind| error.get(kind).map(ToString::to_string).unwrap_or_default();
+    if error.kind() == ErrorKind::UnknownArgument
+        && !context(ContextKind::InvalidArg).starts_with('-')
+    {
+        return "there are more than two URLs. A header goes after --header, in quotes".to_owned();
+    }
+    // In curl -I takes no value, so the URL after it, with its login, becomes one here.
+    let error = match context(ContextKind::InvalidValue) {
+        url if url.contains("://") => format!("{} takes no URL", context(ContextKind::InvalidArg)),
+        _ => error.to_string(),
+    };
+    let lines = error.lines().take_while(|line| !line.is_empty());
+    let text = lines.map(str::trim).collect::<Vec<_>>().join(" ");
+    let text = text.replace(['<', '>'], "");
+    format!("{}; see --help", text.trim_start_matches("error: "))
+}

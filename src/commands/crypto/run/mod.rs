@@ -1,0 +1,113 @@
+//! `tlscost crypto`: check, time, save.
+
+pub mod explain;
+mod steps;
+
+use std::path::Path;
+use std::time::Instant;
+
+use anyhow::{Context, Error, Result};
+use tlscost_energy::meter::{self, Meter};
+use tlscost_host::{interrupt};
+use tlscost_model::entry::{Entry, Header};
+use tlscost_model::summary::{Warning};
+use tlscost_host::store::{Reader, Writer};
+
+use super::primitives::catalog::{Algorithm};
+use super::primitives::files::{self, Experiment};
+use super::primitives::record::{self, Model, Operation};
+use super::primitives::{self, Job, Keyring, Tally, cpu};
+
+pub struct Request {
+    pub algorithms: Vec<&'static Algorithm>,
+    pub subject: Subject,
+    pub meter: Option<meter::Kind>,
+    pub model: Option<Model>,
+}
+
+pub enum Subject {
+    Memory {
+        sizes: Vec<usize>,
+        slow_keygen: bool,
+    },
+    Files(Experiment),
+}
+
+/// What came of a run that got as far as timing.
+pub struct Outcome {
+    pub tally: Tally,
+    /// Why it ended early. The tally holds what was measured until then.
+    pub stopped_by: Option<anyhow::Error>,
+}
+
+/// `save` is the result file, and whether to overwrite it. `watch` sees each entry between turns.
+pub fn measure(
+    request: &Request,
+    mut header: Header,
+    save: Option<(&Path, bool)>,
+    mut watch: impl FnMut(&Entry),
+) -> Result<Outcome> {
+    let start = Instant::now();
+    let meter = request.meter.map(Meter::open).transpose();
+    interrupt::check()?;
+    let meter = meter.map_err(Error::msg)?;
+    let jobs = prepare(request)?;
+    header.setup_s = start.elapsed().as_secs_f64();
+
+    let create = |(path, overwrite)| Writer::create(path, overwrite, &header);
+    let mut writer = save.map(create).transpose()?;
+    let sampling = header.plan.sampling.clone();
+    let mut tally = Tally::new(header);
+    let mut emit = |entry: &Entry| {
+        tally.add(entry)?;
+        watch(entry);
+        writer
+            .as_mut()
+            .map_or(Ok(()), |writer| writer.append(entry))
+    };
+    conditions(request, meter.as_ref())?
+        .iter()
+        .try_for_each(&mut emit)?;
+    let stopped_by = primitives::measure(jobs, &sampling, meter.as_ref(), &mut emit).err();
+    Ok(Outcome { tally, stopped_by })
+}
+
+pub fn read(mut reader: Reader) -> Result<Tally> {
+    let mut tally = Tally::new(reader.header.clone());
+    while let Some(entry) = reader.next() {
+        let added = tally.add(&entry?);
+        added.with_context(|| format!("cannot read {}", reader.path().display()))?;
+    }
+    Ok(tally)
+}
+
+fn prepare(request: &Request) -> Result<Vec<Job>> {
+    let (sizes, slow_keygen) = match &request.subject {
+        Subject::Files(experiment) => return files::jobs(experiment, &request.algorithms),
+        Subject::Memory { sizes, slow_keygen } => (sizes, *slow_keygen),
+    };
+    let (mut jobs, mut keyring) = (Vec::new(), Keyring::default());
+    for algorithm in &request.algorithms {
+        interrupt::check()?;
+        let mut own = primitives::jobs(algorithm, sizes, &mut keyring)?;
+        if algorithm.has_slow_keygen() && !slow_keygen {
+            own.retain(|job| job.row.operation != Operation::Keygen);
+        }
+        jobs.extend(own);
+    }
+    Ok(jobs)
+}
+
+/// The entries that say what the figures were taken under.
+fn conditions(request: &Request, meter: Option<&Meter>) -> Result<Vec<Entry>> {
+    let mut entries = vec![
+        Entry::record(record::CPU, &cpu::instructions())?,
+        Entry::record(record::METER, &meter.map(|meter| &meter.description))?,
+        Entry::record(record::MODEL, &request.model)?,
+    ];
+    if let Some(name) = cpu::foreign_restriction() {
+        let message = format!("{name} is set, so the library may not use all of this CPU.");
+        entries.push(Entry::Warning(Warning::new("cpu_masked", message)));
+    }
+    Ok(entries)
+}

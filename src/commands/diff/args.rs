@@ -1,0 +1,98 @@
+//! `tlscost diff`.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use tlscost_host::{interrupt};
+use tlscost_model::{metric};
+use tlscost_model::summary::{Summary};
+use tlscost_report as report;
+
+use crate::flags::{FileFlags, OutputFlags};
+use crate::measurement::present::{conclude, print_or_save};
+use crate::cli::{Status, output, require};
+use crate::budget::{Rule};
+use super::summary::{Changes};
+use super::run::{self as diff, Outcome};
+use crate::comparison::{markdown};
+
+/// Show what changed between two saved results
+///
+/// It takes results of run, exec, page, load or crypto. Cases are matched by their settings.
+/// Each change comes with its 95% interval.
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    /// The result file to compare with
+    old: PathBuf,
+
+    /// The result file to judge
+    new: PathBuf,
+
+    /// Exit with 3 if a case got worse by more than this, beyond doubt: 10% or 2ms (of total_s),
+    /// total_bytes=0, cost.total_s=20%, failed=1% (a rise in the share of failed samples). May be repeated
+    #[arg(long, aliases = ["budget", "max-regression"], value_name = "[METRIC=]LIMIT", value_delimiter = ',', value_parser = parse_limit, help_heading = "Output")]
+    limit: Vec<Rule>,
+
+    #[command(flatten)]
+    output: OutputFlags,
+
+    /// Write a table for a pull request; - prints it instead of the usual report
+    #[arg(long, value_name = "FILE", help_heading = "Output")]
+    markdown: Option<PathBuf>,
+}
+
+const EXAMPLES: &str = "\
+Examples:
+  tlscost diff before.jsonl after.jsonl
+  tlscost diff main.jsonl branch.jsonl --limit 10% --limit total_bytes=0 --markdown comment.md";
+
+pub fn execute(args: Args) -> Result<Status> {
+    let file = args
+        .markdown
+        .as_deref()
+        .filter(|path| *path != Path::new("-"));
+    let prints_markdown = args.markdown.is_some() && file.is_none();
+    require(
+        !(args.output.json && prints_markdown),
+        "give --json or --markdown -, not both",
+    )?;
+    FileFlags::default().check_with(file)?;
+    interrupt::catch()?;
+    let Outcome {
+        summary,
+        is_measured,
+    } = diff::compare(&args.old, &args.new, &args.limit)?;
+    let verbose = args.output.verbose;
+    let markdown =
+        (args.markdown.as_deref()).map(|path| (path, markdown::render_changes(&summary, verbose)));
+    print_or_save(
+        &summary,
+        &args.output,
+        || report::diff::render(&summary.body, verbose),
+        markdown,
+    )?;
+    if summary.body.cases.is_empty() {
+        output::tell("error", "the two runs have no case in common");
+    }
+    Ok(conclude(&summary.warnings, is_measured, &args.output))
+}
+
+pub fn schema(generator: schemars::SchemaGenerator) -> schemars::Schema {
+    generator.into_root_schema_for::<Summary<Changes>>()
+}
+
+fn parse_limit(text: &str) -> Result<Rule, String> {
+    let rule: Rule = if text.contains('=') {
+        text.parse()?
+    } else {
+        format!("{}={text}", metric::TOTAL).parse()?
+    };
+    match rule.statistic {
+        Some(_) => Err(
+            "diff compares medians of times and means of the rest, so no statistic can follow"
+                .to_owned(),
+        ),
+        None => Ok(rule),
+    }
+}

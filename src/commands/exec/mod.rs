@@ -1,0 +1,5 @@
+//! `tlscost exec`.
+
+pub mod args;
+pub mod run;
+pub mod runner;

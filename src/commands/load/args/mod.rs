@@ -1,0 +1,336 @@
+//! `tlscost load`.
+
+mod flags;
+mod shard;
+
+use anyhow::{Context, Result, bail};
+use indicatif::ProgressBar;
+use tlscost_engine::load::record::{Shape, Shard};
+use tlscost_engine::client::{Options};
+use tlscost_engine::load::{Watched};
+use tlscost_host::{clock, interrupt, machine};
+use tlscost_model::{UsageError};
+use tlscost_model::plan::{Plan};
+use tlscost_model::settings::{Connection};
+use tlscost_model::summary::{Summary, Warning};
+use tlscost_model::units::{format_seconds};
+use tlscost_engine::{schedule};
+use tlscost_host::store::{Reader};
+
+use crate::flags::energy::{EnergyFlags, MeteringFlags};
+use crate::flags::{ResumeFlags, SamplingFlags, TargetFlags};
+use crate::measurement::present::{ReportFlags, conclude, print_or_save};
+use crate::measurement::dry_run::{list_cases};
+use crate::cli::{Status, explain, output, require};
+use super::summary::{Load, figures};
+use crate::{budget};
+use crate::measurement::{several};
+use super::run::{self as load, Order};
+use crate::commands::run::{run};
+use super::{view as report};
+use flags::LoadFlags;
+
+const CLOSED_LOOP_CONNECTIONS: u32 = 8;
+const OPEN_LOOP_CONNECTIONS: u32 = 64;
+const UNREMARKABLE_S: f64 = 30.0;
+const LONGEST_WAIT_S: f64 = 7.0 * 86_400.0;
+
+/// Measure what TLS costs a server under many clients
+///
+/// It takes the targets and cases of `run`. The cases take turns in short windows, and each gets
+/// its rates, latencies and errors, and the server's CPU, memory, disk and network.
+/// Load only servers that you may load.
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+#[command(mut_arg("blocks", |arg| arg.help("Blocks to count; a block is one window of every case [default: as many as fit the duration]")))]
+#[command(mut_arg("warmup", |arg| arg.help("Blocks to run first, uncounted [default: 0]")))]
+#[command(mut_arg("duration", |arg| arg.help("How long the whole run should take [default: 10s, but at least 10 blocks]")))]
+#[command(mut_arg("csv", |arg| arg.help("Write a table with a row for each window")))]
+#[command(mut_arg("interval", |arg| arg.hide(true)))]
+pub struct Args {
+    #[command(flatten)]
+    load: LoadFlags,
+
+    #[command(flatten)]
+    target: TargetFlags,
+
+    #[command(flatten)]
+    sampling: SamplingFlags,
+
+    #[command(flatten)]
+    metering: MeteringFlags,
+
+    #[command(flatten)]
+    report: ReportFlags,
+
+    #[command(flatten)]
+    resume: ResumeFlags,
+
+    /// List the cases and estimate the time; measure nothing and write no file
+    #[arg(long, help_heading = "Output")]
+    dry_run: bool,
+}
+
+const EXAMPLES: &str = "\
+Examples:
+  tlscost load --tls 1.3 --connection full,resumed,kept-alive -c 32
+  tlscost load http://localhost/a https://localhost/a --cacert ca.pem --watch $(cat nginx.pid)
+  tlscost load https://localhost/ -k --rate 500 --duration 1m
+  tlscost load --connection full,resumed --traffic 20000 --resumed-share 60%
+  tlscost load --tls 1.3 --rate 200 --budget total_s.p99=500ms
+  mpirun -n 5 tlscost load URL --shard auto --start-at $(($(date +%s) + 9)) -o 'r{rank}.jsonl'";
+
+pub fn execute(mut args: Args) -> Result<Status> {
+    let shard = args.load.shard.map(shard::Choice::resolve).transpose()?;
+    let ReportFlags { files, gate, .. } = &mut args.report;
+    let paths = [
+        &mut files.output,
+        &mut files.csv,
+        &mut files.html,
+        &mut gate.markdown,
+    ];
+    for path in paths.into_iter().flatten() {
+        shard::name_file(path, shard);
+    }
+    let (order, flags) = (args.order(shard)?, &args.report);
+    let estimate = run::Estimate::of_load(&order.header.plan, &order.shape);
+    if args.dry_run {
+        return list_cases(order.header, estimate, order.notes, &flags.output);
+    }
+    // The user did not name this length, and may not expect it.
+    let is_long =
+        estimate.estimated_s > UNREMARKABLE_S && order.header.plan.sampling.duration_s.is_none();
+    if is_long && !flags.output.quiet && !order.is_begun {
+        let text =
+            schedule::word_forecast(estimate.estimated_s, estimate.blocks, estimate.cases.len());
+        output::tell("note", &text);
+    }
+    interrupt::catch()?;
+    let repeat = order.header.repeat.clone();
+    let progress = progress(&order, flags.output.quiet);
+    let outcome = load::measure(order, || progress.inc(1));
+    progress.finish_and_clear();
+    let outcome = outcome?;
+    let status = present(vec![outcome.summary], &repeat, flags)?;
+    let Some(error) = outcome.stopped_by else {
+        return Ok(status);
+    };
+    let status = explain(&error);
+    if shard.is_none() {
+        ResumeFlags::suggest(&flags.files);
+    }
+    Ok(status)
+}
+
+/// Gives the output again from saved results. Shards of one run are merged.
+pub fn replay(readers: Vec<Reader>, flags: &ReportFlags) -> Result<Status> {
+    refuse_interval(&flags.energy)?;
+    let repeat = readers.first().map(|reader| reader.header.repeat.clone());
+    let energy = flags.energy.request().cloned().unwrap_or_default();
+    present(
+        load::read(readers, &energy)?,
+        &repeat.unwrap_or_default(),
+        flags,
+    )
+}
+
+pub fn schema(generator: schemars::SchemaGenerator) -> schemars::Schema {
+    generator.into_root_schema_for::<Summary<Load>>()
+}
+
+impl Args {
+    fn order(&self, shard: Option<Shard>) -> Result<Order<'_>> {
+        let (mut choices, options, mut notes) = self.target.resolve()?;
+        require(
+            !options.follows_redirects,
+            "load follows no redirects, so it takes no -L: give the final URL",
+        )?;
+        require(
+            options.steps.is_empty(),
+            "load makes one request a case, so it takes no journey: use `tlscost run --users`",
+        )?;
+        choices.concurrencies = match (&self.load.connections[..], self.load.rate) {
+            ([], None) => vec![CLOSED_LOOP_CONNECTIONS],
+            ([], Some(_)) => vec![OPEN_LOOP_CONNECTIONS],
+            (given, _) => given.to_vec(),
+        };
+        let most = choices.concurrencies.iter().copied().max().unwrap_or(1);
+        // Connections share an emulated link, so each transfer takes as long as all of them.
+        let sharers = if choices.links.is_empty() { 1 } else { most };
+        let payload = choices.heaviest_payload();
+        let mut sampling = self
+            .sampling
+            .sampling(payload.saturating_mul(u64::from(sharers)));
+        if shard.is_some() && self.sampling.seed.is_none() {
+            sampling.seed = self.load.start_at.unwrap_or(0.0) as u64;
+        }
+        let delay = self.target.payload.server_delay.unwrap_or_default();
+        let (mut plan, skipped) = run::plan(&choices, sampling, delay)?;
+        "load".clone_into(&mut plan.command);
+        plan.unavailable.clear();
+        notes.extend(skipped);
+        notes.extend(self.check_start(shard)?);
+        self.check_energy(shard)?;
+        self.check_outputs(&plan, shard)?;
+        let watched = self.watched()?;
+        self.check_traffic(&plan, &options, watched.is_some())?;
+        Ok(Order {
+            shape: self.shape(&plan, shard, most)?,
+            header: self.report.files.header(plan),
+            notes,
+            options,
+            watched,
+            energy: self.report.energy.request().cloned().unwrap_or_default(),
+            meter: self.metering.meter.meter,
+            rest: self.metering.rest(&self.report.energy),
+            result_file: self.report.files.output.as_deref(),
+            overwrites: self.report.files.force,
+            is_begun: self.resume.begun(&self.report.files)?.is_some(),
+        })
+    }
+
+    fn shape(&self, plan: &Plan, shard: Option<Shard>, connections: u32) -> Result<Shape> {
+        let (load, cases) = (&self.load, plan.cases.len());
+        let window_s = load.window.map(|window| window.as_secs_f64());
+        let has_gaps = shard.is_some() && cases > 1;
+        let (window_s, blocks) = load::timetable(&plan.sampling, window_s, cases, has_gaps)?;
+        let half_the_cores = machine::cores().map_or(1, |cores| (cores / 2).max(1));
+        let threads = load
+            .threads
+            .map_or(half_the_cores, |threads| threads as usize);
+        Ok(Shape {
+            window_s,
+            blocks,
+            warmup: plan.sampling.warmup.unwrap_or(0),
+            rate_per_s: load.rate,
+            threads: threads.min(connections as usize),
+            shard,
+            start_at_unix_s: load.start_at,
+            counters: None,
+            traffic_per_s: load.traffic,
+            resumed_share: load.resumed_share.unwrap_or(0.0),
+        })
+    }
+
+    fn watched(&self) -> Result<Option<Watched>, UsageError> {
+        let Some(place) = self.load.counters.clone() else {
+            return Ok(self.load.watch.map(Watched::Process));
+        };
+        let port = place.rsplit_once(':').map(|(_, port)| port.parse::<u16>());
+        require(
+            port.is_some_and(|port| port.is_ok()),
+            &format!("--counters takes HOST:PORT, not '{place}'"),
+        )?;
+        let advice = "--counters needs the token that `tlscost serve` printed: pass --token, or set TLSCOST_TOKEN";
+        let token = self
+            .target
+            .token
+            .clone()
+            .ok_or(UsageError(advice.to_owned()))?;
+        Ok(Some(Watched::Remote { place, token }))
+    }
+
+    fn check_energy(&self, shard: Option<Shard>) -> Result<()> {
+        refuse_interval(&self.report.energy)?;
+        self.metering.check(&self.report.energy)?;
+        let is_metered = self.metering.meter.meter.is_some()
+            || self.metering.rest(&self.report.energy).is_some();
+        Ok(require(
+            !is_metered || shard.is_none(),
+            "shards keep to a timetable with no idle time, so they take no --meter, --power or --sync",
+        )?)
+    }
+
+    fn check_outputs(&self, plan: &Plan, shard: Option<Shard>) -> Result<()> {
+        let (files, gate) = (&self.report.files, &self.report.gate);
+        if shard.is_some() {
+            require(
+                !self.resume.resume,
+                "shards keep to one timetable, so they take no --resume: start them all again",
+            )?;
+            files.check()?;
+        }
+        self.resume.check(files, self.dry_run)?;
+        let names = [&figures::names()[..], &figures::OF_A_CASE].concat();
+        if let Some(reason) = gate.budget.iter().find_map(|rule| rule.misspelling(&names)) {
+            bail!(UsageError(format!("--budget: {reason}")));
+        }
+        gate.check_budgets(plan)?;
+        self.report.check()
+    }
+
+    fn check_traffic(
+        &self,
+        plan: &Plan,
+        options: &Options,
+        is_watched: bool,
+    ) -> Result<(), UsageError> {
+        require(
+            self.load.traffic.is_none() || is_watched || options.targets.is_empty(),
+            "--traffic needs the server's CPU: pass --watch or --counters",
+        )?;
+        let has = |kind| {
+            plan.cases
+                .iter()
+                .any(|case| case.settings.tls.is_some() && case.settings.connection == kind)
+        };
+        require(
+            self.load.resumed_share.unwrap_or(0.0) == 0.0
+                || (has(Connection::Full) && has(Connection::Resumed)),
+            "--resumed-share needs --connection full,resumed",
+        )
+    }
+
+    fn check_start(&self, shard: Option<Shard>) -> Result<Option<Warning>, UsageError> {
+        let wait_s = self.load.start_at.map(|at| at - clock::unix_s());
+        require(
+            wait_s.is_none_or(|wait_s| wait_s < LONGEST_WAIT_S),
+            "--start-at is more than a week away",
+        )?;
+        Ok(match (wait_s, shard) {
+            (None, Some(Shard { size: 2.., .. })) => Some(Warning::new(
+                "no_start_time",
+                "Without --start-at, shards do not run the same case at the same time.",
+            )),
+            (Some(wait_s @ ..0.0), None) => Some(Warning::new(
+                "late_start",
+                format!(
+                    "--start-at passed {} ago, so the run began at once.",
+                    format_seconds(-wait_s)
+                ),
+            )),
+            _ => None,
+        })
+    }
+}
+
+fn refuse_interval(energy: &EnergyFlags) -> Result<(), UsageError> {
+    require(
+        energy.models.interval.is_none(),
+        "under load the requests set the radio's pace, so it takes no --interval: use --rate",
+    )
+}
+
+fn progress(order: &Order, is_quiet: bool) -> ProgressBar {
+    let windows = u64::from(order.shape.blocks) * order.header.plan.cases.len() as u64;
+    let template = "loading {bar:40} {pos}/{len} windows";
+    let bar = crate::cli::progress::bar(template, Some(windows), is_quiet);
+    bar.tick();
+    bar
+}
+
+fn present(mut summaries: Vec<Summary<Load>>, repeat: &str, flags: &ReportFlags) -> Result<Status> {
+    for summary in &mut summaries {
+        budget::apply_to_load(&flags.gate.budget, summary);
+    }
+    let text = || report::text(&summaries, flags.output.verbose);
+    let markdown =
+        (flags.gate.markdown.as_deref()).map(|path| (path, report::markdown(&summaries)));
+    let joined = several::join_loads(&summaries).context("there is no result")?;
+    let printed = print_or_save(&joined, &flags.output, text, markdown);
+    let is_measured = summaries.iter().all(|summary| summary.body.is_measured());
+    let status = conclude(&joined.warnings, is_measured, &flags.output);
+    let page = || Ok(report::html(&summaries, repeat));
+    let written = flags.files.write_reports(|| report::csv(&summaries), page);
+    printed.and(written).map(|()| status)
+}

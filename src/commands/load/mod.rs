@@ -1,0 +1,6 @@
+//! `tlscost load`.
+
+pub mod args;
+pub mod run;
+pub mod summary;
+pub mod view;

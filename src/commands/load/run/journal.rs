@@ -1,0 +1,104 @@
+//! Hands what the generator finds to the analysis and to the result file.
+
+use anyhow::Result;
+use tlscost_engine::load::record::{Record, Shape};
+use tlscost_engine::load::{Sink};
+use tlscost_model::entry::{Entry, Header};
+use tlscost_model::summary::{Warning};
+use tlscost_host::store::{Writer};
+
+use super::Outcome;
+use crate::commands::load::summary::{Analysis, parse};
+use crate::measurement::energy::{Request, WindowAccounts};
+use crate::measurement::reopened::{Reopened};
+
+pub struct Journal<F> {
+    accounts: WindowAccounts,
+    writer: Option<Writer>,
+    analysis: Analysis,
+    on_window: F,
+    /// These four are of what the file held before a break.
+    pub shape: Option<Shape>,
+    pub next_slot: u64,
+    /// The time in counted windows.
+    pub earlier_s: f64,
+    pub has_ended: bool,
+}
+
+impl<F: FnMut()> Journal<F> {
+    pub fn new(
+        header: &Header,
+        writer: Option<Writer>,
+        energy: &Request,
+        on_window: F,
+    ) -> Result<Self> {
+        Ok(Self {
+            accounts: WindowAccounts::new(header, energy)?,
+            writer,
+            analysis: Analysis::new(header.clone()),
+            on_window,
+            shape: None,
+            next_slot: 0,
+            earlier_s: 0.0,
+            has_ended: false,
+        })
+    }
+
+    pub fn reopen(reopened: Reopened, energy: &Request, on_window: F) -> Result<Self> {
+        let mut journal = Self::new(reopened.header(), None, energy, on_window)?;
+        journal.writer = Some(reopened.replay(|entry| journal.recall(entry))?);
+        Ok(journal)
+    }
+
+    pub fn enter(&mut self, entry: Entry) -> Result<()> {
+        let saved = self.writer.as_mut().map(|writer| writer.append(&entry));
+        self.analysis.add(entry)?;
+        saved.unwrap_or(Ok(()))
+    }
+
+    pub fn finish(mut self, stopped_by: Option<anyhow::Error>) -> Outcome {
+        for record in self.accounts.flush() {
+            self.analysis.add_record(record);
+        }
+        let mut summary = self.analysis.finish();
+        self.accounts.conclude(&mut summary);
+        Outcome {
+            summary,
+            stopped_by,
+        }
+    }
+
+    fn recall(&mut self, entry: Entry) -> Result<()> {
+        let Entry::Record { kind, value } = entry else {
+            self.has_ended |= matches!(entry, Entry::End { .. });
+            return self.enter(entry);
+        };
+        let record = parse(&kind, value)?;
+        match &record {
+            Record::Shape(shape) => self.shape = Some(shape.clone()),
+            Record::Window(window) if window.elapsed_s > 0.0 => {
+                self.next_slot = self.next_slot.max(window.slot.saturating_add(1));
+                self.earlier_s += window.elapsed_s;
+            }
+            _ => {}
+        }
+        self.record(record)
+    }
+}
+
+impl<F: FnMut()> Sink for Journal<F> {
+    fn record(&mut self, record: Record) -> Result<()> {
+        if matches!(&record, Record::Window(window) if window.elapsed_s > 0.0) {
+            (self.on_window)();
+        }
+        let saved = (self.writer.as_mut()).map(|writer| writer.append(&record.to_entry()?));
+        if let Some(record) = self.accounts.add(record) {
+            self.analysis.add_record(record);
+        }
+        saved.unwrap_or(Ok(()))
+    }
+
+    fn warn(&mut self, warning: Warning) -> Result<()> {
+        self.enter(Entry::Warning(warning))
+    }
+}

@@ -1,0 +1,262 @@
+//! `tlscost load`: fix the timetable, set up, generate, summarise.
+
+mod journal;
+
+use std::cell::RefCell;
+use std::path::Path;
+use std::rc::Rc;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use tlscost_engine::load::record::{Counters, Record, Shape};
+use tlscost_engine::load::{self, Course, Sink, Source, Watched};
+use tlscost_engine::client::{LabChoice, Options, Setup};
+use tlscost_energy::meter::{self, Metering};
+use tlscost_model::{UsageError};
+use tlscost_model::entry::{Entry, Header};
+use tlscost_model::plan::{Sampling};
+use tlscost_model::summary::{Summary, Warning};
+use tlscost_model::units::{format_seconds};
+use tlscost_host::store::{Reader, Writer};
+
+use self::journal::Journal;
+use crate::measurement::energy::{self, Request, WindowAccounts};
+use crate::measurement::reopened::{Reopened};
+use super::summary::{Load, Saved, parse, summarise_run};
+
+const DEFAULT_DURATION_S: f64 = 10.0;
+const DEFAULT_BLOCKS: f64 = 10.0;
+/// The bounds of a window that the user did not give.
+const SHORTEST_WINDOW_S: f64 = 0.05;
+const USUAL_SHORTEST_WINDOW_S: f64 = 0.2;
+const LONGEST_WINDOW_S: f64 = 1.0;
+const MAX_BLOCKS: f64 = 1e8;
+const MAX_RUN_S: f64 = 366.0 * 86_400.0;
+
+pub struct Order<'a> {
+    pub header: Header,
+    pub shape: Shape,
+    pub notes: Vec<Warning>,
+    pub options: Options,
+    pub watched: Option<Watched>,
+    pub energy: Request,
+    pub meter: Option<meter::Kind>,
+    /// Before each window, for an outside meter.
+    pub rest: Option<Duration>,
+    pub result_file: Option<&'a Path>,
+    pub overwrites: bool,
+    /// The result file holds the first part of this run.
+    pub is_begun: bool,
+}
+
+pub struct Outcome {
+    pub summary: Summary<Load>,
+    /// Why it ended early. The summary holds what was measured until then.
+    pub stopped_by: Option<anyhow::Error>,
+}
+
+/// The window's length and the number of blocks, from whichever of them and the duration are given.
+/// Shards leave gaps between windows, and those come out of the duration.
+pub fn timetable(
+    sampling: &Sampling,
+    window_s: Option<f64>,
+    cases: usize,
+    has_gaps: bool,
+) -> Result<(f64, u32), UsageError> {
+    let warmup = f64::from(sampling.warmup.unwrap_or(0));
+    let each_s = sampling.duration_s.unwrap_or(DEFAULT_DURATION_S) / cases as f64;
+    let slot_s = |window_s| {
+        if has_gaps {
+            load::slot_s(window_s)
+        } else {
+            window_s
+        }
+    };
+    let blocks = sampling.blocks.map(f64::from);
+    let window_s = window_s.unwrap_or_else(|| {
+        let share_s = each_s / (blocks.unwrap_or(DEFAULT_BLOCKS) + warmup);
+        let fitting_s = share_s * share_s / slot_s(share_s);
+        match (sampling.duration_s, blocks) {
+            (None, _) => fitting_s.clamp(USUAL_SHORTEST_WINDOW_S, LONGEST_WINDOW_S),
+            (Some(_), None) => fitting_s.clamp(SHORTEST_WINDOW_S, LONGEST_WINDOW_S),
+            (Some(_), Some(_)) => fitting_s.max(SHORTEST_WINDOW_S),
+        }
+    });
+    let fitting = (each_s / slot_s(window_s) - warmup).round();
+    let blocks = blocks.unwrap_or(match sampling.duration_s {
+        None => fitting.max(DEFAULT_BLOCKS),
+        Some(_) => fitting.max(1.0),
+    });
+    if blocks > MAX_BLOCKS || (blocks + warmup) * window_s > MAX_RUN_S {
+        let limits = "a run may have at most 100 million blocks, and last at most a year";
+        return Err(UsageError(limits.to_owned()));
+    }
+    Ok((window_s, blocks as u32))
+}
+
+/// `on_window` is called as each counted window ends.
+pub fn measure(mut order: Order, on_window: impl FnMut()) -> Result<Outcome> {
+    let start = Instant::now();
+    let begun = order.result_file.filter(|_| order.is_begun);
+    let reopened = begun.map(|path| Reopened::new(path, &mut order.header));
+    let (mut journal, mut equipment, first) = match reopened.transpose()? {
+        Some(reopened) => {
+            let notes = reopened.notes_of_break(&order.header)?;
+            let journal = Journal::reopen(reopened, &order.energy, on_window)?;
+            if journal.has_ended {
+                return Ok(journal.finish(None));
+            }
+            let equipment = Equipment::new(&mut order)?;
+            (journal, equipment, notes)
+        }
+        None => {
+            let equipment = Equipment::new(&mut order)?;
+            let create = |path| Writer::create(path, order.overwrites, &order.header);
+            let writer = order.result_file.map(create).transpose()?;
+            let journal = Journal::new(&order.header, writer, &order.energy, on_window)?;
+            (journal, equipment, Vec::new())
+        }
+    };
+    let run = || {
+        match &journal.shape {
+            // A meter may have lengthened the windows, and all must be alike.
+            Some(before) => {
+                order.shape.window_s = order.shape.window_s.max(before.window_s.min(MAX_RUN_S))
+            }
+            None => journal.record(Record::Shape(order.shape.clone()))?,
+        }
+        let notes = order.notes.into_iter().map(Entry::Warning);
+        (first.into_iter().chain(notes)).try_for_each(|entry| journal.enter(entry))?;
+        let course = Course {
+            plan: &order.header.plan,
+            shape: &order.shape,
+            next_slot: journal.next_slot,
+        };
+        load::generate(
+            &course,
+            &mut equipment.setup,
+            &order.options,
+            equipment.source,
+            &equipment.metering,
+            &mut journal,
+        )?;
+        (equipment.setup.warnings().into_iter()).try_for_each(|warning| journal.warn(warning))?;
+        let elapsed_s = journal.earlier_s + start.elapsed().as_secs_f64();
+        journal.enter(Entry::End { elapsed_s })
+    };
+    let stopped_by = run().err();
+    Ok(journal.finish(stopped_by))
+}
+
+struct Equipment {
+    source: Option<Source>,
+    setup: Setup,
+    metering: Metering,
+}
+
+impl Equipment {
+    /// Notes in the order what the set-up finds.
+    fn new(order: &mut Order) -> Result<Self> {
+        let start = Instant::now();
+        let source = order.watched.as_ref().map(Watched::open).transpose()?;
+        let mut setup = Setup::new(&order.header.plan, &order.options)?;
+        order.header.setup_s = start.elapsed().as_secs_f64();
+        order.header.lab_environment = setup.lab_environment.take();
+        let lab = setup.lab.as_ref().map(|_| match order.options.lab {
+            LabChoice::Local => Counters::OwnLab,
+            LabChoice::Remote { .. } => Counters::RemoteLab,
+        });
+        order.shape.counters = order.watched.as_ref().map(Watched::kind).or(lab);
+        let metering =
+            energy::begin_metering(&mut order.header, &order.energy, order.meter, order.rest)?;
+        if let Some(meter) = &metering.meter {
+            order.notes.extend(fit_window(&mut order.shape, meter));
+        }
+        Ok(Self {
+            source,
+            setup,
+            metering,
+        })
+    }
+}
+
+/// One summary for all the shards, and one for each other file.
+pub fn read(readers: Vec<Reader>, energy: &Request) -> Result<Vec<Summary<Load>>> {
+    let mut runs: Vec<(Vec<Saved>, _, String)> = Vec::new();
+    for reader in readers {
+        let header = reader.header.clone();
+        let name = reader
+            .path()
+            .file_stem()
+            .unwrap_or_default()
+            .to_string_lossy()
+            .into_owned();
+        let accounts = Rc::new(RefCell::new(WindowAccounts::new(&header, energy)?));
+        let saved = Saved::new(header, with_joules(reader, accounts.clone()))?;
+        match runs
+            .iter_mut()
+            .find(|(files, ..)| saved.is_shard() && files[0].is_shard())
+        {
+            Some((shards, ..)) => shards.push(saved),
+            None => runs.push((vec![saved], accounts, name)),
+        }
+    }
+    let needs_names = runs.len() > 1;
+    let summarise = |(files, accounts, name): (_, Rc<RefCell<WindowAccounts>>, _)| {
+        let mut summary = summarise_run(files)?;
+        accounts.borrow().conclude(&mut summary);
+        summary.body.label = summary.body.label.or(needs_names.then_some(name));
+        Ok(summary)
+    };
+    runs.into_iter().map(summarise).collect()
+}
+
+fn with_joules(
+    reader: Reader,
+    accounts: Rc<RefCell<WindowAccounts>>,
+) -> impl Iterator<Item = Result<Entry>> {
+    let at_end = accounts.clone();
+    let waited = std::iter::once_with(move || at_end.borrow_mut().flush());
+    let add = move |entry| match entry? {
+        Entry::Record { kind, value } => {
+            let record = accounts.borrow_mut().add(parse(&kind, value)?);
+            Ok(record.map(|record| record.to_entry()).transpose()?)
+        }
+        entry => Ok(Some(entry)),
+    };
+    (reader.map(add).filter_map(Result::transpose))
+        .chain(waited.flatten().map(|record| Ok(record.to_entry()?)))
+}
+
+/// Lengthens a window that the meter could not resolve.
+fn fit_window(shape: &mut Shape, meter: &meter::Meter) -> Option<Warning> {
+    let least_s = meter.batch_length().as_secs_f64();
+    (shape.window_s < least_s).then(|| {
+        shape.window_s = least_s;
+        let length = format_seconds(least_s);
+        let message = format!("The meter is slow, so each window was lengthened to {length}.");
+        Warning::new("slow_meter", message)
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_timetable_fills_the_duration() {
+        let table = |duration_s, blocks, window_s, cases| {
+            let sampling = Sampling {
+                duration_s,
+                blocks,
+                ..Sampling::default()
+            };
+            timetable(&sampling, window_s, cases, false).unwrap()
+        };
+        assert_eq!(table(None, None, None, 2), (0.5, 10));
+        assert_eq!(table(None, None, None, 100), (0.2, 10));
+        assert_eq!(table(Some(60.0), None, None, 2), (1.0, 30));
+        assert_eq!(table(Some(3.0), None, Some(0.25), 2), (0.25, 6));
+        assert_eq!(table(Some(8.0), Some(2), None, 1), (4.0, 2));
+    }
+}

@@ -1,0 +1,5 @@
+//! `tlscost page`.
+
+pub mod args;
+pub mod browser;
+pub mod run;

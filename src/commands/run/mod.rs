@@ -1,0 +1,4 @@
+//! `tlscost run`.
+
+pub mod args;
+pub mod run;

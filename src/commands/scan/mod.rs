@@ -1,0 +1,7 @@
+//! `tlscost scan`.
+
+pub mod args;
+pub mod run;
+pub mod scanner;
+pub mod summary;
+pub mod view;

@@ -1,0 +1,246 @@
+//! The server being scanned: asks it one hello at a time, and tells a refusal from bad luck.
+
+use std::cell::{Cell, RefCell};
+use std::future::poll_fn;
+use std::io::{self, ErrorKind, Read, Write};
+use std::net::SocketAddr;
+use std::task::{Poll, Waker};
+use std::time::{Duration, Instant};
+
+use tlscost_model::units::{format_seconds};
+use tlscost_engine::net::{Io, Socket};
+use tlscost_tls::wire::{versions};
+
+
+use super::flight::{self, Depth, Flight, Reader, Reply};
+use super::hello::Hello;
+use crate::commands::scan::summary::{Answer, version_title};
+
+const MOST_AT_ONCE: usize = 4;
+/// How often a hello is sent to a server that hangs up on it.
+pub const TRIES: usize = 4;
+/// The same, once the server has hung up on a hello that it answers at other times.
+const TRIES_IF_ERRATIC: usize = 12;
+/// A server that has gone silent would otherwise cost a time-out for each question left.
+const MOST_SILENCES: u32 = 8;
+const INTERNAL_ERROR: u8 = 80;
+const HUNG_UP: &str = "the server closed the connection without an answer";
+
+pub struct Peer {
+    pub io: Io,
+    pub address: SocketAddr,
+    pub sni: Option<String>,
+    pub timeout: Duration,
+    pub connections: Cell<u32>,
+    /// The last connect's time.
+    pub round_trip: Cell<Duration>,
+    is_erratic: Cell<bool>,
+    silences: Cell<u32>,
+    /// A hello that the server has answered, to tell whether it still answers at all.
+    control: RefCell<Option<Hello>>,
+    at_once: Cell<usize>,
+    active: Cell<usize>,
+    waiting: RefCell<Vec<Waker>>,
+}
+
+/// Why a hello got no ServerHello to match it.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Miss {
+    Alert(u8),
+    OtherVersion(u16),
+    /// Every time, while other hellos were answered.
+    HangsUp,
+    /// Every time, and nothing shows that the hello was the reason.
+    Dropped,
+    /// As `Dropped`, but with the alert internal_error.
+    Faltered,
+    Silent(Duration),
+    NotTls(String),
+    Unclear(String),
+}
+
+impl Miss {
+    /// A server at its limit does this, and so do some that refuse.
+    pub fn may_pass(&self) -> bool {
+        matches!(self, Self::Dropped | Self::Faltered)
+    }
+
+    pub fn answer(&self) -> Answer {
+        match self {
+            Self::Alert(number) => Answer::refused(flight::alert_text(*number)),
+            Self::OtherVersion(version) => {
+                let version = version_title(&versions::name(*version));
+                Answer::refused(format!("the server answered with {version}"))
+            }
+            Self::HangsUp => Answer::refused(HUNG_UP),
+            Self::Dropped => Answer::inconclusive(HUNG_UP),
+            Self::Faltered => Answer::inconclusive(flight::alert_text(INTERNAL_ERROR)),
+            Self::Silent(limit) => Answer::inconclusive(format!(
+                "timed out: the server was silent for {}",
+                format_seconds(limit.as_secs_f64())
+            )),
+            Self::NotTls(start) => Answer::inconclusive(format!("the answer is not TLS: {start}")),
+            Self::Unclear(reason) => Answer::inconclusive(reason),
+        }
+    }
+}
+
+impl Peer {
+    pub fn new(io: Io, address: SocketAddr, sni: Option<String>, timeout: Duration) -> Self {
+        Self {
+            io,
+            address,
+            sni,
+            timeout,
+            connections: Cell::new(0),
+            round_trip: Cell::default(),
+            is_erratic: Cell::new(false),
+            silences: Cell::new(0),
+            control: RefCell::default(),
+            at_once: Cell::new(MOST_AT_ONCE),
+            active: Cell::new(0),
+            waiting: RefCell::default(),
+        }
+    }
+
+    pub fn has_gone_silent(&self) -> bool {
+        let has_answered = self.control.borrow().is_some();
+        let most = if has_answered { MOST_SILENCES } else { 1 };
+        self.silences.get() >= most
+    }
+
+    pub async fn ask(&self, hello: &Hello, depth: Depth) -> Result<Flight, Miss> {
+        let turn = self.turn().await;
+        let first = match self.ask_once(hello, depth).await {
+            Err(miss) if miss.may_pass() => miss,
+            outcome => return outcome,
+        };
+        drop(turn);
+        let _turn = self.turn_alone().await;
+        let mut tries = 1;
+        while tries
+            < if self.is_erratic.get() {
+                TRIES_IF_ERRATIC
+            } else {
+                TRIES
+            }
+        {
+            tries += 1;
+            match self.ask_once(hello, depth).await {
+                Err(miss) if miss.may_pass() => {}
+                outcome => {
+                    self.is_erratic.set(true);
+                    return outcome;
+                }
+            }
+        }
+        // Some servers refuse by hanging up. That shows only if they answer another hello.
+        let control = self.control.borrow().clone();
+        match control.filter(|_| !self.is_erratic.get()) {
+            Some(control) if self.ask_once(&control, Depth::ServerHello).await.is_ok() => {
+                let outcome = self.ask_once(hello, depth).await;
+                let is_steady = outcome.as_ref().is_err_and(Miss::may_pass);
+                self.is_erratic.set(!is_steady);
+                outcome.map_err(|miss| match miss {
+                    Miss::Dropped => Miss::HangsUp,
+                    Miss::Faltered => Miss::Alert(INTERNAL_ERROR),
+                    other => other,
+                })
+            }
+            _ => Err(first),
+        }
+    }
+
+    pub async fn connect(&self, deadline: Instant) -> io::Result<Socket> {
+        self.connections.set(self.connections.get() + 1);
+        let start = Instant::now();
+        let socket = Socket::connect(&self.io, self.address, deadline).await?;
+        self.round_trip.set(start.elapsed());
+        Ok(socket)
+    }
+
+    /// Leave to hold one connection open.
+    pub async fn turn(&self) -> Turn<'_> {
+        poll_fn(|context| {
+            if self.active.get() < self.at_once.get() {
+                self.active.set(self.active.get() + 1);
+                return Poll::Ready(Turn(self));
+            }
+            self.waiting.borrow_mut().push(context.waker().clone());
+            Poll::Pending
+        })
+        .await
+    }
+
+    /// A server that hangs up may be at its limit, so from now on it gets one at a time.
+    pub async fn turn_alone(&self) -> Turn<'_> {
+        self.at_once.set(1);
+        self.turn().await
+    }
+
+    async fn ask_once(&self, hello: &Hello, depth: Depth) -> Result<Flight, Miss> {
+        if self.has_gone_silent() {
+            return Err(Miss::Unclear(
+                "not asked: the server does not answer".into(),
+            ));
+        }
+        let flight = match self.exchange(hello, depth).await {
+            Ok(Reply::Flight(flight)) => flight,
+            Ok(Reply::Alert(INTERNAL_ERROR)) => return Err(Miss::Faltered),
+            Ok(Reply::Alert(number)) => return Err(Miss::Alert(number)),
+            Ok(Reply::NotTls(start)) => return Err(Miss::NotTls(start)),
+            Ok(Reply::Malformed) => return Err(Miss::Unclear("the answer is malformed".into())),
+            Err(error) if is_hang_up(&error) => return Err(Miss::Dropped),
+            Err(error) if error.kind() == ErrorKind::TimedOut => {
+                self.silences.set(self.silences.get() + 1);
+                return Err(Miss::Silent(self.timeout));
+            }
+            Err(error) => return Err(Miss::Unclear(error.to_string())),
+        };
+        if flight.hello.version != hello.version {
+            return Err(Miss::OtherVersion(flight.hello.version));
+        }
+        self.control
+            .borrow_mut()
+            .get_or_insert_with(|| hello.clone());
+        Ok(flight)
+    }
+
+    async fn exchange(&self, hello: &Hello, depth: Depth) -> io::Result<Reply> {
+        let deadline = Instant::now() + self.timeout;
+        let mut socket = self.connect(deadline).await?;
+        socket.write_all(&hello.encode(self.sni.as_deref()))?;
+        let (mut reader, mut buffer) = (Reader::new(depth), vec![0; 16 * 1024]);
+        while Instant::now() < deadline {
+            socket.push()?;
+            match socket.read(&mut buffer) {
+                Ok(0) => return Err(ErrorKind::UnexpectedEof.into()),
+                Ok(count) => match reader.feed(&buffer[..count]) {
+                    Some(reply) => return Ok(reply),
+                    None => continue,
+                },
+                Err(error) if error.kind() == ErrorKind::WouldBlock => {}
+                Err(error) => return Err(error),
+            }
+            socket.wait(true, deadline).await?;
+        }
+        Err(ErrorKind::TimedOut.into())
+    }
+}
+
+pub fn is_hang_up(error: &io::Error) -> bool {
+    use ErrorKind::{BrokenPipe, ConnectionAborted, ConnectionReset, UnexpectedEof};
+    matches!(
+        error.kind(),
+        BrokenPipe | ConnectionAborted | ConnectionReset | UnexpectedEof
+    )
+}
+
+pub struct Turn<'a>(&'a Peer);
+
+impl Drop for Turn<'_> {
+    fn drop(&mut self) {
+        self.0.active.set(self.0.active.get() - 1);
+        self.0.waiting.take().into_iter().for_each(Waker::wake);
+    }
+}

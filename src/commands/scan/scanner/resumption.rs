@@ -1,0 +1,148 @@
+//! Resumption and 0-RTT, each tried: a server may hand out what it then does not take back.
+
+use futures_util::future::join_all;
+use tlscost_model::settings::{ResumeBy};
+use tlscost_tls::inspect::{Inspector, Offer};
+use tlscost_tls::wire::versions::{self, TLS13};
+
+use super::features::Visitor;
+use super::survey::Survey;
+use super::visit::{Errand, Visit};
+use crate::commands::scan::summary::{Answer, Attempt, Resumption, Status};
+
+/// Behind one address there may be several servers, and one may store a session late.
+const TRIES: usize = 2;
+
+#[derive(Default)]
+struct Outcome {
+    answer: Answer,
+    early_data: Option<Answer>,
+    lifetime_s: Option<u64>,
+}
+
+impl From<Answer> for Outcome {
+    fn from(answer: Answer) -> Self {
+        Self {
+            answer,
+            ..Self::default()
+        }
+    }
+}
+
+/// Tries tickets in TLS 1.3, and tickets and IDs in the newest version before it. Also gives 0-RTT.
+pub async fn try_all(visitor: &Visitor<'_>) -> (Resumption, Answer) {
+    let mut surveys = visitor.surveys.iter().copied();
+    let new = surveys.clone().find(|survey| survey.version == TLS13);
+    let old = surveys.find(|survey| survey.version != TLS13);
+    let plans = [
+        (new, ResumeBy::Ticket),
+        (old, ResumeBy::Ticket),
+        (old, ResumeBy::Id),
+    ];
+    let plans = Vec::from_iter(plans.into_iter().filter_map(|(s, by)| Some((s?, by))));
+    let outcomes = plans.iter().map(|(s, by)| attempt(visitor, s, *by));
+    let outcomes = join_all(outcomes).await;
+    let attempts = plans
+        .iter()
+        .zip(&outcomes)
+        .map(|((survey, by), outcome)| Attempt {
+            version: versions::name(survey.version),
+            by: *by,
+            answer: outcome.answer.clone(),
+        });
+    let attempts: Vec<Attempt> = attempts.collect();
+    let by = |wanted| best(attempts.iter().filter(|attempt| attempt.by == wanted));
+    let resumption = Resumption {
+        supported: best(attempts.iter()).and_then(|answer| match answer.status {
+            Status::Inconclusive => None,
+            status => Some(status == Status::Accepted),
+        }),
+        by_id: by(ResumeBy::Id).unwrap_or(Answer::refused("TLS 1.3 has no session IDs")),
+        by_ticket: by(ResumeBy::Ticket).unwrap_or_default(),
+        ticket_lifetime_s: outcomes.iter().find_map(|outcome| outcome.lifetime_s),
+        attempts,
+    };
+    let early_data = match (new, outcomes.into_iter().next()) {
+        (Some(_), Some(outcome)) => outcome.early_data.unwrap_or(outcome.answer),
+        _ => Answer::refused("it needs TLS 1.3"),
+    };
+    (resumption, early_data)
+}
+
+/// One success is a yes, and it takes a refusal from all for a no.
+fn best<'a>(attempts: impl Iterator<Item = &'a Attempt>) -> Option<Answer> {
+    let rank = |answer: &&Answer| match answer.status {
+        Status::Accepted => 0,
+        Status::Inconclusive => 1,
+        Status::Refused => 2,
+    };
+    attempts.map(|a| &a.answer).min_by_key(rank).cloned()
+}
+
+async fn attempt(visitor: &Visitor<'_>, survey: &Survey, by: ResumeBy) -> Outcome {
+    let Some(offer) = visitor.fitted_offer(survey) else {
+        return Answer::inconclusive("not testable: this build lacks the version or suites").into();
+    };
+    let offer = Offer {
+        refuses_tickets: by == ResumeBy::Id,
+        ..offer
+    };
+    let mut outcome = Outcome::default();
+    for _ in 0..TRIES {
+        let tried = match Inspector::new(&offer) {
+            Ok(inspector) => full_then_resumed(visitor, &inspector, by).await,
+            Err(error) => Err(Answer::inconclusive(error.to_string())),
+        };
+        outcome = match tried {
+            Ok(outcome) => outcome,
+            Err(answer) => return answer.into(),
+        };
+        if outcome.answer.status == Status::Accepted {
+            break;
+        }
+    }
+    outcome
+}
+
+/// Fails where it did not come to a second handshake.
+async fn full_then_resumed(
+    visitor: &Visitor<'_>,
+    inspector: &Inspector,
+    by: ResumeBy,
+) -> Result<Outcome, Answer> {
+    let visit = async |errand| {
+        let visit = Visit::make(visitor.peer, inspector, errand).await;
+        let advice = (visit.message_bytes("CertificateRequest"))
+            .map_or("", |_| "; --cert gives a client certificate");
+        match visit.failure {
+            Some(error) => Err(Answer::inconclusive(format!("{error}{advice}"))),
+            None => Ok(visit.facts),
+        }
+    };
+    visit(Errand {
+        request: visitor.request,
+        wants_ticket: true,
+        ..Errand::default()
+    })
+    .await?;
+    let voucher = inspector.voucher();
+    let voucher = voucher.filter(|voucher| voucher.is_ticket == (by == ResumeBy::Ticket));
+    let voucher = voucher.ok_or(Answer::refused(format!("the server gave no session {by}")))?;
+    let facts = visit(Errand {
+        offers_early_data: voucher.allows_early_data,
+        ..Errand::default()
+    })
+    .await?;
+    Ok(Outcome {
+        answer: match facts.is_resumed {
+            true => Answer::ACCEPTED,
+            false => Answer::refused(format!("the server did not take its own session {by}")),
+        },
+        early_data: Some(match (facts.took_early_data, voucher.allows_early_data) {
+            (true, _) => Answer::ACCEPTED,
+            (false, true) => Answer::refused("the ticket allows it, but the server rejected it"),
+            (false, false) => Answer::refused("the ticket does not allow it"),
+        }),
+        lifetime_s: voucher.lifetime_s,
+    })
+}

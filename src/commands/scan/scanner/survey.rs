@@ -1,0 +1,230 @@
+//! One version's suites and groups, by elimination: offer all, strike out the pick, offer the rest.
+
+use futures_util::future::join3;
+use tlscost_model::trace::ChainCertificate;
+use tlscost_tls::{inspect};
+use tlscost_tls::wire::groups::{Family};
+use tlscost_tls::wire::versions::{SSL3, TLS13};
+
+use super::catalogue;
+use super::flight::{Depth, Flight};
+use super::hello::Hello;
+use super::peer::{Miss, Peer};
+use crate::commands::scan::summary::{Answer, Order, Status, VersionOffer};
+
+/// Some servers refuse, or cut short, a longer list of suites.
+const SHORT_LIST: usize = 120;
+/// The size of a browser's hello with a post-quantum key share: more than one packet.
+const LARGE_HELLO_BYTES: usize = 1800;
+
+#[derive(Default)]
+pub struct Survey {
+    pub version: u16,
+    /// Empty unless the version is accepted.
+    pub suites: Vec<u16>,
+    pub groups: Vec<u16>,
+    /// How the first hello fared, if no suite was found.
+    pub miss: Option<Miss>,
+    dh_bits: Option<u32>,
+    order: Option<Order>,
+    incomplete: Option<String>,
+}
+
+impl Survey {
+    pub async fn take(peer: &Peer, version: u16) -> Self {
+        let mut survey = Self {
+            version,
+            ..Self::default()
+        };
+        survey.find_suites(peer).await;
+        if !survey.suites.is_empty() {
+            let found = join3(
+                survey.find_groups(peer),
+                survey.find_order(peer),
+                survey.find_dh_bits(peer),
+            );
+            let ((groups, doubt), order, dh_bits) = found.await;
+            (survey.groups, survey.order, survey.dh_bits) = (groups, order, dh_bits);
+            survey.incomplete = survey.incomplete.or(doubt);
+        }
+        survey
+    }
+
+    pub fn offer(&self) -> VersionOffer {
+        let groups = self.groups.iter().copied();
+        VersionOffer {
+            answer: self.miss.as_ref().map_or(Answer::ACCEPTED, Miss::answer),
+            ciphers: self.suites.iter().copied().map(catalogue::cipher).collect(),
+            groups: groups.map(catalogue::group_name).collect(),
+            dh_bits: self.dh_bits,
+            order: self.order,
+            incomplete: self.incomplete.clone(),
+        }
+    }
+
+    /// Sends a hello that is known to be accepted, with nothing added but padding.
+    pub async fn try_large_hello(&self, peer: &Peer) -> Answer {
+        if self.version == SSL3 {
+            return Answer::inconclusive("an SSL 3.0 hello cannot be padded");
+        }
+        let small = self.hello(self.suites.clone());
+        let large = Hello {
+            least_bytes: LARGE_HELLO_BYTES,
+            ..small.clone()
+        };
+        let Err(miss) = peer.ask(&large, Depth::ServerHello).await else {
+            return Answer::ACCEPTED;
+        };
+        let is_steady = !miss.may_pass() && peer.ask(&small, Depth::ServerHello).await.is_ok();
+        Answer {
+            status: if is_steady {
+                Status::Refused
+            } else {
+                Status::Inconclusive
+            },
+            ..miss.answer()
+        }
+    }
+
+    /// The server's whole flight, where the version sends it in clear.
+    pub async fn clear_flight(&self, peer: &Peer) -> Option<Flight> {
+        let hello = self.hello_of(catalogue::sends_a_certificate)?;
+        let flight = peer.ask(&hello, Depth::Whole).await.ok();
+        flight.filter(|_| self.version != TLS13)
+    }
+
+    /// The server's certificates of other kinds than `shown`. None for one that could not be had.
+    pub async fn other_leaves(&self, peer: &Peer, shown: &str) -> Vec<Option<ChainCertificate>> {
+        let mut leaves = Vec::new();
+        for (key, part) in [("RSA", "_RSA_"), ("EC", "_ECDSA_")] {
+            let hello = self.hello_of(|suite| catalogue::cipher(suite).name.contains(part));
+            if let Some(hello) = hello.filter(|_| key != shown) {
+                let flight = peer.ask(&hello, Depth::Whole).await.ok();
+                leaves
+                    .push(flight.and_then(|it| inspect::describe_der(it.certificates().first()?)));
+            }
+        }
+        leaves
+    }
+
+    async fn find_suites(&mut self, peer: &Peer) {
+        let mut hello = self.hello(catalogue::suites_of(self.version));
+        let mut miss = self.eliminate(peer, &mut hello).await;
+        let rules_out_version = self.suites.is_empty()
+            && matches!(
+                miss,
+                Some(Miss::OtherVersion(_) | Miss::Alert(super::flight::PROTOCOL_VERSION))
+            );
+        let was_answered = matches!(
+            miss,
+            Some(Miss::Alert(_) | Miss::HangsUp | Miss::Dropped | Miss::Faltered)
+        );
+        if was_answered && !rules_out_version && hello.suites.len() > SHORT_LIST {
+            for part in hello.suites.chunks(SHORT_LIST) {
+                let end = self.eliminate(peer, &mut self.hello(part.to_vec())).await;
+                miss = end.filter(|end| doubt(end).is_some()).or(miss);
+            }
+        }
+        if self.suites.is_empty() {
+            self.miss = miss;
+        } else {
+            self.incomplete = miss.as_ref().and_then(doubt);
+        }
+    }
+
+    /// None if every suite of the hello was accepted.
+    async fn eliminate(&mut self, peer: &Peer, hello: &mut Hello) -> Option<Miss> {
+        while !hello.suites.is_empty() {
+            let suite = match peer.ask(hello, Depth::ServerHello).await {
+                Ok(flight) => flight.hello.suite,
+                Err(miss) => return Some(miss),
+            };
+            if !hello.suites.contains(&suite) {
+                let reason =
+                    format!("the server picked suite 0x{suite:04x}, which was not offered");
+                return Some(Miss::Unclear(reason));
+            }
+            hello.suites.retain(|other| *other != suite);
+            self.suites.push(suite);
+        }
+        None
+    }
+
+    /// Also says why the list may lack something.
+    async fn find_groups(&self, peer: &Peer) -> (Vec<u16>, Option<String>) {
+        let is_tls13 = self.version == TLS13;
+        let Some(mut hello) = self.hello_of(|suite| is_tls13 || catalogue::names_a_curve(suite))
+        else {
+            return (Vec::new(), None);
+        };
+        hello
+            .groups
+            .retain(|group| is_tls13 || !is_finite_field(*group));
+        // Before TLS 1.3 an ECDSA certificate's curve must stay on offer, so it goes back last.
+        let (mut found, mut has_put_back) = (Vec::new(), is_tls13);
+        while !hello.groups.is_empty() {
+            let picked = peer.ask(&hello, Depth::Whole).await;
+            match (picked.map(|flight| flight.group()), found.last()) {
+                (Ok(Some(group)), _) if found.contains(&group) => break,
+                (Ok(Some(group)), _) if hello.groups.contains(&group) => {
+                    hello.groups.retain(|other| *other != group);
+                    found.push(group);
+                }
+                (Ok(_), _) => return (found, Some("the server named no offered group".into())),
+                (Err(miss), _) if doubt(&miss).is_some() => return (found, doubt(&miss)),
+                (Err(_), Some(last)) if !has_put_back => {
+                    hello.groups.push(*last);
+                    has_put_back = true;
+                }
+                (Err(_), _) => break,
+            }
+        }
+        (found, None)
+    }
+
+    async fn find_order(&self, peer: &Peer) -> Option<Order> {
+        let forwards = self.suites.get(..2).map(|_| self.suites.clone())?;
+        let backwards = forwards.iter().rev().copied().collect();
+        let picked = peer.ask(&self.hello(backwards), Depth::ServerHello).await;
+        let is_ours = forwards.last() == Some(&picked.ok()?.hello.suite);
+        Some(if is_ours {
+            Order::Client
+        } else {
+            Order::Server
+        })
+    }
+
+    /// Without the named finite fields on offer, a server shows the prime of its own.
+    async fn find_dh_bits(&self, peer: &Peer) -> Option<u32> {
+        let mut hello = self.hello_of(catalogue::names_a_prime)?;
+        hello.groups.retain(|group| !is_finite_field(*group));
+        peer.ask(&hello, Depth::Whole).await.ok()?.dh_bits()
+    }
+
+    /// Offers the accepted suites of one kind. None if there are none.
+    fn hello_of(&self, is_wanted: impl Fn(u16) -> bool) -> Option<Hello> {
+        let suites = Vec::from_iter(self.suites.iter().copied().filter(|id| is_wanted(*id)));
+        (!suites.is_empty()).then(|| self.hello(suites))
+    }
+
+    fn hello(&self, suites: Vec<u16>) -> Hello {
+        Hello {
+            version: self.version,
+            suites,
+            groups: catalogue::groups_of(self.version),
+            least_bytes: 0,
+        }
+    }
+}
+
+fn is_finite_field(group: u16) -> bool {
+    catalogue::family(group) == Some(Family::FiniteField)
+}
+
+/// The reason, unless the miss was a clear refusal.
+fn doubt(miss: &Miss) -> Option<String> {
+    let answer = miss.answer();
+    answer
+        .reason
+        .filter(|_| answer.status == Status::Inconclusive)
+}

@@ -1,0 +1,277 @@
+//! What a scan finds. Doc comments here become its schema. These are saved, so all have defaults.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use tlscost_model::trace::ChainCertificate;
+use tlscost_model::summary::{Source};
+use tlscost_model::trace::{Certificate};
+
+
+/// The keys of [`Profile::versions`], newest first.
+pub const VERSIONS: [&str; 5] = ["1.3", "1.2", "1.1", "1.0", "ssl3"];
+
+pub fn version_title(version: &str) -> String {
+    match version {
+        "ssl3" => "SSL 3.0".to_owned(),
+        number => format!("TLS {number}"),
+    }
+}
+
+/// One host's profile, or a list of them.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[serde(untagged)]
+pub enum Scan {
+    One(Box<Profile>),
+    Several { hosts: Vec<Profile> },
+}
+
+impl Scan {
+    pub fn of(mut hosts: Vec<Profile>) -> Self {
+        match hosts.len() {
+            1 => Self::One(Box::new(hosts.remove(0))),
+            _ => Self::Several { hosts },
+        }
+    }
+
+    pub fn hosts(&self) -> &[Profile] {
+        match self {
+            Self::One(profile) => std::slice::from_ref(profile),
+            Self::Several { hosts } => hosts,
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Profile {
+    pub host: String,
+    pub port: u16,
+    pub label: Option<String>,
+    pub address: Option<String>,
+    pub sni: Option<String>,
+    /// Why there is no profile.
+    pub error: Option<String>,
+    /// Keyed `ssl3` and `1.0` to `1.3`.
+    pub versions: BTreeMap<String, VersionOffer>,
+    /// The handshake that a current browser gets.
+    pub default: Option<Choice>,
+    /// The Server header of the reply to `HEAD /`.
+    pub software: Option<String>,
+    /// The protocols that its Alt-Svc header offers, such as `h3` for HTTP/3. They are not tried.
+    pub alt_svc: Option<Vec<String>>,
+    pub certificate: Option<Chain>,
+    pub resumption: Resumption,
+    /// 0-RTT.
+    pub early_data: Answer,
+    /// How many of the accepted suites have it.
+    pub forward_secrecy: Option<Share>,
+    pub client_certificate: Option<ClientCertificate>,
+    /// Which of `h2` and `http/1.1` the server picks when offered.
+    pub alpn: Option<Vec<String>>,
+    pub ocsp_stapling: Option<bool>,
+    pub post_quantum_groups: Option<Vec<String>>,
+    /// A hello of post-quantum size that offers nothing new.
+    pub large_hello: Answer,
+    pub findings: Vec<Finding>,
+    pub mozilla: Option<Guideline>,
+    /// The reason for each null above.
+    pub unavailable: BTreeMap<String, String>,
+    pub connections: u32,
+    pub elapsed_s: f64,
+}
+
+impl Profile {
+    pub fn name(&self) -> String {
+        let label = (self.label.as_ref()).map_or(String::new(), |label| format!(" ({label})"));
+        match self.host.contains(':') {
+            true => format!("[{}]:{}{label}", self.host, self.port),
+            false => format!("{}:{}{label}", self.host, self.port),
+        }
+    }
+
+    pub fn status(&self, version: &str) -> Status {
+        (self.versions.get(version)).map_or(Status::Inconclusive, |offer| offer.answer.status)
+    }
+
+    /// Newest first.
+    pub fn accepted(&self) -> impl Iterator<Item = (&'static str, &VersionOffer)> {
+        VERSIONS
+            .into_iter()
+            .filter_map(|version| Some((version, self.versions.get(version)?)))
+            .filter(|(_, offer)| offer.answer.status == Status::Accepted)
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Status {
+    Accepted,
+    Refused,
+    #[default]
+    Inconclusive,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Answer {
+    pub status: Status,
+    /// What the server did, unless it accepted.
+    pub reason: Option<String>,
+}
+
+impl Answer {
+    pub const ACCEPTED: Self = Self {
+        status: Status::Accepted,
+        reason: None,
+    };
+
+    pub fn refused(reason: impl Into<String>) -> Self {
+        Self {
+            status: Status::Refused,
+            reason: Some(reason.into()),
+        }
+    }
+
+    pub fn inconclusive(reason: impl Into<String>) -> Self {
+        Self {
+            status: Status::Inconclusive,
+            reason: Some(reason.into()),
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct VersionOffer {
+    #[serde(flatten)]
+    pub answer: Answer,
+    /// In the order in which the server picked them.
+    pub ciphers: Vec<Cipher>,
+    /// Before TLS 1.3, the curves for ECDHE.
+    pub groups: Vec<String>,
+    /// The size of the server's own DHE group, before TLS 1.3.
+    pub dh_bits: Option<u32>,
+    /// Whose order of suites wins. Null with fewer than two.
+    pub order: Option<Order>,
+    /// Why the lists may lack something. Null where each ended in a refusal.
+    pub incomplete: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Cipher {
+    /// The IANA name.
+    pub name: String,
+    pub id: String,
+    pub forward_secrecy: bool,
+    /// This build has the suite, so `run` can measure it.
+    pub measurable: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Order {
+    Server,
+    Client,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Share {
+    All,
+    Some,
+    None,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum ClientCertificate {
+    NotRequested,
+    /// The handshake ends well without one, though the application may still refuse.
+    Requested,
+    Required,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Choice {
+    pub version: String,
+    pub cipher: String,
+    pub cipher_id: String,
+    pub group: Option<String>,
+    /// False where the server shares nothing with a browser, and this is from a wider offer.
+    pub as_browser: bool,
+    /// The server's flight with its certificates, as TCP payload.
+    pub first_flight_bytes: u64,
+    /// The hello and the HelloRetryRequest that were spent in vain. Null without a retry.
+    pub retry_bytes: Option<u64>,
+    /// The messages that prove who the server is, which a resumed handshake leaves out.
+    pub authentication_bytes: u64,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Chain {
+    /// The sum of the certificates sent, in DER.
+    pub chain_bytes: u64,
+    /// The server's own key, as in `RSA` or `EC`.
+    pub key: String,
+    pub key_bits: u32,
+    /// Null with -k.
+    pub trusted: Option<bool>,
+    pub distrust: Option<String>,
+    pub chain: Vec<ChainCertificate>,
+}
+
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Resumption {
+    /// A session was in fact resumed. Null where that could not be told.
+    pub supported: Option<bool>,
+    pub by_id: Answer,
+    pub by_ticket: Answer,
+    /// As the server states it.
+    pub ticket_lifetime_s: Option<u64>,
+    pub attempts: Vec<Attempt>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Attempt {
+    pub version: String,
+    pub by: tlscost_model::settings::ResumeBy,
+    #[serde(flatten)]
+    pub answer: Answer,
+}
+
+/// Something expensive, with its price for each connection that meets it.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Finding {
+    pub code: String,
+    pub message: String,
+    /// Null where the price is not in bytes.
+    pub cost_bytes: Option<u64>,
+    pub cost_round_trips: Option<u32>,
+    /// `modelled` if any part of the price was worked out and not seen.
+    pub source: Source,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Guideline {
+    pub version: String,
+    pub source: String,
+    pub modern: Verdict,
+    pub intermediate: Verdict,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Verdict {
+    /// Null where nothing was found against it, but an answer was inconclusive.
+    pub meets: Option<bool>,
+    pub violations: Vec<String>,
+}

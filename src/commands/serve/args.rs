@@ -1,0 +1,298 @@
+//! `tlscost serve`.
+
+use std::net::{IpAddr, SocketAddr};
+use std::path::PathBuf;
+use std::sync::{Arc, mpsc};
+use std::time::Duration;
+
+use anyhow::Result;
+use serde::Serialize;
+use tlscost_host::{interrupt};
+use tlscost_engine::lab::{ConnectionView, Observer};
+use tlscost_model::settings::{Auth, Connection, TlsSettings};
+use tlscost_model::units::{format_bytes, format_seconds, plural};
+use tlscost_model::{UsageError, text};
+use tlscost_report::{ladder};
+use tlscost_tls::{Trust, weakness};
+
+use crate::flags::{CredentialFlags, LabFlags, OutputFlags, TlsFlags, parse_positive_duration};
+use crate::cli::{Status, output, require};
+use super::run::{self as serve, Listening, Ports, Setup};
+use crate::plan;
+use crate::comparison::{terminal};
+
+/// A token of 32 hex digits holds 128 bits.
+const LEAST_TOKEN_LENGTH: usize = 32;
+/// Connections waiting to be printed. Past this they go unprinted, so that a slow terminal cannot slow the server.
+const MAX_UNPRINTED: usize = 4096;
+
+/// Run the lab server, for another machine or another client
+///
+/// It answers GET /get_response?size=N with N random hex characters, takes uploads by POST or PUT,
+/// and shows each connection from its own side. The TLS and lab flags take one value each.
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES, next_help_heading = "Server")]
+pub struct Args {
+    /// The address to listen on; 0.0.0.0 or :: for all
+    #[arg(long, value_name = "ADDRESS", default_value = "127.0.0.1", value_parser = parse_address)]
+    listen: IpAddr,
+
+    /// The plaintext port; 0 for any [default: 8080 if it is free]
+    #[arg(long, value_name = "PORT")]
+    http_port: Option<u16>,
+
+    /// The TLS port; 0 for any [default: 8443 if it is free]
+    #[arg(long, value_name = "PORT")]
+    https_port: Option<u16>,
+
+    /// The port for `tlscost run --lab`; 0 for any [default: 8444 if it is free]
+    #[arg(long, value_name = "PORT")]
+    control_port: Option<u16>,
+
+    /// The control port's token, of at least 32 random characters [default: a new one]
+    #[arg(long, env = "TLSCOST_TOKEN", hide_env_values = true)]
+    token: Option<String>,
+
+    /// More names or addresses for the certificate
+    #[arg(long, value_delimiter = ',', value_parser = parse_name)]
+    name: Vec<String>,
+
+    /// Write the CA certificate that clients must trust
+    #[arg(long, value_name = "FILE")]
+    ca_out: Option<PathBuf>,
+
+    /// Write a client certificate and its key, for --auth mutual
+    #[arg(long, value_name = "FILE", conflicts_with = "cacert")]
+    client_cert_out: Option<PathBuf>,
+
+    /// Keep the CA and certificates here, so that they survive a restart
+    #[arg(long, value_name = "FOLDER")]
+    state_dir: Option<PathBuf>,
+
+    /// How long a client may take over its handshake, or stay silent after it
+    #[arg(long, value_name = "DURATION", default_value = "60s", value_parser = parse_positive_duration)]
+    timeout: Duration,
+
+    /// Serve the counters of this process and its children, for `tlscost load --counters`
+    #[arg(long, value_name = "PID")]
+    watch: Option<u32>,
+
+    #[command(flatten)]
+    tls: TlsFlags,
+
+    #[command(flatten)]
+    lab: LabFlags,
+
+    #[command(flatten)]
+    credentials: CredentialFlags,
+
+    #[command(flatten)]
+    output: OutputFlags,
+}
+
+const EXAMPLES: &str = "\
+Examples:
+  tlscost serve --ca-out ca.pem
+  tlscost serve --listen 0.0.0.0 --state-dir lab --ca-out ca.pem -v
+  tlscost serve --cipher ECDHE-ECDSA-AES128-CCM8 --auth mutual --client-cert-out client.pem";
+
+#[derive(Serialize)]
+#[serde(tag = "event", rename_all = "lowercase")]
+enum Event<'a> {
+    Ready(&'a Listening),
+    Connection(&'a ConnectionView),
+}
+
+pub fn execute(args: Args) -> Result<Status> {
+    let setup = args.setup()?;
+    for reason in weakness::of_settings(&setup.tls) {
+        output::tell("warning", &format!("insecure: {reason}"));
+    }
+    interrupt::catch()?;
+    let OutputFlags {
+        json,
+        quiet,
+        verbose,
+    } = args.output;
+    let observer = (!quiet).then(|| printer(json, verbose));
+    serve::serve(setup, observer, |listening| {
+        if json {
+            output::print_json_line(&Event::Ready(listening))
+        } else {
+            output::print(&banner(listening))
+        }
+    })?;
+    Ok(Status::Done)
+}
+
+impl Args {
+    fn setup(&self) -> Result<Setup> {
+        let (tls, connection) = self.tls_settings()?;
+        let psk = self.credentials.psk()?;
+        require(
+            tls.auth != Some(Auth::Psk) || psk.is_some(),
+            "--auth psk needs --psk",
+        )?;
+        require(
+            self.credentials.identity.cert.is_none()
+                || (self.lab.key_type.is_empty() && self.lab.chain_size.is_empty()),
+            "--key-type and --chain-size shape the lab's own certificate, so they cannot go with --cert",
+        )?;
+        require(
+            self.token
+                .as_ref()
+                .is_none_or(|token| token.trim().len() >= LEAST_TOKEN_LENGTH),
+            "the token must have at least 32 random characters; leave it out to get a new one",
+        )?;
+        Ok(Setup {
+            address: self.listen,
+            ports: Ports {
+                http: self.http_port,
+                https: self.https_port,
+                control: self.control_port,
+            },
+            token: self.token.clone(),
+            names: self.name.clone(),
+            state_dir: self.state_dir.clone(),
+            ca_out: self.ca_out.clone(),
+            client_cert_out: self.client_cert_out.clone(),
+            tls,
+            connection,
+            identity: self.credentials.identity.load()?,
+            client_trust: self
+                .credentials
+                .cacert
+                .as_deref()
+                .map(Trust::load)
+                .transpose()?,
+            psk,
+            openssl_options: self.tls.openssl_option.clone(),
+            protocol: one("protocol", &self.lab.protocol)?,
+            direction: one("direction", &self.lab.direction)?,
+            size: one("size", &self.lab.sizes())?,
+            delay: self.lab.server_delay.unwrap_or_default(),
+            idle_limit: self.timeout,
+            watched: self.watch,
+        })
+    }
+
+    fn tls_settings(&self) -> Result<(TlsSettings, Option<Connection>)> {
+        let choices = self.tls.choices(&self.lab)?;
+        let listed = Some(choices.listed_ciphers.join(":")).filter(|names| !names.is_empty());
+        let implied_auth = match &self.credentials {
+            CredentialFlags { psk: Some(_), .. } => Some(Auth::Psk),
+            CredentialFlags {
+                cacert: Some(_), ..
+            } => Some(Auth::Mutual),
+            _ => None,
+        };
+        let wish = TlsSettings {
+            version: one("tls", &choices.versions)?,
+            cipher: one("cipher", &choices.ciphers)?.or(listed),
+            group: one("group", &choices.groups)?,
+            resume_by: one("resume-by", &choices.resume_by)?,
+            auth: one("auth", &choices.auths)?.or(implied_auth),
+            record_size: one("record-size", &choices.record_sizes)?,
+            key_type: one("key-type", &choices.key_types)?,
+            dh_bits: one("dh-bits", &choices.dh_bits)?,
+            chain_size: one("chain-size", &choices.chain_sizes)?,
+            ..TlsSettings::default()
+        };
+        let connection = one("connection", &choices.connections)?;
+        Ok((
+            plan::for_server(wish, connection.unwrap_or_default()).map_err(UsageError)?,
+            connection,
+        ))
+    }
+}
+
+fn one<T: Clone>(flag: &str, values: &[T]) -> Result<Option<T>, UsageError> {
+    require(
+        values.len() <= 1,
+        &format!("serve takes one value for --{flag}, not a list"),
+    )?;
+    Ok(values.first().cloned())
+}
+
+fn parse_address(text: &str) -> Result<IpAddr, String> {
+    let address = if text == "localhost" {
+        "127.0.0.1"
+    } else {
+        text.trim_matches(['[', ']'])
+    };
+    address
+        .parse()
+        .map_err(|_| "write an address without a port, such as 127.0.0.1, 0.0.0.0 or ::".to_owned())
+}
+
+fn parse_name(text: &str) -> Result<String, String> {
+    if let Ok(address) = text.trim().parse::<IpAddr>() {
+        return Ok(address.to_string());
+    }
+    let host = url::Host::parse(text.trim());
+    host.map(|host| host.to_string())
+        .map_err(|_| "write a host name or an address".to_owned())
+}
+
+fn banner(listening: &Listening) -> String {
+    let place = |port| SocketAddr::new(listening.address, port);
+    format!(
+        "http:    http://{}/get_response?size=1024\nhttps:   https://{}/get_response?size=1024\n\
+         control: {}\ntoken:   {}\n",
+        place(listening.http_port),
+        place(listening.https_port),
+        place(listening.control_port),
+        listening.token
+    )
+}
+
+fn printer(as_json: bool, is_verbose: bool) -> Observer {
+    let (sender, receiver) = mpsc::sync_channel::<ConnectionView>(MAX_UNPRINTED);
+    std::thread::spawn(move || {
+        receiver.iter().try_for_each(|view| {
+            if as_json {
+                output::print_json_line(&Event::Connection(&view))
+            } else {
+                output::print(&describe(&view, is_verbose))
+            }
+        })
+    });
+    Arc::new(move |view| drop(sender.try_send(view)))
+}
+
+fn describe(view: &ConnectionView, is_verbose: bool) -> String {
+    let kind = match &view.negotiated {
+        Some(negotiated) => terminal::describe(negotiated),
+        None if view.error.is_some() => "failed".to_owned(),
+        None => "plaintext".to_owned(),
+    };
+    let handshake = view
+        .handshake_s
+        .map(|seconds| format!("handshake {}, ", format_seconds(seconds)));
+    let mut shown = format!(
+        "{}  {kind}\n  {}open {}, {}, received {}, sent {}\n",
+        view.peer,
+        handshake.unwrap_or_default(),
+        format_seconds(view.total_s),
+        plural(view.requests as usize, "request"),
+        format_bytes(view.received_bytes as f64),
+        format_bytes(view.sent_bytes as f64)
+    );
+    if let Some(error) = &view.error {
+        shown += &format!("  {}\n", text::printable(error));
+    }
+    if is_verbose && !view.messages.is_empty() {
+        shown += &ladder::render(&view.messages);
+    } else if !view.messages.is_empty() {
+        let names: Vec<&str> = view
+            .messages
+            .iter()
+            .map(|message| message.name.as_ref())
+            .collect();
+        let options = textwrap::Options::new(100)
+            .initial_indent("  ")
+            .subsequent_indent("  ");
+        shown += &(textwrap::fill(&names.join(" "), options) + "\n");
+    }
+    shown
+}

@@ -1,0 +1,4 @@
+//! `tlscost serve`.
+
+pub mod args;
+pub mod run;

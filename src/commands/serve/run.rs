@@ -1,0 +1,195 @@
+//! `tlscost serve`: the lab server, for any client and for a run on another machine.
+
+use std::io::ErrorKind;
+use std::net::{IpAddr, SocketAddr, TcpListener};
+use std::os::fd::AsFd;
+use std::os::unix::net::UnixStream;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use serde::Serialize;
+use tlscost_engine::counters::{Watcher};
+use tlscost_host::files::{self, Readers};
+use tlscost_host::{machine};
+use tlscost_engine::http::{self, Syntax};
+use tlscost_engine::lab::{self, Host, Keyring, Observer, Service};
+use tlscost_model::settings::{Auth, Connection, Direction, Protocol, TlsSettings};
+use tlscost_engine::net::{self, EventLoop};
+use tlscost_tls::{self as tls, ConfOption, Identity, Psk, ServerSetup, Trust};
+
+
+const USUAL_PORTS: Ports<u16> = Ports {
+    http: 8080,
+    https: 8443,
+    control: 8444,
+};
+
+pub struct Ports<T> {
+    pub http: T,
+    pub https: T,
+    pub control: T,
+}
+
+pub struct Setup {
+    pub address: IpAddr,
+    /// A port that is not given is the usual one, or any free one if that is taken.
+    pub ports: Ports<Option<u16>>,
+    pub token: Option<String>,
+    pub names: Vec<String>,
+    pub state_dir: Option<PathBuf>,
+    pub ca_out: Option<PathBuf>,
+    pub client_cert_out: Option<PathBuf>,
+    pub tls: TlsSettings,
+    /// `Full` refuses resumption; `EarlyData` allows 0-RTT.
+    pub connection: Option<Connection>,
+    pub identity: Option<Identity>,
+    pub client_trust: Option<Trust>,
+    pub psk: Option<Psk>,
+    pub openssl_options: Vec<ConfOption>,
+    pub protocol: Option<Protocol>,
+    pub direction: Option<Direction>,
+    pub size: Option<u64>,
+    pub delay: Duration,
+    pub idle_limit: Duration,
+    /// The process whose counters the control port serves.
+    pub watched: Option<u32>,
+}
+
+#[derive(Serialize)]
+pub struct Listening {
+    pub address: IpAddr,
+    pub http_port: u16,
+    pub https_port: u16,
+    pub control_port: u16,
+    pub token: String,
+}
+
+/// Serves until interrupted. `announce` is called once everything is ready.
+pub fn serve(
+    setup: Setup,
+    observer: Option<Observer>,
+    announce: impl FnOnce(&Listening) -> Result<()>,
+) -> Result<()> {
+    let watcher = setup.watched.map(Watcher::new).transpose()?;
+    let names = certificate_names(&setup);
+    let mut keyring = Keyring::new(names.clone(), setup.state_dir.clone())?;
+    let secure = tls_server(&setup, &mut keyring)?;
+    let http = listen(setup.address, setup.ports.http, USUAL_PORTS.http)?;
+    let https = listen(setup.address, setup.ports.https, USUAL_PORTS.https)?;
+    let control = listen(setup.address, setup.ports.control, USUAL_PORTS.control)?;
+    let listening = Listening {
+        address: setup.address,
+        http_port: http.local_addr()?.port(),
+        https_port: https.local_addr()?.port(),
+        control_port: control.local_addr()?.port(),
+        token: setup.token.clone().map_or_else(lab::new_token, Ok)?,
+    };
+    http::prepare_filler();
+    // A run's certificates are its own: the same wherever the lab runs, and never written to disk.
+    let mut host = Host::new(
+        Keyring::new(Vec::new(), None)?,
+        setup.openssl_options.clone(),
+        observer.clone(),
+    );
+    if let Some(watcher) = watcher {
+        host.watch(watcher);
+    }
+    lab::open_control_port(control, listening.token.clone(), host)?;
+    let ports = vec![
+        (http, service(&setup, None, observer.clone())),
+        (https, service(&setup, Some(secure), observer)),
+    ];
+    let mut event_loop = EventLoop::new()?;
+    let io = event_loop.io();
+    announce(&listening)?;
+    Ok(event_loop.block_on(lab::serve(&io, ports))??)
+}
+
+/// The lab that a run starts for itself. Standard input is the control channel.
+pub fn serve_parent(options: Vec<ConfOption>, address: IpAddr) -> Result<()> {
+    let channel = UnixStream::from(std::io::stdin().as_fd().try_clone_to_owned()?);
+    http::prepare_filler();
+    Host::new(Keyring::new(Vec::new(), None)?, options, None)
+        .private()
+        .obey(channel, address)
+}
+
+fn certificate_names(setup: &Setup) -> Vec<String> {
+    let addresses = if setup.address.is_unspecified() {
+        machine::addresses()
+    } else {
+        vec![setup.address]
+    };
+    let reachable = addresses
+        .iter()
+        .filter(|address| setup.address.is_ipv6() || address.is_ipv4());
+    reachable
+        .map(IpAddr::to_string)
+        .chain(setup.names.iter().cloned())
+        .collect()
+}
+
+fn tls_server(setup: &Setup, keyring: &mut Keyring) -> Result<tls::Server> {
+    let key_type = setup.tls.key_type.unwrap_or_default();
+    let identity = match &setup.identity {
+        None if setup.tls.key_type.is_some() => {
+            Some(keyring.server(key_type, setup.tls.chain_size)?)
+        }
+        given => given.clone(),
+    };
+    if let Some(path) = &setup.ca_out {
+        let pem = setup
+            .identity
+            .as_ref()
+            .map_or_else(|| keyring.ca_pem(key_type), Identity::certificates_pem)?;
+        files::replace(path, pem.as_bytes(), Readers::Everyone)?;
+    }
+    if let Some(path) = &setup.client_cert_out {
+        files::replace(
+            path,
+            keyring.client(key_type)?.to_pem()?.as_bytes(),
+            Readers::Owner,
+        )?;
+    }
+    let needs_own_trust = setup.tls.auth == Some(Auth::Mutual) && setup.client_trust.is_none();
+    let own_trust = needs_own_trust
+        .then(|| Trust::parse(keyring.ca_pem(key_type)?.as_bytes()))
+        .transpose()?;
+    tls::Server::new(ServerSetup {
+        settings: &setup.tls,
+        identity: identity.as_ref(),
+        client_trust: setup.client_trust.as_ref().or(own_trust.as_ref()),
+        psk: setup.psk.as_ref(),
+        options: &setup.openssl_options,
+        resumes: setup.connection != Some(Connection::Full),
+        takes_early_data: setup.connection == Some(Connection::EarlyData),
+    })
+}
+
+fn service(setup: &Setup, tls: Option<tls::Server>, observer: Option<Observer>) -> Service {
+    let syntax = match (setup.protocol, setup.direction, setup.size) {
+        (None, ..) => Syntax::Any,
+        (Some(Protocol::Http1), ..) => Syntax::Http,
+        (Some(Protocol::Raw), Some(Direction::Up), Some(size @ 1..)) => Syntax::RawUpload(size),
+        (Some(Protocol::Raw), ..) => Syntax::Raw,
+    };
+    Service {
+        syntax,
+        size: setup.size.unwrap_or(lab::DEFAULT_SIZE),
+        pushes: setup.protocol == Some(Protocol::Raw) && setup.direction == Some(Direction::Down),
+        observer,
+        ..Service::new(tls, setup.delay, setup.idle_limit)
+    }
+}
+
+fn listen(address: IpAddr, given: Option<u16>, usual: u16) -> Result<TcpListener> {
+    let place = SocketAddr::new(address, given.unwrap_or(usual));
+    match net::bind(place) {
+        Err(error) if given.is_none() && error.kind() == ErrorKind::AddrInUse => {
+            net::bind((address, 0).into())
+        }
+        bound => bound,
+    }
+    .with_context(|| format!("cannot listen on {place}"))
+}

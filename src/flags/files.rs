@@ -1,0 +1,99 @@
+//! The flags that name files to write.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use rustix::fs::Access;
+use tlscost_model::{FORMAT};
+use tlscost_model::entry::{Header};
+use tlscost_model::plan::{Plan};
+use tlscost_host::store::{self, Writer};
+use tlscost_tls::{library};
+
+use crate::{study};
+
+#[derive(clap::Args, Default)]
+#[command(next_help_heading = "Files")]
+pub struct FileFlags {
+    /// Save every sample, as it is taken, for `tlscost report`
+    #[arg(short, long, value_name = "FILE")]
+    pub output: Option<PathBuf>,
+
+    /// Overwrite the result file if it exists
+    #[arg(long)]
+    pub force: bool,
+
+    /// A name for this device or build, shown where results stand side by side
+    #[arg(long)]
+    pub label: Option<String>,
+
+    /// Write a table with a row for each sample
+    #[arg(long, value_name = "FILE")]
+    pub csv: Option<PathBuf>,
+
+    /// Write a report that opens in a browser, offline
+    #[arg(long, value_name = "FILE")]
+    pub html: Option<PathBuf>,
+}
+
+impl FileFlags {
+    /// Fails now, and not after a long run, if a file could not be written.
+    pub fn check(&self) -> Result<()> {
+        if let Some(path) = self.output.as_deref().filter(|path| path.is_file()) {
+            anyhow::ensure!(self.force, Writer::exists(path));
+        }
+        self.check_with(None)
+    }
+
+    /// Like [`Self::check`], but with one more report, and a result file that may exist.
+    pub fn check_with(&self, report: Option<&Path>) -> Result<()> {
+        let reports = [self.csv.as_deref(), self.html.as_deref(), report];
+        reports
+            .into_iter()
+            .flatten()
+            .try_for_each(store::refuse_result_file)?;
+        for path in reports
+            .into_iter()
+            .chain([self.output.as_deref()])
+            .flatten()
+        {
+            check_writable(path).with_context(|| format!("cannot write {}", path.display()))?;
+        }
+        Ok(())
+    }
+
+    /// Writes the reports that were asked for. One that fails does not cost the other.
+    pub fn write_reports(
+        &self,
+        csv: impl FnOnce() -> Result<Vec<u8>>,
+        html: impl FnOnce() -> Result<String>,
+    ) -> Result<()> {
+        let table = |path| store::write_text_report(path, csv()?);
+        let page = |path| store::write_text_report(path, html()?);
+        let table = self.csv.as_deref().map_or(Ok(()), table);
+        table.and(self.html.as_deref().map_or(Ok(()), page))
+    }
+
+    /// The header for a run that starts now, with the label and the command that repeats it.
+    pub fn header(&self, plan: Plan) -> Header {
+        Header {
+            format: FORMAT,
+            label: self.label.clone(),
+            repeat: study::repeat(),
+            flags: study::flags(),
+            plan,
+            environment: library::environment(),
+            ..Header::default()
+        }
+    }
+}
+
+fn check_writable(path: &Path) -> Result<()> {
+    if path.exists() {
+        anyhow::ensure!(!path.is_dir(), "it is a folder");
+        return Ok(rustix::fs::access(path, Access::WRITE_OK).map_err(std::io::Error::from)?);
+    }
+    let path = std::path::absolute(path)?;
+    tempfile::tempfile_in(path.parent().context("it names no file")?)?;
+    Ok(())
+}

@@ -1,0 +1,259 @@
+//! Everything that says what to measure, checked as a whole.
+
+use anyhow::Result;
+use tlscost_engine::client::{LabChoice, Options};
+use tlscost_engine::http::target::{Target};
+use tlscost_engine::lab::{DEFAULT_SIZE};
+use tlscost_model::{UsageError};
+use tlscost_model::settings::{Auth, Direction, Protocol, Switch};
+use tlscost_model::summary::{Warning};
+
+use super::link::LinkFlags;
+use super::{CredentialFlags, JourneyFlags, LabFlags, RequestFlags, TlsFlags};
+use crate::cli::require;
+use crate::plan::{BaselineRule, Choices, TlsChoices};
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Target")]
+pub struct TargetFlags {
+    /// https://, http://, tls:// or tcp:// URLs; {size} takes the values of --size [default: the lab]
+    #[arg(value_name = "URL")]
+    urls: Vec<String>,
+
+    /// Use the lab that `tlscost serve` runs there; the port is its control port
+    #[arg(long, value_name = "HOST:PORT")]
+    lab: Option<String>,
+
+    /// The token that `tlscost serve` printed
+    #[arg(long, env = "TLSCOST_TOKEN", hide_env_values = true)]
+    pub token: Option<String>,
+
+    /// Compare with this case instead of plaintext, as in group=X25519
+    #[arg(long, value_name = "KEY=VALUE")]
+    baseline: Option<BaselineRule>,
+
+    /// Whether handshake messages are recorded; off,on prices the recording itself
+    #[arg(
+        long,
+        value_name = "SWITCH",
+        value_delimiter = ',',
+        hide_short_help = true
+    )]
+    recorder: Vec<Switch>,
+
+    #[command(flatten)]
+    tls: TlsFlags,
+
+    #[command(flatten)]
+    pub payload: LabFlags,
+
+    #[command(flatten)]
+    link: LinkFlags,
+
+    #[command(flatten)]
+    request: RequestFlags,
+
+    #[command(flatten)]
+    journey: JourneyFlags,
+
+    #[command(flatten)]
+    credentials: CredentialFlags,
+}
+
+pub fn lab_choice(
+    place: &Option<String>,
+    token: &Option<String>,
+    has_urls: bool,
+) -> Result<LabChoice, UsageError> {
+    let Some(place) = place.clone() else {
+        return Ok(LabChoice::Local);
+    };
+    let has_port = place
+        .rsplit_once(':')
+        .is_some_and(|(_, port)| port.parse::<u16>().is_ok());
+    require(has_port, &format!("--lab takes HOST:PORT, not '{place}'"))?;
+    require(!has_urls, "give URLs or --lab, not both")?;
+    let token = token.clone().ok_or_else(|| {
+            UsageError("--lab needs the token that `tlscost serve` printed: pass --token, or set TLSCOST_TOKEN".to_owned())
+        })?;
+    Ok(LabChoice::Remote { place, token })
+}
+
+impl TargetFlags {
+    /// The public half, the secret half, and notes on flags that will not do all that they might seem to.
+    pub fn resolve(&self) -> Result<(Choices, Options, Vec<Warning>)> {
+        let options = self.options()?;
+        let mut choices = self.choices(&options)?;
+        if options.targets.is_empty() {
+            self.check_for_lab(&choices, &options)?;
+        } else {
+            self.check_for_urls(&choices, &options)?;
+        }
+        let is_all_http = options.targets.iter().all(Target::is_http)
+            && !choices.protocols.contains(&Protocol::Raw);
+        require(
+            options.steps.is_empty() || is_all_http,
+            "a journey's pages need HTTP",
+        )?;
+        options.guard_credentials()?;
+        let mut link_notes = Vec::new();
+        choices.links = self.link.links(&mut link_notes)?;
+        let notes = [link_notes, notes(&choices, &options)].concat();
+        Ok((choices, options, notes))
+    }
+
+    fn options(&self) -> Result<Options> {
+        let targets = self.urls.iter().map(|url| url.parse().map_err(UsageError));
+        Ok(Options {
+            targets: targets.collect::<Result<_, _>>()?,
+            lab: lab_choice(&self.lab, &self.token, !self.urls.is_empty())?,
+            method: self.request.request.clone(),
+            headers: self.request.headers()?,
+            body: self.request.body()?,
+            steps: self.journey.steps()?,
+            follows_redirects: self.request.location,
+            accepts_any_status: false,
+            skips_verification: self.request.insecure,
+            ca_file: self.credentials.cacert.clone(),
+            path_watch: None,
+            identity: self.credentials.identity.load()?,
+            psk: self.credentials.psk()?,
+            capture: self.link.capture(),
+            sni: self.request.sni.clone(),
+            pins: self.request.resolve.clone(),
+            openssl_options: self.tls.openssl_option.clone(),
+            allows_plaintext_credentials: self.request.allow_plaintext_credentials,
+        })
+    }
+
+    fn choices(&self, options: &Options) -> Result<Choices> {
+        let mut tls = TlsChoices {
+            recorders: self.recorder.clone(),
+            ..self.tls.choices(&self.payload)?
+        };
+        if options.psk.is_some() && tls.auths.is_empty() {
+            tls.auths.push(Auth::Psk);
+        }
+        let (mut sizes, mut directions) = (self.payload.sizes(), self.payload.direction.clone());
+        if let Some(body) = &options.body {
+            require(
+                !directions.contains(&Direction::Down),
+                "--data-binary is an upload, so it cannot go with --direction down",
+            )?;
+            directions = vec![Direction::Up];
+            if !options.targets.iter().any(Target::takes_size) {
+                require(
+                    sizes.is_empty(),
+                    "--data-binary fixes the size, so it cannot go with --size",
+                )?;
+                sizes.push(body.length());
+            }
+        }
+        if sizes.is_empty() && options.targets.is_empty() {
+            sizes.push(DEFAULT_SIZE);
+        }
+        Ok(Choices {
+            targets: options.targets.clone(),
+            tls,
+            protocols: self.payload.protocol.clone(),
+            sizes,
+            directions,
+            common: self.journey.settings(&options.steps)?,
+            concurrencies: Vec::new(),
+            links: Vec::new(),
+            baseline: self.baseline.clone(),
+        })
+    }
+
+    fn check_for_lab(&self, choices: &Choices, options: &Options) -> Result<(), UsageError> {
+        require(
+            options.identity.is_none() && options.ca_file.is_none(),
+            "--cert and --cacert need a URL: the lab makes its own certificates (see --auth mutual)",
+        )?;
+        let shapes_http =
+            options.method.is_some() || !options.headers.is_empty() || options.body.is_some();
+        require(
+            !(shapes_http && choices.protocols.contains(&Protocol::Raw)),
+            "-X, -H and --data-binary shape an HTTP request, so they cannot go with --protocol raw",
+        )
+    }
+
+    fn check_for_urls(&self, choices: &Choices, options: &Options) -> Result<(), UsageError> {
+        if let Some(flag) = self.payload.needing_the_lab() {
+            return Err(UsageError(format!(
+                "{flag} sets up the lab server, so it cannot go with a URL"
+            )));
+        }
+        let uploads = choices.directions.contains(&Direction::Up);
+        let downloads =
+            choices.directions.is_empty() || choices.directions.contains(&Direction::Down);
+        for target in &options.targets {
+            if choices.sizes.is_empty() {
+                require(!target.takes_size(), "{size} in a URL needs --size")?;
+                require(!uploads, "--direction up needs --size or --data-binary")?;
+            } else {
+                require(
+                    target.is_http(),
+                    "tls:// and tcp:// send no payload, so they cannot go with --size or --data-binary",
+                )?;
+                require(
+                    target.takes_size() || !downloads,
+                    "--size needs {size} in every URL, or --direction up",
+                )?;
+            }
+        }
+        let tls = &choices.tls;
+        require(
+            !tls.auths.contains(&Auth::Mutual) || options.identity.is_some(),
+            "--auth mutual needs --cert",
+        )?;
+        require(
+            !tls.auths.contains(&Auth::Psk) || options.psk.is_some(),
+            "--auth psk needs --psk",
+        )?;
+        let asks_for_tls = !TlsChoices {
+            connections: Vec::new(),
+            ..tls.clone()
+        }
+        .is_empty()
+            || tls
+                .connections
+                .iter()
+                .any(|connection| connection.resumes());
+        require(
+            !asks_for_tls || options.targets.iter().any(Target::is_tls),
+            "the TLS flags need an https:// or tls:// URL",
+        )
+    }
+}
+
+fn notes(choices: &Choices, options: &Options) -> Vec<Warning> {
+    let mut notes = Vec::new();
+    if matches!(options.lab, LabChoice::Remote { .. }) && choices.tls.has_openssl_options {
+        let message =
+            "--openssl-option applies to the client alone: give it to `tlscost serve` too.";
+        notes.push(Warning::new("one_sided", message));
+    }
+    if !options.targets.is_empty() && !choices.tls.record_sizes.is_empty() {
+        notes.push(Warning::new(
+            "one_sided",
+            "--record-size limits what the client sends; a real server picks its own.",
+        ));
+    }
+    let is_remote = !options.targets.is_empty() || matches!(options.lab, LabChoice::Remote { .. });
+    if is_remote && !choices.links.is_empty() {
+        notes.push(Warning::new(
+            "link_relay",
+            "The far end of the emulated link relays to the real server: the real path adds its \
+             own delay, its connect time falls into the phase after connect_s, and the TCP that \
+             crosses the link is the relay's, not the server's.",
+        ));
+    }
+    if options.skips_verification {
+        notes.push(Warning::new(
+            "unverified",
+            "-k accepts any certificate, and leaves the cost of checking a chain uncertain.",
+        ));
+    }
+    notes
+}

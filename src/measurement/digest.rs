@@ -1,0 +1,177 @@
+//! From entries to everything that the outputs need, alike for a live run and for saved ones.
+
+use std::path::Path;
+
+use anyhow::{Result, ensure};
+use tlscost_model::analysis::{Analysis};
+use tlscost_energy::join::{Joined};
+use tlscost_model::entry::{Entry, Header};
+use tlscost_model::summary::{Summary};
+use tlscost_host::store::{Reader};
+
+use super::energy::{Accounts, Request};
+use crate::comparison::samples::{Samples};
+use crate::commands::energy::view::{phases};
+use crate::comparison::page::{self as page, Series};
+
+/// The outputs that need more than the summary.
+#[derive(Clone, Copy, Default)]
+pub struct Wanted<'a> {
+    pub csv: Option<&'a Path>,
+    pub html: bool,
+    pub energy: Option<&'a Request>,
+}
+
+/// Takes the entries of one run or of several.
+pub struct Digest {
+    accounts: Vec<Accounts>,
+    outputs: Outputs,
+}
+
+struct Outputs {
+    runs: Vec<(Analysis, Option<(Header, Series)>)>,
+    csv: Option<Samples>,
+}
+
+pub struct Results {
+    /// One for each run.
+    pub summaries: Vec<Summary>,
+    pub csv: Option<Samples>,
+    /// The power log, where one was joined to the run.
+    pub joined: Option<Joined>,
+    charted: Vec<(Header, Series)>,
+}
+
+impl Digest {
+    pub fn new(headers: &[&Header], wanted: Wanted) -> Result<Self> {
+        let request = wanted.energy.cloned().unwrap_or_default();
+        let accounts = headers.iter().map(|header| Accounts::new(header, &request));
+        Ok(Self {
+            accounts: accounts.collect::<Result<_>>()?,
+            outputs: Outputs::new(headers, wanted)?,
+        })
+    }
+
+    pub fn add(&mut self, run: usize, entry: &Entry) -> Result<()> {
+        self.accounts[run].add(entry, |entry| self.outputs.add(run, entry))
+    }
+
+    pub fn finish(mut self) -> Results {
+        for (run, accounts) in self.accounts.iter_mut().enumerate() {
+            accounts.flush(|entry| self.outputs.add(run, entry));
+        }
+        let mut results = self.outputs.finish();
+        for (accounts, summary) in self.accounts.into_iter().zip(&mut results.summaries) {
+            results.joined = accounts.conclude(summary);
+        }
+        results
+    }
+}
+
+impl Outputs {
+    fn new(headers: &[&Header], wanted: Wanted) -> Result<Self> {
+        let run = |&header: &&Header| {
+            let charted = wanted.html.then(|| (header.clone(), Series::new(header)));
+            (Analysis::new(header.clone()), charted)
+        };
+        Ok(Self {
+            runs: headers.iter().map(run).collect(),
+            csv: wanted
+                .csv
+                .map(|path| Samples::new(path, headers))
+                .transpose()?,
+        })
+    }
+
+    fn add(&mut self, run: usize, entry: &Entry) -> Result<()> {
+        let (analysis, charted) = &mut self.runs[run];
+        analysis.add(entry);
+        if let Some((_, series)) = charted {
+            series.add(entry);
+        }
+        self.csv.as_mut().map_or(Ok(()), |csv| csv.add(run, entry))
+    }
+
+    fn finish(self) -> Results {
+        let (analyses, charted): (Vec<_>, Vec<_>) = self.runs.into_iter().unzip();
+        Results {
+            summaries: analyses.into_iter().map(Analysis::finish).collect(),
+            csv: self.csv,
+            joined: None,
+            charted: charted.into_iter().flatten().collect(),
+        }
+    }
+}
+
+impl Results {
+    pub fn html(&self) -> String {
+        let runs = self.charted.iter().zip(&self.summaries);
+        let runs =
+            Vec::from_iter(runs.map(|((header, series), summary)| (header, summary, series)));
+        let Some(joined) = &self.joined else {
+            return page::render(&runs);
+        };
+        let charts = phases::charts(&joined.charts, &self.summaries[0].body.cases);
+        page::page(&runs)
+            .section("Power over time", charts)
+            .render()
+    }
+}
+
+/// Whether the file holds one sample a case a block, as those of `run` and `exec` do.
+pub fn holds_samples(reader: &Reader) -> bool {
+    matches!(reader.header.plan.command.as_str(), "run" | "exec" | "page")
+}
+
+pub fn read(mut readers: Vec<Reader>, wanted: Wanted) -> Result<Results> {
+    prepare(&mut readers)?;
+    let headers: Vec<&Header> = readers.iter().map(|reader| &reader.header).collect();
+    let mut digest = Digest::new(&headers, wanted)?;
+    for (run, reader) in readers.into_iter().enumerate() {
+        for entry in reader {
+            digest.add(run, &entry?)?;
+        }
+    }
+    Ok(digest.finish())
+}
+
+/// Checks each plan, and gives each of several files a label that tells it from the others.
+pub fn prepare(readers: &mut [Reader]) -> Result<()> {
+    for reader in readers.iter() {
+        let cases = &reader.header.plan.cases;
+        let is_sound = cases.iter().enumerate().all(|(index, case)| {
+            case.id == index && case.baseline.is_none_or(|id| id < cases.len())
+        });
+        ensure!(
+            is_sound,
+            "cannot read {}: the cases of its plan are damaged",
+            reader.path().display()
+        );
+    }
+    if readers.len() < 2 {
+        return Ok(());
+    }
+    let name = |reader: &Reader| {
+        let stem = reader
+            .path()
+            .file_stem()
+            .unwrap_or_default()
+            .to_string_lossy();
+        reader
+            .header
+            .label
+            .clone()
+            .unwrap_or_else(|| stem.into_owned())
+    };
+    let names: Vec<String> = readers.iter().map(name).collect();
+    for (reader, name) in readers.iter_mut().zip(&names) {
+        let is_shared = names.iter().filter(|other| *other == name).count() > 1;
+        let place = if is_shared {
+            format!(" ({})", reader.path().display())
+        } else {
+            String::new()
+        };
+        reader.header.label = Some(format!("{name}{place}"));
+    }
+    Ok(())
+}

@@ -1,0 +1,130 @@
+//! Adds joules to a run's samples on their way to the analysis. The result file holds none of them,
+//! so that it can be reported again under another model or with a log.
+
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+use tlscost_energy::battery::{overlap_warning};
+use tlscost_energy::join::{self, Joined};
+use tlscost_energy::{transaction};
+use tlscost_model::entry::{Entry, Header};
+use tlscost_model::sample::{Sample, Stage};
+use tlscost_model::summary::{CaseSummary, Summary, Warning};
+
+use super::Request;
+use super::findings::{self, Conclusion};
+use super::terms::Terms;
+
+pub struct Accounts {
+    terms: Terms,
+    /// A log may still be growing, so samples wait for the run's end.
+    waiting: Vec<Sample>,
+    joined: Option<Result<Joined>>,
+    has_seen_packets: bool,
+    timer_warning: Option<Warning>,
+    /// By case: the sum of its samples' lengths, and their number.
+    lengths_s: BTreeMap<usize, (f64, f64)>,
+}
+
+impl Accounts {
+    pub fn new(header: &Header, request: &Request) -> Result<Self> {
+        Ok(Self {
+            terms: Terms::new(header, request)?,
+            waiting: Vec::new(),
+            joined: None,
+            has_seen_packets: false,
+            timer_warning: None,
+            lengths_s: BTreeMap::new(),
+        })
+    }
+
+    /// Hands the entry on to `sink`, now or in [`Self::flush`].
+    pub fn add(&mut self, entry: &Entry, mut sink: impl FnMut(&Entry) -> Result<()>) -> Result<()> {
+        let Entry::Sample(sample) = entry else {
+            return sink(entry);
+        };
+        let radio = self.terms.radios.get(sample.case).and_then(Option::as_ref);
+        let has_model = radio.is_some()
+            || self.terms.models.board.is_some()
+            || self.terms.models.cpu_scale.is_some();
+        if !has_model && self.terms.power.is_none() {
+            self.note_length(sample);
+            return sink(entry);
+        }
+        let mut sample = sample.clone();
+        self.has_seen_packets |= !sample.activity.is_empty();
+        if sample.fault.is_none() && sample.stage != Stage::Heap {
+            let energy = transaction::model(&mut sample, radio, &self.terms.models);
+            self.timer_warning = (self.timer_warning.take()).or_else(|| energy?.warning());
+        }
+        self.note_length(&sample);
+        if self.terms.power.is_some() {
+            self.waiting.push(sample);
+            return Ok(());
+        }
+        sink(&Entry::Sample(sample))
+    }
+
+    fn note_length(&mut self, sample: &Sample) {
+        let is_counted = sample.stage == Stage::Counted && sample.fault.is_none();
+        if is_counted && self.terms.models.interval_s.is_some() {
+            let (sum_s, count) = self.lengths_s.entry(sample.case).or_default();
+            *sum_s += transaction::length_s(sample);
+            *count += 1.0;
+        }
+    }
+
+    /// Joins the log, if there is one, and hands on the samples that waited for it.
+    pub fn flush(&mut self, mut sink: impl FnMut(&Entry) -> Result<()>) {
+        let Some(power) = &self.terms.power else {
+            return;
+        };
+        let timelines: Vec<_> = self.waiting.iter().map(transaction::timeline).collect();
+        let known: Vec<_> = timelines.iter().flatten().copied().collect();
+        let joined = self
+            .joined
+            .insert(join::join(power, &known, &self.terms.saved.sync));
+        let mut spent = joined.iter().flat_map(|joined| &joined.connections);
+        let mut failure = None;
+        for (mut sample, timeline) in self.waiting.drain(..).zip(timelines) {
+            transaction::record(
+                &mut sample.metrics,
+                timeline.and_then(|_| spent.next()?.as_ref()),
+            );
+            failure = failure.or(sink(&Entry::Sample(sample)).err());
+        }
+        if let Some(error) = failure {
+            self.joined = Some(Err(error));
+        }
+    }
+
+    /// Adds the findings, the warnings and the reasons for what is missing.
+    pub fn conclude(self, summary: &mut Summary) -> Option<Joined> {
+        let joined = self.joined.as_ref().map(Result::as_ref);
+        let log = joined.map(|joined| {
+            joined.map(|joined| {
+                let findings = [vec![joined.log.describe()], joined.findings()].concat();
+                (findings, joined.warnings.clone())
+            })
+        });
+        let interval_s = self.terms.models.interval_s;
+        let mean_s = |(sum_s, count): &(f64, f64)| sum_s / count;
+        // A transaction that outlasts the interval is followed at once.
+        let every_s =
+            |case: &CaseSummary| Some(interval_s?.max(mean_s(self.lengths_s.get(&case.id)?)));
+        let conclusion = Conclusion {
+            cases: &mut summary.body.cases,
+            findings: &mut summary.body.findings,
+            warnings: &mut summary.warnings,
+            cpu: summary.environment.cpu.as_deref(),
+            idle_w: self.joined.iter().flatten().map(|log| log.idle_w).next(),
+            every_s: &every_s,
+        };
+        let pace = findings::pace(&self.terms.models, self.has_seen_packets);
+        conclusion.draw(&self.terms, log, pace);
+        let longest_s = self.lengths_s.values().map(mean_s).fold(0.0, f64::max);
+        (summary.warnings).extend(overlap_warning(longest_s, interval_s));
+        summary.warnings.extend(self.timer_warning);
+        self.joined?.ok()
+    }
+}

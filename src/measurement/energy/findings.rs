@@ -1,0 +1,263 @@
+//! A run's energy in sentences, with what each figure rests on.
+
+use tlscost_energy::{Models};
+use tlscost_energy::battery::{IdleDraw, meter_idle_w};
+use tlscost_energy::radio::{Radio};
+use tlscost_energy::transaction::{ABOVE_IDLE};
+use tlscost_energy::units::{format_joules};
+use tlscost_model::{metric};
+use tlscost_model::summary::{BatteryLife, CaseSummary, Warning};
+use tlscost_model::units::{format_number, format_seconds};
+
+use super::terms::Terms;
+
+/// The table has the others.
+const CASES_TOLD: usize = 3;
+
+/// The code of the warning that makes the exit status 1.
+pub const UNUSABLE_LOG: &str = "unusable_power_log";
+
+/// What there is to say of a power log, or why it could not be joined.
+pub type LogRemarks<'a> = Result<(Vec<String>, Vec<Warning>), &'a anyhow::Error>;
+
+/// The parts of any command's summary that energy adds to.
+pub struct Conclusion<'a> {
+    pub cases: &'a mut [CaseSummary],
+    pub findings: &'a mut Vec<String>,
+    pub warnings: &'a mut Vec<Warning>,
+    pub cpu: Option<&'a str>,
+    /// The idle power that was taken off the measured joules, unless the cases hold it.
+    pub idle_w: Option<f64>,
+    /// From the start of one of a case's transactions to that of the next, where that is known.
+    pub every_s: &'a dyn Fn(&CaseSummary) -> Option<f64>,
+}
+
+impl Conclusion<'_> {
+    /// `pace` says what the radio model was given to work on.
+    pub fn draw(mut self, terms: &Terms, log: Option<LogRemarks>, pace: String) {
+        let why_unmeasured = self.explain_measurement(terms, log);
+        self.give_reasons(terms, why_unmeasured.as_deref());
+        let mut radios: Vec<&Radio> = terms.radios.iter().flatten().collect();
+        radios.sort_by_key(|radio| &radio.name);
+        radios.dedup_by_key(|radio| &radio.name);
+        self.give_lives(terms);
+        self.tell_costs(terms);
+        (self.findings).extend(radios.iter().map(|radio| radio.describe()));
+        self.findings.extend((!radios.is_empty()).then_some(pace));
+        self.findings.extend(whose_cpu(&terms.models, self.cpu));
+        (self.warnings).extend(radios.iter().filter_map(|radio| radio.warning()));
+        self.warn_of_unused(terms, !radios.is_empty());
+    }
+
+    /// Gives the reason why a case may lack `energy_j`, where a meter was asked for.
+    fn explain_measurement(&mut self, terms: &Terms, log: Option<LogRemarks>) -> Option<String> {
+        let mut warn = |code, message: String| {
+            self.warnings.push(Warning::new(code, &message));
+            Some(message)
+        };
+        match (log, &terms.saved.meter) {
+            (Some(Ok((findings, warnings))), _) => {
+                self.findings.extend(findings);
+                self.warnings.extend(warnings);
+                Some("the power log does not cover or resolve its samples".to_owned())
+            }
+            (Some(Err(error)), _) => warn(UNUSABLE_LOG, format!("{error:#}")),
+            (None, Some(Ok(meter))) => {
+                self.findings.push(format!(
+                    "Energy is measured by {meter}, in batches, less idle. It covers all that this \
+                     meter sees, a lab server on this machine included."
+                ));
+                Some("the meter failed".to_owned())
+            }
+            (None, Some(Err(reason))) => warn("no_meter", reason.clone()),
+            (None, None) if terms.saved.expects_log => {
+                let message = "The run was made with a power log, which the result file does not \
+                               hold: give it again with --power.";
+                warn("no_power_log", message.to_owned())
+            }
+            (None, None) => None,
+        }
+    }
+
+    fn give_reasons(&mut self, terms: &Terms, why_unmeasured: Option<&str>) {
+        let with_board = |reason| terms.models.board.as_ref().map(|_| reason);
+        for (case, radio) in self.cases.iter_mut().zip(&terms.radios) {
+            let why_no_tail = match radio {
+                Some(_) => Some("the radio model has no tail: give --radio-tail"),
+                None => with_board("no radio model was given"),
+            };
+            let reasons = [
+                (metric::ENERGY, why_unmeasured),
+                (metric::MODELLED_TAIL, why_no_tail),
+                (
+                    metric::MODELLED_ENERGY,
+                    (terms.models.board.as_ref()).map(|board| match board.thread_w() {
+                        Some(_) => "the client's CPU time is unknown",
+                        None => "the device model has no busy_w, and no radio model was given",
+                    }),
+                ),
+            ];
+            for (name, reason) in reasons {
+                if let (Some(known), Some(reason)) = (case.unavailable.get_mut(name), reason) {
+                    let has_samples = case.samples.ok > 0;
+                    *known = if has_samples {
+                        reason
+                    } else {
+                        "no good sample"
+                    }
+                    .to_owned();
+                }
+            }
+        }
+    }
+
+    fn measured_idle(&self) -> IdleDraw {
+        IdleDraw::measured(self.idle_w.or(meter_idle_w(self.cases)))
+    }
+
+    fn give_lives(&mut self, terms: &Terms) {
+        let Some(battery) = terms.models.battery else {
+            return;
+        };
+        let measured = self.measured_idle();
+        for (case, radio) in self.cases.iter_mut().zip(&terms.radios) {
+            let modelled = IdleDraw::modelled(radio.as_ref(), terms.models.board.as_ref());
+            let life_s = |idle: &IdleDraw, above_idle| {
+                battery.life_s(idle.power_w, case.mean(above_idle)?, (self.every_s)(case)?)
+            };
+            case.battery = BatteryLife {
+                battery_life_s: life_s(&measured, metric::ENERGY),
+                modelled_battery_life_s: life_s(&modelled, ABOVE_IDLE),
+            };
+        }
+    }
+
+    fn tell_costs(&mut self, terms: &Terms) {
+        let (cases, models) = (&*self.cases, &terms.models);
+        let mut of_idle = Vec::new();
+        for (name, above_idle, source) in [
+            (metric::ENERGY, metric::ENERGY, "Measured"),
+            (metric::MODELLED_ENERGY, ABOVE_IDLE, "Modelled"),
+        ] {
+            let told = (cases.iter().zip(&terms.radios))
+                .filter(|(case, _)| case.baseline.is_some() || cases.len() == 1)
+                .filter_map(|(case, radio)| Some((case, radio, cost(case, cases, name)?)));
+            for (case, radio, mut text) in told.take(CASES_TOLD) {
+                if let Some(battery) = models.battery {
+                    let idle = match name {
+                        metric::ENERGY => self.measured_idle(),
+                        _ => IdleDraw::modelled(radio.as_ref(), models.board.as_ref()),
+                    };
+                    let every_s = (self.every_s)(case);
+                    let share = (case.mean(name).zip(case.mean(above_idle))).and_then(
+                        |(all_j, added_j)| battery.describe_share(all_j, added_j, &idle, every_s),
+                    );
+                    text.extend(share.map(|share| format!(" That is {share}")));
+                    let assumed = battery.describe_idle(&idle, every_s.is_some());
+                    if !of_idle.contains(&assumed) {
+                        of_idle.push(assumed);
+                    }
+                }
+                self.findings.push(format!("{source}: {text}"));
+            }
+        }
+        self.findings.extend(of_idle);
+    }
+
+    fn warn_of_unused(&mut self, terms: &Terms, has_radio: bool) {
+        let models = &terms.models;
+        let uses_interval = has_radio || models.battery.is_some() || terms.is_paced;
+        let has_energy = self.cases.iter().any(|case| {
+            case.mean(metric::ENERGY)
+                .or(case.mean(metric::MODELLED_ENERGY))
+                .is_some()
+        });
+        let unused = [
+            (
+                models.battery.is_some() && !has_energy,
+                "--battery needs energy from --radio, --device, --meter or --power",
+            ),
+            (
+                models.interval_s.is_some() && !uses_interval,
+                "--interval needs --radio, --battery, or a kept-alive case over a link in packet mode",
+            ),
+            (
+                models.tail.is_some() && !has_radio,
+                "--radio-tail needs --radio",
+            ),
+        ];
+        for (_, message) in unused.into_iter().filter(|(is_unused, _)| *is_unused) {
+            (self.warnings).push(Warning::new("energy_flag_unused", message));
+        }
+    }
+}
+
+fn cost(case: &CaseSummary, cases: &[CaseSummary], name: &str) -> Option<String> {
+    let energy_j = case.mean(name)?;
+    let mut text = format!("{} takes {}", case.name, format_joules(energy_j));
+    if let Some(tail_j) = case
+        .mean(metric::MODELLED_TAIL)
+        .filter(|_| name == metric::MODELLED_ENERGY)
+    {
+        text += &format!(" ({} of it the radio's tail)", format_joules(tail_j));
+    }
+    if let (Some(cost), Some(baseline)) = (
+        case.cost_of(name),
+        case.baseline.and_then(|id| cases.get(id)),
+    ) {
+        let side = if cost.difference < 0.0 {
+            "less"
+        } else {
+            "more"
+        };
+        let doubt = if cost.resolved { "" } else { " (not resolved)" };
+        text += &format!(
+            ", {} {side} than {}{doubt}",
+            format_joules(cost.difference.abs()),
+            baseline.name
+        );
+    }
+    Some(text + ".")
+}
+
+pub fn pace(models: &Models, has_seen_packets: bool) -> String {
+    let pace = match models.interval_s {
+        Some(interval_s) => format!("A transaction starts every {}.", format_seconds(interval_s)),
+        None => "Each sample is one transaction from an idle radio.".to_owned(),
+    };
+    match has_seen_packets {
+        true => pace,
+        false => {
+            pace + " No packets were seen, so the radio counts as active for the whole connection, as long as it took on this run's network."
+        }
+    }
+}
+
+fn whose_cpu(models: &Models, cpu: Option<&str>) -> Option<String> {
+    let whose = format!(
+        "The CPU time is that of the machine that ran the test ({})",
+        cpu.unwrap_or("CPU unknown")
+    );
+    let scaled = models
+        .cpu_scale
+        .map(|scale| format!(", times {} for a modelled client", format_number(scale)));
+    match (&models.board, scaled) {
+        (None, scaled) => Some(format!("{whose}{}.", scaled?)),
+        (Some(board), scaled) if board.thread_w().is_none() => Some(format!(
+            "The device model {} has no busy_w, so the CPU's energy is left out. Source: {}.{}",
+            board.name,
+            board.source,
+            scaled.map_or(String::new(), |scaled| format!(" {whose}{scaled}."))
+        )),
+        (Some(board), scaled) => Some(format!(
+            "The board is modelled as {} ({}), above idle. Source: {}. {whose}{}.",
+            board.name,
+            board.description,
+            board.source,
+            scaled.unwrap_or(
+                ", not the board's own unless that is the same: --cpu-scale models a slower one"
+                    .to_owned()
+            )
+        )),
+    }
+}

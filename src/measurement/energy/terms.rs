@@ -1,0 +1,45 @@
+//! What joules are worked out from: the user's request, over what the result file holds.
+
+use anyhow::{Context, Result};
+use tlscost_energy::{Models};
+use tlscost_energy::join::{PowerLog};
+use tlscost_energy::radio::{Radio};
+use tlscost_model::entry::{Header};
+use tlscost_model::plan::{Case};
+
+use super::{Request, Saved};
+
+pub struct Terms {
+    pub saved: Saved,
+    pub models: Models,
+    /// By case.
+    pub radios: Vec<Option<Radio>>,
+    pub power: Option<PowerLog>,
+    /// The run left a held connection silent for this same interval.
+    pub is_paced: bool,
+}
+
+impl Terms {
+    pub fn new(header: &Header, request: &Request) -> Result<Self> {
+        let saved = Saved::of(header).context("the result file's energy settings are damaged")?;
+        let models = request.models.clone().over(saved.models.clone());
+        let radio = |case: &Case| {
+            let of_link = || Radio::of_link(case.settings.link.as_ref()?);
+            Some(
+                models
+                    .radio
+                    .clone()
+                    .or_else(of_link)?
+                    .with_tail(models.tail),
+            )
+        };
+        Ok(Self {
+            radios: header.plan.cases.iter().map(radio).collect(),
+            is_paced: (header.plan.cases.iter())
+                .any(|case| case.interval_s.is_some() && case.interval_s == models.interval_s),
+            saved,
+            models,
+            power: request.power.clone(),
+        })
+    }
+}

@@ -1,0 +1,173 @@
+//! Several runs at once: which of their cases are the same, and one summary of them all.
+
+use std::collections::HashMap;
+
+use tlscost_model::settings::{Settings};
+use tlscost_model::summary::{CaseSummary, Origin, Summary, Warning};
+
+
+use crate::commands::load::summary::{Load};
+
+/// Groups the cases that have the same settings. A group has a place for each run, in order.
+/// Cases that are left over are grouped if they differ in their URL alone.
+pub fn match_cases<'a>(runs: &[&'a Summary]) -> Vec<Vec<Option<&'a CaseSummary>>> {
+    let mut groups: Vec<Vec<Option<&CaseSummary>>> = Vec::new();
+    for (run, summary) in runs.iter().enumerate() {
+        let mut left: Vec<&CaseSummary> = summary.body.cases.iter().collect();
+        for key in [same_url, same_place_in_the_list] {
+            let mut open: HashMap<String, Vec<usize>> = HashMap::new();
+            for (index, group) in groups.iter().enumerate().rev() {
+                if let (None, Some(first)) = (group[run], group.iter().flatten().next()) {
+                    open.entry(key(&first.settings)).or_default().push(index);
+                }
+            }
+            left.retain(|case| {
+                let found = open.get_mut(&key(&case.settings)).and_then(Vec::pop);
+                found
+                    .inspect(|&index| groups[index][run] = Some(case))
+                    .is_none()
+            });
+        }
+        let alone = |case| {
+            (0..runs.len())
+                .map(|place| (place == run).then_some(case))
+                .collect()
+        };
+        groups.extend(left.into_iter().map(alone));
+    }
+    groups
+}
+
+fn same_url(settings: &Settings) -> String {
+    let (target, noticeable_s) = (None, None);
+    format!(
+        "{:?}",
+        Settings {
+            target,
+            noticeable_s,
+            ..settings.clone()
+        }
+    )
+}
+
+fn same_place_in_the_list(settings: &Settings) -> String {
+    let (url, noticeable_s) = (None, None);
+    format!(
+        "{:?}",
+        Settings {
+            url,
+            noticeable_s,
+            ..settings.clone()
+        }
+    )
+}
+
+pub fn origin(summary: &Summary) -> Origin {
+    Origin {
+        label: summary.body.label.clone().unwrap_or_default(),
+        repeat: summary.body.repeat.clone(),
+        complete: summary.body.complete,
+        environment: summary.environment.clone(),
+        lab_environment: summary.body.lab_environment.clone(),
+    }
+}
+
+/// A run's warnings, each with the run's label before it.
+pub fn labelled_warnings(summary: &Summary) -> impl Iterator<Item = Warning> {
+    let label = summary.body.label.as_deref().unwrap_or_default();
+    (summary.warnings.iter())
+        .map(move |warning| Warning::new(&warning.code, format!("{label}: {}", warning.message)))
+}
+
+/// One summary with the cases of all the runs, numbered anew. None for a single run.
+pub fn join(runs: &[Summary]) -> Option<Summary> {
+    let mut all = runs.first().filter(|_| runs.len() > 1)?.clone();
+    all.warnings.clear();
+    all.body.findings.clear();
+    all.body.cases.clear();
+    for summary in runs {
+        let (origin, offset) = (origin(summary), all.body.cases.len());
+        all.warnings.extend(labelled_warnings(summary));
+        all.body.complete &= origin.complete;
+        let findings = summary.body.findings.iter();
+        (all.body.findings).extend(findings.map(|finding| format!("{}: {finding}", origin.label)));
+        all.body
+            .cases
+            .extend(summary.body.cases.iter().map(|case| CaseSummary {
+                id: offset + case.id,
+                baseline: case.baseline.map(|id| offset + id),
+                ..case.clone()
+            }));
+        all.body.results.push(origin);
+    }
+    Some(all)
+}
+
+/// The same for runs of `load`, or the one run as it is. What describes a whole run is the first one's.
+pub fn join_loads(runs: &[Summary<Load>]) -> Option<Summary<Load>> {
+    let (first, others) = runs.split_first()?;
+    let mut all = first.clone();
+    if others.is_empty() {
+        return Some(all);
+    }
+    (
+        all.warnings,
+        all.body.findings,
+        all.body.cases,
+        all.body.budgets,
+    ) = Default::default();
+    for Summary { warnings, body, .. } in runs.iter().cloned() {
+        let (label, offset) = (body.label.unwrap_or_default(), all.body.cases.len());
+        let labelled = |text: &str| format!("{label}: {text}");
+        all.body.complete &= body.complete;
+        (all.warnings).extend(
+            warnings
+                .iter()
+                .map(|it| Warning::new(&it.code, labelled(&it.message))),
+        );
+        (all.body.findings).extend(body.findings.iter().map(|finding| labelled(finding)));
+        for mut case in body.cases {
+            case.common.id += offset;
+            case.common.baseline = case.common.baseline.map(|id| offset + id);
+            case.common.label = Some(label.clone());
+            all.body.cases.push(case);
+        }
+        for mut verdict in body.budgets {
+            verdict.case += offset;
+            all.body.budgets.push(verdict);
+        }
+    }
+    Some(all)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use tlscost_model::analysis::fixtures::{summarise};
+
+    fn run(urls: &[&str]) -> Summary {
+        let mut summary = summarise(urls, []);
+        for case in &mut summary.body.cases {
+            case.settings.url = Some(case.name.clone());
+            case.settings.target = Some(case.id);
+        }
+        summary
+    }
+
+    #[test]
+    fn cases_match_by_url_first_and_then_by_place() {
+        let (old, new) = (run(&["a", "b", "c"]), run(&["b", "a", "moved", "added"]));
+        let names: Vec<Vec<&str>> = (match_cases(&[&old, &new]).iter())
+            .map(|group| {
+                group
+                    .iter()
+                    .map(|case| case.map_or("", |case| &case.name))
+                    .collect()
+            })
+            .collect();
+        assert_eq!(
+            names,
+            [["a", "a"], ["b", "b"], ["c", "moved"], ["", "added"]]
+        );
+    }
+}

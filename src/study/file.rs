@@ -1,0 +1,307 @@
+//! A study file's keys as flags. The keys come from the flags' own definitions.
+
+use std::any::TypeId;
+use std::collections::HashSet;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use clap::error::{ContextKind, ErrorKind};
+use clap::{Arg, ArgAction};
+use toml::Spanned;
+use toml::de::{DeTable, DeValue};
+use tlscost_host::{files};
+use tlscost_model::{UsageError, text, units};
+
+use super::{Line, name, secrets, word};
+use crate::plan::MAX_CASES;
+
+const STEP_KEYS: [&str; 4] = ["method", "path", "headers", "body"];
+
+type Value<'a> = Spanned<DeValue<'a>>;
+
+/// What is wrong, and at which byte of the file.
+struct Mistake(usize, String);
+
+/// The words for the keys that `line` does not override.
+pub fn read(path: &Path, line: &Line) -> Result<Vec<OsString>> {
+    parse(&files::read_toml(path)?, path, line)
+}
+
+/// `path` names the text in errors, and its folder is where the text's own paths count from.
+pub fn parse(text: &str, path: &Path, line: &Line) -> Result<Vec<OsString>> {
+    let mut text = text.to_owned();
+    if DeTable::parse(&text).is_err() {
+        text = text.lines().map(mend).collect::<Vec<_>>().join("\n");
+    }
+    let study = Study {
+        line,
+        folder: path.parent().unwrap_or(Path::new("")),
+    };
+    Ok(study.words(&text).map_err(|Mistake(offset, reason)| {
+        let number = 1 + text
+            .bytes()
+            .take(offset)
+            .filter(|byte| *byte == b'\n')
+            .count();
+        UsageError(format!("{}: line {number}: {reason}", path.display()))
+    })?)
+}
+
+/// TOML knows only `true` and `false` in lower case, and only ASCII spaces.
+fn mend(line: &str) -> String {
+    let Some((key, value)) = line.split_once('=') else {
+        return line.trim().to_owned();
+    };
+    let bare = value
+        .split('#')
+        .next()
+        .unwrap_or_default()
+        .trim()
+        .to_lowercase();
+    let is_switch = bare == "true" || bare == "false";
+    match DeTable::parse(line) {
+        Err(_) if is_switch => format!("{} = {bare}", key.trim()),
+        Err(_) if DeValue::parse(value.trim()).is_ok() => {
+            format!("{} = {}", key.trim(), value.trim())
+        }
+        _ => line.to_owned(),
+    }
+}
+
+struct Study<'a> {
+    line: &'a Line,
+    folder: &'a Path,
+}
+
+impl Study<'_> {
+    fn words(&self, text: &str) -> Result<Vec<OsString>, Mistake> {
+        let table = DeTable::parse(text).map_err(|error| {
+            let offset = error.span().map_or(0, |span| span.start);
+            Mistake(offset, format!("not valid TOML: {}", error.message()))
+        })?;
+        let mut entries: Vec<_> = table.get_ref().iter().collect();
+        entries.sort_by_key(|(key, _)| key.span().start);
+        if entries.is_empty() {
+            return Err(Mistake(0, "the study has no keys".to_owned()));
+        }
+        let (mut seen, mut all) = (HashSet::new(), Vec::new());
+        for (key, value) in entries {
+            let at_key = |reason| Mistake(key.span().start, reason);
+            let arg = self.flag_for(key.get_ref()).map_err(at_key)?;
+            if !seen.insert(name(arg)) {
+                return Err(at_key(format!("'{}' is given twice", name(arg))));
+            }
+            let words = self.words_for(arg, value)?;
+            if !self.is_overridden(arg) {
+                self.check(arg, &words).map_err(at_key)?;
+                all.extend(words);
+            }
+        }
+        Ok(all)
+    }
+
+    fn flag_for(&self, key: &str) -> Result<&Arg, String> {
+        let args = || {
+            self.line
+                .command
+                .get_arguments()
+                .filter(|arg| name(arg) != "help")
+        };
+        let by_letter = |letter: &str| {
+            args().find(|arg| {
+                arg.get_short()
+                    .is_some_and(|short| short.to_string() == letter)
+            })
+        };
+        let plain = plain_key(key);
+        let found = match plain.as_str() {
+            "url" | "urls" => args().find(|arg| arg.is_positional()),
+            "headers" | "paths" | "steps" => self.line.find(&plain[..plain.len() - 1]),
+            _ => (args().find(|arg| name(arg) == plain))
+                .or_else(|| by_letter(key.trim()))
+                .or_else(|| by_letter(&plain)),
+        };
+        found.ok_or_else(|| {
+            let shown = args().filter(|arg| !arg.is_hide_set()).map(name);
+            unknown(key, shown.chain(["url", "steps"]))
+        })
+    }
+
+    /// Paths and steps are two ways to give one journey.
+    fn is_overridden(&self, arg: &Arg) -> bool {
+        let has_paths = self
+            .line
+            .find("path")
+            .is_some_and(|path| self.line.has(path));
+        self.line.has(arg) || (name(arg) == "step" && has_paths)
+    }
+
+    fn words_for(&self, arg: &Arg, value: &Value) -> Result<Vec<OsString>, Mistake> {
+        let wrong = |reason: &str| Mistake(value.span().start, format!("'{}' {reason}", name(arg)));
+        let may_stand_alone = arg
+            .get_num_args()
+            .is_some_and(|range| range.min_values() == 0);
+        if may_stand_alone && let DeValue::Boolean(is_on) = value.get_ref() {
+            return Ok(Vec::from_iter(is_on.then(|| word(arg, None))));
+        }
+        let values: Vec<String> = match name(arg) {
+            _ if !arg.get_action().takes_values() => return Err(wrong("takes true or false")),
+            "header" => headers(value)?,
+            "step" => items(value).iter().map(step).collect::<Result<_, _>>()?,
+            _ => items(value).iter().map(scalar).collect::<Result<_, _>>()?,
+        };
+        if values.len() > 1 && !matches!(arg.get_action(), ArgAction::Append) {
+            return Err(wrong("takes one value, not a list"));
+        }
+        if are_too_many(arg, &values) {
+            return Err(wrong(&format!(
+                "has more values than the limit of {MAX_CASES}"
+            )));
+        }
+        if name(arg) == "urls"
+            && values
+                .iter()
+                .any(|url| !url.contains("://") || url.trim().starts_with('-'))
+        {
+            return Err(wrong("takes URLs, such as https://example.com/"));
+        }
+        let words = values
+            .iter()
+            .map(|value| word(arg, Some(&self.tidy(arg, value))));
+        Ok(words.collect())
+    }
+
+    /// Takes off stray spaces, and makes paths count from the study's folder.
+    fn tidy(&self, arg: &Arg, value: &str) -> OsString {
+        if name(arg) == "pass" {
+            return value.into();
+        }
+        if name(arg) == "data-binary" {
+            let Some(path) = value.strip_prefix('@').filter(|path| *path != "-") else {
+                return value.into();
+            };
+            let mut word = OsString::from("@");
+            word.push(self.folder.join(path));
+            return word;
+        }
+        let beside = self.folder.join(value.trim());
+        let is_path = arg.get_value_parser().type_id() == TypeId::of::<PathBuf>();
+        // Some flags take either a preset's name or a file.
+        let names_a_file =
+            value.trim().ends_with(".toml") && !arg.is_positional() && beside.is_file();
+        match arg.get_value_delimiter() {
+            _ if (is_path && value != "-") || names_a_file => beside.into(),
+            Some(delimiter) => {
+                let parts: Vec<&str> = value.split(delimiter).map(str::trim).collect();
+                parts.join(&delimiter.to_string()).into()
+            }
+            None => value.trim().into(),
+        }
+    }
+
+    /// Parses one key's words alone, so that a wrong value gets its line.
+    fn check(&self, arg: &Arg, words: &[OsString]) -> Result<(), String> {
+        let command = self.line.command.clone().no_binary_name(true);
+        let Err(error) = command.try_get_matches_from(words) else {
+            return Ok(());
+        };
+        let reason = match (error.kind(), std::error::Error::source(&error)) {
+            (ErrorKind::ValueValidation, Some(source)) => source.to_string(),
+            (ErrorKind::InvalidValue, _) => match error.get(ContextKind::ValidValue) {
+                Some(valid) if !valid.to_string().is_empty() => format!("the values are {valid}"),
+                _ => "it needs a value".to_owned(),
+            },
+            _ => return Ok(()),
+        };
+        let value = error
+            .get(ContextKind::InvalidValue)
+            .map(ToString::to_string);
+        let shown = secrets::redact(name(arg), &value.unwrap_or_default());
+        Err(format!(
+            "'{shown}' is no value for '{}': {reason}",
+            name(arg)
+        ))
+    }
+}
+
+/// Counted before the flag's parser spells out every range.
+fn are_too_many(arg: &Arg, values: &[String]) -> bool {
+    let is_delimiter = |letter| Some(letter) == arg.get_value_delimiter();
+    let mut count = 0;
+    (values.iter().flat_map(|value| value.split(is_delimiter))).any(|part| {
+        count += units::parse_sizes(part).map_or(1, |sizes| sizes.len());
+        count > MAX_CASES
+    })
+}
+
+fn plain_key(key: &str) -> String {
+    key.trim().to_lowercase().replace('_', "-")
+}
+
+fn unknown<'a>(key: &str, known: impl IntoIterator<Item = &'a str>) -> String {
+    let nearest = text::nearest(&plain_key(key), known, 1).concat();
+    format!(
+        "unknown key '{}'. Did you mean '{nearest}'?",
+        text::excerpt(key.as_bytes(), 60)
+    )
+}
+
+fn items<'a, 'b>(value: &'a Value<'b>) -> &'a [Value<'b>] {
+    match value.get_ref() {
+        DeValue::Array(items) => items,
+        _ => std::slice::from_ref(value),
+    }
+}
+
+/// A number keeps its spelling, so that `tls = 1.0` is the version.
+fn scalar(value: &Value) -> Result<String, Mistake> {
+    Ok(match value.get_ref() {
+        DeValue::String(text) => text.to_string(),
+        DeValue::Integer(number) => number.to_string(),
+        DeValue::Float(number) => number.to_string(),
+        DeValue::Boolean(switch) => switch.to_string(),
+        DeValue::Datetime(time) => time.to_string(),
+        DeValue::Array(_) | DeValue::Table(_) => {
+            let reason = "text or a number must stand here. A study has no sections but [[steps]]";
+            return Err(Mistake(value.span().start, reason.to_owned()));
+        }
+    })
+}
+
+/// A list of `Name: value`, or a table.
+fn headers(value: &Value) -> Result<Vec<String>, Mistake> {
+    match value.get_ref() {
+        DeValue::Table(table) => (table.iter())
+            .map(|(name, value)| Ok(format!("{}: {}", name.get_ref(), scalar(value)?)))
+            .collect(),
+        _ => items(value).iter().map(scalar).collect(),
+    }
+}
+
+/// One of `[[steps]]`, as the JSON that `--step` takes.
+fn step(value: &Value) -> Result<String, Mistake> {
+    let wrong = |reason: &str| Mistake(value.span().start, reason.to_owned());
+    let DeValue::Table(table) = value.get_ref() else {
+        return Err(wrong("begin each step with [[steps]]"));
+    };
+    let mut step = serde_json::Map::new();
+    for (key, value) in table {
+        let (key_name, json) = match plain_key(key.get_ref()).as_str() {
+            "method" => ("method", scalar(value)?.trim().to_uppercase().into()),
+            "path" => ("path", scalar(value)?.trim().into()),
+            "headers" | "header" => ("headers", headers(value)?.into()),
+            "body" => ("body", scalar(value)?.into()),
+            _ => {
+                let reason = unknown(key.get_ref(), STEP_KEYS);
+                let advice = "Keys for the whole study go above the first [[steps]]";
+                return Err(Mistake(key.span().start, format!("{reason} {advice}")));
+            }
+        };
+        step.insert(key_name.to_owned(), json);
+    }
+    if !step.contains_key("path") {
+        return Err(wrong("a step needs a path"));
+    }
+    Ok(serde_json::Value::Object(step).to_string())
+}
