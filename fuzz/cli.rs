@@ -4,7 +4,8 @@
 
 use clap::Parser;
 
-use super::{Cli, execute, explain, study};
+use super::{Cli, execute, explain};
+use crate::study;
 
 pub fn command(words: &[&str]) {
     let words = ["tlscost"].iter().chain(words).map(Into::into).collect();

@@ -2,9 +2,9 @@
 
 #![allow(clippy::duplicate_mod, reason = "they are private to the counters")]
 
-#[path = "../src/host/counters/interfaces.rs"]
+#[path = "../crates/engine/src/counters/interfaces.rs"]
 mod interfaces;
-#[path = "../src/host/counters/text.rs"]
+#[path = "../crates/engine/src/counters/text.rs"]
 mod text;
 
 /// Whatever a process calls itself, its other fields read the same.

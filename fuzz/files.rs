@@ -6,12 +6,12 @@ use std::os::fd::AsRawFd;
 
 use rustix::fs::{MemfdFlags, memfd_create};
 
-use crate::capture::Analyser;
-use crate::capture::file::{Item, Reader};
 use crate::cli::fuzz::command;
-use crate::energy::{log, total};
-use crate::model::text;
-use crate::tls::{Identity, Trust};
+use tlscost_capture::Analyser;
+use tlscost_capture::file::{Item, Reader};
+use tlscost_energy::{log, total};
+use tlscost_model::text;
+use tlscost_tls::{Identity, Trust};
 
 const REPORTS: [&str; 5] = ["-v", "--csv", "/dev/null", "--html", "/dev/zero"];
 

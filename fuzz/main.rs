@@ -5,34 +5,18 @@
 
 #[path = "../src"]
 mod product {
-    pub mod advise;
-    pub mod analysis;
-    pub mod browser;
-    pub mod capture;
+    pub mod budget;
     pub mod cli;
-    pub mod client;
     pub mod commands;
-    pub mod energy;
-    pub mod exec;
-    pub mod host;
-    pub mod http;
-    pub mod lab;
-    pub mod link;
-    pub mod model;
-    pub mod net;
+    pub mod comparison;
+    pub mod flags;
+    pub mod measurement;
     pub mod plan;
     pub mod policy;
-    pub mod primitives;
-    pub mod report;
-    pub mod scan;
-    pub mod schedule;
-    pub mod stats;
-    pub mod store;
-    pub mod tls;
-    pub mod wire;
+    pub mod study;
 }
 
-#[path = "../src/scan/flight.rs"]
+#[path = "../src/commands/scan/scanner/flight.rs"]
 #[allow(clippy::duplicate_mod, reason = "it is private to the scanner")]
 mod flight;
 
@@ -45,7 +29,7 @@ use std::sync::LazyLock;
 use product::*;
 
 static TARGET: LazyLock<fn(&[u8])> = LazyLock::new(|| {
-    tls::library::init();
+    tlscost_tls::library::init();
     match std::env::var("FUZZ_TARGET").unwrap_or_default().as_str() {
         "request" => streams::request,
         "reply" => streams::reply,

@@ -6,10 +6,10 @@ use std::sync::LazyLock;
 use std::time::Instant;
 
 use crate::flight::{self, Depth};
-use crate::http::{Expect, Incoming, ReplyReader, RequestReader, Syntax};
-use crate::lab::{Host, Keyring};
-use crate::wire::hello::{self, ClientHello, Extensions, ServerHello};
-use crate::wire::{messages, records};
+use tlscost_engine::http::{Expect, Incoming, ReplyReader, RequestReader, Syntax};
+use tlscost_engine::lab::{Host, Keyring};
+use tlscost_tls::wire::hello::{self, ClientHello, Extensions, ServerHello};
+use tlscost_tls::wire::{messages, records};
 
 /// A request reads the same however it is split, but for a raw upload, which ends with a read.
 pub fn request(input: &[u8]) {
@@ -51,7 +51,7 @@ pub fn handshake(mut input: &[u8]) {
         if let Some(flight::Reply::Flight(flight)) = parts.find_map(|bytes| reader.feed(bytes)) {
             std::hint::black_box((flight.group(), flight.dh_bits()));
             for der in flight.certificates() {
-                crate::tls::inspect::describe_der(der);
+                tlscost_tls::inspect::describe_der(der);
             }
         }
     }

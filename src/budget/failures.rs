@@ -1,11 +1,12 @@
 //! Samples that failed or were mismatched. Every other figure leaves them out, so a gate must not.
 
-use tlscost_model::analysis::warnings::{across_cases};
-use tlscost_model::summary::{SampleCounts, Verdict, Warning};
-use tlscost_model::units::{format_count};
+use tlscost_model::analysis::warnings::across_cases;
+use tlscost_model::summary::{SampleCounts, Verdict};
+use tlscost_model::units::format_count;
+use tlscost_model::warning::{Code, Warning};
 
 use super::gaps::Run;
-use super::{EXCEEDED, FAILED, Rule};
+use super::{FAILED, Rule};
 
 /// The share of its samples that a case may lose before the rest cannot speak for it.
 const TOLERATED_SHARE: f64 = 0.1;
@@ -59,5 +60,5 @@ pub fn apply_default(rules: &[Rule], run: &Run, verdicts: &mut Vec<Verdict>) -> 
     }
     let problem = format!("Over {percent}% of the samples failed, so no limit passes on the rest");
     let advice = "If that many are expected, add a limit of your own, such as failed=50%.";
-    across_cases(EXCEEDED, &problem, &notes, advice)
+    across_cases(Code::OverBudget, &problem, &notes, advice)
 }

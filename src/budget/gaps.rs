@@ -2,16 +2,15 @@
 
 use std::collections::BTreeSet;
 
-use tlscost_engine::load::{codes};
-use tlscost_model::analysis::warnings::{note};
+use tlscost_model::analysis::warnings::note;
 use tlscost_model::incidents::{EARLY_REPLIES, EXCESS, RENEGOTIATIONS, RETRIES};
 use tlscost_model::metric::{self, Estimator, page};
 use tlscost_model::settings::link::{FLIGHT_BYTES, NAGLE_WAITS, WINDOW_WAITS};
 use tlscost_model::settings::{Connection, Settings};
-use tlscost_model::summary::{CaseSummary, Summary, Warning};
-use tlscost_model::text::{printable};
-use tlscost_model::units::{format_count};
-
+use tlscost_model::summary::{CaseSummary, Summary};
+use tlscost_model::text::printable;
+use tlscost_model::units::format_count;
+use tlscost_model::warning::{Code, Warning};
 
 use super::{Rule, failures};
 use crate::commands::load::summary::{Load, figures};
@@ -82,16 +81,16 @@ impl<'a> Run<'a> {
 
     fn gap_of_run(&self, rule: &Rule) -> Option<&'static str> {
         let has = |code| self.warnings.iter().any(|warning| warning.code == code);
-        let lost_counters = has(codes::PROCESS_ENDED) || has(codes::COUNTERS_LOST);
+        let lost_counters = has(Code::WatchedProcessEnded) || has(Code::CountersLost);
         let is_the_servers =
             figures::is_the_servers(&rule.metric) || rule.metric == figures::CORES_NEEDED;
         if !self.is_complete {
             Some("the run was cut short, or lacks a shard")
-        } else if rule.is_on_cost && has("no_baseline") {
+        } else if rule.is_on_cost && has(Code::NoBaseline) {
             Some("a case has no cost, since plaintext is no baseline for it")
         } else if is_the_servers && lost_counters {
             Some("the server's counters cover only a part of the run")
-        } else if rule.metric == metric::ENERGY && has(codes::METER_FAILED) {
+        } else if rule.metric == metric::ENERGY && has(Code::MeterFailed) {
             Some("the meter covers only a part of the run")
         } else {
             None
@@ -197,15 +196,15 @@ struct Work([bool; 6]);
 impl Work {
     fn of(settings: &Settings) -> Self {
         let (is_secure, connects) = (
-            settings.tls.is_some(),
-            settings.connection != Connection::KeptAlive,
+            settings.tls().is_some(),
+            settings.workload.connection != Connection::KeptAlive,
         );
         Self([
             is_secure,
             connects,
-            is_secure && settings.connection == Connection::Full,
+            is_secure && settings.workload.connection == Connection::Full,
             !settings.is_handshake_only(),
-            settings.size != Some(0),
+            settings.workload.size != Some(0),
             settings.link.is_some(),
         ])
     }

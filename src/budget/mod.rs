@@ -4,19 +4,13 @@ pub mod failures;
 pub mod gaps;
 mod rule;
 
-use tlscost_model::analysis::warnings::{across_cases};
-use tlscost_model::summary::{CaseSummary, Summary, Verdict, Warning};
+use tlscost_model::analysis::warnings::across_cases;
+use tlscost_model::summary::{CaseSummary, Summary, Verdict};
+use tlscost_model::warning::{Code, Warning};
 
 use self::gaps::Run;
 pub use self::rule::{FAILED, Rule, is_more_better};
-use crate::commands::load::summary::{Load};
-
-/// The code of the warning that a limit was passed.
-pub const EXCEEDED: &str = "over_budget";
-/// The code of the warning that the results cannot show whether a limit was kept.
-pub const UNCHECKED: &str = "budget_unchecked";
-/// The code of the warning that a limit names no metric.
-pub const UNKNOWN: &str = "unknown_metric";
+use crate::commands::load::summary::Load;
 
 /// What came of holding one rule against the cases.
 #[derive(Default)]
@@ -35,24 +29,24 @@ impl Ruling {
         let text = &rule.text;
         if self.verdicts.is_empty() {
             if let Some(message) = rule::misspelling(&rule.metric, names) {
-                return Some(Warning::new(UNKNOWN, message));
+                return Some(Warning::new(Code::UnknownMetric, message));
             }
             if self.gaps.is_empty() {
                 let message = format!("No case has the figure that {text} limits.");
-                return Some(Warning::new(UNCHECKED, message));
+                return Some(Warning::new(Code::BudgetUnchecked, message));
             }
         }
         let exceeded = format!("The limit {text} is exceeded");
         let unchecked = format!("The limit {text} could not be checked");
         across_cases(
-            EXCEEDED,
+            Code::OverBudget,
             &exceeded,
             &self.excesses,
             "--json lists every case.",
         )
         .or_else(|| {
             let advice = "A limit that is not checked does not pass.";
-            across_cases(UNCHECKED, &unchecked, &self.gaps, advice)
+            across_cases(Code::BudgetUnchecked, &unchecked, &self.gaps, advice)
         })
     }
 }

@@ -3,13 +3,12 @@
 use std::collections::BTreeSet;
 use std::str::FromStr;
 
-use tlscost_model::{metric};
-use tlscost_model::summary::{MetricSummary};
-use tlscost_model::text::{nearest};
+use tlscost_model::metric;
+use tlscost_model::summary::MetricSummary;
+use tlscost_model::text::nearest;
 use tlscost_model::units::{self, format_amount, format_number, parse_amount};
 
-
-use crate::commands::load::summary::{figures};
+use crate::commands::load::summary::figures;
 
 /// Stands in a metric's place, for the samples that failed or were mismatched.
 pub const FAILED: &str = "failed";

@@ -3,44 +3,44 @@
 #[cfg(feature = "fuzz")]
 #[path = "../../fuzz/cli.rs"]
 pub mod fuzz;
-mod output;
-mod progress;
+pub mod output;
+pub mod progress;
 
 use std::ffi::OsString;
 use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
+use tlscost_engine::lab;
 use tlscost_host::{interrupt, machine};
 use tlscost_model::{Interrupted, UsageError};
-use tlscost_tls::{ConfOption};
-use tlscost_engine::{lab};
+use tlscost_tls::ConfOption;
 
-use crate::{commands};
-use crate::commands::advise::{args as advise};
-use crate::commands::capture::{args as capture};
-use crate::commands::check::{args as check};
-use crate::commands::crypto::{args as crypto};
-use crate::commands::diff::{args as diff};
-use crate::commands::energy::{args as energy};
-use crate::commands::exec::{args as exec};
+use crate::commands;
+use crate::commands::advise::args as advise;
+use crate::commands::capture::args as capture;
+use crate::commands::check::args as check;
+use crate::commands::crypto::args as crypto;
+use crate::commands::diff::args as diff;
+use crate::commands::energy::args as energy;
+use crate::commands::exec::args as exec;
+use crate::commands::load::args as load;
+use crate::commands::page::args as page;
+use crate::commands::run::args as run;
+use crate::commands::scan::args as scan;
+use crate::commands::serve::args as serve;
 use crate::commands::{link_child, list, manual, report, schema};
-use crate::commands::load::{args as load};
-use crate::commands::page::{args as page};
-use crate::commands::run::{args as run};
-use crate::commands::scan::{args as scan};
-use crate::commands::serve::{args as serve};
-use crate::{study};
+use crate::study;
 
 /// Measures what TLS costs over plaintext: in time, bytes, CPU, memory and energy
 #[derive(Parser)]
 #[command(version, max_term_width = 100, after_help = EXAMPLES)]
-struct Cli {
+pub struct Cli {
     #[command(subcommand)]
     command: Command,
 }
 
-const EXAMPLES: &str = "\
+pub const EXAMPLES: &str = "\
 Examples:
   tlscost run                          compare plaintext and TLS on this machine
   tlscost run https://example.com/     see where one connection's time and bytes go
@@ -79,7 +79,7 @@ enum Command {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Status {
+pub enum Status {
     Done = 0,
     NotMeasured = 1,
     Usage = 2,
@@ -144,13 +144,13 @@ fn execute(command: Command) -> Result<Status> {
         Command::LabChild {
             openssl_option,
             listen,
-        } => Ok(commands::serve::serve_parent(openssl_option, listen)
+        } => Ok(commands::serve::run::serve_parent(openssl_option, listen)
             .map_or(Status::NotMeasured, |()| Status::Done)),
     }
 }
 
 /// Tells the user of an error, and picks the exit status for it.
-fn explain(error: &anyhow::Error) -> Status {
+pub fn explain(error: &anyhow::Error) -> Status {
     if error.is::<Interrupted>() {
         return Status::Interrupted;
     }
@@ -163,7 +163,7 @@ fn explain(error: &anyhow::Error) -> Status {
 }
 
 /// Fails with a usage error unless `holds`.
-fn require(holds: bool, message: &str) -> Result<(), UsageError> {
+pub fn require(holds: bool, message: &str) -> Result<(), UsageError> {
     if holds {
         Ok(())
     } else {

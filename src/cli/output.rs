@@ -4,9 +4,8 @@ use std::io::{self, ErrorKind, Write};
 
 use anyhow::{Context, Result};
 use serde::Serialize;
-use tlscost_model::summary::{Warning};
-use tlscost_model::{text};
-
+use tlscost_model::text;
+use tlscost_model::warning::Warning;
 
 pub fn print(text: &str) -> Result<()> {
     let mut stdout = io::stdout().lock();

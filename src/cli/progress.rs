@@ -1,9 +1,8 @@
 //! The progress bar. It is drawn between samples, never by a thread that could disturb one.
 
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressFinish, ProgressStyle};
-use tlscost_model::entry::{Entry};
-use tlscost_model::sample::{Stage};
-
+use tlscost_model::entry::Entry;
+use tlscost_model::sample::Stage;
 
 const REDRAWS_PER_SECOND: u8 = 5;
 

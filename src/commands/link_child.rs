@@ -1,9 +1,9 @@
 //! `tlscost link-child`: the hidden command that keeps a run's network namespaces.
 
 use anyhow::Result;
-use tlscost_engine::{link};
+use tlscost_engine::link;
 
-use crate::cli::{Status};
+use crate::cli::Status;
 
 #[derive(clap::Args)]
 pub struct Args {}

@@ -4,11 +4,11 @@ use anyhow::Result;
 use clap::ValueEnum;
 use tlscost_engine::link::{Preset, Presets};
 use tlscost_model::settings::link::{format_delay, format_rate};
+use tlscost_tls::wire::groups::GROUPS;
 use tlscost_tls::{suites, weakness};
-use tlscost_tls::wire::groups::{GROUPS};
 
-use crate::study::{built_in};
 use crate::cli::{Status, output, require};
+use crate::study::built_in;
 
 /// List the values that a flag takes in this build
 #[derive(clap::Args)]

@@ -17,4 +17,3 @@ pub mod run;
 pub mod scan;
 pub mod schema;
 pub mod serve;
-

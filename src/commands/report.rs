@@ -3,17 +3,17 @@
 use std::path::PathBuf;
 
 use anyhow::{Result, bail};
-use tlscost_host::{interrupt};
-use tlscost_host::store::{Reader};
+use tlscost_host::interrupt;
+use tlscost_host::store::Reader;
 
-use crate::measurement::present::{ReportFlags, present};
+use super::capture::args as capture;
+use super::crypto::args as crypto;
+use super::energy::args as energy;
+use super::load::args as load;
+use super::scan::args as scan;
 use crate::cli::{Status, require};
-use super::capture::{args as capture};
-use super::crypto::{args as crypto};
-use super::energy::{args as energy};
-use super::load::{args as load};
-use super::scan::{args as scan};
-use crate::measurement::{digest as report};
+use crate::measurement::digest as report;
+use crate::measurement::present::{ReportFlags, present};
 
 /// Give any output again from saved results
 ///

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use clap::ValueEnum;
 use schemars::generate::SchemaSettings;
-use tlscost_model::summary::{Summary};
+use tlscost_model::summary::Summary;
 
 use crate::cli::{Status, output};
 

@@ -1,17 +1,14 @@
 //! Where one case's time, bytes, CPU and memory go.
 
-
-use tlscost_report::{ladder};
-use tlscost_report::layout::{self, Row};
-use tlscost_model::analysis::{phases};
+use tlscost_model::analysis::phases;
 use tlscost_model::metric::{self, PHASES};
-use tlscost_model::sample::{Hop};
-use tlscost_model::summary::{CaseSummary};
-use tlscost_model::text::{printable};
+use tlscost_model::sample::Hop;
+use tlscost_model::summary::CaseSummary;
+use tlscost_model::text::printable;
 use tlscost_model::trace::{Certificate, Negotiated};
 use tlscost_model::units::{TimeUnit, format_bytes, format_count, format_seconds, plural};
-
-
+use tlscost_report::ladder;
+use tlscost_report::layout::{self, Row};
 
 const INDENT: usize = 2;
 

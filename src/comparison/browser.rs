@@ -1,12 +1,9 @@
 //! The table of what each page needed from the network.
 
-
+use tlscost_model::metric::page;
+use tlscost_model::summary::CaseSummary;
+use tlscost_model::units::format_seconds;
 use tlscost_report::layout::{self, Row};
-use tlscost_model::metric::{page};
-use tlscost_model::summary::{CaseSummary};
-use tlscost_model::units::{format_seconds};
-
-
 
 const COUNTS: [(&str, &str); 5] = [
     ("objects", page::OBJECTS),

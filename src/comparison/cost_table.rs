@@ -2,13 +2,12 @@
 
 use std::collections::BTreeSet;
 
+use tlscost_model::metric;
+use tlscost_model::summary::{CaseSummary, Cost};
+use tlscost_model::text::printable;
+use tlscost_model::units::{TimeUnit, format_count, format_number, signed};
 use tlscost_report::layout::{self, Row};
 use tlscost_report::wording::{self, or_absent};
-use tlscost_model::{metric};
-use tlscost_model::summary::{CaseSummary, Cost};
-use tlscost_model::text::{printable};
-use tlscost_model::units::{TimeUnit, format_count, format_number, signed};
-
 
 use super::breakdown;
 

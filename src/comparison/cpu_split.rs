@@ -1,9 +1,9 @@
 //! Each side's CPU time in a handshake, split by `run --explain`.
 
-use tlscost_model::cpu_split::{Shares};
-use tlscost_model::summary::{CaseSummary};
+use tlscost_model::cpu_split::Shares;
+use tlscost_model::summary::CaseSummary;
 use tlscost_report::html::{self, Markup};
-use tlscost_report::{layout};
+use tlscost_report::layout;
 
 use crate::commands::crypto::view::tables::{SECONDS, Titled};
 

@@ -1,18 +1,17 @@
 //! The energy of a run's cases, on a terminal.
 
-use tlscost_model::units::format_life;
-use tlscost_energy::join::{Joined};
+use tlscost_energy::join::Joined;
 use tlscost_energy::transaction::{CPU, HANDSHAKE_CPU, PROMOTION, SCALED_TOTAL, TRANSMISSION};
-use tlscost_energy::units::{format_joules};
-use tlscost_model::{metric};
-use tlscost_model::settings::{Connection};
-use tlscost_model::summary::{CaseSummary};
-use tlscost_model::units::{format_amount};
+use tlscost_energy::units::format_joules;
+use tlscost_model::metric;
+use tlscost_model::settings::Connection;
+use tlscost_model::summary::CaseSummary;
+use tlscost_model::units::format_amount;
+use tlscost_model::units::format_life;
 use tlscost_report::layout::{self, Row};
 use tlscost_report::wording::{self, or_absent};
 
-use crate::commands::energy::view::{phases};
-use crate::commands::advise::summary::{};
+use crate::commands::energy::view::phases;
 
 const MAX_CASES_SHOWN: usize = 60;
 const CPU_LEGEND: &str = "Public-key work is the handshake's CPU. Of the other CPU, I/O is what plaintext takes too, and records are the rest.";
@@ -70,8 +69,8 @@ fn lives(cases: &[CaseSummary]) -> String {
 fn breakdown(cases: &[CaseSummary]) -> String {
     // Without the handshake's own CPU, its work would pass for that of records.
     let splits_cpu = !cases.iter().any(|case| {
-        let makes_handshakes =
-            case.settings.tls.is_some() && case.settings.connection != Connection::KeptAlive;
+        let makes_handshakes = case.settings.tls().is_some()
+            && case.settings.workload.connection != Connection::KeptAlive;
         makes_handshakes && case.mean(CPU).is_some() && case.mean(HANDSHAKE_CPU).is_none()
     });
     let headings = [
@@ -116,7 +115,7 @@ fn parts_j(case: &CaseSummary, cases: &[CaseSummary], splits_cpu: bool) -> [Opti
     let twin = case
         .baseline
         .and_then(|id| cases.get(id))
-        .filter(|twin| twin.settings.tls.is_none());
+        .filter(|twin| twin.settings.tls().is_none());
     let records_j = twin.and_then(|twin| Some((rest_j? - twin.mean(CPU)?).max(0.0)));
     let io_j = rest_j.map(|rest_j| rest_j - records_j.unwrap_or(0.0));
     [

@@ -1,10 +1,12 @@
 //! What `exec` adds to a comparison: the program's own time, CPU and memory.
 
-use tlscost_report::html::{Unit};
-use tlscost_report::layout::{self, Row};
-use tlscost_model::metric::{CONNECTIONS, PROCESS_CPU, PROCESS_PEAK, PROCESS_TIME, STARTUP, STARTUP_CPU, page};
-use tlscost_model::summary::{CaseSummary};
+use tlscost_model::metric::{
+    CONNECTIONS, PROCESS_CPU, PROCESS_PEAK, PROCESS_TIME, STARTUP, STARTUP_CPU, page,
+};
+use tlscost_model::summary::CaseSummary;
 use tlscost_model::units::{format_number, signed};
+use tlscost_report::html::Unit;
+use tlscost_report::layout::{self, Row};
 
 use super::breakdown;
 

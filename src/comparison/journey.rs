@@ -1,13 +1,10 @@
 //! The table of a journey's pages.
 
-
-use tlscost_report::layout::{self, Row};
-use tlscost_report::{wording};
-use tlscost_model::{metric};
+use tlscost_model::metric;
 use tlscost_model::summary::{CaseSummary, PageSummary};
-use tlscost_model::units::{format_seconds};
-
-
+use tlscost_model::units::format_seconds;
+use tlscost_report::layout::{self, Row};
+use tlscost_report::wording;
 
 /// None unless a case has timed pages.
 pub fn render(cases: &[&CaseSummary]) -> Option<String> {

@@ -1,13 +1,14 @@
 //! Tables for a pull request. Text stays text: it makes no markup, link or mention.
 
+use tlscost_model::metric;
+use tlscost_model::summary::{CaseSummary, Summary};
+use tlscost_model::text::printable;
+use tlscost_model::warning::Warning;
+use tlscost_report::layout;
 use tlscost_report::wording::{self, ESTIMATORS};
-use tlscost_report::{layout};
-use tlscost_model::{metric};
-use tlscost_model::summary::{CaseSummary, Summary, Warning};
-use tlscost_model::text::{printable};
 
-use crate::commands::diff::{view as diff};
-use crate::commands::diff::summary::{Changes};
+use crate::commands::diff::summary::Changes;
+use crate::commands::diff::view as diff;
 
 const COSTS: [(&str, &str); 4] = [
     (metric::TOTAL, "Extra time"),
@@ -80,7 +81,7 @@ pub fn render_changes(summary: &Summary<Changes>, verbose: bool) -> String {
 }
 
 /// The first `text_columns` are aligned left, and the figures after them right.
-pub(super) fn table(
+pub fn table(
     heading: &[&str],
     text_columns: usize,
     rows: impl Iterator<Item = Vec<String>>,
@@ -106,7 +107,7 @@ pub(super) fn table(
     text
 }
 
-pub(super) fn warnings(warnings: &[Warning]) -> String {
+pub fn warnings(warnings: &[Warning]) -> String {
     list(
         warnings
             .iter()
@@ -114,7 +115,7 @@ pub(super) fn warnings(warnings: &[Warning]) -> String {
     )
 }
 
-pub(super) fn list(items: impl IntoIterator<Item = String>) -> String {
+pub fn list(items: impl IntoIterator<Item = String>) -> String {
     let line = |item: String| {
         let text = escape(item.trim_start());
         let guard = if text.starts_with(['-', '+']) {
@@ -127,7 +128,7 @@ pub(super) fn list(items: impl IntoIterator<Item = String>) -> String {
     items.into_iter().map(line).collect()
 }
 
-pub(super) fn escape(text: &str) -> String {
+pub fn escape(text: &str) -> String {
     let chars: Vec<char> = printable(text).chars().collect();
     let mut escaped = String::with_capacity(text.len());
     for (index, &c) in chars.iter().enumerate() {

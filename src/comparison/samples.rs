@@ -7,12 +7,11 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use serde_json::Value;
-use tlscost_report::csv::{number, text};
+use tlscost_host::store;
 use tlscost_model::entry::{Entry, Header};
-use tlscost_model::plan::{Case};
+use tlscost_model::plan::Case;
 use tlscost_model::sample::{Cause, Sample, Stage};
-use tlscost_host::{store};
-
+use tlscost_report::csv::{number, text};
 
 const OF_A_CASE: [&str; 4] = ["label", "case", "name", "baseline"];
 const OF_A_SAMPLE: [&str; 4] = ["block", "started_unix_s", "status", "error"];

@@ -1,12 +1,12 @@
 //! Several devices' results: each case, with a line for each device.
 
-use tlscost_model::{metric};
+use tlscost_model::metric;
 use tlscost_model::summary::{CaseSummary, Summary};
 use tlscost_report::layout::{self, Row};
 use tlscost_report::wording::{self, ESTIMATORS};
 
-use crate::commands::diff::view::{thin};
-use crate::measurement::{several};
+use crate::commands::diff::view::thin;
+use crate::measurement::several;
 
 pub fn render(runs: &[&Summary], verbose: bool) -> String {
     let columns = [
@@ -65,7 +65,7 @@ fn row(run: &Summary, shown_name: &str, case: Option<&CaseSummary>) -> Row {
     ];
     let counts = case.samples;
     let notes = [
-        (case.settings.url.as_ref())
+        (case.settings.workload.url.as_ref())
             .filter(|url| !shown_name.contains(*url))
             .map(|url| format!("at {url}")),
         (counts.ok < counts.total()).then(|| format!("{} good of {}", counts.ok, counts.total())),

@@ -2,11 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use tlscost_report::wording::{self, ESTIMATORS};
-use tlscost_report::{layout};
 use tlscost_model::summary::{CaseSummary, Summary};
 use tlscost_model::units::{format_seconds, plural};
-
+use tlscost_report::layout;
+use tlscost_report::wording::{self, ESTIMATORS};
 
 use super::{breakdown, browser, cost_table, journey};
 
@@ -19,7 +18,7 @@ pub fn render(summary: &Summary, verbose: bool) -> String {
     let baselines: BTreeSet<usize> = run.cases.iter().filter_map(|case| case.baseline).collect();
     let is_lone = |case: &CaseSummary| {
         // Plaintext that `--baseline` passed over is no answer of its own.
-        let is_passed_over = case.settings.tls.is_none() && !baselines.is_empty();
+        let is_passed_over = case.settings.tls().is_none() && !baselines.is_empty();
         case.baseline.is_none() && !baselines.contains(&case.id) && !is_passed_over
     };
     let shown = if verbose {
@@ -89,9 +88,9 @@ fn selection(cases: &[CaseSummary]) -> Vec<&CaseSummary> {
 mod tests {
     use super::*;
     use tlscost_model::analysis::fixtures::{pairs, sample, summarise};
-    use tlscost_model::{metric};
+    use tlscost_model::metric;
     use tlscost_model::sample::{Cause, Fault};
-    use tlscost_model::summary::{PageSummary};
+    use tlscost_model::summary::PageSummary;
 
     #[test]
     fn costs_stand_above_their_intervals() {

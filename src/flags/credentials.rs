@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use tlscost_model::{UsageError};
+use tlscost_model::UsageError;
 use tlscost_tls::{Format, Identity, Psk, Reading};
 
 use crate::cli::require;

@@ -5,18 +5,18 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::Result;
-use tlscost_energy::{Models, meter};
-use tlscost_energy::battery::{Battery};
-use tlscost_energy::board::{Board};
-use tlscost_energy::join::{PowerLog};
+use tlscost_energy::battery::Battery;
+use tlscost_energy::board::Board;
+use tlscost_energy::join::PowerLog;
 use tlscost_energy::log::{self, DateOrder, Decimal, EnergyKind, Quantity, Sign, Unit, Wanted};
 use tlscost_energy::radio::{Radio, Stage};
-use tlscost_energy::total::{Idle};
-use tlscost_energy::units::{parse_volts};
-use tlscost_model::{UsageError};
-use tlscost_model::entry::{Header};
-use tlscost_model::units::{parse_duration};
-use tlscost_engine::schedule::{Sampler};
+use tlscost_energy::total::Idle;
+use tlscost_energy::units::parse_volts;
+use tlscost_energy::{Models, meter};
+use tlscost_engine::schedule::Sampler;
+use tlscost_model::UsageError;
+use tlscost_model::entry::Header;
+use tlscost_model::units::parse_duration;
 
 use super::parse_positive_duration;
 use crate::cli::require;

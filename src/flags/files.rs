@@ -4,13 +4,13 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use rustix::fs::Access;
-use tlscost_model::{FORMAT};
-use tlscost_model::entry::{Header};
-use tlscost_model::plan::{Plan};
 use tlscost_host::store::{self, Writer};
-use tlscost_tls::{library};
+use tlscost_model::FORMAT;
+use tlscost_model::entry::Header;
+use tlscost_model::plan::Plan;
+use tlscost_tls::library;
 
-use crate::{study};
+use crate::study;
 
 #[derive(clap::Args, Default)]
 #[command(next_help_heading = "Files")]

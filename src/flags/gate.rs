@@ -3,13 +3,13 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use tlscost_model::plan::{Plan};
+use tlscost_model::plan::Plan;
 use tlscost_model::{UsageError, metric};
 
 use super::{FileFlags, OutputFlags};
-use crate::budget::{Rule};
-use crate::cli::{require};
-use crate::{study};
+use crate::budget::Rule;
+use crate::cli::require;
+use crate::study;
 
 pub const STDOUT: &str = "-";
 

@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
-use tlscost_engine::client::{Step};
-use tlscost_model::settings::{Settings};
+use tlscost_engine::client::Step;
+use tlscost_model::settings::Settings;
+use tlscost_model::settings::Workload;
 use tlscost_model::{UsageError, units};
-
 
 use crate::cli::require;
 
@@ -55,10 +55,13 @@ impl JourneyFlags {
             "--noticeable marks pages, so it needs --path",
         )?;
         Ok(Settings {
-            path: steps.iter().map(Step::shown).collect(),
-            noticeable_s: (!steps.is_empty())
-                .then(|| self.noticeable.unwrap_or(DEFAULT_NOTICEABLE).as_secs_f64()),
-            users: self.users,
+            workload: Workload {
+                path: steps.iter().map(Step::shown).collect(),
+                noticeable_s: (!steps.is_empty())
+                    .then(|| self.noticeable.unwrap_or(DEFAULT_NOTICEABLE).as_secs_f64()),
+                users: self.users,
+                ..Workload::default()
+            },
             ..Settings::default()
         })
     }

@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
-use tlscost_model::settings::{DH_BITS, Direction, KeyType, MAX_CHAIN_BYTES, MAX_PAYLOAD_BYTES, Protocol};
-use tlscost_model::{units};
-
-
+use tlscost_model::settings::{
+    DH_BITS, Direction, KeyType, MAX_CHAIN_BYTES, MAX_PAYLOAD_BYTES, Protocol,
+};
+use tlscost_model::units;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Lab and payload")]

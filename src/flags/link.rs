@@ -4,11 +4,14 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::value_parser;
-use tlscost_host::{files};
 use tlscost_engine::link::{self, Capture, MAX_LINKS, Preset, Presets};
-use tlscost_model::{UsageError};
-use tlscost_model::settings::link::{Bandwidth, DEFAULT_CONGESTION, DEFAULT_INITCWND, DEFAULT_MTU, FirstHop, LinkMode, LinkSettings, format_delay, parse_bandwidth, parse_delay, parse_loss};
-use tlscost_model::summary::{Warning};
+use tlscost_host::files;
+use tlscost_model::UsageError;
+use tlscost_model::settings::link::{
+    Bandwidth, DEFAULT_CONGESTION, DEFAULT_INITCWND, DEFAULT_MTU, FirstHop, LinkMode, LinkSettings,
+    format_delay, parse_bandwidth, parse_delay, parse_loss,
+};
+use tlscost_model::warning::{Code, Warning};
 
 use crate::cli::require;
 use crate::plan::multiply;
@@ -123,7 +126,7 @@ impl LinkFlags {
                 "The link is a stream relay, with delay and bandwidth but no slow start, and the \
                  connect time is modelled, because {reason}."
             );
-            notes.push(Warning::new("link_stream", message));
+            notes.push(Warning::new(Code::LinkStream, message));
         }
         Ok(links)
     }

@@ -5,11 +5,10 @@ use std::io::{self, Read};
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
-use tlscost_engine::client::{Pin};
+use tlscost_engine::client::Pin;
 use tlscost_engine::http::{Body, Header};
-use tlscost_model::{UsageError};
-use tlscost_model::settings::{MAX_PAYLOAD_BYTES};
-
+use tlscost_model::UsageError;
+use tlscost_model::settings::MAX_PAYLOAD_BYTES;
 
 /// A pipe is copied to a temporary file, since every sample sends it again.
 const MAX_PIPED_BYTES: u64 = 1 << 30;

@@ -2,13 +2,12 @@
 
 use std::path::Path;
 
-use tlscost_model::{UsageError};
 use tlscost_host::store::{self, Writer};
-
+use tlscost_model::UsageError;
 
 use super::FileFlags;
 use crate::cli::{output, require};
-use crate::{study};
+use crate::study;
 
 #[derive(clap::Args)]
 pub struct ResumeFlags {

@@ -3,9 +3,8 @@
 use std::time::Duration;
 
 use clap::value_parser;
-use tlscost_model::plan::{Sampling};
-use tlscost_model::{units};
-
+use tlscost_model::plan::Sampling;
+use tlscost_model::units;
 
 const MAX_BLOCKS: i64 = 100_000_000;
 const DEFAULT_TIMEOUT_S: f64 = 30.0;

@@ -2,11 +2,11 @@
 
 use anyhow::Result;
 use tlscost_engine::client::{LabChoice, Options};
-use tlscost_engine::http::target::{Target};
-use tlscost_engine::lab::{DEFAULT_SIZE};
-use tlscost_model::{UsageError};
+use tlscost_engine::http::target::Target;
+use tlscost_engine::lab::DEFAULT_SIZE;
+use tlscost_model::UsageError;
 use tlscost_model::settings::{Auth, Direction, Protocol, Switch};
-use tlscost_model::summary::{Warning};
+use tlscost_model::warning::{Code, Warning};
 
 use super::link::LinkFlags;
 use super::{CredentialFlags, JourneyFlags, LabFlags, RequestFlags, TlsFlags};
@@ -232,18 +232,18 @@ fn notes(choices: &Choices, options: &Options) -> Vec<Warning> {
     if matches!(options.lab, LabChoice::Remote { .. }) && choices.tls.has_openssl_options {
         let message =
             "--openssl-option applies to the client alone: give it to `tlscost serve` too.";
-        notes.push(Warning::new("one_sided", message));
+        notes.push(Warning::new(Code::OneSided, message));
     }
     if !options.targets.is_empty() && !choices.tls.record_sizes.is_empty() {
         notes.push(Warning::new(
-            "one_sided",
+            Code::OneSided,
             "--record-size limits what the client sends; a real server picks its own.",
         ));
     }
     let is_remote = !options.targets.is_empty() || matches!(options.lab, LabChoice::Remote { .. });
     if is_remote && !choices.links.is_empty() {
         notes.push(Warning::new(
-            "link_relay",
+            Code::LinkRelay,
             "The far end of the emulated link relays to the real server: the real path adds its \
              own delay, its connect time falls into the phase after connect_s, and the TCP that \
              crosses the link is the relay's, not the server's.",
@@ -251,7 +251,7 @@ fn notes(choices: &Choices, options: &Options) -> Vec<Warning> {
     }
     if options.skips_verification {
         notes.push(Warning::new(
-            "unverified",
+            Code::Unverified,
             "-k accepts any certificate, and leaves the cost of checking a chain uncertain.",
         ));
     }

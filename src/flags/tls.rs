@@ -3,11 +3,11 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use tlscost_host::{files};
+use tlscost_host::files;
 use tlscost_model::settings::{Auth, Connection, RECORD_SIZES, ResumeBy, Version};
 use tlscost_model::{UsageError, units};
-use tlscost_tls::{self as tls, ConfOption, suites};
 use tlscost_tls::wire::groups::{self, GROUPS};
+use tlscost_tls::{self as tls, ConfOption, suites};
 
 use super::LabFlags;
 use crate::plan::TlsChoices;

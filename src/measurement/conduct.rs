@@ -3,22 +3,22 @@
 use std::time::Instant;
 
 use anyhow::Result;
-use tlscost_host::{interrupt};
+use tlscost_engine::schedule::{self, Sampler};
+use tlscost_host::interrupt;
+use tlscost_host::store::Writer;
 use tlscost_model::entry::{Entry, Header};
 use tlscost_model::plan::{Case, Plan};
-use tlscost_model::summary::{Warning};
-use tlscost_engine::schedule::{self, Sampler};
-use tlscost_host::store::{Writer};
+use tlscost_model::warning::Warning;
 
+use super::dry_run::list_cases;
+use super::estimate::Estimate;
+use super::journal::{Journal, Outcome};
 use super::present::{ReportFlags, present};
-use super::dry_run::{list_cases};
-use crate::flags::{ResumeFlags};
-use crate::flags::energy::{MeteringFlags};
 use crate::cli::progress::Progress;
 use crate::cli::{Status, explain, output};
-use crate::{study};
-use super::estimate::{Estimate};
-use super::journal::{Journal, Outcome};
+use crate::flags::ResumeFlags;
+use crate::flags::energy::MeteringFlags;
+use crate::study;
 
 #[derive(clap::Args)]
 pub struct ResultFlags {

@@ -3,16 +3,16 @@
 use std::path::Path;
 
 use anyhow::{Result, ensure};
-use tlscost_model::analysis::{Analysis};
-use tlscost_energy::join::{Joined};
+use tlscost_energy::join::Joined;
+use tlscost_host::store::Reader;
+use tlscost_model::analysis::Analysis;
 use tlscost_model::entry::{Entry, Header};
-use tlscost_model::summary::{Summary};
-use tlscost_host::store::{Reader};
+use tlscost_model::summary::Summary;
 
 use super::energy::{Accounts, Request};
-use crate::comparison::samples::{Samples};
-use crate::commands::energy::view::{phases};
+use crate::commands::energy::view::phases;
 use crate::comparison::page::{self as page, Series};
+use crate::comparison::samples::Samples;
 
 /// The outputs that need more than the summary.
 #[derive(Clone, Copy, Default)]

@@ -1,14 +1,15 @@
 //! `--dry-run`: the cases, and how long they would take.
 
 use anyhow::Result;
-use tlscost_model::entry::{Header};
-use tlscost_model::summary::{Summary, Warning};
+use tlscost_model::entry::Header;
+use tlscost_model::summary::Summary;
 use tlscost_model::units::{format_wait, plural};
-use tlscost_report::{layout};
+use tlscost_model::warning::Warning;
+use tlscost_report::layout;
 
-use crate::flags::{OutputFlags};
+use super::estimate::Estimate;
 use crate::cli::{Status, output};
-use super::estimate::{Estimate};
+use crate::flags::OutputFlags;
 
 pub fn list_cases(
     header: Header,

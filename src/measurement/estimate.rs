@@ -2,13 +2,12 @@
 
 use schemars::JsonSchema;
 use serde::Serialize;
-use tlscost_engine::load::record::{Shape};
-use tlscost_engine::{load};
-use tlscost_model::plan::{Case, Plan};
-use tlscost_model::settings::{Connection};
-use tlscost_model::summary::{Source};
+use tlscost_engine::load;
+use tlscost_engine::load::record::Shape;
 use tlscost_engine::schedule::{self, link_time};
-
+use tlscost_model::plan::{Case, Plan};
+use tlscost_model::settings::Connection;
+use tlscost_model::summary::Source;
 
 /// Round figures for a desktop machine on loopback, with the pause between samples.
 const EXCHANGE_S: f64 = 0.000_3;
@@ -93,17 +92,17 @@ impl Estimate {
 
 fn sample_s(case: &Case, plan: &Plan) -> f64 {
     let settings = &case.settings;
-    let (round_trip_s, bytes_per_s) = match settings.url {
+    let (round_trip_s, bytes_per_s) = match settings.workload.url {
         Some(_) => (URL_ROUND_TRIP_S, URL_BYTES_PER_S),
         None => (0.0, BYTES_PER_S),
     };
-    let opening_s = match (settings.connection, &settings.tls) {
+    let opening_s = match (settings.workload.connection, settings.tls()) {
         (Connection::KeptAlive, _) => 0.0,
         (_, None) => round_trip_s,
         (_, Some(_)) => 2.0 * round_trip_s + HANDSHAKE_S,
     };
-    let sharers = f64::from(settings.connections.unwrap_or(1));
-    let transfer_s = sharers * settings.size.unwrap_or(0) as f64 / bytes_per_s;
+    let sharers = f64::from(settings.workload.connections.unwrap_or(1));
+    let transfer_s = sharers * settings.workload.size.unwrap_or(0) as f64 / bytes_per_s;
     // The time on a link has the server's delay in it already.
     let delay_s = if settings.link.is_none() {
         plan.server_delay_s
@@ -111,5 +110,5 @@ fn sample_s(case: &Case, plan: &Plan) -> f64 {
         0.0
     };
     let page_s = opening_s + EXCHANGE_S + round_trip_s + delay_s + transfer_s;
-    settings.path.len().max(1) as f64 * page_s
+    settings.workload.path.len().max(1) as f64 * page_s
 }

@@ -3,14 +3,14 @@
 use std::path::Path;
 
 use anyhow::Result;
-use tlscost_model::entry::{Entry, Header};
-use tlscost_model::summary::{Warning};
 use tlscost_engine::schedule::{self, Past, Sampler};
-use tlscost_host::store::{Writer};
+use tlscost_host::store::Writer;
+use tlscost_model::entry::{Entry, Header};
+use tlscost_model::warning::Warning;
 
-use super::reopened::{Reopened};
-use crate::commands::crypto::run::explain::{Explainer};
 use super::digest::{Digest, Results, Wanted};
+use super::reopened::Reopened;
+use crate::commands::crypto::run::explain::Explainer;
 
 /// Sees each entry as it comes, between samples.
 pub type Watch<'a> = &'a dyn Fn(&Entry);

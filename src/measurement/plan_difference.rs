@@ -1,10 +1,7 @@
 //! How two runs differ in what was asked of them, in words.
 
-
-use tlscost_model::entry::{Header};
-use tlscost_model::plan::{Case};
-
-
+use tlscost_model::entry::Header;
+use tlscost_model::plan::Case;
 
 /// Flags that the plan holds in a form that does not depend on spelling, and the lab's token.
 const JUDGED_BY_THE_PLAN: [&str; 24] = [

@@ -3,19 +3,17 @@
 use std::path::Path;
 
 use anyhow::Result;
-use tlscost_model::summary::{Warning};
-use tlscost_host::{store};
+use tlscost_host::store;
+use tlscost_model::warning::{Code, Warning};
 
-use crate::{budget};
-use super::{several};
-use crate::flags::energy::{EnergyFlags};
-use crate::flags::{FileFlags, GateFlags, OutputFlags, STDOUT};
-use crate::cli::{Status, output};
-use super::energy::{UNUSABLE_LOG};
 use super::digest::{Results, Wanted};
-use crate::comparison::{side_by_side};
-use crate::commands::energy::{view as energy};
+use super::several;
+use crate::budget;
+use crate::cli::{Status, output};
+use crate::comparison::side_by_side;
 use crate::comparison::{markdown, terminal};
+use crate::flags::energy::EnergyFlags;
+use crate::flags::{FileFlags, GateFlags, OutputFlags, STDOUT};
 
 #[derive(clap::Args)]
 pub struct ReportFlags {
@@ -57,7 +55,7 @@ pub fn present(mut results: Results, flags: &ReportFlags) -> Result<Status> {
     let text = || match &results.summaries[..] {
         [only] => {
             terminal::render(only, flags.output.verbose)
-                + &energy::run::terminal(&only.body.cases, results.joined.as_ref())
+                + &crate::comparison::energy::terminal(&only.body.cases, results.joined.as_ref())
         }
         all => side_by_side::render(&Vec::from_iter(all), flags.output.verbose),
     };
@@ -93,20 +91,21 @@ pub fn print_or_save(
 /// Tells the warnings and picks the exit status. Even a quiet run must say why it failed.
 pub fn conclude(warnings: &[Warning], is_measured: bool, flags: &OutputFlags) -> Status {
     let has = |code| warnings.iter().any(|warning| warning.code == code);
-    let is_measured = is_measured && !has(UNUSABLE_LOG);
+    let is_measured = is_measured && !has(Code::UnusablePowerLog);
     for warning in warnings {
         if !flags.quiet
             || !is_measured
-            || [budget::EXCEEDED, budget::UNCHECKED, budget::UNKNOWN].contains(&&*warning.code)
+            || [Code::OverBudget, Code::BudgetUnchecked, Code::UnknownMetric]
+                .contains(&warning.code)
         {
             output::tell("warning", &warning.message);
         }
     }
-    if !is_measured || has(budget::UNCHECKED) {
+    if !is_measured || has(Code::BudgetUnchecked) {
         Status::NotMeasured
-    } else if has(budget::UNKNOWN) {
+    } else if has(Code::UnknownMetric) {
         Status::Usage
-    } else if has(budget::EXCEEDED) {
+    } else if has(Code::OverBudget) {
         Status::OverLimit
     } else {
         Status::Done

@@ -3,14 +3,14 @@
 use std::path::Path;
 
 use anyhow::{Result, bail};
-use tlscost_model::{UsageError};
-use tlscost_model::entry::{Entry, Header};
-use tlscost_model::summary::{Warning};
-use tlscost_engine::schedule::{Past};
+use tlscost_engine::schedule::Past;
 use tlscost_host::store::{Reader, Writer};
+use tlscost_model::UsageError;
+use tlscost_model::entry::{Entry, Header};
+use tlscost_model::warning::{Code, Warning};
 
 use super::plan_difference;
-use crate::commands::diff::change::{environment_differences};
+use crate::commands::diff::change::environment_differences;
 
 pub struct Reopened {
     writer: Writer,
@@ -53,7 +53,7 @@ impl Reopened {
             "The run was resumed after a break, so its samples were not all taken in one go.";
         let mut notes = vec![
             Entry::record(Past::RESUMED, &now.environment)?,
-            Entry::Warning(Warning::new("resumed", message)),
+            Entry::Warning(Warning::new(Code::Resumed, message)),
         ];
         let changes = environment_differences(&self.header().environment, &now.environment);
         if !changes.is_empty() {
@@ -61,7 +61,10 @@ impl Reopened {
                 "The run went on in another environment, so its figures mix two: {}. Run it again in one.",
                 changes.join("; ")
             );
-            notes.push(Entry::Warning(Warning::new("environment_differs", message)));
+            notes.push(Entry::Warning(Warning::new(
+                Code::EnvironmentDiffers,
+                message,
+            )));
         }
         Ok(notes)
     }
@@ -70,7 +73,7 @@ impl Reopened {
     pub fn replay(mut self, mut take: impl FnMut(Entry) -> Result<()>) -> Result<Writer> {
         for entry in &mut self.reader {
             match entry? {
-                Entry::Warning(note) if note.code == Reader::TORN => {}
+                Entry::Warning(note) if note.code == Code::TornLine => {}
                 entry => take(entry)?,
             }
         }

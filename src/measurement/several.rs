@@ -2,11 +2,12 @@
 
 use std::collections::HashMap;
 
-use tlscost_model::settings::{Settings};
-use tlscost_model::summary::{CaseSummary, Origin, Summary, Warning};
+use tlscost_model::settings::Settings;
+use tlscost_model::settings::Workload;
+use tlscost_model::summary::{CaseSummary, Origin, Summary};
+use tlscost_model::warning::Warning;
 
-
-use crate::commands::load::summary::{Load};
+use crate::commands::load::summary::Load;
 
 /// Groups the cases that have the same settings. A group has a place for each run, in order.
 /// Cases that are left over are grouped if they differ in their URL alone.
@@ -43,8 +44,11 @@ fn same_url(settings: &Settings) -> String {
     format!(
         "{:?}",
         Settings {
-            target,
-            noticeable_s,
+            workload: Workload {
+                target,
+                noticeable_s,
+                ..settings.workload.clone()
+            },
             ..settings.clone()
         }
     )
@@ -55,8 +59,11 @@ fn same_place_in_the_list(settings: &Settings) -> String {
     format!(
         "{:?}",
         Settings {
-            url,
-            noticeable_s,
+            workload: Workload {
+                url,
+                noticeable_s,
+                ..settings.workload.clone()
+            },
             ..settings.clone()
         }
     )
@@ -75,8 +82,12 @@ pub fn origin(summary: &Summary) -> Origin {
 /// A run's warnings, each with the run's label before it.
 pub fn labelled_warnings(summary: &Summary) -> impl Iterator<Item = Warning> {
     let label = summary.body.label.as_deref().unwrap_or_default();
-    (summary.warnings.iter())
-        .map(move |warning| Warning::new(&warning.code, format!("{label}: {}", warning.message)))
+    (summary.warnings.iter()).map(move |warning| {
+        Warning::new(
+            warning.code.clone(),
+            format!("{label}: {}", warning.message),
+        )
+    })
 }
 
 /// One summary with the cases of all the runs, numbered anew. None for a single run.
@@ -123,7 +134,7 @@ pub fn join_loads(runs: &[Summary<Load>]) -> Option<Summary<Load>> {
         (all.warnings).extend(
             warnings
                 .iter()
-                .map(|it| Warning::new(&it.code, labelled(&it.message))),
+                .map(|it| Warning::new(it.code.clone(), labelled(&it.message))),
         );
         (all.body.findings).extend(body.findings.iter().map(|finding| labelled(finding)));
         for mut case in body.cases {
@@ -143,13 +154,13 @@ pub fn join_loads(runs: &[Summary<Load>]) -> Option<Summary<Load>> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use tlscost_model::analysis::fixtures::{summarise};
+    use tlscost_model::analysis::fixtures::summarise;
 
     fn run(urls: &[&str]) -> Summary {
         let mut summary = summarise(urls, []);
         for case in &mut summary.body.cases {
-            case.settings.url = Some(case.name.clone());
-            case.settings.target = Some(case.id);
+            case.settings.workload.url = Some(case.name.clone());
+            case.settings.workload.target = Some(case.id);
         }
         summary
     }

@@ -3,9 +3,11 @@
 use std::collections::HashMap;
 
 use serde_json::Value;
-use tlscost_model::{UsageError};
-use tlscost_model::plan::{Case};
-use tlscost_model::settings::{Settings};
+use tlscost_model::UsageError;
+use tlscost_model::plan::Case;
+use tlscost_model::settings::Security;
+use tlscost_model::settings::Settings;
+use tlscost_model::settings::Workload;
 
 use super::rule::{BaselineRule, Fields};
 
@@ -37,10 +39,13 @@ pub(super) fn assign(
 /// What a case and its baseline must share: all that is not TLS's, or named by the rule.
 fn conditions(settings: &Settings, rule: Option<&BaselineRule>) -> String {
     let mut shared = Settings {
-        url: None,
-        target: None,
-        tls: None,
-        connection: settings.connection.in_plaintext(),
+        workload: Workload {
+            url: None,
+            target: None,
+            connection: settings.workload.connection.in_plaintext(),
+            ..settings.workload.clone()
+        },
+        security: Security::Plaintext,
         ..settings.clone()
     }
     .fields();
@@ -50,8 +55,9 @@ fn conditions(settings: &Settings, rule: Option<&BaselineRule>) -> String {
 
 /// The plaintext twin of the same address, else the first plaintext case, else the first case.
 fn by_default(members: &[usize], all: &[Settings], baselines: &mut [Option<usize>]) {
-    let (plaintext, secure): (Vec<usize>, Vec<usize>) =
-        members.iter().partition(|index| all[**index].tls.is_none());
+    let (plaintext, secure): (Vec<usize>, Vec<usize>) = members
+        .iter()
+        .partition(|index| all[**index].tls().is_none());
     let first = plaintext.first().copied().unwrap_or(members[0]);
     for &index in members {
         baselines[index] = Some(first).filter(|first| *first != index);
@@ -88,7 +94,7 @@ fn by_rule(
         let candidates = selected
             .iter()
             .copied()
-            .filter(|candidate| all[index].tls.is_some() || all[*candidate].tls.is_none());
+            .filter(|candidate| all[index].tls().is_some() || all[*candidate].tls().is_none());
         baselines[index] = candidates.min_by_key(differences);
     }
 }
@@ -113,6 +119,6 @@ fn in_order(all: &[Settings], baselines: &[Option<usize>]) -> Vec<Case> {
 
 /// The host and path, without scheme and port.
 fn address(settings: &Settings) -> Option<(String, String)> {
-    let url = url::Url::parse(settings.url.as_ref()?).ok()?;
+    let url = url::Url::parse(settings.workload.url.as_ref()?).ok()?;
     Some((url.host_str()?.to_owned(), url.path().to_owned()))
 }

@@ -1,9 +1,12 @@
 //! The lists of values that the user gave, and their products. An empty list was not given.
 
-use tlscost_engine::http::target::{Target};
-use tlscost_model::{UsageError};
-use tlscost_model::settings::link::{LinkSettings};
-use tlscost_model::settings::{Auth, Connection, Direction, KeyType, Protocol, ResumeBy, Settings, Switch, TlsSettings, Version};
+use tlscost_engine::http::target::Target;
+use tlscost_model::UsageError;
+use tlscost_model::settings::link::LinkSettings;
+use tlscost_model::settings::{
+    Auth, Connection, Direction, KeyType, Protocol, ResumeBy, Settings, Switch, TlsSettings,
+    Version,
+};
 
 use super::{BaselineRule, MAX_CASES, Variant, too_many_cases};
 
@@ -32,7 +35,8 @@ impl Choices {
     /// The largest payload; on a slow link, one that would take as long at 1 Mbit/s, with room to spare.
     pub fn heaviest_payload(&self) -> u64 {
         let largest = self.sizes.iter().copied().max().unwrap_or(0);
-        let bytes = (largest + EXCHANGE_BYTES) as f64 * f64::from(self.common.users.unwrap_or(1));
+        let bytes =
+            (largest + EXCHANGE_BYTES) as f64 * f64::from(self.common.workload.users.unwrap_or(1));
         let weights = self.links.iter().map(|link| {
             let transfer_s = link
                 .transfer_s(bytes, true)
@@ -52,13 +56,13 @@ impl Choices {
             settings.protocol = value
         })?;
         multiply(&mut all, &self.directions, |settings, value| {
-            settings.direction = value
+            settings.workload.direction = value
         })?;
         multiply(&mut all, &self.sizes, |settings, value| {
-            settings.size = Some(value)
+            settings.workload.size = Some(value)
         })?;
         multiply(&mut all, &self.concurrencies, |settings, value| {
-            settings.connections = Some(value)
+            settings.workload.connections = Some(value)
         })?;
         Ok(all)
     }

@@ -2,13 +2,10 @@
 //!
 //! What a named setting needs comes before a default: `--cipher AES128-SHA` means TLS 1.2 and RSA.
 
-
 use tlscost_model::settings::{Auth, Connection, KeyType, Offer, ResumeBy, TlsSettings, Version};
-use tlscost_tls::{smallest_chain_bytes};
+use tlscost_tls::smallest_chain_bytes;
 use tlscost_tls::suites::{self, Exchange, Signer, Suite};
 use tlscost_tls::wire::groups::{self, Family, Group};
-
-
 
 /// For the lab every setting is pinned. For a real server, what was not named stays open.
 /// `notes` gets the settings that were named but do not apply.

@@ -8,18 +8,18 @@ mod rule;
 
 use std::collections::HashSet;
 
-use tlscost_engine::http::target::{Target};
-use tlscost_model::{UsageError};
-use tlscost_model::plan::{Case};
+use tlscost_engine::http::target::Target;
+use tlscost_model::UsageError;
+use tlscost_model::plan::Case;
+use tlscost_model::settings::Security;
+use tlscost_model::settings::Workload;
 use tlscost_model::settings::{Connection, Direction, Protocol, Settings, TlsSettings, Version};
-use tlscost_model::summary::{Warning};
-use tlscost_tls::{weakness};
-
+use tlscost_model::warning::{Code, Warning};
+use tlscost_tls::weakness;
 
 pub use choices::{Choices, TlsChoices, distinct, multiply};
 pub use combination::for_server;
 pub use rule::BaselineRule;
-
 
 pub const MAX_CASES: usize = 20_000;
 /// How many reasons for skipping are spelled out.
@@ -59,7 +59,7 @@ pub fn expand(choices: &Choices) -> Result<(Vec<Case>, Vec<Warning>), UsageError
     let mut cases = baseline::assign(all, choices.baseline.as_ref())?;
     names::give(&mut cases);
     for case in &mut cases {
-        if let Some(tls) = &case.settings.tls {
+        if let Some(tls) = case.settings.tls() {
             case.insecure = weakness::of_settings(tls);
             case.optional = tls
                 .cipher
@@ -69,7 +69,7 @@ pub fn expand(choices: &Choices) -> Result<(Vec<Case>, Vec<Warning>), UsageError
     }
     let warnings = notes
         .into_iter()
-        .map(|note| Warning::new("skipped", format!("skipped: {note}")));
+        .map(|note| Warning::new(Code::Skipped, format!("skipped: {note}")));
     Ok((cases, warnings.collect()))
 }
 
@@ -106,7 +106,7 @@ fn tls_variants(
 
 fn drop_impossible(all: &mut Vec<Settings>, notes: &mut Vec<String>) {
     all.retain(|settings| {
-        let connection = settings.connection;
+        let connection = settings.workload.connection;
         let needs_request = matches!(connection, Connection::KeptAlive | Connection::EarlyData);
         let is_impossible = needs_request && settings.is_handshake_only();
         if is_impossible {
@@ -138,13 +138,19 @@ fn lab_settings(payload: &Settings, variants: &[Variant], all: &mut Vec<Settings
     for (tls, connection) in variants {
         if twins.insert(connection.in_plaintext()) {
             all.push(Settings {
-                connection: connection.in_plaintext(),
+                workload: Workload {
+                    connection: connection.in_plaintext(),
+                    ..payload.workload.clone()
+                },
                 ..payload.clone()
             });
         }
         all.push(Settings {
-            connection: *connection,
-            tls: Some(tls.clone()),
+            workload: Workload {
+                connection: *connection,
+                ..payload.workload.clone()
+            },
+            security: Security::Tls(tls.clone()),
             ..payload.clone()
         });
     }
@@ -159,21 +165,30 @@ fn url_settings(
     all: &mut Vec<Settings>,
 ) {
     let mut base = Settings {
-        url: Some(target.shown(payload.size)),
-        target: Some(index),
+        workload: Workload {
+            url: Some(target.shown(payload.workload.size)),
+            target: Some(index),
+            ..payload.workload.clone()
+        },
         ..payload.clone()
     };
     if !target.is_http() {
         base = Settings {
+            workload: Workload {
+                direction: Direction::Down,
+                ..base.workload.clone()
+            },
             protocol: Protocol::Raw,
-            direction: Direction::Down,
             ..base
         };
     }
     if target.is_tls() {
         let with_tls = |(tls, connection): &Variant| Settings {
-            connection: *connection,
-            tls: Some(tls.clone()),
+            workload: Workload {
+                connection: *connection,
+                ..base.workload.clone()
+            },
+            security: Security::Tls(tls.clone()),
             ..base.clone()
         };
         all.extend(variants.iter().map(with_tls));
@@ -186,7 +201,10 @@ fn url_settings(
             .map(Connection::in_plaintext)
             .filter(|twin| twins.insert(*twin));
         all.extend(connections.map(|connection| Settings {
-            connection,
+            workload: Workload {
+                connection,
+                ..base.workload.clone()
+            },
             ..base.clone()
         }));
     }

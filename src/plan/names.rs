@@ -2,13 +2,11 @@
 
 use std::collections::{HashMap, HashSet};
 
-use tlscost_model::plan::{Case};
+use tlscost_model::plan::Case;
 use tlscost_model::settings::link::{LinkSettings, format_delay, format_loss, format_rate};
 use tlscost_model::settings::{Auth, Connection, Offer, Settings, TlsSettings};
-use tlscost_model::units::{format_size};
-use tlscost_tls::{suites};
-
-
+use tlscost_model::units::format_size;
+use tlscost_tls::suites;
 
 /// Words for one setting, where it applies.
 type Words = fn(&Settings) -> Option<String>;
@@ -34,9 +32,14 @@ const DISTINGUISHING: [Words; 10] = [
             .map(|switch| format!("recorder {switch}"))
     },
     |settings| Some(settings.protocol.to_string()),
-    |settings| settings.size.map(format_size),
-    |settings| Some(settings.direction.to_string()),
-    |settings| settings.connections.map(|count| format!("-c {count}")),
+    |settings| settings.workload.size.map(format_size),
+    |settings| Some(settings.workload.direction.to_string()),
+    |settings| {
+        settings
+            .workload
+            .connections
+            .map(|count| format!("-c {count}"))
+    },
 ];
 
 type LinkWords = fn(&LinkSettings) -> Option<String>;
@@ -119,13 +122,13 @@ fn link_words(cases: &[Case]) -> Vec<LinkWords> {
 }
 
 fn tls(settings: &Settings) -> Option<&TlsSettings> {
-    settings.tls.as_ref()
+    settings.tls()
 }
 
 fn main_words(settings: &Settings) -> Vec<String> {
-    let mut words = Vec::from_iter(settings.url.clone());
+    let mut words = Vec::from_iter(settings.workload.url.clone());
     let is_pinned = tls(settings).is_some_and(|tls| tls.offer == Offer::Pinned);
-    match &settings.tls {
+    match settings.tls() {
         None if words.is_empty() => words.push("plaintext".to_owned()),
         None => {}
         Some(tls) => {
@@ -140,8 +143,8 @@ fn main_words(settings: &Settings) -> Vec<String> {
             );
         }
     }
-    if is_pinned || settings.connection != Connection::Full {
-        words.push(settings.connection.to_string());
+    if is_pinned || settings.workload.connection != Connection::Full {
+        words.push(settings.workload.connection.to_string());
     }
     words
 }

@@ -3,11 +3,10 @@
 use std::str::FromStr;
 
 use serde_json::{Map, Value};
-use tlscost_model::settings::{link};
+use tlscost_model::settings::link;
 use tlscost_model::{UsageError, units};
-use tlscost_tls::{suites};
-use tlscost_tls::wire::{groups};
-
+use tlscost_tls::suites;
+use tlscost_tls::wire::groups;
 
 pub type Fields = Map<String, Value>;
 

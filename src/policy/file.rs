@@ -1,11 +1,11 @@
 //! A policy as people write it in TOML.
 
 use clap::ValueEnum;
+use tlscost_model::settings::Version;
+use tlscost_model::text;
+use tlscost_tls::suites;
+use tlscost_tls::wire::groups;
 use toml::de::{DeTable, DeValue};
-use tlscost_model::settings::{Version};
-use tlscost_model::{text};
-use tlscost_tls::{suites};
-use tlscost_tls::wire::{groups};
 
 use super::Policy;
 use crate::plan::TlsChoices;
@@ -114,7 +114,7 @@ fn choice<T: ValueEnum + ToString>(what: &str, name: &str) -> Result<T, String> 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use tlscost_model::settings::{KeyType};
+    use tlscost_model::settings::KeyType;
 
     const WRITTEN: &str = "Versions = 'TLSv1.2 TLSv1.3'\nCIPHERS = [\n'ECDHE-ECDSA-AES128-GCM-SHA256',\n]\n\
         groups = 'x25519:prime256v1'\nkey-types\u{a0}= ['ECDSA-P256', 'ecdsa-p256']\n";

@@ -5,9 +5,9 @@ mod file;
 use std::path::Path;
 
 use anyhow::Result;
-use tlscost_host::{files};
-use tlscost_model::{UsageError};
-use tlscost_model::settings::{Settings};
+use tlscost_host::files;
+use tlscost_model::UsageError;
+use tlscost_model::settings::Settings;
 
 use crate::plan::{self, Choices, TlsChoices};
 
@@ -59,7 +59,7 @@ impl Policy {
     pub fn allows_dh(&self, settings: &Settings) -> bool {
         let groups = self.allows.groups.iter();
         let sizes = Vec::from_iter(groups.filter_map(|group| group.strip_prefix("ffdhe")));
-        let bits = settings.tls.as_ref().and_then(|tls| tls.dh_bits);
+        let bits = settings.tls().and_then(|tls| tls.dh_bits);
         bits.is_none_or(|bits| sizes.is_empty() || sizes.contains(&&*bits.to_string()))
     }
 
@@ -94,7 +94,7 @@ impl Policy {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use tlscost_tls::{weakness};
+    use tlscost_tls::weakness;
 
     #[test]
     fn built_in_policies_allow_nothing_weak() {
@@ -108,7 +108,7 @@ mod tests {
             assert!(
                 cases
                     .iter()
-                    .filter_map(|case| case.settings.tls.as_ref())
+                    .filter_map(|case| case.settings.tls())
                     .all(|tls| weakness::of_settings(tls).is_empty())
             );
         }

@@ -5,8 +5,8 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 use serde::Deserialize;
+use tlscost_model::UsageError;
 use toml::{Table, Value};
-use tlscost_model::{UsageError};
 
 use super::{FIRST_FLAG, Line, file};
 use crate::cli::require;

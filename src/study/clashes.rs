@@ -3,13 +3,12 @@
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 
-use tlscost_model::{UsageError};
-use tlscost_host::store::{refuse_result_file};
-
+use tlscost_host::store::refuse_result_file;
+use tlscost_model::UsageError;
 
 use super::{Line, name};
-use crate::flags::{STDOUT};
 use crate::cli::require;
+use crate::flags::STDOUT;
 
 const RESULT_FILE: &str = "output";
 /// The flags that name a file to write.

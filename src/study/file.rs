@@ -8,10 +8,10 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use clap::error::{ContextKind, ErrorKind};
 use clap::{Arg, ArgAction};
+use tlscost_host::files;
+use tlscost_model::{UsageError, text, units};
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
-use tlscost_host::{files};
-use tlscost_model::{UsageError, text, units};
 
 use super::{Line, name, secrets, word};
 use crate::plan::MAX_CASES;

@@ -5,9 +5,9 @@ use std::path::Path;
 
 use anyhow::Result;
 use clap::Arg;
-use tlscost_host::{program};
-use tlscost_model::entry::{Flags};
-use tlscost_host::store::{Reader};
+use tlscost_host::program;
+use tlscost_host::store::Reader;
+use tlscost_model::entry::Flags;
 
 use super::secrets::{self, HIDDEN};
 use super::{ARGUMENTS, Line, name, word};

@@ -1,7 +1,7 @@
 //! When a connection's packets passed, in bounded room, for the energy models.
 
-use tlscost_model::sample::{Burst};
-use tlscost_model::trace::{BySender};
+use tlscost_model::sample::Burst;
+use tlscost_model::trace::BySender;
 
 use super::moment::{Nanos, seconds_between};
 

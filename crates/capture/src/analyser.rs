@@ -4,9 +4,9 @@ use std::collections::{HashMap, VecDeque};
 use std::net::SocketAddr;
 
 use serde::{Deserialize, Serialize};
-use tlscost_model::metric::{Metrics};
-use tlscost_model::sample::{Burst};
-use tlscost_model::trace::{Trace};
+use tlscost_model::metric::Metrics;
+use tlscost_model::sample::Burst;
+use tlscost_model::trace::Trace;
 
 use super::connection::Connection;
 use super::duplicates::{Duplicates, Heard, Sighting};

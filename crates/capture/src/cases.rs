@@ -4,11 +4,12 @@ use std::collections::HashMap;
 
 use clap::ValueEnum;
 use tlscost_model::metric::{self, Metrics};
-use tlscost_model::plan::{Case};
+use tlscost_model::plan::Case;
 use tlscost_model::sample::{Detail, Sample};
+use tlscost_model::settings::Workload;
 use tlscost_model::settings::{self, Auth, Settings, TlsSettings, Version};
-use tlscost_model::trace::{Negotiated};
-use tlscost_model::units::{format_bytes};
+use tlscost_model::trace::Negotiated;
+use tlscost_model::units::format_bytes;
 
 use super::analyser::Finished;
 use super::connection::{Connection, Doubt, Flaw, Protocol};
@@ -272,16 +273,23 @@ impl Kind {
             Protocol::Other | Protocol::None => ("tcp", settings::Protocol::Raw),
         };
         Settings {
-            url: Some(format!("{scheme}://{}", self.server)),
-            connection: self.connection(),
+            workload: Workload {
+                url: Some(format!("{scheme}://{}", self.server)),
+                connection: self.connection(),
+                ..Workload::default()
+            },
             protocol,
-            tls: self.negotiated.as_ref().map(|tls| TlsSettings {
-                version: Version::from_str(&tls.version, false).ok(),
-                cipher: Some(tls.cipher.clone()),
-                group: tls.group.clone(),
-                auth: self.auth(),
-                ..TlsSettings::default()
-            }),
+            security: self
+                .negotiated
+                .as_ref()
+                .map(|tls| TlsSettings {
+                    version: Version::from_str(&tls.version, false).ok(),
+                    cipher: Some(tls.cipher.clone()),
+                    group: tls.group.clone(),
+                    auth: self.auth(),
+                    ..TlsSettings::default()
+                })
+                .into(),
             ..Settings::default()
         }
     }

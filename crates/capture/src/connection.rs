@@ -7,7 +7,6 @@ use serde::{Deserialize, Serialize};
 use tlscost_model::trace::{BySender, Message, Negotiated, Side};
 use tlscost_model::units::{format_bytes, format_count, format_seconds};
 
-
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Connection {
     /// Its place among the capture's TCP connections, from 0.

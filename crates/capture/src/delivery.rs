@@ -1,6 +1,6 @@
 //! Hands both directions' bytes to the conversation, in the order in which the peers read them.
 
-use tlscost_model::trace::{Side};
+use tlscost_model::trace::Side;
 
 use super::conversation::Conversation;
 use super::keys::Keys;

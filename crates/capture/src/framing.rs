@@ -1,7 +1,7 @@
 //! Follows one direction's TLS records through a stream that may have holes.
 
 use tlscost_tls::wire::messages::{APPLICATION_DATA, RECORD_HEADER_BYTES};
-use tlscost_tls::wire::records::{Header};
+use tlscost_tls::wire::records::Header;
 
 use super::moment::{Moment, Span};
 use super::reassembly::Chunk;

@@ -1,6 +1,6 @@
 //! Follows HTTP/2's frames (RFC 9113 section 4.1), to tell requests and replies from the rest.
 
-use tlscost_model::trace::{Side};
+use tlscost_model::trace::Side;
 
 use super::reassembly::Chunk;
 use super::timeline::Content;

@@ -45,7 +45,7 @@ mod ssl2;
 mod start;
 mod streams;
 mod timeline;
-mod traffic;
+pub mod traffic;
 mod tunnel;
 pub mod vantage;
 

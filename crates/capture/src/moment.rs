@@ -1,9 +1,6 @@
 //! Points in a connection's life: when they were, and what had passed by then.
 
-
 use tlscost_model::trace::{BySender, Side};
-
-
 
 /// Nanoseconds on one clock; in a capture, since 1970.
 pub type Nanos = i64;

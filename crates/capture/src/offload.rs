@@ -1,7 +1,7 @@
 //! Packets that no wire carried: a network card cut them up after the capture, or joined them before it.
 
 use serde::{Deserialize, Serialize};
-use tlscost_model::trace::{Side};
+use tlscost_model::trace::Side;
 
 use super::packet::Segment;
 

@@ -1,6 +1,6 @@
 //! The TCP handshake: when it ended, and what it shows of the network.
 
-use tlscost_model::trace::{Side};
+use tlscost_model::trace::Side;
 
 use super::moment::{Moment, Nanos, seconds_between};
 use super::packet::Segment;

@@ -5,7 +5,7 @@ use std::net::{IpAddr, SocketAddr};
 
 use etherparse::IpNumber;
 use serde::{Deserialize, Serialize};
-use tlscost_model::sample::{Burst};
+use tlscost_model::sample::Burst;
 use tlscost_model::trace::{BySender, Side};
 
 use super::activity::Activity;

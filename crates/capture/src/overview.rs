@@ -5,7 +5,7 @@ use std::net::IpAddr;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use tlscost_model::trace::{BySender};
+use tlscost_model::trace::BySender;
 
 use super::connection::{Connection, Protocol};
 

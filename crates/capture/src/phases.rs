@@ -4,7 +4,6 @@ use std::cmp::min_by_key;
 
 use tlscost_model::trace::{BySender, Side};
 
-
 use super::connection::{Gap, Phase, Phases};
 use super::moment::{Counts, Moment, Nanos, seconds_between};
 use super::opening::Opening;

@@ -4,7 +4,6 @@ use std::collections::VecDeque;
 
 use tlscost_model::trace::{BySender, Side};
 
-
 use super::moment::{Counts, Moment, Nanos};
 use super::packet::Segment;
 

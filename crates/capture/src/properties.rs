@@ -3,10 +3,10 @@
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
-use tlscost_model::trace::{Side};
+use tlscost_model::trace::Side;
 use tlscost_tls::wire::hello::{self, ClientHello, Extensions, ServerHello};
-use tlscost_tls::wire::messages::{Joiner};
-use tlscost_tls::wire::{records};
+use tlscost_tls::wire::messages::Joiner;
+use tlscost_tls::wire::records;
 
 use super::file::{Item, Reader};
 use super::moment::Moment;

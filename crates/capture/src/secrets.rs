@@ -1,9 +1,9 @@
 //! Opens one connection's encrypted records with the secrets of a key log.
 
-use tlscost_model::trace::{Side};
+use tlscost_model::trace::Side;
 use tlscost_tls::decrypt::{Legacy, Traffic};
-use tlscost_tls::wire::hello::{ServerHello};
-use tlscost_tls::wire::{versions};
+use tlscost_tls::wire::hello::ServerHello;
+use tlscost_tls::wire::versions;
 
 use super::framing::Record;
 use super::keys::{Keys, Label};

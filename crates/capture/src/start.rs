@@ -1,8 +1,8 @@
 //! Where TLS begins in a stream: at once, after STARTTLS or a proxy's header, or before the capture.
 
-use tlscost_model::trace::{Side};
+use tlscost_model::trace::Side;
 use tlscost_tls::wire::messages::{CLIENT_HELLO, HANDSHAKE, RECORD_HEADER_BYTES, SERVER_HELLO};
-use tlscost_tls::wire::records::{Header};
+use tlscost_tls::wire::records::Header;
 
 use super::ssl2;
 

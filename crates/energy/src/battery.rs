@@ -1,10 +1,11 @@
 //! A battery's charge, as the energy that it holds, and how long that lasts.
 
 use serde::{Deserialize, Serialize};
+use tlscost_model::stats;
+use tlscost_model::summary::CaseSummary;
 use tlscost_model::units::format_life;
-use tlscost_model::summary::{CaseSummary, Warning};
 use tlscost_model::units::{format_count, format_seconds, parse_quantity};
-use tlscost_model::{stats};
+use tlscost_model::warning::{Code, Warning};
 
 use super::board::Board;
 use super::radio::Radio;
@@ -172,7 +173,7 @@ pub fn overlap_warning(length_s: f64, interval_s: Option<f64>) -> Option<Warning
              follow the last at once.",
             format_seconds(length_s)
         );
-        Warning::new("short_interval", message)
+        Warning::new(Code::ShortInterval, message)
     })
 }
 

@@ -4,10 +4,9 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 use serde::de::DeserializeOwned;
-use tlscost_host::{files};
-use tlscost_model::{UsageError};
-use tlscost_model::text::{toml_mistake};
-
+use tlscost_host::files;
+use tlscost_model::UsageError;
+use tlscost_model::text::toml_mistake;
 
 /// Names, each with its TOML.
 pub type Catalogue = [(&'static str, &'static str)];

@@ -1,9 +1,6 @@
 //! Volts, watts and joules, as users type them and as they read them.
 
-
 use tlscost_model::units::{format_si, parse_quantity};
-
-
 
 pub fn parse_volts(text: &str) -> Result<f64, String> {
     parse_quantity(text, &[("", 1.0), ("V", 1.0), ("mV", 1e-3)])

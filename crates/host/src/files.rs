@@ -8,7 +8,6 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 use tlscost_model::{UsageError, text};
 
-
 /// Lists, studies and certificates are read whole, so their size is limited.
 const MAX_SMALL_FILE_BYTES: u64 = 16 << 20;
 /// Parsed, TOML may take a hundred times its size.

@@ -14,8 +14,7 @@ use signal_hook::consts::{
     SIGALRM, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGXCPU, SIGXFSZ,
 };
 use signal_hook::{flag, low_level};
-use tlscost_model::{Interrupted};
-
+use tlscost_model::Interrupted;
 
 pub const EXIT_STATUS: u8 = 130;
 

@@ -2,9 +2,9 @@
 //!
 //! This crate is internal to `tlscost`: any release may change it.
 
-pub mod store;
 pub mod clock;
 pub mod files;
 pub mod interrupt;
 pub mod machine;
 pub mod program;
+pub mod store;

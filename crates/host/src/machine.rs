@@ -4,7 +4,7 @@ use std::fs;
 use std::net::IpAddr;
 
 use rustix::process::{Resource, getrlimit, setrlimit};
-use tlscost_model::summary::{Environment};
+use tlscost_model::summary::Environment;
 
 use super::clock;
 

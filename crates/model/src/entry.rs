@@ -7,7 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use super::plan::Plan;
 use super::sample::Sample;
-use super::summary::{Environment, Warning};
+use super::summary::Environment;
+use crate::warning::Warning;
 
 /// The flags that shaped a run, by name and without secrets. A switch has no values.
 pub type Flags = BTreeMap<String, Vec<String>>;

@@ -3,7 +3,6 @@
 //! This crate is internal to `tlscost`: any release may change it.
 
 pub mod analysis;
-pub mod stats;
 pub mod cpu_split;
 pub mod entry;
 pub mod incidents;
@@ -11,10 +10,12 @@ pub mod metric;
 pub mod plan;
 pub mod sample;
 pub mod settings;
+pub mod stats;
 pub mod summary;
 pub mod text;
 pub mod trace;
 pub mod units;
+pub mod warning;
 
 /// The version of the JSON summary and of the result file.
 pub const FORMAT: u32 = 1;

@@ -11,6 +11,7 @@ use super::plan::Sampling;
 use super::sample::{Detail, Fault};
 use super::settings::Settings;
 use super::settings::link::{LEAST_RETRANSMISSION_S, LinkMode, WINDOW_WAITS};
+use super::warning::Warning;
 
 /// What every command's summary holds, around the command's own fields.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
@@ -39,21 +40,6 @@ pub struct Environment {
     /// The CPU frequency governor, where the kernel shows one.
     pub governor: Option<String>,
     pub started_unix_s: f64,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-pub struct Warning {
-    pub code: String,
-    pub message: String,
-}
-
-impl Warning {
-    pub fn new(code: &str, message: impl Into<String>) -> Self {
-        Self {
-            code: code.to_owned(),
-            message: message.into(),
-        }
-    }
 }
 
 #[derive(Clone, Debug, Default, Serialize, JsonSchema)]

@@ -1,10 +1,7 @@
 //! Tables for pandas and spreadsheets. Text stays text: no cell can become a formula.
 
-
-
 use anyhow::Result;
-use tlscost_model::text::{printable};
-
+use tlscost_model::text::printable;
 
 /// A cell of text from a user or a peer. An apostrophe goes before whatever would start a formula.
 pub fn text(value: &str) -> String {

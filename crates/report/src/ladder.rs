@@ -1,6 +1,6 @@
 //! A handshake drawn message by message.
 
-use tlscost_model::text::{printable};
+use tlscost_model::text::printable;
 use tlscost_model::trace::{Message, Side};
 use tlscost_model::units::{TimeUnit, format_bytes, format_seconds};
 

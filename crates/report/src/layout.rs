@@ -1,8 +1,7 @@
 //! Columns and wrapping, at a fixed width so that output does not depend on the terminal.
 
 use textwrap::core::display_width;
-use tlscost_model::text::{printable};
-
+use tlscost_model::text::printable;
 
 pub const WIDTH: usize = 100;
 const GAP: usize = 2;

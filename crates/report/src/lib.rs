@@ -6,5 +6,5 @@ pub mod csv;
 pub mod html;
 pub mod ladder;
 pub mod layout;
-mod table;
-mod wording;
+pub mod table;
+pub mod wording;

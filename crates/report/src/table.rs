@@ -1,8 +1,8 @@
 //! A table that the terminal and the page both draw.
 
 use maud::{Markup, html};
-use tlscost_model::text::{printable};
-use tlscost_model::units::{format_count};
+use tlscost_model::text::printable;
+use tlscost_model::units::format_count;
 
 use super::html;
 use super::layout::{self, Row};

@@ -1,10 +1,7 @@
 //! What every report says in the same words: figures, intervals, and the facts of a run.
 
-
 use tlscost_model::summary::{CaseSummary, Cost, Summary};
 use tlscost_model::units::{self, format_amount, plural};
-
-
 
 pub const ABSENT: &str = "-";
 pub const ESTIMATORS: &str = "Times are medians; bytes and CPU are means.";

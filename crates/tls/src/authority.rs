@@ -15,8 +15,8 @@ use openssl::x509::extension::{
     BasicConstraints, ExtendedKeyUsage, KeyUsage, SubjectAlternativeName,
 };
 use openssl::x509::{X509, X509Builder, X509Extension, X509Name};
-use tlscost_host::{clock};
-use tlscost_model::settings::{KeyType};
+use tlscost_host::clock;
+use tlscost_model::settings::KeyType;
 
 use super::{Identity, certificate, keys, library};
 

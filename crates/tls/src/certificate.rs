@@ -9,8 +9,8 @@ use foreign_types::ForeignType;
 use jiff::civil::DateTime;
 use openssl::pkey::{PKey, Public};
 use openssl::x509::{X509, X509NameRef, X509Ref, X509StoreContextRef};
+use tlscost_model::trace::Certificate;
 use tlscost_model::trace::ChainCertificate;
-use tlscost_model::trace::{Certificate};
 
 use super::ffi;
 use super::notes::Slot;

@@ -11,7 +11,7 @@ use openssl::ssl::{
     StatusType,
 };
 use tlscost_model::settings::{Switch, TlsSettings, Version};
-use tlscost_model::trace::{Side};
+use tlscost_model::trace::Side;
 
 use super::error::plain;
 use super::notes::Notes;

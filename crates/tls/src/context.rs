@@ -7,7 +7,7 @@ use anyhow::{Context, Result, bail, ensure};
 use openssl::error::ErrorStack;
 use openssl::ssl::{SslContext, SslContextBuilder, SslMethod, SslMode, SslOptions, SslVersion};
 use tlscost_model::settings::{Auth, ResumeBy, TlsSettings, Version};
-use tlscost_model::trace::{Side};
+use tlscost_model::trace::Side;
 
 use super::error::plain;
 use super::suites::{self, Suite};

@@ -12,8 +12,8 @@ use openssl::ssl::{SslContextBuilder, SslFiletype};
 use openssl::x509::X509;
 use openssl::x509::store::{X509Lookup, X509Store, X509StoreBuilder};
 use openssl::x509::verify::X509VerifyFlags;
-use tlscost_host::{files};
-use tlscost_model::{text};
+use tlscost_host::files;
+use tlscost_model::text;
 
 use super::error::plain;
 use super::{Format, ffi};

@@ -8,8 +8,8 @@ use openssl::pkcs12::Pkcs12;
 use openssl::pkey::{PKey, Private};
 use openssl::ssl::SslContextBuilder;
 use openssl::x509::{X509, X509VerifyResult};
-use tlscost_host::{files};
-use tlscost_model::{text};
+use tlscost_host::files;
+use tlscost_model::text;
 
 use super::credentials::{Unusable, parse_certificates};
 use super::error::plain;

@@ -15,7 +15,7 @@ use openssl::ssl::{
 };
 use openssl::x509::X509;
 use tlscost_model::trace::ChainCertificate;
-use tlscost_model::trace::{Message};
+use tlscost_model::trace::Message;
 
 pub use super::certificate::expires_unix_s;
 use super::error::plain;

@@ -10,7 +10,7 @@ use openssl::ec::{EcGroup, EcKey};
 use openssl::nid::Nid;
 use openssl::pkey::{PKey, Private};
 use openssl::rsa::Rsa;
-use tlscost_model::settings::{KeyType};
+use tlscost_model::settings::KeyType;
 
 use super::ffi;
 

@@ -2,7 +2,6 @@
 //!
 //! This crate is internal to `tlscost`: any release may change it.
 
-pub mod wire;
 mod authority;
 mod certificate;
 mod client;
@@ -28,6 +27,7 @@ mod srp;
 pub mod suites;
 mod transport;
 pub mod weakness;
+pub mod wire;
 
 pub use authority::{Authority, smallest_chain_bytes};
 pub use certificate::PathWatch;

@@ -3,8 +3,8 @@
 use std::sync::Once;
 
 use openssl::provider::Provider;
-use tlscost_host::{machine};
-use tlscost_model::summary::{Environment};
+use tlscost_host::machine;
+use tlscost_model::summary::Environment;
 
 use super::{ffi, heap};
 

@@ -11,7 +11,7 @@ use openssl::ssl::{
     Ssl, SslContext, SslContextBuilder, SslOptions, SslSessionCacheMode, SslVerifyMode,
 };
 use tlscost_model::settings::{Auth, Offer, ResumeBy, TlsSettings, Version};
-use tlscost_model::trace::{Side};
+use tlscost_model::trace::Side;
 
 use super::error::plain;
 use super::notes::Notes;

@@ -10,7 +10,7 @@ use openssl::bn::BigNum;
 use openssl::ex_data::Index;
 use openssl::ssl::{SslContext, SslContextBuilder, SslRef};
 use openssl_sys::{BIGNUM, SSL, SSL_CTX};
-use tlscost_model::settings::{TlsSettings};
+use tlscost_model::settings::TlsSettings;
 
 use super::Psk;
 use super::suites::{self, Exchange};

@@ -7,7 +7,7 @@ use openssl::error::ErrorStack;
 use openssl::ssl::{SslCipher, SslCipherRef, SslContext, SslMethod};
 use openssl::stack::StackRef;
 use tlscost_model::settings::{KeyType, Version};
-use tlscost_model::{text};
+use tlscost_model::text;
 
 use super::{ffi, library};
 

@@ -2,17 +2,16 @@
 
 use std::collections::HashSet;
 
+use tlscost_model::settings::Connection;
 use tlscost_model::units::format_life;
-use tlscost_model::settings::{Connection};
 use tlscost_model::units::{format_bytes, format_number, plural};
-use tlscost_tls::{weakness};
-
+use tlscost_tls::weakness;
 
 use super::naming::{self, is_post_quantum, single_change};
 use super::protection;
 use super::shortlist::MAX_BATCHED_BYTES;
+use super::summary::{Advice, Objective, Purpose, Ranked};
 use super::tie::Judge;
-use super::summary::{Advice, Objective, Purpose, Ranked, };
 
 /// A tied candidate whose figure is further than this from the choice's is named.
 const CLOSE_SHARE: f64 = 0.1;
@@ -78,7 +77,7 @@ impl Answer<'_> {
     }
 
     fn insecurity(&self) -> Option<String> {
-        let reasons = weakness::of_settings(self.choice.settings.tls.as_ref()?).join("; ");
+        let reasons = weakness::of_settings(self.choice.settings.tls()?).join("; ");
         (!reasons.is_empty())
             .then(|| format!("The policy allows it, but it is insecure: {reasons}."))
     }
@@ -107,7 +106,8 @@ impl Answer<'_> {
     }
 
     fn over_plaintext(&self) -> Option<String> {
-        let is_held = |ranked: &Ranked| ranked.settings.connection == Connection::KeptAlive;
+        let is_held =
+            |ranked: &Ranked| ranked.settings.workload.connection == Connection::KeptAlive;
         let plaintext = self
             .all(Purpose::Plaintext)
             .find(|ranked| is_held(ranked) == is_held(self.choice))?;
@@ -147,7 +147,9 @@ impl Answer<'_> {
         let mut changes = Vec::from_iter(changes);
         changes.sort_by(|a, b| b.0.total_cmp(&a.0));
         let mut seen = HashSet::new();
-        changes.retain(|(_, place, _, ranked)| seen.insert((*place, ranked.settings.connection)));
+        changes.retain(|(_, place, _, ranked)| {
+            seen.insert((*place, ranked.settings.workload.connection))
+        });
         let listed = changes.iter().map(|(saved, _, change, ranked)| {
             let lost = (ranked.gives_up.iter()).filter(|lost| !today.gives_up.contains(lost));
             let price = match Vec::from_iter(lost.copied().map(protection::noun)).join(" and ") {
@@ -166,9 +168,9 @@ impl Answer<'_> {
         }
         // Against another connection, key or client, the difference would be partly theirs.
         let rest = |ranked: &Ranked| {
-            let tls = ranked.settings.tls.as_ref();
+            let tls = ranked.settings.tls();
             let tls = tls.map(|tls| (tls.key_type, tls.auth, tls.tickets == Some(0)));
-            (ranked.settings.connection, tls)
+            (ranked.settings.workload.connection, tls)
         };
         let mut classical =
             (self.advice.ranking.iter()).filter(|ranked| !is_post_quantum(&ranked.settings));
@@ -194,7 +196,7 @@ impl Answer<'_> {
         if self.objective == Objective::Memory {
             return None;
         }
-        if self.choice.settings.size > Some(MAX_BATCHED_BYTES) {
+        if self.choice.settings.workload.size > Some(MAX_BATCHED_BYTES) {
             return Some("Batching was not tried for a payload this large.".to_owned());
         }
         let value = |ranked: &Ranked| ranked.cost(self.objective);
@@ -203,11 +205,12 @@ impl Answer<'_> {
             .min_by(|a, b| value(a).total_cmp(&value(b)))?;
         let count = batched
             .settings
+            .workload
             .size?
-            .checked_div(self.choice.settings.size?)?;
+            .checked_div(self.choice.settings.workload.size?)?;
         let difference = self.compared(batched, self.choice)?;
-        let kind = match batched.settings.connection {
-            same if same == self.choice.settings.connection => String::new(),
+        let kind = match batched.settings.workload.connection {
+            same if same == self.choice.settings.workload.connection => String::new(),
             other => format!(" on a {other} connection"),
         };
         Some(format!(

@@ -1,7 +1,7 @@
 //! What the figures take for granted, each with the flag that changes it.
 
-use tlscost_energy::board::{Board};
-use tlscost_energy::radio::{Radio};
+use tlscost_energy::board::Board;
+use tlscost_energy::radio::Radio;
 
 use super::Job;
 use super::cycle::MAX_TLS13_TICKET_S;

@@ -5,7 +5,7 @@
 
 use tlscost_model::settings::{Connection, Settings, Version};
 
-use super::summary::{Brief};
+use super::summary::Brief;
 
 /// RFC 8446, 4.6.1.
 pub const MAX_TLS13_TICKET_S: f64 = 7.0 * 86_400.0;
@@ -39,7 +39,7 @@ impl Cycle {
 /// The share of a case's requests that start afresh. A result file's own may be a mere ratio of
 /// the two times, so it is worked out again.
 pub fn fresh_share(settings: &Settings, batch: f64, brief: &Brief) -> f64 {
-    let lifetime_s = match settings.connection {
+    let lifetime_s = match settings.workload.connection {
         Connection::Full => return 0.0,
         Connection::KeptAlive => brief.connection_lifetime_s,
         _ => ticket_lifetime_s(brief.ticket_lifetime_s, settings),
@@ -49,7 +49,7 @@ pub fn fresh_share(settings: &Settings, batch: f64, brief: &Brief) -> f64 {
 
 /// The lifetime that was asked for, as far as the version allows it.
 pub fn ticket_lifetime_s(asked_s: f64, settings: &Settings) -> f64 {
-    match settings.tls.as_ref().and_then(|tls| tls.version) {
+    match settings.tls().and_then(|tls| tls.version) {
         Some(Version::Tls13) => asked_s.min(MAX_TLS13_TICKET_S),
         _ => asked_s,
     }

@@ -1,12 +1,9 @@
 //! The bytes by which a real server differs from the lab with the same settings: its HTTP headers,
 //! the size of its tickets, and what the lab's certificate leaves over.
 
-
-use tlscost_model::{metric};
+use tlscost_model::metric;
 use tlscost_model::settings::{Connection, Settings, Version};
-use tlscost_model::summary::{CaseSummary};
-
-
+use tlscost_model::summary::CaseSummary;
 
 /// A ticket's message with a session's secret in it is longer than this.
 const SHORT_TICKET_BYTES: f64 = 100.0;
@@ -70,12 +67,12 @@ impl Extra {
     /// For one request with these settings, over that kind of connection.
     pub(super) fn bytes(&self, settings: &Settings, connection: Connection) -> f64 {
         let handshake = match connection {
-            _ if settings.tls.is_none() => 0.0,
+            _ if settings.tls().is_none() => 0.0,
             Connection::KeptAlive => 0.0,
             Connection::Full => self.full,
             Connection::Resumed | Connection::EarlyData => self.resumed,
         };
-        let ticket = match self.has_short_tickets && settings.connection.resumes() {
+        let ticket = match self.has_short_tickets && settings.workload.connection.resumes() {
             true => 0.0,
             false => self.ticket,
         };
@@ -101,7 +98,7 @@ pub fn usual_tickets(version: Option<Version>) -> u8 {
 
 /// How many tickets cross in one handshake of the lab, either way.
 fn tickets_in(settings: &Settings, connection: Connection) -> f64 {
-    let Some(tls) = &settings.tls else {
+    let Some(tls) = settings.tls() else {
         return 0.0;
     };
     f64::from(match connection {
@@ -114,7 +111,9 @@ fn tickets_in(settings: &Settings, connection: Connection) -> f64 {
 
 fn find(cases: &[CaseSummary], connection: Connection) -> Option<&CaseSummary> {
     cases.iter().find(|case| {
-        case.settings.tls.is_some() && case.settings.connection == connection && case.samples.ok > 0
+        case.settings.tls().is_some()
+            && case.settings.workload.connection == connection
+            && case.samples.ok > 0
     })
 }
 

@@ -1,13 +1,15 @@
 //! The cases of one stage, each with its part in the advice.
 
-use tlscost_model::{UsageError};
-use tlscost_model::plan::{Case};
+use tlscost_model::UsageError;
+use tlscost_model::plan::Case;
+use tlscost_model::settings::Security;
+use tlscost_model::settings::Workload;
 use tlscost_model::settings::{Connection, Settings};
-use tlscost_tls::{weakness};
+use tlscost_tls::weakness;
 
 use super::configuration::client_curve;
-use super::{Job, naming};
 use super::summary::{Purpose, Role};
+use super::{Job, naming};
 use crate::plan::TlsChoices;
 
 /// Cases with their roles. Each brings its plaintext baseline and its full-handshake twin.
@@ -29,10 +31,10 @@ impl Field {
         all.retain(|settings| job.suits(settings, 1) && job.policy.allows_dh(settings));
         // A server would have to accept a group that the policy forbids, so those are a last resort.
         let keeps_to_groups = |settings: &Settings| {
-            let curve = settings.tls.as_ref().and_then(client_curve);
+            let curve = settings.tls().and_then(client_curve);
             curve.is_none_or(|curve| job.policy.allows.groups.iter().any(|group| group == curve))
         };
-        if (all.iter()).any(|settings| settings.tls.is_some() && keeps_to_groups(settings)) {
+        if (all.iter()).any(|settings| settings.tls().is_some() && keeps_to_groups(settings)) {
             all.retain(keeps_to_groups);
         }
         let mut field = Self::default();
@@ -57,13 +59,16 @@ impl Field {
         {
             return known;
         }
-        let connection = settings.connection;
-        let baseline = settings.tls.as_ref().map(|_| {
+        let connection = settings.workload.connection;
+        let baseline = settings.tls().map(|_| {
             self.add(
                 job,
                 &Settings {
-                    tls: None,
-                    connection: connection.in_plaintext(),
+                    workload: Workload {
+                        connection: connection.in_plaintext(),
+                        ..settings.workload.clone()
+                    },
+                    security: Security::Plaintext,
                     ..settings.clone()
                 },
                 is_candidate,
@@ -73,7 +78,10 @@ impl Field {
             self.add(
                 job,
                 &Settings {
-                    connection: Connection::Full,
+                    workload: Workload {
+                        connection: Connection::Full,
+                        ..settings.workload.clone()
+                    },
                     ..settings.clone()
                 },
                 is_candidate,
@@ -83,8 +91,8 @@ impl Field {
             settings.clone(),
             baseline,
             Role {
-                is_candidate: settings.tls.is_some() && is_candidate(settings),
-                purposes: Vec::from_iter(settings.tls.is_none().then_some(Purpose::Plaintext)),
+                is_candidate: settings.tls().is_some() && is_candidate(settings),
+                purposes: Vec::from_iter(settings.tls().is_none().then_some(Purpose::Plaintext)),
                 place_in_policy: self.cases.len(),
                 ..job.role(settings, 1)
             },
@@ -101,8 +109,7 @@ impl Field {
     ) -> usize {
         let id = self.cases.len();
         let insecure = settings
-            .tls
-            .as_ref()
+            .tls()
             .map(weakness::of_settings)
             .unwrap_or_default();
         self.cases.push(Case {

@@ -1,17 +1,17 @@
 //! The job that the user described, and what its schedule asks of each kind of connection.
 
-use tlscost_energy::battery::{IdleDraw};
-use tlscost_energy::radio::{RadioEnergy};
+use tlscost_energy::battery::IdleDraw;
+use tlscost_energy::radio::RadioEnergy;
 use tlscost_energy::{Models, transaction};
 use tlscost_model::sample::{Burst, Sample};
 use tlscost_model::settings::link::{HEADER_BYTES, LinkSettings};
 use tlscost_model::settings::{Auth, Connection, Direction, Settings, Version};
-use tlscost_model::summary::{Warning};
+use tlscost_model::warning::{Code, Warning};
 use tlscost_model::{UsageError, metric};
 
 use super::cycle::{Cycle, ticket_lifetime_s};
-use super::{Today, naming};
 use super::summary::{Allowed, Brief, Objective, Probe, Role};
+use super::{Today, naming};
 use crate::plan::{self, Choices, TlsChoices};
 use crate::policy::Policy;
 
@@ -51,7 +51,7 @@ impl Job {
         };
         let (cases, _) = plan::expand(&choices)?;
         let fit = |mut settings: Settings| {
-            if let (Some(tls), Some(today)) = (&mut settings.tls, &self.today) {
+            if let (Some(tls), Some(today)) = (settings.tls_mut(), &self.today) {
                 tls.chain_size = tls.chain_size.or_else(|| today.chain_size(tls.key_type?));
             }
             self.with_tickets(&settings, true)
@@ -62,7 +62,7 @@ impl Job {
     /// With as many tickets as the real server sends, or with none.
     pub(super) fn with_tickets(&self, settings: &Settings, has_tickets: bool) -> Settings {
         let mut settings = settings.clone();
-        if let Some(tls) = &mut settings.tls {
+        if let Some(tls) = settings.tls_mut() {
             let todays = self.today.as_ref().and_then(|today| today.tickets);
             tls.tickets = match has_tickets {
                 true => todays.filter(|count| *count > 0 && tls.version == Some(Version::Tls13)),
@@ -75,7 +75,7 @@ impl Job {
     /// A held connection keeps its tickets if one would last until the next transaction, so that a
     /// client whose connection breaks can resume.
     pub(super) fn wants_tickets(&self, settings: &Settings) -> bool {
-        match settings.connection {
+        match settings.workload.connection {
             Connection::Full => false,
             Connection::Resumed | Connection::EarlyData => true,
             Connection::KeptAlive => {
@@ -111,13 +111,13 @@ impl Job {
         let all = [
             (
                 !self.has_remote_lab,
-                "meter_sees_lab",
+                Code::MeterSeesLab,
                 "The meter also sees the lab server, which runs on this machine. To measure the \
                  client alone, run `tlscost serve` elsewhere and give --lab.",
             ),
             (
                 self.link.is_some(),
-                "meter_misses_radio",
+                Code::MeterMissesRadio,
                 "An emulated link has no radio for the meter to see. For the radio's energy, give \
                  --lab across the real link in place of the link flags, or leave out --meter.",
             ),
@@ -146,7 +146,7 @@ impl Job {
 
     fn cycle(&self, settings: &Settings, batch: u32) -> Option<Cycle> {
         let apart_s = self.every_s * f64::from(batch);
-        match settings.connection {
+        match settings.workload.connection {
             Connection::Full => None,
             Connection::Resumed | Connection::EarlyData => Some(Cycle::of_ticket(
                 apart_s,
@@ -173,7 +173,7 @@ impl Job {
             fresh_share,
             probes,
             extra_bytes: fresh_share * extra_bytes(Connection::Full)
-                + (1.0 - fresh_share) * extra_bytes(settings.connection),
+                + (1.0 - fresh_share) * extra_bytes(settings.workload.connection),
             spared_j: if probes > 0.0 {
                 self.spared_j(batch)
             } else {

@@ -2,12 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use tlscost_energy::{transaction};
+use tlscost_energy::transaction;
 use tlscost_model::metric::{self, Metrics};
 use tlscost_model::sample::{Sample, Stage};
-use tlscost_model::settings::link::{HEADER_BYTES};
-use tlscost_model::{stats};
-
+use tlscost_model::settings::link::HEADER_BYTES;
+use tlscost_model::stats;
 
 use super::summary::{Objective, Probe, Role};
 

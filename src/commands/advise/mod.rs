@@ -1,11 +1,8 @@
 //! Finds the cheapest configuration that a policy allows: screen all on loopback, confirm the
 //! leaders on fresh samples over the link, and rank those.
 
-pub mod args;
-pub mod run;
-pub mod summary;
-pub mod view;
 mod answer;
+pub mod args;
 mod assumptions;
 mod configuration;
 mod cycle;
@@ -16,9 +13,12 @@ mod ledger;
 mod naming;
 mod protection;
 mod rank;
+pub mod run;
 mod shortlist;
+pub mod summary;
 mod tie;
 mod today;
+pub mod view;
 
 pub use extra::Extra;
 pub use field::Field;

@@ -1,10 +1,7 @@
 //! A configuration in words, and what sets two apart.
 
-
 use tlscost_model::settings::{Settings, TlsSettings, Version};
 use tlscost_tls::wire::groups::{self, Family};
-
-
 
 /// Places in a name.
 const VERSION: usize = 0;
@@ -27,11 +24,11 @@ pub fn changes(from: &Settings, to: &Settings) -> usize {
 /// The one setting in which `to` differs from `from`: its place in the name, and its new value.
 pub fn single_change(from: &Settings, to: &Settings) -> Option<(usize, String)> {
     let is_tls13 = |settings: &Settings| {
-        (settings.tls.as_ref()).is_some_and(|tls| tls.version == Some(Version::Tls13))
+        (settings.tls()).is_some_and(|tls| tls.version == Some(Version::Tls13))
     };
     let mut changes = Vec::from_iter(differences(from, to));
     // Resumption brings its tickets.
-    changes.retain(|(place, _)| *place != TICKETS || !to.connection.resumes());
+    changes.retain(|(place, _)| *place != TICKETS || !to.workload.connection.resumes());
     match &changes[..] {
         [(AUTH, new)] if new.is_empty() => Some((AUTH, "server-only authentication".to_owned())),
         [(TICKETS, new)] if !new.is_empty() => Some((TICKETS, "turning tickets off".to_owned())),
@@ -51,7 +48,7 @@ fn differences(from: &Settings, to: &Settings) -> impl Iterator<Item = (usize, S
 }
 
 pub fn is_post_quantum(settings: &Settings) -> bool {
-    let named = settings.tls.iter().flat_map(TlsSettings::groups);
+    let named = settings.tls().into_iter().flat_map(TlsSettings::groups);
     (named.filter_map(groups::by_name)).any(|group| group.family == Family::PostQuantum)
 }
 
@@ -67,8 +64,11 @@ pub fn span(seconds: f64) -> String {
 
 /// Version, suite, group, key, authentication, tickets and connection; each may be empty.
 fn words(settings: &Settings) -> Vec<String> {
-    let Some(tls) = &settings.tls else {
-        return vec!["plaintext".to_owned(), settings.connection.to_string()];
+    let Some(tls) = settings.tls() else {
+        return vec![
+            "plaintext".to_owned(),
+            settings.workload.connection.to_string(),
+        ];
     };
     let auth = tls.auth.filter(|auth| *auth != Default::default());
     let words = [
@@ -78,7 +78,7 @@ fn words(settings: &Settings) -> Vec<String> {
         tls.key_type.map(|key| key.to_string()),
         auth.map(|auth| auth.to_string()),
         (tls.tickets == Some(0)).then(|| "no-tickets".to_owned()),
-        Some(settings.connection.to_string()),
+        Some(settings.workload.connection.to_string()),
     ];
     words.map(Option::unwrap_or_default).to_vec()
 }

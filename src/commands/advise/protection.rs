@@ -4,7 +4,7 @@ use tlscost_model::settings::{Auth, Connection, KeyType, Settings, TlsSettings, 
 use tlscost_tls::suites::{self, Exchange};
 
 use super::naming::is_post_quantum;
-use super::summary::{Protection};
+use super::summary::Protection;
 
 /// Against today's settings, or else against a full, classical TLS 1.3 handshake.
 pub fn given_up(
@@ -12,7 +12,7 @@ pub fn given_up(
     to: &Settings,
     expects_client_auth: bool,
 ) -> Vec<Protection> {
-    let Some(tls) = &to.tls else {
+    let Some(tls) = to.tls() else {
         return Vec::new();
     };
     let had = |holds: fn(&Settings) -> bool, by_default| today.map_or(by_default, holds);
@@ -25,7 +25,10 @@ pub fn given_up(
         ),
         (loses(is_tls13, true), Protection::Tls13),
         (loses(has_forward_secrecy, true), Protection::ForwardSecrecy),
-        (to.connection == Connection::EarlyData, Protection::Replay),
+        (
+            to.workload.connection == Connection::EarlyData,
+            Protection::Replay,
+        ),
         (
             expects_client_auth && tls.auth == Some(Auth::Server),
             Protection::ClientAuthentication,
@@ -51,7 +54,7 @@ pub fn explain(protection: Protection, settings: &Settings) -> String {
             "a quantum computer could forge the server's signature"
         }
         Protection::PostQuantum => "a quantum computer could later read what is recorded today",
-        Protection::ForwardSecrecy if settings.tls.as_ref().is_some_and(makes_fresh_keys) => {
+        Protection::ForwardSecrecy if settings.tls().is_some_and(makes_fresh_keys) => {
             "before TLS 1.3 a resumed session makes no new key exchange, so whoever gets the ticket key can read it"
         }
         Protection::ForwardSecrecy => "whoever gets the long-term key can read what was recorded",
@@ -67,17 +70,17 @@ pub fn explain(protection: Protection, settings: &Settings) -> String {
 }
 
 fn is_tls13(settings: &Settings) -> bool {
-    (settings.tls.as_ref()).is_some_and(|tls| tls.version == Some(Version::Tls13))
+    (settings.tls()).is_some_and(|tls| tls.version == Some(Version::Tls13))
 }
 
 fn has_post_quantum_proof(settings: &Settings) -> bool {
-    let key = settings.tls.as_ref().and_then(|tls| tls.key_type);
+    let key = settings.tls().and_then(|tls| tls.key_type);
     key.is_some_and(KeyType::is_post_quantum)
 }
 
 fn has_forward_secrecy(settings: &Settings) -> bool {
-    settings.tls.as_ref().is_some_and(makes_fresh_keys)
-        && (is_tls13(settings) || !settings.connection.resumes())
+    settings.tls().is_some_and(makes_fresh_keys)
+        && (is_tls13(settings) || !settings.workload.connection.resumes())
 }
 
 fn makes_fresh_keys(tls: &TlsSettings) -> bool {

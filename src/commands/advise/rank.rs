@@ -3,16 +3,16 @@
 use std::collections::BTreeMap;
 
 use tlscost_energy::battery::{Battery, meter_idle_w};
-use tlscost_energy::transaction::{ABOVE_IDLE};
-use tlscost_model::metric::{MODELLED_ENERGY};
+use tlscost_energy::transaction::ABOVE_IDLE;
+use tlscost_model::metric::MODELLED_ENERGY;
 use tlscost_model::settings::{Connection, Settings};
-use tlscost_model::summary::{CaseSummary, Source, Summary, Warning};
-use tlscost_model::units::{format_seconds};
+use tlscost_model::summary::{CaseSummary, Source, Summary};
+use tlscost_model::units::format_seconds;
+use tlscost_model::warning::{Code, Warning};
 
-
+use super::summary::{Advice, Advised, Brief, Counts, Objective, Purpose, Ranked, Role};
 use super::tie::Judge;
 use super::{Ledger, answer, configuration, cycle, protection};
-use super::summary::{Advice, Advised, Brief, Counts, Objective, Purpose, Ranked, Role};
 
 const DAY_S: f64 = 86_400.0;
 const MONTH_DAYS: f64 = 30.0;
@@ -52,7 +52,7 @@ pub fn conclude(summary: Summary, ledger: &Ledger, brief: &Brief) -> Summary<Adv
     warnings.extend(lacks_idle.then(|| {
         let message = "The result file does not hold the idle draw, so there is no battery life: \
                        run advise again.";
-        Warning::new("no_idle_draw", message)
+        Warning::new(Code::NoIdleDraw, message)
     }));
     let mut advice = Advice {
         minimise: brief.objective,
@@ -94,7 +94,7 @@ fn overrun(choice: &Ranked, brief: &Brief) -> Option<Warning> {
         format_seconds(time_s),
         format_seconds(brief.every_s)
     );
-    Some(Warning::new("schedule_too_tight", message))
+    Some(Warning::new(Code::ScheduleTooTight, message))
 }
 
 /// None for a case that could not be measured. Plaintext has no TLS heap, and stays.
@@ -173,18 +173,18 @@ fn order(ranking: &mut [Ranked], judge: &Judge) {
 
 fn counts_per_day(settings: &Settings, role: &Role, every_s: f64) -> Counts {
     let requests = DAY_S / every_s / role.batch;
-    let fresh = match settings.connection {
+    let fresh = match settings.workload.connection {
         Connection::Full => requests,
         _ => requests * role.fresh_share,
     };
-    let resumptions = match settings.connection.resumes() {
+    let resumptions = match settings.workload.connection.resumes() {
         true => requests - fresh,
         false => 0.0,
     };
     Counts {
         requests,
         connections: fresh + resumptions,
-        full_handshakes: settings.tls.as_ref().map_or(0.0, |_| fresh),
+        full_handshakes: settings.tls().map_or(0.0, |_| fresh),
         resumptions,
         probes: requests * role.probes,
     }
@@ -228,7 +228,7 @@ fn reorder(
 mod tests {
     use super::*;
     use tlscost_model::metric::{self, Metrics};
-    use tlscost_model::sample::{Sample};
+    use tlscost_model::sample::Sample;
 
     /// A full handshake takes `full_s`, and a held connection 50 ms, but for one lost packet.
     fn advised(full_s: f64) -> Connection {
@@ -260,12 +260,12 @@ mod tests {
                     id,
                     ..CaseSummary::default()
                 };
-                (case.samples.ok, case.settings.connection) = (7, connection);
+                (case.samples.ok, case.settings.workload.connection) = (7, connection);
                 figures(&case, &ledger, &brief, None).unwrap()
             });
         let judge = Judge::new(&ledger, &brief.roles, brief.objective, &brief);
         order(&mut ranking, &judge);
-        ranking[0].settings.connection
+        ranking[0].settings.workload.connection
     }
 
     #[test]

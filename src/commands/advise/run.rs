@@ -3,23 +3,24 @@
 use std::time::Instant;
 
 use anyhow::{Context, Result};
-use tlscost_model::analysis::{Analysis};
+use tlscost_energy::meter::Meter;
 use tlscost_engine::client::{LabChoice, Options, Probe};
-use tlscost_energy::meter::{Meter};
-use tlscost_engine::{link};
+use tlscost_engine::link;
+use tlscost_engine::schedule::{self, Sampler, Sink};
+use tlscost_host::store::Reader;
+use tlscost_model::analysis::Analysis;
 use tlscost_model::entry::{Entry, Header};
 use tlscost_model::metric::{self, Metrics};
 use tlscost_model::plan::{Plan, Sampling};
-use tlscost_model::sample::{Sample};
-use tlscost_model::settings::{Connection};
-use tlscost_model::summary::{CaseSummary, Environment, Summary, Warning};
-use tlscost_engine::schedule::{self, Sampler, Sink};
-use tlscost_host::store::{Reader};
+use tlscost_model::sample::Sample;
+use tlscost_model::settings::Connection;
+use tlscost_model::summary::{CaseSummary, Environment, Summary};
+use tlscost_model::warning::Warning;
 
-use crate::measurement::energy::{Metered};
-use crate::commands::{advise};
-use super::{Extra, Field, Job, Ledger, Today};
 use super::summary::{Advised, Brief, Objective};
+use super::{Extra, Field, Job, Ledger, Today};
+use crate::commands::advise;
+use crate::measurement::energy::Metered;
 use crate::plan::{Choices, TlsChoices};
 
 pub const MAX_PAYLOAD_BYTES: u64 = 1 << 30;
@@ -67,7 +68,7 @@ pub fn look_at_server(options: &dyn Fn() -> Options, sampling: &Sampling) -> Res
     today.round_trip_s = quickest_s.unwrap_or(0.0);
     let sizes = vec![today.body_bytes.min(MAX_PAYLOAD_BYTES)];
     let mut rebuilt = plan(today.rebuilt(), &Options::default(), sizes)?;
-    for tls in (rebuilt.cases.iter_mut()).filter_map(|case| case.settings.tls.as_mut()) {
+    for tls in (rebuilt.cases.iter_mut()).filter_map(|case| case.settings.tls_mut()) {
         tls.tickets = today.tickets;
     }
     today.extra = Extra::of(&real, &measure(&rebuilt, Options::default())?);

@@ -1,13 +1,14 @@
 //! Picks from the screen the few cases that the answer needs.
 
 use anyhow::{Context, Result};
-use tlscost_model::settings::link::{LinkSettings};
+use tlscost_model::settings::Workload;
+use tlscost_model::settings::link::LinkSettings;
 use tlscost_model::settings::{Auth, KeyType, Settings, Version};
 
 use super::naming::{self, is_post_quantum, single_change};
+use super::summary::{Brief, Objective, Purpose, Role, Screened};
 use super::tie::{Entrant, Judge};
 use super::{Field, Job, Ledger};
-use super::summary::{Brief, Objective, Purpose, Role, Screened};
 use crate::plan::TlsChoices;
 
 const LEADERS: usize = 3;
@@ -36,7 +37,7 @@ pub fn shortlist(
     let best_of_each_kind = (job.connections().into_iter()).filter_map(|kind| {
         order
             .iter()
-            .find(|(_, settings)| settings.connection == kind)
+            .find(|(_, settings)| settings.workload.connection == kind)
     });
     let tie_winners = tie_winners(&order, &judge(first));
     let best_by_others =
@@ -110,7 +111,10 @@ impl Shortlist<'_> {
 
     fn enter_batched(&mut self, single: usize) {
         let settings = Settings {
-            size: Some(self.job.size * u64::from(BATCH)),
+            workload: Workload {
+                size: Some(self.job.size * u64::from(BATCH)),
+                ..self.field.cases[single].settings.workload.clone()
+            },
             ..self.field.cases[single].settings.clone()
         };
         let role = Role {
@@ -155,13 +159,13 @@ fn tie_winners<'a>(order: &[Entrant<'a>], judge: &Judge) -> Vec<Entrant<'a>> {
         )
     };
     let parts = |settings: &Settings| {
-        let tls = settings.tls.clone().unwrap_or_default();
+        let tls = settings.tls().cloned().unwrap_or_default();
         (tls.key_type, tls.version)
     };
     let sharing = |key: bool, version: bool| {
         judge.simplest(order.iter().copied().filter(|(_, settings)| {
             let (own, wanted) = (parts(settings), parts(leading));
-            settings.connection == leading.connection
+            settings.workload.connection == leading.workload.connection
                 && (!key || own.0 == wanted.0)
                 && (!version || own.1 == wanted.1)
         }))
@@ -180,16 +184,18 @@ fn tie_winners<'a>(order: &[Entrant<'a>], judge: &Judge) -> Vec<Entrant<'a>> {
 
 /// For each setting, the best allowed value, with all else as it is today.
 fn best_single_changes(job: &Job, today: &Settings, order: &[&Settings]) -> Vec<Settings> {
-    let has_tickets = today.tls.as_ref().is_some_and(|tls| tls.tickets != Some(0));
+    let has_tickets = today.tls().is_some_and(|tls| tls.tickets != Some(0));
     let (mut changed, mut best) = (Vec::new(), Vec::new());
     for &candidate in order {
-        let with_todays =
-            job.with_tickets(candidate, has_tickets || candidate.connection.resumes());
+        let with_todays = job.with_tickets(
+            candidate,
+            has_tickets || candidate.workload.connection.resumes(),
+        );
         for settings in [with_todays, candidate.clone()] {
             if let Some((place, _)) = single_change(today, &settings)
-                && !changed.contains(&(place, settings.connection))
+                && !changed.contains(&(place, settings.workload.connection))
             {
-                changed.push((place, settings.connection));
+                changed.push((place, settings.workload.connection));
                 best.push(settings);
             }
         }
@@ -199,7 +205,7 @@ fn best_single_changes(job: &Job, today: &Settings, order: &[&Settings]) -> Vec<
 
 /// What OpenSSL 3 servers with an RSA certificate agree on by default, for the leader's kind of client.
 fn common_default(job: &Job, leader: &Settings) -> Option<Settings> {
-    let auth = leader.tls.as_ref()?.auth?;
+    let auth = leader.tls()?.auth?;
     let suite = match auth {
         // A pre-shared key needs SHA-256, and this is the first such suite in OpenSSL's order.
         Auth::Psk => "TLS_CHACHA20_POLY1305_SHA256",
@@ -216,12 +222,15 @@ fn common_default(job: &Job, leader: &Settings) -> Option<Settings> {
 
 /// The most similar settings with post-quantum key exchange, within the policy if it has any.
 fn post_quantum(job: &Job, classical: &Settings, all: &Field) -> Option<Settings> {
-    let tls = classical.tls.as_ref()?;
+    let tls = classical.tls()?;
     let has_tickets = tls.tickets != Some(0);
     let alike = (all.cases.iter().map(|case| &case.settings))
-        .filter(|settings| settings.connection == classical.connection && is_post_quantum(settings))
         .filter(|settings| {
-            (settings.tls.as_ref()).is_some_and(|safe| {
+            settings.workload.connection == classical.workload.connection
+                && is_post_quantum(settings)
+        })
+        .filter(|settings| {
+            (settings.tls()).is_some_and(|safe| {
                 (safe.key_type, safe.auth, safe.tickets != Some(0))
                     == (tls.key_type, tls.auth, has_tickets)
             })
@@ -235,7 +244,7 @@ fn post_quantum(job: &Job, classical: &Settings, all: &Field) -> Option<Settings
         groups: vec![HYBRID.to_owned()],
         key_types: Vec::from_iter(tls.key_type),
         auths: Vec::from_iter(tls.auth),
-        connections: vec![classical.connection],
+        connections: vec![classical.workload.connection],
         ..TlsChoices::default()
     };
     let safe = job.expand(choices).ok()?.pop()?;

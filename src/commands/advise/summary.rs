@@ -7,8 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tlscost_model::settings::{Settings, Version};
 use tlscost_model::summary::{Comparison, Source};
-use tlscost_model::units::{format_amount, format_number};
-
+use tlscost_model::units::format_amount;
 
 #[derive(
     Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema, ValueEnum,
@@ -257,4 +256,3 @@ impl Ranked {
         .filter_map(|(kind, life_s)| Some((kind, life_s?)))
     }
 }
-

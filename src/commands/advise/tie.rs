@@ -6,10 +6,9 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use tlscost_energy::{transaction};
+use tlscost_energy::transaction;
 use tlscost_model::settings::{Connection, Settings, Version};
-use tlscost_model::{stats};
-
+use tlscost_model::stats;
 
 use super::Ledger;
 use super::summary::{Brief, Objective, Probe, Role};
@@ -84,10 +83,10 @@ impl<'a> Judge<'a> {
     pub fn simplest<'b>(&self, entrants: impl Iterator<Item = Entrant<'b>>) -> Option<Entrant<'b>> {
         entrants.min_by_key(
             |(id, settings)| -> (Connection, usize, Reverse<Option<Version>>, usize) {
-                let (role, tls) = (&self.roles[*id], settings.tls.as_ref());
+                let (role, tls) = (&self.roles[*id], settings.tls());
                 let version = Reverse(tls.and_then(|tls| tls.version));
                 (
-                    settings.connection,
+                    settings.workload.connection,
                     role.changes,
                     version,
                     role.place_in_policy,
@@ -202,7 +201,7 @@ fn quantile(blocks: Blocks, fraction: f64) -> Option<f64> {
 mod tests {
     use super::*;
     use tlscost_model::metric::{self, Metrics};
-    use tlscost_model::sample::{Sample};
+    use tlscost_model::sample::Sample;
 
     /// Whether each later case is tied with the first. Each value is the time of one block.
     fn ties(cases: &[&[f64]]) -> Vec<bool> {

@@ -2,12 +2,12 @@
 
 use anyhow::{Context, Result, bail};
 use clap::ValueEnum;
-use tlscost_model::{metric};
+use tlscost_model::metric;
 use tlscost_model::settings::{Connection, KeyType, Version};
-use tlscost_model::summary::{CaseSummary};
-use tlscost_model::trace::{Certificate};
+use tlscost_model::summary::CaseSummary;
+use tlscost_model::trace::Certificate;
 use tlscost_model::units::{format_bytes, format_seconds};
-use tlscost_tls::{smallest_chain_bytes};
+use tlscost_tls::smallest_chain_bytes;
 
 use super::Extra;
 use super::extra::{tickets, usual_tickets};

@@ -5,19 +5,20 @@ use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use anyhow::{Context, Result};
-use tlscost_host::{interrupt};
-use tlscost_model::{UsageError};
-use tlscost_model::summary::{Summary};
-use tlscost_report as report;
+use tlscost_host::interrupt;
 use tlscost_host::store::{Reader, Writer};
+use tlscost_model::UsageError;
+use tlscost_model::summary::Summary;
+use tlscost_model::warning::Code;
 
-use crate::flags::energy::{ModelFlags, PowerFlags};
-use crate::flags::{FileFlags, OutputFlags};
-use crate::cli::{Status, output, require};
-use super::summary::{Capture};
 use super::run::read::{self, Filter, STANDARD_INPUT};
 use super::run::{self as capture, saved};
-use crate::measurement::energy::{Request, UNUSABLE_LOG};
+use super::summary::Capture;
+use super::view;
+use crate::cli::{Status, output, require};
+use crate::flags::energy::{ModelFlags, PowerFlags};
+use crate::flags::{FileFlags, OutputFlags};
+use crate::measurement::energy::Request;
 
 /// Split the connections of a packet capture into phases, with their time and bytes
 ///
@@ -182,13 +183,13 @@ fn present(summary: &Summary<Capture>, flags: &OutputFlags, files: &FileFlags) -
     let is_unmeasured = summary
         .warnings
         .iter()
-        .any(|warning| warning.code == UNUSABLE_LOG);
+        .any(|warning| warning.code == Code::UnusablePowerLog);
     if !flags.quiet || is_unmeasured {
         output::warn(&summary.warnings);
     }
     printed.and(files.write_reports(
-        || report::capture::csv::render(&summary.body),
-        || Ok(report::capture::html::render(summary)?),
+        || view::csv::render(&summary.body),
+        || Ok(view::html::render(summary)?),
     ))?;
     Ok(if interrupt::is_raised() {
         Status::Interrupted
@@ -200,7 +201,7 @@ fn present(summary: &Summary<Capture>, flags: &OutputFlags, files: &FileFlags) -
 }
 
 fn print(summary: &Summary<Capture>, flags: &OutputFlags) -> Result<()> {
-    use report::capture::terminal;
+    use view::terminal;
     if flags.json {
         return output::print_json(summary);
     }

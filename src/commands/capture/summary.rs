@@ -2,14 +2,13 @@
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use tlscost_capture::connection::{Connection};
+use tlscost_capture::connection::Connection;
 use tlscost_capture::overview::{Server, Totals};
-use tlscost_capture::spool::{Spool};
-use tlscost_capture::traffic::{Traffic};
-use tlscost_energy::join::{Joined};
-use tlscost_energy::radio::{RadioEnergy};
+use tlscost_capture::spool::Spool;
+use tlscost_capture::traffic::Traffic;
+use tlscost_energy::join::Joined;
+use tlscost_energy::radio::RadioEnergy;
 use tlscost_model::summary::{BatteryLife, CaseSummary};
-
 
 #[derive(Serialize, JsonSchema)]
 pub struct Capture {

@@ -8,26 +8,26 @@ use std::time::Duration;
 use anyhow::Result;
 use clap::error::{ContextKind, ErrorKind};
 use clap::{Args as _, FromArgMatches, value_parser};
-use tlscost_engine::client::{Options};
+use tlscost_engine::client::Options;
+use tlscost_engine::http::target::Target;
 use tlscost_host::files::{self, Readers};
-use tlscost_host::{interrupt};
-use tlscost_engine::http::target::{Target};
-use tlscost_model::{UsageError};
-use tlscost_tls::{ConfOption};
+use tlscost_host::interrupt;
+use tlscost_model::UsageError;
+use tlscost_tls::ConfOption;
 
-use crate::flags::{parse_option, parse_positive_duration};
-use crate::commands::scan::args::{PeerFlags};
-use crate::cli::{output, require};
 use super::run::{self as check, Check, Expectations, Ping};
 use super::summary::{COST, DAYS_LEFT, State, Threshold};
 use super::view::{prometheus, render, status_line};
+use crate::cli::{output, require};
+use crate::commands::scan::args::PeerFlags;
+use crate::flags::{parse_option, parse_positive_duration};
 
 /// A single pair of requests gives a cost that is mostly noise.
 const BLOCKS_FOR_A_COST: u32 = 5;
 
 /// Check a service once, as a plugin for Nagios, Icinga or Prometheus
 ///
-/// Prints one status line, and exits 0 OK, 1 WARNING, 2 CRITICAL or 3 UNKNOWN.
+/// Prints one status line, and exits 0 OK, 1 WARNING, 2 CRITICAL or 3 Code::UnknownMetric.
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES, next_help_heading = "Target")]
 pub struct Args {

@@ -6,8 +6,6 @@ use std::fmt;
 use tlscost_model::trace::{Certificate, Negotiated};
 use tlscost_model::{metric, text, units};
 
-
-
 pub const ROUND_TRIP: &str = "rtt_s";
 /// Days until the first certificate of the server's path expires.
 pub const DAYS_LEFT: &str = "certificate_days";

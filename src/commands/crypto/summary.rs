@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use schemars::JsonSchema;
 use serde::Serialize;
+use tlscost_model::stats;
 use tlscost_model::summary::{Source, Summary};
-use tlscost_model::{stats};
 
 use super::primitives::record::{Instructions, Model, Row};
 

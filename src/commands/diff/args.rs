@@ -3,18 +3,18 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use tlscost_host::{interrupt};
-use tlscost_model::{metric};
-use tlscost_model::summary::{Summary};
-use tlscost_report as report;
+use tlscost_host::interrupt;
+use tlscost_model::metric;
+use tlscost_model::summary::Summary;
 
+use super::run::{self as diff, Outcome};
+use super::summary::Changes;
+use super::view;
+use crate::budget::Rule;
+use crate::cli::{Status, output, require};
+use crate::comparison::markdown;
 use crate::flags::{FileFlags, OutputFlags};
 use crate::measurement::present::{conclude, print_or_save};
-use crate::cli::{Status, output, require};
-use crate::budget::{Rule};
-use super::summary::{Changes};
-use super::run::{self as diff, Outcome};
-use crate::comparison::{markdown};
 
 /// Show what changed between two saved results
 ///
@@ -69,7 +69,7 @@ pub fn execute(args: Args) -> Result<Status> {
     print_or_save(
         &summary,
         &args.output,
-        || report::diff::render(&summary.body, verbose),
+        || view::render(&summary.body, verbose),
         markdown,
     )?;
     if summary.body.cases.is_empty() {

@@ -3,18 +3,20 @@
 use std::path::Path;
 
 use anyhow::{Result, bail};
-use tlscost_model::analysis::{Analysis};
-use tlscost_model::{UsageError};
-use tlscost_model::summary::{Summary, Warning};
-use tlscost_host::store::{Reader};
+use tlscost_host::store::Reader;
+use tlscost_model::UsageError;
+use tlscost_model::analysis::Analysis;
+use tlscost_model::analysis::margins::Margins;
+use tlscost_model::summary::Summary;
+use tlscost_model::warning::{Code, Warning};
 
-use crate::measurement::{plan_difference};
-use crate::commands::crypto::{run as crypto};
-use crate::measurement::{digest as report};
-use crate::budget::{Rule};
-use super::change::{self, Margins, Side};
-use super::summary::{Changes};
-use crate::commands::load::{summary as load};
+use super::change::{self, Side};
+use super::summary::Changes;
+use crate::budget::Rule;
+use crate::commands::crypto::run as crypto;
+use crate::commands::load::summary as load;
+use crate::measurement::digest as report;
+use crate::measurement::plan_difference;
 
 pub struct Outcome {
     pub summary: Summary<Changes>,
@@ -44,7 +46,7 @@ pub fn compare(old: &Path, new: &Path, limits: &[Rule]) -> Result<Outcome> {
     let mut outcome: Outcome = compare(old, new, limits)?;
     if let Some(difference) = other_flags {
         let message = format!("The runs were not asked for alike: {difference}.");
-        (outcome.summary.warnings).insert(0, Warning::new("flags_differ", message));
+        (outcome.summary.warnings).insert(0, Warning::new(Code::FlagsDiffer, message));
     }
     let cases = &outcome.summary.body.cases;
     outcome.is_measured &= cases.iter().any(|case| !case.metrics.is_empty());

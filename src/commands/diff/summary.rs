@@ -4,10 +4,9 @@ use std::collections::BTreeMap;
 
 use schemars::JsonSchema;
 use serde::Serialize;
-use tlscost_model::metric::{Estimator};
-use tlscost_model::settings::{Settings};
+use tlscost_model::metric::Estimator;
+use tlscost_model::settings::Settings;
 use tlscost_model::summary::{Origin, SampleCounts, Source, Verdict};
-
 
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Changes {

@@ -1,17 +1,16 @@
 //! Results set against each other on a terminal: before and after, or device by device.
 
-
+use tlscost_model::metric;
+use tlscost_model::summary::Source;
+use tlscost_model::units::{format_amount, format_number, plural, signed};
 use tlscost_report::layout::{self, Row};
 use tlscost_report::wording::{self, ESTIMATORS};
-use tlscost_model::{metric};
-use tlscost_model::summary::{Source};
-use tlscost_model::units::{format_amount, format_number, plural, signed};
 
-use crate::budget::{FAILED, is_more_better};
 use super::summary::{CaseChange, Change, Changes};
-use crate::commands::crypto::summary::{OPERATION};
+use crate::budget::{FAILED, is_more_better};
+use crate::commands::crypto::summary::OPERATION;
 
-pub(super) const COLUMNS: [&str; 6] = ["old", "new", "change", "%", "95% interval", "verdict"];
+pub const COLUMNS: [&str; 6] = ["old", "new", "change", "%", "95% interval", "verdict"];
 const MAIN_METRICS: [&str; 8] = [
     metric::TOTAL,
     OPERATION,
@@ -47,7 +46,7 @@ pub fn render(changes: &Changes, verbose: bool) -> String {
     layout::stack(parts)
 }
 
-pub(super) fn title(changes: &Changes) -> String {
+pub fn title(changes: &Changes) -> String {
     format!(
         "From {} to {}. {ESTIMATORS}",
         changes.old.label, changes.new.label
@@ -55,7 +54,7 @@ pub(super) fn title(changes: &Changes) -> String {
 }
 
 /// The main metrics and those that have a limit; if verbose, all.
-pub(super) fn rows(case: &CaseChange, changes: &Changes, verbose: bool) -> Vec<Row> {
+pub fn rows(case: &CaseChange, changes: &Changes, verbose: bool) -> Vec<Row> {
     let limits = || {
         changes
             .limits
@@ -75,7 +74,7 @@ pub(super) fn rows(case: &CaseChange, changes: &Changes, verbose: bool) -> Vec<R
     let failed = (case.failed_share.iter())
         .filter(|change| change.old + change.new > 0.0 || is_limited(FAILED))
         .map(|change| (FAILED.to_owned(), FAILED, change));
-    let main: &[&str] = match case.settings.connections {
+    let main: &[&str] = match case.settings.workload.connections {
         Some(_) => &MAIN_UNDER_LOAD,
         None => &MAIN_METRICS,
     };
@@ -123,7 +122,7 @@ fn row(key: &str, name: &str, change: &Change, is_over: bool) -> Row {
     }
 }
 
-pub(super) fn remarks(changes: &Changes) -> Vec<String> {
+pub fn remarks(changes: &Changes) -> Vec<String> {
     let count = |wanted| {
         let totals = changes.cases.iter().filter_map(|case| {
             case.metrics
@@ -177,7 +176,7 @@ fn verdict(name: &str, change: &Change) -> &'static str {
 }
 
 /// All the cases if they fit, or else evenly spaced ones and a notice.
-fn thin<T>(cases: &[T], verbose: bool) -> (Vec<&T>, String) {
+pub fn thin<T>(cases: &[T], verbose: bool) -> (Vec<&T>, String) {
     let shown = layout::evenly(cases, if verbose { usize::MAX } else { MAX_CASES_SHOWN });
     let notice = wording::thinned(shown.len(), cases.len());
     (shown, layout::paragraphs(notice, 0))

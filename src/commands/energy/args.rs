@@ -6,20 +6,20 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result};
 use schemars::JsonSchema;
 use serde::Serialize;
-use tlscost_energy::battery::{Battery};
+use tlscost_energy::battery::Battery;
 use tlscost_energy::total::{self, Idle, Measured, Question, Total};
-use tlscost_host::{interrupt};
-use tlscost_model::{FORMAT};
-use tlscost_model::entry::{Entry, Header};
-use tlscost_model::plan::{Plan};
-use tlscost_model::summary::{Summary};
-use tlscost_model::units::{parse_duration};
+use tlscost_host::interrupt;
 use tlscost_host::store::{Reader, Writer};
+use tlscost_model::FORMAT;
+use tlscost_model::entry::{Entry, Header};
+use tlscost_model::plan::Plan;
+use tlscost_model::summary::Summary;
+use tlscost_model::units::parse_duration;
 
-use crate::flags::energy::{LogFlags};
-use crate::flags::{FileFlags, OutputFlags};
+use super::view::log as report;
 use crate::cli::{Status, output, require};
-use super::view::{log as report};
+use crate::flags::energy::LogFlags;
+use crate::flags::{FileFlags, OutputFlags};
 
 /// Give the duration, energy and mean power of a power meter's log
 ///
@@ -117,11 +117,7 @@ pub fn execute(args: Args) -> Result<Status> {
 }
 
 /// Gives the output again from saved results, one after the other.
-pub fn replay(
-    readers: Vec<Reader>,
-    output: &OutputFlags,
-    files: &FileFlags,
-) -> Result<Status> {
+pub fn replay(readers: Vec<Reader>, output: &OutputFlags, files: &FileFlags) -> Result<Status> {
     let read = |reader: Reader| {
         let (header, path) = (reader.header.clone(), reader.path().to_owned());
         let measured = saved(reader).with_context(|| format!("cannot read {}", path.display()))?;

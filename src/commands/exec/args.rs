@@ -3,18 +3,18 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use tlscost_host::{interrupt};
-use tlscost_engine::lab::{DEFAULT_SIZE};
+use tlscost_engine::lab::DEFAULT_SIZE;
+use tlscost_host::interrupt;
 use tlscost_model::settings::{Auth, Version};
-use tlscost_model::summary::{Warning};
+use tlscost_model::warning::Warning;
 
-use crate::flags::link::{LinkFlags};
+use super::run as exec;
+use super::runner::{MAX_BYTES, Options, Template};
+use crate::cli::{Status, output, require};
+use crate::commands::run::run;
+use crate::flags::link::LinkFlags;
 use crate::flags::{LabFlags, SamplingFlags, TlsFlags};
 use crate::measurement::conduct::{ResultFlags, conduct};
-use crate::cli::{Status, output, require};
-use super::{run as exec};
-use crate::commands::run::{run};
-use super::runner::{MAX_BYTES, Options, Template};
 use crate::plan::{BaselineRule, Choices};
 
 /// Measure what TLS costs any other client program

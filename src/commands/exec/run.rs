@@ -3,12 +3,12 @@
 use std::collections::HashMap;
 
 use anyhow::Result;
-use tlscost_model::entry::{Header};
-use tlscost_model::{metric};
+use tlscost_engine::schedule::Sampler;
+use tlscost_model::entry::Header;
+use tlscost_model::metric;
 use tlscost_model::plan::{Case, Plan};
-use tlscost_model::settings::{Connection};
-use tlscost_model::summary::{Warning};
-use tlscost_engine::schedule::{Sampler};
+use tlscost_model::settings::Connection;
+use tlscost_model::warning::{Code, Warning};
 
 use super::runner::{Options, Runner, SPOKE_TLS};
 
@@ -40,7 +40,7 @@ pub fn fit_to_program(plan: &mut Plan, options: &Options) -> Result<Option<Warni
     }
     drop_plaintext(&mut plan.cases);
     Ok(Some(Warning::new(
-        "tls_only",
+        Code::TlsOnly,
         "The program speaks TLS even to a plaintext port, so there is no plaintext case. If it \
          can do both, tell it which with {url} or {scheme}.",
     )))
@@ -58,7 +58,7 @@ fn speaks_only_tls(plan: &Plan, options: &Options) -> Result<bool> {
     let first = |is_tls| {
         plan.cases
             .iter()
-            .find(|case| case.settings.tls.is_some() == is_tls)
+            .find(|case| case.settings.tls().is_some() == is_tls)
     };
     let mut cases: Vec<Case> = [false, true]
         .into_iter()
@@ -86,7 +86,7 @@ fn speaks_only_tls(plan: &Plan, options: &Options) -> Result<bool> {
 
 /// The first case that was compared with a plaintext one takes its place as the baseline.
 fn drop_plaintext(cases: &mut Vec<Case>) {
-    cases.retain(|case| case.settings.tls.is_some());
+    cases.retain(|case| case.settings.tls().is_some());
     let mut new_ids = HashMap::new();
     for (id, case) in cases.iter_mut().enumerate() {
         new_ids.insert(case.id, id);

@@ -4,19 +4,19 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use clap::value_parser;
-use tlscost_engine::client::{Pin};
-use tlscost_host::{files};
-use tlscost_engine::http::target::{Target};
-use tlscost_model::settings::{Version};
+use tlscost_engine::client::Pin;
+use tlscost_engine::http::target::Target;
+use tlscost_host::files;
+use tlscost_model::settings::Version;
 use tlscost_model::{UsageError, units};
 use tlscost_tls as tls;
 
-use crate::flags::link::{LinkFlags};
-use crate::flags::{SamplingFlags, parse_chain_size};
-use crate::measurement::conduct::{ResultFlags, conduct};
-use crate::cli::{Status, require};
 use super::browser::{self, MAX_OBJECTS, Options, PageSampler, har};
 use super::run::{self as page, Layouts};
+use crate::cli::{Status, require};
+use crate::flags::link::LinkFlags;
+use crate::flags::{SamplingFlags, parse_chain_size};
+use crate::measurement::conduct::{ResultFlags, conduct};
 use crate::plan::{Choices, TlsChoices};
 
 const DEFAULT_BYTES: u64 = 500_000;

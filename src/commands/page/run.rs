@@ -1,11 +1,12 @@
 //! `tlscost page`: the plan for pages in a browser.
 
 use tlscost_model::plan::{Case, Plan, Sampling};
-use tlscost_model::settings::{Settings};
-use tlscost_model::summary::{Warning};
+use tlscost_model::settings::Settings;
+use tlscost_model::settings::Workload;
+use tlscost_model::warning::Warning;
 use tlscost_model::{UsageError, metric};
 
-use super::browser::{Shape};
+use super::browser::Shape;
 use crate::plan::{self, Choices, MAX_CASES};
 
 /// Where the lab makes up the page. Each list has at least one value.
@@ -40,8 +41,11 @@ pub fn plan(
     for pair in &pairs {
         let (objects, origins) = pair.unzip();
         choices.common = Settings {
-            objects,
-            origins,
+            workload: Workload {
+                objects,
+                origins,
+                ..choices.common.workload.clone()
+            },
             ..choices.common
         };
         let (more, more_notes) = plan::expand(&choices)?;

@@ -1,14 +1,12 @@
 //! `tlscost run`.
 
-
 use anyhow::{Result, bail};
-use tlscost_model::{UsageError};
+use tlscost_model::UsageError;
 
-use crate::cli::{Status};
+use super::run;
+use crate::cli::Status;
 use crate::flags::{SamplingFlags, TargetFlags};
-use super::{run};
-use crate::measurement::conduct::conduct::{ResultFlags, conduct};
-use crate::measurement::present::present::{present};
+use crate::measurement::conduct::{ResultFlags, conduct};
 
 /// Measure what TLS costs over plaintext, one connection at a time
 ///

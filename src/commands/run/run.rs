@@ -1,15 +1,14 @@
 //! `tlscost run`: plan, set up, sample, summarise.
 
-
 use std::collections::BTreeMap;
 use std::time::Duration;
 
 use anyhow::Result;
 use tlscost_engine::client::{Options, Probe};
-use tlscost_engine::{link};
-use tlscost_model::entry::{Header};
+use tlscost_engine::link;
+use tlscost_model::entry::Header;
 use tlscost_model::plan::{Plan, Sampling};
-use tlscost_model::summary::{Warning};
+use tlscost_model::warning::Warning;
 use tlscost_model::{UsageError, metric};
 
 use crate::plan::{self, Choices};

@@ -6,22 +6,22 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use clap::value_parser;
-use url::Url;
 use tlscost_engine::client::{Options, Pin};
-use tlscost_host::{interrupt};
 use tlscost_engine::http::target::{self, Target};
-use tlscost_model::{UsageError};
-use tlscost_model::entry::{Header};
-use tlscost_model::plan::{Plan};
-use tlscost_model::summary::{Summary};
+use tlscost_host::interrupt;
 use tlscost_host::store::{Reader, Writer};
+use tlscost_model::UsageError;
+use tlscost_model::entry::Header;
+use tlscost_model::plan::Plan;
+use tlscost_model::summary::Summary;
+use url::Url;
 
-use crate::flags::{FileFlags, IdentityFlags, OutputFlags, parse_positive_duration};
-use crate::cli::{Status, explain, output};
 use super::run::{self as scan, Collection};
-use super::summary::{Scan};
-use super::{view as report};
 use super::scanner::{Manner, Scanner};
+use super::summary::Scan;
+use super::view as report;
+use crate::cli::{Status, explain, output};
+use crate::flags::{FileFlags, IdentityFlags, OutputFlags, parse_positive_duration};
 
 const MAX_NAME_BYTES: usize = 253;
 
@@ -130,11 +130,7 @@ pub fn execute(args: Args) -> Result<Status> {
 }
 
 /// Gives the output again from saved results. Several files are set side by side.
-pub fn replay(
-    readers: Vec<Reader>,
-    output: &OutputFlags,
-    files: &FileFlags,
-) -> Result<Status> {
+pub fn replay(readers: Vec<Reader>, output: &OutputFlags, files: &FileFlags) -> Result<Status> {
     let first = readers.first().context("no file was given")?.header.clone();
     let (count, mut collection) = (readers.len(), Collection::default());
     for reader in readers {

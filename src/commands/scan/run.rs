@@ -3,14 +3,15 @@
 use std::time::Instant;
 
 use anyhow::{Context, Result};
-use url::Url;
-use tlscost_model::{FORMAT};
+use tlscost_engine::schedule::Sink;
+use tlscost_model::FORMAT;
 use tlscost_model::entry::{Entry, Header};
-use tlscost_model::summary::{Summary, Warning};
-use tlscost_engine::schedule::{Sink};
+use tlscost_model::summary::Summary;
+use tlscost_model::warning::{Code, Warning};
+use url::Url;
 
+use super::scanner::Scanner;
 use super::summary::{Profile, Scan, Status, version_title};
-use super::scanner::{Scanner};
 
 const RECORD_KIND: &str = "profile";
 
@@ -73,12 +74,12 @@ fn warnings(profile: &Profile) -> Vec<Warning> {
             _ => (offer.incomplete.as_ref()?, "may have more suites or groups"),
         };
         let message = format!("{name}: {} {what}: {reason}.", version_title(version));
-        Some(Warning::new("inconclusive", message))
+        Some(Warning::new(Code::Inconclusive, message))
     });
     let distrust = profile.certificate.iter().filter_map(|chain| {
         let reason = chain.distrust.as_ref()?;
         let message = format!("{name}: the certificate is not trusted: {reason}.");
-        Some(Warning::new("untrusted", message))
+        Some(Warning::new(Code::Untrusted, message))
     });
     let is_http3 = |protocol: &String| protocol == "h3" || protocol.starts_with("h3-");
     let http3 = profile.alt_svc.iter().flatten().any(is_http3).then(|| {
@@ -86,7 +87,7 @@ fn warnings(profile: &Profile) -> Vec<Warning> {
             "{name} offers HTTP/3 in its Alt-Svc header. Browsers may use that on later \
              connections, and it is not measured here."
         );
-        Warning::new("http3_offered", message)
+        Warning::new(Code::Http3Offered, message)
     });
     doubts.chain(distrust).chain(http3).collect()
 }

@@ -4,10 +4,8 @@ use std::collections::BTreeMap;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use tlscost_model::summary::Source;
 use tlscost_model::trace::ChainCertificate;
-use tlscost_model::summary::{Source};
-use tlscost_model::trace::{Certificate};
-
 
 /// The keys of [`Profile::versions`], newest first.
 pub const VERSIONS: [&str; 5] = ["1.3", "1.2", "1.1", "1.0", "ssl3"];
@@ -224,7 +222,6 @@ pub struct Chain {
     pub distrust: Option<String>,
     pub chain: Vec<ChainCertificate>,
 }
-
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]

@@ -7,19 +7,19 @@ use std::time::Duration;
 
 use anyhow::Result;
 use serde::Serialize;
-use tlscost_host::{interrupt};
 use tlscost_engine::lab::{ConnectionView, Observer};
+use tlscost_host::interrupt;
 use tlscost_model::settings::{Auth, Connection, TlsSettings};
 use tlscost_model::units::{format_bytes, format_seconds, plural};
 use tlscost_model::{UsageError, text};
-use tlscost_report::{ladder};
+use tlscost_report::ladder;
 use tlscost_tls::{Trust, weakness};
 
-use crate::flags::{CredentialFlags, LabFlags, OutputFlags, TlsFlags, parse_positive_duration};
-use crate::cli::{Status, output, require};
 use super::run::{self as serve, Listening, Ports, Setup};
+use crate::cli::{Status, output, require};
+use crate::comparison::terminal;
+use crate::flags::{CredentialFlags, LabFlags, OutputFlags, TlsFlags, parse_positive_duration};
 use crate::plan;
-use crate::comparison::{terminal};
 
 /// A token of 32 hex digits holds 128 bits.
 const LEAST_TOKEN_LENGTH: usize = 32;

@@ -9,15 +9,14 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use serde::Serialize;
-use tlscost_engine::counters::{Watcher};
-use tlscost_host::files::{self, Readers};
-use tlscost_host::{machine};
+use tlscost_engine::counters::Watcher;
 use tlscost_engine::http::{self, Syntax};
 use tlscost_engine::lab::{self, Host, Keyring, Observer, Service};
-use tlscost_model::settings::{Auth, Connection, Direction, Protocol, TlsSettings};
 use tlscost_engine::net::{self, EventLoop};
+use tlscost_host::files::{self, Readers};
+use tlscost_host::machine;
+use tlscost_model::settings::{Auth, Connection, Direction, Protocol, TlsSettings};
 use tlscost_tls::{self as tls, ConfOption, Identity, Psk, ServerSetup, Trust};
-
 
 const USUAL_PORTS: Ports<u16> = Ports {
     http: 8080,

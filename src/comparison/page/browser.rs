@@ -3,10 +3,9 @@
 use std::collections::BTreeMap;
 
 use tlscost_model::metric::{self, page};
-use tlscost_model::sample::{Lane};
-use tlscost_model::units::{format_size};
+use tlscost_model::sample::Lane;
+use tlscost_model::units::format_size;
 use tlscost_report::html::{Axis, Line, Markup, Plot, Style, Unit, folded, stacks};
-
 
 use super::{Case, on_device};
 
@@ -55,6 +54,7 @@ pub fn by_connections(cases: &[Case]) -> Vec<Markup> {
                     let size = case
                         .summary
                         .settings
+                        .workload
                         .size
                         .map(format_size)
                         .unwrap_or_default();

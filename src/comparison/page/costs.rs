@@ -2,11 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use tlscost_model::analysis::{phases};
+use tlscost_model::analysis::phases;
 use tlscost_model::metric::{self, Estimator, PHASES};
-use tlscost_model::summary::{Source};
+use tlscost_model::summary::Source;
 use tlscost_report::html::{Bar, Markup, Unit, bars, folded, paragraph, stacks};
-
 
 use super::{Case, compact};
 
@@ -118,7 +117,7 @@ fn baseline_sentence(cases: &[Case]) -> String {
     let baseline = match baselines.first() {
         None => return String::new(),
         Some(first) if baselines.iter().all(|other| other.name == first.name) => &first.name,
-        Some(_) if baselines.iter().all(|other| other.settings.tls.is_none()) => {
+        Some(_) if baselines.iter().all(|other| other.settings.tls().is_none()) => {
             "the same work in plaintext"
         }
         Some(_) => "its baseline, which the table of figures names",

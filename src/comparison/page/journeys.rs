@@ -1,9 +1,10 @@
 //! The pages of a journey, with those marked whose extra delay a user would notice.
 
-use tlscost_model::{metric};
-use tlscost_model::summary::{PageSummary};
-use tlscost_model::units::{format_seconds};
-use tlscost_report::html::{Bar, Markup, Unit, bars, evenly, table};
+use tlscost_model::metric;
+use tlscost_model::summary::PageSummary;
+use tlscost_model::units::format_seconds;
+use tlscost_report::html::{Bar, Markup, Unit, bars, table};
+use tlscost_report::layout::evenly;
 
 use super::Case;
 use super::tables::{difference, fold_if_long};
@@ -29,7 +30,7 @@ pub fn pages(cases: &[Case]) -> [Markup; 2] {
 
 fn bar(case: &Case, page: &PageSummary) -> Option<Bar> {
     let cost = page.cost.as_ref()?.get(metric::TOTAL)?;
-    let threshold = format_seconds(case.summary.settings.noticeable_s?);
+    let threshold = format_seconds(case.summary.settings.workload.noticeable_s?);
     let (mark, group) = match page.noticeable {
         true => (" [noticeable]", format!("noticeable: over {threshold}")),
         false => ("", format!("not over {threshold}")),

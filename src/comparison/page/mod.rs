@@ -12,15 +12,15 @@ mod tests;
 
 use std::collections::HashMap;
 
-use tlscost_report::html::chart::ladder::{ladder};
-use tlscost_report::html::page::{describe};
-use tlscost_report::html::{Markup, Page, folded, paragraph};
-use tlscost_model::entry::{Header};
-use tlscost_model::summary::{CaseSummary, Summary, Warning};
+use tlscost_model::entry::Header;
+use tlscost_model::summary::{CaseSummary, Summary};
 use tlscost_model::units::{format_seconds, plural};
+use tlscost_model::warning::Warning;
+use tlscost_report::html::chart::ladder::ladder;
+use tlscost_report::html::page::describe;
+use tlscost_report::html::{Markup, Page, folded, paragraph};
 
-
-use super::{terminal};
+use super::terminal;
 
 pub use series::Series;
 
@@ -47,9 +47,7 @@ pub fn page(results: &[Measured]) -> Page {
         .section("Phases", [costs::phases(&cases)])
         .section(
             "Where the CPU goes (an estimate)",
-            super::cpu_split::blocks(
-                cases.iter().map(|case| (case.label(), case.summary)),
-            ),
+            super::cpu_split::blocks(cases.iter().map(|case| (case.label(), case.summary))),
         )
         .section("Handshake", ladders(&cases))
         .section("Waterfall", browser::waterfalls(&cases))
@@ -161,7 +159,7 @@ fn introduce(page: Page, (header, summary, _): &Measured, device: &str) -> Page 
         .map(|text| on_device(device, text))
         .collect();
     let warnings: Vec<Warning> = (summary.warnings.iter())
-        .map(|warning| Warning::new(&warning.code, on_device(device, &warning.message)))
+        .map(|warning| Warning::new(warning.code.clone(), on_device(device, &warning.message)))
         .collect();
 
     let mut facts = describe(&summary.environment);
@@ -206,9 +204,9 @@ fn ladders(cases: &[Case]) -> Vec<Markup> {
         let (settings, detail) = (&case.summary.settings, &case.summary.detail);
         let kind = (
             case.device,
-            &settings.tls,
-            settings.connection,
-            settings.target,
+            settings.tls(),
+            settings.workload.connection,
+            settings.workload.target,
         );
         if kinds.contains(&kind) {
             continue;

@@ -1,7 +1,8 @@
 //! Charts of single samples: how they spread, and how they move during the run.
 
 use tlscost_model::{metric, stats};
-use tlscost_report::html::{Axis, Line, Markup, Plot, Style, Unit, distributions, evenly, paragraph};
+use tlscost_report::html::{Axis, Line, Markup, Plot, Style, Unit, distributions, paragraph};
+use tlscost_report::layout::evenly;
 
 use super::{Case, compact};
 

@@ -1,11 +1,8 @@
 //! The total time of each sample, which the summary does not keep.
 
-
 use tlscost_model::entry::{Entry, Header};
-use tlscost_model::{metric};
+use tlscost_model::metric;
 use tlscost_model::sample::{Cause, Stage};
-
-
 
 /// 24 MB of them. Past this, every second block is dropped, for all cases alike so that pairs stay.
 const MAX_TIMES: usize = 2_000_000;

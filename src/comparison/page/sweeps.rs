@@ -2,11 +2,10 @@
 
 use std::collections::HashMap;
 
-use tlscost_model::{metric};
-use tlscost_model::units::{format_size};
-use tlscost_report::html::chart::{COLOURS};
+use tlscost_model::metric;
+use tlscost_model::units::format_size;
+use tlscost_report::html::chart::COLOURS;
 use tlscost_report::html::{Axis, Line, Markup, Plot, Span, Style, Unit, facts, paragraph};
-
 
 use super::{Case, on_device};
 
@@ -147,7 +146,7 @@ fn ratios(sweeps: &[Sweep], name: &str, noun: &str) -> Markup {
         .iter()
         .flat_map(|sweep| &sweep.steps)
         .filter_map(|(_, case)| case.baseline);
-    let ratio = match baselines.all(|baseline| baseline.settings.tls.is_none()) {
+    let ratio = match baselines.all(|baseline| baseline.settings.tls().is_none()) {
         true => "TLS over plaintext",
         false => "case over baseline",
     };

@@ -1,8 +1,9 @@
 //! The figures behind the charts, and what went wrong.
 
-use tlscost_model::summary::{Cost};
+use tlscost_model::summary::Cost;
 use tlscost_model::units::{format_count, plural};
-use tlscost_report::html::{Markup, Unit, evenly, facts, folded, paragraph, table};
+use tlscost_report::html::{Markup, Unit, facts, folded, paragraph, table};
+use tlscost_report::layout::evenly;
 
 use super::costs::{COSTS, own_value, with_source};
 use super::{Case, MAX_OPEN_ROWS};

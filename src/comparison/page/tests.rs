@@ -1,7 +1,7 @@
 use tlscost_model::analysis::fixtures::{pairs, sample, summarise};
-use tlscost_model::entry::{Entry};
-use tlscost_model::{metric};
-use tlscost_model::sample::{Sample};
+use tlscost_model::entry::Entry;
+use tlscost_model::metric;
+use tlscost_model::sample::Sample;
 
 use super::*;
 

@@ -4,12 +4,13 @@
 use std::collections::BTreeMap;
 
 use anyhow::Result;
-use tlscost_energy::battery::{overlap_warning};
+use tlscost_energy::battery::overlap_warning;
 use tlscost_energy::join::{self, Joined};
-use tlscost_energy::{transaction};
+use tlscost_energy::transaction;
 use tlscost_model::entry::{Entry, Header};
 use tlscost_model::sample::{Sample, Stage};
-use tlscost_model::summary::{CaseSummary, Summary, Warning};
+use tlscost_model::summary::{CaseSummary, Summary};
+use tlscost_model::warning::Warning;
 
 use super::Request;
 use super::findings::{self, Conclusion};

@@ -1,21 +1,19 @@
 //! A run's energy in sentences, with what each figure rests on.
 
-use tlscost_energy::{Models};
+use tlscost_energy::Models;
 use tlscost_energy::battery::{IdleDraw, meter_idle_w};
-use tlscost_energy::radio::{Radio};
-use tlscost_energy::transaction::{ABOVE_IDLE};
-use tlscost_energy::units::{format_joules};
-use tlscost_model::{metric};
-use tlscost_model::summary::{BatteryLife, CaseSummary, Warning};
+use tlscost_energy::radio::Radio;
+use tlscost_energy::transaction::ABOVE_IDLE;
+use tlscost_energy::units::format_joules;
+use tlscost_model::metric;
+use tlscost_model::summary::{BatteryLife, CaseSummary};
 use tlscost_model::units::{format_number, format_seconds};
+use tlscost_model::warning::{Code, Warning};
 
 use super::terms::Terms;
 
 /// The table has the others.
 const CASES_TOLD: usize = 3;
-
-/// The code of the warning that makes the exit status 1.
-pub const UNUSABLE_LOG: &str = "unusable_power_log";
 
 /// What there is to say of a power log, or why it could not be joined.
 pub type LogRemarks<'a> = Result<(Vec<String>, Vec<Warning>), &'a anyhow::Error>;
@@ -61,7 +59,7 @@ impl Conclusion<'_> {
                 self.warnings.extend(warnings);
                 Some("the power log does not cover or resolve its samples".to_owned())
             }
-            (Some(Err(error)), _) => warn(UNUSABLE_LOG, format!("{error:#}")),
+            (Some(Err(error)), _) => warn(Code::UnusablePowerLog, format!("{error:#}")),
             (None, Some(Ok(meter))) => {
                 self.findings.push(format!(
                     "Energy is measured by {meter}, in batches, less idle. It covers all that this \
@@ -69,11 +67,11 @@ impl Conclusion<'_> {
                 ));
                 Some("the meter failed".to_owned())
             }
-            (None, Some(Err(reason))) => warn("no_meter", reason.clone()),
+            (None, Some(Err(reason))) => warn(Code::NoMeter, reason.clone()),
             (None, None) if terms.saved.expects_log => {
                 let message = "The run was made with a power log, which the result file does not \
                                hold: give it again with --power.";
-                warn("no_power_log", message.to_owned())
+                warn(Code::NoPowerLog, message.to_owned())
             }
             (None, None) => None,
         }
@@ -187,7 +185,7 @@ impl Conclusion<'_> {
             ),
         ];
         for (_, message) in unused.into_iter().filter(|(is_unused, _)| *is_unused) {
-            (self.warnings).push(Warning::new("energy_flag_unused", message));
+            (self.warnings).push(Warning::new(Code::EnergyFlagUnused, message));
         }
     }
 }

@@ -5,13 +5,13 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use tlscost_energy::meter::{self, Meter, Metering};
-use tlscost_energy::transaction::{METER_IDLE};
+use tlscost_energy::transaction::METER_IDLE;
+use tlscost_engine::schedule::Sampler;
 use tlscost_host::{clock, interrupt};
-use tlscost_model::entry::{Header};
+use tlscost_model::entry::Header;
 use tlscost_model::metric::{self, Metrics};
-use tlscost_model::sample::{Sample};
-use tlscost_model::summary::{Warning};
-use tlscost_engine::schedule::{Sampler};
+use tlscost_model::sample::Sample;
+use tlscost_model::warning::{Code, Warning};
 
 use super::{Request, Saved};
 
@@ -133,7 +133,7 @@ impl<S: Sampler> Sampler for Metered<S> {
         let mut warnings = self.sampler.warnings();
         warnings.extend(self.failures.first().map(|reason| {
             Warning::new(
-                "meter_failed",
+                Code::MeterFailed,
                 format!(
                     "{} of the batches have no energy: {reason}.",
                     self.failures.len()

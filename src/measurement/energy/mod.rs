@@ -7,12 +7,12 @@ mod terms;
 mod windows;
 
 use serde::{Deserialize, Serialize};
-use tlscost_energy::{Models};
-use tlscost_energy::join::{PowerLog};
-use tlscost_model::entry::{Header};
+use tlscost_energy::Models;
+use tlscost_energy::join::PowerLog;
+use tlscost_model::entry::Header;
 
 pub use self::accounts::Accounts;
-pub use self::findings::UNUSABLE_LOG;
+
 pub use self::metered::{Metered, begin_metering};
 pub use self::windows::WindowAccounts;
 

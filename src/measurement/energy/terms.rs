@@ -1,11 +1,11 @@
 //! What joules are worked out from: the user's request, over what the result file holds.
 
 use anyhow::{Context, Result};
-use tlscost_energy::{Models};
-use tlscost_energy::join::{PowerLog};
-use tlscost_energy::radio::{Radio};
-use tlscost_model::entry::{Header};
-use tlscost_model::plan::{Case};
+use tlscost_energy::Models;
+use tlscost_energy::join::PowerLog;
+use tlscost_energy::radio::Radio;
+use tlscost_model::entry::Header;
+use tlscost_model::plan::Case;
 
 use super::{Request, Saved};
 

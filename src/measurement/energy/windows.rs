@@ -1,19 +1,20 @@
 //! Adds joules to the windows of `load` on their way to the analysis, as `accounts` does to samples.
 
 use anyhow::Result;
-use tlscost_engine::load::record::{Record, Shape, Window};
 use tlscost_energy::join::{self, Joined, Timeline};
-use tlscost_energy::{transaction};
-use tlscost_model::entry::{Header};
+use tlscost_energy::transaction;
+use tlscost_engine::load::record::{Record, Shape, Window};
+use tlscost_model::entry::Header;
 use tlscost_model::metric::{ENERGY, REQUEST_RATE};
-use tlscost_model::sample::{Burst};
-use tlscost_model::summary::{CaseSummary, Summary, Warning};
-use tlscost_model::units::{plural};
+use tlscost_model::sample::Burst;
+use tlscost_model::summary::{CaseSummary, Summary};
+use tlscost_model::units::plural;
+use tlscost_model::warning::{Code, Warning};
 
 use super::Request;
 use super::findings::Conclusion;
 use super::terms::Terms;
-use crate::commands::load::summary::{Load};
+use crate::commands::load::summary::Load;
 
 /// The place among a timeline's phases that a whole window takes.
 const DATA_PHASE: usize = 3;
@@ -116,7 +117,7 @@ impl WindowAccounts {
                  together for it: use --sync, which rests between windows, or a longer --window.",
                 plural(self.unresolved, "window")
             );
-            Warning::new("unresolved_windows", message)
+            Warning::new(Code::UnresolvedWindows, message)
         });
         (
             vec![joined.log.describe(), joined.alignment.describe()],

@@ -4,15 +4,14 @@
 
 use std::ops::RangeInclusive;
 
-use tlscost_model::trace::{Side};
-
+use tlscost_model::trace::Side;
 
 use super::Facts;
 use super::key_updates;
 use super::padding::Padding;
 use super::record::{Question, Sealed, Verdict, data_around, open};
-use crate::moment::{Nanos};
-use crate::timeline::{Content};
+use crate::moment::Nanos;
+use crate::timeline::Content;
 
 pub const ALERT_BYTES: usize = 2;
 /// Longer than a server takes to check a certificate, and shorter than it waits for a request.

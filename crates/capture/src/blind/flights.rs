@@ -3,7 +3,7 @@
 //! Most stacks give Finished a record of its own. The suite fixes its size, so it shows both where
 //! the flight ends and how its sender pads. The other stacks put a whole flight in one record.
 
-use tlscost_model::trace::{Side};
+use tlscost_model::trace::Side;
 use tlscost_tls::wire::messages::{MAX_RECORD_BYTES, MESSAGE_HEADER_BYTES};
 
 use super::Facts;
@@ -12,7 +12,7 @@ use super::http2::ACK_BYTES;
 use super::key_updates::KEY_UPDATE_BYTES;
 use super::padding::{Padding, STEP_BYTES};
 use super::record::{Sealed, open};
-use crate::timeline::{Content};
+use crate::timeline::Content;
 
 const END_OF_EARLY_DATA_BYTES: usize = MESSAGE_HEADER_BYTES;
 const EMPTY_CERTIFICATE_BYTES: usize = 8;

@@ -3,12 +3,12 @@
 //! Compressed headers may be as short as a control frame, so a short record is data after all where
 //! nothing else can have asked for a reply, or given one.
 
-use tlscost_model::trace::{Side};
+use tlscost_model::trace::Side;
 
 use super::record::{Question, Sealed, Verdict, data_around, open};
 use super::{AT_ONCE, Facts};
 use crate::http2::{FRAME_HEADER_BYTES, PREFACE};
-use crate::timeline::{Content};
+use crate::timeline::Content;
 
 /// The acknowledgement of SETTINGS.
 pub const ACK_BYTES: usize = FRAME_HEADER_BYTES;

@@ -2,11 +2,11 @@
 //!
 //! A side updates its keys as it is about to write, and its peer does so before it answers.
 
-use tlscost_model::trace::{Side};
+use tlscost_model::trace::Side;
 
 use super::record::{Question, Sealed, Verdict, data_around};
 use super::{AT_ONCE, Facts};
-use crate::timeline::{Content};
+use crate::timeline::Content;
 
 pub const KEY_UPDATE_BYTES: usize = 5;
 

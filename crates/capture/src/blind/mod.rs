@@ -12,8 +12,8 @@ mod padding;
 mod record;
 mod tickets;
 
-use tlscost_model::trace::{Side};
-use tlscost_tls::wire::messages::{RECORD_HEADER_BYTES};
+use tlscost_model::trace::Side;
+use tlscost_tls::wire::messages::RECORD_HEADER_BYTES;
 
 pub use self::record::{Place, Question, Sealed};
 

@@ -2,10 +2,9 @@
 
 use std::ops::RangeInclusive;
 
-use tlscost_tls::wire::hello::{ServerHello};
-use tlscost_tls::wire::messages::{MESSAGE_HEADER_BYTES};
+use tlscost_tls::wire::hello::ServerHello;
+use tlscost_tls::wire::messages::MESSAGE_HEADER_BYTES;
 use tlscost_tls::wire::{suites, versions};
-
 
 use super::record::Sealed;
 

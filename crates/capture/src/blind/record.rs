@@ -2,12 +2,11 @@
 
 use std::ops::RangeInclusive;
 
-use tlscost_model::trace::{Side};
-use tlscost_tls::wire::messages::{MAX_RECORD_BYTES};
-
+use tlscost_model::trace::Side;
+use tlscost_tls::wire::messages::MAX_RECORD_BYTES;
 
 use crate::moment::{Nanos, Span};
-use crate::timeline::{Content};
+use crate::timeline::Content;
 
 /// Where a packet stands in both streams.
 #[derive(Clone, Copy, Debug, Default)]

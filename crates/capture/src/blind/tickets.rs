@@ -2,12 +2,12 @@
 //!
 //! A server sends its tickets together: after its own Finished, or on the client's.
 
-use tlscost_model::trace::{Side};
+use tlscost_model::trace::Side;
 
 use super::http2;
 use super::record::{Question, Sealed, Verdict, open};
 use super::{AT_ONCE, Facts};
-use crate::timeline::{Content};
+use crate::timeline::Content;
 
 /// From a ticket that only names a stored session to one that holds certificates.
 const TICKET_BYTES: std::ops::Range<usize> = 40..4096;

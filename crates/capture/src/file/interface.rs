@@ -2,7 +2,7 @@
 
 use pcap_parser::{InterfaceDescriptionBlock, OptionCode};
 
-use crate::moment::{Nanos};
+use crate::moment::Nanos;
 
 pub const NANOS_PER_SECOND: i128 = 1_000_000_000;
 

@@ -3,7 +3,7 @@
 use std::io::{self, BufRead, BufReader, Read};
 
 use flate2::bufread::MultiGzDecoder;
-use tlscost_model::text::{excerpt};
+use tlscost_model::text::excerpt;
 
 use super::Error;
 

@@ -1,15 +1,15 @@
 //! Describes a TCP connection that has ended.
 
-use tlscost_model::{metric};
+use tlscost_model::metric;
 use tlscost_model::trace::{BySender, Side};
 
 use super::Flow;
-use crate::analyser::{Finished};
+use crate::analyser::Finished;
 use crate::connection::{Connection, Flaw};
-use crate::keys::{Keys};
-use crate::moment::{seconds_between};
+use crate::keys::Keys;
+use crate::moment::seconds_between;
 use crate::phases::{self, Clock};
-use crate::reassembly::{Direction};
+use crate::reassembly::Direction;
 use crate::vantage::{AtClient, Vantage};
 
 impl Flow {

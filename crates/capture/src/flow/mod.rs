@@ -6,7 +6,6 @@ use std::net::SocketAddr;
 
 use tlscost_model::trace::{BySender, Side};
 
-
 use super::activity::Activity;
 use super::delivery::Delivery;
 use super::duplicates::{Heard, Sighting};

@@ -1,6 +1,6 @@
 //! Headers that name what follows them by an EtherType, and PPP.
 
-use crate::layer::{Layer};
+use crate::layer::Layer;
 
 pub const IPV4: u16 = 0x0800;
 pub const IPV6: u16 = 0x86dd;

@@ -2,7 +2,7 @@
 
 use super::ethernet::{snap, unwrap};
 use super::{Content, DAMAGED, OTHER};
-use crate::layer::{Layer};
+use crate::layer::Layer;
 
 /// The first byte of the frame control field.
 const VERSION_AND_TYPE: u8 = 0x0f;

@@ -1,15 +1,15 @@
 //! Says what an encrypted record is: by its keys where they open it, and else by inference.
 
-use tlscost_model::trace::{Side};
+use tlscost_model::trace::Side;
 use tlscost_tls::wire::messages::{ALERT, HANDSHAKE};
 
 use super::{FATAL, Session, UNSEEN};
-use crate::blind::{Blind};
-use crate::framing::{Record};
-use crate::keys::{Keys};
-use crate::readings::{Readings};
-use crate::reassembly::{Chunk};
-use crate::timeline::{Content};
+use crate::blind::Blind;
+use crate::framing::Record;
+use crate::keys::Keys;
+use crate::readings::Readings;
+use crate::reassembly::Chunk;
+use crate::timeline::Content;
 
 impl Session {
     /// Before TLS 1.3, Finished follows ChangeCipherSpec, so keys are needed only to list it.

@@ -2,8 +2,10 @@
 
 mod encrypted;
 
-use tlscost_model::trace::{Side};
-use tlscost_tls::wire::messages::{ALERT, APPLICATION_DATA, CHANGE_CIPHER_SPEC, HANDSHAKE, HEARTBEAT, Joiner};
+use tlscost_model::trace::Side;
+use tlscost_tls::wire::messages::{
+    ALERT, APPLICATION_DATA, CHANGE_CIPHER_SPEC, HANDSHAKE, HEARTBEAT, Joiner,
+};
 
 use super::conversation::Transcript;
 use super::framing::{Framed, Framer, Record};

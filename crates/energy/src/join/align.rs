@@ -6,12 +6,12 @@
 use anyhow::{Result, bail};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use tlscost_model::summary::{Warning};
-use tlscost_model::units::{format_seconds};
+use tlscost_model::units::format_seconds;
+use tlscost_model::warning::{Code, Warning};
 
 use super::Edges;
 use super::pattern::{Fit, Pattern, Signal};
-use crate::curve::{Curve};
+use crate::curve::Curve;
 
 /// Shares of the variance: under the first nothing matches, and from the second a match is sure.
 const NO_MATCH: f64 = 0.3;
@@ -149,6 +149,6 @@ impl Alignment {
                 "The power log's alignment is doubtful: check the chart in --html, give --offset, or run with --sync."
             }
         };
-        Some(Warning::new("alignment", message))
+        Some(Warning::new(Code::Alignment, message))
     }
 }

@@ -1,11 +1,11 @@
 //! What only the log can show: the idle power, and how long the power stays up around a connection.
 
 use anyhow::{Context, Result, bail, ensure};
-use tlscost_model::{stats};
+use tlscost_model::stats;
 
 use super::{Edges, STEPS_PER_PHASE};
-use crate::curve::{Curve};
-use crate::log::{Step};
+use crate::curve::Curve;
+use crate::log::Step;
 use crate::total::{Idle, Rest};
 
 /// Power counts as raised while it is this share of the way from idle to a connection's mean.

@@ -12,8 +12,8 @@ use std::path::PathBuf;
 use anyhow::{Result, ensure};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use tlscost_model::summary::{Warning};
-use tlscost_model::units::{format_seconds};
+use tlscost_model::units::format_seconds;
+use tlscost_model::warning::Warning;
 
 pub use self::align::Alignment;
 use super::curve::Curve;

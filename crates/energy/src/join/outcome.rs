@@ -1,8 +1,8 @@
 //! Each case's means, and what to tell the user about them.
 
-use tlscost_model::summary::{Warning};
+use tlscost_model::stats;
 use tlscost_model::units::{format_seconds, plural};
-use tlscost_model::{stats};
+use tlscost_model::warning::{Code, Warning};
 
 use super::{CaseEnergy, Joined, PHASES, PhaseEnergy, STEPS_PER_PHASE, Spent, Timeline};
 use crate::units::{format_joules, format_watts};
@@ -82,7 +82,7 @@ impl Joined {
                  in the whole connection and the batch: {}.",
                 names.join(", ")
             );
-            self.warnings.push(Warning::new("slow_meter", message));
+            self.warnings.push(Warning::new(Code::SlowMeter, message));
         }
         if left_out > 0 {
             let message = format!(
@@ -92,7 +92,7 @@ impl Joined {
                 plural(left_out, "connection")
             );
             self.warnings
-                .push(Warning::new("unresolved_connections", message));
+                .push(Warning::new(Code::UnresolvedConnections, message));
         }
         self.warnings.extend(self.alignment.warning());
     }

@@ -1,7 +1,7 @@
 //! Slides a pattern of level stretches along a log.
 
 use super::Edges;
-use crate::curve::{Curve};
+use crate::curve::Curve;
 
 /// The first and the last connections make the pattern, so that both ends of the run pin it.
 const CONNECTIONS_PER_END: usize = 20;

@@ -1,4 +1,5 @@
 use std::fmt::Write;
+use tlscost_model::warning::Code;
 
 use super::*;
 
@@ -104,7 +105,7 @@ fn a_slow_meter_gives_the_whole_but_not_the_short_phases() {
         found
             .warnings
             .iter()
-            .any(|warning| warning.code == "slow_meter")
+            .any(|warning| warning.code == Code::SlowMeter)
     );
     assert!(
         (found.batch_j / 8.0 / 0.29 - 1.0).abs() < 0.1,

@@ -3,7 +3,7 @@
 use super::Decimal;
 use super::heading::Unit;
 use super::stamp::Stamp;
-pub use tlscost_model::text::{decode as text};
+pub use tlscost_model::text::decode as text;
 
 /// Instruments that speak SCPI write 9.9e37 for a reading out of range.
 const OVERLOAD: f64 = 9e37;

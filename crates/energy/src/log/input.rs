@@ -5,8 +5,7 @@ use std::path::Path;
 
 use anyhow::{Result, bail, ensure};
 use encoding_rs_io::DecodeReaderBytes;
-use tlscost_host::{interrupt};
-
+use tlscost_host::interrupt;
 
 /// The longest line, and the least that can be seen beyond any line.
 const LOOKAHEAD_BYTES: usize = 1 << 20;

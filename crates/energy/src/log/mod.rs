@@ -20,9 +20,9 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use tlscost_host::{interrupt};
-use tlscost_model::summary::{Warning};
-use tlscost_model::units::{plural};
+use tlscost_host::interrupt;
+use tlscost_model::units::plural;
+use tlscost_model::warning::Warning;
 
 pub use self::heading::{Quantity, Unit};
 

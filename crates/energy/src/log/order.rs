@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 
 use anyhow::{Result, ensure};
-use tlscost_model::summary::{Warning};
+use tlscost_model::warning::{Code, Warning};
 
 use super::rows::{Energy, Row, Tally};
 use super::stamp::{DAY_S, HOUR_S};
@@ -60,7 +60,7 @@ impl Order {
              recording starts again, or choose another --time-column"
         );
         let message = format!("Left out {rows} whose time is out of order, first at line {line}.");
-        Ok((count > 0).then(|| Warning::new("time_goes_back", message)))
+        Ok((count > 0).then(|| Warning::new(Code::TimeGoesBack, message)))
     }
 
     fn pop(&mut self) -> Option<Row> {

@@ -3,8 +3,8 @@
 use std::mem::discriminant;
 
 use anyhow::{Context, Result, ensure};
-use tlscost_model::summary::{Warning};
-use tlscost_model::units::{plural};
+use tlscost_model::units::plural;
+use tlscost_model::warning::{Code, Warning};
 
 use super::cells::{self, is_value};
 use super::choose;
@@ -100,7 +100,7 @@ pub fn read(
             "Left out {} above the header.",
             plural(table.rows_above, "row")
         );
-        (layout.reading.warnings).push(Warning::new("rows_above_header", message));
+        (layout.reading.warnings).push(Warning::new(Code::RowsAboveHeader, message));
     }
     let mut reader = Reader::new(Section::new(table, layout), file_name, options, take);
     input.for_each(|lines| reader.take(lines))?;
@@ -194,7 +194,9 @@ impl<'a, Take: FnMut(Step)> Reader<'a, Take> {
         if let Some(rows @ 1..) = footer_rows.filter(|_| is_footer) {
             let rows = plural(rows, "row");
             let message = format!("Left out a footer with {rows} of numbers, from line {line}.");
-            self.reading.warnings.push(Warning::new("footer", message));
+            self.reading
+                .warnings
+                .push(Warning::new(Code::Footer, message));
             self.next_line = u64::MAX;
         } else if !is_comment(cells) && (starts_as_row || cells.iter().any(|cell| is_value(cell))) {
             self.pending.add(line);
@@ -261,19 +263,19 @@ impl<'a, Take: FnMut(Step)> Reader<'a, Take> {
         let mut warn = |code, message: String| reading.warnings.push(Warning::new(code, message));
         if self.options.voltage_v.is_some() && reading.voltage_v.is_none() {
             let message = "--voltage was not needed: the log holds power or energy.";
-            warn("voltage_unused", message.to_owned());
+            warn(Code::VoltageUnused, message.to_owned());
         }
         if self.timeline.has_doubtful_day {
             let message = "The date changes, and the time beside it was taken to run on. If it \
                            starts again each day, write 'since midnight' in its heading.";
-            warn("date_unused", message.to_owned());
+            warn(Code::DateUnused, message.to_owned());
         }
         if self.missing.count > 0 {
             let rows = self.missing.of("row");
             let message = format!(
                 "Left out {rows} without a value; a straight line joins the rows around them."
             );
-            warn("missing_values", message);
+            warn(Code::MissingValues, message);
         }
         // One such last line is where the recording was cut off.
         if self.pending_rows > 1 {
@@ -289,7 +291,7 @@ impl<'a, Take: FnMut(Step)> Reader<'a, Take> {
             let message = format!(
                 "Left out {rows} without a readable time and value, the first on line {line}."
             );
-            warn("unreadable_rows", message);
+            warn(Code::UnreadableRows, message);
         }
         Ok(reading)
     }

@@ -1,8 +1,8 @@
 //! Turns rows into steps of power, and says what is wrong with them as a whole.
 
 use anyhow::{Result, bail, ensure};
-use tlscost_model::summary::{Warning};
 use tlscost_model::units::{format_count, format_seconds};
+use tlscost_model::warning::{Code, Warning};
 
 use super::choose::Layout;
 use super::counter::{Counter, Total};
@@ -199,7 +199,7 @@ impl<'a, Take: FnMut(Step)> Stepper<'a, Take> {
         let resets = self.counter.resets;
         if resets.count > 0 {
             warn(
-                "counter_reset",
+                Code::CounterReset,
                 format!(
                     "The energy counter wrapped or restarted {}, first on line {}: each such step \
                      takes the log's power, or else that of the step before.",
@@ -213,7 +213,7 @@ impl<'a, Take: FnMut(Step)> Stepper<'a, Take> {
         let differs = (counts.energy_j / duration_s / all_rows_w - 1.0).abs() > 1e-3;
         if is_power && !self.options.spread && counts.repeated * 4 > counts.rows && differs {
             warn(
-                "repeated_timestamps",
+                Code::RepeatedTimestamps,
                 format!(
                     "{} of {} rows repeat a timestamp, and the trapezoid uses only those where it \
                  changes. The mean of all rows is {}, or {} over the log: give --spread to use every row.",
@@ -227,7 +227,7 @@ impl<'a, Take: FnMut(Step)> Stepper<'a, Take> {
         let usual_s = (duration_s - counts.longest_step_s) / (counts.steps - 1) as f64;
         if is_power && counts.longest_step_s > GAP_FACTOR * usual_s {
             warn(
-                "gap",
+                Code::Gap,
                 format!(
                     "The log has a gap of {}, which a straight line bridges.",
                     format_seconds(counts.longest_step_s)
@@ -235,9 +235,9 @@ impl<'a, Take: FnMut(Step)> Stepper<'a, Take> {
             );
         }
         if self.is_battery && counts.positive > 0 && counts.negative > 0 {
-            warn("charging", "The battery was charging for part of the log, so the net energy is not what the device used.".to_owned());
+            warn(Code::Charging, "The battery was charging for part of the log, so the net energy is not what the device used.".to_owned());
         } else if counts.energy_j < 0.0 {
-            warn("negative_energy", "The energy is negative: the meter's offset exceeds the load, or the current flows the other way (then give --discharge negative).".to_owned());
+            warn(Code::NegativeEnergy, "The energy is negative: the meter's offset exceeds the load, or the current flows the other way (then give --discharge negative).".to_owned());
         }
         warnings
     }

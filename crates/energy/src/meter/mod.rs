@@ -7,8 +7,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use tlscost_host::{interrupt};
-
+use tlscost_host::interrupt;
 
 pub use self::sysfs::Kind;
 use self::sysfs::{Found, Sensor};

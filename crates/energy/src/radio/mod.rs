@@ -8,9 +8,9 @@ use std::sync::LazyLock;
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
-use tlscost_model::{UsageError};
-use tlscost_model::summary::{Warning};
+use tlscost_model::UsageError;
 use tlscost_model::units::{parse_duration, parse_watts};
+use tlscost_model::warning::{Code, Warning};
 
 pub use self::states::RadioEnergy;
 use super::catalogue::{self, Catalogue};
@@ -170,7 +170,7 @@ impl Radio {
                  network's with --radio-tail, as in 5s@60mW.",
                 self.name
             );
-            return Some(Warning::new("no_radio_tail", message));
+            return Some(Warning::new(Code::NoRadioTail, message));
         }
         let is_raised = |radio: Self| {
             let raised = radio.clone().in_falling_order();
@@ -184,7 +184,7 @@ impl Radio {
                  figure is raised to the higher.",
                 self.name
             );
-            Warning::new("radio_states_raised", message)
+            Warning::new(Code::RadioStatesRaised, message)
         })
     }
 

@@ -1,6 +1,6 @@
 //! Models of several radios, as of a wearable and of the phone that relays for it.
 
-use tlscost_model::settings::link::{LinkSettings};
+use tlscost_model::settings::link::LinkSettings;
 
 use super::{OWN_TAIL, Radio, Stage};
 

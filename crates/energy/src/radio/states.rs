@@ -2,13 +2,14 @@
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use tlscost_model::sample::{Burst};
-use tlscost_model::summary::{Source, Warning};
+use tlscost_model::sample::Burst;
+use tlscost_model::summary::Source;
+use tlscost_model::warning::{Code, Warning};
 
 use super::Radio;
 use super::timers::{Spent, Timers};
-use crate::transaction::{span_s};
-use crate::units::{format_joules};
+use crate::transaction::span_s;
+use crate::units::format_joules;
 
 /// The share of the total from which waived promotions are worth a warning.
 const NOTABLE_SHARE: f64 = 0.1;
@@ -111,7 +112,7 @@ impl RadioEnergy {
                 format_joules(self.waived_promotion_j),
                 format_joules(self.total_j)
             );
-            Warning::new("near_radio_timer", message)
+            Warning::new(Code::NearRadioTimer, message)
         })
     }
 }

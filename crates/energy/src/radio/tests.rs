@@ -1,4 +1,4 @@
-use tlscost_model::sample::{Burst};
+use tlscost_model::sample::Burst;
 
 use super::*;
 

@@ -8,8 +8,9 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use tlscost_model::summary::{Source, Warning};
+use tlscost_model::summary::Source;
 use tlscost_model::units::{format_seconds, parse_duration, parse_watts};
+use tlscost_model::warning::{Code, Warning};
 
 pub use self::rest::Rest;
 use self::sums::Sums;
@@ -145,7 +146,7 @@ pub fn measure(path: &Path, options: &log::Options, question: Question) -> Resul
         .is_some_and(|to_s| to_s > sums.log_end_s * (1.0 + 1e-9))
     {
         warnings.push(Warning::new(
-            "short_log",
+            Code::ShortLog,
             format!("The log ends at {length}, before --to."),
         ));
     }
@@ -160,7 +161,7 @@ pub fn measure(path: &Path, options: &log::Options, question: Question) -> Resul
              --power-column"
         );
         let message = format!("The {message}, so the energy may be off by that much.");
-        warnings.push(Warning::new("coarse_total", message));
+        warnings.push(Warning::new(Code::CoarseTotal, message));
     }
     let idle_w = question.idle.map(|idle| {
         (sums.idle_w(idle))

@@ -2,11 +2,11 @@
 //!
 //! A radio's tail and other work are unmarked too, so only the lowest plateau counts.
 
-use tlscost_model::{stats};
+use tlscost_model::stats;
 
 use super::Span;
-use crate::curve::{Curve};
-use crate::log::{Step};
+use crate::curve::Curve;
+use crate::log::Step;
 
 /// Each gap between pulses is cut into at most this many parts, and at least half as many.
 const PARTS_PER_GAP: usize = 64;

@@ -1,12 +1,12 @@
 //! Adds up a log's steps: the window, its idle part, and each marked pulse.
 
 use anyhow::{Result, ensure};
-use tlscost_model::summary::{Warning};
-use tlscost_model::units::{plural};
-use tlscost_model::{stats};
+use tlscost_model::stats;
+use tlscost_model::units::plural;
+use tlscost_model::warning::{Code, Warning};
 
 use super::{Idle, Pulses, Rest, Span};
-use crate::log::{Step};
+use crate::log::Step;
 
 const MAX_PULSES: usize = 1_000_000;
 /// Under this many rows a pulse, its edges are a large part of it.
@@ -111,11 +111,11 @@ impl Sums {
                 "A pulse spans only {}: sample faster, or mark a batch.",
                 plural(rows.round() as usize, "row")
             );
-            warnings.push(Warning::new("slow_meter", message));
+            warnings.push(Warning::new(Code::SlowMeter, message));
         }
         if self.open_pulse.is_some() {
             warnings.push(Warning::new(
-                "cut_pulse",
+                Code::CutPulse,
                 "Left out a last pulse that does not end.",
             ));
         }

@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use tlscost_model::{metric};
+use tlscost_model::metric;
 use tlscost_model::sample::{Fault, Sample};
 use tlscost_model::settings::link::{LinkSettings, WINDOW_WAITS};
 

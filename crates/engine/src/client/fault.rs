@@ -2,10 +2,9 @@
 
 use std::io::{self, ErrorKind};
 
-use tlscost_model::metric::{RECEIVE};
+use tlscost_model::metric::RECEIVE;
 use tlscost_model::sample::{Cause, Fault};
-use tlscost_model::units::{format_count};
-
+use tlscost_model::units::format_count;
 
 use crate::{http, net};
 

@@ -5,10 +5,9 @@
 
 use std::time::{Duration, Instant};
 
-use tlscost_model::plan::{Case};
+use tlscost_model::plan::Case;
 use tlscost_model::settings::link::{LEAST_RETRANSMISSION_S, LinkMode, LinkSettings};
-use tlscost_model::trace::{Side};
-
+use tlscost_model::trace::Side;
 
 use super::leg::Leg;
 

@@ -1,8 +1,8 @@
 //! What one case asks its server for.
 
 use anyhow::Result;
-use url::Url;
 use tlscost_model::settings::{Direction, Protocol, Settings};
+use url::Url;
 
 use super::redirect::Ask;
 use super::{Options, Step};
@@ -24,8 +24,8 @@ pub struct Job {
 
 impl Job {
     pub fn new(settings: &Settings, route: usize, options: &Options) -> Result<Self> {
-        let size = settings.size.unwrap_or(0);
-        let is_upload = settings.direction == Direction::Up;
+        let size = settings.workload.size.unwrap_or(0);
+        let is_upload = settings.workload.direction == Direction::Up;
         if settings.protocol == Protocol::Raw {
             let request = if is_upload {
                 Request::raw_upload(size)
@@ -40,8 +40,12 @@ impl Job {
             });
         }
         // A lab URL names no port, so that every case sends the same request to the byte.
-        let url = match settings.target.and_then(|index| options.targets.get(index)) {
-            Some(target) => target.url(settings.size),
+        let url = match settings
+            .workload
+            .target
+            .and_then(|index| options.targets.get(index))
+        {
+            Some(target) => target.url(settings.workload.size),
             None if is_upload => Url::parse(&format!("http://{SERVER_NAME}/upload"))?,
             None => Url::parse(&format!("http://{SERVER_NAME}/get_response?size={size}"))?,
         };
@@ -60,7 +64,7 @@ impl Job {
             headers: options.headers.clone(),
             body,
         };
-        let is_lab = settings.target.is_none();
+        let is_lab = settings.workload.target.is_none();
         if !options.steps.is_empty() {
             let journey = options
                 .steps

@@ -2,12 +2,12 @@
 
 use std::time::{Duration, Instant};
 
-use url::Url;
-use tlscost_host::{clock};
+use tlscost_host::clock;
 use tlscost_model::metric::{self, Metrics};
 use tlscost_model::sample::{Detail, Hop};
 use tlscost_model::trace::{Certificate, Trace};
-use tlscost_tls::{weakness};
+use tlscost_tls::weakness;
+use url::Url;
 
 use super::connection::{Connection, Ending};
 use crate::http::{Reply, Request, target};

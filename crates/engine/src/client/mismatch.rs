@@ -1,15 +1,12 @@
 //! Whether a connection was the one that its case asked for.
 
-
 use tlscost_model::settings::{Auth, Connection, ResumeBy, Settings};
 use tlscost_model::trace::{Negotiated, Side, Trace};
-use tlscost_tls::{Ticket};
-
-
+use tlscost_tls::Ticket;
 
 /// Says how it differed, if it did.
 pub fn find(settings: &Settings, negotiated: &Negotiated, trace: &Trace) -> Option<String> {
-    let tls = settings.tls.as_ref()?;
+    let tls = settings.tls()?;
     let differs = |what: &str, got: &str, asked: &str| {
         Some(format!("the server chose {what} {got}, not {asked}"))
     };
@@ -23,7 +20,7 @@ pub fn find(settings: &Settings, negotiated: &Negotiated, trace: &Trace) -> Opti
     {
         return differs("suite", &negotiated.cipher, asked);
     }
-    if settings.connection.resumes() && !negotiated.resumed {
+    if settings.workload.connection.resumes() && !negotiated.resumed {
         return Some("the server did not resume the session, and made a full handshake".to_owned());
     }
     if let Some(asked) = &tls.group {
@@ -40,7 +37,7 @@ pub fn find(settings: &Settings, negotiated: &Negotiated, trace: &Trace) -> Opti
     // Only a recorded full handshake shows how the two sides proved themselves.
     if negotiated.resumed
         || trace.messages.is_empty()
-        || settings.connection == Connection::KeptAlive
+        || settings.workload.connection == Connection::KeptAlive
     {
         return None;
     }
@@ -71,8 +68,8 @@ pub fn unreadiness(
     ticket: Option<&Ticket>,
     is_held: bool,
 ) -> Option<&'static str> {
-    let resume_by = settings.tls.as_ref().and_then(|tls| tls.resume_by);
-    match (settings.connection, ticket) {
+    let resume_by = settings.tls().and_then(|tls| tls.resume_by);
+    match (settings.workload.connection, ticket) {
         (Connection::Full, _) => None,
         (Connection::KeptAlive, _) => (!is_held).then_some(
             "the server closes the connection after each reply, so it cannot be kept alive",

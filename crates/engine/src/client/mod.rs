@@ -1,19 +1,19 @@
 //! Our own client: connections, and the probe that takes one sample at a time with them.
 
-mod connection;
+pub mod connection;
 mod crossing;
 pub mod fault;
 mod idle;
 mod job;
 mod leg;
-mod mismatch;
-mod offers;
+pub mod mismatch;
+pub mod offers;
 mod options;
 mod priming;
 mod probe;
 mod redirect;
 mod resolver;
-mod route;
+pub mod route;
 mod setup;
 mod step;
 mod visit;

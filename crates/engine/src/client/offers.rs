@@ -5,8 +5,6 @@ use std::sync::{Arc, OnceLock};
 use tlscost_model::sample::{Cause, Fault};
 use tlscost_tls as tls;
 
-
-
 /// Empty for plaintext.
 pub struct Offers {
     /// From the one that was asked for to the widest.

@@ -3,9 +3,8 @@
 use std::net::IpAddr;
 use std::path::PathBuf;
 
-use tlscost_model::{UsageError};
+use tlscost_model::UsageError;
 use tlscost_tls::{ConfOption, Identity, PathWatch, Psk};
-
 
 use super::{Pin, Step};
 use crate::http::target::{self, Target};

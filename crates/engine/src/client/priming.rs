@@ -3,9 +3,9 @@
 use std::time::Duration;
 
 use cookie_store::CookieStore;
-use tlscost_model::{metric};
+use tlscost_model::metric;
 use tlscost_model::sample::{Cause, Fault};
-use tlscost_model::settings::{Connection};
+use tlscost_model::settings::Connection;
 
 use super::job::Job;
 use super::mismatch;
@@ -31,9 +31,10 @@ pub async fn prime_seat(
     route: &Route,
     seat: &mut Seat,
 ) -> Result<(), Fault> {
-    let waits = route.settings.connection.resumes() && seat.ticket_misses < PATIENT_PRIMINGS;
+    let waits =
+        route.settings.workload.connection.resumes() && seat.ticket_misses < PATIENT_PRIMINGS;
     let manner = Manner {
-        holds: route.settings.connection == Connection::KeptAlive,
+        holds: route.settings.workload.connection == Connection::KeptAlive,
         ticket_wait: waits.then_some(TICKET_WAIT.min(visitor.timeout)),
         decodes_chain: false,
     };

@@ -6,13 +6,14 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use cookie_store::CookieStore;
 use futures_util::future::join_all;
-use tlscost_host::{clock};
+use tlscost_host::clock;
 use tlscost_model::metric::{self, Metrics};
 use tlscost_model::plan::{Case, Plan};
 use tlscost_model::sample::{Cause, Fault, Sample};
 use tlscost_model::settings::{Connection, Settings};
-use tlscost_model::summary::{Environment, Warning};
-use tlscost_tls::{heap};
+use tlscost_model::summary::Environment;
+use tlscost_model::warning::Warning;
+use tlscost_tls::heap;
 
 use super::crossing::Crossing;
 use super::idle::Need;
@@ -45,7 +46,7 @@ impl Probe {
         let mut setup = Setup::new(plan, &options)?;
         let seats: Vec<Vec<Seat>> = (setup.routes.iter())
             .map(|route| {
-                (0..route.settings.users.unwrap_or(1))
+                (0..route.settings.workload.users.unwrap_or(1))
                     .map(|_| Seat::default())
                     .collect()
             })
@@ -93,7 +94,7 @@ impl Probe {
             return Ok(Ok(()));
         }
         // A capture needs the handshake of a kept-alive connection, to make sense of the rest.
-        let is_kept = route.settings.connection == Connection::KeptAlive;
+        let is_kept = route.settings.workload.connection == Connection::KeptAlive;
         self.setup.watch_link(if is_kept {
             Watch::Headers
         } else {
@@ -140,7 +141,7 @@ impl Probe {
         let request = job
             .request
             .as_ref()
-            .filter(|_| route.settings.connection == Connection::EarlyData);
+            .filter(|_| route.settings.workload.connection == Connection::EarlyData);
         let counted = self.event_loop.block_on(async {
             let counter = heap::Counter::start();
             let (mut connection, _) = self
@@ -151,7 +152,8 @@ impl Probe {
             visit::converse(&mut connection, request).await.ok()?;
             let usage = counter.usage();
             connection.close().await.ok()?;
-            (connection.tls()?.is_resumed() == route.settings.connection.resumes()).then_some(usage)
+            (connection.tls()?.is_resumed() == route.settings.workload.connection.resumes())
+                .then_some(usage)
         })?;
         let (spent, _) = self.settle(number, counted.is_some())?;
         Ok(counted.map(|usage| {
@@ -234,13 +236,13 @@ impl Sampler for Probe {
     fn count_heap(&mut self, case: usize) -> Result<Option<Metrics>> {
         let job = &self.setup.jobs[case];
         let (number, route) = (job.route, &self.setup.routes[job.route]);
-        let can_count = match route.settings.connection {
+        let can_count = match route.settings.workload.connection {
             Connection::KeptAlive => !job.journey.is_empty(),
             // A real server gets no request that the user did not count.
             Connection::EarlyData => self.setup.lab.is_some() && job.request.is_some(),
             Connection::Full | Connection::Resumed => true,
         };
-        if route.settings.tls.is_none() || !can_count {
+        if route.settings.tls().is_none() || !can_count {
             return Ok(None);
         }
         if !self.heaps.contains_key(&number) {
@@ -259,7 +261,7 @@ async fn visit(
     seat: &mut Seat,
     decodes_chain: bool,
 ) -> Result<Visit, Fault> {
-    let keeps = route.settings.connection == Connection::KeptAlive;
+    let keeps = route.settings.workload.connection == Connection::KeptAlive;
     let manner = Manner {
         holds: keeps,
         ticket_wait: None,
@@ -274,7 +276,7 @@ async fn visit(
     }
     seat.cookies = Some(CookieStore::default());
     let mut pages = Vec::new();
-    for (ask, path) in job.journey.iter().zip(&route.settings.path) {
+    for (ask, path) in job.journey.iter().zip(&route.settings.workload.path) {
         let is_first = pages.is_empty();
         let holds = keeps && pages.len() + 1 < job.journey.len();
         let manner = Manner {

@@ -1,9 +1,9 @@
 //! What to ask for, and what to ask for next when the answer is a redirect.
 
 use cookie_store::CookieStore;
-use url::Url;
-use tlscost_model::{metric};
+use tlscost_model::metric;
 use tlscost_model::sample::{Cause, Fault};
+use url::Url;
 
 use crate::http::{Body, Header, Request, target};
 

@@ -9,11 +9,9 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use tlscost_host::{interrupt};
-use tlscost_model::{metric};
+use tlscost_host::interrupt;
+use tlscost_model::metric;
 use tlscost_model::sample::{Cause, Fault};
-
-
 
 const GLANCE: Duration = Duration::from_millis(50);
 

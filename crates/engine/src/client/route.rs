@@ -6,9 +6,10 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
-use tlscost_model::plan::{Plan};
+use tlscost_model::plan::Plan;
+use tlscost_model::settings::Workload;
 use tlscost_model::settings::{Auth, Direction, Protocol, Settings, TlsSettings, Version};
-use tlscost_model::summary::{Environment};
+use tlscost_model::summary::Environment;
 use tlscost_tls::{self as tls, ClientSetup, Identity, Psk, Trust};
 
 use super::Options;
@@ -31,9 +32,12 @@ pub fn share_routes(plan: &Plan) -> Result<(Vec<usize>, Vec<&Settings>)> {
     let (mut numbers, mut firsts) = (HashMap::new(), Vec::new());
     let route_of_case = plan.cases.iter().map(|case| {
         let without_payload = Settings {
-            url: None,
-            size: None,
-            direction: Direction::default(),
+            workload: Workload {
+                url: None,
+                size: None,
+                direction: Direction::default(),
+                ..case.settings.workload.clone()
+            },
             protocol: Protocol::default(),
             ..case.settings.clone()
         };
@@ -63,11 +67,10 @@ pub fn to_lab(
         .clone()
         .map_or_else(|| Psk::random(Psk::DEFAULT_IDENTITY), Ok)?;
     let profiles = all.iter().map(|settings| Profile {
-        tls: settings.tls.clone(),
-        connection: settings.connection,
+        tls: settings.tls().cloned(),
+        connection: settings.workload.connection,
         psk: settings
-            .tls
-            .as_ref()
+            .tls()
             .filter(|tls| tls.auth == Some(Auth::Psk))
             .map(|_| psk.clone()),
         delay_s: plan.server_delay_s,
@@ -76,8 +79,7 @@ pub fn to_lab(
     let (environment, endpoints) = lab.open(profiles.collect())?;
     let routes = all.iter().zip(&endpoints).map(|(settings, endpoint)| {
         let client = settings
-            .tls
-            .as_ref()
+            .tls()
             .map(|tls| lab_client(tls, endpoint, &psk, options))
             .transpose()?;
         Ok(Route::new(
@@ -92,6 +94,7 @@ pub fn to_lab(
 
 pub fn to_server(settings: &Settings, trust: Option<&Trust>, options: &Options) -> Result<Route> {
     let target = settings
+        .workload
         .target
         .and_then(|index| options.targets.get(index))
         .context("a case has no URL")?;
@@ -102,7 +105,7 @@ pub fn to_server(settings: &Settings, trust: Option<&Trust>, options: &Options) 
         target::port(&url),
         None,
     );
-    let Some(tls) = &settings.tls else {
+    let Some(tls) = settings.tls() else {
         return Ok(route);
     };
     let name = options

@@ -4,10 +4,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
-use tlscost_model::plan::{Plan};
-use tlscost_model::settings::{Direction};
-use tlscost_model::summary::{Environment, Warning};
-use tlscost_tls::{Trust};
+use tlscost_model::plan::Plan;
+use tlscost_model::settings::Direction;
+use tlscost_model::summary::Environment;
+use tlscost_model::warning::Warning;
+use tlscost_tls::Trust;
 
 use super::job::Job;
 use super::route::{self, Route};
@@ -40,7 +41,7 @@ impl Setup {
         if plan
             .cases
             .iter()
-            .any(|case| case.settings.direction == Direction::Up)
+            .any(|case| case.settings.workload.direction == Direction::Up)
         {
             http::prepare_filler();
         }

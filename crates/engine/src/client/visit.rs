@@ -6,8 +6,8 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use cookie_store::CookieStore;
-use tlscost_host::{clock};
-use tlscost_model::{metric};
+use tlscost_host::clock;
+use tlscost_model::metric;
 use tlscost_model::sample::{Cause, Fault};
 use tlscost_model::settings::{self, TlsSettings};
 use tlscost_tls::{self as tls, Ticket, Trust};
@@ -125,7 +125,7 @@ impl Visitor {
             seat.keep(
                 &connection,
                 &leg,
-                is_home && route.settings.connection.resumes(),
+                is_home && route.settings.workload.connection.resumes(),
             );
             if goes_on {
                 carried = Some(connection);
@@ -153,7 +153,7 @@ impl Visitor {
         let ticket = seat.ticket.clone().filter(|_| may_resume);
         seat.ticket
             .take_if(|ticket| may_resume && ticket.is_single_use());
-        let sends_early = route.settings.connection == settings::Connection::EarlyData;
+        let sends_early = route.settings.workload.connection == settings::Connection::EarlyData;
         let open = async |client: Option<&tls::Client>| {
             let found = match route.via {
                 Some(address) => Found {
@@ -259,7 +259,7 @@ impl Visitor {
     fn foreign_client(&self, host: &str, route: &Route) -> Result<Arc<tls::Client>, Fault> {
         let key = (
             host.to_owned(),
-            route.settings.tls.clone().unwrap_or_default(),
+            route.settings.tls().cloned().unwrap_or_default(),
         );
         if let Some(client) = self.foreign_clients.borrow().get(&key) {
             return Ok(client.clone());

@@ -16,7 +16,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
-use tlscost_host::{clock};
+use tlscost_host::clock;
 
 use network::Network;
 use text::{Stat, busy_ticks, disk_queue_s, kilobytes, numbers};

@@ -4,7 +4,7 @@ use std::mem::MaybeUninit;
 use std::time::Instant;
 
 use httparse::{ParserConfig, Status};
-use tlscost_model::{text};
+use tlscost_model::text;
 
 use super::framing::Framing;
 use super::head::{Fields, HeadBuffer, MAX_FIELDS, decimal};

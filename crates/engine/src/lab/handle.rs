@@ -8,7 +8,7 @@ use std::process::{self, Child, Stdio};
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use tlscost_model::summary::{Environment};
+use tlscost_model::summary::Environment;
 use tlscost_tls::{ConfOption, control};
 
 use super::protocol::{Answer, Command, Endpoint, GLANCE, Line, Profile, Spent};

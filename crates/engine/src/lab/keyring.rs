@@ -8,7 +8,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use tlscost_host::files::{self, Readers};
-use tlscost_model::settings::{KeyType};
+use tlscost_model::settings::KeyType;
 use tlscost_tls::{Authority, Identity};
 
 use super::SERVER_NAME;

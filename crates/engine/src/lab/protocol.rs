@@ -7,14 +7,14 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, bail, ensure};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use tlscost_host::{interrupt};
+use tlscost_host::interrupt;
 use tlscost_model::settings::{Connection, MAX_CHAIN_BYTES, RECORD_SIZES, TlsSettings};
-use tlscost_model::summary::{Environment};
+use tlscost_model::summary::Environment;
+use tlscost_tls::wire::groups;
 use tlscost_tls::{Psk, suites};
-use tlscost_tls::wire::{groups};
 
 use super::Subject;
-use crate::counters::{Reading};
+use crate::counters::Reading;
 
 /// Each takes a port of its own.
 pub const MAX_PROFILES: usize = 2000;

@@ -1,6 +1,6 @@
 //! What the lab answers to a request.
 
-use tlscost_model::settings::{MAX_PAYLOAD_BYTES};
+use tlscost_model::settings::MAX_PAYLOAD_BYTES;
 
 use super::Service;
 use crate::http::{Body, Error, Incoming};

@@ -6,7 +6,6 @@ use std::time::Duration;
 
 use tlscost_tls as tls;
 
-
 use super::ConnectionView;
 use crate::http::{Body, Syntax};
 

@@ -13,14 +13,14 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use futures_util::future::select;
-use tlscost_host::{clock};
+use tlscost_host::clock;
 use tlscost_model::settings::{Auth, Connection};
 use tlscost_tls::{self as tls, ConfOption, ServerSetup, Trust, heap, library};
 
 use super::counters::Watchers;
 use super::protocol::{Answer, Command, Endpoint, Line, MAX_PROFILES, Profile, Spent};
 use super::{Keyring, Observer, Service, server};
-use crate::counters::{Watcher};
+use crate::counters::Watcher;
 use crate::net::{self, EventLoop};
 
 /// A kept-alive connection idles while the block's other cases run.

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
 use anyhow::{Result, bail};
-use tlscost_model::settings::link::{LinkSettings};
+use tlscost_model::settings::link::LinkSettings;
 
 use super::fidelity::Fidelity;
 use super::pcap::Pcap;

@@ -2,10 +2,8 @@
 
 use std::time::Duration;
 
-use tlscost_model::summary::{Warning};
 use tlscost_model::units::{format_seconds, plural};
-
-
+use tlscost_model::warning::{Code, Warning};
 
 /// A packet is late if it misses its time by this, or by `LATE_SHARE` of the round trip if more.
 const LEAST_LATE_S: f64 = 0.001;
@@ -43,7 +41,7 @@ impl Fidelity {
                 100.0 * share,
                 format_seconds(self.worst.as_secs_f64())
             );
-            warnings.push(Warning::new("link_late", message));
+            warnings.push(Warning::new(Code::LinkLate, message));
         }
         if self.dropped > 0 {
             let message = format!(
@@ -51,7 +49,7 @@ impl Fidelity {
                  carried: close other programs, or set a lower --bandwidth.",
                 plural(self.dropped as usize, "packet")
             );
-            warnings.push(Warning::new("link_dropped", message));
+            warnings.push(Warning::new(Code::LinkDropped, message));
         }
         warnings
     }
@@ -71,8 +69,8 @@ mod tests {
             fidelity.note(Duration::from_millis(3), round_trip_s);
             Vec::from_iter(fidelity.warnings().into_iter().map(|warning| warning.code))
         };
-        assert_eq!(codes(0.01, 0), ["link_late"]);
-        assert_eq!(codes(0.3, 1), ["link_dropped"]);
+        assert_eq!(codes(0.01, 0), [Code::LinkLate]);
+        assert_eq!(codes(0.3, 1), [Code::LinkDropped]);
         assert!(codes(0.3, 0).is_empty());
     }
 }

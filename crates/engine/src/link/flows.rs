@@ -2,8 +2,7 @@
 
 use std::collections::HashMap;
 
-use tlscost_model::trace::{Side};
-
+use tlscost_model::trace::Side;
 
 use super::Packet;
 

@@ -30,12 +30,12 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
-use tlscost_model::{metric};
-use tlscost_model::plan::{Plan};
+use tlscost_model::metric;
+use tlscost_model::plan::Plan;
 use tlscost_model::settings::link::{LinkMode, LinkSettings};
-use tlscost_model::summary::{Warning};
-use tlscost_model::trace::{Side};
-use tlscost_tls::{ConfOption};
+use tlscost_model::trace::Side;
+use tlscost_model::warning::{Code, Warning};
+use tlscost_tls::ConfOption;
 
 pub use kernel::{check_namespaces, serve_parent};
 pub use packet::Packet;
@@ -241,7 +241,7 @@ impl Links {
         if let Engine::Packets(network) = &self.engine
             && let Err(error) = network.flush()
         {
-            warnings.push(Warning::new("link_capture", format!("{error:#}")));
+            warnings.push(Warning::new(Code::LinkCapture, format!("{error:#}")));
         }
         warnings.extend(lock(&self.fidelity).warnings());
         warnings

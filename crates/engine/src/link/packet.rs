@@ -3,8 +3,7 @@
 use std::time::Instant;
 
 use etherparse::{IpNumber, Ipv4HeaderSlice, TcpHeaderSlice};
-use tlscost_model::trace::{Side};
-
+use tlscost_model::trace::Side;
 
 #[derive(Clone, Debug)]
 pub struct Packet {

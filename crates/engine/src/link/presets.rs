@@ -6,7 +6,6 @@ use serde::Deserialize;
 use tlscost_model::settings::link::{self, Bandwidth};
 use tlscost_model::text::{self, toml_mistake};
 
-
 const BUILT_IN: &str = include_str!("presets.toml");
 
 #[derive(Clone, Debug, Default, PartialEq)]

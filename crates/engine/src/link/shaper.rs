@@ -3,9 +3,7 @@
 use std::time::{Duration, Instant};
 
 use tlscost_model::settings::link::{DEFAULT_MTU, LinkMode, LinkSettings};
-use tlscost_model::trace::{Side};
-
-
+use tlscost_model::trace::Side;
 
 /// One direction of a link, shared by all its connections.
 pub struct Shaper {
@@ -118,7 +116,7 @@ fn queue_limit(link: &LinkSettings, bits_per_s: Option<f64>) -> Duration {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use tlscost_model::settings::link::{FirstHop};
+    use tlscost_model::settings::link::FirstHop;
 
     /// When each of a burst of 1,500-byte packets arrives, in milliseconds.
     fn burst(link: &LinkSettings, sender: Side, seed: u64, count: usize) -> Vec<Option<u128>> {

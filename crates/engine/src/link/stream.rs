@@ -7,11 +7,10 @@ use std::sync::{Arc, Mutex};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use tlscost_host::{interrupt};
-use tlscost_model::{Interrupted};
-use tlscost_model::settings::link::{LinkSettings};
-use tlscost_model::trace::{Side};
-
+use tlscost_host::interrupt;
+use tlscost_model::Interrupted;
+use tlscost_model::settings::link::LinkSettings;
+use tlscost_model::trace::Side;
 
 use super::fidelity::Fidelity;
 use super::relay::Pace;

@@ -4,10 +4,11 @@ use std::collections::HashMap;
 use std::time::Instant;
 
 use tlscost_model::metric::{self, Metrics};
-use tlscost_model::sample::{Burst};
-use tlscost_model::settings::link::{FLIGHT_BYTES, LEAST_TELLING_ROUND_TRIP_S, LinkSettings, WINDOW_WAITS};
-use tlscost_model::trace::{Side};
-
+use tlscost_model::sample::Burst;
+use tlscost_model::settings::link::{
+    FLIGHT_BYTES, LEAST_TELLING_ROUND_TRIP_S, LinkSettings, WINDOW_WAITS,
+};
+use tlscost_model::trace::Side;
 
 use super::Packet;
 
@@ -212,7 +213,7 @@ mod tests {
     use std::time::Duration;
 
     use super::*;
-    use super::packet::{Segment};
+    use crate::link::packet::Segment;
     use Side::{Client, Server};
 
     fn packet(start: Instant, ms: u64, from: Side, sequence: u32, payload: u32) -> Packet {

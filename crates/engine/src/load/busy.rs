@@ -4,8 +4,8 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use rustix::time::{ClockId, clock_gettime};
-use tlscost_host::{machine};
-use tlscost_model::summary::{Warning};
+use tlscost_host::machine;
+use tlscost_model::warning::Warning;
 
 use super::record::{Counters, Shape};
 use crate::counters::{Unreaped, Usage};

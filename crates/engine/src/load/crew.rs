@@ -9,12 +9,12 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
 use futures_util::stream::{self, StreamExt};
-use tlscost_host::{interrupt};
-use tlscost_tls::{Ticket};
+use tlscost_host::interrupt;
+use tlscost_tls::Ticket;
 
+use super::record::{Opened, Window};
 use super::stretch::{self, Pace, Stretch};
 use super::task::{Seat, Task};
-use super::record::{Opened, Window};
 use crate::net::{EventLoop, Io};
 
 /// Connections that a thread primes at once, so that no server's backlog overflows.
@@ -76,7 +76,7 @@ impl Crew {
 
     /// Seats the case's clients. Gives what that asked of the server, and the connections held.
     pub fn prime(&mut self, task: &Arc<Task>, priming: Priming) -> Result<(Opened, usize)> {
-        let clients = task.settings.connections.unwrap_or(1) as usize;
+        let clients = task.settings.workload.connections.unwrap_or(1) as usize;
         self.active = clients.min(self.orders.len());
         self.tell(|thread| {
             let share = (clients - thread).div_ceil(self.active);

@@ -1,12 +1,11 @@
 //! The load generator. This thread keeps the timetable and reads the server's counters, while the
 //! crew's threads make the requests.
 
-pub mod codes;
-pub mod histogram;
-pub mod record;
 mod busy;
 mod crew;
+pub mod histogram;
 mod pulse;
+pub mod record;
 mod served;
 mod stretch;
 mod targets;
@@ -21,15 +20,15 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use tlscost_energy::meter::{Metering};
+use tlscost_energy::meter::Metering;
 use tlscost_host::{clock, interrupt};
 use tlscost_model::plan::{Plan, Sampling};
-use tlscost_model::summary::{Warning};
 use tlscost_model::units::{format_seconds, plural};
+use tlscost_model::warning::{Code, Warning};
 
 use crate::client::{Options, Setup};
+use crate::counters::Reading;
 use crate::load::record::{ConnectionMemory, Record, Shape, Window};
-use crate::counters::{Reading};
 use busy::OtherPrograms;
 use crew::{Crew, Priming};
 use pulse::Pulse;
@@ -210,7 +209,7 @@ impl Generator<'_> {
             if let btree_map::Entry::Vacant(place) = by_route.entry(task.route) {
                 // The first connection pays for what the server sets up once.
                 let mut lone = Task::clone(&task);
-                lone.settings.connections = Some(1);
+                lone.settings.workload.connections = Some(1);
                 let is_reachable = self.prime(case, &Arc::new(lone), Priming::Connections)? > 0;
                 self.crew.release()?;
                 if !is_reachable {
@@ -256,7 +255,7 @@ impl Generator<'_> {
             "Shard {rank} was late, and left out windows whose time had passed. Use a later \
              --start-at, or a --window that is longer than a request."
         );
-        self.sink.warn(Warning::new("missed_windows", message))
+        self.sink.warn(Warning::new(Code::MissedWindows, message))
     }
 
     fn save(&mut self, record: Record) -> Result<()> {
@@ -285,5 +284,5 @@ fn overrun(blocks: u32, elapsed_s: f64) -> Warning {
         plural(blocks as usize, "block"),
         format_seconds(elapsed_s)
     );
-    Warning::new("overrun", message)
+    Warning::new(Code::Overrun, message)
 }

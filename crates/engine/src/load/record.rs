@@ -4,12 +4,12 @@ use std::collections::BTreeMap;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use tlscost_model::entry::{Entry};
-use tlscost_model::incidents::{Incidents};
+use tlscost_model::entry::Entry;
+use tlscost_model::incidents::Incidents;
 use tlscost_model::sample::{Cause, Detail, Fault};
 
-use super::histogram::{Histogram};
-use crate::counters::{Usage};
+use super::histogram::Histogram;
+use crate::counters::Usage;
 
 /// Further kinds of fault are counted under their cause alone.
 const MAX_FAULT_KINDS: usize = 16;

@@ -1,9 +1,9 @@
 //! The figures of one good request.
 
-use tlscost_model::incidents::{Incidents};
+use tlscost_model::incidents::Incidents;
 use tlscost_model::metric::{CONNECT, HANDSHAKE};
-use tlscost_model::sample::{Detail};
-use tlscost_model::trace::{BySender};
+use tlscost_model::sample::Detail;
+use tlscost_model::trace::BySender;
 
 use crate::client::connection::{Connection, Ending};
 use crate::http::Reply;

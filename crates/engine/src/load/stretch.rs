@@ -7,15 +7,15 @@ use std::time::{Duration, Instant};
 
 use futures_util::future::join;
 use futures_util::stream::{FuturesUnordered, StreamExt};
-use tlscost_host::{clock};
+use tlscost_host::clock;
 use tlscost_model::sample::{Cause, Fault};
-use tlscost_tls::{Ticket};
+use tlscost_tls::Ticket;
 
+use super::record::{Opened, Window};
 use super::served::Served;
 use super::task::{Attempt, Replied, Seat, Task};
 use super::teardowns::Teardowns;
-use super::record::{Opened, Window};
-use crate::{counters};
+use crate::counters;
 use crate::net::Io;
 
 /// After a connect fails. Otherwise a closed loop would spin on a server that is gone.

@@ -6,10 +6,10 @@ use std::time::Duration;
 
 use anyhow::Result;
 use tlscost_model::plan::{Case, Plan};
-use tlscost_model::sample::{Fault};
+use tlscost_model::sample::Fault;
 
-use super::task::Task;
 use super::record::{Opened, is_refusal};
+use super::task::Task;
 use crate::client::route::lacks_certificate_curves;
 use crate::client::{Options, Resolver, Setup};
 use crate::net::EventLoop;
@@ -58,8 +58,8 @@ impl Scout<'_> {
         };
         let mut others = addresses[1..].iter();
         // Any server with an ECDSA certificate may refuse this, so no window should have to find out.
-        let is_doubtful = case.settings.url.is_some()
-            && (case.settings.tls.as_ref()).is_some_and(lacks_certificate_curves);
+        let is_doubtful = case.settings.workload.url.is_some()
+            && (case.settings.tls()).is_some_and(lacks_certificate_curves);
         // The server gets no connection beyond the counted ones, unless there is a choice to make.
         while others.len() > 0 || is_doubtful || case.optional {
             let Err(fault) = self.try_out(&task, &mut opened)? else {

@@ -4,14 +4,14 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use url::Url;
 use tlscost_model::metric::{HANDSHAKE, RECEIVE};
 use tlscost_model::sample::{Cause, Detail, Fault};
 use tlscost_model::settings::{self, ResumeBy, Settings};
 use tlscost_tls::{self as tls, Ticket, weakness};
+use url::Url;
 
+use super::record::Opened;
 use super::served::{Dropped, Served};
-use super::record::{Opened};
 use crate::client::connection::{Connection, Dial, Ending};
 use crate::client::offers::Offers;
 use crate::client::{fault, mismatch};
@@ -64,11 +64,12 @@ pub struct Replied {
 
 impl Task {
     pub fn keeps_alive(&self) -> bool {
-        self.settings.connection == settings::Connection::KeptAlive && self.request.is_some()
+        self.settings.workload.connection == settings::Connection::KeptAlive
+            && self.request.is_some()
     }
 
     pub fn resumes(&self) -> bool {
-        self.settings.tls.is_some() && self.settings.connection.resumes()
+        self.settings.tls().is_some() && self.settings.workload.connection.resumes()
     }
 
     pub fn uploads(&self) -> u64 {
@@ -248,7 +249,7 @@ impl Task {
                 address: self.address,
                 lookup: None,
                 tls,
-                sends_early: self.settings.connection == settings::Connection::EarlyData
+                sends_early: self.settings.workload.connection == settings::Connection::EarlyData
                     && ticket.as_ref().is_some_and(|t| t.early_data_bytes() > 0),
                 ticket: ticket.as_ref(),
                 timeout: self.timeout,
@@ -267,10 +268,10 @@ impl Task {
     }
 
     fn ticket_of(&self, connection: &Connection) -> Option<Ticket> {
-        let tls = self.settings.tls.as_ref()?;
+        let tls = self.settings.tls()?;
         let session = connection
             .tls()
-            .filter(|_| self.settings.connection.resumes())?;
+            .filter(|_| self.settings.workload.connection.resumes())?;
         let takes_id = tls.resume_by != Some(ResumeBy::Ticket);
         let ticket = session.ticket()?;
         (ticket.is_usable() && (takes_id || !ticket.is_session_id())).then_some(ticket)
@@ -278,7 +279,7 @@ impl Task {
 
     fn mismatch(&self, connection: &Connection) -> Option<Fault> {
         let negotiated = connection.tls()?.negotiated()?;
-        let wants_early = self.settings.connection == settings::Connection::EarlyData;
+        let wants_early = self.settings.workload.connection == settings::Connection::EarlyData;
         let reason =
             mismatch::find(&self.settings, &negotiated, connection.trace()).or_else(|| {
                 (wants_early && !negotiated.early_data)

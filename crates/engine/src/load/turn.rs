@@ -5,17 +5,16 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use tlscost_energy::meter::{Batch};
-use tlscost_host::{clock};
-use tlscost_model::{metric};
-use tlscost_model::summary::{Warning};
+use tlscost_energy::meter::Batch;
+use tlscost_host::clock;
+use tlscost_model::metric;
+use tlscost_model::warning::{Code, Warning};
 
 use super::crew::Priming;
+use super::record::{Record, Window};
 use super::stretch::{Pace, Stretch};
 use super::task::Task;
 use super::{Generator, LEAST_GAP_S, wait_until};
-use super::record::{Record, Window};
-use super::{codes};
 use crate::counters::{Reading, Usage};
 
 /// A server would close connections that waited longer for their window.
@@ -163,7 +162,7 @@ impl Generator<'_> {
             Ok(joules) => Ok([(metric::ENERGY.to_owned(), joules)].into()),
             Err(reason) => {
                 let message = format!("Some windows have no energy: {reason}.");
-                self.sink.warn(Warning::new(codes::METER_FAILED, message))?;
+                self.sink.warn(Warning::new(Code::MeterFailed, message))?;
                 Ok(BTreeMap::new())
             }
         }

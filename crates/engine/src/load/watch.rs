@@ -1,10 +1,9 @@
 //! Where the server's counters come from.
 
 use anyhow::Result;
-use tlscost_model::summary::{Warning};
+use tlscost_model::warning::{Code, Warning};
 
-use super::record::{Counters};
-use super::{codes};
+use super::record::Counters;
 use crate::counters::{Reading, Watcher};
 use crate::lab::{Lab, Lost, Subject};
 
@@ -84,9 +83,12 @@ impl<'a> Watch<'a> {
         };
         let (code, cause) = match reading {
             Ok(reading) if reading.tree.is_some() => return Ok(Some(reading)),
-            Ok(_) => (codes::PROCESS_ENDED, "The watched process ended".to_owned()),
+            Ok(_) => (
+                Code::WatchedProcessEnded,
+                "The watched process ended".to_owned(),
+            ),
             Err(error) => (
-                codes::COUNTERS_LOST,
+                Code::CountersLost,
                 format!("The counters were lost ({error:#})"),
             ),
         };

@@ -2,9 +2,8 @@
 
 use std::io::{Read, Write};
 
+use tlscost_tls::wire::messages::MAX_RECORD_BYTES;
 use tlscost_tls::{Error, Session};
-use tlscost_tls::wire::messages::{MAX_RECORD_BYTES};
-
 
 use super::socket::Socket;
 

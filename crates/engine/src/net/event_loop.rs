@@ -14,7 +14,7 @@ use std::time::{Duration, Instant};
 use mio::event::Source;
 use mio::{Events, Interest, Registry, Token};
 use slab::Slab;
-use tlscost_host::{interrupt};
+use tlscost_host::interrupt;
 
 use super::bell::Bell;
 

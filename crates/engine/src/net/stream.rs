@@ -4,13 +4,12 @@ use std::cell::RefCell;
 use std::io::{self, ErrorKind, Read};
 use std::time::Instant;
 
-use tlscost_tls::{Session};
-
+use tlscost_tls::Session;
 
 use super::channel::Channel;
 use super::socket::Socket;
 use crate::http::Outgoing;
-pub use tlscost_tls::{Error};
+pub use tlscost_tls::Error;
 
 /// Records are gathered up to this before the kernel gets them.
 const FLUSH_BYTES: usize = 64 * 1024;

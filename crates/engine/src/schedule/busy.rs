@@ -2,12 +2,10 @@
 
 use std::time::Duration;
 
-use tlscost_host::{machine};
-use tlscost_model::summary::{Warning};
-use tlscost_model::units::{plural};
-use tlscost_model::{stats};
-
-
+use tlscost_host::machine;
+use tlscost_model::stats;
+use tlscost_model::units::plural;
+use tlscost_model::warning::{Code, Warning};
 
 const GLANCES: u32 = 15;
 /// Lets the lab's threads go back to sleep, so that they are not taken for other programs.
@@ -51,7 +49,7 @@ impl BusyWatch {
                 plural(others.round() as usize, "thread"),
                 plural(cores, "core")
             );
-            Warning::new("busy_machine", message)
+            Warning::new(Code::BusyMachine, message)
         })
     }
 }

@@ -1,11 +1,8 @@
 //! How long samples take on an emulated link, roughly. It only sizes a run, and is never a result.
 
-
-use tlscost_model::plan::{Plan};
-use tlscost_model::settings::link::{LinkMode};
+use tlscost_model::plan::Plan;
+use tlscost_model::settings::link::LinkMode;
 use tlscost_model::settings::{Connection, Direction, Settings, Version};
-
-
 
 /// A usual handshake without its certificates, and a usual chain or reply.
 const HANDSHAKE_BYTES: f64 = 1500.0;
@@ -28,12 +25,11 @@ pub fn block_s(plan: &Plan) -> Option<f64> {
 pub fn sample_s(settings: &Settings) -> Option<f64> {
     let link = settings.link.as_ref()?;
     let tls = settings
-        .tls
-        .as_ref()
-        .filter(|_| settings.connection != Connection::KeptAlive);
-    let is_full = settings.connection == Connection::Full;
+        .tls()
+        .filter(|_| settings.workload.connection != Connection::KeptAlive);
+    let is_full = settings.workload.connection == Connection::Full;
     // With the teardown, which the next sample waits for.
-    let trips = match (settings.connection, tls) {
+    let trips = match (settings.workload.connection, tls) {
         (Connection::KeptAlive, _) => 1.5,
         (Connection::EarlyData, _) | (_, None) => 3.5,
         (_, Some(tls))
@@ -43,7 +39,10 @@ pub fn sample_s(settings: &Settings) -> Option<f64> {
         }
         _ => 4.5,
     };
-    let payload = settings.size.map_or(USUAL_BYTES, |size| size as f64);
+    let payload = settings
+        .workload
+        .size
+        .map_or(USUAL_BYTES, |size| size as f64);
     let chain = |size: Option<u64>| size.map_or(USUAL_BYTES, |size| size as f64);
     let handshake = tls.map_or(0.0, |tls| {
         HANDSHAKE_BYTES + if is_full { chain(tls.chain_size) } else { 0.0 }
@@ -55,11 +54,13 @@ pub fn sample_s(settings: &Settings) -> Option<f64> {
         }
         LinkMode::Stream => 0.0,
     };
-    let sharers = f64::from(settings.connections.unwrap_or(1));
-    let transfer_s = link.transfer_s(sharers * payload, settings.direction == Direction::Up)
-        + link.transfer_s(sharers * handshake, false);
+    let sharers = f64::from(settings.workload.connections.unwrap_or(1));
+    let transfer_s = link.transfer_s(
+        sharers * payload,
+        settings.workload.direction == Direction::Up,
+    ) + link.transfer_s(sharers * handshake, false);
     let loss_s = EXCHANGE_PACKETS * LOSS_WAIT_S * (1.0 / link.delivery() - 1.0);
     let request_s =
         trips * link.round_trip_s() + transfer_s.max(doublings * link.round_trip_s()) + loss_s;
-    Some(request_s * settings.path.len().max(1) as f64)
+    Some(request_s * settings.workload.path.len().max(1) as f64)
 }

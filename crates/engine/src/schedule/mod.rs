@@ -9,12 +9,12 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use tlscost_host::{clock, interrupt};
-use tlscost_model::entry::{Entry};
-use tlscost_model::metric::{Metrics};
-use tlscost_model::plan::{Plan};
+use tlscost_model::entry::Entry;
+use tlscost_model::metric::Metrics;
+use tlscost_model::plan::Plan;
 use tlscost_model::sample::{Sample, Stage};
-use tlscost_model::summary::{Warning};
-use tlscost_model::{stats};
+use tlscost_model::stats;
+use tlscost_model::warning::Warning;
 
 pub use self::busy::BusyWatch;
 pub use self::past::Past;
@@ -187,7 +187,7 @@ fn order(plan: &Plan, stage: Stage, block: u32) -> Vec<usize> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use tlscost_model::plan::{Case};
+    use tlscost_model::plan::Case;
 
     #[test]
     fn a_block_holds_each_case_once_in_an_order_that_the_seed_fixes() {

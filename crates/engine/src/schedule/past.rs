@@ -1,11 +1,8 @@
 //! What a run has done so far, learnt from its entries, so that it can go on from any of them.
 
-
-use tlscost_model::entry::{Entry};
-use tlscost_model::plan::{Plan};
+use tlscost_model::entry::Entry;
+use tlscost_model::plan::Plan;
 use tlscost_model::sample::{Sample, Stage};
-
-
 
 pub struct Past {
     /// The number of counted blocks, once it is fixed.

@@ -1,8 +1,8 @@
 //! Fixes the number of blocks before the counted run. Only time goes into it, never a result.
 
 use tlscost_model::plan::{Plan, Sampling};
+use tlscost_model::stats;
 use tlscost_model::units::{format_wait, plural};
-use tlscost_model::{stats};
 
 use super::link_time;
 
@@ -80,7 +80,10 @@ pub struct Pilot {
 
 impl Pilot {
     pub fn new(plan: &Plan, setup_s: f64) -> Self {
-        let has_urls = plan.cases.iter().any(|case| case.settings.url.is_some());
+        let has_urls = plan
+            .cases
+            .iter()
+            .any(|case| case.settings.workload.url.is_some());
         let is_lossy = (plan.cases.iter()).any(|case| {
             case.settings
                 .link
@@ -191,9 +194,9 @@ impl Pilot {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use tlscost_model::plan::{Case};
-    use tlscost_model::settings::{Settings};
-    use tlscost_model::settings::link::{LinkSettings};
+    use tlscost_model::plan::Case;
+    use tlscost_model::settings::Settings;
+    use tlscost_model::settings::link::LinkSettings;
 
     /// The warm-up and counted blocks, where each block takes `block_s`.
     fn blocks(sampling: Sampling, block_s: f64, works: bool) -> (u32, u32) {

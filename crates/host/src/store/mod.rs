@@ -11,7 +11,7 @@ use std::io::{Read, Write};
 use std::path::Path;
 
 use anyhow::Result;
-use tlscost_model::{UsageError};
+use tlscost_model::UsageError;
 
 use crate::files::{self, Readers};
 

@@ -7,9 +7,9 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::Value;
-use tlscost_model::{FORMAT};
+use tlscost_model::FORMAT;
 use tlscost_model::entry::{Entry, Header};
-use tlscost_model::summary::{Warning};
+use tlscost_model::warning::{Code, Warning};
 
 use super::OPENING;
 use crate::interrupt::{self, Input};
@@ -20,7 +20,7 @@ const MAX_LINE_VALUES: usize = 2_000_000;
 const BUFFER_BYTES: usize = 1 << 16;
 const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
 
-/// Yields the entries. A torn last line comes as a warning with the code [`Reader::TORN`].
+/// Yields the entries. A torn last line comes as a warning with the code [`Code::TornLine`].
 pub struct Reader {
     pub header: Header,
     lines: Lines,
@@ -33,8 +33,6 @@ pub struct Reader {
 pub(super) struct NoHeader;
 
 impl Reader {
-    pub const TORN: &str = "torn_line";
-
     pub fn open(path: &Path) -> Result<Self> {
         let open = || -> Result<Self> {
             let mut lines = Lines {
@@ -94,7 +92,7 @@ impl Reader {
             "The last line of {} (line {number}) is torn, as after a crash, and was left out.",
             self.path().display()
         );
-        Ok(Some(Entry::Warning(Warning::new(Self::TORN, message))))
+        Ok(Some(Entry::Warning(Warning::new(Code::TornLine, message))))
     }
 }
 

@@ -1,8 +1,8 @@
 use std::fs;
 
 use tlscost_model::entry::{Entry, Header};
-use tlscost_model::sample::{Sample};
-
+use tlscost_model::sample::Sample;
+use tlscost_model::warning::Code;
 
 use super::*;
 
@@ -60,7 +60,7 @@ fn damage_is_a_note_at_the_end_and_an_error_before_it() {
     for tail in [&b"{\"sample\":{\"ca"[..], &[0; 4096]] {
         fs::write(file.path(), [&whole, tail].concat()).unwrap();
         let entries = read(file.path()).unwrap();
-        assert!(matches!(&entries[..], [_, Entry::Warning(note)] if note.code == Reader::TORN));
+        assert!(matches!(&entries[..], [_, Entry::Warning(note)] if note.code == Code::TornLine));
         fs::write(file.path(), [&whole, tail, b"\n{}\n"].concat()).unwrap();
         assert!(read(file.path()).unwrap_err().contains("line 3 is damaged"));
     }

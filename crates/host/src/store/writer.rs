@@ -9,10 +9,9 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, anyhow, bail};
 use serde::Serialize;
 use tlscost_model::entry::{Entry, Header};
-use tlscost_model::metric::{Metrics};
-use tlscost_model::sample::{Sample};
+use tlscost_model::metric::Metrics;
+use tlscost_model::sample::Sample;
 use tlscost_model::{FORMAT, UsageError};
-
 
 /// The most work that a power cut can lose. Syncing each sample would take longer than taking it.
 const SYNC_INTERVAL: Duration = Duration::from_secs(5);

@@ -1,10 +1,11 @@
 //! Whether a plaintext case did the same work as the TLS case that is compared with it.
 
 use super::warnings;
-use crate::{metric};
-use crate::summary::{CaseSummary, Warning};
-use crate::text::{printable};
-use crate::units::{format_bytes};
+use crate::metric;
+use crate::summary::CaseSummary;
+use crate::text::printable;
+use crate::units::format_bytes;
+use crate::warning::{Code, Warning};
 
 const BODY_TOLERANCE: f64 = 0.2;
 /// Small bodies differ by a date or an echoed scheme without being another page.
@@ -29,7 +30,7 @@ pub fn drop_unfit(cases: &mut [CaseSummary]) -> Option<Warning> {
         cases[index].cost = None;
     }
     warnings::across_cases(
-        "no_baseline",
+        Code::NoBaseline,
         "Plaintext is no baseline, so no cost is given",
         &notes,
         "Give a plaintext URL that serves the same content itself.",
@@ -37,7 +38,7 @@ pub fn drop_unfit(cases: &mut [CaseSummary]) -> Option<Warning> {
 }
 
 fn objection(case: &CaseSummary, baseline: &CaseSummary) -> Option<String> {
-    if baseline.settings.tls.is_some() || case.settings.tls.is_none() {
+    if baseline.settings.tls().is_some() || case.settings.tls().is_none() {
         return None;
     }
     if let Some(target) = &baseline.detail.redirect {

@@ -2,8 +2,9 @@
 
 use super::warnings;
 use crate::metric::{self, page};
-use crate::summary::{CaseSummary, Cost, Warning};
+use crate::summary::{CaseSummary, Cost};
 use crate::units::{format_bytes, format_number, format_seconds};
+use crate::warning::{Code, Warning};
 
 /// A browser opens up to this many HTTP/1.1 connections to one origin.
 const CONNECTIONS_PER_ORIGIN: f64 = 6.0;
@@ -47,7 +48,7 @@ fn failed_objects(cases: &[CaseSummary]) -> Option<Warning> {
         Some(warnings::note(case, &format!("{failed:.0} in a load")))
     });
     warnings::across_cases(
-        "failed_objects",
+        Code::FailedObjects,
         "Objects failed to load",
         &Vec::from_iter(notes),
         "The figures are for the page without them.",
@@ -65,7 +66,7 @@ fn different_pages(cases: &[CaseSummary]) -> Option<Warning> {
         })
         .collect();
     warnings::across_cases(
-        "different_pages",
+        Code::DifferentPages,
         "The two pages are not the same page, so the cost is not TLS's alone",
         &notes,
         "Record the page as a HAR file, and let the lab serve it both ways.",
@@ -76,7 +77,8 @@ fn difference(case: &CaseSummary, baseline: &CaseSummary) -> Option<String> {
     let (objects, other_objects) = (case.median(page::OBJECTS)?, baseline.median(page::OBJECTS)?);
     let in_plaintext = case.median(page::PLAINTEXT_OBJECTS)?;
     let in_tls = other_objects - baseline.median(page::PLAINTEXT_OBJECTS)?;
-    let is_tls_against_plaintext = case.settings.tls.is_some() && baseline.settings.tls.is_none();
+    let is_tls_against_plaintext =
+        case.settings.tls().is_some() && baseline.settings.tls().is_none();
     if (objects - other_objects).abs() > OBJECTS_TOLERANCE * objects.max(other_objects) {
         Some(format!(
             "it has {objects:.0} objects, and its baseline {other_objects:.0}"

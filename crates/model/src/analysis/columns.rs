@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::metric::{Metrics};
+use crate::metric::Metrics;
 
 /// A row is a sample. NaN stands for an absent value, at half the size of an `Option`.
 #[derive(Default)]

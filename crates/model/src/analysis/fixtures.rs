@@ -2,11 +2,11 @@
 
 use super::Analysis;
 use crate::entry::{Entry, Header};
-use crate::{metric};
-use crate::plan::{Case};
+use crate::metric;
+use crate::plan::Case;
 use crate::sample::{Detail, Sample};
-use crate::settings::{TlsSettings};
-use crate::summary::{Summary};
+use crate::settings::TlsSettings;
+use crate::summary::Summary;
 use crate::trace::{BySender, Message, Negotiated, Side, Trace};
 
 /// Cases whose names start with "TLS" use it. The first case is the others' baseline.
@@ -20,7 +20,7 @@ pub fn summarise(names: &[&str], samples: impl IntoIterator<Item = Sample>) -> S
             name: (*name).to_owned(),
             ..Case::default()
         };
-        case.settings.tls = name.starts_with("TLS").then(TlsSettings::default);
+        case.settings.security = name.starts_with("TLS").then(TlsSettings::default).into();
         header.plan.cases.push(case);
     }
     let mut analysis = Analysis::new(header);

@@ -2,40 +2,41 @@
 
 use super::warnings::{across_cases, note};
 use crate::incidents::{EARLY_REPLIES, EXCESS, RENEGOTIATIONS, RETRIES};
-use crate::metric::{RECEIVED};
-use crate::summary::{CaseSummary, Warning};
+use crate::metric::RECEIVED;
+use crate::summary::CaseSummary;
 use crate::units::{format_bytes, format_number};
+use crate::warning::{Code, Warning};
 
 /// Each kind's metric, warning code, problem and consequence.
-const KINDS: [[&str; 4]; 4] = [
-    [
+const KINDS: [(&str, Code, &str, &str); 4] = [
+    (
         EXCESS,
-        "excess_bytes",
+        Code::ExcessBytes,
         "The server sent bytes past the end of its reply",
         "These excess bytes are in received_bytes, but they are no overhead of TLS. Check the server's Content-Length.",
-    ],
-    [
+    ),
+    (
         RENEGOTIATIONS,
-        "renegotiation",
+        Code::Renegotiation,
         "The server renegotiated",
         "The second handshake is in the total time, the round trips and the bytes, but not in handshake_s.",
-    ],
-    [
+    ),
+    (
         EARLY_REPLIES,
-        "early_reply",
+        Code::EarlyReply,
         "The reply came before the server had the whole upload",
         "An upload is then timed until its last byte is acknowledged. One that is redirected is given up, and has no throughput.",
-    ],
-    [
+    ),
+    (
         RETRIES,
-        "retried_requests",
+        Code::RetriedRequests,
         "The server closed a reused connection without answering",
         "The request was sent again on a new one, and the figures include both attempts.",
-    ],
+    ),
 ];
 
 pub fn warnings<'a>(cases: impl Iterator<Item = &'a CaseSummary> + Clone) -> Vec<Warning> {
-    let warning = |[metric, code, problem, consequence]: [&str; 4]| {
+    let warning = |(metric, code, problem, consequence)| {
         let notes = (cases.clone()).filter_map(|case| Some(note(case, &amount(case, metric)?)));
         across_cases(code, problem, &Vec::from_iter(notes), consequence)
     };

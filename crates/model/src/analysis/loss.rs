@@ -4,7 +4,8 @@
 
 use super::warnings::{across_cases, note};
 use crate::metric::{self, Estimator};
-use crate::summary::{CaseSummary, Warning};
+use crate::summary::CaseSummary;
+use crate::warning::{Code, Warning};
 
 /// The losses that a case must expect before its intervals hold the mean about 95 times in 100.
 const LEAST_LOSSES: f64 = 50.0;
@@ -25,7 +26,7 @@ pub fn drop_thin_intervals(cases: &mut [CaseSummary]) -> Option<Warning> {
         notes.extend(had_interval.then(|| note(case, &format!("it needs -n {blocks}"))));
     }
     across_cases(
-        "few_losses",
+        Code::FewLosses,
         "Too few packet losses were seen for an interval of wire bytes, packets, rates or energy",
         &notes,
         "Their means may be off, since each loss counts for much. Measure more blocks.",
@@ -42,7 +43,7 @@ pub fn blocks_lacking_in(cases: [&CaseSummary; 2], name: &str) -> Option<u64> {
 /// that happened to see many has a mean that is too high.
 fn blocks_lacking(case: &CaseSummary) -> Option<u64> {
     let loss = 1.0 - case.settings.link.as_ref()?.delivery();
-    let users = f64::from(case.settings.users.unwrap_or(1));
+    let users = f64::from(case.settings.workload.users.unwrap_or(1));
     let losses_each = loss * users * case.mean(metric::PACKETS)?;
     let blocks = (LEAST_LOSSES / losses_each).ceil() as u64;
     (losses_each > 0.0 && case.samples.ok < blocks).then_some(blocks)

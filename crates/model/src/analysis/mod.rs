@@ -1,32 +1,31 @@
 //! From the stream of entries to the summary that every report is built from.
 
-mod baseline;
+pub mod baseline;
 mod browser;
-mod columns;
-mod findings;
+pub mod columns;
+pub mod findings;
 #[doc(hidden)]
 pub mod fixtures;
-mod incidents;
+pub mod incidents;
 mod journey;
-mod loss;
+pub mod loss;
 pub mod margins;
-mod pairing;
+pub mod pairing;
 pub mod phases;
 mod slow_start;
 mod stall;
 mod tally;
-mod warnings;
+pub mod warnings;
 
 use std::collections::BTreeSet;
 
-
-
-use crate::{FORMAT};
-use crate::cpu_split::{CpuSplit};
+use crate::FORMAT;
+use crate::cpu_split::CpuSplit;
 use crate::entry::{Entry, Header};
-use crate::plan::{Sampling};
+use crate::plan::Sampling;
 use crate::sample::{Sample, Stage};
-use crate::summary::{CaseSummary, Comparison, Summary, Warning};
+use crate::summary::{CaseSummary, Comparison, Summary};
+use crate::warning::Warning;
 use tally::Tally;
 
 /// A sample's detail takes kilobytes, so all cases share this many.

@@ -4,9 +4,9 @@ use std::cmp::Ordering;
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::tally::Tally;
-use crate::{metric};
-use crate::summary::{Cost};
+use crate::metric;
 use crate::stats;
+use crate::summary::Cost;
 
 /// Empty where the two never succeeded in the same block.
 pub fn costs(case: &Tally, baseline: &Tally) -> BTreeMap<String, Cost> {

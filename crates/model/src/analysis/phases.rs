@@ -1,7 +1,7 @@
 //! How a case's time divides into phases. By means, since medians don't add up.
 
-use crate::metric::{PHASES};
-use crate::summary::{CaseSummary};
+use crate::metric::PHASES;
+use crate::summary::CaseSummary;
 
 /// The mean over all good samples, with 0 for those in which the phase did not happen.
 pub fn mean_s(case: &CaseSummary, phase: &str) -> f64 {

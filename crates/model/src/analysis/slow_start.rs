@@ -2,8 +2,8 @@
 //! stream mode. Packet mode measures them.
 
 use crate::metric::{self, Metrics};
-use crate::sample::{Sample};
-use crate::settings::{Settings};
+use crate::sample::Sample;
+use crate::settings::Settings;
 use crate::settings::link::{FLIGHT_BYTES, LinkMode, LinkSettings, WINDOW_WAITS};
 use crate::summary::{CaseSummary, Source};
 use crate::trace::{Message, Side};

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 
-use crate::{metric};
-use crate::summary::{CaseSummary};
+use crate::metric;
+use crate::summary::CaseSummary;
 
 const DELAYED_ACK_S: RangeInclusive<f64> = 0.035..=0.050;
 
@@ -19,10 +19,10 @@ pub type Stalls = BTreeMap<usize, Stall>;
 pub fn find(cases: &[CaseSummary], server_delay_s: f64) -> Stalls {
     // A kept-alive case has no connect of its own, so it borrows one to the same target.
     let by_target: BTreeMap<_, _> = (cases.iter())
-        .filter_map(|case| Some((case.settings.target, case.median(metric::CONNECT)?)))
+        .filter_map(|case| Some((case.settings.workload.target, case.median(metric::CONNECT)?)))
         .collect();
     let stall_of = |case: &CaseSummary| {
-        let borrowed = by_target.get(&case.settings.target).copied();
+        let borrowed = by_target.get(&case.settings.workload.target).copied();
         let round_trip_s = case.median(metric::CONNECT).or(borrowed)?;
         Some((case.id, in_case(case, round_trip_s, server_delay_s)?))
     };

@@ -8,9 +8,9 @@ use super::slow_start::{self, SlowStart};
 use crate::metric::{self, Metrics};
 use crate::plan::{Case, Plan};
 use crate::sample::{Cause, Detail, Fault, Sample, Stage};
-use crate::settings::{Connection};
-use crate::summary::{CaseSummary, FaultCount, MetricSummary, SampleCounts, Source};
+use crate::settings::Connection;
 use crate::stats;
+use crate::summary::{CaseSummary, FaultCount, MetricSummary, SampleCounts, Source};
 
 const MAX_FAULT_KINDS: usize = 10;
 const FOLDED_MESSAGE: &str = "other errors of this cause";
@@ -203,9 +203,9 @@ impl Tally {
         if let Some(reason) = plan.unavailable.get(name) {
             return reason.clone();
         }
-        let is_plaintext = case.settings.tls.is_none();
+        let is_plaintext = case.settings.tls().is_none();
         let is_handshake = name.starts_with("handshake_");
-        let is_kept_alive = case.settings.connection == Connection::KeptAlive;
+        let is_kept_alive = case.settings.workload.connection == Connection::KeptAlive;
         match name {
             _ if self.counts.ok == 0 => "no good sample",
             _ if is_handshake && is_plaintext => "no handshake in plaintext",

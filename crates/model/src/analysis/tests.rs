@@ -1,11 +1,12 @@
 use super::fixtures::{pairs, sample, summarise};
 use super::*;
-use crate::{metric};
+use crate::metric;
 use crate::sample::{Cause, Fault};
+use crate::warning::Code;
 
 const NAMES: [&str; 2] = ["plaintext", "TLS"];
 
-fn codes(samples: Vec<Sample>) -> Vec<String> {
+fn codes(samples: Vec<Sample>) -> Vec<Code> {
     let warnings = summarise(&NAMES, samples).warnings;
     warnings.into_iter().map(|warning| warning.code).collect()
 }
@@ -81,15 +82,15 @@ fn plaintext_that_does_other_work_is_no_baseline() {
         samples.iter_mut().step_by(2).for_each(change);
         let summary = summarise(&NAMES, samples);
         assert_eq!(summary.body.cases[1].cost, None);
-        assert_eq!(summary.warnings[0].code, "no_baseline");
+        assert_eq!(summary.warnings[0].code, Code::NoBaseline);
     }
 }
 
 #[test]
 fn each_trouble_has_its_warning_and_a_quiet_run_none() {
     assert!(codes(pairs(50, |block| 0.001 + f64::from(block % 3) * 1e-4)).is_empty());
-    assert_eq!(codes(pairs(5, |_| 0.001)), ["few_blocks"]);
-    assert_eq!(codes(pairs(10, |_| 0.041)), ["tcp_stall"]);
+    assert_eq!(codes(pairs(5, |_| 0.001)), [Code::FewBlocks]);
+    assert_eq!(codes(pairs(10, |_| 0.041)), [Code::TcpStall]);
     let mut of_a_program = pairs(10, |_| 0.041);
     for sample in &mut of_a_program {
         let known = sample.metrics.clone().into_pairs();
@@ -97,13 +98,13 @@ fn each_trouble_has_its_warning_and_a_quiet_run_none() {
             .filter(|(name, _)| name != metric::HANDSHAKE_WAIT)
             .collect();
     }
-    assert_eq!(codes(of_a_program), ["tcp_stall"]);
+    assert_eq!(codes(of_a_program), [Code::TcpStall]);
     assert_eq!(
         codes(pairs(50, |block| 0.001 + f64::from(block) * 1e-4)),
-        ["drift"]
+        [Code::Drift]
     );
     assert_eq!(
         codes(pairs(50, |block| if block == 7 { 0.2 } else { 0.001 })),
-        ["outliers"]
+        [Code::Outliers]
     );
 }

@@ -2,12 +2,13 @@
 
 use super::stall::Stalls;
 use super::tally::Tally;
-use crate::{metric};
-use crate::sample::{Cause};
-use crate::summary::{CaseSummary, Comparison, Environment, Warning};
-use crate::text::{printable};
-use crate::units::{format_bytes, format_seconds, plural};
+use crate::metric;
+use crate::sample::Cause;
 use crate::stats;
+use crate::summary::{CaseSummary, Comparison, Environment};
+use crate::text::printable;
+use crate::units::{format_bytes, format_seconds, plural};
+use crate::warning::{Code, Warning};
 
 const CASES_NAMED: usize = 3;
 const MAX_RECORD_BYTES: u64 = 16_384;
@@ -40,23 +41,23 @@ pub fn find(
         Some(format!("{} {}", format_seconds(stall.seconds), stall.place))
     };
     [
-        (!run.complete).then(|| Warning::new("interrupted", "The run was cut short. The figures cover only what was measured until then.")),
-        across_cases("failed_samples", "Samples failed", &by_case(&|case| faults(case, false)),
+        (!run.complete).then(|| Warning::new(Code::Interrupted, "The run was cut short. The figures cover only what was measured until then.")),
+        across_cases(Code::FailedSamples, "Samples failed", &by_case(&|case| faults(case, false)),
             "They are left out, except that a time-out enters the total time at its limit. Remove the cause and run again."),
-        across_cases("mismatched_samples", "Connections were not the ones asked for", &by_case(&|case| faults(case, true)),
+        across_cases(Code::MismatchedSamples, "Connections were not the ones asked for", &by_case(&|case| faults(case, true)),
             "They are left out. Check that the server supports these settings."),
-        across_cases("insecure", "Insecure settings were measured", &by_case(&insecure), "Do not deploy them."),
-        across_cases("tcp_stall", "A pause with little CPU use is probably a TCP stall (Nagle's algorithm and a delayed ACK), not a cost of cryptography",
+        across_cases(Code::Insecure, "Insecure settings were measured", &by_case(&insecure), "Do not deploy them."),
+        across_cases(Code::TcpStall, "A pause with little CPU use is probably a TCP stall (Nagle's algorithm and a delayed ACK), not a cost of cryptography",
             &by_case(&stalled), "Set TCP_NODELAY on the server."),
-        across_cases("no_slow_start", "Times are too low, since stream mode lacks the slow start that a real link would wait for",
+        across_cases(Code::NoSlowStart, "Times are too low, since stream mode lacks the slow start that a real link would wait for",
             &by_case(&|case| case.lacks_slow_start().then(|| "over the initial window".to_owned())), "Use packet mode."),
-        across_cases("large_message", "A handshake message is larger than one 16,384 B record", &by_case(&large_message),
+        across_cases(Code::LargeMessage, "A handshake message is larger than one 16,384 B record", &by_case(&large_message),
             "Small TLS stacks may refuse it: shorten the chain, or test the device."),
-        across_cases("drift", "Times drifted during the run", &by_totals(drift),
+        across_cases(Code::Drift, "Times drifted during the run", &by_totals(drift),
             "Pairing cancels only part of that. Close other programs, or use a longer --warmup."),
-        across_cases("outliers", "A few slow samples pull the means up", &by_totals(outliers),
+        across_cases(Code::Outliers, "A few slow samples pull the means up", &by_totals(outliers),
             "Medians hold, but shares and tails may mislead. Unless packet loss is the cause, use a quieter machine, or a larger -n."),
-        across_cases("few_blocks", "There are too few pairs for an interval", &by_case(&|case| few_pairs(case, metric::TOTAL)), "Use -n 6 or more."),
+        across_cases(Code::FewBlocks, "There are too few pairs for an interval", &by_case(&|case| few_pairs(case, metric::TOTAL)), "Use -n 6 or more."),
         debug_build(environment, run.lab_environment.as_ref()),
     ]
     .into_iter()
@@ -66,7 +67,7 @@ pub fn find(
 }
 
 /// One warning that quotes the first few notes and counts the rest. None without notes.
-pub fn across_cases(code: &str, problem: &str, notes: &[String], advice: &str) -> Option<Warning> {
+pub fn across_cases(code: Code, problem: &str, notes: &[String], advice: &str) -> Option<Warning> {
     if notes.is_empty() {
         return None;
     }
@@ -85,7 +86,7 @@ pub fn note(case: &CaseSummary, remark: &str) -> String {
 pub fn debug_build(own: &Environment, lab: Option<&Environment>) -> Option<Warning> {
     let message = "A debug build took part, so times and CPU are too high. Build with --release.";
     let is_debug = |environment: &Environment| environment.build == "debug";
-    (is_debug(own) || lab.is_some_and(is_debug)).then(|| Warning::new("debug_build", message))
+    (is_debug(own) || lab.is_some_and(is_debug)).then(|| Warning::new(Code::DebugBuild, message))
 }
 
 pub fn faults(case: &CaseSummary, mismatched: bool) -> Option<String> {

@@ -16,8 +16,45 @@ pub const MAX_CHAIN_BYTES: u64 = 100_000;
 pub const RECORD_SIZES: std::ops::RangeInclusive<u64> = 16..=16_384;
 pub const DH_BITS: [u32; 7] = [1024, 1536, 2048, 3072, 4096, 6144, 8192];
 
+/// A case as a stack, from the link up. In JSON the keys of all levels stand side by side.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Settings {
+    #[serde(flatten)]
+    pub workload: Workload,
+    pub protocol: Protocol,
+    /// Absent where no link is emulated.
+    #[serde(flatten)]
+    pub link: Option<link::LinkSettings>,
+    #[serde(flatten)]
+    #[schemars(with = "Option<TlsSettings>")]
+    pub security: Security,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(from = "Option<TlsSettings>", into = "Option<TlsSettings>")]
+pub enum Security {
+    #[default]
+    Plaintext,
+    Tls(TlsSettings),
+}
+
+impl From<Option<TlsSettings>> for Security {
+    fn from(tls: Option<TlsSettings>) -> Self {
+        tls.map_or(Self::Plaintext, Self::Tls)
+    }
+}
+
+impl From<Security> for Option<TlsSettings> {
+    fn from(security: Security) -> Self {
+        match security {
+            Security::Plaintext => None,
+            Security::Tls(tls) => Some(tls),
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Workload {
     /// The URL without its credentials and query values. Absent for the lab.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub url: Option<String>,
@@ -31,7 +68,6 @@ pub struct Settings {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub origins: Option<u32>,
     pub connection: Connection,
-    pub protocol: Protocol,
     /// Payload bytes. Absent where a real server decides.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub size: Option<u64>,
@@ -48,17 +84,30 @@ pub struct Settings {
     /// How many connections `load` keeps open at once.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub connections: Option<u32>,
-    /// Absent where no link is emulated.
-    #[serde(flatten)]
-    pub link: Option<link::LinkSettings>,
-    /// Absent for plaintext.
-    #[serde(flatten)]
-    pub tls: Option<TlsSettings>,
 }
 
 impl Settings {
+    /// None for plaintext.
+    pub fn tls(&self) -> Option<&TlsSettings> {
+        match &self.security {
+            Security::Plaintext => None,
+            Security::Tls(tls) => Some(tls),
+        }
+    }
+
+    pub fn tls_mut(&mut self) -> Option<&mut TlsSettings> {
+        match &mut self.security {
+            Security::Plaintext => None,
+            Security::Tls(tls) => Some(tls),
+        }
+    }
+
     pub fn scheme(&self) -> &'static str {
-        if self.tls.is_some() { "https" } else { "http" }
+        if self.tls().is_some() {
+            "https"
+        } else {
+            "http"
+        }
     }
 
     /// By their keys in JSON.
@@ -71,12 +120,14 @@ impl Settings {
 
     /// Whether one connection serves sample after sample, over an emulated link.
     pub fn holds_connection_over_link(&self) -> bool {
-        self.connection == Connection::KeptAlive && self.path.is_empty() && self.link.is_some()
+        self.workload.connection == Connection::KeptAlive
+            && self.workload.path.is_empty()
+            && self.link.is_some()
     }
 
     /// Connect, shake hands and close, with no request.
     pub fn is_handshake_only(&self) -> bool {
-        self.protocol == Protocol::Raw && self.size.unwrap_or(0) == 0
+        self.protocol == Protocol::Raw && self.workload.size.unwrap_or(0) == 0
     }
 }
 
@@ -233,7 +284,7 @@ mod tests {
     fn plaintext_and_open_tls_stay_apart_in_json() {
         for tls in [None, Some(TlsSettings::default())] {
             let settings = Settings {
-                tls,
+                security: tls.into(),
                 ..Settings::default()
             };
             let json = serde_json::to_string(&settings).unwrap();

@@ -57,7 +57,7 @@ pub fn runs(values: &[f64]) -> impl Iterator<Item = &[f64]> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use super::{median};
+    use crate::stats::median;
 
     fn normal(rng: &mut fastrand::Rng) -> f64 {
         (-2.0 * (1.0 - rng.f64()).ln()).sqrt() * (std::f64::consts::TAU * rng.f64()).cos()

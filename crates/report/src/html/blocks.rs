@@ -1,8 +1,7 @@
 //! Text and tables. Each is empty when it has nothing to show, and a page leaves it out.
 
 use maud::{Markup, html};
-use tlscost_model::text::{printable};
-
+use tlscost_model::text::printable;
 
 pub fn paragraph(text: &str) -> Markup {
     html! { @if !text.is_empty() { p { (printable(text)) } } }

@@ -4,8 +4,8 @@
 //! and charts. Blocks take plain text and numbers in base units, and escape the text themselves.
 
 mod blocks;
-mod chart;
-mod page;
+pub mod chart;
+pub mod page;
 mod unit;
 
 pub use blocks::{code, facts, folded, list, paragraph, table};

@@ -1,8 +1,9 @@
 //! The frame that every report shares.
 
 use maud::{DOCTYPE, Markup, PreEscaped, html};
-use tlscost_model::summary::{Environment, Warning};
-use tlscost_model::text::{printable};
+use tlscost_model::summary::Environment;
+use tlscost_model::text::printable;
+use tlscost_model::warning::Warning;
 
 use super::{blocks, chart};
 
@@ -52,7 +53,7 @@ impl Page {
         self.machine(None, describe(environment), repeat)
     }
 
-    pub(super) fn machine(
+    pub fn machine(
         mut self,
         name: Option<&str>,
         facts: Vec<(&str, String)>,
@@ -112,7 +113,7 @@ impl Page {
 }
 
 /// What is known of a machine, as names and values.
-pub(super) fn describe(environment: &Environment) -> Vec<(&'static str, String)> {
+pub fn describe(environment: &Environment) -> Vec<(&'static str, String)> {
     let joined = |parts: &[&str]| {
         let known: Vec<&str> = parts.iter().copied().filter(|p| !p.is_empty()).collect();
         known.join(", ")

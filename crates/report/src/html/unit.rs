@@ -1,9 +1,6 @@
 //! What a chart's numbers count, and how they are written.
 
-
 use tlscost_model::units::{format_bytes, format_number, format_seconds, si_unit};
-
-
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Unit {

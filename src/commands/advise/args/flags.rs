@@ -4,21 +4,23 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::Result;
+use tlscost_energy::radio::Radio;
 use tlscost_engine::client::{LabChoice, Options, Pin};
-use tlscost_energy::radio::{Radio};
-use tlscost_engine::http::target::{Target};
-use tlscost_engine::lab::{DEFAULT_SIZE};
+use tlscost_engine::http::target::Target;
+use tlscost_engine::lab::DEFAULT_SIZE;
 use tlscost_model::settings::{Auth, Direction};
-use tlscost_model::summary::{Warning};
+use tlscost_model::warning::Warning;
 use tlscost_model::{UsageError, units};
 
-use crate::commands::advise::{Job};
-use crate::flags::energy::{MeterFlags, ModelFlags};
-use crate::flags::link::{LinkFlags};
-use crate::flags::{FileFlags, OutputFlags, SamplingFlags, lab_choice, parse_chain_size, parse_positive_duration};
 use crate::cli::require;
+use crate::commands::advise::Job;
 use crate::commands::advise::run::{self as advise, MAX_PAYLOAD_BYTES};
-use crate::commands::advise::summary::{Objective};
+use crate::commands::advise::summary::Objective;
+use crate::flags::energy::{MeterFlags, ModelFlags};
+use crate::flags::link::LinkFlags;
+use crate::flags::{
+    FileFlags, OutputFlags, SamplingFlags, lab_choice, parse_chain_size, parse_positive_duration,
+};
 use crate::policy::Policy;
 
 const DEFAULT_TICKET_LIFETIME_S: f64 = 7200.0;

@@ -3,23 +3,23 @@
 mod flags;
 
 use anyhow::Result;
-use tlscost_energy::meter::{Meter};
-use tlscost_host::{interrupt};
-use tlscost_model::entry::{Header};
-use tlscost_model::plan::{Sampling};
-use tlscost_model::summary::{Summary};
+use tlscost_energy::meter::Meter;
+use tlscost_engine::schedule;
+use tlscost_host::interrupt;
 use tlscost_host::store::{Reader, Writer};
-use tlscost_report as report;
-use tlscost_engine::{schedule};
+use tlscost_model::entry::Header;
+use tlscost_model::plan::Sampling;
+use tlscost_model::summary::Summary;
 
 pub use self::flags::Args;
-use crate::flags::{FileFlags, OutputFlags};
-use crate::cli::progress::{Progress};
-use crate::measurement::present::{conclude};
-use crate::cli::{Status, explain, output, require};
-use super::{Job};
+use super::Job;
 use super::run::{self as advise, Screening, Verdict};
-use super::summary::{Advised};
+use super::summary::Advised;
+use super::view;
+use crate::cli::progress::Progress;
+use crate::cli::{Status, explain, output, require};
+use crate::flags::{FileFlags, OutputFlags};
+use crate::measurement::present::conclude;
 use crate::plan::Choices;
 
 /// Enough blocks on a slow link to tell candidates apart, and not minutes of them.
@@ -87,11 +87,7 @@ pub fn execute(args: Args) -> Result<Status> {
     ended.map_or_else(|error| Ok(explain(&error)), |()| status)
 }
 
-pub fn replay(
-    mut readers: Vec<Reader>,
-    output: &OutputFlags,
-    files: &FileFlags,
-) -> Result<Status> {
+pub fn replay(mut readers: Vec<Reader>, output: &OutputFlags, files: &FileFlags) -> Result<Status> {
     require(
         readers.len() == 1,
         "advice is given again from one file at a time",
@@ -127,11 +123,11 @@ fn present(
     let printed = if flags.json {
         output::print_json(summary)
     } else {
-        output::print(&report::advise::terminal(summary, flags.verbose))
+        output::print(&view::terminal(summary, flags.verbose))
     };
     printed.and(paths.write_reports(
-        || report::advise::csv(&summary.body.advice),
-        || Ok(report::advise::page(summary, repeat)),
+        || view::csv(&summary.body.advice),
+        || Ok(view::page(summary, repeat)),
     ))?;
     Ok(conclude(
         &summary.warnings,

@@ -12,10 +12,9 @@ use std::collections::BTreeMap;
 
 use tlscost_model::settings::{Auth, Connection, Settings, TlsSettings};
 
-
 use self::offer::Offer;
 use super::cycle::{Cycle, ticket_lifetime_s};
-use super::summary::{Brief};
+use super::summary::Brief;
 
 /// Enough for any other client that shares the server.
 const LEAST_REQUESTS: u64 = 1_000_000;
@@ -25,14 +24,14 @@ pub fn of(
     today: Option<&Settings>,
     brief: &Brief,
 ) -> BTreeMap<String, Vec<String>> {
-    let Some(tls) = &settings.tls else {
+    let Some(tls) = settings.tls() else {
         return BTreeMap::new();
     };
-    let today = today.and_then(|today| today.tls.as_ref());
+    let today = today.and_then(|today| today.tls());
     let held = Cycle::of_ticket(brief.every_s, brief.connection_lifetime_s);
     let advised = Advised {
         tls,
-        connection: settings.connection,
+        connection: settings.workload.connection,
         server: Offer::of_server(tls, today, &brief.allowed),
         knows_policy: !brief.allowed.versions.is_empty(),
         ticket_s: ticket_lifetime_s(brief.ticket_lifetime_s, settings).ceil() as u64,

@@ -1,6 +1,6 @@
 //! The advice as nginx's directives.
 
-use tlscost_model::settings::{Connection};
+use tlscost_model::settings::Connection;
 
 use super::{Advised, owned};
 

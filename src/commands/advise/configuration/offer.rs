@@ -5,7 +5,7 @@ use tlscost_tls::suites::{self, Exchange, Signer, Suite};
 use tlscost_tls::wire::groups::{self, Family, Group};
 
 use super::client_curve;
-use crate::commands::advise::summary::{Allowed};
+use crate::commands::advise::summary::Allowed;
 use crate::plan::distinct;
 
 /// Releases of OpenSSL, which sort as text. The first has TLS 1.3.

@@ -3,10 +3,10 @@
 mod page;
 mod tables;
 
+use tlscost_model::summary::Summary;
+use tlscost_model::text::printable;
 use tlscost_report::csv::{number, table, text};
 use tlscost_report::layout::{self, paragraphs};
-use tlscost_model::summary::{Summary};
-use tlscost_model::text::{printable};
 
 pub use self::page::page;
 use self::tables::{LEGEND, everything, label};

@@ -1,6 +1,6 @@
 //! The advice as an HTML page.
 
-use tlscost_model::summary::{Summary};
+use tlscost_model::summary::Summary;
 use tlscost_report::html::{self, Axis, Bar, Line, Markup, Page, Plot, Style, Unit};
 
 use super::PROGRAMS;

@@ -1,10 +1,10 @@
 //! The ranking as rows of text, for the terminal and the page alike.
 
+use tlscost_model::units::format_bytes;
 use tlscost_model::units::format_life;
-use tlscost_model::units::{format_bytes};
-use tlscost_report::table::{Table};
+use tlscost_report::table::Table;
 
-use crate::commands::advise::summary::{Advice, Objective, Purpose, Ranked, };
+use crate::commands::advise::summary::{Advice, Objective, Purpose, Ranked};
 
 pub const LEGEND: &str = "Each with its share of fresh handshakes and keep-alive probes. Rows without a \
     number are only to compare with. = tied with the cheapest; * no other candidate is as good on every count.";

@@ -3,9 +3,8 @@
 use std::collections::HashSet;
 use std::net::IpAddr;
 
-use tlscost_capture::connection::{Connection};
+use tlscost_capture::connection::Connection;
 use tlscost_capture::others::{Exchange, MAX_PAIRS};
-
 
 use super::read::Filter;
 

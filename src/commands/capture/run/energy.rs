@@ -5,22 +5,22 @@ use std::net::IpAddr;
 
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
-use tlscost_capture::{Finished};
-use tlscost_capture::connection::{Phase};
-use tlscost_energy::{Models};
+use tlscost_capture::Finished;
+use tlscost_capture::connection::Phase;
+use tlscost_energy::Models;
 use tlscost_energy::battery::{IdleDraw, overlap_warning};
-use tlscost_energy::board::{Board};
+use tlscost_energy::board::Board;
 use tlscost_energy::join::{self, Joined, PowerLog, Timeline};
-use tlscost_energy::units::{format_joules};
-use tlscost_model::entry::{Header};
-use tlscost_model::sample::{Burst};
-use tlscost_model::summary::{Warning};
+use tlscost_energy::units::format_joules;
+use tlscost_model::entry::Header;
+use tlscost_model::sample::Burst;
+use tlscost_model::stats;
 use tlscost_model::units::{format_seconds, plural};
-use tlscost_model::{stats};
+use tlscost_model::warning::{Code, Warning};
 
 use super::Recording;
-use crate::commands::capture::summary::{Capture};
-use crate::measurement::energy::{Request};
+use crate::commands::capture::summary::Capture;
+use crate::measurement::energy::Request;
 
 /// 16 MB. Past this, bursts that are close together are merged.
 const MAX_BURSTS: usize = 500_000;
@@ -43,11 +43,7 @@ pub fn save(request: &Request, header: &mut Header) -> Result<()> {
 }
 
 /// The request, with the header's models for those that it leaves open.
-pub fn settle(
-    request: &Request,
-    header: &Header,
-    warnings: &mut Vec<Warning>,
-) -> Result<Request> {
+pub fn settle(request: &Request, header: &Header, warnings: &mut Vec<Warning>) -> Result<Request> {
     let saved = header
         .energy
         .as_ref()
@@ -64,7 +60,7 @@ pub fn settle(
     warnings.extend(models.radio.as_ref().and_then(|radio| radio.warning()));
     if saved.expects_log && request.power.is_none() {
         let message = "The capture was read with a power log, which the result file does not hold: give it again with --power.";
-        warnings.push(Warning::new("no_power_log", message));
+        warnings.push(Warning::new(Code::NoPowerLog, message));
     }
     let needs_radio = given.tail.is_some()
         || (models.interval_s.is_some() && models.battery.is_none())
@@ -72,7 +68,7 @@ pub fn settle(
     if needs_radio && models.radio.is_none() {
         let message =
             "--radio-tail and --interval need --radio, and --battery needs that or --power.";
-        warnings.push(Warning::new("energy_flag_unused", message));
+        warnings.push(Warning::new(Code::EnergyFlagUnused, message));
     }
     Ok(Request {
         models,
@@ -128,7 +124,7 @@ pub fn model(recording: &mut Recording, models: &Models) -> Result<()> {
         let message = "The radio model takes all connections for one device's, but they come from several addresses. Choose one with --host.";
         recording
             .warnings
-            .push(Warning::new("several_clients", message));
+            .push(Warning::new(Code::SeveralClients, message));
     }
     recording.overview.energy = origin_unix_s.map(|_| radio.energy(&bursts, models.interval_s));
     (recording.warnings).extend(recording.overview.energy.and_then(|it| it.warning()));
@@ -188,7 +184,7 @@ pub fn measure(recording: &Recording, log: &PowerLog) -> Result<Joined> {
         );
         joined
             .warnings
-            .push(Warning::new("far_from_client", message));
+            .push(Warning::new(Code::FarFromClient, message));
     }
     Ok(joined)
 }

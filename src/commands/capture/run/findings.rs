@@ -1,9 +1,9 @@
 //! A capture's main results in a few sentences.
 
-use tlscost_capture::overview::{Totals};
+use tlscost_capture::overview::Totals;
 use tlscost_model::units::{format_bytes, format_seconds, plural};
 
-use crate::commands::capture::summary::{Capture};
+use crate::commands::capture::summary::Capture;
 
 pub fn write(capture: &Capture) -> Vec<String> {
     let totals = &capture.overview.totals;

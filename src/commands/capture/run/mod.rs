@@ -10,21 +10,22 @@ mod warnings;
 use std::collections::BTreeMap;
 
 use anyhow::Result;
-use tlscost_model::analysis::{Analysis};
 use tlscost_capture::cases::{self, Cases};
-use tlscost_capture::others::{Exchange};
+use tlscost_capture::others::Exchange;
 use tlscost_capture::overview::{Ledger, Server};
-use tlscost_capture::spool::{Spool};
-use tlscost_energy::join::{Joined};
+use tlscost_capture::spool::Spool;
+use tlscost_energy::join::Joined;
 use tlscost_energy::{Models, transaction};
+use tlscost_model::analysis::Analysis;
 use tlscost_model::entry::{Entry, Header};
-use tlscost_model::plan::{Plan};
-use tlscost_model::summary::{CaseSummary, Summary, Warning};
+use tlscost_model::plan::Plan;
+use tlscost_model::summary::{CaseSummary, Summary};
+use tlscost_model::warning::{Code, Warning};
 use tlscost_model::{FORMAT, metric};
-use tlscost_tls::{weakness};
+use tlscost_tls::weakness;
 
 use super::summary::{Capture, Overview, Ratios};
-use crate::measurement::energy::{Request, UNUSABLE_LOG};
+use crate::measurement::energy::Request;
 use warnings::Doubts;
 
 /// Enough to pick a typical handshake from.
@@ -83,7 +84,7 @@ pub fn summarise(
         energy::model(baseline, &models)?;
         let of_baseline = |warning: &Warning| {
             Warning::new(
-                &warning.code,
+                warning.code.clone(),
                 format!("In the baseline: {}", warning.message),
             )
         };
@@ -96,7 +97,7 @@ pub fn summarise(
     let power = match power.map(|log| energy::measure(&capture, &log)).transpose() {
         Ok(joined) => joined,
         Err(error) => {
-            warnings.push(Warning::new(UNUSABLE_LOG, format!("{error:#}")));
+            warnings.push(Warning::new(Code::UnusablePowerLog, format!("{error:#}")));
             None
         }
     };
@@ -146,8 +147,12 @@ pub fn set_beside(first: &mut Summary<Capture>, other: Summary<Capture>) {
             name: format!("{name}: {}", case.name),
             ..case
         }));
-    let named =
-        |warning: Warning| Warning::new(&warning.code, format!("In {name}: {}", warning.message));
+    let named = |warning: Warning| {
+        Warning::new(
+            warning.code.clone(),
+            format!("In {name}: {}", warning.message),
+        )
+    };
     first.warnings.extend(other.warnings.into_iter().map(named));
     first.body.others.push(other.body.overview);
 }
@@ -214,7 +219,7 @@ fn analyse<'a>(
         summary
             .warnings
             .into_iter()
-            .filter(|warning| warning.code == "insecure"),
+            .filter(|warning| warning.code == Code::Insecure),
     );
     let mut summaries = summary.body.cases;
     for case in summaries.iter_mut().filter(|case| cases.is_open(case.id)) {

@@ -8,15 +8,15 @@ use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, ensure};
-use tlscost_capture::connection::{Connection};
+use tlscost_capture::connection::Connection;
 use tlscost_capture::file::{self, Item, Reader};
 use tlscost_capture::link::{self, UnknownLink};
-use tlscost_capture::others::{MAX_PAIRS};
+use tlscost_capture::others::MAX_PAIRS;
 use tlscost_capture::{Analyser, Finished, Keys};
 use tlscost_host::interrupt::{self, Input};
-use tlscost_model::summary::{Warning};
-use tlscost_model::{text};
+use tlscost_model::text;
 use tlscost_model::units::{format_count, plural};
+use tlscost_model::warning::{Code, Warning};
 
 use super::Recording;
 use super::device::Device;
@@ -113,7 +113,7 @@ fn read(path: &Path, keys: Keys, filter: &Filter, recording: &mut Recording) -> 
         );
         recording
             .warnings
-            .push(Warning::new("too_many_pairs", message));
+            .push(Warning::new(Code::TooManyPairs, message));
     }
     recording.others = device.select(analyser.others.into_exchanges(), filter);
 
@@ -129,7 +129,7 @@ fn read(path: &Path, keys: Keys, filter: &Filter, recording: &mut Recording) -> 
         let message = format!("Packets of {} were left out.", UnknownLink(number));
         recording
             .warnings
-            .push(Warning::new("unknown_link", message));
+            .push(Warning::new(Code::UnknownLink, message));
     }
     recording.overview.read_to_end = fault.is_none() && !interrupt::is_raised();
     let extent = format!(
@@ -138,18 +138,18 @@ fn read(path: &Path, keys: Keys, filter: &Filter, recording: &mut Recording) -> 
     );
     recording.warnings.extend(match fault {
         _ if interrupt::is_raised() => Some(Warning::new(
-            "interrupted",
+            Code::Interrupted,
             format!("Reading was interrupted. {extent}"),
         )),
         Some(file::Error::CutShort) => Some(Warning::new(
-            "cut_short",
+            Code::CutShort,
             format!("The file is cut short. {extent}"),
         )),
         Some(fault @ file::Error::Damaged(_)) if traffic.all.packets == 0 => {
             return Err(fault.into());
         }
         Some(fault) => Some(Warning::new(
-            "damaged",
+            Code::Damaged,
             format!("Reading the file stopped, since {fault}. {extent}"),
         )),
         None => None,

@@ -3,9 +3,9 @@
 
 use anyhow::{Context, Result};
 use serde::Serialize;
-use tlscost_model::entry::{Entry};
-use tlscost_model::summary::{Warning};
 use tlscost_host::store::{Reader, Writer};
+use tlscost_model::entry::Entry;
+use tlscost_model::warning::{Code, Warning};
 
 use super::Recording;
 
@@ -74,7 +74,9 @@ pub fn read(reader: Reader) -> Result<(Recording, Option<Recording>)> {
     }
     if !has_ended {
         let message = "The result file is cut short, so connections may be missing.";
-        recording.warnings.push(Warning::new("cut_short", message));
+        recording
+            .warnings
+            .push(Warning::new(Code::CutShort, message));
         recording.overview.read_to_end = false;
     }
     Ok((recording, baseline))

@@ -3,13 +3,13 @@
 use std::collections::BTreeMap;
 
 use tlscost_capture::cases::{Cases, MAX_CASES};
-use tlscost_capture::connection::{Flaw};
-use tlscost_capture::offload::{Oversized};
+use tlscost_capture::connection::Flaw;
+use tlscost_capture::offload::Oversized;
 use tlscost_capture::{Finished, MAX_OPEN};
-use tlscost_model::summary::{CaseSummary, Warning};
+use tlscost_model::summary::CaseSummary;
 use tlscost_model::units::{format_bytes, format_count, plural};
-use tlscost_tls::wire::messages::{MAX_RECORD_BYTES};
-
+use tlscost_model::warning::{Code, Warning};
+use tlscost_tls::wire::messages::MAX_RECORD_BYTES;
 
 use crate::commands::capture::summary::{Capture, Overview};
 
@@ -69,27 +69,27 @@ impl Doubts {
             && !self.has_decrypted
             && self.wrong_keys == 0;
         let all = [
-            ("incomplete", !self.flaws.is_empty(), self.incomplete(totals.incomplete_connections)),
-            ("inferred", self.inferred > 0, format!(
+            (Code::Incomplete, !self.flaws.is_empty(), self.incomplete(totals.incomplete_connections)),
+            (Code::Inferred, self.inferred > 0, format!(
                 "In {} the TLS 1.3 handshake, tickets and alerts are told from data by the size, order and time of the \
                  records. Give --keylog for exact figures.", connections(self.inferred))),
-            ("wrong_keys", self.wrong_keys > 0, format!("The key log's secrets do not open {}.", connections(self.wrong_keys))),
-            ("unused_keys", has_unused_keys, "No connection was decrypted. Check that the key log is from the same run as the capture.".to_owned()),
-            ("large_message", self.largest_message_bytes > MAX_RECORD_BYTES as u64, format!(
+            (Code::WrongKeys, self.wrong_keys > 0, format!("The key log's secrets do not open {}.", connections(self.wrong_keys))),
+            (Code::UnusedKeys, has_unused_keys, "No connection was decrypted. Check that the key log is from the same run as the capture.".to_owned()),
+            (Code::LargeMessage, self.largest_message_bytes > MAX_RECORD_BYTES as u64, format!(
                 "A handshake message of {} is larger than one 16,384 B record. Small TLS stacks may refuse it.",
                 format_bytes(self.largest_message_bytes as f64))),
-            ("duplicates", self.duplicates > 0, format!(
+            (Code::Duplicates, self.duplicates > 0, format!(
                 "The capture saw packets more than once, as on a bridge, a router or a mirror port. Each counts once, which leaves out {}.",
                 plural(self.duplicates, "duplicate"))),
-            ("translated", self.translated > 0, format!(
+            (Code::Translated, self.translated > 0, format!(
                 "The capture holds {} twice, before and after a router changed an address (NAT), and the sums count both. \
                  Choose one side with --host.", connections(self.translated))),
-            ("offload", self.oversized.packets > 0, self.offload()),
-            ("not_analysed", !unread.is_empty(), format!("Counted but not analysed: {}.", unread.join(", "))),
-            ("too_many_open", traffic.ended_early > 0, format!(
+            (Code::Offload, self.oversized.packets > 0, self.offload()),
+            (Code::NotAnalysed, !unread.is_empty(), format!("Counted but not analysed: {}.", unread.join(", "))),
+            (Code::TooManyOpen, traffic.ended_early > 0, format!(
                 "More than {} connections were open at once, so {} that had been silent longest were ended early.",
                 format_count(MAX_OPEN as f64), format_count(traffic.ended_early as f64))),
-            ("no_connections", totals.connections == 0, match overview.filtered_out {
+            (Code::NoConnections, totals.connections == 0, match overview.filtered_out {
                 0 => "The capture holds no TCP connection.".to_owned(),
                 count => format!("--host and --port match none of the {}. Names are matched against SNI, not looked up.", connections(count as usize)),
             }),
@@ -146,7 +146,7 @@ pub fn of_cases(capture: &Capture, cases: &Cases) -> Vec<Warning> {
             format_count(MAX_CASES as f64),
             plural(cases.left_out as usize, "connection")
         );
-        warnings.push(Warning::new("too_many_cases", message));
+        warnings.push(Warning::new(Code::TooManyCases, message));
     }
     let Some(baseline) = &capture.baseline else {
         return warnings;
@@ -181,7 +181,7 @@ pub fn of_cases(capture: &Capture, cases: &Cases) -> Vec<Warning> {
             "The baseline may not have done the same work in plaintext: {}.",
             differences.join("; ")
         );
-        warnings.push(Warning::new("unlike_baseline", message));
+        warnings.push(Warning::new(Code::UnlikeBaseline, message));
     }
     warnings
 }

@@ -2,11 +2,11 @@
 
 use anyhow::Result;
 use serde::Serialize;
-use tlscost_capture::connection::{Connection};
-use tlscost_model::trace::{BySender};
+use tlscost_capture::connection::Connection;
+use tlscost_model::trace::BySender;
 use tlscost_report::csv::{number, table, text};
 
-use crate::commands::capture::summary::{Capture};
+use crate::commands::capture::summary::Capture;
 
 /// A column's name, and how to read its value.
 type Column<Value> = (&'static str, fn(&Connection) -> Option<Value>);

@@ -3,16 +3,16 @@
 use std::io;
 
 use maud::html;
-use tlscost_capture::connection::{Connection};
-use tlscost_model::{metric};
+use tlscost_capture::connection::Connection;
+use tlscost_model::metric;
 use tlscost_model::summary::{CaseSummary, Summary};
 use tlscost_model::units::{format_bytes, format_seconds};
 use tlscost_report::html::{Bar, Markup, Page, Unit, bars, folded, paragraph, table};
-use tlscost_report::table::{more};
+use tlscost_report::table::more;
 
 use super::tables;
-use crate::commands::capture::summary::{Capture};
-use crate::commands::energy::{view as energy};
+use crate::commands::capture::summary::Capture;
+use crate::commands::energy::view as energy;
 
 const MAX_ROWS: usize = 200;
 

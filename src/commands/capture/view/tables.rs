@@ -3,18 +3,17 @@
 use std::collections::BTreeMap;
 use std::io;
 
-use tlscost_capture::cases::{FRAME_BYTES};
+use tlscost_capture::cases::FRAME_BYTES;
 use tlscost_capture::connection::{Connection, Phase, Protocol};
-use tlscost_capture::overview::{Totals};
-use tlscost_model::{metric};
-use tlscost_model::summary::{CaseSummary};
+use tlscost_capture::overview::Totals;
+use tlscost_model::metric;
+use tlscost_model::summary::CaseSummary;
 use tlscost_model::units::{format_bytes, format_count, format_seconds, plural};
-use tlscost_report::table::{Table};
-use tlscost_report::wording::{or_absent};
-
+use tlscost_report::table::Table;
+use tlscost_report::wording::or_absent;
 
 use crate::commands::capture::summary::{Capture, Overview};
-use crate::comparison::{breakdown};
+use crate::comparison::breakdown;
 
 pub const CASES_NOTE: &str = "Times are medians, and bytes are means of whole frames. Sizes in names leave out the handshake.";
 

@@ -3,15 +3,13 @@
 use std::collections::BTreeSet;
 use std::io;
 
-use tlscost_capture::connection::{Connection};
-use tlscost_model::summary::{CaseSummary};
-use tlscost_report::{layout, ladder};
-
+use tlscost_capture::connection::Connection;
+use tlscost_model::summary::CaseSummary;
+use tlscost_report::{ladder, layout};
 
 use super::tables;
-use crate::commands::capture::summary::{Capture};
-use crate::comparison::{cost_table};
-use crate::commands::energy::{view as energy};
+use crate::commands::capture::summary::Capture;
+use crate::comparison::cost_table;
 
 const MAX_ROWS: usize = 15;
 const MAX_CONNECTIONS: u64 = 3;
@@ -31,7 +29,7 @@ pub fn render(capture: &Capture, verbose: bool) -> io::Result<String> {
         tables::servers(capture, most).text(0),
         cases + &note,
         costs(&capture.cases, most),
-        energy::run::terminal(&capture.cases, capture.power.as_ref()),
+        crate::comparison::energy::terminal(&capture.cases, capture.power.as_ref()),
         layout::paragraphs(&capture.findings, 0),
     ]);
     if !verbose && capture.overview.totals.connections > MAX_CONNECTIONS {

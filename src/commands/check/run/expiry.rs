@@ -1,8 +1,8 @@
 //! When the server's certificates stop being valid.
 
-use tlscost_host::{clock};
-use tlscost_model::trace::{Certificate};
-use tlscost_tls::{inspect};
+use tlscost_host::clock;
+use tlscost_model::trace::Certificate;
+use tlscost_tls::inspect;
 
 use crate::commands::check::summary::{Checked, DAY_S, DAYS_LEFT, Expiry};
 

@@ -2,8 +2,7 @@
 
 use std::net::IpAddr;
 
-use tlscost_model::metric::{TOTAL};
-
+use tlscost_model::metric::TOTAL;
 
 use crate::commands::check::summary::{Checked, DAYS_LEFT, State, Threshold};
 use crate::commands::check::view::{first_to_expire, format_value};

@@ -10,23 +10,24 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
-use tlscost_model::analysis::{Analysis};
 use tlscost_engine::client::{Found, Options, Pin, Probe, Resolver};
-use tlscost_host::{clock, interrupt};
 use tlscost_engine::http::target::{self, Target};
+use tlscost_engine::schedule::Sampler;
+use tlscost_host::{clock, interrupt};
+use tlscost_model::analysis::Analysis;
 use tlscost_model::entry::{Entry, Header};
 use tlscost_model::incidents::{EXCESS, RENEGOTIATIONS, RETRIES};
-use tlscost_model::{metric};
+use tlscost_model::metric;
 use tlscost_model::plan::{Plan, Sampling};
 use tlscost_model::sample::{Cause, Fault, Sample};
 use tlscost_model::summary::{CaseSummary, Comparison};
-use tlscost_model::units::{format_bytes};
-use tlscost_engine::schedule::{Sampler};
-use tlscost_tls::{PathWatch};
+use tlscost_model::units::format_bytes;
+use tlscost_model::warning::Code;
+use tlscost_tls::PathWatch;
 
 pub use self::judge::Expectations;
-use crate::commands::run::{run};
 use super::summary::{COST, Checked, REQUEST_METRICS, ROUND_TRIP, State};
+use crate::commands::run::run;
 use crate::plan::Choices;
 
 /// Past the time-out, for a step to end by itself and name the phase that was late.
@@ -169,11 +170,11 @@ fn request(
         ..Header::default()
     });
     let mut cases: Vec<_> = plan.cases.iter().collect();
-    cases.sort_by_key(|case| case.settings.target);
+    cases.sort_by_key(|case| case.settings.workload.target);
     for block in (0..blocks).take_while(|block| *block == 0 || Instant::now() < last_start) {
         for case in cases.clone() {
             let sample = probe.sample(case.id, true)?;
-            let is_twin = case.settings.target == Some(1);
+            let is_twin = case.settings.workload.target == Some(1);
             if let Some(fault) = &sample.fault {
                 report_fault(checked, usize::from(is_twin), fault);
                 if !is_twin {
@@ -194,7 +195,10 @@ fn request(
         cases.reverse();
     }
     let summary = analysis.finish();
-    let objections = summary.warnings.iter().filter(|w| w.code == "no_baseline");
+    let objections = summary
+        .warnings
+        .iter()
+        .filter(|w| w.code == Code::NoBaseline);
     objections.for_each(|warning| checked.report(State::Unknown, &warning.message));
     Ok(Some(summary.body))
 }
@@ -209,7 +213,8 @@ fn report_fault(checked: &mut Checked, target: usize, fault: &Fault) {
 }
 
 fn note_values(comparison: &Comparison, checked: &mut Checked) -> Result<()> {
-    let case_of = |target| (comparison.cases.iter()).find(|c| c.settings.target == Some(target));
+    let case_of =
+        |target| (comparison.cases.iter()).find(|c| c.settings.workload.target == Some(target));
     let case = case_of(0).context("the URL was not measured")?;
     let twin = case_of(1).filter(|twin| twin.samples.ok > 0);
     let twin_status = twin.and_then(|twin| twin.detail.status);

@@ -4,9 +4,8 @@ pub mod prometheus;
 
 use std::cmp::Reverse;
 
-use tlscost_model::text::{printable};
+use tlscost_model::text::printable;
 use tlscost_model::{metric, units};
-
 
 use super::summary::{self as check, Checked, DAYS_LEFT, ROUND_TRIP, State, Threshold};
 

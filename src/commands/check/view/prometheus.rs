@@ -1,7 +1,7 @@
 //! A check in Prometheus's text format, for node_exporter's textfile collector.
 
-use tlscost_model::{metric};
-use tlscost_model::text::{printable};
+use tlscost_model::metric;
+use tlscost_model::text::printable;
 
 use crate::commands::check::summary::{Checked, ROUND_TRIP};
 

@@ -7,8 +7,8 @@ use tlscost_model::{UsageError, units};
 
 use super::parse_message_size;
 use crate::cli::require;
+use crate::commands::crypto::primitives::files::Experiment;
 use crate::plan::distinct;
-use crate::commands::crypto::primitives::files::{Experiment};
 
 /// Every file stays open, and has an output beside it.
 const MAX_FILES: u64 = 400;

@@ -8,25 +8,25 @@ use std::time::Duration;
 
 use anyhow::Result;
 use clap::value_parser;
-use tlscost_energy::board::{Board};
-use tlscost_host::{interrupt};
+use tlscost_energy::board::Board;
+use tlscost_host::interrupt;
+use tlscost_host::store::Reader;
 use tlscost_model::plan::{Plan, Sampling};
-use tlscost_model::summary::{Summary};
+use tlscost_model::summary::Summary;
 use tlscost_model::{UsageError, units};
-use tlscost_host::store::{Reader};
 
 use self::files::ExperimentFlags;
 use self::present::{present, progress};
+use super::run::{self as crypto, Outcome, Request, Subject};
+use crate::cli::{Status, explain, output, require};
 use crate::flags::energy::{MeterFlags, parse_factor};
 use crate::flags::{FileFlags, OutputFlags, parse_positive_duration};
-use crate::cli::{Status, explain, output, require};
-use super::run::{self as crypto, Outcome, Request, Subject};
 
-use crate::plan::distinct;
 use super::primitives::catalog::{ALGORITHMS, Algorithm, Standing};
-use super::summary::{Costs};
 use super::primitives::{self, Tally, cpu, record};
-use super::{view as report};
+use super::summary::Costs;
+use super::view as report;
+use crate::plan::distinct;
 
 const MAX_BLOCKS: i64 = 10_000;
 const MAX_MESSAGE_BYTES: u64 = 1 << 20;
@@ -135,11 +135,7 @@ pub fn execute(args: Args) -> Result<Status> {
 }
 
 /// Gives the output again from saved results. Several files are set side by side.
-pub fn replay(
-    mut readers: Vec<Reader>,
-    output: &OutputFlags,
-    files: &FileFlags,
-) -> Result<Status> {
+pub fn replay(mut readers: Vec<Reader>, output: &OutputFlags, files: &FileFlags) -> Result<Status> {
     crate::measurement::digest::prepare(&mut readers)?;
     let runs: Result<Vec<Tally>> = readers.into_iter().map(crypto::read).collect();
     present(&runs?, output, files)

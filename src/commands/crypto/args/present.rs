@@ -1,14 +1,14 @@
 //! What `crypto` shows while it runs, and its outputs.
 
 use anyhow::{Context, Result};
-use tlscost_model::entry::{Entry};
-use tlscost_model::summary::{Summary};
+use tlscost_model::entry::Entry;
+use tlscost_model::summary::Summary;
 
-use crate::flags::{FileFlags, OutputFlags};
 use crate::cli::{Status, output};
-use crate::commands::crypto::summary::{self, Costs};
 use crate::commands::crypto::primitives::{Tally, record};
-use crate::commands::crypto::{view as report};
+use crate::commands::crypto::summary::{self, Costs};
+use crate::commands::crypto::view as report;
+use crate::flags::{FileFlags, OutputFlags};
 
 /// A bar that is drawn between turns, on a terminal only, and cleared when dropped.
 pub fn progress(is_quiet: bool) -> impl FnMut(&Entry) {

@@ -3,11 +3,11 @@
 use std::time::Instant;
 
 use anyhow::{Context, Error, Result};
-use tlscost_energy::meter::{Meter};
-use tlscost_host::{interrupt};
-use tlscost_model::entry::{Entry};
-use tlscost_model::plan::{Sampling};
-use tlscost_model::{stats};
+use tlscost_energy::meter::Meter;
+use tlscost_host::interrupt;
+use tlscost_model::entry::Entry;
+use tlscost_model::plan::Sampling;
+use tlscost_model::stats;
 
 use super::job::{Job, Purpose, Work};
 use super::record::{self, Batch, Row, Timing};
@@ -155,8 +155,8 @@ fn takes_part(block: u32, blocks: u32, turns: u32) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use tlscost_model::entry::{Header};
-    use super::{Tally};
+    use crate::commands::crypto::primitives::Tally;
+    use tlscost_model::entry::Header;
 
     fn taking(once_s: f64) -> Job {
         let work = move |repetitions, _| {

@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use anyhow::{Context, Result, ensure};
-use tlscost_host::{interrupt};
-use tlscost_model::units::{format_bytes};
+use tlscost_host::interrupt;
+use tlscost_model::units::format_bytes;
 
 use super::catalog::{Algorithm, Recipe};
 use super::job::{self, Job, Purpose, noise, timed};

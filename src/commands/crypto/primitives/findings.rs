@@ -1,8 +1,9 @@
 //! What the figures mean, and what may have spoilt them.
 
-use tlscost_model::summary::{Environment, Warning};
+use tlscost_model::stats;
+use tlscost_model::summary::Environment;
 use tlscost_model::units::{format_number, format_size};
-use tlscost_model::{stats};
+use tlscost_model::warning::{Code, Warning};
 
 use super::record::{Instructions, Kind, Operation};
 use crate::commands::crypto::summary::{Bearer, Cost, Costs, OPERATION, SignatureLoad};
@@ -51,12 +52,12 @@ pub fn sentences(costs: &Costs) -> Vec<String> {
 pub fn warnings(costs: &Costs, environment: &Environment) -> Vec<Warning> {
     let mut warnings = Vec::new();
     if !costs.complete {
-        warnings.push(Warning::new("interrupted", "The run was cut short."));
+        warnings.push(Warning::new(Code::Interrupted, "The run was cut short."));
     }
     if environment.build == "debug" {
         let message = "This is a debug build, which slows small messages and SNOW 3G: \
             measure with a release build.";
-        warnings.push(Warning::new("debug_build", message));
+        warnings.push(Warning::new(Code::DebugBuild, message));
     }
     let margins: Vec<f64> = (costs.results.iter())
         .filter_map(|cost| cost.rate()?.margin())
@@ -67,7 +68,7 @@ pub fn warnings(costs: &Costs, environment: &Environment) -> Vec<Warning> {
             "The typical interval is ±{:.0}%: quieten the machine, or raise -n or --duration.",
             100.0 * typical
         );
-        warnings.push(Warning::new("noisy", message));
+        warnings.push(Warning::new(Code::Noisy, message));
     }
     warnings
 }

@@ -4,7 +4,7 @@ use std::hint::black_box;
 use std::time::Instant;
 
 use anyhow::Result;
-use tlscost_host::{clock};
+use tlscost_host::clock;
 
 use super::catalog::Algorithm;
 use super::record::{Kind, Operation, Row, Timing};

@@ -2,14 +2,18 @@
 
 use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
-use tlscost_model::{FORMAT};
+use tlscost_model::FORMAT;
 use tlscost_model::entry::{Entry, Header};
 use tlscost_model::metric::{ENERGY, MODELLED_ENERGY};
-use tlscost_model::summary::{Environment, Source, Summary, Warning};
+use tlscost_model::summary::{Environment, Source, Summary};
+use tlscost_model::warning::Warning;
 
 use super::findings;
 use super::record::{self, Batch, Row, Timing};
-use crate::commands::crypto::summary::{BYTES_PER_S, CRYPTO_PER_BYTE, Cost, Costs, Figure, IO_PER_BYTE, OPERATION, OPERATIONS_PER_S, PER_BYTE};
+use crate::commands::crypto::summary::{
+    BYTES_PER_S, CRYPTO_PER_BYTE, Cost, Costs, Figure, IO_PER_BYTE, OPERATION, OPERATIONS_PER_S,
+    PER_BYTE,
+};
 
 pub struct Tally {
     environment: Environment,
@@ -186,10 +190,12 @@ impl Cost {
 
 #[cfg(test)]
 mod tests {
+    use tlscost_model::warning::Code;
+
     use super::*;
     #[test]
     fn a_run_cut_short_has_the_code_that_other_commands_give() {
         let warnings = Tally::new(Header::default()).summary().warnings;
-        assert_eq!(warnings[0].code, "interrupted");
+        assert_eq!(warnings[0].code, Code::Interrupted);
     }
 }

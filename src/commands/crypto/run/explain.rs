@@ -5,16 +5,16 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use tlscost_model::cpu_split::{CpuSplit, Shares};
 use tlscost_model::entry::{Entry, Header};
-use tlscost_model::plan::{Sampling};
+use tlscost_model::plan::Sampling;
 use tlscost_model::sample::{Detail, Stage};
-use tlscost_model::settings::{Connection};
-use tlscost_model::summary::{Source};
+use tlscost_model::settings::Connection;
+use tlscost_model::summary::Source;
 
 use super::steps::{Step, Steps, steps};
 
-use crate::commands::crypto::primitives::record::{Operation};
-use crate::commands::crypto::summary::{Cost};
+use crate::commands::crypto::primitives::record::Operation;
 use crate::commands::crypto::primitives::{self, Keyring, Tally};
+use crate::commands::crypto::summary::Cost;
 
 const BLOCKS: u32 = 15;
 const TURN_S: f64 = 0.002;
@@ -50,7 +50,7 @@ impl Explainer {
     fn splits(&self, header: &Header) -> Result<Vec<Entry>> {
         let checks_chain = !header.flags.contains_key("insecure");
         let cases: Vec<(usize, [Steps; 2])> = (header.plan.cases.iter())
-            .filter(|case| case.settings.connection != Connection::KeptAlive)
+            .filter(|case| case.settings.workload.connection != Connection::KeptAlive)
             .filter_map(|case| {
                 let detail = self.0.get(&case.id)?;
                 Some((case.id, steps(&case.settings, detail, checks_chain)))

@@ -8,12 +8,12 @@ use std::time::Instant;
 
 use anyhow::{Context, Error, Result};
 use tlscost_energy::meter::{self, Meter};
-use tlscost_host::{interrupt};
-use tlscost_model::entry::{Entry, Header};
-use tlscost_model::summary::{Warning};
+use tlscost_host::interrupt;
 use tlscost_host::store::{Reader, Writer};
+use tlscost_model::entry::{Entry, Header};
+use tlscost_model::warning::{Code, Warning};
 
-use super::primitives::catalog::{Algorithm};
+use super::primitives::catalog::Algorithm;
 use super::primitives::files::{self, Experiment};
 use super::primitives::record::{self, Model, Operation};
 use super::primitives::{self, Job, Keyring, Tally, cpu};
@@ -107,7 +107,7 @@ fn conditions(request: &Request, meter: Option<&Meter>) -> Result<Vec<Entry>> {
     ];
     if let Some(name) = cpu::foreign_restriction() {
         let message = format!("{name} is set, so the library may not use all of this CPU.");
-        entries.push(Entry::Warning(Warning::new("cpu_masked", message)));
+        entries.push(Entry::Warning(Warning::new(Code::CpuMasked, message)));
     }
     Ok(entries)
 }

@@ -1,10 +1,10 @@
 //! The public-key operations that a handshake's messages show each side to have done.
 
-use tlscost_model::sample::{Detail};
-use tlscost_model::settings::{Settings};
+use tlscost_model::sample::Detail;
+use tlscost_model::settings::Settings;
 use tlscost_model::trace::{Certificate, Side};
 
-use crate::commands::crypto::primitives::record::{Operation};
+use crate::commands::crypto::primitives::record::Operation;
 
 /// An algorithm's name and an operation. A name that is no algorithm's says what is unknown.
 pub type Step = (String, Operation);
@@ -24,7 +24,7 @@ pub fn steps(settings: &Settings, detail: &Detail, checks_chain: bool) -> [Steps
     let keys: Vec<String> = detail.certificates.iter().map(signature_scheme).collect();
     // All of the lab's keys are of one type. Elsewhere only those of the chain are seen.
     let unseen = |whose: &str| match keys.first() {
-        Some(key) if settings.url.is_none() => key.clone(),
+        Some(key) if settings.workload.url.is_none() => key.clone(),
         _ => format!("{whose} key"),
     };
 
@@ -67,7 +67,7 @@ fn exchange(settings: &Settings, detail: &Detail, leaf: Option<&String>) -> [Vec
     let Some(agreed) = &detail.negotiated else {
         return Default::default();
     };
-    let dh_bits = settings.tls.as_ref().and_then(|tls| tls.dh_bits);
+    let dh_bits = settings.tls().and_then(|tls| tls.dh_bits);
     let (name, client, server): (String, &[_], &[_]) = match (&agreed.group, leaf) {
         _ if agreed.resumed && agreed.version != "1.3" => return Default::default(),
         (Some(group), _) if group.contains("MLKEM") => {

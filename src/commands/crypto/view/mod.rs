@@ -2,20 +2,20 @@
 
 mod levels;
 mod page;
-mod tables;
+pub mod tables;
 mod terminal;
 
 use anyhow::Result;
-use tlscost_report::csv::{self, number};
-use tlscost_model::summary::{Summary};
-use tlscost_model::text::{printable};
+use tlscost_model::summary::Summary;
+use tlscost_model::text::printable;
 use tlscost_model::units::{format_number, plural};
+use tlscost_report::csv::{self, number};
 
 pub use page::page;
 pub use terminal::{catalog, side_by_side, text};
 
-use super::primitives::{Tally};
-use super::summary::{Costs};
+use super::primitives::Tally;
+use super::summary::Costs;
 
 const COLUMNS: [&str; 14] = [
     "label",

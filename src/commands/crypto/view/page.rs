@@ -1,6 +1,6 @@
 //! The costs as a page.
 
-use tlscost_model::summary::{Summary};
+use tlscost_model::summary::Summary;
 use tlscost_report::html::{self, Axis, Bar, Line, Markup, Page, Plot, Style, Unit};
 
 use super::levels::{self, Chart};

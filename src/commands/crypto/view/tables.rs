@@ -2,12 +2,14 @@
 
 use tlscost_model::metric::{ENERGY, MODELLED_ENERGY};
 use tlscost_model::units::{format_count, format_number, format_size};
-use tlscost_report::html::{Unit};
-use tlscost_report::table::{Table};
+use tlscost_report::html::Unit;
+use tlscost_report::table::Table;
 use tlscost_report::wording::{ABSENT, or_absent};
 
 use crate::commands::crypto::primitives::record::{Operation, Row};
-use crate::commands::crypto::summary::{BYTES_PER_S, Bearer, CRYPTO_PER_BYTE, Cost, Costs, Figure, IO_PER_BYTE, OPERATION, PER_BYTE};
+use crate::commands::crypto::summary::{
+    BYTES_PER_S, Bearer, CRYPTO_PER_BYTE, Cost, Costs, Figure, IO_PER_BYTE, OPERATION, PER_BYTE,
+};
 
 const SIZES_PER_TABLE: usize = 6;
 const RUNS_PER_TABLE: usize = 4;

@@ -1,14 +1,14 @@
 //! The costs as text.
 
-use tlscost_model::summary::{Summary};
+use tlscost_model::summary::Summary;
 use tlscost_report::layout::{self, Row};
 
 use super::levels::{self, Chart};
 use super::tables::{self, INDENT, SECONDS, Titled};
 use super::{labelled, legend};
 use crate::commands::crypto::primitives::catalog::{ALGORITHMS, Standing};
-use crate::commands::crypto::primitives::record::{Kind};
-use crate::commands::crypto::summary::{Costs};
+use crate::commands::crypto::primitives::record::Kind;
+use crate::commands::crypto::summary::Costs;
 
 const BAR_WIDTH: usize = 50;
 

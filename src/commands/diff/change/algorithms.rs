@@ -3,17 +3,17 @@
 use std::collections::HashMap;
 
 use tlscost_model::metric::{self, Estimator};
-use tlscost_model::settings::{Settings};
+use tlscost_model::settings::Settings;
+use tlscost_model::settings::Workload;
 use tlscost_model::summary::{Comparison, SampleCounts, Summary};
 use tlscost_model::units::{format_count, plural};
 
-
 use super::limits::Gate;
-use crate::commands::diff::summary::{CaseChange, Change, Changes};
 use super::{change, conclude, no_changes};
-use crate::budget::{Rule};
-use crate::commands::crypto::primitives::record::{Row};
+use crate::budget::Rule;
+use crate::commands::crypto::primitives::record::Row;
 use crate::commands::crypto::summary::{Cost, Costs, Figure, OPERATION};
+use crate::commands::diff::summary::{CaseChange, Change, Changes};
 
 pub fn compare(old: &Summary<Costs>, new: &Summary<Costs>, limits: &[Rule]) -> Summary<Changes> {
     let runs = [old, new].map(without_rows);
@@ -74,7 +74,10 @@ fn row_change(id: usize, old: &Cost, new: &Cost) -> CaseChange {
         id,
         name: name(&new.row),
         settings: Settings {
-            size: new.row.block_bytes,
+            workload: Workload {
+                size: new.row.block_bytes,
+                ..Workload::default()
+            },
             ..Settings::default()
         },
         old_samples: turns(old),

@@ -1,9 +1,7 @@
 //! How the machines behind two runs differ.
 
-
-use tlscost_model::summary::{Environment, Origin, Warning};
-
-
+use tlscost_model::summary::{Environment, Origin};
+use tlscost_model::warning::{Code, Warning};
 
 /// Each fact that differs, as `name: old, then new`.
 pub fn environment_differences(old: &Environment, new: &Environment) -> Vec<String> {
@@ -45,5 +43,5 @@ pub fn warning(old: &Origin, new: &Origin) -> Option<Warning> {
     }
     let list = differences.join("; ");
     let message = format!("The environments differ, which may explain a change: {list}.");
-    (!differences.is_empty()).then(|| Warning::new("environment_differs", message))
+    (!differences.is_empty()).then(|| Warning::new(Code::EnvironmentDiffers, message))
 }

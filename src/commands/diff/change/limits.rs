@@ -2,14 +2,14 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use tlscost_model::analysis::{loss};
-use tlscost_model::summary::{CaseSummary, Summary, Verdict, Warning};
-use tlscost_model::text::{printable};
+use tlscost_model::analysis::loss;
+use tlscost_model::summary::{CaseSummary, Summary, Verdict};
+use tlscost_model::text::printable;
+use tlscost_model::warning::Warning;
 
-
-use crate::commands::diff::summary::{CaseChange, Changes};
-use crate::budget::gaps::{Run};
+use crate::budget::gaps::Run;
 use crate::budget::{Rule, Ruling, failures};
+use crate::commands::diff::summary::{CaseChange, Changes};
 
 /// The limits, and the two runs whose figures must be able to answer them.
 pub struct Gate<'a> {
@@ -85,7 +85,7 @@ impl<'a> Gate<'a> {
                 gaps.push(new.note(after, "the two runs do not both have this figure"));
             }
         }
-        let is_secure = |case: &&CaseSummary| case.settings.tls.is_some();
+        let is_secure = |case: &&CaseSummary| case.settings.tls().is_some();
         if self.runs.iter().any(|run| run.cases.iter().any(is_secure))
             && !self.pairs.iter().any(|ids| is_secure(&new.cases[ids[1]]))
         {

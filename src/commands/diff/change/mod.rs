@@ -6,23 +6,22 @@ mod limits;
 
 use std::collections::BTreeMap;
 
+use tlscost_model::FORMAT;
+use tlscost_model::analysis::columns::Columns;
+use tlscost_model::analysis::loss;
 use tlscost_model::analysis::margins::{Margins, margins};
-use tlscost_model::analysis::columns::{Columns};
 use tlscost_model::analysis::warnings::{across_cases, note};
-use tlscost_model::analysis::{loss};
-use tlscost_model::{FORMAT, stats};
 use tlscost_model::metric::{self, Estimator, Metrics};
-use tlscost_model::summary::{CaseSummary, Comparison, Cost, MetricSummary, Source, Summary, Warning};
-
+use tlscost_model::summary::{CaseSummary, Comparison, Cost, MetricSummary, Source, Summary};
+use tlscost_model::warning::{Code, Warning};
 
 pub use self::environment::environment_differences;
 use self::limits::Gate;
-use crate::budget::gaps::{Run};
+use super::summary::{CaseChange, Change, Changes};
+use crate::budget::gaps::Run;
 use crate::budget::{FAILED, Rule, failures};
 use crate::commands::load::summary::{Load, LoadCase};
-use crate::measurement::{several};
-use super::summary::{CaseChange, Change, Changes};
-
+use crate::measurement::several;
 
 /// One run, with the margins of each of its cases.
 pub struct Side<'a> {
@@ -31,7 +30,6 @@ pub struct Side<'a> {
     /// By case, under `load`: the requests that were due and never sent.
     pub unsent: &'a [u64],
 }
-
 
 /// A run of `load` in the form that [`compare`] takes. Its windows stand in for samples.
 pub fn of_load(run: Summary<Load>, repeat: String) -> (Summary, Vec<Margins>) {
@@ -75,7 +73,7 @@ pub fn compare(old: &Side, new: &Side, limits: &[Rule]) -> Summary<Changes> {
             body.only_new.extend(group[1].map(|case| case.name.clone()));
             continue;
         };
-        if before.settings.url != after.settings.url {
+        if before.settings.workload.url != after.settings.workload.url {
             moved.push(note(after, &format!("was {}", before.name)));
         }
         let mut case = case_change(
@@ -88,7 +86,7 @@ pub fn compare(old: &Side, new: &Side, limits: &[Rule]) -> Summary<Changes> {
         body.cases.push(case);
     }
     let advice = "They are compared because all else is the same.";
-    let moved = across_cases("url_differs", "URLs differ", &moved, advice);
+    let moved = across_cases(Code::UrlDiffers, "URLs differ", &moved, advice);
     let runs = [old, new].map(|side| Run::of_samples(side.summary).with_unsent(side.unsent));
     let gate = Gate::of_cases(limits, runs, &new_ids);
     conclude(body, [old.summary, new.summary], moved, &gate)
@@ -224,6 +222,8 @@ fn change(
 
 #[cfg(test)]
 mod tests {
+    use tlscost_model::stats;
+
     use super::*;
 
     fn figure(rng: &mut fastrand::Rng, centre: f64) -> Figure {

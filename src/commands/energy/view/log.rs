@@ -3,8 +3,8 @@
 use anyhow::Result;
 use tlscost_energy::total::{Measured, Total};
 use tlscost_energy::units::{format_joules, format_share, format_watts};
-use tlscost_model::entry::{Header};
-use tlscost_model::text::{printable};
+use tlscost_model::entry::Header;
+use tlscost_model::text::printable;
 use tlscost_model::units::{format_count, format_number, format_seconds, plural};
 use tlscost_report::html::{self, Page, Span};
 use tlscost_report::{csv, layout};

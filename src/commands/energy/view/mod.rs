@@ -5,9 +5,6 @@ pub mod phases;
 
 use tlscost_report::html::{Axis, Line, Markup, Plot, Span, Style, Unit};
 
-
-
-
 fn power_over_time(title: &str, power: &[(f64, f64)], spans: Vec<Span>) -> Markup {
     let line = Line {
         label: "measured power".to_owned(),

@@ -2,8 +2,8 @@
 
 use tlscost_energy::join::{Chart, Joined, PHASES, PhaseEnergy};
 use tlscost_energy::units::{format_joules, format_watts};
-use tlscost_model::summary::{CaseSummary};
-use tlscost_model::units::{format_seconds};
+use tlscost_model::summary::CaseSummary;
+use tlscost_model::units::format_seconds;
 use tlscost_report::html::{Markup, Span};
 use tlscost_report::layout::{self, Row};
 

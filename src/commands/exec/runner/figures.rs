@@ -2,16 +2,17 @@
 
 use std::time::Instant;
 
-use tlscost_capture::{Nanos};
-use tlscost_capture::connection::{Protocol};
-use tlscost_model::metric::{self, Metrics, page, CONNECTIONS, PROCESS_CPU, PROCESS_PEAK, PROCESS_TIME, STARTUP, STARTUP_CPU};
+use tlscost_capture::Nanos;
+use tlscost_capture::connection::Protocol;
+use tlscost_model::metric::{
+    self, CONNECTIONS, Metrics, PROCESS_CPU, PROCESS_PEAK, PROCESS_TIME, STARTUP, STARTUP_CPU, page,
+};
 use tlscost_model::sample::{Burst, Cause, Detail, Fault, Sample};
 use tlscost_model::settings::link::{NAGLE_WAITS, WINDOW_WAITS};
 use tlscost_model::settings::{Settings, TlsSettings};
-use tlscost_model::summary::{Warning};
-use tlscost_model::trace::{Trace};
-use tlscost_tls::{weakness};
-
+use tlscost_model::trace::Trace;
+use tlscost_model::warning::{Code, Warning};
+use tlscost_tls::weakness;
 
 use super::program::{self, Ended};
 
@@ -76,9 +77,9 @@ pub fn remarks(sample: &Sample) -> impl Iterator<Item = Warning> {
     let has_retry = messages.any(|message| message.name == "HelloRetryRequest");
     let lacks_a_peak = sample.metrics.get(PROCESS_PEAK).is_none();
     let remarks = [
-        has_retry.then(|| Warning::new("hello_retry", RETRY)),
-        (sample.metrics.get(NAGLE_WAITS) > Some(0.0)).then(|| Warning::new("nagle", NAGLE)),
-        lacks_a_peak.then(|| Warning::new("peak_memory", NO_PEAK)),
+        has_retry.then(|| Warning::new(Code::HelloRetry, RETRY)),
+        (sample.metrics.get(NAGLE_WAITS) > Some(0.0)).then(|| Warning::new(Code::Nagle, NAGLE)),
+        lacks_a_peak.then(|| Warning::new(Code::PeakMemory, NO_PEAK)),
     ];
     remarks.into_iter().flatten()
 }
@@ -94,7 +95,7 @@ fn find_fault(settings: &Settings, ended: &Ended, connections: &[Connection]) ->
     let is_tls = |one: &Connection| one.protocol == Protocol::Tls;
     let has_handshake =
         |one: &Connection| one.trace.negotiated.is_some() && one.trace.handshake_bytes.is_some();
-    match &settings.tls {
+    match settings.tls() {
         None if used().any(is_tls) => mismatch(SPOKE_TLS),
         _ if ended.fault.is_some() => ended.fault.clone(),
         _ if connections.is_empty() => Some(Fault::new(

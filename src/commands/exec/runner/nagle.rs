@@ -4,12 +4,10 @@
 use std::ops::RangeInclusive;
 use std::time::Instant;
 
-use tlscost_engine::link::{Packet};
-use tlscost_engine::link::tally::{WAIT_SHARE};
+use tlscost_engine::link::Packet;
+use tlscost_engine::link::tally::WAIT_SHARE;
 use tlscost_model::settings::link::{LEAST_TELLING_ROUND_TRIP_S, LinkSettings};
-use tlscost_model::trace::{Side};
-
-
+use tlscost_model::trace::Side;
 
 /// A held segment leaves as soon as the acknowledgement comes: within this share of a round trip.
 const RELEASE_SHARE: f64 = 0.25;

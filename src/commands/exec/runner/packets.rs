@@ -5,11 +5,10 @@ use std::ops::RangeInclusive;
 use std::time::{Duration, Instant};
 
 use tlscost_capture::{Analyser, Keys};
-use tlscost_engine::link::{Packet};
+use tlscost_engine::link::Packet;
 use tlscost_engine::link::tally::{self, Timeline};
-use tlscost_model::{metric};
+use tlscost_model::metric;
 use tlscost_model::settings::link::{LinkSettings, NAGLE_WAITS};
-
 
 use super::figures::{Connection, Seen, nanos};
 use super::nagle;

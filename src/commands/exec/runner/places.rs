@@ -5,13 +5,12 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use tempfile::TempDir;
-use tlscost_host::{files};
 use tlscost_engine::lab::{DEFAULT_SIZE, Endpoint, Lab, Profile, SERVER_NAME};
-use tlscost_model::plan::{Plan};
+use tlscost_host::files;
+use tlscost_model::plan::Plan;
 use tlscost_model::settings::{Auth, Connection, Settings};
-use tlscost_model::summary::{Environment};
-use tlscost_tls::{Psk};
-
+use tlscost_model::summary::Environment;
+use tlscost_tls::Psk;
 
 pub struct Places {
     endpoint_of_case: Vec<usize>,
@@ -26,12 +25,14 @@ impl Places {
     pub fn open(lab: &mut Lab, plan: &Plan) -> Result<(Environment, Self)> {
         let psk = Psk::random(Psk::DEFAULT_IDENTITY)?;
         let (mut profiles, mut endpoint_of_case) = (Vec::<Profile>::new(), Vec::new());
-        for tls in plan.cases.iter().map(|case| &case.settings.tls) {
-            let known = profiles.iter().position(|profile| profile.tls == *tls);
+        for tls in plan.cases.iter().map(|case| case.settings.tls()) {
+            let known = profiles
+                .iter()
+                .position(|profile| profile.tls.as_ref() == tls);
             endpoint_of_case.push(known.unwrap_or(profiles.len()));
             let takes_psk = tls.as_ref().is_some_and(|tls| tls.auth == Some(Auth::Psk));
             profiles.extend(known.is_none().then(|| Profile {
-                tls: tls.clone(),
+                tls: tls.cloned(),
                 connection: Connection::Full,
                 psk: takes_psk.then(|| psk.clone()),
                 delay_s: plan.server_delay_s,
@@ -67,7 +68,7 @@ impl Places {
         port: u16,
     ) -> Vec<(&'static str, String)> {
         let scheme = settings.scheme();
-        let size = settings.size.unwrap_or(DEFAULT_SIZE);
+        let size = settings.workload.size.unwrap_or(DEFAULT_SIZE);
         let file = |kind| self.file(kind, self.endpoint(case)).display().to_string();
         vec![
             (

@@ -15,11 +15,11 @@ use rustix::io::{Errno, retry_on_intr};
 use rustix::process::{
     Pid, Signal, WaitId, WaitIdOptions, kill_process, kill_process_group, waitid,
 };
-use tlscost_host::{interrupt};
-use tlscost_engine::lab::{SERVER_NAME};
+use tlscost_engine::lab::SERVER_NAME;
+use tlscost_host::interrupt;
 use tlscost_model::sample::{Cause, Fault};
-use tlscost_model::text::{printable};
-use tlscost_model::units::{format_seconds};
+use tlscost_model::text::printable;
+use tlscost_model::units::format_seconds;
 
 use super::usage;
 

@@ -9,9 +9,9 @@ use std::thread::{self, Scope};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
-use tlscost_host::{interrupt};
-use tlscost_model::trace::{Side};
-use tlscost_engine::{net};
+use tlscost_engine::net;
+use tlscost_host::interrupt;
+use tlscost_model::trace::Side;
 
 use super::program::{Ended, Program};
 use super::tape::Tape;

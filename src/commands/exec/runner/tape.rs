@@ -8,7 +8,7 @@ use std::time::Instant;
 
 use anyhow::{Context, Result};
 use tlscost_capture::{Keys, Streams};
-use tlscost_model::trace::{Side};
+use tlscost_model::trace::Side;
 
 use super::figures::{Connection, Seen, nanos};
 

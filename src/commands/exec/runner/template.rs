@@ -2,9 +2,7 @@
 
 use std::process::Command;
 
-use tlscost_model::{UsageError};
-
-
+use tlscost_model::UsageError;
 
 /// The program, then its arguments.
 #[derive(Clone)]

@@ -5,7 +5,7 @@ use std::time::Duration;
 use clap::value_parser;
 
 use super::shard::{self, Choice};
-use crate::flags::{parse_positive_duration};
+use crate::flags::parse_positive_duration;
 
 const MAX_CONNECTIONS: i64 = 200_000;
 const MAX_THREADS: i64 = 1024;

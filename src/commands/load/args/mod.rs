@@ -5,29 +5,31 @@ mod shard;
 
 use anyhow::{Context, Result, bail};
 use indicatif::ProgressBar;
+use tlscost_engine::client::Options;
+use tlscost_engine::load::Watched;
 use tlscost_engine::load::record::{Shape, Shard};
-use tlscost_engine::client::{Options};
-use tlscost_engine::load::{Watched};
+use tlscost_engine::schedule;
+use tlscost_host::store::Reader;
 use tlscost_host::{clock, interrupt, machine};
-use tlscost_model::{UsageError};
-use tlscost_model::plan::{Plan};
-use tlscost_model::settings::{Connection};
-use tlscost_model::summary::{Summary, Warning};
-use tlscost_model::units::{format_seconds};
-use tlscost_engine::{schedule};
-use tlscost_host::store::{Reader};
+use tlscost_model::UsageError;
+use tlscost_model::plan::Plan;
+use tlscost_model::settings::Connection;
+use tlscost_model::summary::Summary;
+use tlscost_model::units::format_seconds;
+use tlscost_model::warning::{Code, Warning};
 
+use super::run::{self as load, Order};
+use super::summary::{Load, figures};
+use super::view as report;
+use crate::budget;
+use crate::cli::{Status, explain, output, require};
+use crate::commands::run::run;
 use crate::flags::energy::{EnergyFlags, MeteringFlags};
 use crate::flags::{ResumeFlags, SamplingFlags, TargetFlags};
+use crate::measurement::dry_run::list_cases;
+use crate::measurement::estimate::Estimate;
 use crate::measurement::present::{ReportFlags, conclude, print_or_save};
-use crate::measurement::dry_run::{list_cases};
-use crate::cli::{Status, explain, output, require};
-use super::summary::{Load, figures};
-use crate::{budget};
-use crate::measurement::{several};
-use super::run::{self as load, Order};
-use crate::commands::run::{run};
-use super::{view as report};
+use crate::measurement::several;
 use flags::LoadFlags;
 
 const CLOSED_LOOP_CONNECTIONS: u32 = 8;
@@ -93,7 +95,7 @@ pub fn execute(mut args: Args) -> Result<Status> {
         shard::name_file(path, shard);
     }
     let (order, flags) = (args.order(shard)?, &args.report);
-    let estimate = run::Estimate::of_load(&order.header.plan, &order.shape);
+    let estimate = Estimate::of_load(&order.header.plan, &order.shape);
     if args.dry_run {
         return list_cases(order.header, estimate, order.notes, &flags.output);
     }
@@ -270,9 +272,9 @@ impl Args {
             "--traffic needs the server's CPU: pass --watch or --counters",
         )?;
         let has = |kind| {
-            plan.cases
-                .iter()
-                .any(|case| case.settings.tls.is_some() && case.settings.connection == kind)
+            plan.cases.iter().any(|case| {
+                case.settings.tls().is_some() && case.settings.workload.connection == kind
+            })
         };
         require(
             self.load.resumed_share.unwrap_or(0.0) == 0.0
@@ -289,11 +291,11 @@ impl Args {
         )?;
         Ok(match (wait_s, shard) {
             (None, Some(Shard { size: 2.., .. })) => Some(Warning::new(
-                "no_start_time",
+                Code::NoStartTime,
                 "Without --start-at, shards do not run the same case at the same time.",
             )),
             (Some(wait_s @ ..0.0), None) => Some(Warning::new(
-                "late_start",
+                Code::LateStart,
                 format!(
                     "--start-at passed {} ago, so the run began at once.",
                     format_seconds(-wait_s)

@@ -2,11 +2,10 @@
 
 use std::path::PathBuf;
 
-use tlscost_engine::load::record::{Shard};
-use tlscost_model::{UsageError};
+use tlscost_engine::load::record::Shard;
+use tlscost_model::UsageError;
 
-
-use crate::commands::load::summary::{MAX_SHARDS};
+use crate::commands::load::summary::MAX_SHARDS;
 
 /// Rank and size. Open MPI comes first, since it often runs inside a Slurm job. Kubernetes sets
 /// only the index, so a Job's manifest sets the size.

@@ -1,16 +1,16 @@
 //! Hands what the generator finds to the analysis and to the result file.
 
 use anyhow::Result;
+use tlscost_engine::load::Sink;
 use tlscost_engine::load::record::{Record, Shape};
-use tlscost_engine::load::{Sink};
+use tlscost_host::store::Writer;
 use tlscost_model::entry::{Entry, Header};
-use tlscost_model::summary::{Warning};
-use tlscost_host::store::{Writer};
+use tlscost_model::warning::Warning;
 
 use super::Outcome;
 use crate::commands::load::summary::{Analysis, parse};
 use crate::measurement::energy::{Request, WindowAccounts};
-use crate::measurement::reopened::{Reopened};
+use crate::measurement::reopened::Reopened;
 
 pub struct Journal<F> {
     accounts: WindowAccounts,

@@ -8,21 +8,22 @@ use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
+use tlscost_energy::meter::{self, Metering};
+use tlscost_engine::client::{LabChoice, Options, Setup};
 use tlscost_engine::load::record::{Counters, Record, Shape};
 use tlscost_engine::load::{self, Course, Sink, Source, Watched};
-use tlscost_engine::client::{LabChoice, Options, Setup};
-use tlscost_energy::meter::{self, Metering};
-use tlscost_model::{UsageError};
-use tlscost_model::entry::{Entry, Header};
-use tlscost_model::plan::{Sampling};
-use tlscost_model::summary::{Summary, Warning};
-use tlscost_model::units::{format_seconds};
 use tlscost_host::store::{Reader, Writer};
+use tlscost_model::UsageError;
+use tlscost_model::entry::{Entry, Header};
+use tlscost_model::plan::Sampling;
+use tlscost_model::summary::Summary;
+use tlscost_model::units::format_seconds;
+use tlscost_model::warning::{Code, Warning};
 
 use self::journal::Journal;
-use crate::measurement::energy::{self, Request, WindowAccounts};
-use crate::measurement::reopened::{Reopened};
 use super::summary::{Load, Saved, parse, summarise_run};
+use crate::measurement::energy::{self, Request, WindowAccounts};
+use crate::measurement::reopened::Reopened;
 
 const DEFAULT_DURATION_S: f64 = 10.0;
 const DEFAULT_BLOCKS: f64 = 10.0;
@@ -235,7 +236,7 @@ fn fit_window(shape: &mut Shape, meter: &meter::Meter) -> Option<Warning> {
         shape.window_s = least_s;
         let length = format_seconds(least_s);
         let message = format!("The meter is slow, so each window was lengthened to {length}.");
-        Warning::new("slow_meter", message)
+        Warning::new(Code::SlowMeter, message)
     })
 }
 

@@ -4,11 +4,10 @@ use std::collections::BTreeMap;
 
 use schemars::JsonSchema;
 use serde::Serialize;
+use tlscost_engine::counters::Thread;
 use tlscost_engine::load::record::{Opened, Shape};
-use tlscost_engine::counters::{Thread};
-use tlscost_model::plan::{Sampling};
+use tlscost_model::plan::Sampling;
 use tlscost_model::summary::{CaseSummary, Environment, Verdict};
-
 
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Load {

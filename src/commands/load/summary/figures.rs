@@ -1,11 +1,8 @@
 //! The figures of one window. Each is an amount over a base, so that windows add up exactly.
 
-
-use tlscost_engine::load::record::{Window};
-use tlscost_energy::{transaction};
+use tlscost_energy::transaction;
+use tlscost_engine::load::record::Window;
 use tlscost_model::metric::{self, CLIENT_CPU, REQUEST_RATE, SERVER_CPU, THROUGHPUT};
-
-
 
 pub const SERVICE: &str = "service_s";
 pub const HANDSHAKE_RATE: &str = "handshakes_per_s";

@@ -9,17 +9,18 @@ mod tally;
 use std::collections::BTreeMap;
 
 use anyhow::{Context, Result};
-use tlscost_model::analysis::{baseline};
+use tlscost_engine::load::record::{ConnectionMemory, Counters, Record, Shape};
+use tlscost_model::analysis::baseline;
 use tlscost_model::entry::{Entry, Header};
-use tlscost_model::plan::{Sampling};
+use tlscost_model::plan::Sampling;
+use tlscost_model::settings::Workload;
 use tlscost_model::settings::{Connection, Settings, TlsSettings};
-use tlscost_model::summary::{CaseSummary, Source, Summary, Warning};
+use tlscost_model::summary::{CaseSummary, Source, Summary};
+use tlscost_model::warning::{Code, Warning};
 use tlscost_model::{FORMAT, metric};
-use tlscost_engine::load::record::{ConnectionMemory, Counters, Record, Shape, Window};
-use tlscost_engine::load::{codes};
 
-pub use shards::{MAX_SHARDS, Saved, summarise_run};
 pub use super::summary::fields::{CapacityLost, GeneratorLimit, Load, LoadCase, Point, Shards};
+pub use shards::{MAX_SHARDS, Saved, summarise_run};
 use tally::Tally;
 
 pub struct Analysis {
@@ -92,7 +93,7 @@ impl Analysis {
             budgets: Vec::new(),
         };
         body.findings = remarks::findings(&body);
-        let is_busy = (self.warnings.iter()).any(|warning| warning.code == codes::BUSY_MACHINE);
+        let is_busy = (self.warnings.iter()).any(|warning| warning.code == Code::BusyMachine);
         let environment = &self.header.environment;
         (self.warnings).extend(remarks::warnings(
             &body,
@@ -233,10 +234,10 @@ impl Analysis {
         let share = self.shape.resumed_share;
         for index in 0..cases.len() {
             let case = &cases[index];
-            let mixes = share > 0.0 && case.settings.tls.is_some();
+            let mixes = share > 0.0 && case.settings.tls().is_some();
             let cpu_s = || {
                 let own = case.mean(metric::SERVER_CPU)?;
-                if !mixes || case.settings.connection != Connection::Full {
+                if !mixes || case.settings.workload.connection != Connection::Full {
                     return Some(own);
                 }
                 let twin = cases.iter().find(|other| is_resumed_twin(other, case))?;
@@ -258,20 +259,27 @@ pub fn parse(kind: &str, value: serde_json::Value) -> Result<Record> {
 }
 
 fn makes_handshakes(settings: &Settings) -> bool {
-    settings.tls.is_some() && settings.connection != Connection::KeptAlive
+    settings.tls().is_some() && settings.workload.connection != Connection::KeptAlive
 }
 
 fn is_resumed_twin(other: &CaseSummary, full: &CaseSummary) -> bool {
     let as_full = |settings: &Settings| Settings {
-        connection: Connection::Full,
-        tls: settings.tls.clone().map(|tls| TlsSettings {
-            resume_by: None,
-            ..tls
-        }),
+        workload: Workload {
+            connection: Connection::Full,
+            ..settings.workload.clone()
+        },
+        security: settings
+            .tls()
+            .cloned()
+            .map(|tls| TlsSettings {
+                resume_by: None,
+                ..tls
+            })
+            .into(),
         ..settings.clone()
     };
-    let means = |case: &CaseSummary| case.settings.tls.as_ref().and_then(|tls| tls.resume_by);
-    other.settings.connection == Connection::Resumed
+    let means = |case: &CaseSummary| case.settings.tls().and_then(|tls| tls.resume_by);
+    other.settings.workload.connection == Connection::Resumed
         && means(full).is_none_or(|own| means(other) == Some(own))
         && as_full(&other.settings) == as_full(&full.settings)
 }

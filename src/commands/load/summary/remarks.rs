@@ -1,14 +1,17 @@
 //! The findings of a load run, and the reasons to doubt them.
 
-use tlscost_model::analysis::findings::link::{only_link};
-use tlscost_model::analysis::{incidents};
-use tlscost_model::analysis::warnings::{across_cases, debug_build, faults, few_pairs, insecure, note};
-use tlscost_engine::counters::{Unreaped};
+use tlscost_engine::counters::Unreaped;
+use tlscost_model::analysis::findings::link::only_link;
+use tlscost_model::analysis::incidents;
+use tlscost_model::analysis::warnings::{
+    across_cases, debug_build, faults, few_pairs, insecure, note,
+};
 use tlscost_model::metric::{DOWNLOADED, REQUEST_RATE, SERVER_CPU, TOTAL, UPLOADED};
-use tlscost_model::settings::{Connection};
-use tlscost_model::summary::{CaseSummary, Environment, Warning};
-use tlscost_model::text::{printable};
+use tlscost_model::settings::Connection;
+use tlscost_model::summary::{CaseSummary, Environment};
+use tlscost_model::text::printable;
 use tlscost_model::units::{format_bytes, format_count, format_number, format_seconds};
+use tlscost_model::warning::{Code, Warning};
 
 use super::figures::{CORES_NEEDED, SERVER_MEMORY, SERVICE};
 use super::tally::Tally;
@@ -67,9 +70,9 @@ fn result(run: &Load, case: &LoadCase) -> Option<String> {
 
 fn cores_needed(run: &Load, case: &CaseSummary) -> Option<String> {
     let share = run.load.resumed_share;
-    let mix = match case.settings.connection {
+    let mix = match case.settings.workload.connection {
         Connection::Resumed if share > 0.0 => return None,
-        Connection::Full if share > 0.0 && case.settings.tls.is_some() => {
+        Connection::Full if share > 0.0 && case.settings.tls().is_some() => {
             format!(" with {:.0}% resumed", share * 100.0)
         }
         _ => String::new(),
@@ -123,33 +126,33 @@ pub fn warnings(
             .then(|| format_bytes(bytes))
     };
     [
-        run.elapsed_s.is_none().then(|| Warning::new("interrupted", "The run was cut short. The figures cover only the windows that ended until then.")),
-        across_cases("failed_samples", "Requests failed", &by_case(&|case| faults(&case.common, false)),
+        run.elapsed_s.is_none().then(|| Warning::new(Code::Interrupted, "The run was cut short. The figures cover only the windows that ended until then.")),
+        across_cases(Code::FailedSamples, "Requests failed", &by_case(&|case| faults(&case.common, false)),
             "They are left out, except that a time-out enters the latency at its limit."),
-        across_cases("mismatched_samples", "Connections were not the ones asked for", &by_case(&|case| faults(&case.common, true)),
+        across_cases(Code::MismatchedSamples, "Connections were not the ones asked for", &by_case(&|case| faults(&case.common, true)),
             "They are left out. Check that the server supports these settings."),
-        limited(GeneratorLimit::Cpu, "generator_cpu", "CPU",
+        limited(GeneratorLimit::Cpu, Code::GeneratorCpu, "CPU",
             "Server CPU for each request still holds. Add --threads, or give the generator its own machines with --shard."),
-        limited(GeneratorLimit::Ports, "generator_ports", "ports",
+        limited(GeneratorLimit::Ports, Code::GeneratorPorts, "ports",
             "Widen net.ipv4.ip_local_port_range, set net.ipv4.tcp_tw_reuse=1, or use --connection kept-alive."),
-        limited(GeneratorLimit::FileDescriptors, "generator_file_descriptors", "file descriptors",
+        limited(GeneratorLimit::FileDescriptors, Code::GeneratorFileDescriptors, "file descriptors",
             "Raise `ulimit -n`, or lower -c."),
-        across_cases("generator_stalled", "The generator stood still, so rates are too low and latencies too high", &by_case(&stalled),
+        across_cases(Code::GeneratorStalled, "The generator stood still, so rates are too low and latencies too high", &by_case(&stalled),
             "That is no fault of the server's. Run again where the generator is not stopped, paused or held to a CPU quota."),
-        across_cases("unreaped_children", "The server does not wait for its children, so their CPU time is lost when they end", &by_case(&unreaped),
+        across_cases(Code::UnreapedChildren, "The server does not wait for its children, so their CPU time is lost when they end", &by_case(&unreaped),
             "The kernel can count it if the watcher runs as root, or as the server's user with kernel.perf_event_paranoid at 2 or less."),
-        across_cases("memory_upper_bound", "The server's memory is an upper bound, since a page that its processes share counts once for each", &by_case(&counted_twice),
+        across_cases(Code::MemoryUpperBound, "The server's memory is an upper bound, since a page that its processes share counts once for each", &by_case(&counted_twice),
             "Watch it as root or as the server's user."),
-        across_cases("no_slow_start", "Times are too low, since stream mode lacks the slow start that a real link would wait for",
+        across_cases(Code::NoSlowStart, "Times are too low, since stream mode lacks the slow start that a real link would wait for",
             &by_case(&|case| case.common.lacks_slow_start().then(|| "over the initial window".to_owned())), "Use packet mode."),
-        across_cases("saturated", "The target is saturated", &by_case(&|case| saturation(run, case).filter(|_| !is_busy || is_far_behind(run, case))),
+        across_cases(Code::Saturated, "The target is saturated", &by_case(&|case| saturation(run, case).filter(|_| !is_busy || is_far_behind(run, case))),
             "Latency counts from each request's scheduled start, so it includes the queue. Lower --rate, or raise -c if the server has room."),
-        across_cases("insecure", "Insecure settings were measured", &by_case(&|case| insecure(&case.common)), "Do not deploy them."),
-        across_cases("large_reply", "An upload's reply is large, so the case is a download too", &by_case(&|case| large_reply(&case.common)),
+        across_cases(Code::Insecure, "Insecure settings were measured", &by_case(&|case| insecure(&case.common)), "Do not deploy them."),
+        across_cases(Code::LargeReply, "An upload's reply is large, so the case is a download too", &by_case(&|case| large_reply(&case.common)),
             "Upload to a URL that answers briefly."),
-        across_cases("short_window", "Requests take longer than a window", &by_case(&|case| outlasts_window(run, &case.common)),
+        across_cases(Code::ShortWindow, "Requests take longer than a window", &by_case(&|case| outlasts_window(run, &case.common)),
             "Means hold, but one window's figures do not. Use a longer --window."),
-        across_cases("few_blocks", "There are too few pairs for an interval", &by_case(&|case| few_pairs(&case.common, REQUEST_RATE)), "Use -n 6 or more."),
+        across_cases(Code::FewBlocks, "There are too few pairs for an interval", &by_case(&|case| few_pairs(&case.common, REQUEST_RATE)), "Use -n 6 or more."),
         debug_build(environment, run.lab_environment.as_ref()),
     ]
     .into_iter()

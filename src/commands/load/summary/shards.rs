@@ -3,8 +3,9 @@
 use anyhow::{Result, bail, ensure};
 use tlscost_engine::load::record::{Counters, Record, Shape, Window};
 use tlscost_model::entry::{Entry, Header};
-use tlscost_model::summary::{Summary, Warning};
-use tlscost_model::units::{format_seconds};
+use tlscost_model::summary::Summary;
+use tlscost_model::units::format_seconds;
+use tlscost_model::warning::{Code, Warning};
 
 use super::{Analysis, Load, Shards, parse};
 
@@ -194,7 +195,7 @@ fn judge_shards(files: &[Saved], size: u32, analysis: &mut Analysis) {
             named.collect::<Vec<_>>().join(", "),
             missing.len()
         );
-        analysis.warn(Warning::new("missing_shard", message));
+        analysis.warn(Warning::new(Code::MissingShard, message));
     }
     let mut late = Vec::new();
     for file in files {
@@ -206,11 +207,11 @@ fn judge_shards(files: &[Saved], size: u32, analysis: &mut Analysis) {
                  clocks, and use a later --start-at or a longer --window.",
                 format_seconds(file.late_s)
             );
-            analysis.warn(Warning::new("late_shard", message));
+            analysis.warn(Warning::new(Code::LateShard, message));
         }
         if file.elapsed_s.is_none() {
             let message = format!("Shard {rank} was cut short, so later windows lack its load.");
-            analysis.warn(Warning::new("unfinished_shard", message));
+            analysis.warn(Warning::new(Code::UnfinishedShard, message));
         }
     }
     analysis.shape.shard.take_if(|_| files.len() > 1);

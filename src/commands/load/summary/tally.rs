@@ -3,16 +3,15 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use tlscost_engine::load::histogram::{Histogram};
-use tlscost_engine::load::record::{Shape, Window, is_refusal};
-use tlscost_model::analysis::{pairing};
 use tlscost_engine::counters::{self, Thread, Unreaped};
-use tlscost_model::incidents::{Incidents};
-use tlscost_model::{metric, stats};
-use tlscost_model::plan::{Case};
-use tlscost_model::sample::{Cause};
+use tlscost_engine::load::histogram::Histogram;
+use tlscost_engine::load::record::{Shape, Window, is_refusal};
+use tlscost_model::analysis::pairing;
+use tlscost_model::incidents::Incidents;
+use tlscost_model::plan::Case;
+use tlscost_model::sample::Cause;
 use tlscost_model::summary::{CaseSummary, Cost, FaultCount, MetricSummary, SampleCounts, Source};
-
+use tlscost_model::{metric, stats};
 
 use super::figures::{self, CONNECTION_MEMORY, LATENCIES, Ratio};
 use super::{GeneratorLimit, Point};

@@ -4,15 +4,14 @@ mod page;
 mod tables;
 
 use anyhow::Result;
-use tlscost_report::layout::{self, Row};
-use tlscost_report::{csv};
-use tlscost_model::summary::{Summary};
-use tlscost_model::text::{printable};
+use tlscost_model::summary::Summary;
+use tlscost_model::text::printable;
 use tlscost_model::units::{format_number, format_seconds, plural};
+use tlscost_report::csv;
+use tlscost_report::layout::{self, Row};
 
-use crate::commands::energy::{view as energy};
-use crate::comparison::{markdown};
 use super::summary::{Load, figures};
+use crate::comparison::markdown;
 pub use page::html;
 
 pub fn text(summaries: &[Summary<Load>], is_verbose: bool) -> String {
@@ -85,7 +84,7 @@ fn one_text(run: &Load, is_verbose: bool) -> String {
         text += &layout::table(&rows, 0);
     }
     let cases = Vec::from_iter(run.cases.iter().map(|case| case.common.clone()));
-    text += &energy::run::terminal(&cases, None);
+    text += &crate::comparison::energy::terminal(&cases, None);
     if !run.findings.is_empty() {
         text += "\n";
     }
@@ -102,7 +101,7 @@ fn method(run: &Load) -> String {
         format!("Open loop at {} requests a second", format_number(rate))
     });
     let mut counts: Vec<u32> = (run.cases.iter())
-        .filter_map(|case| case.common.settings.connections)
+        .filter_map(|case| case.common.settings.workload.connections)
         .collect();
     counts.sort_unstable();
     counts.dedup();

@@ -3,14 +3,14 @@
 use std::collections::BTreeMap;
 
 use tlscost_model::metric::{ENERGY, MODELLED_ENERGY, REQUEST_RATE, SERVER_CPU, THROUGHPUT, TOTAL};
-use tlscost_model::settings::{Settings};
-use tlscost_model::summary::{Summary};
-use tlscost_model::units::{format_size};
+use tlscost_model::settings::Settings;
+use tlscost_model::settings::Workload;
+use tlscost_model::summary::Summary;
+use tlscost_model::units::format_size;
 use tlscost_report::html::{self, Axis, Bar, Line, Markup, Page, Plot, Style, Unit};
 
-
 use super::tables::{self, Table, unit};
-use crate::commands::load::summary::figures::{*};
+use crate::commands::load::summary::figures::*;
 use crate::commands::load::summary::{Load, LoadCase};
 
 /// A plot has this many colours.
@@ -106,11 +106,11 @@ fn by_size(run: &Load, plotted: (&str, &str)) -> Vec<Markup> {
         } else {
             common.mean(plotted.0)
         };
-        if let Some((size @ 1.., value)) = common.settings.size.zip(value) {
+        if let Some((size @ 1.., value)) = common.settings.workload.size.zip(value) {
             let line = lines.entry(family(case)).or_default();
             line.0 = common.name.replace(&format!(" {}", format_size(size)), "");
             // The size stands in the path or query, after the host's slash.
-            if let Some(url) = &common.settings.url
+            if let Some(url) = &common.settings.workload.url
                 && let Some((before, after)) = url.rsplit_once(&size.to_string())
                 && before.matches('/').count() > 2
             {
@@ -132,8 +132,11 @@ fn by_size(run: &Load, plotted: (&str, &str)) -> Vec<Markup> {
 /// The same for cases that differ in size alone.
 fn family(case: &LoadCase) -> String {
     let settings = Settings {
-        size: None,
-        url: None,
+        workload: Workload {
+            size: None,
+            url: None,
+            ..case.common.settings.workload.clone()
+        },
         ..case.common.settings.clone()
     };
     format!("{settings:?}")

@@ -2,12 +2,12 @@
 
 use tlscost_model::metric::{self, CLIENT_CPU, REQUEST_RATE, SERVER_CPU, THROUGHPUT, TOTAL};
 use tlscost_model::summary::{CaseSummary, MetricSummary, Source};
-use tlscost_model::text::{printable};
+use tlscost_model::text::printable;
 use tlscost_model::units::{format_count, format_number, format_seconds};
-use tlscost_report::html::{Unit};
-use tlscost_report::layout::{Row};
+use tlscost_report::html::Unit;
+use tlscost_report::layout::Row;
 
-use crate::commands::load::summary::figures::{*};
+use crate::commands::load::summary::figures::*;
 use crate::commands::load::summary::{Load, LoadCase};
 
 const ABSENT: &str = "-";

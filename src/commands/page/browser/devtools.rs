@@ -9,8 +9,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::{Value, json};
-use tlscost_host::{interrupt};
-
+use tlscost_host::interrupt;
 
 const GLANCE: Duration = Duration::from_millis(100);
 const MAX_MESSAGE_BYTES: u64 = 64 << 20;

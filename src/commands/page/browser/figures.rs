@@ -2,12 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use url::Position;
-use tlscost_engine::http::{target};
-use tlscost_engine::lab::{ConnectionView};
+use tlscost_engine::http::target;
+use tlscost_engine::lab::ConnectionView;
 use tlscost_model::metric::{self, Metrics, page};
 use tlscost_model::sample::{Burst, Detail, Lane};
-use tlscost_model::{stats};
+use tlscost_model::stats;
+use url::Position;
 
 use super::load::{Load, Response};
 use super::netlog::Socket;

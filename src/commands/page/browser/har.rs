@@ -8,9 +8,9 @@ use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::Value;
+use tlscost_model::text;
+use tlscost_model::warning::{Code, Warning};
 use url::Url;
-use tlscost_model::summary::{Warning};
-use tlscost_model::{text};
 
 use super::shape::{MAX_DOCUMENT_BYTES, MAX_OBJECTS, Object, Shape};
 
@@ -110,7 +110,7 @@ fn parse(text: &str) -> Result<(Shape, Option<Warning>)> {
     let pages = log.pages.map_or(0, |pages| pages.len());
     let note = (pages > 1).then(|| {
         Warning::new(
-            "several_pages",
+            Code::SeveralPages,
             format!("The HAR file has {pages} pages; they are loaded as one."),
         )
     });

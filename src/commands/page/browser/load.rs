@@ -5,8 +5,8 @@ use std::time::Instant;
 
 use anyhow::{Context, Result, bail};
 use serde_json::{Value, json};
+use tlscost_host::clock;
 use url::Url;
-use tlscost_host::{clock};
 
 use super::devtools::DevTools;
 

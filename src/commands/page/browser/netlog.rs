@@ -6,7 +6,7 @@ use std::io::BufRead;
 use anyhow::{Context, Result};
 use serde_json::Value;
 use tlscost_model::sample::{Burst, Lane};
-use tlscost_model::trace::{Negotiated};
+use tlscost_model::trace::Negotiated;
 use tlscost_tls::wire::{groups, suites};
 
 use super::number;

@@ -5,17 +5,17 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
-use tlscost_engine::client::{Pin};
-use tlscost_engine::http::target::{Target};
-use tlscost_engine::lab::{Keyring};
+use tlscost_engine::client::Pin;
+use tlscost_engine::http::target::Target;
+use tlscost_engine::lab::Keyring;
 use tlscost_engine::link::{Capture, Links, Watch};
-use tlscost_model::{Interrupted};
-use tlscost_model::plan::{Plan};
+use tlscost_engine::schedule::Sampler;
+use tlscost_model::Interrupted;
+use tlscost_model::plan::Plan;
 use tlscost_model::sample::{Cause, Fault, Sample};
-use tlscost_model::settings::{Settings};
-use tlscost_model::settings::link::{LinkSettings};
-use tlscost_model::summary::{Warning};
-use tlscost_engine::schedule::{Sampler};
+use tlscost_model::settings::Settings;
+use tlscost_model::settings::link::LinkSettings;
+use tlscost_model::warning::Warning;
 
 use super::chromium::Chromium;
 use super::devtools::TimedOut;
@@ -80,7 +80,7 @@ impl Place {
         keyring: &mut Keyring,
         links: Option<&mut Links>,
     ) -> Result<Self> {
-        let site = Site::start(shape_of(settings, options), settings.tls.as_ref(), keyring)?;
+        let site = Site::start(shape_of(settings, options), settings.tls(), keyring)?;
         let address = match links.zip(settings.link.as_ref()) {
             Some((links, link)) => links.way_to(link, vec![site.address])?,
             None => site.address,
@@ -104,10 +104,13 @@ impl PageSampler {
     pub fn new(plan: &Plan, options: Options) -> Result<Self> {
         let mut keyring = Site::keyring()?;
         let mut links = Links::start(plan, options.capture.as_ref())?;
-        let places = plan.cases.iter().map(|case| match case.settings.target {
-            Some(index) => Place::on_the_web(index, &options),
-            None => Place::in_the_lab(&case.settings, &options, &mut keyring, links.as_mut()),
-        });
+        let places = plan
+            .cases
+            .iter()
+            .map(|case| match case.settings.workload.target {
+                Some(index) => Place::on_the_web(index, &options),
+                None => Place::in_the_lab(&case.settings, &options, &mut keyring, links.as_mut()),
+            });
         let places = places.collect::<Result<_>>()?;
         Ok(Self {
             options,
@@ -181,9 +184,9 @@ impl Sampler for PageSampler {
 fn shape_of(settings: &Settings, options: &Options) -> Shape {
     let even = || {
         Shape::even(
-            settings.size.unwrap_or(0),
-            settings.objects.unwrap_or(1),
-            settings.origins.unwrap_or(1),
+            settings.workload.size.unwrap_or(0),
+            settings.workload.objects.unwrap_or(1),
+            settings.workload.origins.unwrap_or(1),
         )
     };
     options.recorded.clone().unwrap_or_else(even)

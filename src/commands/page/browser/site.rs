@@ -9,10 +9,10 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use futures_util::future::select;
-use tlscost_engine::{http};
+use tlscost_engine::http;
 use tlscost_engine::lab::{self, ConnectionView, Keyring, Pages, Service};
-use tlscost_model::settings::{TlsSettings};
 use tlscost_engine::net::{self, EventLoop};
+use tlscost_model::settings::TlsSettings;
 use tlscost_tls::{self as tls, ServerSetup};
 
 use super::shape::{DOMAIN, Shape};

@@ -2,10 +2,10 @@
 
 use tlscost_tls as tls;
 use tlscost_tls::wire::groups::{self, Family, GROUPS};
-use tlscost_tls::wire::{suites};
-use tlscost_tls::wire::versions::{TLS13};
+use tlscost_tls::wire::suites;
+use tlscost_tls::wire::versions::TLS13;
 
-use crate::commands::scan::summary::{Cipher};
+use crate::commands::scan::summary::Cipher;
 
 /// Chrome's suites, in its order.
 pub const BROWSER_SUITES: [u16; 15] = [

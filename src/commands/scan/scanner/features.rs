@@ -2,8 +2,8 @@
 
 use tlscost_model::trace::ChainCertificate;
 use tlscost_tls::inspect::{self, Inspector, Offer};
-use tlscost_tls::{Error, Identity, Trust};
 use tlscost_tls::wire::versions::{self, SSL3, TLS13};
+use tlscost_tls::{Error, Identity, Trust};
 
 use super::catalogue::{self, BROWSER_GROUPS, BROWSER_SUITES, without_repeats};
 use super::flight::Flight;

@@ -1,7 +1,7 @@
 //! What is expensive about a server, and by how much.
 
-use tlscost_model::summary::{Source};
-use tlscost_model::units::{format_bytes};
+use tlscost_model::summary::Source;
+use tlscost_model::units::format_bytes;
 
 use crate::commands::scan::summary::{Choice, Finding, Profile, Status, version_title};
 

@@ -1,12 +1,9 @@
 //! Reads a server's answer to a hello, from bytes alone.
 
-
-use tlscost_model::text::{excerpt};
+use tlscost_model::text::excerpt;
 use tlscost_tls::wire::hello::{self, ServerHello};
 use tlscost_tls::wire::messages::{self, ALERT, HANDSHAKE, Joiner, MESSAGE_HEADER_BYTES};
 use tlscost_tls::wire::{records, versions};
-
-
 
 /// More than any library takes for a chain.
 const MAX_FLIGHT_BYTES: usize = 512 * 1024;

@@ -1,11 +1,8 @@
 //! ClientHellos built byte by byte, so that they can offer what the TLS library lacks.
 
-
 use tlscost_tls::wire::hello::{KEY_SHARE, SERVER_NAME, SUPPORTED_VERSIONS};
 use tlscost_tls::wire::messages::{CLIENT_HELLO, HANDSHAKE};
 use tlscost_tls::wire::versions::{SSL3, TLS10, TLS13};
-
-
 
 pub const TLS12: u16 = 0x0303;
 pub const X25519: u16 = 29;
@@ -130,8 +127,8 @@ fn vector(width: usize, bytes: &[u8]) -> Vec<u8> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use tlscost_tls::wire::hello::{ClientHello};
-    use tlscost_tls::wire::{records};
+    use tlscost_tls::wire::hello::ClientHello;
+    use tlscost_tls::wire::records;
 
     #[test]
     fn a_padded_hello_has_the_size_asked_for_and_still_parses() {

@@ -16,14 +16,14 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use futures_util::future::join_all;
-use url::Url;
 use tlscost_engine::client::{Options, Resolver, fault};
 use tlscost_engine::http::{Body, Header, Request, target};
-use tlscost_model::{metric};
 use tlscost_engine::net::{EventLoop, Io};
-use tlscost_tls::{Trust};
-use tlscost_tls::wire::groups::{Family};
+use tlscost_model::metric;
+use tlscost_tls::Trust;
+use tlscost_tls::wire::groups::Family;
 use tlscost_tls::wire::versions::{self, SSL3, TLS13};
+use url::Url;
 
 use self::features::Visitor;
 use self::peer::{Miss, Peer};

@@ -1,9 +1,11 @@
 //! Holds a profile against Mozilla's guideline.
 
-use tlscost_model::trace::ChainCertificate;
-use crate::commands::scan::summary::{Guideline, Profile, Status, VERSIONS, Verdict, version_title};
+use crate::commands::scan::summary::{
+    Guideline, Profile, Status, VERSIONS, Verdict, version_title,
+};
 use crate::plan::TlsChoices;
 use crate::policy::{MOZILLA_URL, MOZILLA_VERSION, Policy};
+use tlscost_model::trace::ChainCertificate;
 
 /// A server meets a policy if it accepts nothing beyond it.
 struct Rules(TlsChoices);

@@ -7,10 +7,9 @@ use std::net::SocketAddr;
 use std::task::{Poll, Waker};
 use std::time::{Duration, Instant};
 
-use tlscost_model::units::{format_seconds};
 use tlscost_engine::net::{Io, Socket};
-use tlscost_tls::wire::{versions};
-
+use tlscost_model::units::format_seconds;
+use tlscost_tls::wire::versions;
 
 use super::flight::{self, Depth, Flight, Reader, Reply};
 use super::hello::Hello;

@@ -1,7 +1,7 @@
 //! Resumption and 0-RTT, each tried: a server may hand out what it then does not take back.
 
 use futures_util::future::join_all;
-use tlscost_model::settings::{ResumeBy};
+use tlscost_model::settings::ResumeBy;
 use tlscost_tls::inspect::{Inspector, Offer};
 use tlscost_tls::wire::versions::{self, TLS13};
 

@@ -2,8 +2,8 @@
 
 use futures_util::future::join3;
 use tlscost_model::trace::ChainCertificate;
-use tlscost_tls::{inspect};
-use tlscost_tls::wire::groups::{Family};
+use tlscost_tls::inspect;
+use tlscost_tls::wire::groups::Family;
 use tlscost_tls::wire::versions::{SSL3, TLS13};
 
 use super::catalogue;

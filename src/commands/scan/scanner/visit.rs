@@ -3,13 +3,12 @@
 use std::io::{self, ErrorKind};
 use std::time::{Duration, Instant};
 
-use tlscost_engine::http::{MAX_HEAD_BYTES};
-use tlscost_model::text::{excerpt};
-use tlscost_engine::net::{Socket};
-use tlscost_tls::{Error};
+use tlscost_engine::http::MAX_HEAD_BYTES;
+use tlscost_engine::net::Socket;
+use tlscost_model::text::excerpt;
+use tlscost_tls::Error;
 use tlscost_tls::inspect::{Facts, Inspection, Inspector};
-use tlscost_tls::wire::versions::{TLS13};
-
+use tlscost_tls::wire::versions::TLS13;
 
 use super::peer::{self, Peer};
 

@@ -1,11 +1,14 @@
 //! A profile in words, shared by the terminal, the page and the table.
 
+use tlscost_model::settings::ResumeBy;
+use tlscost_model::summary::Source;
 use tlscost_model::trace::ChainCertificate;
-use tlscost_model::settings::{ResumeBy};
-use tlscost_model::summary::{Source};
 use tlscost_model::units::{format_bytes, format_count, format_seconds, plural};
 
-use crate::commands::scan::summary::{Answer, ClientCertificate, Finding, Order, Profile, Share, Status, VERSIONS, Verdict, VersionOffer, version_title};
+use crate::commands::scan::summary::{
+    Answer, ClientCertificate, Finding, Order, Profile, Share, Status, VERSIONS, Verdict,
+    VersionOffer, version_title,
+};
 
 /// The same names in the same order for every host, so that hosts can stand side by side.
 pub fn overview(profile: &Profile, with_reasons: bool) -> Vec<(String, String)> {

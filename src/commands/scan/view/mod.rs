@@ -4,9 +4,9 @@ mod facts;
 mod terminal;
 
 use anyhow::Result;
+use tlscost_model::summary::Summary;
+use tlscost_model::units::format_bytes;
 use tlscost_report::{csv, html};
-use tlscost_model::summary::{Summary};
-use tlscost_model::units::{format_bytes};
 
 pub use self::terminal::terminal;
 use super::summary::{Profile, Scan, VERSIONS, version_title};

@@ -1,8 +1,8 @@
 //! Profiles as text.
 
 use textwrap::core::display_width;
-use tlscost_model::text::{printable};
-use tlscost_model::units::{format_bytes};
+use tlscost_model::text::printable;
+use tlscost_model::units::format_bytes;
 use tlscost_report::layout::{WIDTH, paragraph};
 
 use super::{facts, profiled};

@@ -1,7 +1,7 @@
 //! Each column's unit, and whether an energy is a running total.
 
 use anyhow::{Result, ensure};
-use tlscost_model::{stats};
+use tlscost_model::stats;
 
 use super::super::clock::UNIX_TIMES_S;
 use super::super::column::Column;

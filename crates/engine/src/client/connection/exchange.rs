@@ -4,8 +4,7 @@ use std::time::Instant;
 
 use tlscost_model::metric::{HANDSHAKE, RECEIVE, SEND, WAIT};
 use tlscost_model::sample::{Cause, Fault};
-use tlscost_tls::{Session};
-
+use tlscost_tls::Session;
 
 use super::{Connection, Ending};
 use crate::client::fault;

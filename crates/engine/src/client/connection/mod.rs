@@ -5,12 +5,11 @@ mod exchange;
 use std::net::SocketAddr;
 use std::time::{Duration, Instant};
 
-use tlscost_host::{clock};
+use tlscost_host::clock;
 use tlscost_model::metric::{CLOSE, CONNECT, DNS, HANDSHAKE};
-use tlscost_model::sample::{Fault};
+use tlscost_model::sample::Fault;
 use tlscost_model::trace::{BySender, Trace};
 use tlscost_tls::{self as tls, Session, Ticket};
-
 
 use super::fault;
 use crate::http::LastHead;

@@ -13,8 +13,8 @@ use anyhow::{Context, Result};
 use rustix::net::{AddressFamily, SocketFlags, SocketType, netdevice, socket_with};
 use rustix::process::{getegid, geteuid};
 use rustix::thread::{UnshareFlags, move_into_link_name_space, unshare_unsafe};
-use tlscost_model::settings::link::{LinkSettings};
-use tlscost_model::trace::{Side};
+use tlscost_model::settings::link::LinkSettings;
+use tlscost_model::trace::Side;
 
 use super::keeper::{self, BATCH, Request};
 use super::netlink::Netlink;

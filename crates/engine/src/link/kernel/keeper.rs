@@ -17,8 +17,8 @@ use rustix::net::{
 };
 use serde::{Deserialize, Serialize};
 use socket2::Socket;
-use tlscost_model::settings::link::{LinkSettings};
-use tlscost_model::trace::{Side};
+use tlscost_model::settings::link::LinkSettings;
+use tlscost_model::trace::Side;
 
 use super::link_of;
 use crate::link::lock;

@@ -20,9 +20,9 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow, bail};
 use rustix::thread::move_into_link_name_space;
-use tlscost_host::{interrupt};
+use tlscost_host::interrupt;
 use tlscost_model::settings::link::{DEFAULT_MTU, LinkSettings};
-use tlscost_model::trace::{Side};
+use tlscost_model::trace::Side;
 
 pub use child::serve_parent;
 pub use priority::ask_to_wake_promptly;

@@ -19,8 +19,7 @@ use netlink_packet_route::route::{
 };
 use netlink_packet_route::{AddressFamily, RouteNetlinkMessage};
 use rustix::net::{self, RecvFlags, SendFlags, SocketType};
-use tlscost_model::settings::link::{LinkSettings};
-
+use tlscost_model::settings::link::LinkSettings;
 
 /// Both ends have this address. Without ARP a device sends to its own address, so frames need no
 /// rewriting, and no look-up adds a round trip.

@@ -12,8 +12,8 @@ use std::time::{Duration, Instant, SystemTime};
 use anyhow::{Context, Result};
 use etherparse::Ipv4HeaderSlice;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
-use tlscost_model::settings::link::{LinkSettings};
-use tlscost_model::trace::{Side};
+use tlscost_model::settings::link::LinkSettings;
+use tlscost_model::trace::Side;
 
 use super::tap::{ETHERNET_HEADER_BYTES, Tap};
 use super::{ask_to_wake_promptly, link_of};

@@ -2,10 +2,13 @@
 
 use std::collections::HashSet;
 
-use crate::{metric};
-use crate::settings::link::{FLIGHT_BYTES, LEAST_RETRANSMISSION_S, LinkMode, LinkSettings, WINDOW_WAITS, format_delay, format_loss, format_rate};
+use crate::metric;
+use crate::settings::link::{
+    FLIGHT_BYTES, LEAST_RETRANSMISSION_S, LinkMode, LinkSettings, WINDOW_WAITS, format_delay,
+    format_loss, format_rate,
+};
 use crate::summary::{CaseSummary, Source};
-use crate::trace::{Side};
+use crate::trace::Side;
 use crate::units::{format_count, format_seconds};
 
 const MOST_CLIFFS: usize = 4;

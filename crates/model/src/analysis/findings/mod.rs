@@ -1,13 +1,13 @@
 //! The main results in a few plain sentences, none of which claims more than the intervals do.
 
-pub(super) mod link;
+pub mod link;
 
 use super::phases;
 use super::stall::Stalls;
 use crate::metric::{self, PHASES};
-use crate::settings::{Connection};
+use crate::settings::Connection;
 use crate::summary::{CaseSummary, Cost};
-use crate::text::{printable};
+use crate::text::printable;
 use crate::units::{TimeUnit, format_bytes, format_seconds, signed};
 
 pub fn write(cases: &[CaseSummary], stalls: &Stalls) -> Vec<String> {
@@ -47,8 +47,8 @@ fn main_case(cases: &[CaseSummary]) -> Option<&CaseSummary> {
             let negotiated = case.detail.negotiated.as_ref();
             (
                 case.cost_of(metric::TOTAL).is_none(),
-                case.settings.tls.is_none(),
-                case.settings.connection != Connection::Full,
+                case.settings.tls().is_none(),
+                case.settings.workload.connection != Connection::Full,
                 !case.insecure.is_empty(),
                 negotiated.is_none_or(|tls| tls.version != "1.3"),
             )
@@ -151,11 +151,11 @@ fn handshake_split(case: &CaseSummary) -> Option<String> {
 /// Ranks the TLS cases that share a baseline, and so do the same work.
 fn extremes(cases: &[CaseSummary], baseline: &CaseSummary, stalls: &Stalls) -> Option<String> {
     let mut ranked: Vec<(&CaseSummary, &Cost)> = (cases.iter())
-        .filter(|case| case.baseline == Some(baseline.id) && case.settings.tls.is_some())
+        .filter(|case| case.baseline == Some(baseline.id) && case.settings.tls().is_some())
         .filter_map(|case| Some((case, case.cost_of(metric::TOTAL)?)))
         .collect();
     // A stall would decide the order, and a TLS baseline would be missing from it.
-    if baseline.settings.tls.is_some()
+    if baseline.settings.tls().is_some()
         || ranked.iter().any(|(case, _)| stalls.contains_key(&case.id))
     {
         return None;

@@ -5,7 +5,7 @@ use maud::{Markup, html};
 use super::rows::{self, Row, SHAPE_HEIGHT};
 use super::scale::Scale;
 use super::{Figure, colour, px, segment};
-use crate::html::{Unit};
+use crate::html::Unit;
 
 #[derive(Clone, Debug, Default)]
 pub struct Bar {

@@ -3,12 +3,12 @@
 use std::fmt::Write;
 
 use maud::{Markup, html};
-use tlscost_model::{stats};
+use tlscost_model::stats;
 
 use super::rows::{self, Row, SHAPE_HEIGHT};
 use super::scale::Scale;
 use super::{Figure, px, segment};
-use crate::html::{Unit};
+use crate::html::Unit;
 
 const BIN_WIDTH: f64 = 4.0;
 /// A bin with a single outlier is still this high.

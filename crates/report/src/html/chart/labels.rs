@@ -1,7 +1,7 @@
 //! Short texts beside a plot's points.
 
 use maud::{Markup, html};
-use tlscost_model::text::{printable};
+use tlscost_model::text::printable;
 
 use super::scale::Scale;
 use super::{px, text_width};

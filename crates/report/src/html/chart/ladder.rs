@@ -1,7 +1,7 @@
 //! A handshake as arrows between the client and the server.
 
 use maud::{Markup, html};
-use tlscost_model::text::{printable};
+use tlscost_model::text::printable;
 use tlscost_model::trace::{Message, Side};
 use tlscost_model::units::{TimeUnit, format_bytes};
 

@@ -13,8 +13,7 @@ pub mod stacks;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use maud::{Markup, PreEscaped, html};
-use tlscost_model::text::{printable};
-
+use tlscost_model::text::printable;
 
 pub const STYLE: &str = include_str!("chart.css");
 pub const COLOURS: usize = 8;

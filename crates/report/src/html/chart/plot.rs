@@ -1,12 +1,12 @@
 //! Lines and points on two axes.
 
 use maud::{Markup, html};
-use tlscost_model::text::{printable};
+use tlscost_model::text::printable;
 
 use super::labels::{self, Label};
 use super::scale::Scale;
 use super::{Drawing, Figure, colour, lowered, px, rows, segment, text_width};
-use crate::html::{Unit};
+use crate::html::Unit;
 
 const TOP: f64 = 26.0;
 const BOTTOM: f64 = 250.0;

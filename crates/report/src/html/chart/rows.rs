@@ -1,12 +1,12 @@
 //! The layout of charts with a row for each thing: its label, its shapes and its figure.
 
 use maud::{Markup, html};
-use tlscost_model::text::{printable};
-use tlscost_model::units::{format_count};
+use tlscost_model::text::printable;
+use tlscost_model::units::format_count;
 
 use super::scale::Scale;
 use super::{Drawing, LINE_HEIGHT, NARROW, lowered, px, segment, text_lines, text_width, wrap};
-use crate::html::{evenly};
+use crate::html::evenly;
 
 /// Shapes are drawn from y = 0 down to this.
 pub const SHAPE_HEIGHT: f64 = 14.0;

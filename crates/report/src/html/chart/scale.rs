@@ -1,8 +1,8 @@
 //! From values to positions, and the round values that label an axis.
 
-use tlscost_model::units::{format_size};
+use tlscost_model::units::format_size;
 
-use crate::html::{Unit};
+use crate::html::Unit;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Scale {

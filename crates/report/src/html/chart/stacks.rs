@@ -1,12 +1,12 @@
 //! Bars made of parts that add up.
 
 use maud::{Markup, html};
-use tlscost_model::text::{printable};
+use tlscost_model::text::printable;
 
 use super::rows::{self, Row, SHAPE_HEIGHT};
 use super::scale::Scale;
 use super::{Figure, colour, px};
-use crate::html::{Unit};
+use crate::html::Unit;
 
 /// Each stack is a label and one value for each of `parts`. Empty for no stacks.
 pub fn stacks(title: &str, unit: Unit, parts: &[&str], stacks: &[(String, Vec<f64>)]) -> Markup {

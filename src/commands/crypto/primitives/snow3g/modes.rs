@@ -7,7 +7,7 @@ use anyhow::{Result, ensure};
 use super::fast::{self, Fast};
 use super::plain::{self, Plain};
 use super::{Context, Field, Generator, clmul, uea2, uia2};
-use crate::commands::crypto::primitives::symmetric::{Transform};
+use crate::commands::crypto::primitives::symmetric::Transform;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Mode {
