@@ -96,6 +96,9 @@ def main(description: str | None, benchmarks: Mapping[str, Benchmark]) -> int:
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("names", nargs="*", help=f"of {', '.join(benchmarks)} (default: all)")
     parser.add_argument("--binary", type=Path, default=ROOT / "target/release/tlscost")
+    parser.add_argument(
+        "--beside", type=Path, help="another build, to measure just before in each benchmark"
+    )
     options = parser.parse_args()
     if unknown := [name for name in options.names if name not in benchmarks]:
         parser.error(f"no benchmark {unknown[0]}: choose from {', '.join(benchmarks)}")
@@ -105,10 +108,14 @@ def main(description: str | None, benchmarks: Mapping[str, Benchmark]) -> int:
     print(machine())
     missed = False
     for name in options.names or benchmarks:
+        others = list(benchmarks[name](Tlscost(options.beside.resolve()))) if options.beside else []
+        beside = {figure.name: figure.value for figure in others}
         for figure in benchmarks[name](Tlscost(options.binary.resolve())):
             verdict = {None: "", True: "met", False: "MISSED"}[figure.met]
             row = f"{figure.name:<42} {figure.value:<32} {figure.target:<17} {verdict}"
             print(row.rstrip(), flush=True)
+            if figure.name in beside:
+                print(f"{'  the other build':<42} {beside[figure.name]}", flush=True)
             missed |= figure.met is False
     return int(missed)
 

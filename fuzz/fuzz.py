@@ -25,7 +25,6 @@ ROOT = Path(__file__).resolve().parent.parent
 WORK = ROOT / "target/fuzz"
 TLSCOST = ROOT / "target/debug/tlscost"
 LIBFUZZER = os.environ.get("LIBFUZZER", "/usr/lib/llvm-14/lib/libFuzzer.a")
-COVERAGE = ["level=4", "inline-8bit-counters", "pc-table", "trace-compares"]
 LIMITS = ["-rss_limit_mb=1024", "-malloc_limit_mb=256", "-timeout=30", "-max_len=32768"]
 NUMBER = re.compile(rb"(?<![\w.-])\d+(\.\d+)?(e-?\d+)?")
 EXTREME_COUNTS = [0, 1, 2**16 - 1, 2**32 - 1, 2**53, 2**64 - 1]
@@ -48,11 +47,14 @@ def main() -> int:
 
 def build() -> None:
     """Only the project's own code is instrumented, so the debug build's dependencies serve."""
-    flags = ["-Copt-level=1", "-Clto=off", "-Cdebug-assertions", "-Cpasses=sancov-module"]
-    flags += [f"-Cllvm-args=-sanitizer-coverage-{option}" for option in COVERAGE]
-    flags += [f"-Clink-arg={word}" for word in (LIBFUZZER, "-lstdc++", "-lm", "-lc")]
-    for command in (["build"], ["rustc", "--example=fuzz", "--features=fuzz", "--", *flags]):
-        subprocess.run(["cargo", *command], cwd=ROOT, check=True)
+    subprocess.run(["cargo", "build"], cwd=ROOT, check=True)
+    link = [f"-Clink-arg={word}" for word in (LIBFUZZER, "-lstdc++", "-lm", "-lc")]
+    subprocess.run(
+        ["cargo", "rustc", "--package=tlscost", "--example=fuzz", "--features=fuzz", "--", *link],
+        cwd=ROOT,
+        env={**os.environ, "RUSTC_WORKSPACE_WRAPPER": str(ROOT / "fuzz/instrument")},
+        check=True,
+    )
     WORK.mkdir(exist_ok=True)
     shutil.copy(ROOT / "target/debug/examples/fuzz", WORK / "fuzzer")
 
