@@ -2,8 +2,8 @@
 
 use anyhow::Result;
 use tlscost_engine::client::{LabChoice, Options};
-use tlscost_engine::http::target::Target;
 use tlscost_engine::lab::DEFAULT_SIZE;
+use tlscost_engine::target::Target;
 use tlscost_model::UsageError;
 use tlscost_model::settings::{Auth, Direction, Protocol, Switch};
 use tlscost_model::warning::{Code, Warning};

@@ -1,6 +1,6 @@
 //! The lists of values that the user gave, and their products. An empty list was not given.
 
-use tlscost_engine::http::target::Target;
+use tlscost_engine::target::Target;
 use tlscost_model::UsageError;
 use tlscost_model::settings::link::LinkSettings;
 use tlscost_model::settings::{

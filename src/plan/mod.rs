@@ -8,7 +8,7 @@ mod rule;
 
 use std::collections::HashSet;
 
-use tlscost_engine::http::target::Target;
+use tlscost_engine::target::Target;
 use tlscost_model::UsageError;
 use tlscost_model::plan::Case;
 use tlscost_model::settings::Security;

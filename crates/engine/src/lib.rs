@@ -9,4 +9,6 @@ pub mod lab;
 pub mod link;
 pub mod load;
 pub mod net;
+pub mod payload;
 pub mod schedule;
+pub mod target;

@@ -9,7 +9,7 @@ use anyhow::Result;
 use clap::error::{ContextKind, ErrorKind};
 use clap::{Args as _, FromArgMatches, value_parser};
 use tlscost_engine::client::Options;
-use tlscost_engine::http::target::Target;
+use tlscost_engine::target::Target;
 use tlscost_host::files::{self, Readers};
 use tlscost_host::interrupt;
 use tlscost_model::UsageError;

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use clap::value_parser;
 use tlscost_engine::client::Pin;
-use tlscost_engine::http::target::Target;
+use tlscost_engine::target::Target;
 use tlscost_host::files;
 use tlscost_model::settings::Version;
 use tlscost_model::{UsageError, units};

@@ -7,7 +7,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use clap::value_parser;
 use tlscost_engine::client::{Options, Pin};
-use tlscost_engine::http::target::{self, Target};
+use tlscost_engine::target::{self, Target};
 use tlscost_host::interrupt;
 use tlscost_host::store::{Reader, Writer};
 use tlscost_model::UsageError;

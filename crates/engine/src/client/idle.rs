@@ -9,7 +9,7 @@ use tlscost_model::plan::Case;
 use tlscost_model::settings::link::{LEAST_RETRANSMISSION_S, LinkMode, LinkSettings};
 use tlscost_model::trace::Side;
 
-use super::leg::Leg;
+use super::transfer::Transfer;
 
 /// A silence this much longer than the schedule's costs no halving more.
 const SLACK: Duration = Duration::from_millis(100);
@@ -32,10 +32,10 @@ pub enum Need {
 }
 
 impl Exchange {
-    pub fn of(leg: &Leg) -> Self {
-        let bytes = leg.trace.bytes;
+    pub fn of(transfer: &Transfer) -> Self {
+        let bytes = transfer.trace.bytes;
         Self {
-            began: leg.started,
+            began: transfer.started,
             ended: Instant::now(),
             bytes: bytes.client.max(bytes.server),
             sender: if bytes.client > bytes.server {

@@ -62,7 +62,7 @@ pub fn find(settings: &Settings, negotiated: &Negotiated, trace: &Trace) -> Opti
     }
 }
 
-/// What a seat lacks for the kind of connection that it is to make.
+/// What a user lacks for the kind of connection that it is to make.
 pub fn unreadiness(
     settings: &Settings,
     ticket: Option<&Ticket>,

@@ -1,21 +1,21 @@
 //! Our own client: connections, and the probe that takes one sample at a time with them.
 
 pub mod connection;
-mod crossing;
 pub mod fault;
 mod idle;
-mod job;
-mod leg;
+mod link_report;
 pub mod mismatch;
 pub mod offers;
 mod options;
 mod priming;
 mod probe;
 mod redirect;
+mod requests;
 mod resolver;
 pub mod route;
 mod setup;
 mod step;
+mod transfer;
 mod visit;
 
 pub use options::{LabChoice, Options};

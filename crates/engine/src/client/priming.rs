@@ -7,57 +7,57 @@ use tlscost_model::metric;
 use tlscost_model::sample::{Cause, Fault};
 use tlscost_model::settings::Connection;
 
-use super::job::Job;
 use super::mismatch;
+use super::requests::Requests;
 use super::route::Route;
-use super::visit::{Manner, Seat, Visitor};
+use super::visit::{FetchOptions, Fetcher, User};
 
 const TICKET_WAIT: Duration = Duration::from_secs(1);
 /// After this many primings in a row without a ticket, the next ones do not wait for one.
 const PATIENT_PRIMINGS: u32 = 2;
 
-pub fn is_ready(job: &Job, route: &Route, seat: &mut Seat) -> bool {
-    seat.ticket.take_if(|ticket| !ticket.is_usable());
-    seat.held
+pub fn is_ready(requests: &Requests, route: &Route, user: &mut User) -> bool {
+    user.ticket.take_if(|ticket| !ticket.is_usable());
+    user.held
         .take_if(|connection| !connection.is_idle_and_open());
     // A journey opens the connection that it keeps alive.
-    let is_held = seat.held.is_some() || !job.journey.is_empty();
-    mismatch::unreadiness(&route.settings, seat.ticket.as_ref(), is_held).is_none()
+    let is_held = user.held.is_some() || !requests.journey.is_empty();
+    mismatch::unreadiness(&route.settings, user.ticket.as_ref(), is_held).is_none()
 }
 
-pub async fn prime_seat(
-    visitor: &Visitor,
-    job: &Job,
+pub async fn prime_user(
+    fetcher: &Fetcher,
+    requests: &Requests,
     route: &Route,
-    seat: &mut Seat,
+    user: &mut User,
 ) -> Result<(), Fault> {
     let waits =
-        route.settings.workload.connection.resumes() && seat.ticket_misses < PATIENT_PRIMINGS;
-    let manner = Manner {
+        route.settings.workload.connection.resumes() && user.ticket_misses < PATIENT_PRIMINGS;
+    let how = FetchOptions {
         holds: route.settings.workload.connection == Connection::KeptAlive,
-        ticket_wait: waits.then_some(TICKET_WAIT.min(visitor.timeout)),
+        ticket_wait: waits.then_some(TICKET_WAIT.min(fetcher.timeout)),
         decodes_chain: false,
     };
-    seat.ticket = None;
-    seat.cookies = job.journey.first().map(|_| CookieStore::default());
-    let fetched = visitor
+    user.ticket = None;
+    user.cookies = requests.journey.first().map(|_| CookieStore::default());
+    let fetched = fetcher
         .fetch(
-            job.journey.first().or(job.ask.as_ref()),
-            job.request.as_ref(),
+            requests.journey.first().or(requests.ask.as_ref()),
+            requests.request.as_ref(),
             route,
-            seat,
-            manner,
+            user,
+            how,
         )
         .await;
-    seat.ticket.take_if(|ticket| !ticket.is_usable());
-    seat.ticket_misses = if seat.ticket.is_some() {
+    user.ticket.take_if(|ticket| !ticket.is_usable());
+    user.ticket_misses = if user.ticket.is_some() {
         0
     } else {
-        seat.ticket_misses + 1
+        user.ticket_misses + 1
     };
     match (
         fetched,
-        mismatch::unreadiness(&route.settings, seat.ticket.as_ref(), seat.held.is_some()),
+        mismatch::unreadiness(&route.settings, user.ticket.as_ref(), user.held.is_some()),
     ) {
         // This was no timed sample, so it must not enter the tail as one.
         (Err(fault), _) if fault.cause == Cause::Timeout => Err(Fault {

@@ -15,14 +15,14 @@ use tlscost_model::summary::Environment;
 use tlscost_model::warning::Warning;
 use tlscost_tls::heap;
 
-use super::crossing::Crossing;
 use super::idle::Need;
-use super::job::Job;
-use super::leg::{self, Leg, Visit};
-use super::priming::{is_ready, prime_seat};
+use super::link_report::LinkReport;
+use super::priming::{is_ready, prime_user};
+use super::requests::Requests;
 use super::resolver::Resolver;
 use super::route::Route;
-use super::visit::{self, Manner, Seat, Visitor};
+use super::transfer::{self, Transfer, Visit};
+use super::visit::{self, FetchOptions, Fetcher, User};
 use super::{Options, Setup, mismatch};
 use crate::lab::{Lab, Spent};
 use crate::link::Watch;
@@ -32,9 +32,9 @@ use crate::schedule::Sampler;
 pub struct Probe {
     cases: Vec<Case>,
     event_loop: EventLoop,
-    visitor: Visitor,
+    fetcher: Fetcher,
     /// By route, then by user.
-    seats: Vec<Vec<Seat>>,
+    users: Vec<Vec<User>>,
     setup: Setup,
     /// By route: a handshake's heap does not depend on the payload.
     heaps: HashMap<usize, Option<Metrics>>,
@@ -44,21 +44,21 @@ pub struct Probe {
 impl Probe {
     pub fn new(plan: &Plan, options: Options) -> Result<Self> {
         let mut setup = Setup::new(plan, &options)?;
-        let seats: Vec<Vec<Seat>> = (setup.routes.iter())
+        let users: Vec<Vec<User>> = (setup.routes.iter())
             .map(|route| {
                 (0..route.settings.workload.users.unwrap_or(1))
-                    .map(|_| Seat::default())
+                    .map(|_| User::default())
                     .collect()
             })
             .collect();
-        let is_browsing = !options.steps.is_empty() || seats.iter().any(|users| users.len() > 1);
+        let is_browsing = !options.steps.is_empty() || users.iter().any(|users| users.len() > 1);
         let resolver = if is_browsing || setup.links.is_some() {
             Resolver::caching
         } else {
             Resolver::new
         };
         let event_loop = EventLoop::new()?;
-        let visitor = Visitor {
+        let fetcher = Fetcher {
             io: event_loop.io(),
             resolver: resolver(options.pins.clone()),
             links: setup.links.clone(),
@@ -71,8 +71,8 @@ impl Probe {
         Ok(Self {
             cases: plan.cases.clone(),
             event_loop,
-            visitor,
-            seats,
+            fetcher,
+            users,
             setup,
             heaps: HashMap::new(),
             lab_environment,
@@ -81,14 +81,14 @@ impl Probe {
 
     /// Gets each user the ticket or the open connection that the case needs, with an untimed request.
     fn prime(&mut self, case: usize) -> Result<Result<(), Fault>> {
-        let job = &self.setup.jobs[case];
-        let (number, route) = (job.route, &self.setup.routes[job.route]);
+        let requests = &self.setup.requests[case];
+        let (number, route) = (requests.route, &self.setup.routes[requests.route]);
         let is_stale = matches!(self.idle_need(case), Need::Request);
-        let unready = self.seats[number]
+        let unready = self.users[number]
             .iter_mut()
-            .filter_map(|seat| (!is_ready(job, route, seat) || is_stale).then_some(seat));
+            .filter_map(|user| (!is_ready(requests, route, user) || is_stale).then_some(user));
         let primings: Vec<_> = unready
-            .map(|seat| prime_seat(&self.visitor, job, route, seat))
+            .map(|user| prime_user(&self.fetcher, requests, route, user))
             .collect();
         if primings.is_empty() {
             return Ok(Ok(()));
@@ -105,28 +105,28 @@ impl Probe {
             .block_on(join_all(primings))?
             .into_iter()
             .collect();
-        let (_, crossing) = self.settle(number, primed.is_ok())?;
-        Ok(crossing.relay_fault.map_or(primed, Err))
+        let (_, link_report) = self.settle(number, primed.is_ok())?;
+        Ok(link_report.relay_fault.map_or(primed, Err))
     }
 
     /// A case's users all send at once, so the first one stands for all.
     fn idle_need(&self, case: usize) -> Need {
-        let latest = self.seats[self.setup.jobs[case].route][0].last_exchange;
+        let latest = self.users[self.setup.requests[case].route][0].last_exchange;
         latest.map_or(Need::Nothing, |exchange| exchange.need(&self.cases[case]))
     }
 
     /// Waits for the link to empty and for the lab to finish closing.
-    fn settle(&mut self, route: usize, went_well: bool) -> Result<(Spent, Crossing)> {
-        let open = self.seats[route]
+    fn settle(&mut self, route: usize, went_well: bool) -> Result<(Spent, LinkReport)> {
+        let open = self.users[route]
             .iter()
-            .filter(|seat| seat.held.is_some())
+            .filter(|user| user.held.is_some())
             .count();
-        let crossing = match (&self.setup.links, &self.setup.routes[route].settings.link) {
-            (Some(links), Some(link)) => Crossing::finish(links, link, went_well && open == 0)?,
-            _ => Crossing::default(),
+        let link_report = match (&self.setup.links, &self.setup.routes[route].settings.link) {
+            (Some(links), Some(link)) => LinkReport::finish(links, link, went_well && open == 0)?,
+            _ => LinkReport::default(),
         };
         let spent = self.setup.lab.as_mut().map(|lab| lab.settle(route, open));
-        Ok((spent.transpose()?.unwrap_or_default(), crossing))
+        Ok((spent.transpose()?.unwrap_or_default(), link_report))
     }
 
     /// A handshake with no request, unless the request is part of it, as in 0-RTT.
@@ -136,17 +136,17 @@ impl Probe {
         }
         self.setup.watch_link(Watch::Nothing)?;
         self.setup.lab.as_mut().map(Lab::count_heap).transpose()?;
-        let job = &self.setup.jobs[case];
-        let (number, route) = (job.route, &self.setup.routes[job.route]);
-        let request = job
+        let requests = &self.setup.requests[case];
+        let (number, route) = (requests.route, &self.setup.routes[requests.route]);
+        let request = requests
             .request
             .as_ref()
             .filter(|_| route.settings.workload.connection == Connection::EarlyData);
         let counted = self.event_loop.block_on(async {
             let counter = heap::Counter::start();
             let (mut connection, _) = self
-                .visitor
-                .open_home(route, &mut self.seats[number][0], true)
+                .fetcher
+                .open_home(route, &mut self.users[number][0], true)
                 .await
                 .ok()?;
             visit::converse(&mut connection, request).await.ok()?;
@@ -189,23 +189,28 @@ impl Sampler for Probe {
                 ..fault.into()
             });
         }
-        let job = &self.setup.jobs[case];
+        let requests = &self.setup.requests[case];
         let (number, route, is_journey) = (
-            job.route,
-            &self.setup.routes[job.route],
-            !job.journey.is_empty(),
+            requests.route,
+            &self.setup.routes[requests.route],
+            !requests.journey.is_empty(),
         );
-        let users = self.seats[number].iter_mut().enumerate();
-        let visits =
-            join_all(users.map(|(user, seat)| {
-                visit(&self.visitor, job, route, seat, with_detail && user == 0)
-            }));
+        let users = self.users[number].iter_mut().enumerate();
+        let visits = join_all(users.map(|(index, user)| {
+            visit(
+                &self.fetcher,
+                requests,
+                route,
+                user,
+                with_detail && index == 0,
+            )
+        }));
         let cpu_before = clock::thread_cpu();
         let visits: Result<Vec<Visit>, Fault> =
             self.event_loop.block_on(visits)?.into_iter().collect();
         let cpu = clock::thread_cpu() - cpu_before;
-        let (spent, mut crossing) = self.settle(number, visits.is_ok())?;
-        let mut visits = match crossing.relay_fault.take().map_or(visits, Err) {
+        let (spent, mut link_report) = self.settle(number, visits.is_ok())?;
+        let mut visits = match link_report.relay_fault.take().map_or(visits, Err) {
             Ok(visits) => visits,
             Err(fault) => {
                 return Ok(Sample {
@@ -214,7 +219,7 @@ impl Sampler for Probe {
                 });
             }
         };
-        let mut metrics = leg::add_up(&visits, is_journey, cpu);
+        let mut metrics = transfer::add_up(&visits, is_journey, cpu);
         if let Some(cpu_s) = spent.cpu_s {
             metrics.set(metric::SERVER_CPU, cpu_s / visits.len() as f64);
         }
@@ -223,9 +228,9 @@ impl Sampler for Probe {
             metrics,
             ..Sample::default()
         };
-        crossing.add_to(&mut sample, &visits, start);
+        link_report.add_to(&mut sample, &visits, start);
         sample.detail =
-            with_detail.then(|| Box::new(leg::describe(visits.swap_remove(0).swap_remove(0))));
+            with_detail.then(|| Box::new(transfer::describe(visits.swap_remove(0).swap_remove(0))));
         Ok(sample)
     }
 
@@ -234,12 +239,12 @@ impl Sampler for Probe {
     }
 
     fn count_heap(&mut self, case: usize) -> Result<Option<Metrics>> {
-        let job = &self.setup.jobs[case];
-        let (number, route) = (job.route, &self.setup.routes[job.route]);
+        let requests = &self.setup.requests[case];
+        let (number, route) = (requests.route, &self.setup.routes[requests.route]);
         let can_count = match route.settings.workload.connection {
-            Connection::KeptAlive => !job.journey.is_empty(),
+            Connection::KeptAlive => !requests.journey.is_empty(),
             // A real server gets no request that the user did not count.
-            Connection::EarlyData => self.setup.lab.is_some() && job.request.is_some(),
+            Connection::EarlyData => self.setup.lab.is_some() && requests.request.is_some(),
             Connection::Full | Connection::Resumed => true,
         };
         if route.settings.tls().is_none() || !can_count {
@@ -255,57 +260,68 @@ impl Sampler for Probe {
 
 /// One user's visit: the case's request, or each page of its journey, starting without cookies.
 async fn visit(
-    visitor: &Visitor,
-    job: &Job,
+    fetcher: &Fetcher,
+    requests: &Requests,
     route: &Route,
-    seat: &mut Seat,
+    user: &mut User,
     decodes_chain: bool,
 ) -> Result<Visit, Fault> {
     let keeps = route.settings.workload.connection == Connection::KeptAlive;
-    let manner = Manner {
+    let how = FetchOptions {
         holds: keeps,
         ticket_wait: None,
         decodes_chain,
     };
-    if job.journey.is_empty() {
-        let legs = visitor
-            .fetch(job.ask.as_ref(), job.request.as_ref(), route, seat, manner)
+    if requests.journey.is_empty() {
+        let transfers = fetcher
+            .fetch(
+                requests.ask.as_ref(),
+                requests.request.as_ref(),
+                route,
+                user,
+                how,
+            )
             .await?;
-        judge(&visitor.options, &route.settings, job.reply_bytes, &legs)?;
-        return Ok(vec![legs]);
+        judge(
+            &fetcher.options,
+            &route.settings,
+            requests.reply_bytes,
+            &transfers,
+        )?;
+        return Ok(vec![transfers]);
     }
-    seat.cookies = Some(CookieStore::default());
+    user.cookies = Some(CookieStore::default());
     let mut pages = Vec::new();
-    for (ask, path) in job.journey.iter().zip(&route.settings.workload.path) {
+    for (ask, path) in requests.journey.iter().zip(&route.settings.workload.path) {
         let is_first = pages.is_empty();
-        let holds = keeps && pages.len() + 1 < job.journey.len();
-        let manner = Manner {
+        let holds = keeps && pages.len() + 1 < requests.journey.len();
+        let how = FetchOptions {
             holds,
             decodes_chain: decodes_chain && is_first,
-            ..manner
+            ..how
         };
-        let fetched = visitor
-            .fetch(Some(ask), None, route, seat, manner)
+        let fetched = fetcher
+            .fetch(Some(ask), None, route, user, how)
             .await
-            .and_then(|legs| {
-                if keeps && !is_first && legs[0].opened_a_connection() {
+            .and_then(|transfers| {
+                if keeps && !is_first && transfers[0].opened_a_connection() {
                     return Err(Fault::new(
                         metric::CONNECT,
                         Cause::Mismatch,
                         "the server did not keep the connection alive",
                     ));
                 }
-                judge(&visitor.options, &route.settings, None, &legs).map(|()| legs)
+                judge(&fetcher.options, &route.settings, None, &transfers).map(|()| transfers)
             });
         pages.push(fetched.map_err(|fault| {
-            seat.held = None;
+            user.held = None;
             Fault {
                 message: format!("{path}: {}", fault.message),
                 ..fault
             }
         })?);
     }
-    seat.held = None;
+    user.held = None;
     Ok(pages)
 }
 
@@ -314,9 +330,9 @@ fn judge(
     options: &Options,
     settings: &Settings,
     reply_bytes: Option<u64>,
-    legs: &[Leg],
+    transfers: &[Transfer],
 ) -> Result<(), Fault> {
-    let (first, last) = (&legs[0].trace, &legs[legs.len() - 1].reply);
+    let (first, last) = (&transfers[0].trace, &transfers[transfers.len() - 1].reply);
     if let Some(status @ 400..) = last.status.filter(|_| !options.accepts_any_status) {
         return Err(Fault::new(
             metric::RECEIVE,

@@ -13,7 +13,7 @@ use tlscost_host::interrupt;
 use tlscost_model::metric;
 use tlscost_model::sample::{Cause, Fault};
 
-const GLANCE: Duration = Duration::from_millis(50);
+const POLL_INTERVAL: Duration = Duration::from_millis(50);
 
 /// curl's `--resolve HOST:PORT:ADDRESS[,ADDRESS]`. The host may be `*`.
 #[derive(Clone, Debug)]
@@ -181,7 +181,7 @@ fn look_up(host: &str, port: u16, limit: Duration) -> Result<Found, Fault> {
     let worker = spawned.map_err(|error| fault(Cause::LocalLimit, &error.to_string()))?;
     let start = Instant::now();
     loop {
-        match receiver.recv_timeout(GLANCE.min(limit)) {
+        match receiver.recv_timeout(POLL_INTERVAL.min(limit)) {
             Ok((Ok(addresses), took)) if !addresses.is_empty() => {
                 // Its ending must not overlap the timed span.
                 let _ = worker.join();

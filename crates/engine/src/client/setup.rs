@@ -10,7 +10,7 @@ use tlscost_model::summary::Environment;
 use tlscost_model::warning::Warning;
 use tlscost_tls::Trust;
 
-use super::job::Job;
+use super::requests::Requests;
 use super::route::{self, Route};
 use super::{LabChoice, Options, Resolver};
 use crate::http::{self, target::Target};
@@ -21,7 +21,7 @@ pub struct Setup {
     /// In the lab, a route's number is also its endpoint's.
     pub routes: Vec<Route>,
     /// One for each case.
-    pub jobs: Vec<Job>,
+    pub requests: Vec<Requests>,
     pub trust: Option<Trust>,
     pub lab: Option<Lab>,
     pub lab_environment: Option<Environment>,
@@ -32,12 +32,12 @@ pub struct Setup {
 impl Setup {
     pub fn new(plan: &Plan, options: &Options) -> Result<Self> {
         let (route_of_case, route_settings) = route::share_routes(plan)?;
-        let jobs = plan
+        let requests = plan
             .cases
             .iter()
             .zip(route_of_case)
-            .map(|(case, route)| Job::new(&case.settings, route, options));
-        let jobs = jobs.collect::<Result<_>>()?;
+            .map(|(case, route)| Requests::new(&case.settings, route, options));
+        let requests = requests.collect::<Result<_>>()?;
         if plan
             .cases
             .iter()
@@ -72,7 +72,7 @@ impl Setup {
         }
         Ok(Self {
             routes,
-            jobs,
+            requests,
             trust,
             lab,
             lab_environment,

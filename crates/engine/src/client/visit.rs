@@ -16,17 +16,17 @@ use super::Options;
 use super::connection::{Connection, Dial, Ending};
 use super::fault;
 use super::idle::Exchange;
-use super::leg::Leg;
 use super::redirect::{Ask, MAX_REDIRECTS};
 use super::resolver::{Found, Resolver};
 use super::route::{self, Route};
+use super::transfer::Transfer;
 use crate::http::{Reply, Request, target};
 use crate::link::Links;
 use crate::net::Io;
 
 /// What one user holds on one route, from page to page and from sample to sample.
 #[derive(Default)]
-pub struct Seat {
+pub struct User {
     pub ticket: Option<Ticket>,
     /// Primings in a row that brought no ticket.
     pub ticket_misses: u32,
@@ -37,15 +37,15 @@ pub struct Seat {
 }
 
 #[derive(Clone, Copy, Default)]
-pub struct Manner {
-    /// Leaves the connection open, in the seat.
+pub struct FetchOptions {
+    /// Leaves the connection open, in the user.
     pub holds: bool,
     /// Keeps the connection open this long for a ticket.
     pub ticket_wait: Option<Duration>,
     pub decodes_chain: bool,
 }
 
-pub struct Visitor {
+pub struct Fetcher {
     pub io: Io,
     pub options: Options,
     pub trust: Option<Trust>,
@@ -56,34 +56,34 @@ pub struct Visitor {
     pub foreign_clients: RefCell<HashMap<(String, TlsSettings), Arc<tls::Client>>>,
 }
 
-impl Visitor {
-    /// `request` is `home` built ahead of time, or a raw transfer. The legs are never empty.
+impl Fetcher {
+    /// `request` is `home` built ahead of time, or a raw transfer. The transfers are never empty.
     pub async fn fetch(
         &self,
         home: Option<&Ask>,
         request: Option<&Request>,
         route: &Route,
-        seat: &mut Seat,
-        manner: Manner,
-    ) -> Result<Vec<Leg>, Fault> {
-        let (mut legs, mut ask, mut carried) = (Vec::new(), home.cloned(), None);
-        let mut dropped: Option<Leg> = None;
+        user: &mut User,
+        how: FetchOptions,
+    ) -> Result<Vec<Transfer>, Fault> {
+        let (mut transfers, mut ask, mut carried) = (Vec::new(), home.cloned(), None);
+        let mut dropped: Option<Transfer> = None;
         loop {
-            let is_first = legs.is_empty();
-            let is_rebuilt = !is_first || seat.cookies.is_some();
+            let is_first = transfers.is_empty();
+            let is_rebuilt = !is_first || user.cookies.is_some();
             let rebuilt = ask
                 .as_ref()
                 .filter(|_| is_rebuilt)
-                .map(|ask| ask.request(seat.cookies.as_ref()));
+                .map(|ask| ask.request(user.cookies.as_ref()));
             let request = rebuilt.as_ref().or(request);
             let away = ask.as_ref().filter(|ask| !is_same_origin(Some(ask), home));
             let is_home = away.is_none();
-            let open = carried.take().or_else(|| seat.held.take_if(|_| is_home));
+            let open = carried.take().or_else(|| user.held.take_if(|_| is_home));
             let (is_reused, started) = (open.is_some(), Instant::now());
             let (mut connection, cpu_before) = match (open, away) {
                 (Some(connection), _) => self.reuse(connection),
                 (None, Some(ask)) => self.open_away(ask, route).await?,
-                (None, None) => self.open_home(route, seat, is_first).await?,
+                (None, None) => self.open_home(route, user, is_first).await?,
             };
             let reply = match converse(&mut connection, request).await {
                 // The server may close a connection between requests (RFC 9112 section 9.3.1).
@@ -91,13 +91,13 @@ impl Visitor {
                     if is_first {
                         return Err(fault::of_dropped_connection());
                     }
-                    dropped = Some(Leg::unanswered(connection, started, cpu_before));
+                    dropped = Some(Transfer::unanswered(connection, started, cpu_before));
                     continue;
                 }
                 replied => replied?,
             };
-            let next = self.follow(ask.as_ref(), &reply, legs.len())?;
-            let is_held = manner.holds && is_home;
+            let next = self.follow(ask.as_ref(), &reply, transfers.len())?;
+            let is_held = how.holds && is_home;
             if is_held && reply.excess_bytes > 0 {
                 return Err(fault::of_excess(reply.excess_bytes));
             }
@@ -105,39 +105,39 @@ impl Visitor {
             if !is_held && !goes_on {
                 close(
                     &mut connection,
-                    manner.ticket_wait.filter(|_| is_home),
+                    how.ticket_wait.filter(|_| is_home),
                     request,
                 )
                 .await?;
             }
-            let mut leg = Leg::record(
+            let mut transfer = Transfer::record(
                 &mut connection,
                 started,
                 cpu_before,
                 request,
                 reply,
-                manner.decodes_chain && is_first,
+                how.decodes_chain && is_first,
             );
             if let Some(attempt) = dropped.take() {
-                leg.pay_for_attempt(attempt);
+                transfer.pay_for_attempt(attempt);
             }
-            leg.url = ask.map(|ask| ask.url);
-            seat.keep(
+            transfer.url = ask.map(|ask| ask.url);
+            user.keep(
                 &connection,
-                &leg,
+                &transfer,
                 is_home && route.settings.workload.connection.resumes(),
             );
             if goes_on {
                 carried = Some(connection);
             } else if !is_held {
-                leg.pay_for_dropping(connection);
-            } else if leg.reply.keeps_alive {
-                seat.held = Some(connection);
-                seat.last_exchange = Some(Exchange::of(&leg));
+                transfer.pay_for_dropping(connection);
+            } else if transfer.reply.keeps_alive {
+                user.held = Some(connection);
+                user.last_exchange = Some(Exchange::of(&transfer));
             }
-            legs.push(leg);
+            transfers.push(transfer);
             if next.is_none() {
-                return Ok(legs);
+                return Ok(transfers);
             }
             ask = next;
         }
@@ -147,11 +147,11 @@ impl Visitor {
     pub async fn open_home(
         &self,
         route: &Route,
-        seat: &mut Seat,
+        user: &mut User,
         may_resume: bool,
     ) -> Result<(Connection, Duration), Fault> {
-        let ticket = seat.ticket.clone().filter(|_| may_resume);
-        seat.ticket
+        let ticket = user.ticket.clone().filter(|_| may_resume);
+        user.ticket
             .take_if(|ticket| may_resume && ticket.is_single_use());
         let sends_early = route.settings.workload.connection == settings::Connection::EarlyData;
         let open = async |client: Option<&tls::Client>| {
@@ -280,16 +280,16 @@ impl Visitor {
     }
 }
 
-impl Seat {
-    fn keep(&mut self, connection: &Connection, leg: &Leg, keeps_ticket: bool) {
+impl User {
+    fn keep(&mut self, connection: &Connection, transfer: &Transfer, keeps_ticket: bool) {
         if keeps_ticket {
             self.ticket = connection
                 .tls()
                 .and_then(|session| session.ticket())
                 .or(self.ticket.take());
         }
-        if let (Some(jar), Some(url)) = (&mut self.cookies, &leg.url) {
-            for cookie in &leg.reply.cookies {
+        if let (Some(jar), Some(url)) = (&mut self.cookies, &transfer.url) {
+            for cookie in &transfer.reply.cookies {
                 // A browser drops a bad cookie too.
                 let _ = jar.parse(cookie, url);
             }

@@ -3,13 +3,12 @@
 mod framing;
 mod head;
 mod incoming;
-mod outgoing;
 mod request;
 mod response;
-pub mod target;
 
+pub use crate::payload::{Body, Outgoing, prepare_filler};
+pub use crate::target;
 pub use incoming::{Incoming, RequestReader, Syntax};
-pub use outgoing::{Body, Outgoing, prepare_filler};
 pub use request::{Expect, Header, Request};
 pub use response::{LastHead, Reply, ReplyReader};
 

@@ -30,7 +30,7 @@ pub struct ConnectionView {
     pub error: Option<String>,
 }
 
-pub async fn attend(socket: Socket, peer: SocketAddr, service: &Service) {
+pub async fn handle(socket: Socket, peer: SocketAddr, service: &Service) {
     let start = Instant::now();
     let deadline = start + service.idle_limit;
     let stream = match &service.tls {
@@ -70,13 +70,13 @@ impl Connection<'_> {
         if self.service.pushes {
             self.reply(&Response::raw(Body::Filler(self.service.size)))
                 .await?;
-            self.hang_up().await;
+            self.close().await;
             return Ok(());
         }
         while let Some(response) = self.next_response().await? {
             self.reply(&response).await?;
             if !response.keeps_alive {
-                self.hang_up().await;
+                self.close().await;
                 return Ok(());
             }
         }
@@ -97,7 +97,7 @@ impl Connection<'_> {
             match (fed, reader.request()) {
                 (Err(error), _) => {
                     self.reply(&routes::refuse(&error)).await?;
-                    self.hang_up().await;
+                    self.close().await;
                     bail!(error);
                 }
                 (Ok(rest), Some(request)) if reader.is_done() => {
@@ -164,7 +164,7 @@ impl Connection<'_> {
         }
     }
 
-    async fn hang_up(&mut self) {
+    async fn close(&mut self) {
         self.stream.deadline = Instant::now() + LINGER;
         // The reply is out; how the client takes its leave changes nothing.
         let _ = self.stream.close().await;

@@ -1,4 +1,4 @@
-//! The port on which `serve` takes orders from a run on another machine.
+//! The port on which `serve` takes commands from a run on another machine.
 
 use std::net::{TcpListener, TcpStream};
 use std::sync::Arc;
@@ -9,7 +9,7 @@ use anyhow::Result;
 use tlscost_tls::{control, library};
 
 use super::Host;
-use super::protocol::GLANCE;
+use super::protocol::POLL_INTERVAL;
 
 /// Further connections are closed at once.
 const MAX_SESSIONS: usize = 64;
@@ -32,17 +32,17 @@ pub fn open_control_port(listener: TcpListener, token: String, host: Host) -> Re
                     let shared = shared.clone();
                     // A session that fails ends alone, and its client is the one to say why.
                     let _ =
-                        thread::Builder::new().spawn(move || attend(socket, &shared.0, &shared.1));
+                        thread::Builder::new().spawn(move || handle(socket, &shared.0, &shared.1));
                 }
                 Ok(_) => {}
-                Err(_) => thread::sleep(GLANCE),
+                Err(_) => thread::sleep(POLL_INTERVAL),
             }
         }
     })?;
     Ok(())
 }
 
-fn attend(socket: TcpStream, host: &Host, token: &str) -> Result<()> {
+fn handle(socket: TcpStream, host: &Host, token: &str) -> Result<()> {
     socket.set_read_timeout(Some(HANDSHAKE_LIMIT))?;
     socket.set_write_timeout(Some(HANDSHAKE_LIMIT))?;
     // The run has shown that it can reach this address, so its ports are opened there.

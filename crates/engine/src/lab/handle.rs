@@ -11,7 +11,7 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use tlscost_model::summary::Environment;
 use tlscost_tls::{ConfOption, control};
 
-use super::protocol::{Answer, Command, Endpoint, GLANCE, Line, Profile, Spent};
+use super::protocol::{Answer, Command, ControlChannel, Endpoint, POLL_INTERVAL, Profile, Spent};
 
 /// The hidden command that makes this program a run's lab, with the channel on its standard input.
 pub const CHILD_COMMAND: &str = "lab-child";
@@ -26,7 +26,7 @@ const OPEN_LIMIT: Duration = Duration::from_secs(900);
 pub struct Lost;
 
 pub struct Lab {
-    line: Line,
+    line: ControlChannel,
     /// Where its ports are.
     pub address: IpAddr,
     child: Option<Child>,
@@ -52,7 +52,7 @@ impl Lab {
         prepare: impl FnOnce(&mut process::Command),
     ) -> Result<Self> {
         let (ours, theirs) = UnixStream::pair()?;
-        ours.set_read_timeout(Some(GLANCE))?;
+        ours.set_read_timeout(Some(POLL_INTERVAL))?;
         let mut command = tlscost_host::program::again()?;
         prepare(&mut command);
         let child = command
@@ -69,7 +69,7 @@ impl Lab {
             .spawn()
             .context("cannot start the lab server")?;
         Ok(Self {
-            line: Line::new(ours),
+            line: ControlChannel::new(ours),
             address,
             child: Some(child),
         })
@@ -86,8 +86,8 @@ impl Lab {
             socket.set_nodelay(true)?;
             socket.set_read_timeout(Some(CONNECT_LIMIT))?;
             socket.set_write_timeout(Some(ANSWER_LIMIT))?;
-            let line = Line::new(control::connect(socket.try_clone()?, token)?);
-            socket.set_read_timeout(Some(GLANCE))?;
+            let line = ControlChannel::new(control::connect(socket.try_clone()?, token)?);
+            socket.set_read_timeout(Some(POLL_INTERVAL))?;
             Ok(Self {
                 line,
                 address: socket.peer_addr()?.ip(),

@@ -21,7 +21,7 @@ pub const MAX_PROFILES: usize = 2000;
 const MAX_LINE_BYTES: u64 = 64 << 20;
 const MAX_WAIT_S: f64 = 366.0 * 86_400.0;
 /// The read time-out of a control socket, after which Ctrl-C and the time limit are looked at.
-pub const GLANCE: Duration = Duration::from_millis(200);
+pub const POLL_INTERVAL: Duration = Duration::from_millis(200);
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case", deny_unknown_fields)]
@@ -116,9 +116,9 @@ pub struct Endpoint {
 trait Duplex: Read + Write {}
 impl<T: Read + Write> Duplex for T {}
 
-pub struct Line(BufReader<Box<dyn Duplex>>);
+pub struct ControlChannel(BufReader<Box<dyn Duplex>>);
 
-impl Line {
+impl ControlChannel {
     pub fn new(transport: impl Read + Write + 'static) -> Self {
         Self(BufReader::new(Box::new(transport)))
     }

@@ -41,7 +41,7 @@ pub async fn serve(io: &Io, ports: Vec<(TcpListener, Service)>) -> io::Result<()
         if let Some((port, socket, peer)) = outcome {
             if port.service.open.load(Ordering::Relaxed) < MAX_CONNECTIONS {
                 port.service.open.fetch_add(1, Ordering::Relaxed);
-                tasks.push(attend((port, socket, peer)).boxed_local());
+                tasks.push(handle((port, socket, peer)).boxed_local());
             }
             tasks.push(accept(io, port).boxed_local());
         }
@@ -58,8 +58,8 @@ async fn accept<'a>(io: &Io, port: &'a Port) -> Option<Arrival<'a>> {
     }
 }
 
-async fn attend((port, socket, peer): Arrival<'_>) -> Option<Arrival<'_>> {
-    connection::attend(socket, peer, &port.service).await;
+async fn handle((port, socket, peer): Arrival<'_>) -> Option<Arrival<'_>> {
+    connection::handle(socket, peer, &port.service).await;
     port.service.open.fetch_sub(1, Ordering::Relaxed);
     None
 }

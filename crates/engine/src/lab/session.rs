@@ -18,7 +18,7 @@ use tlscost_model::settings::{Auth, Connection};
 use tlscost_tls::{self as tls, ConfOption, ServerSetup, Trust, heap, library};
 
 use super::counters::Watchers;
-use super::protocol::{Answer, Command, Endpoint, Line, MAX_PROFILES, Profile, Spent};
+use super::protocol::{Answer, Command, ControlChannel, Endpoint, MAX_PROFILES, Profile, Spent};
 use super::{Keyring, Observer, Service, server};
 use crate::counters::Watcher;
 use crate::net::{self, EventLoop};
@@ -65,16 +65,16 @@ impl Host {
 
     /// Obeys commands until the channel closes. Ports are opened on `address`.
     pub fn obey(&self, transport: impl Read + Write + 'static, address: IpAddr) -> Result<()> {
-        let mut line = Line::new(transport);
-        let mut bench: Option<Bench> = None;
+        let mut line = ControlChannel::new(transport);
+        let mut opened: Option<Ports> = None;
         while let Some(command) = line.receive(SILENCE_LIMIT)? {
-            let answer = match (command, &mut bench) {
-                (Command::Open { profiles }, bench) => self.open(&profiles, address, bench),
-                (Command::Settle { endpoint, open }, Some(bench)) => {
-                    bench.settle(endpoint, open).map(Answer::Settled)
+            let answer = match (command, &mut opened) {
+                (Command::Open { profiles }, opened) => self.open(&profiles, address, opened),
+                (Command::Settle { endpoint, open }, Some(opened)) => {
+                    opened.settle(endpoint, open).map(Answer::Settled)
                 }
-                (Command::CountHeap, Some(bench)) => {
-                    lock(&bench.tally).counts_heap = true;
+                (Command::CountHeap, Some(opened)) => {
+                    lock(&opened.tally).counts_heap = true;
                     Ok(Answer::Counting)
                 }
                 (Command::Counters(subject), _) => self.watchers.read(subject),
@@ -94,7 +94,7 @@ impl Host {
         &self,
         profiles: &[Profile],
         address: IpAddr,
-        bench: &mut Option<Bench>,
+        opened: &mut Option<Ports>,
     ) -> Result<Answer> {
         ensure!(
             profiles.len() <= MAX_PROFILES,
@@ -121,7 +121,7 @@ impl Host {
             ));
             endpoints.push(endpoint);
         }
-        *bench = Some(Bench::start(ports)?);
+        *opened = Some(Ports::start(ports)?);
         Ok(Answer::Opened {
             environment: Box::new(library::environment()),
             endpoints,
@@ -161,12 +161,12 @@ impl Host {
 }
 
 /// One run's ports, and the thread that serves them.
-struct Bench {
+struct Ports {
     open: Vec<Arc<AtomicUsize>>,
     tally: Arc<Mutex<Tally>>,
     reported_cpu: Duration,
     /// The thread ends when this closes.
-    _leash: UnixStream,
+    _stop_signal: UnixStream,
 }
 
 /// The serving thread holds the lock while it works, so a reader sees it only at rest.
@@ -177,14 +177,14 @@ struct Tally {
     heap_peak_bytes: Option<u64>,
 }
 
-impl Bench {
+impl Ports {
     fn start(ports: Vec<(TcpListener, Service)>) -> Result<Self> {
         let open = ports
             .iter()
             .map(|(_, service)| service.open.clone())
             .collect();
         let tally = Arc::<Mutex<Tally>>::default();
-        let (leash, far_end) = UnixStream::pair()?;
+        let (stop_signal, far_end) = UnixStream::pair()?;
         let (ready, is_ready) = std::sync::mpsc::channel::<()>();
         let shared = tally.clone();
         thread::Builder::new().spawn(move || -> Result<()> {
@@ -202,7 +202,7 @@ impl Bench {
             open,
             tally,
             reported_cpu,
-            _leash: leash,
+            _stop_signal: stop_signal,
         })
     }
 

@@ -1,7 +1,7 @@
 //! Emulated links. `docs/links.md` describes the method.
 //!
 //! This process stays in the host's network. The sockets with which it dials a link come from a
-//! namespace behind that link, through `net::detour`.
+//! namespace behind that link, through `net::connector`.
 
 // What only packet mode uses is idle where that is missing.
 #![cfg_attr(not(target_os = "linux"), allow(dead_code))]
@@ -53,7 +53,7 @@ pub const MAX_LINKS: usize = 1000;
 /// The metric for the emulator's worst lateness in a sample.
 pub const LATENESS: &str = "link_lateness_s";
 /// How often a long wait looks for Ctrl-C.
-const GLANCE: Duration = Duration::from_millis(50);
+const POLL_INTERVAL: Duration = Duration::from_millis(50);
 
 #[derive(Clone)]
 pub struct Capture {
@@ -182,12 +182,13 @@ impl Links {
         let address = listener.local_addr()?;
         let upstream = Upstream {
             addresses: Mutex::new(key.1.clone()),
-            patience: self.timeout / 2,
+            connect_limit: self.timeout / 2,
             pace,
             failure: self.relay_failure.clone(),
         };
-        let leash = relay::start(listener, upstream).context("cannot start the link's relay")?;
-        lock(&self.relays).insert(key, (address, leash));
+        let stop_signal =
+            relay::start(listener, upstream).context("cannot start the link's relay")?;
+        lock(&self.relays).insert(key, (address, stop_signal));
         Ok(address)
     }
 

@@ -25,7 +25,7 @@ const READ_BYTES: usize = 16 * SEGMENT_BYTES;
 /// In each direction of a connection. Beyond it the sender is made to wait.
 const MOST_HELD_BYTES: usize = 16 << 20;
 /// How far ahead a connection may book the bandwidth, which it shares with the others.
-const BOOKING: Duration = Duration::from_millis(20);
+const SCHEDULE_AHEAD: Duration = Duration::from_millis(20);
 const ACCEPT_PAUSE: Duration = Duration::from_millis(10);
 const IDLE_WAKE: Duration = Duration::from_secs(3600);
 
@@ -41,7 +41,7 @@ pub struct Upstream {
     /// Tried in turn. The one that answers moves to the front.
     pub addresses: Mutex<Vec<SocketAddr>>,
     /// For each connect, and for a server to close once the client has.
-    pub patience: Duration,
+    pub connect_limit: Duration,
     pub pace: Option<Arc<Mutex<Pace>>>,
     /// Takes the reason when the server cannot be reached.
     pub failure: Arc<Mutex<Option<io::Error>>>,
@@ -49,7 +49,7 @@ pub struct Upstream {
 
 /// Relays on a thread of its own, until what it returns is dropped.
 pub fn start(listener: TcpListener, upstream: Upstream) -> Result<UnixStream> {
-    let (leash, far_end) = UnixStream::pair()?;
+    let (stop_signal, far_end) = UnixStream::pair()?;
     let (ready, is_ready) = std::sync::mpsc::channel();
     let worker = thread::Builder::new().spawn(move || -> Result<()> {
         kernel::ask_to_wake_promptly();
@@ -66,7 +66,7 @@ pub fn start(listener: TcpListener, upstream: Upstream) -> Result<UnixStream> {
     if is_ready.recv().is_err() {
         worker.join().unwrap_or(Ok(()))?;
     }
-    Ok(leash)
+    Ok(stop_signal)
 }
 
 async fn serve(io: &Io, listener: &Listener, upstream: &Upstream) {
@@ -106,7 +106,7 @@ async fn attend(io: &Io, mut client: Socket, upstream: &Upstream) {
         let now = Instant::now();
         let ((reads_up, up_due), (reads_down, down_due)) =
             (up.needs(&server, now), down.needs(&client, now));
-        let give_up = now + upstream.patience;
+        let give_up = now + upstream.connect_limit;
         let due = up_due.min(down_due).min(give_up);
         select(
             pin!(client.wait(reads_up, due)),
@@ -124,7 +124,7 @@ async fn connect(io: &Io, upstream: &Upstream) -> io::Result<Socket> {
     let addresses = lock(&upstream.addresses).clone();
     let mut failure = ErrorKind::AddrNotAvailable.into();
     for address in addresses {
-        match Socket::connect(io, address, Instant::now() + upstream.patience).await {
+        match Socket::connect(io, address, Instant::now() + upstream.connect_limit).await {
             Ok(socket) => {
                 lock(&upstream.addresses).sort_by_key(|other| *other != address);
                 return Ok(socket);
@@ -210,8 +210,8 @@ impl<'a> Direction<'a> {
             .pace
             .map_or(now, |pace| lock(pace).shapers[self.sender].free_at());
         // A connection with nothing on its way joins the queue at once, so that none is starved.
-        if has_room && !self.held.is_empty() && free_at > now + BOOKING {
-            return (false, due.min(free_at - BOOKING));
+        if has_room && !self.held.is_empty() && free_at > now + SCHEDULE_AHEAD {
+            return (false, due.min(free_at - SCHEDULE_AHEAD));
         }
         (has_room, due)
     }

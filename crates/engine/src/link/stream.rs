@@ -15,9 +15,9 @@ use tlscost_model::trace::Side;
 use super::fidelity::Fidelity;
 use super::relay::Pace;
 use super::shaper::Shaper;
-use super::{GLANCE, lock};
+use super::{POLL_INTERVAL, lock};
 use crate::net;
-use crate::net::detour::{self, Detour, Way};
+use crate::net::connector::{self, Connector, Way};
 
 pub struct Streams {
     pub paces: Vec<Arc<Mutex<Pace>>>,
@@ -28,7 +28,7 @@ pub struct Streams {
 #[derive(Default)]
 struct ConnectTimes(Mutex<HashMap<SocketAddr, Duration>>);
 
-impl Detour for ConnectTimes {
+impl Connector for ConnectTimes {
     fn way_to(&self, address: SocketAddr) -> Option<io::Result<Way>> {
         lock(&self.0)
             .get(&address)
@@ -48,7 +48,7 @@ impl Streams {
             }))
         });
         let connect_times = Arc::new(ConnectTimes::default());
-        detour::add(&connect_times);
+        connector::add(&connect_times);
         Self {
             paces: paces.collect(),
             connect_times,
@@ -71,7 +71,7 @@ impl Streams {
         let end = ends.max().unwrap_or(deadline).min(deadline);
         while let Some(left) = end.checked_duration_since(Instant::now()) {
             interrupt::check()?;
-            thread::sleep(left.min(GLANCE));
+            thread::sleep(left.min(POLL_INTERVAL));
         }
         Ok(())
     }

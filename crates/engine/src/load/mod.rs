@@ -1,18 +1,18 @@
 //! The load generator. This thread keeps the timetable and reads the server's counters, while the
-//! crew's threads make the requests.
+//! worker threads make the requests.
 
 mod busy;
-mod crew;
 pub mod histogram;
-mod pulse;
+mod period;
 pub mod record;
+mod series;
 mod served;
-mod stretch;
+mod stalls;
 mod targets;
 mod task;
 mod teardowns;
-mod turn;
 mod watch;
+mod workers;
 
 use std::collections::{BTreeMap, btree_map};
 use std::sync::Arc;
@@ -30,12 +30,12 @@ use crate::client::{Options, Setup};
 use crate::counters::Reading;
 use crate::load::record::{ConnectionMemory, Record, Shape, Window};
 use busy::OtherPrograms;
-use crew::{Crew, Priming};
-use pulse::Pulse;
+use series::Series;
+use stalls::StallDetector;
 use task::Task;
-use turn::Turn;
 use watch::Watch;
 pub use watch::{Source, Watched};
+use workers::{Priming, Workers};
 
 /// Between two windows of shards, for the last requests of one and the priming of the next.
 const LEAST_GAP_S: f64 = 0.1;
@@ -47,7 +47,7 @@ const GRACE_S: f64 = 0.5;
 const UNREMARKED_SHARE: f64 = 2.0 / 3.0;
 /// For the server to finish the handshakes or closes that we have finished.
 const SETTLING: Duration = Duration::from_millis(20);
-const GLANCE: Duration = Duration::from_millis(100);
+const POLL_INTERVAL: Duration = Duration::from_millis(100);
 
 /// Takes what the generator finds.
 pub trait Sink {
@@ -89,9 +89,9 @@ pub fn generate(
     let found = targets::find(plan, setup, options)?;
     let mut generator = Generator {
         shape,
-        crew: Crew::start(shape.threads)?,
+        workers: Workers::start(shape.threads)?,
         watch: Watch::new(source, setup.lab.as_mut()),
-        pulse: Pulse::start()?,
+        stalls: StallDetector::start()?,
         others: OtherPrograms::new(shape),
         metering,
         tasks: Vec::new(),
@@ -121,9 +121,9 @@ pub fn generate(
 
 struct Generator<'a> {
     shape: &'a Shape,
-    crew: Crew,
+    workers: Workers,
     watch: Watch<'a>,
-    pulse: Pulse,
+    stalls: StallDetector,
     others: OtherPrograms,
     metering: &'a Metering,
     /// By case. None for one that cannot run.
@@ -144,16 +144,16 @@ impl Generator<'_> {
             return self.run_lone_case(next_slot, origin_unix_s);
         }
         wait_until(origin_unix_s.filter(|_| !keeps_step))?;
-        let (start, mut slot, mut turns) = (Instant::now(), 0, 0_u32);
-        let stalled_before = self.pulse.stalled();
+        let (start, mut slot, mut taken) = (Instant::now(), 0, 0_u32);
+        let stalled_before = self.stalls.stalled();
         let mut rng = fastrand::Rng::with_seed(plan.sampling.seed);
         let mut order: Vec<usize> = (0..plan.cases.len()).collect();
         let limit_s = time_limit_s(&plan.sampling).filter(|_| !is_metered && !keeps_step);
         for block in 0..blocks {
-            let stalled = self.pulse.stalled() - stalled_before;
+            let stalled = self.stalls.stalled() - stalled_before;
             let elapsed_s = start.elapsed().saturating_sub(stalled).as_secs_f64();
-            let turn_s = elapsed_s / f64::from(turns.max(1));
-            let end_s = elapsed_s + turn_s * order.len() as f64;
+            let series_s = elapsed_s / f64::from(taken.max(1));
+            let end_s = elapsed_s + series_s * order.len() as f64;
             if block > shape.warmup && limit_s.is_some_and(|limit_s| end_s > limit_s) {
                 let counted = block - shape.warmup;
                 let is_far_short = f64::from(counted) < UNREMARKED_SHARE * f64::from(shape.blocks);
@@ -165,14 +165,14 @@ impl Generator<'_> {
             for &case in &order {
                 let after_s = slot as f64 * slot_s(shape.window_s);
                 if block < shape.warmup || slot >= next_slot {
-                    self.take(Turn {
+                    self.take(Series {
                         case,
                         block,
                         slot,
                         windows: 1,
                         due_unix_s: origin_unix_s.filter(|_| keeps_step).map(|at| at + after_s),
                     })?;
-                    turns = turns.saturating_add(1);
+                    taken = taken.saturating_add(1);
                 }
                 slot += 1;
             }
@@ -185,9 +185,9 @@ impl Generator<'_> {
         let (warmup, end) = (self.shape.warmup, self.shape.warmup + self.shape.blocks);
         let next = next_slot.min(u64::from(end)) as u32;
         // After a break the warm-up comes first, apart from the windows that are left.
-        let turns = [0..warmup.min(next), next..end];
-        for blocks in turns.into_iter().filter(|blocks| !blocks.is_empty()) {
-            self.take(Turn {
+        let ranges = [0..warmup.min(next), next..end];
+        for blocks in ranges.into_iter().filter(|blocks| !blocks.is_empty()) {
+            self.take(Series {
                 case: 0,
                 block: blocks.start,
                 slot: u64::from(blocks.start),
@@ -211,7 +211,7 @@ impl Generator<'_> {
                 let mut lone = Task::clone(&task);
                 lone.settings.workload.connections = Some(1);
                 let is_reachable = self.prime(case, &Arc::new(lone), Priming::Connections)? > 0;
-                self.crew.release()?;
+                self.workers.release()?;
                 if !is_reachable {
                     continue;
                 }
@@ -219,7 +219,7 @@ impl Generator<'_> {
                 let held = self.prime(case, &task, Priming::Connections)?;
                 thread::sleep(SETTLING);
                 let after = private_bytes(self.watch.read_at_rest()?);
-                self.crew.release()?;
+                self.workers.release()?;
                 let growth = before.zip(after).filter(|(a, b)| b > a && held > 0);
                 place.insert(growth.map(|(a, b)| (b - a) as f64 / held as f64));
             }
@@ -232,7 +232,7 @@ impl Generator<'_> {
 
     /// Gives the number of connections held open.
     fn prime(&mut self, case: usize, task: &Arc<Task>, priming: Priming) -> Result<usize> {
-        let (uncounted, held) = self.crew.prime(task, priming)?;
+        let (uncounted, held) = self.workers.prime(task, priming)?;
         self.note(Window {
             case,
             uncounted,
@@ -272,7 +272,9 @@ fn wait_until(unix_s: Option<f64>) -> Result<()> {
         .filter(|left| *left > 0.0)
     {
         interrupt::check()?;
-        thread::sleep(Duration::from_secs_f64(left_s.min(GLANCE.as_secs_f64())));
+        thread::sleep(Duration::from_secs_f64(
+            left_s.min(POLL_INTERVAL.as_secs_f64()),
+        ));
     }
     Ok(())
 }

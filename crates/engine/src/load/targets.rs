@@ -18,26 +18,26 @@ use crate::net::EventLoop;
 pub type Found = (Result<Arc<Task>, Fault>, Opened);
 
 pub fn find(plan: &Plan, setup: &Setup, options: &Options) -> Result<Vec<Found>> {
-    let mut scout = Scout {
+    let mut finder = Finder {
         setup,
         resolver: Resolver::caching(options.pins.clone()),
         event_loop: EventLoop::new()?,
         timeout: Duration::from_secs_f64(plan.sampling.timeout_s),
     };
-    plan.cases.iter().map(|case| scout.find(case)).collect()
+    plan.cases.iter().map(|case| finder.find(case)).collect()
 }
 
-struct Scout<'a> {
+struct Finder<'a> {
     setup: &'a Setup,
     resolver: Resolver,
     event_loop: EventLoop,
     timeout: Duration,
 }
 
-impl Scout<'_> {
+impl Finder<'_> {
     fn find(&mut self, case: &Case) -> Result<Found> {
-        let job = &self.setup.jobs[case.id];
-        let route = &self.setup.routes[job.route];
+        let requests = &self.setup.requests[case.id];
+        let route = &self.setup.routes[requests.route];
         let mut opened = Opened::default();
         let addresses: Vec<SocketAddr> = match route.via {
             Some(address) => vec![address],
@@ -47,13 +47,13 @@ impl Scout<'_> {
             },
         };
         let mut task = Task {
-            route: job.route,
+            route: requests.route,
             settings: case.settings.clone(),
             address: addresses[0],
             offers: route.offers.clone(),
-            request: job.request.clone(),
-            url: job.ask.as_ref().map(|ask| ask.url.clone()),
-            reply_bytes: job.reply_bytes,
+            request: requests.request.clone(),
+            url: requests.ask.as_ref().map(|ask| ask.url.clone()),
+            reply_bytes: requests.reply_bytes,
             timeout: self.timeout,
         };
         let mut others = addresses[1..].iter();

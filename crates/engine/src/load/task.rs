@@ -35,7 +35,7 @@ pub struct Task {
 
 /// What one of the `-c` clients keeps between its requests.
 #[derive(Default)]
-pub struct Seat {
+pub struct Client {
     pub held: Option<Held>,
     pub ticket: Option<Ticket>,
 }
@@ -77,26 +77,26 @@ impl Task {
         request.map_or(0, |request| request.body.length())
     }
 
-    /// Makes one request, on the seat's connection or on a new one.
+    /// Makes one request, on the client's connection or on a new one.
     pub async fn attempt(
         &self,
         io: &Io,
-        seat: &mut Seat,
+        client: &mut Client,
         start: Instant,
         opened: &mut Opened,
         describes: bool,
     ) -> Attempt {
         let mut dropped = None;
         loop {
-            let is_new = seat.held.is_none();
-            let held = match &mut seat.held {
+            let is_new = client.held.is_none();
+            let held = match &mut client.held {
                 Some(held) => {
                     held.connection.reuse(start, self.timeout);
                     held
                 }
                 empty => {
-                    let ticket = seat.ticket.clone();
-                    seat.ticket.take_if(|ticket| ticket.is_single_use());
+                    let ticket = client.ticket.clone();
+                    client.ticket.take_if(|ticket| ticket.is_single_use());
                     match self.open(io, ticket, opened).await {
                         Ok(held) => empty.insert(Held { dropped, ..held }),
                         Err(fault) => return Attempt::Ended(Err(fault)),
@@ -110,11 +110,11 @@ impl Task {
                 None => connection.end_handshake().await.map(|()| Reply::default()),
             };
             if is_new || connection.ending != Some(Ending::Dropped) {
-                return self.settle(seat, replied, is_new, opened, describes);
+                return self.settle(client, replied, is_new, opened, describes);
             }
             // A server may close a connection between requests (RFC 9112 section 9.3.1).
             let (bytes, served) = (connection.take_trace().bytes, held.served);
-            seat.held = None;
+            client.held = None;
             if served == 1 {
                 return Attempt::Ended(Err(fault::of_dropped_connection()));
             }
@@ -123,16 +123,16 @@ impl Task {
         }
     }
 
-    /// Leaves the connection in the seat only if the next request can use it.
+    /// Leaves the connection in the client only if the next request can use it.
     fn settle(
         &self,
-        seat: &mut Seat,
+        client: &mut Client,
         replied: Result<Reply, Fault>,
         is_new: bool,
         opened: &mut Opened,
         describes: bool,
     ) -> Attempt {
-        let held = seat.held.as_mut().expect("the request used it");
+        let held = client.held.as_mut().expect("the request used it");
         let replied = replied.and_then(|reply| match reply.excess_bytes {
             bytes @ 1.. if self.keeps_alive() => Err(fault::of_excess(bytes)),
             _ => Ok(reply),
@@ -140,8 +140,8 @@ impl Task {
         match replied {
             Ok(reply) if !(self.keeps_alive() && reply.keeps_alive) => {
                 // Before TLS 1.3 a ticket serves again, and a resumed connection brings none.
-                seat.ticket = self.ticket_of(&held.connection).or(seat.ticket.take());
-                let held = seat.held.take().expect("the request used it");
+                client.ticket = self.ticket_of(&held.connection).or(client.ticket.take());
+                let held = client.held.take().expect("the request used it");
                 Attempt::Replied(Box::new(Replied {
                     held,
                     reply,
@@ -152,16 +152,16 @@ impl Task {
                 let is_broken = replied.is_err();
                 let served = self.conclude(held, replied, is_new, opened, describes);
                 if is_broken {
-                    seat.held = None;
+                    client.held = None;
                 }
                 Attempt::Ended(served)
             }
         }
     }
 
-    /// Whether the seat's next request needs a ticket that only the teardown can still bring.
-    pub fn lacks_ticket(&self, seat: &Seat) -> bool {
-        self.resumes() && seat.ticket.is_none()
+    /// Whether the client's next request needs a ticket that only the teardown can still bring.
+    pub fn lacks_ticket(&self, client: &Client) -> bool {
+        self.resumes() && client.ticket.is_none()
     }
 
     /// Reads to the connection's end, so that every byte is counted. Also gives its last ticket.

@@ -16,12 +16,12 @@ use mio::{Events, Interest, Registry, Token};
 use slab::Slab;
 use tlscost_host::interrupt;
 
-use super::bell::Bell;
+use super::wake_timer::WakeTimer;
 
 pub struct EventLoop {
     poll: mio::Poll,
     events: Events,
-    bell: Bell,
+    timer: WakeTimer,
     io: Io,
 }
 
@@ -66,7 +66,7 @@ impl EventLoop {
             favours_throughput: Cell::new(false),
         };
         Ok(Self {
-            bell: Bell::new(poll.registry())?,
+            timer: WakeTimer::new(poll.registry())?,
             poll,
             events: Events::with_capacity(1024),
             io: Io(Rc::new(shared)),
@@ -104,7 +104,7 @@ impl EventLoop {
     fn wait(&mut self, may_sleep: bool) -> io::Result<()> {
         let next_timer = self.io.0.timers.borrow().keys().next().map(|(due, _)| *due);
         let next_alarm = self.io.0.alarms.borrow().first().map(|(due, _)| *due);
-        let timeout = (self.bell).set(next_timer.into_iter().chain(next_alarm).min())?;
+        let timeout = (self.timer).set(next_timer.into_iter().chain(next_alarm).min())?;
         let timeout = if may_sleep {
             timeout
         } else {
@@ -124,7 +124,7 @@ impl EventLoop {
                 source.waker.take().into_iter().for_each(Waker::wake);
             }
         }
-        if !self.bell.has_rung(&self.events) {
+        if !self.timer.has_expired(&self.events) {
             return Ok(());
         }
         let (mut timers, now) = (self.io.0.timers.borrow_mut(), Instant::now());

@@ -1,12 +1,12 @@
 //! The one event loop, and the sockets and streams that run on it.
 
-mod bell;
 mod channel;
+pub mod connector;
 mod delivery;
-pub mod detour;
 mod event_loop;
 mod socket;
 mod stream;
+mod wake_timer;
 
 pub use event_loop::{EventLoop, Io};
 pub use socket::{Listener, Socket, bind};

@@ -49,7 +49,7 @@ pub struct Socket {
 
 impl Socket {
     pub async fn connect(io: &Io, address: SocketAddr, deadline: Instant) -> io::Result<Self> {
-        let (stream, delivery) = super::detour::dial(io, address, deadline).await?;
+        let (stream, delivery) = super::connector::dial(io, address, deadline).await?;
         let mut socket = Self::new(io, stream)?;
         socket.delivery = delivery;
         socket.stream.set_nodelay(true)?;

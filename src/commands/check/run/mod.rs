@@ -11,8 +11,8 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use tlscost_engine::client::{Found, Options, Pin, Probe, Resolver};
-use tlscost_engine::http::target::{self, Target};
 use tlscost_engine::schedule::Sampler;
+use tlscost_engine::target::{self, Target};
 use tlscost_host::{clock, interrupt};
 use tlscost_model::analysis::Analysis;
 use tlscost_model::entry::{Entry, Header};

@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use tlscost_engine::http::target;
 use tlscost_engine::lab::ConnectionView;
+use tlscost_engine::target;
 use tlscost_model::metric::{self, Metrics, page};
 use tlscost_model::sample::{Burst, Detail, Lane};
 use tlscost_model::stats;

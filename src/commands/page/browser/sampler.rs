@@ -6,10 +6,10 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use tlscost_engine::client::Pin;
-use tlscost_engine::http::target::Target;
 use tlscost_engine::lab::Keyring;
 use tlscost_engine::link::{Capture, Links, Watch};
 use tlscost_engine::schedule::Sampler;
+use tlscost_engine::target::Target;
 use tlscost_model::Interrupted;
 use tlscost_model::plan::Plan;
 use tlscost_model::sample::{Cause, Fault, Sample};

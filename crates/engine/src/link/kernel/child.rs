@@ -16,8 +16,8 @@ use rustix::thread::{UnshareFlags, move_into_link_name_space, unshare_unsafe};
 use tlscost_model::settings::link::LinkSettings;
 use tlscost_model::trace::Side;
 
-use super::keeper::{self, BATCH, Request};
 use super::netlink::Netlink;
+use super::parent::{self, BATCH, Request};
 use super::{largest_mtu, tap};
 use crate::link::address;
 
@@ -70,7 +70,7 @@ pub fn serve_parent() -> Result<()> {
                 routed.map(|()| Vec::new())
             }
         };
-        keeper::answer(&channel, outcome)?;
+        parent::answer(&channel, outcome)?;
     }
     Ok(())
 }

@@ -4,10 +4,10 @@
 //! descriptors, so the kernel removes them when the last of our processes ends.
 
 mod child;
-mod keeper;
+mod forwarder;
 mod netlink;
+mod parent;
 mod priority;
-mod pump;
 mod tap;
 
 use std::net::{SocketAddr, TcpListener};
@@ -27,14 +27,14 @@ use tlscost_model::trace::Side;
 pub use child::serve_parent;
 pub use priority::ask_to_wake_promptly;
 
-use self::keeper::{Keeper, Request};
-use self::pump::Pump;
+use self::forwarder::Forwarder;
+use self::parent::{NamespaceProcess, Request};
 use self::tap::Tap;
 use super::fidelity::Fidelity;
 use super::flows::Flows;
 use super::pcap::Pcap;
-use super::{GLANCE, Packet, Watch, address};
-use crate::net::detour;
+use super::{POLL_INTERVAL, Packet, Watch, address};
+use crate::net::connector;
 
 const BACKLOG: i32 = 16_384;
 const DRAIN_PAUSE: Duration = Duration::from_micros(500);
@@ -44,15 +44,16 @@ const REMEDY: &str = "To allow them, run Docker with --security-opt seccomp=unco
     user.max_user_namespaces; or run with CAP_SYS_ADMIN and CAP_NET_ADMIN";
 
 pub struct Network {
-    pump: Pump,
-    keeper: Arc<Keeper>,
+    forwarder: Forwarder,
+    process: Arc<NamespaceProcess>,
     /// The near and the far network namespace, and the user namespace if one was needed.
     namespaces: Arc<Vec<OwnedFd>>,
 }
 
 /// Makes the namespaces and removes them. The error says how to allow them.
 pub fn check_namespaces() -> Result<()> {
-    let made = Keeper::start(0).and_then(|keeper| keeper.ask(&Request::Build(Vec::new())));
+    let made =
+        NamespaceProcess::start(0).and_then(|process| process.ask(&Request::Build(Vec::new())));
     made.map(drop)
         .map_err(|error| anyhow!("{error:#}. {REMEDY}"))
 }
@@ -64,19 +65,19 @@ impl Network {
         pcap: Option<Pcap>,
         fidelity: Arc<Mutex<Fidelity>>,
     ) -> Result<Self> {
-        let keeper = Arc::new(Keeper::start(links.len())?);
-        let mut handed = keeper.ask(&Request::Build(links.to_vec()))?.into_iter();
+        let process = Arc::new(NamespaceProcess::start(links.len())?);
+        let mut handed = process.ask(&Request::Build(links.to_vec()))?.into_iter();
         let (Some(near), Some(far)) = (handed.next(), handed.next()) else {
-            bail!("the namespaces' keeper answered out of turn");
+            bail!("the namespaces' process answered out of turn");
         };
         let taps = [
             Tap::new(near, largest_mtu(links))?,
             Tap::new(far, largest_mtu(links))?,
         ];
-        detour::add(&keeper);
+        connector::add(&process);
         Ok(Self {
-            pump: Pump::start(taps, links, seed, pcap, fidelity)?,
-            keeper,
+            forwarder: Forwarder::start(taps, links, seed, pcap, fidelity)?,
+            process,
             namespaces: Arc::new(handed.collect()),
         })
     }
@@ -86,7 +87,7 @@ impl Network {
     }
 
     pub fn enter_near_end(&self, link: usize, command: &mut Command) -> Result<()> {
-        self.keeper.ask(&Request::LeadLocalhost(link))?;
+        self.process.ask(&Request::LeadLocalhost(link))?;
         self.enter(Side::Client, command);
         Ok(())
     }
@@ -109,7 +110,7 @@ impl Network {
 
     /// A port at the far end of `link`.
     pub fn listen(&self, link: usize) -> Result<TcpListener> {
-        let socket = self.keeper.far_socket()?;
+        let socket = self.process.far_socket()?;
         socket.set_tcp_nodelay(true)?;
         socket.bind(&SocketAddr::from((address(Side::Server, link), 0)).into())?;
         socket.listen(BACKLOG)?;
@@ -117,8 +118,8 @@ impl Network {
     }
 
     pub fn begin(&self, watch: Watch) -> Result<()> {
-        self.keeper.stock_up()?;
-        self.pump.watch(watch);
+        self.process.stock_up()?;
+        self.forwarder.watch(watch);
         Ok(())
     }
 
@@ -127,7 +128,7 @@ impl Network {
         let (mut flows, mut noted) = (Flows::default(), 0);
         loop {
             interrupt::check()?;
-            let busy_until = self.pump.inspect(|log| {
+            let busy_until = self.forwarder.inspect(|log| {
                 log[noted..].iter().for_each(|packet| flows.note(packet));
                 noted = log.len();
             });
@@ -135,10 +136,12 @@ impl Network {
             match busy_until {
                 None if flows.have_ended() || now > closed_by => break,
                 _ if now > drained_by => break,
-                _ => thread::sleep((busy_until.unwrap_or(now) - now).clamp(DRAIN_PAUSE, GLANCE)),
+                _ => thread::sleep(
+                    (busy_until.unwrap_or(now) - now).clamp(DRAIN_PAUSE, POLL_INTERVAL),
+                ),
             }
         }
-        let mut packets = self.pump.take_log();
+        let mut packets = self.forwarder.take_log();
         if let Some(packets) = &mut packets {
             packets.retain(|packet| flows.owns(packet));
             packets.sort_by_key(|packet| packet.entered);
@@ -148,7 +151,7 @@ impl Network {
     }
 
     pub fn flush(&self) -> Result<()> {
-        self.pump.flush()
+        self.forwarder.flush()
     }
 }
 

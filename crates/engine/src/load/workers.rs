@@ -12,14 +12,14 @@ use futures_util::stream::{self, StreamExt};
 use tlscost_host::interrupt;
 use tlscost_tls::Ticket;
 
+use super::period::{self, Pace, Period};
 use super::record::{Opened, Window};
-use super::stretch::{self, Pace, Stretch};
-use super::task::{Seat, Task};
+use super::task::{Client, Task};
 use crate::net::{EventLoop, Io};
 
 /// Connections that a thread primes at once, so that no server's backlog overflows.
 const AT_ONCE: usize = 64;
-const GLANCE: Duration = Duration::from_millis(100);
+const POLL_INTERVAL: Duration = Duration::from_millis(100);
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Priming {
@@ -28,36 +28,36 @@ pub enum Priming {
     Connections,
 }
 
-enum Order {
+enum Command {
     Prime(Arc<Task>, Priming, usize),
-    Run(Arc<Task>, Stretch),
+    Run(Arc<Task>, Period),
     Release,
 }
 
 enum Report {
-    /// With how many seats hold a connection.
+    /// With how many states hold a connection.
     Done(Opened, usize),
     Window(u32, Box<Window>),
     Failed(anyhow::Error),
 }
 
 /// The threads end when it is dropped.
-pub struct Crew {
-    orders: Vec<Sender<Order>>,
+pub struct Workers {
+    commands: Vec<Sender<Command>>,
     reports: Receiver<Report>,
     /// The threads that the case at hand has connections for.
     pub active: usize,
 }
 
-impl Crew {
+impl Workers {
     pub fn start(threads: usize) -> Result<Self> {
         let (reporter, reports) = mpsc::channel();
-        let mut orders = Vec::new();
+        let mut commands = Vec::new();
         for _ in 0..threads {
             let (sender, receiver) = mpsc::channel();
             let reporter = reporter.clone();
             let work = move || {
-                if let Err(error) = obey(&receiver, &reporter) {
+                if let Err(error) = work_until_dropped(&receiver, &reporter) {
                     // Nobody listens once the run has ended.
                     let _ = reporter.send(Report::Failed(error));
                 }
@@ -65,35 +65,35 @@ impl Crew {
             thread::Builder::new()
                 .spawn(work)
                 .context("cannot start a thread: lower --threads")?;
-            orders.push(sender);
+            commands.push(sender);
         }
         Ok(Self {
-            orders,
+            commands,
             reports,
             active: 0,
         })
     }
 
-    /// Seats the case's clients. Gives what that asked of the server, and the connections held.
+    /// Sets up the case's clients. Gives what that asked of the server, and the connections held.
     pub fn prime(&mut self, task: &Arc<Task>, priming: Priming) -> Result<(Opened, usize)> {
         let clients = task.settings.workload.connections.unwrap_or(1) as usize;
-        self.active = clients.min(self.orders.len());
+        self.active = clients.min(self.commands.len());
         self.tell(|thread| {
             let share = (clients - thread).div_ceil(self.active);
-            Order::Prime(task.clone(), priming, share)
+            Command::Prime(task.clone(), priming, share)
         });
         self.wait_until_done()
     }
 
     /// Every active thread then gives each window to `next_window`.
-    pub fn run(&self, task: &Arc<Task>, stretch: Stretch) {
+    pub fn run(&self, task: &Arc<Task>, period: Period) {
         self.tell(|thread| {
-            let pace = stretch.pace.map(|pace| Pace {
+            let pace = period.pace.map(|pace| Pace {
                 thread: thread as u64,
                 threads: self.active as u64,
                 ..pace
             });
-            Order::Run(task.clone(), Stretch { pace, ..stretch })
+            Command::Run(task.clone(), Period { pace, ..period })
         });
     }
 
@@ -107,12 +107,12 @@ impl Crew {
 
     /// Closes what the clients hold open.
     pub fn release(&self) -> Result<()> {
-        self.tell(|_| Order::Release);
+        self.tell(|_| Command::Release);
         self.wait_until_done().map(drop)
     }
 
-    fn tell(&self, order: impl Fn(usize) -> Order) {
-        for (thread, sender) in self.orders[..self.active].iter().enumerate() {
+    fn tell(&self, order: impl Fn(usize) -> Command) {
+        for (thread, sender) in self.commands[..self.active].iter().enumerate() {
             // A thread that has ended has reported why.
             let _ = sender.send(order(thread));
         }
@@ -138,7 +138,7 @@ impl Crew {
             }
             match self
                 .reports
-                .recv_timeout(left.unwrap_or(GLANCE).min(GLANCE))
+                .recv_timeout(left.unwrap_or(POLL_INTERVAL).min(POLL_INTERVAL))
             {
                 Ok(Report::Failed(error)) => return Err(error),
                 Ok(report) => return Ok(Some(report)),
@@ -149,35 +149,35 @@ impl Crew {
     }
 }
 
-fn obey(orders: &Receiver<Order>, reporter: &Sender<Report>) -> Result<()> {
+fn work_until_dropped(commands: &Receiver<Command>, reporter: &Sender<Report>) -> Result<()> {
     let mut event_loop = EventLoop::for_throughput()?;
     let io = event_loop.io();
-    // The run may have ended, and then the orders end too.
+    // The run may have ended, and then the commands end too.
     let report = |report| drop(reporter.send(report));
-    let (mut seats, mut route) = (Vec::<Seat>::new(), 0);
+    let (mut states, mut route) = (Vec::<Client>::new(), 0);
     // Tickets wait here, by route, while other cases run.
     let mut tickets = HashMap::<usize, Vec<Ticket>>::new();
-    for order in orders {
+    for order in commands {
         match order {
-            Order::Prime(task, priming, clients) => {
+            Command::Prime(task, priming, clients) => {
                 route = task.route;
                 let spare = tickets.entry(route).or_default();
-                seats.resize_with(clients, || Seat {
+                states.resize_with(clients, || Client {
                     ticket: spare.pop().filter(Ticket::is_usable),
                     held: None,
                 });
-                let opened = event_loop.block_on(prime(&io, &task, priming, &mut seats))?;
-                let held = seats.iter().filter(|seat| seat.held.is_some()).count();
+                let opened = event_loop.block_on(prime(&io, &task, priming, &mut states))?;
+                let held = states.iter().filter(|client| client.held.is_some()).count();
                 report(Report::Done(opened, held));
             }
-            Order::Run(task, stretch) => {
+            Command::Run(task, period) => {
                 let each = |index, window| report(Report::Window(index, Box::new(window)));
-                event_loop.block_on(stretch::run(&io, &task, stretch, &mut seats, &each))?;
+                event_loop.block_on(period::run(&io, &task, period, &mut states, &each))?;
             }
-            Order::Release => {
+            Command::Release => {
                 let spare = tickets.entry(route).or_default();
-                spare.extend(seats.iter_mut().filter_map(|seat| seat.ticket.take()));
-                event_loop.block_on(release(std::mem::take(&mut seats)))?;
+                spare.extend(states.iter_mut().filter_map(|client| client.ticket.take()));
+                event_loop.block_on(release(std::mem::take(&mut states)))?;
                 report(Report::Done(Opened::default(), 0));
             }
         }
@@ -186,19 +186,19 @@ fn obey(orders: &Receiver<Order>, reporter: &Sender<Report>) -> Result<()> {
 }
 
 /// Stops at the first failure. The window will meet the same fault, and count it.
-async fn prime(io: &Io, task: &Task, priming: Priming, seats: &mut [Seat]) -> Opened {
+async fn prime(io: &Io, task: &Task, priming: Priming, states: &mut [Client]) -> Opened {
     let has_failed = &Cell::new(false);
-    let primings = stream::iter(seats).map(|seat| async move {
+    let primings = stream::iter(states).map(|client| async move {
         let mut opened = Opened::default();
         match priming {
             _ if has_failed.get() => {}
-            Priming::Tickets if seat.ticket.is_none() => {
-                seat.ticket = task.fetch_ticket(io, &mut opened).await;
-                has_failed.update(|failed| failed || seat.ticket.is_none());
+            Priming::Tickets if client.ticket.is_none() => {
+                client.ticket = task.fetch_ticket(io, &mut opened).await;
+                has_failed.update(|failed| failed || client.ticket.is_none());
             }
             Priming::Connections => {
-                seat.held = task.open_idle(io, &mut opened).await.ok();
-                has_failed.update(|failed| failed || seat.held.is_none());
+                client.held = task.open_idle(io, &mut opened).await.ok();
+                has_failed.update(|failed| failed || client.held.is_none());
             }
             Priming::Tickets | Priming::Nothing => {}
         }
@@ -215,8 +215,8 @@ async fn prime(io: &Io, task: &Task, priming: Priming, seats: &mut [Seat]) -> Op
 }
 
 /// All at once, so that a server that never closes costs one wait.
-async fn release(seats: Vec<Seat>) {
-    let held = stream::iter(seats.into_iter().filter_map(|seat| seat.held));
+async fn release(states: Vec<Client>) {
+    let held = stream::iter(states.into_iter().filter_map(|client| client.held));
     // The requests are counted, and how the server takes its leave changes nothing.
     held.for_each_concurrent(None, async |mut held| drop(held.connection.close().await))
         .await;

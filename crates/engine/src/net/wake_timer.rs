@@ -17,13 +17,13 @@ fn time_until(due: Option<Instant>, now: Instant) -> Duration {
 /// A timer in the kernel. epoll's own time-out is rounded up to a millisecond, which would show in
 /// a set delay, and is set up anew for every wait.
 #[cfg(target_os = "linux")]
-pub struct Bell {
+pub struct WakeTimer {
     timer: std::os::fd::OwnedFd,
-    rings_at: Option<Instant>,
+    expires_at: Option<Instant>,
 }
 
 #[cfg(target_os = "linux")]
-impl Bell {
+impl WakeTimer {
     const TOKEN: mio::Token = mio::Token(usize::MAX);
 
     pub fn new(registry: &Registry) -> io::Result<Self> {
@@ -36,7 +36,7 @@ impl Bell {
         registry.register(source, Self::TOKEN, mio::Interest::READABLE)?;
         Ok(Self {
             timer,
-            rings_at: None,
+            expires_at: None,
         })
     }
 
@@ -44,7 +44,7 @@ impl Bell {
     pub fn set(&mut self, due: Option<Instant>) -> io::Result<Option<Duration>> {
         use rustix::time::{Itimerspec, TimerfdTimerFlags, Timespec, timerfd_settime};
 
-        if (self.rings_at).is_none_or(|at| due.is_some_and(|due| due < at)) {
+        if (self.expires_at).is_none_or(|at| due.is_some_and(|due| due < at)) {
             let now = Instant::now();
             // Zero would turn the timer off.
             let left = time_until(due, now).max(Duration::from_nanos(1));
@@ -53,24 +53,24 @@ impl Bell {
                 it_value: Timespec::try_from(left).unwrap_or_default(),
             };
             timerfd_settime(&self.timer, TimerfdTimerFlags::empty(), &once)?;
-            self.rings_at = Some(now + left);
+            self.expires_at = Some(now + left);
         }
         Ok(None)
     }
 
     /// False if no timer can be due.
-    pub fn has_rung(&mut self, events: &Events) -> bool {
-        let has_rung = events.iter().any(|event| event.token() == Self::TOKEN);
-        self.rings_at.take_if(|_| has_rung);
-        has_rung
+    pub fn has_expired(&mut self, events: &Events) -> bool {
+        let has_expired = events.iter().any(|event| event.token() == Self::TOKEN);
+        self.expires_at.take_if(|_| has_expired);
+        has_expired
     }
 }
 
 #[cfg(not(target_os = "linux"))]
-pub struct Bell;
+pub struct WakeTimer;
 
 #[cfg(not(target_os = "linux"))]
-impl Bell {
+impl WakeTimer {
     pub fn new(_: &Registry) -> io::Result<Self> {
         Ok(Self)
     }
@@ -79,7 +79,7 @@ impl Bell {
         Ok(Some(time_until(due, Instant::now())))
     }
 
-    pub fn has_rung(&mut self, _: &Events) -> bool {
+    pub fn has_expired(&mut self, _: &Events) -> bool {
         true
     }
 }

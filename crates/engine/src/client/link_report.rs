@@ -8,13 +8,13 @@ use tlscost_model::sample::{Fault, Sample};
 use tlscost_model::settings::link::{LinkSettings, WINDOW_WAITS};
 
 use super::fault;
-use super::leg::{Leg, Visit};
+use super::transfer::{Transfer, Visit};
 use crate::link::tally::{self, Timeline};
 use crate::link::{self, Links, Packet};
 
 /// What the link saw of one sample.
 #[derive(Default)]
-pub struct Crossing {
+pub struct LinkReport {
     packets: Option<Vec<Packet>>,
     link: LinkSettings,
     lateness: Option<Duration>,
@@ -22,7 +22,7 @@ pub struct Crossing {
     pub relay_fault: Option<Fault>,
 }
 
-impl Crossing {
+impl LinkReport {
     /// Waits for the link to fall quiet.
     pub fn finish(links: &Links, link: &LinkSettings, awaits_close: bool) -> Result<Self> {
         Ok(Self {
@@ -55,16 +55,16 @@ impl Crossing {
     }
 }
 
-fn timeline(leg: &Leg) -> Timeline {
-    let after = |seconds| leg.started + Duration::from_secs_f64(seconds);
-    let handshake = leg
+fn timeline(transfer: &Transfer) -> Timeline {
+    let after = |seconds| transfer.started + Duration::from_secs_f64(seconds);
+    let handshake = transfer
         .trace
         .marks
         .iter()
         .find(|mark| mark.phase == metric::HANDSHAKE);
     Timeline {
-        start: leg.started,
+        start: transfer.started,
         handshake_end: handshake.map(|mark| after(mark.at_s)),
-        reply_end: after(leg.trace.total_s()),
+        reply_end: after(transfer.trace.total_s()),
     }
 }

@@ -11,10 +11,10 @@ use super::Io;
 use super::delivery::Delivery;
 
 /// Like the kernel's routes, these hold for every thread.
-static DETOURS: RwLock<Vec<Weak<dyn Detour>>> = RwLock::new(Vec::new());
+static CONNECTORS: RwLock<Vec<Weak<dyn Connector>>> = RwLock::new(Vec::new());
 
-pub trait Detour: Send + Sync {
-    /// None for an address that this detour does not lead to.
+pub trait Connector: Send + Sync {
+    /// None for an address that this connector does not lead to.
     fn way_to(&self, address: SocketAddr) -> Option<io::Result<Way>>;
 }
 
@@ -26,10 +26,10 @@ pub enum Way {
     After(Duration),
 }
 
-/// The detour holds until it is dropped.
-pub fn add(detour: &Arc<impl Detour + 'static>) {
-    let mut detours = DETOURS.write().unwrap_or_else(PoisonError::into_inner);
-    detours.push(Arc::downgrade(detour) as Weak<dyn Detour>);
+/// The connector holds until it is dropped.
+pub fn add(connector: &Arc<impl Connector + 'static>) {
+    let mut connectors = CONNECTORS.write().unwrap_or_else(PoisonError::into_inner);
+    connectors.push(Arc::downgrade(connector) as Weak<dyn Connector>);
 }
 
 /// Begins to connect. There is a delivery if the address is a relay's that holds bytes back.
@@ -58,7 +58,7 @@ pub(super) async fn dial(
 }
 
 fn way_to(address: SocketAddr) -> Option<io::Result<Way>> {
-    let detours = DETOURS.read().unwrap_or_else(PoisonError::into_inner);
-    let mut live = detours.iter().filter_map(Weak::upgrade);
-    live.find_map(|detour| detour.way_to(address))
+    let connectors = CONNECTORS.read().unwrap_or_else(PoisonError::into_inner);
+    let mut live = connectors.iter().filter_map(Weak::upgrade);
+    live.find_map(|connector| connector.way_to(address))
 }

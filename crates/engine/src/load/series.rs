@@ -1,4 +1,4 @@
-//! One case's turn: priming, its windows, and the server's counters at their edges.
+//! One case's series: priming, its windows, and the server's counters at their edges.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -10,10 +10,10 @@ use tlscost_host::clock;
 use tlscost_model::metric;
 use tlscost_model::warning::{Code, Warning};
 
-use super::crew::Priming;
+use super::period::{Pace, Period};
 use super::record::{Record, Window};
-use super::stretch::{Pace, Stretch};
 use super::task::Task;
+use super::workers::Priming;
 use super::{Generator, LEAST_GAP_S, wait_until};
 use crate::counters::{Reading, Usage};
 
@@ -23,33 +23,33 @@ const PRIMING_LEAD_S: f64 = 2.0;
 const ON_TIME_S: f64 = LEAST_GAP_S / 2.0;
 
 /// Windows of one case in a row.
-pub struct Turn {
+pub struct Series {
     pub case: usize,
     /// With the warm-up's.
     pub block: u32,
     pub slot: u64,
     pub windows: u32,
-    /// On the wall clock. Without it the turn begins as soon as it can.
+    /// On the wall clock. Without it the series begins as soon as it can.
     pub due_unix_s: Option<f64>,
 }
 
 impl Generator<'_> {
-    pub(super) fn take(&mut self, mut turn: Turn) -> Result<()> {
+    pub(super) fn take(&mut self, mut series: Series) -> Result<()> {
         let window_s = self.shape.window_s;
-        let Some(task) = self.tasks[turn.case].clone() else {
+        let Some(task) = self.tasks[series.case].clone() else {
             return Ok(());
         };
         // A shard joins the others where they are. Any other run starts late.
         let keeps_step = self.shape.shard.is_some();
-        let late_s = |turn: &Turn| {
-            let due = turn.due_unix_s.filter(|_| keeps_step);
+        let late_s = |series: &Series| {
+            let due = series.due_unix_s.filter(|_| keeps_step);
             due.map_or(0.0, |due| (clock::unix_s() - due).max(0.0))
         };
-        let is_over = |turn: &Turn, late_s| late_s >= window_s * f64::from(turn.windows);
-        if is_over(&turn, late_s(&turn)) {
+        let is_over = |series: &Series, late_s| late_s >= window_s * f64::from(series.windows);
+        if is_over(&series, late_s(&series)) {
             return self.miss();
         }
-        wait_until(turn.due_unix_s.map(|due| due - PRIMING_LEAD_S))?;
+        wait_until(series.due_unix_s.map(|due| due - PRIMING_LEAD_S))?;
         let priming = if task.keeps_alive() {
             Priming::Connections
         } else if task.resumes() {
@@ -61,26 +61,26 @@ impl Generator<'_> {
         self.metering.rest();
         let meter = self.metering.meter.as_ref();
         let batch = meter.map(|meter| (meter, meter.begin()));
-        self.prime(turn.case, &task, priming)?;
+        self.prime(series.case, &task, priming)?;
         let batch = batch.map(|(meter, batch)| batch.and_then(|batch| meter.restart(batch)));
-        wait_until(turn.due_unix_s)?;
+        wait_until(series.due_unix_s)?;
         let reading = self.watch.read()?.map(Reading::without_lag);
-        let late_s = late_s(&turn);
-        if is_over(&turn, late_s) {
+        let late_s = late_s(&series);
+        if is_over(&series, late_s) {
             self.miss()?;
         } else {
-            let missed = ((late_s / window_s) as u32).min(turn.windows - 1);
-            turn.block += missed;
-            turn.slot += u64::from(missed);
-            turn.windows -= missed;
-            self.run_turn(&turn, &task, late_s, reading, batch)?;
+            let missed = ((late_s / window_s) as u32).min(series.windows - 1);
+            series.block += missed;
+            series.slot += u64::from(missed);
+            series.windows -= missed;
+            self.run_series(&series, &task, late_s, reading, batch)?;
         }
-        self.crew.release()
+        self.workers.release()
     }
 
-    fn run_turn(
+    fn run_series(
         &mut self,
-        turn: &Turn,
+        series: &Series,
         task: &Arc<Task>,
         late_s: f64,
         mut reading: Option<Reading>,
@@ -90,55 +90,55 @@ impl Generator<'_> {
         let (begin, begin_unix_s) = (Instant::now(), clock::unix_s());
         let is_on_time = late_s < ON_TIME_S.min(window_s / 2.0);
         let lost_s = if is_on_time { 0.0 } else { late_s % window_s };
-        let stretch = Stretch {
+        let period = Period {
             origin: begin - Duration::from_secs_f64(lost_s),
             begin,
             window: Duration::from_secs_f64(window_s),
-            windows: turn.windows,
+            windows: series.windows,
             pace: self.shape.rate_per_s.map(|rate_per_s| Pace {
                 rate_per_s,
-                offset_s: f64::from(turn.block) * window_s,
+                offset_s: f64::from(series.block) * window_s,
                 thread: 0,
                 threads: 1,
             }),
-            describes: !self.is_described[turn.case],
+            describes: !self.is_described[series.case],
         };
-        let mut stalled = self.pulse.stalled();
+        let mut stalled = self.stalls.stalled();
         self.others.begin_window();
-        self.crew.run(task, stretch);
+        self.workers.run(task, period);
         // By window: the threads that have reported it, and their sum.
         let mut parts = BTreeMap::<u32, (usize, Window)>::new();
         let mut usages = BTreeMap::<u32, Option<Usage>>::new();
         let (mut read, mut saved) = (0, 0);
-        // Of the whole turn, since every request of a later window may have waited in a queue.
+        // Of the whole series, since every request of a later window may have waited in a queue.
         let mut fastest_s = f64::INFINITY;
-        while saved < turn.windows {
+        while saved < series.windows {
             let is_whole = parts
                 .get(&saved)
-                .is_some_and(|(n, _)| *n == self.crew.active);
+                .is_some_and(|(n, _)| *n == self.workers.active);
             // The last window's reading waits for its last request.
-            let edge = (read + 1 < turn.windows).then(|| stretch.start_of(read + 1));
+            let edge = (read + 1 < series.windows).then(|| period.start_of(read + 1));
             if is_whole && let Some(server) = usages.remove(&saved) {
                 let (_, window) = parts.remove(&saved).unwrap_or_default();
                 if window.service.count > 0 {
                     fastest_s = fastest_s.min(window.service.min_s);
                 }
-                let stalled_before = std::mem::replace(&mut stalled, self.pulse.stalled());
+                let stalled_before = std::mem::replace(&mut stalled, self.stalls.stalled());
                 let window = Window {
                     stalled_s: (stalled - stalled_before).as_secs_f64(),
                     elapsed_s: counted_s(window.elapsed_s, window_s, fastest_s),
                     idle_w: batch.iter().flatten().map(|batch| batch.idle_w).next(),
                     joules: self.end_batch(batch.take())?,
-                    slot: turn.slot + u64::from(saved),
-                    case: turn.case,
-                    started_unix_s: begin_unix_s + (stretch.start_of(saved) - begin).as_secs_f64(),
+                    slot: series.slot + u64::from(saved),
+                    case: series.case,
+                    started_unix_s: begin_unix_s + (period.start_of(saved) - begin).as_secs_f64(),
                     late_s: if saved == 0 { late_s } else { 0.0 },
                     server,
                     ..window
                 };
-                self.save_window(window, turn.block + saved)?;
+                self.save_window(window, series.block + saved)?;
                 saved += 1;
-            } else if !is_whole && let Some((index, part)) = self.crew.next_window(edge)? {
+            } else if !is_whole && let Some((index, part)) = self.workers.next_window(edge)? {
                 let (count, sum) = parts.entry(index).or_default();
                 *count += 1;
                 sum.merge(&part);
@@ -146,7 +146,7 @@ impl Generator<'_> {
                 let now = self.watch.read()?;
                 let usage =
                     (now.as_ref().zip(reading.as_ref())).map(|(now, before)| now.since(before));
-                self.others.end_window(turn.block + read, usage.as_ref());
+                self.others.end_window(series.block + read, usage.as_ref());
                 usages.insert(read, usage);
                 (reading, read) = (now, read + 1);
             }

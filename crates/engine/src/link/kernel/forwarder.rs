@@ -26,14 +26,14 @@ const SIDES: [Side; 2] = [Side::Client, Side::Server];
 const MAX_LOGGED_PACKETS: usize = 2_000_000;
 const MAX_LOGGED_BYTES: usize = 1 << 30;
 /// Frames read from a tap, or sent, before the other work gets a turn.
-const TURN: usize = 64;
+const BATCH_FRAMES: usize = 64;
 /// A frame that seems older than this was stamped before the wall clock was set.
 const MOST_CREDIBLE_AGE: Duration = Duration::from_secs(1);
 const LONG_WAIT: Duration = Duration::from_millis(20);
 
-pub struct Pump {
+pub struct Forwarder {
     state: Arc<Mutex<State>>,
-    leash: UnixStream,
+    stop_signal: UnixStream,
     thread: Option<JoinHandle<()>>,
 }
 
@@ -42,7 +42,7 @@ struct State {
     taps: [Tap; 2],
     /// When the last frame entered each.
     latest: [Instant; 2],
-    lanes: Vec<Lane>,
+    queues: Vec<Queue>,
     /// By the time when each is due, then by arrival.
     in_flight: BTreeMap<(Instant, u64), Held>,
     arrivals: u64,
@@ -55,7 +55,7 @@ struct State {
     logged_bytes: usize,
 }
 
-struct Lane {
+struct Queue {
     /// By sender.
     shapers: [Shaper; 2],
     round_trip_s: f64,
@@ -67,7 +67,7 @@ struct Held {
     link: usize,
 }
 
-impl Pump {
+impl Forwarder {
     pub fn start(
         taps: [Tap; 2],
         links: &[LinkSettings],
@@ -75,21 +75,21 @@ impl Pump {
         pcap: Option<Pcap>,
         fidelity: Arc<Mutex<Fidelity>>,
     ) -> Result<Self> {
-        let (leash, far_end) = UnixStream::pair()?;
+        let (stop_signal, far_end) = UnixStream::pair()?;
         let sources = [
             taps[0].as_fd().try_clone_to_owned()?,
             taps[1].as_fd().try_clone_to_owned()?,
             far_end.into(),
         ];
         let mut seeds = fastrand::Rng::with_seed(seed);
-        let lanes = links.iter().map(|link| Lane {
+        let queues = links.iter().map(|link| Queue {
             shapers: SIDES.map(|sender| Shaper::new(link, sender, seeds.u64(..), Instant::now())),
             round_trip_s: link.round_trip_s(),
         });
         let state = Arc::new(Mutex::new(State {
             taps,
             latest: [Instant::now(); 2],
-            lanes: lanes.collect(),
+            queues: queues.collect(),
             in_flight: BTreeMap::new(),
             arrivals: 0,
             seeds,
@@ -105,7 +105,7 @@ impl Pump {
             .spawn(move || run(&shared, &sources))?;
         Ok(Self {
             state,
-            leash,
+            stop_signal,
             thread: Some(thread),
         })
     }
@@ -115,7 +115,7 @@ impl Pump {
         let state = &mut *lock(&self.state);
         (state.watch, state.logged_bytes) = (Some(watch), 0);
         state.log.clear();
-        for shaper in state.lanes.iter_mut().flat_map(|lane| &mut lane.shapers) {
+        for shaper in state.queues.iter_mut().flat_map(|queue| &mut queue.shapers) {
             shaper.reseed(state.seeds.u64(..));
         }
     }
@@ -150,15 +150,15 @@ impl Pump {
     }
 }
 
-impl Drop for Pump {
+impl Drop for Forwarder {
     fn drop(&mut self) {
         // If either fails, the thread has ended already.
-        let _ = self.leash.shutdown(std::net::Shutdown::Both);
+        let _ = self.stop_signal.shutdown(std::net::Shutdown::Both);
         let _ = self.thread.take().map(JoinHandle::join);
     }
 }
 
-/// `sources` are the taps, and the leash whose closing ends the thread.
+/// `sources` are the taps, and the socket whose closing ends the thread.
 fn run(state: &Mutex<State>, sources: &[OwnedFd; 3]) {
     ask_to_wake_promptly();
     loop {
@@ -189,7 +189,7 @@ impl State {
     /// Does what there is to do, and tells when the next frame is due.
     fn turn(&mut self) -> Option<Instant> {
         for sender in SIDES {
-            for _ in 0..TURN {
+            for _ in 0..BATCH_FRAMES {
                 let Some((frame, stamp)) = self.taps[sender as usize].receive() else {
                     break;
                 };
@@ -204,7 +204,7 @@ impl State {
                 self.admit(sender, frame, self.latest[sender as usize]);
             }
         }
-        for _ in 0..TURN {
+        for _ in 0..BATCH_FRAMES {
             let now = Instant::now();
             let Some(first) = self
                 .in_flight
@@ -230,10 +230,10 @@ impl State {
             header.destination()
         };
         let link = link_of(Side::Client, Ipv4Addr::from(near));
-        let Some(lane) = self.lanes.get_mut(link) else {
+        let Some(queue) = self.queues.get_mut(link) else {
             return;
         };
-        let due = lane.shapers[sender as usize].admit(entered, ip.len());
+        let due = queue.shapers[sender as usize].admit(entered, ip.len());
         let packet = Packet {
             is_lost: due.is_none(),
             ..Packet::new(sender, entered, ip)
@@ -268,7 +268,7 @@ impl State {
             .send(&frame)
             .is_err();
         let mut fidelity = lock(&self.fidelity);
-        fidelity.note(now - due, self.lanes[link].round_trip_s);
+        fidelity.note(now - due, self.queues[link].round_trip_s);
         fidelity.dropped += u64::from(is_lost);
         drop(fidelity);
         if packet.from == Side::Server {

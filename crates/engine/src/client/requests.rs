@@ -10,7 +10,7 @@ use crate::http::{Body, Request};
 use crate::lab::SERVER_NAME;
 
 #[derive(Default)]
-pub struct Job {
+pub struct Requests {
     pub route: usize,
     /// None for a handshake alone, and for a journey.
     pub request: Option<Request>,
@@ -22,7 +22,7 @@ pub struct Job {
     pub journey: Vec<Ask>,
 }
 
-impl Job {
+impl Requests {
     pub fn new(settings: &Settings, route: usize, options: &Options) -> Result<Self> {
         let size = settings.workload.size.unwrap_or(0);
         let is_upload = settings.workload.direction == Direction::Up;

@@ -12,7 +12,7 @@ use url::Url;
 use super::connection::{Connection, Ending};
 use crate::http::{Reply, Request, target};
 
-pub struct Leg {
+pub struct Transfer {
     /// None for a raw transfer or a bare handshake.
     pub url: Option<Url>,
     /// What the trace's times count from.
@@ -24,12 +24,12 @@ pub struct Leg {
     /// None if the upload was given up, so that it is not known how much of it arrived.
     uploaded: Option<u64>,
     /// The same request, on a connection that the server closed without answering.
-    dropped: Option<Box<Leg>>,
+    dropped: Option<Box<Transfer>>,
     cpu: Duration,
     handshake_cpu: Option<Duration>,
 }
 
-impl Leg {
+impl Transfer {
     /// Reads the CPU clock first, since describing the connection is no part of its cost.
     pub fn record(
         connection: &mut Connection,
@@ -62,9 +62,9 @@ impl Leg {
     /// A request on a connection that the server closed without answering.
     pub fn unanswered(mut connection: Connection, started: Instant, cpu_before: Duration) -> Self {
         let reply = Reply::default();
-        let mut leg = Self::record(&mut connection, started, cpu_before, None, reply, false);
-        leg.pay_for_dropping(connection);
-        leg
+        let mut transfer = Self::record(&mut connection, started, cpu_before, None, reply, false);
+        transfer.pay_for_dropping(connection);
+        transfer
     }
 
     /// Freeing the TLS object is part of a connection's cost.
@@ -75,7 +75,7 @@ impl Leg {
     }
 
     /// Takes on the cost of an attempt that the server dropped.
-    pub fn pay_for_attempt(&mut self, dropped: Leg) {
+    pub fn pay_for_attempt(&mut self, dropped: Transfer) {
         self.trace.incidents.retried_requests += 1;
         self.dropped = Some(Box::new(dropped));
     }
@@ -121,16 +121,16 @@ impl Leg {
 }
 
 /// One user's pages, each with its redirects. Nothing in it is empty.
-pub type Visit = Vec<Vec<Leg>>;
+pub type Visit = Vec<Vec<Transfer>>;
 
 /// The mean visit of the users, who together took `cpu`.
 pub fn add_up(visits: &[Visit], is_journey: bool, cpu: Duration) -> Metrics {
     let mut sums = Metrics::default();
-    for (page, legs) in visits.iter().flat_map(|visit| visit.iter().enumerate()) {
-        for leg in legs {
-            sums.add_all(&leg.metrics());
+    for (page, transfers) in visits.iter().flat_map(|visit| visit.iter().enumerate()) {
+        for transfer in transfers {
+            sums.add_all(&transfer.metrics());
             if is_journey {
-                sums.add(metric::page_total(page), leg.total_s());
+                sums.add(metric::page_total(page), transfer.total_s());
             }
         }
     }
@@ -165,14 +165,14 @@ fn add_rates(metrics: &mut Metrics, pages: usize) {
 }
 
 /// Describes one page.
-pub fn describe(mut legs: Vec<Leg>) -> Detail {
-    let hops = if legs.len() > 1 {
-        legs.iter().map(Leg::hop).collect()
+pub fn describe(mut transfers: Vec<Transfer>) -> Detail {
+    let hops = if transfers.len() > 1 {
+        transfers.iter().map(Transfer::hop).collect()
     } else {
         Vec::new()
     };
-    let status = legs.last().and_then(|leg| leg.reply.status);
-    let first = legs.swap_remove(0);
+    let status = transfers.last().and_then(|transfer| transfer.reply.status);
+    let first = transfers.swap_remove(0);
     let redirect = first.url.zip(first.reply.location).map(|(url, location)| {
         url.join(&location)
             .map_or_else(|_| "an invalid URL".to_owned(), |url| target::redact(&url))

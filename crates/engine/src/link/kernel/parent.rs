@@ -22,7 +22,7 @@ use tlscost_model::trace::Side;
 
 use super::link_of;
 use crate::link::lock;
-use crate::net::detour::{Detour, Way};
+use crate::net::connector::{Connector, Way};
 
 const CHILD_COMMAND: &str = "link-child";
 const ANSWER_LIMIT: Duration = Duration::from_secs(60);
@@ -40,14 +40,14 @@ pub enum Request {
     LeadLocalhost(usize),
 }
 
-pub struct Keeper {
+pub struct NamespaceProcess {
     channel: Mutex<UnixStream>,
     child: Child,
     links: usize,
     near_sockets: Mutex<Vec<OwnedFd>>,
 }
 
-impl Keeper {
+impl NamespaceProcess {
     /// The child ends when its channel closes, so it cannot outlive us, even if we are killed.
     pub fn start(links: usize) -> Result<Self> {
         let (ours, theirs) = UnixStream::pair()?;
@@ -58,7 +58,7 @@ impl Keeper {
             .stdout(Stdio::null())
             .process_group(0)
             .spawn()
-            .context("cannot start the namespaces' keeper")?;
+            .context("cannot start the namespaces' process")?;
         Ok(Self {
             channel: Mutex::new(ours),
             child,
@@ -83,7 +83,7 @@ impl Keeper {
         })?;
         match &text[..answer.bytes] {
             DONE => {}
-            [] => bail!("the namespaces' keeper was lost"),
+            [] => bail!("the namespaces' process was lost"),
             reason => bail!("{}", String::from_utf8_lossy(reason)),
         }
         let mut descriptors = Vec::new();
@@ -120,7 +120,7 @@ impl Keeper {
     }
 }
 
-impl Detour for Keeper {
+impl Connector for NamespaceProcess {
     fn way_to(&self, address: SocketAddr) -> Option<io::Result<Way>> {
         let SocketAddr::V4(address) = address else {
             return None;
@@ -130,7 +130,7 @@ impl Detour for Keeper {
     }
 }
 
-impl Drop for Keeper {
+impl Drop for NamespaceProcess {
     fn drop(&mut self) {
         // Both fail only if it has already ended.
         let _ = self.child.kill();
@@ -138,7 +138,7 @@ impl Drop for Keeper {
     }
 }
 
-/// The child's side of [`Keeper::ask`].
+/// The child's side of [`NamespaceProcess::ask`].
 pub fn answer(channel: &UnixStream, outcome: Result<Vec<OwnedFd>>) -> io::Result<()> {
     let (text, descriptors) = match outcome {
         Ok(descriptors) => (DONE.to_vec(), descriptors),

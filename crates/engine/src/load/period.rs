@@ -13,7 +13,7 @@ use tlscost_tls::Ticket;
 
 use super::record::{Opened, Window};
 use super::served::Served;
-use super::task::{Attempt, Replied, Seat, Task};
+use super::task::{Attempt, Client, Replied, Task};
 use super::teardowns::Teardowns;
 use crate::counters;
 use crate::net::Io;
@@ -26,7 +26,7 @@ const MAX_TEARDOWNS: usize = 256;
 const TOTALS_HELD: usize = 256;
 
 #[derive(Clone, Copy)]
-pub struct Stretch {
+pub struct Period {
     /// When the first window is due.
     pub origin: Instant,
     /// When it really begins.
@@ -48,7 +48,7 @@ pub struct Pace {
     pub threads: u64,
 }
 
-impl Stretch {
+impl Period {
     pub fn start_of(&self, index: u32) -> Instant {
         (self.origin + self.window * index).max(self.begin)
     }
@@ -75,46 +75,47 @@ impl Stretch {
 pub async fn run(
     io: &Io,
     task: &Task,
-    stretch: Stretch,
-    seats: &mut [Seat],
+    period: Period,
+    states: &mut [Client],
     report: &impl Fn(u32, Window),
 ) {
-    let first_due = |at| stretch.pace.map_or(0, |pace| stretch.first_due(pace, at));
+    let first_due = |at| period.pace.map_or(0, |pace| period.first_due(pace, at));
     let run = Run {
         io,
         task,
-        stretch,
-        ledger: RefCell::new(Ledger::new()),
-        next_due: Cell::new(first_due(stretch.begin)),
-        due_end: first_due(stretch.end()),
-        describes: Cell::new(stretch.describes),
-        teardowns_each: (MAX_TEARDOWNS / seats.len().max(1)).max(2),
-        ended: Cell::new(stretch.end()),
+        period,
+        windows: RefCell::new(OpenWindows::new()),
+        next_due: Cell::new(first_due(period.begin)),
+        due_end: first_due(period.end()),
+        describes: Cell::new(period.describes),
+        teardowns_each: (MAX_TEARDOWNS / states.len().max(1)).max(2),
+        ended: Cell::new(period.end()),
     };
-    let clients: FuturesUnordered<_> = seats.iter_mut().map(|seat| run.client(seat)).collect();
+    let clients: FuturesUnordered<_> = states.iter_mut().map(|client| run.client(client)).collect();
     let ticker = async {
-        for index in 0..stretch.windows - 1 {
-            io.sleep_until(stretch.start_of(index + 1)).await;
-            run.close_window(index, stretch.start_of(index + 1), report);
+        for index in 0..period.windows - 1 {
+            io.sleep_until(period.start_of(index + 1)).await;
+            run.close_window(index, period.start_of(index + 1), report);
         }
-        io.sleep_until(stretch.end()).await;
+        io.sleep_until(period.end()).await;
     };
     join(clients.count(), ticker).await;
-    let last = stretch.windows - 1;
-    run.ledger.borrow_mut().at(last).window.unsent = run.due_end.saturating_sub(run.next_due.get());
+    let last = period.windows - 1;
+    run.windows.borrow_mut().at(last).window.unsent =
+        run.due_end.saturating_sub(run.next_due.get());
     run.close_window(last, run.ended.get(), report);
 }
 
 struct Run<'a> {
     io: &'a Io,
     task: &'a Task,
-    stretch: Stretch,
-    ledger: RefCell<Ledger>,
+    period: Period,
+    windows: RefCell<OpenWindows>,
     next_due: Cell<u64>,
     due_end: u64,
     describes: Cell<bool>,
     teardowns_each: usize,
-    /// When the stretch or its last request ended. A teardown may go on after that.
+    /// When the period or its last request ended. A teardown may go on after that.
     ended: Cell<Instant>,
 }
 
@@ -128,14 +129,15 @@ struct Begun {
 }
 
 impl Run<'_> {
-    async fn client(&self, seat: &mut Seat) {
+    async fn client(&self, client: &mut Client) {
         let teardowns = Teardowns::new();
         let requests = async {
             let mut is_first = true;
-            while let Some((replied, begun)) = self.request_until_close(seat, &mut is_first).await {
+            while let Some((replied, begun)) = self.request_until_close(client, &mut is_first).await
+            {
                 let teardown = self.close(replied, begun);
-                if self.task.lacks_ticket(seat) || teardowns.count() >= self.teardowns_each {
-                    seat.ticket = teardown.await.or(seat.ticket.take());
+                if self.task.lacks_ticket(client) || teardowns.count() >= self.teardowns_each {
+                    client.ticket = teardown.await.or(client.ticket.take());
                 } else {
                     teardowns.begin(Box::pin(teardown)).await;
                 }
@@ -145,13 +147,13 @@ impl Run<'_> {
         teardowns.run_beside(pin!(requests)).await;
     }
 
-    /// Makes requests until one leaves its connection to be closed. None at the stretch's end.
+    /// Makes requests until one leaves its connection to be closed. None at the period's end.
     async fn request_until_close(
         &self,
-        seat: &mut Seat,
+        client: &mut Client,
         is_first: &mut bool,
     ) -> Option<(Box<Replied>, Begun)> {
-        let (stretch, end) = (&self.stretch, self.stretch.end());
+        let (period, end) = (&self.period, self.period.end());
         loop {
             let mut now = Instant::now();
             // Each client makes a request even in a window that is too short for it.
@@ -159,33 +161,39 @@ impl Run<'_> {
                 return None;
             }
             let mut queued = None;
-            if let Some(pace) = stretch.pace {
+            if let Some(pace) = period.pace {
                 let number = self.next_due.get();
                 if number >= self.due_end {
                     return None;
                 }
                 self.next_due.set(number + 1);
-                let due = stretch.due(pace, number);
+                let due = period.due(pace, number);
                 if due > now {
                     self.io.sleep_until(due).await;
                     // The server may have closed an idle connection meanwhile.
-                    seat.held
+                    client
+                        .held
                         .take_if(|held| !held.connection.is_idle_and_open());
                     now = Instant::now();
                 }
                 queued = Some(now - due);
             }
-            let index = (now - stretch.origin).div_duration_f64(stretch.window) as u32;
+            let index = (now - period.origin).div_duration_f64(period.window) as u32;
             let mut begun = Begun {
                 window: self
-                    .ledger
+                    .windows
                     .borrow_mut()
-                    .begin(index.min(stretch.windows - 1)),
+                    .begin(index.min(period.windows - 1)),
                 opened: Opened::default(),
                 queued,
             };
-            let attempt =
-                (self.task).attempt(self.io, seat, now, &mut begun.opened, self.describes.get());
+            let attempt = (self.task).attempt(
+                self.io,
+                client,
+                now,
+                &mut begun.opened,
+                self.describes.get(),
+            );
             let outcome = match attempt.await {
                 Attempt::Ended(outcome) => outcome,
                 Attempt::Replied(replied) => return Some((replied, begun)),
@@ -213,8 +221,8 @@ impl Run<'_> {
             opened,
             queued,
         } = begun;
-        let mut ledger = self.ledger.borrow_mut();
-        let open = ledger.at(index);
+        let mut windows = self.windows.borrow_mut();
+        let open = windows.at(index);
         open.in_flight -= 1;
         let window = &mut open.window;
         window.opened.add(opened);
@@ -247,19 +255,19 @@ impl Run<'_> {
     }
 
     fn close_window(&self, index: u32, end: Instant, report: &impl Fn(u32, Window)) {
-        let mut ledger = self.ledger.borrow_mut();
+        let mut windows = self.windows.borrow_mut();
         let (cpu, busy) = thread_times();
-        let (cpu_before, busy_before) = std::mem::replace(&mut ledger.times, (cpu, busy));
-        let window = &mut ledger.at(index).window;
+        let (cpu_before, busy_before) = std::mem::replace(&mut windows.times, (cpu, busy));
+        let window = &mut windows.at(index).window;
         window.client_cpu_s = (cpu - cpu_before).as_secs_f64();
         window.client_busy_s = busy.saturating_sub(busy_before).as_secs_f64();
-        window.elapsed_s = (end - self.stretch.start_of(index)).as_secs_f64();
-        while ledger.first <= index
-            && let Some(mut ended) = ledger.open.pop_front_if(|open| open.in_flight == 0)
+        window.elapsed_s = (end - self.period.start_of(index)).as_secs_f64();
+        while windows.first <= index
+            && let Some(mut ended) = windows.open.pop_front_if(|open| open.in_flight == 0)
         {
             ended.record_totals();
-            report(ledger.first, ended.window);
-            ledger.first += 1;
+            report(windows.first, ended.window);
+            windows.first += 1;
         }
     }
 }
@@ -282,7 +290,7 @@ fn add_served(window: &mut Window, served: Served) -> f64 {
 }
 
 /// The windows that are not reported yet. The time-out bounds their number.
-struct Ledger {
+struct OpenWindows {
     first: u32,
     open: VecDeque<OpenWindow>,
     times: (Duration, Duration),
@@ -304,7 +312,7 @@ impl OpenWindow {
     }
 }
 
-impl Ledger {
+impl OpenWindows {
     fn new() -> Self {
         Self {
             first: 0,
