@@ -19,6 +19,7 @@ use tlscost_model::entry::Header;
 use tlscost_model::units::parse_duration;
 
 use super::parse_positive_duration;
+use crate::budget::Rule;
 use crate::cli::require;
 use crate::measurement::energy::{Metered, Request};
 
@@ -187,8 +188,9 @@ pub struct LogFlags {
 
 impl EnergyFlags {
     /// Reads the models, so that a mistake shows before any sample is taken.
-    pub fn check(&self) -> Result<()> {
+    pub fn check(&self, budgets: &[Rule]) -> Result<()> {
         let request = Request {
+            has_budget: budgets.iter().any(|rule| rule.metric.ends_with("_j")),
             models: self.models.resolve()?,
             power: self.power.resolve()?,
         };

@@ -32,7 +32,7 @@ pub struct ReportFlags {
 
 impl ReportFlags {
     pub fn check(&self) -> Result<()> {
-        self.energy.check()?;
+        self.energy.check(&self.gate.budget)?;
         self.gate.check_outputs(&self.output, &self.files)
     }
 

@@ -130,6 +130,10 @@ pub struct CaseSummary {
     pub cost: Option<BTreeMap<String, Cost>>,
     #[serde(flatten)]
     pub battery: BatteryLife,
+    /// Its joules come from a link's own radio and nobody asked for them, so only JSON and CSV
+    /// hold them.
+    #[serde(skip)]
+    pub hides_energy: bool,
     /// Each page of a journey, in order. The case's own metrics are those of the whole visit.
     pub pages: Vec<PageSummary>,
     /// With `--explain`, for a case that shakes hands.

@@ -82,6 +82,7 @@ pub fn execute(args: Args) -> Result<Status> {
     let request = Request {
         models: args.models.resolve()?,
         power: args.power.resolve()?,
+        ..Request::default()
     };
     refuse_cpu_models(&request)?;
     let mut header = args.files.header(capture::plan());

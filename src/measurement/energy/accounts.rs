@@ -125,7 +125,7 @@ impl Accounts {
         conclusion.draw(&self.terms, log, pace);
         let longest_s = self.lengths_s.values().map(mean_s).fold(0.0, f64::max);
         (summary.warnings).extend(overlap_warning(longest_s, interval_s));
-        summary.warnings.extend(self.timer_warning);
+        (summary.warnings).extend(self.timer_warning.filter(|_| self.terms.is_asked_for));
         self.joined?.ok()
     }
 }

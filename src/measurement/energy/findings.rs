@@ -35,6 +35,10 @@ impl Conclusion<'_> {
     pub fn draw(mut self, terms: &Terms, log: Option<LogRemarks>, pace: String) {
         let why_unmeasured = self.explain_measurement(terms, log);
         self.give_reasons(terms, why_unmeasured.as_deref());
+        if !terms.is_asked_for {
+            (self.cases.iter_mut()).for_each(|case| case.hides_energy = true);
+            return;
+        }
         let mut radios: Vec<&Radio> = terms.radios.iter().flatten().collect();
         radios.sort_by_key(|radio| &radio.name);
         radios.dedup_by_key(|radio| &radio.name);

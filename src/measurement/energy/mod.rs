@@ -21,6 +21,8 @@ pub use self::windows::WindowAccounts;
 pub struct Request {
     pub models: Models,
     pub power: Option<PowerLog>,
+    /// A budget limits joules.
+    pub has_budget: bool,
 }
 
 /// What a result file's header keeps, so that its energy can be worked out again.

@@ -17,6 +17,8 @@ pub struct Terms {
     pub power: Option<PowerLog>,
     /// The run left a held connection silent for this same interval.
     pub is_paced: bool,
+    /// By a flag, now or when the run was made. A link brings its radio without that.
+    pub is_asked_for: bool,
 }
 
 impl Terms {
@@ -37,6 +39,12 @@ impl Terms {
             radios: header.plan.cases.iter().map(radio).collect(),
             is_paced: (header.plan.cases.iter())
                 .any(|case| case.interval_s.is_some() && case.interval_s == models.interval_s),
+            is_asked_for: request.has_budget
+                || request.power.is_some()
+                || !models.is_empty()
+                || saved.meter.is_some()
+                || !saved.sync.is_empty()
+                || saved.expects_log,
             saved,
             models,
             power: request.power.clone(),

@@ -104,7 +104,8 @@ impl WindowAccounts {
             every_s: &|case: &CaseSummary| Some(1.0 / case.mean(REQUEST_RATE)?),
         };
         conclusion.draw(&self.terms, log, PACE.to_owned());
-        summary.warnings.extend(self.timer_warning.clone());
+        let timer_warning = self.timer_warning.clone();
+        (summary.warnings).extend(timer_warning.filter(|_| self.terms.is_asked_for));
         for (case, common) in run.cases.iter_mut().zip(cases) {
             case.common = common;
         }

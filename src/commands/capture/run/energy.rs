@@ -72,7 +72,7 @@ pub fn settle(request: &Request, header: &Header, warnings: &mut Vec<Warning>) -
     }
     Ok(Request {
         models,
-        power: request.power.clone(),
+        ..request.clone()
     })
 }
 

@@ -78,7 +78,7 @@ pub fn summarise(
 ) -> Result<Summary<Capture>> {
     let mut cases = Cases::default();
     let mut warnings = Vec::new();
-    let Request { models, power } = energy::settle(request, &header, &mut warnings)?;
+    let Request { models, power, .. } = energy::settle(request, &header, &mut warnings)?;
     if let Some(baseline) = &mut baseline {
         baseline.sum_up(&mut cases, true)?;
         energy::model(baseline, &models)?;
