@@ -77,9 +77,9 @@ impl TlsFlags {
     }
 }
 
-fn parse_ciphers(text: &str) -> Result<String, String> {
+fn parse_ciphers(text: &str) -> Result<String, suites::UnknownSuite> {
     let names = text.split(':').map(|name| Ok(suites::parse(name)?.name));
-    Ok(names.collect::<Result<Vec<_>, String>>()?.join(":"))
+    Ok(names.collect::<Result<Vec<_>, _>>()?.join(":"))
 }
 
 fn parse_groups(text: &str) -> Result<String, String> {
@@ -109,9 +109,9 @@ fn parse_record_size(text: &str) -> Result<u64, String> {
         })
 }
 
-pub fn parse_option(text: &str) -> Result<ConfOption, String> {
+pub fn parse_option(text: &str) -> Result<ConfOption> {
     let option = text.parse()?;
-    tls::check_option(&option).map_err(|error| error.to_string())?;
+    tls::check_option(&option)?;
     Ok(option)
 }
 

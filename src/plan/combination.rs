@@ -200,7 +200,7 @@ fn fit_certificate(tls: &mut TlsSettings, notes: &mut Vec<String>) -> Result<(),
             suites[0].name
         ));
     }
-    let least = smallest_chain_bytes(key);
+    let least = smallest_chain_bytes(tls);
     match tls.chain_size {
         Some(size) if size < least => Err(format!(
             "a chain of {size} B is too small for {key}, which needs {least} B"

@@ -66,7 +66,13 @@ fn allow(allows: &mut TlsChoices, rule: &str, item: &DeValue) -> Result<(), Stri
     for name in names.filter(|name| !name.is_empty()) {
         match rule {
             "versions" => add(&mut allows.versions, version(name)?),
-            "ciphers" => add(&mut allows.ciphers, suites::parse(name)?.name.to_owned()),
+            "ciphers" => add(
+                &mut allows.ciphers,
+                suites::parse(name)
+                    .map_err(|error| error.to_string())?
+                    .name
+                    .to_owned(),
+            ),
             "groups" => add(&mut allows.groups, group(name)?),
             _ => add(&mut allows.key_types, choice("key type", name)?),
         }

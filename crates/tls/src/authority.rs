@@ -16,7 +16,7 @@ use openssl::x509::extension::{
 };
 use openssl::x509::{X509, X509Builder, X509Extension, X509Name};
 use tlscost_host::clock;
-use tlscost_model::settings::KeyType;
+use tlscost_model::settings::{KeyType, TlsSettings};
 
 use super::{Identity, certificate, keys, library};
 
@@ -38,9 +38,9 @@ pub struct Authority {
     key_type: KeyType,
 }
 
-/// The least `--chain-size` for a key type: its key and signature, the names, and the padding's header.
-pub fn smallest_chain_bytes(key_type: KeyType) -> u64 {
-    let key_and_signature = match key_type {
+/// The least `--chain-size` for these settings: the key and signature, the names, and the padding's header.
+pub fn smallest_chain_bytes(settings: &TlsSettings) -> u64 {
+    let key_and_signature = match settings.key_type.unwrap_or_default() {
         KeyType::EcdsaP256 => 190,
         KeyType::EcdsaP384 => 250,
         KeyType::Ed25519 => 130,
@@ -239,7 +239,10 @@ mod tests {
         let names = ["localhost", "127.0.0.1", "::1"].map(String::from);
         let is_quick = |key: &&KeyType| key.rsa_bits().is_none_or(|bits| bits <= 2048);
         for &key_type in KeyType::value_variants().iter().filter(is_quick) {
-            let size = smallest_chain_bytes(key_type);
+            let size = smallest_chain_bytes(&TlsSettings {
+                key_type: Some(key_type),
+                ..TlsSettings::default()
+            });
             let authority = Authority::generate(key_type).unwrap();
             let identity = authority.certify_server(&names, Some(size), None).unwrap();
             assert_eq!(

@@ -35,13 +35,16 @@ pub struct ConfOption {
     pub value: String,
 }
 
-impl FromStr for ConfOption {
-    type Err = String;
+/// An option without its `=`.
+#[derive(Debug, thiserror::Error)]
+#[error("write KEY=VALUE, as in NumTickets=1")]
+pub struct NoValue;
 
-    fn from_str(text: &str) -> Result<Self, String> {
-        let (key, value) = text
-            .split_once('=')
-            .ok_or("write KEY=VALUE, as in NumTickets=1")?;
+impl FromStr for ConfOption {
+    type Err = NoValue;
+
+    fn from_str(text: &str) -> Result<Self, NoValue> {
+        let (key, value) = text.split_once('=').ok_or(NoValue)?;
         Ok(Self {
             key: key.trim().to_owned(),
             value: value.trim().to_owned(),

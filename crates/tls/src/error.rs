@@ -26,6 +26,9 @@ pub enum Error {
     Io(io::Error),
     #[error("the certificate is not trusted: {0}")]
     Certificate(&'static str),
+    /// It has expired, or is not valid yet.
+    #[error("the certificate is not trusted: {0}")]
+    CertificateDates(&'static str),
     #[error("the peer sent TLS alert {number}: {name}")]
     Alert { number: i32, name: &'static str },
     #[error("the peer does not speak TLS on this port")]
@@ -61,7 +64,12 @@ impl Error {
         if ssl.verify_result() != X509VerifyResult::OK
             && stack.errors().iter().any(failed_to_verify)
         {
-            return Self::Certificate(ssl.verify_result().error_string());
+            let reason = ssl.verify_result().error_string();
+            return match ssl.verify_result().as_raw() {
+                openssl_sys::X509_V_ERR_CERT_HAS_EXPIRED
+                | openssl_sys::X509_V_ERR_CERT_NOT_YET_VALID => Self::CertificateDates(reason),
+                _ => Self::Certificate(reason),
+            };
         }
         stack.into()
     }

@@ -88,19 +88,30 @@ pub fn by_name(name: &str) -> Option<&'static Suite> {
     })
 }
 
-pub fn parse(name: &str) -> Result<&'static Suite, String> {
+/// A name that is no suite's, with the nearest that are.
+#[derive(Debug, thiserror::Error)]
+#[error(
+    "'{name}' is not a cipher suite of this build. Usual ones: TLS_AES_128_GCM_SHA256, \
+     TLS_AES_256_GCM_SHA384, TLS_CHACHA20_POLY1305_SHA256. Nearest: {nearest}. \
+     `tlscost list ciphers` shows them all"
+)]
+pub struct UnknownSuite {
+    name: String,
+    nearest: String,
+}
+
+/// As [`by_name`], for a name that a user typed.
+pub fn parse(name: &str) -> Result<&'static Suite, UnknownSuite> {
     by_name(name).ok_or_else(|| {
         let known = all()
             .iter()
             .flat_map(|suite| [suite.name, suite.openssl_name]);
         let mut nearest = text::nearest(name, known, 4);
         nearest.dedup();
-        format!(
-            "'{name}' is not a cipher suite of this build. Usual ones: TLS_AES_128_GCM_SHA256, \
-             TLS_AES_256_GCM_SHA384, TLS_CHACHA20_POLY1305_SHA256. Nearest: {}. \
-             `tlscost list ciphers` shows them all",
-            nearest.join(", ")
-        )
+        UnknownSuite {
+            name: name.to_owned(),
+            nearest: nearest.join(", "),
+        }
     })
 }
 
@@ -165,6 +176,11 @@ mod tests {
                 (5, Exchange::Rsa, Signer::Rsa)
             );
         }
-        assert!(parse("AES128-SHAA").unwrap_err().contains("AES128-SHA,"));
+        assert!(
+            parse("AES128-SHAA")
+                .unwrap_err()
+                .to_string()
+                .contains("AES128-SHA,")
+        );
     }
 }

@@ -3,7 +3,7 @@
 use anyhow::{Context, Result, bail};
 use clap::ValueEnum;
 use tlscost_model::metric;
-use tlscost_model::settings::{Connection, KeyType, Version};
+use tlscost_model::settings::{Connection, KeyType, TlsSettings, Version};
 use tlscost_model::summary::CaseSummary;
 use tlscost_model::trace::Certificate;
 use tlscost_model::units::{format_bytes, format_seconds};
@@ -107,11 +107,14 @@ impl Today {
 
     /// The server's chain as it would be with another key. None for the lab's plain certificate.
     pub fn chain_size(&self, key: KeyType) -> Option<u64> {
-        let padding = self
-            .chain_bytes
-            .checked_sub(smallest_chain_bytes(self.key))?;
-        (padding >= LEAST_PADDING_BYTES)
-            .then(|| smallest_chain_bytes(key) + padding.min(MOST_PADDING_BYTES))
+        let smallest = |key| {
+            smallest_chain_bytes(&TlsSettings {
+                key_type: Some(key),
+                ..TlsSettings::default()
+            })
+        };
+        let padding = self.chain_bytes.checked_sub(smallest(self.key))?;
+        (padding >= LEAST_PADDING_BYTES).then(|| smallest(key) + padding.min(MOST_PADDING_BYTES))
     }
 
     /// Only what the server chose, over each kind of connection that it may allow.

@@ -130,30 +130,27 @@ fn certificate_names(setup: &Setup) -> Vec<String> {
 }
 
 fn tls_server(setup: &Setup, keyring: &mut Keyring) -> Result<tls::Server> {
-    let key_type = setup.tls.key_type.unwrap_or_default();
     let identity = match &setup.identity {
-        None if setup.tls.key_type.is_some() => {
-            Some(keyring.server(key_type, setup.tls.chain_size)?)
-        }
+        None if setup.tls.key_type.is_some() => Some(keyring.server_identity(&setup.tls)?),
         given => given.clone(),
     };
     if let Some(path) = &setup.ca_out {
         let pem = setup
             .identity
             .as_ref()
-            .map_or_else(|| keyring.ca_pem(key_type), Identity::certificates_pem)?;
+            .map_or_else(|| keyring.root_pem(&setup.tls), Identity::certificates_pem)?;
         files::replace(path, pem.as_bytes(), Readers::Everyone)?;
     }
     if let Some(path) = &setup.client_cert_out {
         files::replace(
             path,
-            keyring.client(key_type)?.to_pem()?.as_bytes(),
+            keyring.client_identity(&setup.tls)?.to_pem()?.as_bytes(),
             Readers::Owner,
         )?;
     }
     let needs_own_trust = setup.tls.auth == Some(Auth::Mutual) && setup.client_trust.is_none();
     let own_trust = needs_own_trust
-        .then(|| Trust::parse(keyring.ca_pem(key_type)?.as_bytes()))
+        .then(|| Trust::parse(keyring.root_pem(&setup.tls)?.as_bytes()))
         .transpose()?;
     tls::Server::new(ServerSetup {
         settings: &setup.tls,

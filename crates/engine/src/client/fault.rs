@@ -12,7 +12,7 @@ pub fn of_stream(phase: &str, error: net::Error) -> Fault {
     let (cause, advice) = match &error {
         net::Error::Io(error) => return of_io(phase, error),
         net::Error::Closed => (Cause::Closed, ""),
-        net::Error::Certificate("certificate has expired" | "certificate is not yet valid") => (
+        net::Error::CertificateDates(_) => (
             Cause::Certificate,
             ". Check the chain's dates and this machine's clock, or skip verification with -k",
         ),

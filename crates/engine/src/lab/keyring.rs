@@ -8,7 +8,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use tlscost_host::files::{self, Readers};
-use tlscost_model::settings::KeyType;
+use tlscost_model::settings::{KeyType, TlsSettings};
 use tlscost_tls::{Authority, Identity};
 
 use super::SERVER_NAME;
@@ -44,6 +44,18 @@ impl Keyring {
             folder,
             families: HashMap::new(),
         })
+    }
+
+    pub fn root_pem(&mut self, settings: &TlsSettings) -> Result<String> {
+        self.ca_pem(settings.key_type.unwrap_or_default())
+    }
+
+    pub fn server_identity(&mut self, settings: &TlsSettings) -> Result<Identity> {
+        self.server(settings.key_type.unwrap_or_default(), settings.chain_size)
+    }
+
+    pub fn client_identity(&mut self, settings: &TlsSettings) -> Result<Identity> {
+        self.client(settings.key_type.unwrap_or_default())
     }
 
     pub fn ca_pem(&mut self, key_type: KeyType) -> Result<String> {

@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::io::{self, ErrorKind, Read};
 use std::time::Instant;
 
-use tlscost_tls::Session;
+use tlscost_tls::{Client, Server, Session, Ticket};
 
 use super::channel::Channel;
 use super::socket::Socket;
@@ -34,6 +34,33 @@ pub struct Stream {
 }
 
 impl Stream {
+    /// The client's end: plaintext without `tls`. Handshake messages are timed from `start`.
+    pub fn connect(
+        socket: Socket,
+        tls: Option<&Client>,
+        ticket: Option<&Ticket>,
+        start: Instant,
+        deadline: Instant,
+    ) -> Result<Self, Error> {
+        Ok(match tls {
+            None => Self::plain(socket, deadline),
+            Some(client) => Self::secure(client.connect(socket, ticket, start)?, deadline),
+        })
+    }
+
+    /// The server's end: plaintext without `tls`. With `start`, messages are timed from it.
+    pub fn accept(
+        socket: Socket,
+        tls: Option<&Server>,
+        start: Option<Instant>,
+        deadline: Instant,
+    ) -> Result<Self, Error> {
+        Ok(match tls {
+            None => Self::plain(socket, deadline),
+            Some(server) => Self::secure(server.accept(socket, start)?, deadline),
+        })
+    }
+
     pub fn plain(socket: Socket, deadline: Instant) -> Self {
         Self {
             channel: Box::new(socket),

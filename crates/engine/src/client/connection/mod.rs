@@ -79,16 +79,8 @@ impl Connection {
         trace.mark(CONNECT, (dialled + round_trip - start).as_secs_f64());
 
         let cpu_before = dial.tls.map(|_| clock::thread_cpu());
-        let stream = match dial.tls {
-            None => Stream::plain(socket, deadline),
-            Some(client) => {
-                let session = client.connect(socket, dial.ticket, start);
-                Stream::secure(
-                    session.map_err(|error| fault::of_stream(HANDSHAKE, error))?,
-                    deadline,
-                )
-            }
-        };
+        let stream = Stream::connect(socket, dial.tls, dial.ticket, start, deadline);
+        let stream = stream.map_err(|error| fault::of_stream(HANDSHAKE, error))?;
         let early_bytes = dial
             .ticket
             .filter(|_| dial.sends_early)
