@@ -14,7 +14,7 @@ use anyhow::Result;
 use clap::parser::ValueSource;
 use clap::{Arg, ArgMatches, Command, CommandFactory};
 
-pub use self::recorded::{flags, repeat, repeat_with};
+pub use self::recorded::{Invocation, flags, repeat, repeat_with};
 use crate::cli::{Cli, require};
 
 const TAKE_STUDIES: [&str; 2] = ["run", "load"];
@@ -29,6 +29,15 @@ pub fn arguments() -> Result<Vec<OsString>> {
     let arguments = expand(typed.clone())?;
     clashes::check(&typed, &arguments)?;
     Ok(ARGUMENTS.get_or_init(|| arguments).clone())
+}
+
+/// Parses a command line, with the study or the resumed run that it names.
+#[allow(dead_code)]
+pub fn parse(cli: Command, typed: Vec<OsString>) -> Result<(ArgMatches, Invocation)> {
+    let arguments = expand(typed.clone())?;
+    clashes::check(&typed, &arguments)?;
+    ARGUMENTS.get_or_init(|| arguments.clone());
+    Ok((cli.try_get_matches_from(arguments)?, Invocation(flags())))
 }
 
 pub fn expand(mut arguments: Vec<OsString>) -> Result<Vec<OsString>> {

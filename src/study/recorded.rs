@@ -7,17 +7,51 @@ use anyhow::Result;
 use clap::Arg;
 use tlscost_host::program;
 use tlscost_host::store::Reader;
-use tlscost_model::entry::Flags;
+use tlscost_model::FORMAT;
+use tlscost_model::entry::{Flags, Header};
+use tlscost_model::plan::Plan;
+use tlscost_tls::library;
 
 use super::secrets::{self, HIDDEN};
 use super::{ARGUMENTS, Line, name, word};
 use crate::cli::{output, require};
+use crate::flags::FileFlags;
 
 /// Flags that say what becomes of the results, and change no measurement.
 const ABOUT_OUTPUT: [&str; 13] = [
     "output", "force", "resume", "label", "csv", "html", "markdown", "pcap", "json", "quiet",
     "verbose", "budget", "dry-run",
 ];
+
+/// What the user asked of a command, as its result file records it.
+#[derive(Clone, Default)]
+pub struct Invocation(pub(super) Flags);
+
+#[allow(dead_code)]
+impl Invocation {
+    /// The flags that shape the measurements, without secrets.
+    pub fn flags(&self) -> &Flags {
+        &self.0
+    }
+
+    /// The command that repeats the measurements, quoted for a shell.
+    pub fn repeat(&self) -> String {
+        repeat_with(&self.0)
+    }
+
+    /// The header for a run that starts now.
+    pub fn header(&self, plan: Plan, files: &FileFlags) -> Header {
+        Header {
+            format: FORMAT,
+            label: files.label.clone(),
+            repeat: self.repeat(),
+            flags: self.0.clone(),
+            plan,
+            environment: library::environment(),
+            ..Header::default()
+        }
+    }
+}
 
 /// The flags of this process that shape its measurements.
 pub fn flags() -> Flags {
