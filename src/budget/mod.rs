@@ -70,6 +70,27 @@ pub fn apply_to_load(rules: &[Rule], summary: &mut Summary<Load>) {
     summary.warnings.extend(warnings);
 }
 
+/// A sentence that says that the budgets passed. None if there were none, or if any did not pass.
+#[allow(dead_code)]
+pub fn passed(verdicts: &[Verdict], warnings: &[Warning]) -> Option<String> {
+    let failures = [Code::OverBudget, Code::BudgetUnchecked, Code::UnknownMetric];
+    if verdicts.is_empty() || warnings.iter().any(|it| failures.contains(&it.code)) {
+        return None;
+    }
+    let closest = |verdicts: &[Verdict]| {
+        let room = |verdict: &&Verdict| (verdict.limit - verdict.value).abs();
+        let closest = verdicts.iter().min_by(|a, b| room(a).total_cmp(&room(b)))?;
+        let value = closest.rule.parse::<Rule>().ok()?.format(closest.value);
+        Some(format!("{} ({value} at worst)", closest.rule))
+    };
+    let rules = Vec::from_iter(
+        verdicts
+            .chunk_by(|a, b| a.rule == b.rule)
+            .filter_map(closest),
+    );
+    Some(format!("Within budget: {}.", rules.join("; ")))
+}
+
 fn judge(rules: &[Rule], run: &Run) -> (Vec<Verdict>, Vec<Warning>) {
     let names = run.cases.iter().flat_map(|case| case.metrics.keys());
     let names: Vec<&str> = names.map(String::as_str).collect();

@@ -6,7 +6,7 @@ use std::str::FromStr;
 use tlscost_model::metric;
 use tlscost_model::summary::MetricSummary;
 use tlscost_model::text::nearest;
-use tlscost_model::units::{self, format_amount, format_number, parse_amount};
+use tlscost_model::units::{self, format_amount, format_number};
 
 use crate::commands::load::summary::figures;
 
@@ -76,8 +76,8 @@ impl FromStr for Rule {
             metric: name.to_owned(),
             is_on_cost: on_cost.is_some(),
             statistic: statistic.transpose()?,
-            limit: (fraction.map_or_else(|| parse_amount(name, limit), Ok))
-                .map_err(|reason| misspelling(name, &[]).unwrap_or(reason))?,
+            limit: (fraction.map_or_else(|| metric::of(name).unit.parse(limit), Ok))
+                .map_err(|reason| misspelling(name, &[]).unwrap_or(reason.to_string()))?,
             is_relative: fraction.is_some(),
         })
     }

@@ -3,10 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-pub const EXCESS: &str = "excess_bytes";
-pub const RENEGOTIATIONS: &str = "renegotiations";
-pub const EARLY_REPLIES: &str = "early_replies";
-pub const RETRIES: &str = "retried_requests";
+pub use crate::metric::incident::{EARLY_REPLIES, EXCESS, RENEGOTIATIONS, RETRIES};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]

@@ -8,6 +8,7 @@ pub mod entry;
 pub mod incidents;
 pub mod metric;
 pub mod plan;
+pub mod record;
 pub mod sample;
 pub mod settings;
 pub mod stats;

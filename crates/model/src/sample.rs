@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::metric::Metrics;
+use super::metric::{self, Metrics};
 use super::trace::{Certificate, Message, Negotiated};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -112,10 +112,10 @@ pub struct Fault {
 }
 
 impl Fault {
-    /// `phase` is the phase's metric, such as `connect_s`.
+    /// `phase` is the phase's metric, such as `connect_s`, or else the word to show.
     pub fn new(phase: &str, cause: Cause, message: impl Into<String>) -> Self {
         Self {
-            phase: phase.trim_end_matches("_s").to_owned(),
+            phase: metric::of(phase).label.to_owned(),
             cause,
             message: message.into(),
         }

@@ -6,11 +6,12 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::cpu_split::CpuSplit;
+use super::metric::link::WINDOW_WAITS;
 use super::metric::{self, Estimator, Metrics};
 use super::plan::Sampling;
 use super::sample::{Detail, Fault};
 use super::settings::Settings;
-use super::settings::link::{LEAST_RETRANSMISSION_S, LinkMode, WINDOW_WAITS};
+use super::settings::link::{LEAST_RETRANSMISSION_S, LinkMode};
 use super::warning::Warning;
 
 /// What every command's summary holds, around the command's own fields.
@@ -175,7 +176,7 @@ impl CaseSummary {
     /// together. Time-outs alone give none.
     pub fn estimate(&self, name: &str) -> Option<f64> {
         let summary = self.metric(name).filter(|_| self.samples.ok > 0)?;
-        Some(match metric::estimator(name) {
+        Some(match metric::of(name).estimator {
             Estimator::Median => summary.median,
             Estimator::Mean => summary.mean,
         })

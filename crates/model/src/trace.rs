@@ -218,7 +218,7 @@ mod tests {
         trace.mark(metric::RECEIVE, 6.0);
         trace.mark(metric::CLOSE, 9.0);
         let metrics = trace.metrics();
-        let phases = metric::PHASES.map(|(phase, _)| metrics.get(phase));
+        let phases = Vec::from_iter(metric::phases().map(|phase| metrics.get(phase.metric)));
         assert_eq!(
             phases,
             [None, Some(1.0), None, Some(3.0), Some(0.0), Some(2.0)]

@@ -5,10 +5,11 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde::Deserialize;
-use serde::de::IgnoredAny;
+use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::Value;
 use tlscost_model::FORMAT;
 use tlscost_model::entry::{Entry, Header};
+use tlscost_model::record::{DamagedRecord, Record, RunRecord};
 use tlscost_model::warning::{Code, Warning};
 
 use super::OPENING;
@@ -62,6 +63,33 @@ impl Reader {
         self.whole_bytes
     }
 
+    /// Hands each entry to `take`. If that finds a damaged record, the error says where it is.
+    pub fn replay(&mut self, mut take: impl FnMut(Entry) -> Result<()>) -> Result<()> {
+        while let Some(entry) = self.next() {
+            take(entry?).map_err(|error| match error.is::<DamagedRecord>() {
+                true => error.context(self.place()),
+                false => error,
+            })?;
+        }
+        Ok(())
+    }
+
+    /// As [`Entry::read`], for the entry that was read last. An error says where it is.
+    pub fn record<R: Record>(&self, entry: &Entry) -> Result<Option<R>> {
+        entry.read().with_context(|| self.place())
+    }
+
+    /// As [`Header::read_energy`]. An error names the file.
+    pub fn energy<T: DeserializeOwned + Default>(&self) -> Result<T> {
+        let place = || format!("cannot read {}", self.path().display());
+        self.header.read_energy().with_context(place)
+    }
+
+    fn place(&self) -> String {
+        let (path, line) = (self.path().display(), self.lines.number);
+        format!("cannot read {path}: line {line}")
+    }
+
     fn read_entry(&mut self) -> Result<Option<Entry>> {
         if !self.lines.advance()? {
             return Ok(None);
@@ -78,6 +106,9 @@ impl Reader {
                 )
             }
             Ok(entry) => {
+                // The analysis of samples takes these for granted.
+                (entry.read::<RunRecord>())
+                    .with_context(|| format!("line {}", self.lines.number))?;
                 self.whole_bytes = self.lines.read_bytes;
                 return Ok(Some(entry));
             }

@@ -1,8 +1,8 @@
 //! Warnings of what a server did besides answering, for `run` and `load` alike.
 
 use super::warnings::{across_cases, note};
-use crate::incidents::{EARLY_REPLIES, EXCESS, RENEGOTIATIONS, RETRIES};
 use crate::metric::RECEIVED;
+use crate::metric::incident::{EARLY_REPLIES, EXCESS, RENEGOTIATIONS, RETRIES};
 use crate::summary::CaseSummary;
 use crate::units::{format_bytes, format_number};
 use crate::warning::{Code, Warning};

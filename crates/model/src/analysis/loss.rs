@@ -3,7 +3,7 @@
 //! A few blocks often see no loss at all. They then show next to no spread, and miss the true mean.
 
 use super::warnings::{across_cases, note};
-use crate::metric::{self, Estimator};
+use crate::metric;
 use crate::summary::CaseSummary;
 use crate::warning::{Code, Warning};
 
@@ -18,7 +18,7 @@ pub fn drop_thin_intervals(cases: &mut [CaseSummary]) -> Option<Warning> {
         };
         let costs = case.cost.iter_mut().flatten();
         let mut had_interval = false;
-        for (_, cost) in costs.filter(|(name, _)| depends_on_loss(name)) {
+        for (_, cost) in costs.filter(|(name, _)| metric::of(name).is_moved_by_loss) {
             had_interval |= cost.low.is_some();
             (cost.low, cost.high, cost.resolved) = (None, None, false);
             (cost.ratio_low, cost.ratio_high) = (None, None);
@@ -36,7 +36,7 @@ pub fn drop_thin_intervals(cases: &mut [CaseSummary]) -> Option<Warning> {
 /// How many blocks the cases need for an interval of this metric, if any has fewer.
 pub fn blocks_lacking_in(cases: [&CaseSummary; 2], name: &str) -> Option<u64> {
     let lacking = cases.into_iter().filter_map(blocks_lacking);
-    lacking.max().filter(|_| depends_on_loss(name))
+    lacking.max().filter(|_| metric::of(name).is_moved_by_loss)
 }
 
 /// How many blocks the case needs, if it has fewer. It goes by the losses to be expected: a run
@@ -47,10 +47,4 @@ fn blocks_lacking(case: &CaseSummary) -> Option<u64> {
     let losses_each = loss * users * case.mean(metric::PACKETS)?;
     let blocks = (LEAST_LOSSES / losses_each).ceil() as u64;
     (losses_each > 0.0 && case.samples.ok < blocks).then_some(blocks)
-}
-
-fn depends_on_loss(name: &str) -> bool {
-    let endings = ["packets", "_per_s", "_j"];
-    metric::estimator(name) == Estimator::Mean
-        && (name.contains("wire_") || endings.iter().any(|ending| name.ends_with(ending)))
 }

@@ -10,7 +10,7 @@ pub type Margins = BTreeMap<String, (f64, f64)>;
 
 pub fn margins(samples: &Columns, values: impl Fn(&str) -> Vec<f64>) -> Margins {
     let margin = |name: &str| {
-        let estimate = metric::estimator(name).function();
+        let estimate = metric::of(name).estimator.function();
         let values = values(name);
         let ((low, high), centre) = (stats::interval(&values, estimate)?, estimate(&values));
         Some((name.to_owned(), (centre - low, high - centre)))

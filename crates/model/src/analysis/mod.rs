@@ -23,6 +23,7 @@ use crate::FORMAT;
 use crate::cpu_split::CpuSplit;
 use crate::entry::{Entry, Header};
 use crate::plan::Sampling;
+use crate::record::RunRecord;
 use crate::sample::{Sample, Stage};
 use crate::summary::{CaseSummary, Comparison, Summary};
 use crate::warning::Warning;
@@ -66,11 +67,12 @@ impl Analysis {
                 self.warnings.push(warning.clone())
             }
             Entry::End { elapsed_s } => self.elapsed_s = Some(*elapsed_s),
-            Entry::Record { kind, value } if kind == CpuSplit::RECORD => {
-                self.cpu_splits
-                    .extend(serde_json::from_value(value.clone()).ok());
+            Entry::Record { .. } => {
+                if let Ok(Some(RunRecord::CpuSplit(split))) = entry.read() {
+                    self.cpu_splits.push(split);
+                }
             }
-            Entry::Warning(_) | Entry::Schedule { .. } | Entry::Record { .. } => {}
+            Entry::Warning(_) | Entry::Schedule { .. } => {}
         }
     }
 

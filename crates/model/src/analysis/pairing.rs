@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::tally::Tally;
-use crate::metric;
+use crate::metric::{self, Absence};
 use crate::stats;
 use crate::summary::Cost;
 
@@ -17,7 +17,7 @@ pub fn costs(case: &Tally, baseline: &Tally) -> BTreeMap<String, Cost> {
     }
     let names: BTreeSet<&str> = case.good.names().chain(baseline.good.names()).collect();
     for name in names {
-        let absent = metric::belongs_to_a_phase(name).then_some(0.0);
+        let absent = (metric::of(name).absence == Absence::Zero).then_some(0.0);
         let (ours, theirs) = (case.good.reader(name), baseline.good.reader(name));
         let (ours, theirs): (Vec<f64>, Vec<f64>) = (rows.iter())
             .filter_map(|&(our, their)| ours(our).or(absent).zip(theirs(their).or(absent)))
@@ -50,7 +50,7 @@ fn shared_rows(ours: &[u32], theirs: &[u32]) -> Vec<(usize, usize)> {
 }
 
 pub fn cost(name: &str, case: &[f64], baseline: &[f64]) -> Cost {
-    let estimator = metric::estimator(name);
+    let estimator = metric::of(name).estimator;
     let estimate = estimator.function();
     let differences: Vec<f64> = case.iter().zip(baseline).map(|(a, b)| a - b).collect();
     let interval = stats::interval(&differences, estimate);

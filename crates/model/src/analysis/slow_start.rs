@@ -1,10 +1,11 @@
 //! Models the round trips that a large handshake would wait for TCP's slow start, on a link in
 //! stream mode. Packet mode measures them.
 
+use crate::metric::link::{FLIGHT_BYTES, WINDOW_WAITS};
 use crate::metric::{self, Metrics};
 use crate::sample::Sample;
 use crate::settings::Settings;
-use crate::settings::link::{FLIGHT_BYTES, LinkMode, LinkSettings, WINDOW_WAITS};
+use crate::settings::link::{LinkMode, LinkSettings};
 use crate::summary::{CaseSummary, Source};
 use crate::trace::{Message, Side};
 

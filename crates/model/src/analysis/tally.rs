@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use super::columns::Columns;
 use super::slow_start::{self, SlowStart};
-use crate::metric::{self, Metrics};
+use crate::metric::{self, Listing, Metrics};
 use crate::plan::{Case, Plan};
 use crate::sample::{Cause, Detail, Fault, Sample, Stage};
 use crate::settings::Connection;
@@ -148,7 +148,7 @@ impl Tally {
 
     fn add_heap(&mut self, metrics: &Metrics) {
         for (name, value) in metrics.iter() {
-            if name.starts_with("heap_") || name.starts_with("server_heap_") {
+            if metric::of(name).is_of_heap_pass {
                 self.heap.set(name.to_owned(), value);
             }
         }
@@ -183,7 +183,11 @@ impl Tally {
 
     fn metrics(&self, timeout_s: f64) -> BTreeMap<String, Option<MetricSummary>> {
         let mut metrics = BTreeMap::new();
-        for name in self.good.names().chain(metric::ALWAYS_LISTED) {
+        for name in self
+            .good
+            .names()
+            .chain(metric::listed(Listing::Always).map(|name| name as &str))
+        {
             metrics.entry(name.to_owned()).or_insert_with(|| {
                 let censored = if name == metric::TOTAL {
                     self.timeouts.len()
@@ -204,7 +208,7 @@ impl Tally {
             return reason.clone();
         }
         let is_plaintext = case.settings.tls().is_none();
-        let is_handshake = name.starts_with("handshake_");
+        let is_handshake = metric::of(name).is_of_handshake;
         let is_kept_alive = case.settings.workload.connection == Connection::KeptAlive;
         match name {
             _ if self.counts.ok == 0 => "no good sample",
@@ -216,15 +220,10 @@ impl Tally {
             {
                 "the connection was already open"
             }
-            metric::DNS => "no name was looked up",
             metric::SEND | metric::WAIT | metric::RECEIVE if case.settings.is_handshake_only() => {
                 "no request was made"
             }
-            _ if metric::belongs_to_a_phase(name) => "the phase did not happen",
-            metric::WIRE_SENT | metric::WIRE_RECEIVED | metric::PACKETS => "no packets were seen",
-            metric::ENERGY => "no meter was given",
-            metric::MODELLED_ENERGY | metric::MODELLED_TAIL => "no energy model was given",
-            _ => "not measured in this run",
+            _ => metric::of(name).why_absent,
         }
         .to_owned()
     }
@@ -241,7 +240,7 @@ impl Tally {
 }
 
 fn is_refusal(fault: &Fault) -> bool {
-    fault.phase == "handshake"
+    fault.phase == metric::of(metric::HANDSHAKE).label
         && matches!(
             fault.cause,
             Cause::Alert | Cause::Closed | Cause::Tls | Cause::Mismatch
@@ -267,10 +266,6 @@ fn describe(name: &str, values: &[f64], censored: u64) -> Option<MetricSummary> 
         p99: stats::quantile(&sorted, 0.99),
         n: values.len() as u64,
         censored,
-        source: if name.starts_with("modelled_") {
-            Source::Modelled
-        } else {
-            Source::Measured
-        },
+        source: metric::of(name).source,
     })
 }

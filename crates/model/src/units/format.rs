@@ -1,6 +1,6 @@
 //! Amounts as users read them.
 
-use super::SIZE_UNITS;
+use super::{SIZE_UNITS, Unit};
 
 const PREFIXES: [(f64, &str); 8] = [
     (1e12, "T"),
@@ -39,17 +39,26 @@ impl TimeUnit {
     }
 }
 
-/// A value with the unit that the metric's name ends in.
-pub fn format_amount(metric: &str, value: f64) -> String {
-    match metric.rsplit('_').next() {
-        _ if metric.ends_with("bytes_per_s") => format_si(value, "B/s"),
-        _ if metric.ends_with("_per_s") => format!("{}/s", format_number(value)),
-        Some("s") => format_seconds(value),
-        Some("bytes") => format_bytes(value),
-        Some("j") => format_si(value, "J"),
-        Some("w") => format_si(value, "W"),
-        _ => format_number(value),
+impl Unit {
+    /// A value in the multiple that suits it.
+    pub fn format(self, value: f64) -> String {
+        match self {
+            Self::Seconds => format_seconds(value),
+            Self::Bytes => format_bytes(value),
+            Self::Joules => format_si(value, "J"),
+            Self::Watts => format_si(value, "W"),
+            Self::BytesPerSecond => format_si(value, "B/s"),
+            Self::PerSecond => format!("{}/s", format_number(value)),
+            Self::SecondsPerByte => format_si(value, "s/B"),
+            Self::JoulesPerByte => format_si(value, "J/B"),
+            Self::Count => format_number(value),
+        }
     }
+}
+
+/// A value in the unit of the metric with this name.
+pub fn format_amount(metric: &str, value: f64) -> String {
+    crate::metric::of(metric).unit.format(value)
 }
 
 pub fn format_seconds(seconds: f64) -> String {

@@ -6,6 +6,21 @@ mod parse;
 pub use format::*;
 pub use parse::*;
 
+/// What a metric's values count. They are always in the base unit.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Unit {
+    Seconds,
+    Bytes,
+    Joules,
+    Watts,
+    BytesPerSecond,
+    PerSecond,
+    SecondsPerByte,
+    JoulesPerByte,
+    /// A plain number.
+    Count,
+}
+
 const SIZE_UNITS: [(&str, f64); 10] = [
     ("", 1.0),
     ("B", 1.0),
@@ -39,7 +54,8 @@ mod tests {
     fn ranges_include_both_ends_and_are_bounded() {
         let sizes = parse_sizes("1KiB..1MiB:1KiB").unwrap();
         assert_eq!((sizes.len(), sizes[0], sizes[1023]), (1024, 1024, 1 << 20));
-        assert!(parse_sizes("1..1TB:1").unwrap_err().contains("limit"));
+        let refusal = parse_sizes("1..1TB:1").unwrap_err();
+        assert!(refusal.to_string().contains("limit"));
         for wrong in ["2..1:1", "1..2:0", "1..2"] {
             assert!(parse_sizes(wrong).is_err(), "{wrong}");
         }
@@ -65,7 +81,7 @@ mod tests {
     }
 
     #[test]
-    fn a_metrics_name_gives_its_unit() {
+    fn a_metric_is_read_and_shown_in_its_unit() {
         for (metric, typed, shown) in [
             ("throughput_bytes_per_s", "2MB/s", "2.00 MB/s"),
             ("requests_per_s", "1500", "1,500/s"),
@@ -77,7 +93,7 @@ mod tests {
             ("total_s", "2ms", "2.00 ms"),
         ] {
             assert_eq!(
-                format_amount(metric, parse_amount(metric, typed).unwrap()),
+                format_amount(metric, crate::metric::of(metric).unit.parse(typed).unwrap()),
                 shown
             );
         }

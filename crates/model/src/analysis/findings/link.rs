@@ -3,9 +3,9 @@
 use std::collections::HashSet;
 
 use crate::metric;
+use crate::metric::link::{FLIGHT_BYTES, WINDOW_WAITS};
 use crate::settings::link::{
-    FLIGHT_BYTES, LEAST_RETRANSMISSION_S, LinkMode, LinkSettings, WINDOW_WAITS, format_delay,
-    format_loss, format_rate,
+    LEAST_RETRANSMISSION_S, LinkMode, LinkSettings, format_delay, format_loss, format_rate,
 };
 use crate::summary::{CaseSummary, Source};
 use crate::trace::Side;

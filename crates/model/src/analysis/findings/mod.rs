@@ -4,7 +4,7 @@ pub mod link;
 
 use super::phases;
 use super::stall::Stalls;
-use crate::metric::{self, PHASES};
+use crate::metric;
 use crate::settings::Connection;
 use crate::summary::{CaseSummary, Cost};
 use crate::text::printable;
@@ -71,7 +71,7 @@ fn extra_time(case: &CaseSummary, baseline: &CaseSummary, cost: &Cost) -> String
         None => format!("{name} took {amount}, in too few blocks to tell that from chance"),
         Some(_) if cost.resolved => format!("{name} takes {amount}"),
         Some((low, high)) => format!(
-            "The difference in time between {name} and {other} is not resolved (95% interval {} to {})",
+            "The difference in time between {name} and {other} is too close to tell (95% interval {} to {})",
             unit.number(low),
             unit.format(high)
         ),
@@ -96,12 +96,8 @@ fn extra_time(case: &CaseSummary, baseline: &CaseSummary, cost: &Cost) -> String
 }
 
 fn dearest_phase(case: &CaseSummary, baseline: &CaseSummary, cost: &Cost) -> Option<String> {
-    let extras = PHASES.map(|(phase, words)| {
-        (
-            words,
-            phases::mean_s(case, phase) - phases::mean_s(baseline, phase),
-        )
-    });
+    let extra_s = |phase| phases::mean_s(case, phase) - phases::mean_s(baseline, phase);
+    let extras = Vec::from_iter(metric::phases().map(|it| (it.words, extra_s(it.metric))));
     let total_s: f64 = extras.iter().map(|(_, extra_s)| extra_s).sum();
     if !cost.resolved || cost.difference <= 0.0 || total_s <= 0.0 {
         return None;
@@ -176,7 +172,7 @@ fn extremes(cases: &[CaseSummary], baseline: &CaseSummary, stalls: &Stalls) -> O
         let extra = if cost.resolved {
             signed(cost.difference, format_seconds)
         } else {
-            "not resolved".to_owned()
+            "too close to tell".to_owned()
         };
         format!("{} is {among}the {rank} ({extra}{caution})", case.name)
     };
@@ -196,9 +192,8 @@ fn extremes(cases: &[CaseSummary], baseline: &CaseSummary, stalls: &Stalls) -> O
 }
 
 fn own_time(case: &CaseSummary) -> Option<String> {
-    let shares = PHASES
-        .iter()
-        .filter_map(|(phase, words)| Some((words, phases::share(case, phase)?)));
+    let shares =
+        metric::phases().filter_map(|it| Some((it.words, phases::share(case, it.metric)?)));
     let (words, share) = shares.max_by(|a, b| a.1.total_cmp(&b.1))?;
     Some(format!(
         "{} takes {}; the largest part ({:.0}%, by means) is spent in {words}.",
