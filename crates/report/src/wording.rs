@@ -1,8 +1,10 @@
 //! What every report says in the same words: figures, intervals, and the facts of a run.
 
-use tlscost_model::summary::{CaseSummary, Cost, Summary};
+use tlscost_model::summary::{CaseSummary, Cost, Environment, Summary};
 use tlscost_model::units::{self, format_amount, plural};
 
+/// Stands for a difference whose 95% interval holds zero.
+pub const TOO_CLOSE: &str = "too close to tell";
 pub const ABSENT: &str = "-";
 pub const ESTIMATORS: &str = "Times are medians; bytes and CPU are means.";
 
@@ -37,7 +39,7 @@ pub fn interval(
     let (from, to) = (format(low), format(high));
     match (from.split_once(' '), to.split_once(' ')) {
         _ if low == high => "exact".to_owned(),
-        _ if !is_resolved => "not resolved".to_owned(),
+        _ if !is_resolved => TOO_CLOSE.to_owned(),
         (Some((number, unit)), Some((_, same))) if unit == same => format!("{number}..{to}"),
         _ => format!("{from}..{to}"),
     }
@@ -59,4 +61,83 @@ pub fn thinned(shown: usize, all: usize) -> Option<String> {
     let cases = plural(all, "case");
     (shown < all)
         .then(|| format!("Showing {shown} of {cases}, evenly spaced. Use -v or --json for all."))
+}
+
+/// What is known of a machine, as names and values.
+pub fn machine(environment: &Environment) -> Vec<(&'static str, String)> {
+    let joined = |parts: &[&str]| {
+        let known: Vec<&str> = parts.iter().copied().filter(|p| !p.is_empty()).collect();
+        known.join(", ")
+    };
+    let started = jiff::Timestamp::from_second(environment.started_unix_s as i64)
+        .ok()
+        .filter(|_| environment.started_unix_s > 0.0)
+        .map(|time| time.strftime("%Y-%m-%d %H:%M:%S UTC").to_string());
+    let kernel = environment.kernel.as_deref().unwrap_or("");
+    let facts = [
+        ("Started", started),
+        ("CPU", environment.cpu.clone()),
+        ("Cores", environment.cores.map(|cores| cores.to_string())),
+        ("Governor", environment.governor.clone()),
+        (
+            "System",
+            Some(joined(&[
+                &environment.os,
+                kernel,
+                &environment.architecture,
+            ])),
+        ),
+        (
+            "tlscost",
+            Some(joined(&[&environment.tool_version, &environment.build])),
+        ),
+        ("TLS library", Some(environment.library_version.clone())),
+        ("Library options", Some(environment.library_options.clone())),
+    ];
+    (facts.into_iter())
+        .filter_map(|(name, value)| Some((name, value.filter(|value| !value.is_empty())?)))
+        .collect()
+}
+
+/// More blocks than this many times those that were run are no advice.
+const LARGEST_USEFUL_FACTOR: f64 = 100.0;
+
+/// A sentence on what would settle the differences that are too close to tell, if any is.
+///
+/// Each is a difference, its 95% interval and the blocks behind it. An interval narrows with the
+/// root of the blocks, and leaves out zero once its half is smaller than the difference.
+pub fn what_would_settle(
+    differences: impl IntoIterator<Item = (f64, (f64, f64), u64)>,
+) -> Option<String> {
+    let mut all = 0;
+    let mut needs = Vec::new();
+    for (difference, (low, high), blocks) in differences {
+        if low <= 0.0 && high >= 0.0 && low < high {
+            // Twice the bare need, so that a run of that length settles it about four times in five.
+            let factor = (2.0 * ((high - low) / 2.0 / difference).powi(2)).max(2.0);
+            needs.extend((factor <= LARGEST_USEFUL_FACTOR).then_some(factor * blocks as f64));
+            all += 1;
+        }
+    }
+    let meaning = "\"Too close to tell\" means that the 95% interval holds zero.";
+    let Some(most) = needs.iter().copied().reduce(f64::max) else {
+        let advice = "A difference so small beside the noise would take over 100 times the blocks to settle.";
+        return (all > 0).then(|| format!("{meaning} {advice}"));
+    };
+    let step = 10f64.powf(most.log10().floor());
+    let blocks = ((most / step).ceil() * step) as u64;
+    let which = match needs.len() {
+        count if count < all => format!("{count} of the {all}"),
+        1 => "it".to_owned(),
+        _ => "them".to_owned(),
+    };
+    Some(format!(
+        "{meaning} If the difference is as large as it looks, about {blocks} blocks (-n {blocks}) would settle {which}."
+    ))
+}
+
+/// [`what_would_settle`] for costs over a baseline.
+pub fn what_would_settle_costs<'a>(costs: impl IntoIterator<Item = &'a Cost>) -> Option<String> {
+    let unsettled = costs.into_iter().filter(|cost| !cost.resolved);
+    what_would_settle(unsettled.filter_map(|it| Some((it.difference, it.interval()?, it.pairs))))
 }

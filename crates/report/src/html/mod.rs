@@ -5,6 +5,7 @@
 
 mod blocks;
 pub mod chart;
+mod content;
 pub mod page;
 mod unit;
 
@@ -18,3 +19,8 @@ pub use page::Page;
 pub use unit::Unit;
 
 use super::layout::evenly;
+
+/// The document as one file.
+pub fn render(document: &crate::Document) -> String {
+    Page::of(document).render()
+}

@@ -6,6 +6,7 @@ use tlscost_model::text::printable;
 use tlscost_model::warning::Warning;
 
 use super::{blocks, chart};
+pub use crate::wording::machine as describe;
 
 const STYLE: &str = include_str!("page.css");
 /// Even text that slipped past the escaping could run nothing and fetch nothing.
@@ -70,6 +71,16 @@ impl Page {
         self
     }
 
+    /// The document as one file.
+    pub(super) fn of(document: &crate::Document) -> Self {
+        let mut page = Self::new(&document.title).findings(&document.findings);
+        page.warnings = document.warnings.iter().map(|it| printable(it)).collect();
+        page.environments = vec![super::content::blocks(&document.environments)];
+        (document.sections.iter()).fold(page, |page, (title, block)| {
+            page.section(title, [super::content::blocks(std::slice::from_ref(block))])
+        })
+    }
+
     pub fn render(mut self) -> String {
         let environments = std::mem::take(&mut self.environments);
         let page = self.section("Environment", environments);
@@ -110,40 +121,4 @@ impl Page {
             }
         }
     }
-}
-
-/// What is known of a machine, as names and values.
-pub fn describe(environment: &Environment) -> Vec<(&'static str, String)> {
-    let joined = |parts: &[&str]| {
-        let known: Vec<&str> = parts.iter().copied().filter(|p| !p.is_empty()).collect();
-        known.join(", ")
-    };
-    let started = jiff::Timestamp::from_second(environment.started_unix_s as i64)
-        .ok()
-        .filter(|_| environment.started_unix_s > 0.0)
-        .map(|time| time.strftime("%Y-%m-%d %H:%M:%S UTC").to_string());
-    let kernel = environment.kernel.as_deref().unwrap_or("");
-    let facts = [
-        ("Started", started),
-        ("CPU", environment.cpu.clone()),
-        ("Cores", environment.cores.map(|cores| cores.to_string())),
-        ("Governor", environment.governor.clone()),
-        (
-            "System",
-            Some(joined(&[
-                &environment.os,
-                kernel,
-                &environment.architecture,
-            ])),
-        ),
-        (
-            "tlscost",
-            Some(joined(&[&environment.tool_version, &environment.build])),
-        ),
-        ("TLS library", Some(environment.library_version.clone())),
-        ("Library options", Some(environment.library_options.clone())),
-    ];
-    (facts.into_iter())
-        .filter_map(|(name, value)| Some((name, value.filter(|value| !value.is_empty())?)))
-        .collect()
 }

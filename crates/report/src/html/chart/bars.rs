@@ -11,7 +11,7 @@ use crate::html::Unit;
 pub struct Bar {
     pub label: String,
     pub value: f64,
-    /// The 95% interval. A bar whose interval spans zero is pale and reads "not resolved".
+    /// The 95% interval. A bar whose interval spans zero is pale and reads "too close to tell".
     pub interval: Option<(f64, f64)>,
     /// Bars of one group share a colour, which the legend names.
     pub group: String,
@@ -56,7 +56,7 @@ pub fn bars(title: &str, unit: Unit, bars: &[Bar]) -> Markup {
         .map(|bar| Row {
             label: &bar.label,
             figure: match bar.is_unresolved() {
-                true => "not resolved".to_owned(),
+                true => crate::wording::TOO_CLOSE.to_owned(),
                 false => unit.format(bar.value),
             },
         })

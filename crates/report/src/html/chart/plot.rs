@@ -16,6 +16,7 @@ const INSET: f64 = 8.0;
 const MAX_DOTS: usize = 40;
 const MAX_POINTS: usize = 2000;
 
+#[derive(Clone)]
 pub struct Plot {
     pub title: String,
     pub x: Axis,
@@ -25,18 +26,21 @@ pub struct Plot {
     pub spans: Vec<Span>,
 }
 
+#[derive(Clone)]
 pub struct Axis {
     title: String,
     unit: Unit,
     spacing: Spacing,
 }
 
+#[derive(Clone, Copy)]
 enum Spacing {
     FromZero,
     Fitted,
     Log,
 }
 
+#[derive(Clone)]
 pub struct Line {
     pub label: String,
     pub style: Style,
@@ -52,6 +56,7 @@ pub enum Style {
 }
 
 /// A shaded stretch of the x axis. Spans with the same label share a colour.
+#[derive(Clone)]
 pub struct Span {
     pub label: String,
     pub from: f64,
