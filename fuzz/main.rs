@@ -16,7 +16,7 @@ mod product {
     pub mod study;
 }
 
-#[path = "../src/commands/scan/scanner/flight.rs"]
+#[path = "../src/commands/scan/run/flight.rs"]
 #[allow(clippy::duplicate_mod, reason = "it is private to the scanner")]
 mod flight;
 

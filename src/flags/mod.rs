@@ -8,6 +8,7 @@ mod journey;
 mod lab;
 pub mod link;
 mod output;
+pub mod peer;
 mod request;
 mod resume;
 mod sampling;

@@ -1,8 +1,7 @@
-//! `tlscost check`. Everything goes to stdout, and the exit status is a plugin's.
+//! The flags of `check`.
 
 use std::net::{IpAddr, Ipv6Addr};
 use std::path::PathBuf;
-use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -10,16 +9,15 @@ use clap::error::{ContextKind, ErrorKind};
 use clap::{Args as _, FromArgMatches, value_parser};
 use tlscost_engine::client::Options;
 use tlscost_engine::target::Target;
-use tlscost_host::files::{self, Readers};
-use tlscost_host::interrupt;
 use tlscost_model::UsageError;
 use tlscost_tls::ConfOption;
 
-use super::run::{self as check, Check, Expectations, Ping};
-use super::summary::{COST, DAYS_LEFT, State, Threshold};
-use super::view::{prometheus, render, status_line};
-use crate::cli::{output, require};
-use crate::commands::scan::args::PeerFlags;
+pub use super::main;
+use super::run::{Expectations, Ping, Request};
+use super::summary::{COST, DAYS_LEFT, State};
+use super::threshold::Threshold;
+use crate::cli::require;
+use crate::flags::peer::PeerFlags;
 use crate::flags::{parse_option, parse_positive_duration};
 
 /// A single pair of requests gives a cost that is mostly noise.
@@ -27,7 +25,7 @@ const BLOCKS_FOR_A_COST: u32 = 5;
 
 /// Check a service once, as a plugin for Nagios, Icinga or Prometheus
 ///
-/// Prints one status line, and exits 0 OK, 1 WARNING, 2 CRITICAL or 3 Code::UnknownMetric.
+/// Prints one status line, and exits 0 OK, 1 WARNING, 2 CRITICAL or 3 UNKNOWN.
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES, next_help_heading = "Target")]
 pub struct Args {
@@ -79,11 +77,11 @@ pub struct Args {
 
     /// Also write the figures to this Prometheus text file, in one step
     #[arg(long, value_name = "FILE", help_heading = "Output")]
-    prometheus: Option<PathBuf>,
+    pub prometheus: Option<PathBuf>,
 
     /// Add lines with the addresses, the chain and every metric
     #[arg(short, long, action = clap::ArgAction::Count, help_heading = "Output")]
-    verbose: u8,
+    pub verbose: u8,
 }
 
 #[derive(clap::Args)]
@@ -135,44 +133,16 @@ Examples:
   tlscost check https://example.com/ http://example.com/ -w cost.total_s=50ms
   tlscost check tls://mail.example.com:993 --prometheus /var/lib/node_exporter/mail.prom";
 
-/// Parses the command line itself, since a plugin has its own exit codes even for wrong usage.
-pub fn main() -> ExitCode {
-    let command = Args::augment_args(clap::Command::new("tlscost check"))
-        .bin_name("tlscost check")
-        .version(env!("CARGO_PKG_VERSION"))
-        .max_term_width(100);
-    let parsed = command
-        .try_get_matches_from(std::env::args_os().skip(1))
-        .and_then(|matches| Args::from_arg_matches(&matches));
-    let unknown = |reason: &str| (State::Unknown, status_line(State::Unknown, reason) + "\n");
-    let (state, text) = match parsed {
-        Ok(args) => execute(&args).unwrap_or_else(|error| unknown(&format!("{error:#}"))),
-        Err(help) if !help.use_stderr() => (State::Unknown, help.to_string()),
-        Err(error) => unknown(&complaint(&error)),
-    };
-    let printed = output::print(&text).inspect_err(|error| _ = crate::cli::explain(error));
-    let state = printed.map_or(State::Unknown, |()| state);
-    state.exit_status().into()
-}
-
-fn execute(args: &Args) -> Result<(State, String)> {
-    let words = Vec::from_iter(std::env::args_os());
-    crate::study::clashes::check(&words, &words)?;
-    let check = args.check()?;
-    let thresholds = check.expectations.thresholds.clone();
-    interrupt::catch()?;
-    let mut checked = check::perform(check);
-    if let Some(path) = &args.prometheus {
-        let text = prometheus::render(&checked);
-        if let Err(error) = files::replace(path, text.as_bytes(), Readers::Everyone) {
-            checked.report(State::Unknown, format!("{error:#}"));
-        }
-    }
-    let text = render(&checked, &thresholds, args.verbose > 0);
-    Ok((checked.state(), text))
-}
-
 impl Args {
+    /// Parses the command line itself, since a plugin has its own exit codes even for wrong usage.
+    pub fn parse() -> Result<Self, clap::Error> {
+        let command = Self::augment_args(clap::Command::new("tlscost check"))
+            .bin_name("tlscost check")
+            .version(env!("CARGO_PKG_VERSION"))
+            .max_term_width(100);
+        Self::from_arg_matches(&command.try_get_matches_from(std::env::args_os().skip(1))?)
+    }
+
     /// Two short flags carry secrets in curl, so a value that is not ours is neither used nor shown.
     fn refuse_curl_habits(&self) -> Result<(), UsageError> {
         let may_have_port = self.url.is_none() && self.port.is_none();
@@ -195,7 +165,7 @@ impl Args {
         )
     }
 
-    fn check(&self) -> Result<Check> {
+    pub fn request(&self) -> Result<Request> {
         self.refuse_curl_habits()?;
         let headers = self
             .header
@@ -215,7 +185,7 @@ impl Args {
         let host = self.hostname.first().filter(|_| self.url.is_some());
         let host = host.map(|host| host.trim_matches(['[', ']']).to_owned());
         let has_twin = options.targets.len() > 1;
-        Ok(Check {
+        Ok(Request {
             options,
             connect_to: self.address.map(|address| address.to_string()).or(host),
             blocks: (limits.blocks).unwrap_or(if has_twin { BLOCKS_FOR_A_COST } else { 1 }),
@@ -302,15 +272,13 @@ fn is_host(text: &str, may_have_port: bool) -> bool {
 }
 
 /// Plugins take bare seconds.
-fn parse_timeout(text: &str) -> Result<Duration, String> {
-    parse_positive_duration(&format!("{text}s"))
-        .ok()
-        .filter(|_| text.parse::<f64>().is_ok())
-        .map_or_else(|| parse_positive_duration(text), Ok)
+fn parse_timeout(text: &str) -> Result<Duration, UsageError> {
+    let unit = if text.parse::<f64>().is_ok() { "s" } else { "" };
+    parse_positive_duration(&format!("{text}{unit}")).map_err(|error| UsageError(error.to_string()))
 }
 
 /// The parser's complaint as one line, without its usage text and without what may be secret.
-fn complaint(error: &clap::Error) -> String {
+pub fn complaint(error: &clap::Error) -> String {
     let context = |kind| error.get(kind).map(ToString::to_string).unwrap_or_default();
     if error.kind() == ErrorKind::UnknownArgument
         && !context(ContextKind::InvalidArg).starts_with('-')

@@ -1,10 +1,9 @@
-//! What a monitoring check asks and finds, in the terms of the Monitoring Plugins guidelines.
+//! What a monitoring check finds, in the terms of the Monitoring Plugins guidelines.
 
 use std::collections::BTreeMap;
-use std::fmt;
 
 use tlscost_model::trace::{Certificate, Negotiated};
-use tlscost_model::{metric, text, units};
+use tlscost_model::{metric, units};
 
 pub const ROUND_TRIP: &str = "rtt_s";
 /// Days until the first certificate of the server's path expires.
@@ -98,186 +97,34 @@ impl Checked {
     }
 }
 
-#[derive(Clone, Debug, PartialEq)]
-pub struct Threshold {
-    pub metric: String,
-    pub state: State,
-    pub range: Range,
-}
-
-impl Threshold {
-    /// Whether it is on the certificate's days, and names only whole ones.
-    pub fn counts_whole_days(&self) -> bool {
-        let is_whole = |end: f64| end == end.floor();
-        self.metric == DAYS_LEFT && is_whole(self.range.low) && is_whole(self.range.high)
-    }
-
-    pub fn alerts(&self, value: f64) -> bool {
-        let is_whole = self.counts_whole_days();
-        self.range
-            .alerts(if is_whole { value.floor() } else { value })
-    }
-
-    /// Reads `-C WARNING[,CRITICAL]`. As in check_http, a whole day that is named already alerts,
-    /// so the last day is critical unless something shorter is named.
-    pub fn parse_days(text: &str) -> Option<[Self; 2]> {
-        let (warning, critical) = text.split_once(',').unwrap_or((text, "0"));
-        let (warning, critical) = (warning.trim(), critical.trim());
-        let whole = |text: &str| text.parse::<u16>().ok();
-        let least_days = |text: &str| match whole(text) {
-            Some(days) => Some(f64::from(days) + 1.0),
-            None => {
-                parse_end(text, DAYS_LEFT).filter(|days| (0.0..=u16::MAX.into()).contains(days))
-            }
-        };
-        let threshold = |state, low| Self {
-            metric: DAYS_LEFT.to_owned(),
-            state,
-            range: Range {
-                low,
-                high: f64::INFINITY,
-                alerts_inside: false,
-            },
-        };
-        let critical_days = match (whole(warning), whole(critical)) {
-            (None, Some(0)) => 0.0,
-            _ => least_days(critical)?,
-        };
-        Some([
-            threshold(State::Warning, least_days(warning)?),
-            threshold(State::Critical, critical_days),
-        ])
-    }
-
-    /// Reads `RANGE`, which is for the total time, or `METRIC=RANGE`.
-    pub fn parse(state: State, text: &str) -> Result<Self, String> {
-        let (name, range) = text.split_once('=').unwrap_or((metric::TOTAL, text));
-        let name = name.trim();
-        let costs = REQUEST_METRICS.map(|name| format!("{COST}{name}"));
-        let known = (REQUEST_METRICS.into_iter())
-            .chain([metric::DNS, ROUND_TRIP, DAYS_LEFT])
-            .chain(costs.iter().map(String::as_str));
-        if !known.clone().any(|known| known == name) {
-            let nearest = text::nearest(name, known, 3).join(", ");
-            return Err(format!("there is no metric '{name}'. Nearest: {nearest}"));
-        }
-        Ok(Self {
-            metric: name.to_owned(),
-            state,
-            range: Range::parse(range, name)?,
-        })
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Range {
-    pub low: f64,
-    pub high: f64,
-    pub alerts_inside: bool,
-}
-
-impl Range {
-    pub fn alerts(self, value: f64) -> bool {
-        (self.low..=self.high).contains(&value) == self.alerts_inside
-    }
-
-    fn parse(text: &str, metric: &str) -> Result<Self, String> {
-        let wrong = || format!("'{text}' is not a range: write 10, 10:, ~:10, 10:20 or @10:20");
-        let inside = text.trim().strip_prefix('@');
-        let ends = inside.unwrap_or(text.trim());
-        let (low, high) = ends.split_once(':').unwrap_or(("", ends));
-        let low = match low {
-            "" if high.is_empty() => return Err(wrong()),
-            "~" => f64::NEG_INFINITY,
-            // Noise can make a cost negative, which is no reason for an alert.
-            "" if metric.starts_with(COST) => f64::NEG_INFINITY,
-            "" => 0.0,
-            number => parse_end(number, metric).ok_or_else(wrong)?,
-        };
-        let high = match high {
-            "" => f64::INFINITY,
-            number => parse_end(number, metric).ok_or_else(wrong)?,
-        };
-        if low > high {
-            return Err(format!("the range '{text}' starts above its end"));
-        }
-        Ok(Self {
-            low,
-            high,
-            alerts_inside: inside.is_some(),
-        })
-    }
-}
-
-impl fmt::Display for Range {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        if self.alerts_inside {
-            f.write_str("@")?;
-        }
-        if self.low.is_infinite() {
-            f.write_str("~:")?;
-        } else if self.low != 0.0 || self.high.is_infinite() {
-            write!(f, "{}:", self.low)?;
-        }
-        if self.high.is_finite() {
-            write!(f, "{}", self.high)?;
-        }
-        Ok(())
-    }
-}
-
 pub fn is_time(metric: &str) -> bool {
     metric.ends_with("_s") && !metric.ends_with("_per_s")
 }
 
-/// A number in the metric's own unit, or with a unit that suits the metric.
-fn parse_end(text: &str, metric: &str) -> Option<f64> {
-    match text.parse::<f64>() {
-        Ok(number) => number.is_finite().then_some(number),
-        Err(_) if is_time(metric) => Some(units::parse_duration(text).ok()?.as_secs_f64()),
-        Err(_) if metric == DAYS_LEFT => {
-            Some(units::parse_duration(text).ok()?.as_secs_f64() / DAY_S)
-        }
-        Err(_) if metric.ends_with("_bytes") => Some(units::parse_size(text).ok()? as f64),
-        Err(_) => None,
+pub fn format_value(metric: &str, value: f64) -> String {
+    match metric {
+        _ if is_time(metric) => units::format_seconds(value).replace('µ', "u"),
+        _ if metric.ends_with("_bytes") => units::format_bytes(value),
+        DAYS_LEFT if value >= 0.0 => time_left(value),
+        _ => units::format_number(value),
     }
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn range(text: &str) -> Result<Range, String> {
-        Threshold::parse(State::Warning, text).map(|threshold| threshold.range)
+/// Names the certificate whose days are counted.
+pub fn first_to_expire(checked: &Checked) -> String {
+    match checked.expiries.get(1) {
+        Some(issuer) => format!("issuer's certificate {}", issuer.certificate.subject),
+        None => "certificate".to_owned(),
     }
+}
 
-    #[test]
-    fn ranges_alert_as_the_guidelines_say_and_print_as_they_were_read() {
-        for (text, expected) in [
-            ("10", [true, false, false, true, true]),
-            ("10:", [true, true, false, false, false]),
-            ("~:10", [false, false, false, true, true]),
-            ("10:20", [true, true, false, false, true]),
-            ("@10:20", [false, false, true, true, false]),
-        ] {
-            let range = range(text).unwrap();
-            let alerts = [-1.0, 0.0, 10.0, 20.0, 21.0].map(|value| range.alerts(value));
-            assert_eq!(alerts, expected, "{text}");
-            assert_eq!(range.to_string(), text);
-        }
-    }
-
-    #[test]
-    fn a_negative_cost_is_no_alert() {
-        let range = range("cost.total_s=50ms").unwrap();
-        assert!(!range.alerts(-0.001) && range.alerts(0.051));
-        assert_eq!(range.to_string(), "~:0.05");
-    }
-
-    #[test]
-    fn nonsense_is_refused() {
-        for text in ["", ":", "@", "2:1", "nan", "inf", "0,5", "1KB", "totl_s=1"] {
-            assert!(range(text).is_err(), "{text}");
-        }
+fn time_left(days: f64) -> String {
+    let (minutes, hours) = ((days * 1440.0).round(), (days * 240.0).round() / 10.0);
+    if days >= 1.0 {
+        units::plural(days as u64, "day")
+    } else if hours < 1.0 {
+        units::plural(minutes as u64, "minute")
+    } else {
+        format!("{hours} hour{}", if hours == 1.0 { "" } else { "s" })
     }
 }

@@ -1,20 +1,19 @@
-//! `tlscost exec`.
+//! The flags of `exec`.
 
 use std::path::PathBuf;
 
 use anyhow::Result;
 use tlscost_engine::lab::DEFAULT_SIZE;
-use tlscost_host::interrupt;
 use tlscost_model::settings::{Auth, Version};
 use tlscost_model::warning::Warning;
 
-use super::run as exec;
-use super::runner::{MAX_BYTES, Options, Template};
-use crate::cli::{Status, output, require};
+pub use super::execute;
+use super::run::{MAX_BYTES, Options, Request, Template, adapt};
+use crate::cli::require;
 use crate::commands::run::run;
 use crate::flags::link::LinkFlags;
 use crate::flags::{LabFlags, SamplingFlags, TlsFlags};
-use crate::measurement::conduct::{ResultFlags, conduct};
+use crate::measurement::conduct::ResultFlags;
 use crate::plan::{BaselineRule, Choices};
 
 /// Measure what TLS costs any other client program
@@ -55,7 +54,7 @@ pub struct Args {
     sampling: SamplingFlags,
 
     #[command(flatten)]
-    results: ResultFlags,
+    pub results: ResultFlags,
 }
 
 const AFTER_HELP: &str = "\
@@ -74,33 +73,6 @@ Examples:
 /// The flags of `run` that only the program can decide, and that are therefore refused.
 const THE_PROGRAMS_CHOICE: [&str; 4] = ["connection", "resume_by", "protocol", "direction"];
 
-pub fn execute(args: Args) -> Result<Status> {
-    let mut notes = Vec::new();
-    let options = args.options()?;
-    let choices = args.choices(&options.template, &mut notes)?;
-    let sampling = args.sampling.sampling(choices.heaviest_payload());
-    let (mut plan, skipped) = run::plan(
-        &choices,
-        sampling,
-        args.lab.server_delay.unwrap_or_default(),
-    )?;
-    notes.extend(skipped);
-    exec::adapt(&mut plan);
-    if !args.results.dry_run {
-        args.results.check(&plan)?;
-        interrupt::catch()?;
-        notes.extend(exec::fit_to_program(&mut plan, &options)?);
-    }
-    let error_outputs = options.error_outputs.clone();
-    let status = conduct(plan, notes, &args.results, |header| {
-        exec::runner(header, options)
-    });
-    for text in error_outputs.take() {
-        output::tell("note", &format!("a failed run of the program said: {text}"));
-    }
-    status
-}
-
 fn fit_to_a_program(flag: clap::Arg) -> clap::Arg {
     match flag.get_id().as_str() {
         "timeout" => flag
@@ -113,6 +85,22 @@ fn fit_to_a_program(flag: clap::Arg) -> clap::Arg {
 }
 
 impl Args {
+    pub fn request(&self) -> Result<Request> {
+        let mut notes = Vec::new();
+        let options = self.options()?;
+        let choices = self.choices(&options.template, &mut notes)?;
+        let sampling = self.sampling.sampling(choices.heaviest_payload());
+        let delay = self.lab.server_delay.unwrap_or_default();
+        let (mut plan, skipped) = run::plan(&choices, sampling, delay)?;
+        notes.extend(skipped);
+        adapt(&mut plan);
+        Ok(Request {
+            plan,
+            notes,
+            options,
+        })
+    }
+
     fn options(&self) -> Result<Options> {
         let template = Template::new(self.command.clone())?;
         let capture = self.link.capture();

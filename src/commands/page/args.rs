@@ -1,22 +1,21 @@
-//! `tlscost page`.
+//! The flags of `page`.
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use clap::value_parser;
 use tlscost_engine::client::Pin;
 use tlscost_engine::target::Target;
-use tlscost_host::files;
 use tlscost_model::settings::Version;
 use tlscost_model::{UsageError, units};
-use tlscost_tls as tls;
 
-use super::browser::{self, MAX_OBJECTS, Options, PageSampler, har};
-use super::run::{self as page, Layouts};
-use crate::cli::{Status, require};
+pub use super::execute;
+use super::run::plan::{self, Layouts};
+use super::run::{MAX_DOCUMENT_BYTES, MAX_OBJECTS, Options, Request, har};
+use crate::cli::require;
 use crate::flags::link::LinkFlags;
 use crate::flags::{SamplingFlags, parse_chain_size};
-use crate::measurement::conduct::{ResultFlags, conduct};
+use crate::measurement::conduct::ResultFlags;
 use crate::plan::{Choices, TlsChoices};
 
 const DEFAULT_BYTES: u64 = 500_000;
@@ -63,7 +62,7 @@ pub struct Args {
     sampling: SamplingFlags,
 
     #[command(flatten)]
-    results: ResultFlags,
+    pub results: ResultFlags,
 }
 
 #[derive(clap::Args)]
@@ -102,49 +101,51 @@ Examples:
   tlscost page site.har --link lte
   tlscost page https://example.com/ http://example.com/";
 
-pub fn execute(args: Args) -> Result<Status> {
-    let (targets, har_file) = args.targets()?;
-    let (recorded, mut notes) = match har_file.map(har::read).transpose()? {
-        Some((shape, note)) => (Some(shape), Vec::from_iter(note)),
-        None => (None, Vec::new()),
-    };
-    let mut choices = args.choices(&targets);
-    choices.links = args.link.links(&mut notes)?;
-    require(
-        choices.links.is_empty() || targets.is_empty(),
-        "a real page cannot be loaded over an emulated link: record it as a HAR file, and give that",
-    )?;
-    if let Some(shape) = &recorded {
-        choices.sizes = vec![shape.bytes()];
-    }
-    let origins = if args.lab.origins.is_empty() {
-        vec![default_origins(&args.lab.objects)]
-    } else {
-        args.lab.origins.clone()
-    };
-    let layouts = Layouts {
-        objects: args.lab.objects.clone(),
-        origins,
-    };
-    let sampling = args.sampling.sampling(choices.heaviest_payload());
-    let (plan, skipped) = page::plan(choices, &layouts, recorded.as_ref(), sampling)?;
-    notes.extend(skipped);
-    conduct(plan, notes, &args.results, |header| {
+impl Args {
+    pub fn request(&self) -> Result<Request> {
+        let (targets, har_file) = self.targets()?;
+        let (recorded, mut notes) = match har_file.map(har::read).transpose()? {
+            Some((shape, note)) => (Some(shape), Vec::from_iter(note)),
+            None => (None, Vec::new()),
+        };
+        let mut choices = self.choices(&targets);
+        choices.links = self.link.links(&mut notes)?;
+        require(
+            choices.links.is_empty() || targets.is_empty(),
+            "a real page cannot be loaded over an emulated link: record it as a HAR file, and give that",
+        )?;
+        if let Some(shape) = &recorded {
+            choices.sizes = vec![shape.bytes()];
+        }
+        let origins = if self.lab.origins.is_empty() {
+            vec![default_origins(&self.lab.objects)]
+        } else {
+            self.lab.origins.clone()
+        };
+        let layouts = Layouts {
+            objects: self.lab.objects.clone(),
+            origins,
+        };
+        let sampling = self.sampling.sampling(choices.heaviest_payload());
+        let (plan, skipped) = plan::plan(choices, &layouts, recorded.as_ref(), sampling)?;
+        notes.extend(skipped);
         let options = Options {
-            program: browser::find(args.browser.as_deref())?,
+            browser: self.browser.clone(),
             targets,
             recorded,
-            measures_repeat_visit: args.repeat_visit,
-            allows_http2: args.http2,
-            key_pins: Vec::from_iter(args.trust_key.as_deref().map(key_pin).transpose()?),
-            capture: args.link.capture(),
-            pins: args.resolve.clone(),
+            measures_repeat_visit: self.repeat_visit,
+            allows_http2: self.http2,
+            trusted_key: self.trust_key.clone(),
+            capture: self.link.capture(),
+            pins: self.resolve.clone(),
         };
-        PageSampler::new(&header.plan, options)
-    })
-}
+        Ok(Request {
+            plan,
+            notes,
+            options,
+        })
+    }
 
-impl Args {
     /// Real pages, or a recorded one, or neither.
     fn targets(&self) -> Result<(Vec<Target>, Option<&Path>), UsageError> {
         let lab = &self.lab;
@@ -224,12 +225,7 @@ fn default_origins(objects: &[u32]) -> u32 {
     objects.iter().copied().fold(DEFAULT_ORIGINS, u32::min)
 }
 
-fn key_pin(path: &Path) -> Result<String> {
-    tls::key_pin(&files::read_small(path)?)
-        .with_context(|| format!("cannot use {}", path.display()))
-}
-
-fn parse_page_size(text: &str) -> Result<u64, String> {
-    let size = Some(units::parse_size(text)?).filter(|size| *size <= browser::MAX_DOCUMENT_BYTES);
-    size.ok_or_else(|| "the limit for a page is 100MB".to_owned())
+fn parse_page_size(text: &str) -> Result<u64, UsageError> {
+    let size = units::parse_size(text).map_err(|error| UsageError(error.to_string()))?;
+    require(size <= MAX_DOCUMENT_BYTES, "the limit for a page is 100MB").map(|()| size)
 }

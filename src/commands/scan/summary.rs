@@ -2,10 +2,16 @@
 
 use std::collections::BTreeMap;
 
+use anyhow::{Context, Result};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use tlscost_model::summary::Source;
+use tlscost_model::FORMAT;
+use tlscost_model::entry::{Entry, Header};
+use tlscost_model::summary::{Source, Summary};
 use tlscost_model::trace::ChainCertificate;
+use tlscost_model::warning::{Code, Warning};
+
+pub const RECORD_KIND: &str = "profile";
 
 /// The keys of [`Profile::versions`], newest first.
 pub const VERSIONS: [&str; 5] = ["1.3", "1.2", "1.1", "1.0", "ssl3"];
@@ -91,6 +97,12 @@ impl Profile {
 
     pub fn status(&self, version: &str) -> Status {
         (self.versions.get(version)).map_or(Status::Inconclusive, |offer| offer.answer.status)
+    }
+
+    /// Notes why a field is null.
+    pub fn lacks(&mut self, field: &str, reason: impl ToString) {
+        self.unavailable
+            .insert(field.to_owned(), reason.to_string());
     }
 
     /// Newest first.
@@ -247,13 +259,27 @@ pub struct Attempt {
 /// Something expensive, with its price for each connection that meets it.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Finding {
-    pub code: String,
+    pub code: FindingCode,
     pub message: String,
     /// Null where the price is not in bytes.
     pub cost_bytes: Option<u64>,
     pub cost_round_trips: Option<u32>,
     /// `modelled` if any part of the price was worked out and not seen.
     pub source: Source,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum FindingCode {
+    RootSent,
+    FirstFlightOverWindow,
+    NoResumption,
+    HelloRetry,
+    NoTls13,
+    LargeHelloFails,
+    /// From a result file that a newer build wrote.
+    #[serde(untagged)]
+    Other(String),
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
@@ -271,4 +297,70 @@ pub struct Verdict {
     /// Null where nothing was found against it, but an answer was inconclusive.
     pub meets: Option<bool>,
     pub violations: Vec<String>,
+}
+
+/// The profiles of one scan or of several saved ones.
+#[derive(Default)]
+pub struct Collection {
+    profiles: Vec<Profile>,
+    warnings: Vec<Warning>,
+    /// Scans that reached their end.
+    pub ended: usize,
+}
+
+impl Collection {
+    pub fn add(&mut self, header: &Header, entry: &Entry) -> Result<()> {
+        match entry {
+            Entry::Record { kind, value } if kind == RECORD_KIND => {
+                let profile = serde_json::from_value(value.clone());
+                let profile = Profile {
+                    label: header.label.clone(),
+                    ..profile.context("a saved profile is damaged")?
+                };
+                self.warnings.extend(warnings(&profile));
+                self.profiles.push(profile);
+            }
+            Entry::Warning(warning) => self.warnings.push(warning.clone()),
+            Entry::End { .. } => self.ended += 1,
+            _ => {}
+        }
+        Ok(())
+    }
+
+    pub fn summarise(self, header: &Header) -> Summary<Scan> {
+        Summary {
+            format: FORMAT,
+            command: header.plan.command.clone(),
+            environment: header.environment.clone(),
+            warnings: self.warnings,
+            body: Scan::of(self.profiles),
+        }
+    }
+}
+
+fn warnings(profile: &Profile) -> Vec<Warning> {
+    let name = profile.name();
+    let offers = profile.versions.iter().filter(|_| profile.error.is_none());
+    let doubts = offers.filter_map(|(version, offer)| {
+        let (reason, what) = match offer.answer.status {
+            Status::Inconclusive => (offer.answer.reason.as_ref()?, "is inconclusive"),
+            _ => (offer.incomplete.as_ref()?, "may have more suites or groups"),
+        };
+        let message = format!("{name}: {} {what}: {reason}.", version_title(version));
+        Some(Warning::new(Code::Inconclusive, message))
+    });
+    let distrust = profile.certificate.iter().filter_map(|chain| {
+        let reason = chain.distrust.as_ref()?;
+        let message = format!("{name}: the certificate is not trusted: {reason}.");
+        Some(Warning::new(Code::Untrusted, message))
+    });
+    let is_http3 = |protocol: &String| protocol == "h3" || protocol.starts_with("h3-");
+    let http3 = profile.alt_svc.iter().flatten().any(is_http3).then(|| {
+        let message = format!(
+            "{name} offers HTTP/3 in its Alt-Svc header. Browsers may use that on later \
+             connections, and it is not measured here."
+        );
+        Warning::new(Code::Http3Offered, message)
+    });
+    doubts.chain(distrust).chain(http3).collect()
 }

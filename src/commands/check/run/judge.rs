@@ -4,8 +4,8 @@ use std::net::IpAddr;
 
 use tlscost_model::metric::TOTAL;
 
-use crate::commands::check::summary::{Checked, DAYS_LEFT, State, Threshold};
-use crate::commands::check::view::{first_to_expire, format_value};
+use crate::commands::check::summary::{Checked, DAYS_LEFT, State, first_to_expire, format_value};
+use crate::commands::check::threshold::Threshold;
 
 #[derive(Clone, Default)]
 pub struct Expectations {

@@ -1,4 +1,4 @@
-//! `tlscost check`: resolve, ping, request, judge.
+//! Resolves the name, pings the host, makes the requests, and judges what came of them.
 
 mod expiry;
 mod judge;
@@ -32,9 +32,10 @@ use crate::plan::Choices;
 
 /// Past the time-out, for a step to end by itself and name the phase that was late.
 const GRACE: Duration = Duration::from_millis(700);
-const GLANCE: Duration = Duration::from_millis(50);
+const INTERRUPT_POLL: Duration = Duration::from_millis(50);
 
-pub struct Check {
+/// What to check, and what to expect of it.
+pub struct Request {
     /// Its targets are the URL and then, if there is one, the plaintext twin.
     pub options: Options,
     /// The machine to connect to, where it is not the URL's host.
@@ -56,33 +57,33 @@ pub enum Ping {
 }
 
 /// Always comes back within the time-out, with a state, whatever the peer or the check does.
-pub fn perform(mut check: Check) -> Checked {
-    let (watch, expectations) = (PathWatch::default(), check.expectations.clone());
-    check.options.path_watch = Some(watch.clone());
-    let mut checked = examine_in_time(check);
+pub fn perform(mut request: Request) -> Checked {
+    let (watch, expectations) = (PathWatch::default(), request.expectations.clone());
+    request.options.path_watch = Some(watch.clone());
+    let mut checked = examine_in_time(request);
     expiry::note(watch.path(), &mut checked);
     expectations.judge(&mut checked);
     checked
 }
 
-fn examine_in_time(check: Check) -> Checked {
+fn examine_in_time(request: Request) -> Checked {
     let mut blank = Checked {
-        url: check.options.targets[0].shown(None),
+        url: request.options.targets[0].shown(None),
         started_unix_s: clock::unix_s(),
         ..Checked::default()
     };
-    let (start, timeout) = (Instant::now(), check.timeout);
+    let (start, timeout) = (Instant::now(), request.timeout);
     let (sender, receiver) = mpsc::channel();
     let mut checked = blank.clone();
     // A thread that cannot start drops its sender, which is seen below.
     let _ = thread::Builder::new().spawn(move || {
-        if let Err(error) = examine(check, start, &mut checked) {
+        if let Err(error) = examine(request, start, &mut checked) {
             checked.report(State::Unknown, format!("{error:#}"));
         }
         sender.send(checked).is_ok()
     });
     let (state, problem) = loop {
-        match receiver.recv_timeout(GLANCE) {
+        match receiver.recv_timeout(INTERRUPT_POLL) {
             _ if interrupt::is_raised() => break (State::Unknown, "interrupted".to_owned()),
             Ok(checked) => return checked,
             Err(RecvTimeoutError::Timeout) if start.elapsed() < timeout + GRACE => {}
@@ -99,18 +100,18 @@ fn examine_in_time(check: Check) -> Checked {
     blank
 }
 
-fn examine(mut check: Check, start: Instant, checked: &mut Checked) -> Result<()> {
-    let time_left = |check: &Check| check.timeout.saturating_sub(start.elapsed());
-    let targets = check.options.targets.clone();
+fn examine(mut request: Request, start: Instant, checked: &mut Checked) -> Result<()> {
+    let time_left = |request: &Request| request.timeout.saturating_sub(start.elapsed());
+    let targets = request.options.targets.clone();
     for (index, target) in targets.iter().enumerate() {
-        let found = match look_up(&check, target, time_left(&check)) {
+        let found = match look_up(&request, target, time_left(&request)) {
             Ok(found) => found,
             Err(fault) => {
                 report_fault(checked, index, &fault);
                 return Ok(());
             }
         };
-        pin(&mut check.options, target, &found);
+        pin(&mut request.options, target, &found);
         if index == 0 {
             let addresses: Vec<IpAddr> = found.addresses.iter().map(|a| a.ip()).collect();
             checked.addresses = addresses.iter().map(IpAddr::to_string).collect();
@@ -118,14 +119,14 @@ fn examine(mut check: Check, start: Instant, checked: &mut Checked) -> Result<()
                 .lookup
                 .map(|took| (metric::DNS.into(), took.as_secs_f64()));
             checked.values.extend(lookup);
-            check.expectations.judge_addresses(&addresses, checked);
-            ping::measure(found.addresses[0], check.ping, check.timeout, checked);
+            request.expectations.judge_addresses(&addresses, checked);
+            ping::measure(found.addresses[0], request.ping, request.timeout, checked);
         }
     }
     // Only now is it known where plaintext would really go.
-    check.options.guard_credentials()?;
+    request.options.guard_credentials()?;
     let sampling = Sampling {
-        timeout_s: time_left(&check).as_secs_f64(),
+        timeout_s: time_left(&request).as_secs_f64(),
         ..Sampling::default()
     };
     let choices = Choices {
@@ -134,18 +135,18 @@ fn examine(mut check: Check, start: Instant, checked: &mut Checked) -> Result<()
     };
     let (plan, _) = run::plan(&choices, sampling, Duration::ZERO)?;
     // Another block begins only while most of the time is left, so that it can end.
-    let last_start = start + check.timeout / 3;
-    let mut probe = Probe::new(&plan, check.options)?;
-    if let Some(comparison) = request(&plan, &mut probe, check.blocks, last_start, checked)? {
+    let last_start = start + request.timeout / 3;
+    let mut probe = Probe::new(&plan, request.options)?;
+    if let Some(comparison) = measure(&plan, &mut probe, request.blocks, last_start, checked)? {
         note_values(&comparison, checked)?;
     }
     Ok(())
 }
 
-fn look_up(check: &Check, target: &Target, limit: Duration) -> Result<Found, Fault> {
+fn look_up(request: &Request, target: &Target, limit: Duration) -> Result<Found, Fault> {
     let url = target.url(None);
-    let host = check.connect_to.as_deref().unwrap_or(target::host(&url));
-    Resolver::new(check.options.pins.clone()).find(host, target::port(&url), limit)
+    let host = request.connect_to.as_deref().unwrap_or(target::host(&url));
+    Resolver::new(request.options.pins.clone()).find(host, target::port(&url), limit)
 }
 
 /// Makes the request go to the addresses that were judged, without a second look-up.
@@ -158,7 +159,7 @@ fn pin(options: &mut Options, target: &Target, found: &Found) {
 }
 
 /// None if the URL itself failed. The first failure ends the requests to a URL.
-fn request(
+fn measure(
     plan: &Plan,
     probe: &mut Probe,
     blocks: u32,

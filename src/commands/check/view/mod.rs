@@ -4,10 +4,13 @@ pub mod prometheus;
 
 use std::cmp::Reverse;
 
+use tlscost_model::metric;
 use tlscost_model::text::printable;
-use tlscost_model::{metric, units};
 
-use super::summary::{self as check, Checked, DAYS_LEFT, ROUND_TRIP, State, Threshold};
+use super::summary::{
+    self as check, Checked, DAYS_LEFT, ROUND_TRIP, State, first_to_expire, format_value,
+};
+use super::threshold::Threshold;
 
 /// NRPE 2 passes on 1,024 bytes, and the performance data must fit too.
 const MAX_TEXT_CHARS: usize = 400;
@@ -47,34 +50,6 @@ pub fn render(checked: &Checked, thresholds: &[Threshold], verbose: bool) -> Str
 pub fn status_line(state: State, text: &str) -> String {
     let state = format!("{state:?}").to_uppercase();
     format!("TLSCOST {state}: {}", as_text(text))
-}
-
-pub fn format_value(metric: &str, value: f64) -> String {
-    match metric {
-        _ if check::is_time(metric) => units::format_seconds(value).replace('µ', "u"),
-        _ if metric.ends_with("_bytes") => units::format_bytes(value),
-        DAYS_LEFT if value >= 0.0 => time_left(value),
-        _ => units::format_number(value),
-    }
-}
-
-/// Names the certificate whose days are counted.
-pub fn first_to_expire(checked: &Checked) -> String {
-    match checked.expiries.get(1) {
-        Some(issuer) => format!("issuer's certificate {}", issuer.certificate.subject),
-        None => "certificate".to_owned(),
-    }
-}
-
-fn time_left(days: f64) -> String {
-    let (minutes, hours) = ((days * 1440.0).round(), (days * 240.0).round() / 10.0);
-    if days >= 1.0 {
-        units::plural(days as u64, "day")
-    } else if hours < 1.0 {
-        units::plural(minutes as u64, "minute")
-    } else {
-        format!("{hours} hour{}", if hours == 1.0 { "" } else { "s" })
-    }
 }
 
 /// A bar would start performance data, and some monitoring pages obey markup.

@@ -3,8 +3,10 @@
 use std::time::Duration;
 
 use clap::value_parser;
+use tlscost_model::UsageError;
 
 use super::shard::{self, Choice};
+use crate::cli::require;
 use crate::flags::parse_positive_duration;
 
 const MAX_CONNECTIONS: i64 = 200_000;
@@ -61,25 +63,25 @@ pub struct LoadFlags {
     pub start_at: Option<f64>,
 }
 
-fn parse_rate(text: &str) -> Result<f64, String> {
+fn parse_rate(text: &str) -> Result<f64, &'static str> {
     let rate = text.trim().trim_end_matches("/s").parse().ok();
     rate.filter(|rate| RATES_PER_S.contains(rate))
-        .ok_or_else(|| "write requests a second, from 0.001 to 100000000".to_owned())
+        .ok_or("write requests a second, from 0.001 to 100000000")
 }
 
-fn parse_share(text: &str) -> Result<f64, String> {
+fn parse_share(text: &str) -> Result<f64, &'static str> {
     let number = text.trim().strip_suffix('%');
     let percent = number.and_then(|number| number.trim().parse::<f64>().ok());
     let percent = percent.filter(|percent| (0.0..=100.0).contains(percent));
     Ok(percent.ok_or("write a percentage from 0% to 100%")? / 100.0)
 }
 
-fn parse_window(text: &str) -> Result<Duration, String> {
-    let window = Some(parse_positive_duration(text)?).filter(|window| *window >= SHORTEST_WINDOW);
-    window.ok_or_else(|| "it must be 10ms or more".to_owned())
+fn parse_window(text: &str) -> Result<Duration, UsageError> {
+    let window = parse_positive_duration(text).map_err(|error| UsageError(error.to_string()))?;
+    require(window >= SHORTEST_WINDOW, "it must be 10ms or more").map(|()| window)
 }
 
-fn parse_time(text: &str) -> Result<f64, String> {
+fn parse_time(text: &str) -> Result<f64, &'static str> {
     // The year 5138. Milliseconds since 1970 are past it.
     const LATEST_UNIX_S: f64 = 1e11;
     let text = text.trim();
@@ -94,8 +96,5 @@ fn parse_time(text: &str) -> Result<f64, String> {
     let unix_s = text.trim_start_matches('@').parse().ok().or_else(stamp);
     unix_s
         .filter(|unix_s| (0.0..LATEST_UNIX_S).contains(unix_s))
-        .ok_or_else(|| {
-            "write seconds since 1970, or a time with its zone, as in 2030-01-31T12:00:00Z"
-                .to_owned()
-        })
+        .ok_or("write seconds since 1970, or a time with its zone, as in 2030-01-31T12:00:00Z")
 }

@@ -1,40 +1,31 @@
-//! `tlscost load`.
+//! The flags of `load`.
 
 mod flags;
 mod shard;
 
-use anyhow::{Context, Result, bail};
-use indicatif::ProgressBar;
+use anyhow::{Result, bail};
 use tlscost_engine::client::Options;
 use tlscost_engine::load::Watched;
 use tlscost_engine::load::record::{Shape, Shard};
-use tlscost_engine::schedule;
-use tlscost_host::store::Reader;
-use tlscost_host::{clock, interrupt, machine};
+use tlscost_host::{clock, machine};
 use tlscost_model::UsageError;
 use tlscost_model::plan::Plan;
 use tlscost_model::settings::Connection;
-use tlscost_model::summary::Summary;
 use tlscost_model::units::format_seconds;
 use tlscost_model::warning::{Code, Warning};
 
-use super::run::{self as load, Order};
-use super::summary::{Load, figures};
-use super::view as report;
-use crate::budget;
-use crate::cli::{Status, explain, output, require};
+use super::run::{Request, timetable};
+use super::summary::figures;
+pub use super::{execute, replay, schema};
+use crate::cli::require;
 use crate::commands::run::run;
 use crate::flags::energy::{EnergyFlags, MeteringFlags};
 use crate::flags::{ResumeFlags, SamplingFlags, TargetFlags};
-use crate::measurement::dry_run::list_cases;
-use crate::measurement::estimate::Estimate;
-use crate::measurement::present::{ReportFlags, conclude, print_or_save};
-use crate::measurement::several;
+use crate::measurement::present::ReportFlags;
 use flags::LoadFlags;
 
 const CLOSED_LOOP_CONNECTIONS: u32 = 8;
 const OPEN_LOOP_CONNECTIONS: u32 = 64;
-const UNREMARKABLE_S: f64 = 30.0;
 const LONGEST_WAIT_S: f64 = 7.0 * 86_400.0;
 
 /// Measure what TLS costs a server under many clients
@@ -63,14 +54,14 @@ pub struct Args {
     metering: MeteringFlags,
 
     #[command(flatten)]
-    report: ReportFlags,
+    pub report: ReportFlags,
 
     #[command(flatten)]
     resume: ResumeFlags,
 
     /// List the cases and estimate the time; measure nothing and write no file
     #[arg(long, help_heading = "Output")]
-    dry_run: bool,
+    pub dry_run: bool,
 }
 
 const EXAMPLES: &str = "\
@@ -82,66 +73,20 @@ Examples:
   tlscost load --tls 1.3 --rate 200 --budget total_s.p99=500ms
   mpirun -n 5 tlscost load URL --shard auto --start-at $(($(date +%s) + 9)) -o 'r{rank}.jsonl'";
 
-pub fn execute(mut args: Args) -> Result<Status> {
-    let shard = args.load.shard.map(shard::Choice::resolve).transpose()?;
-    let ReportFlags { files, gate, .. } = &mut args.report;
-    let paths = [
-        &mut files.output,
-        &mut files.csv,
-        &mut files.html,
-        &mut gate.markdown,
-    ];
-    for path in paths.into_iter().flatten() {
-        shard::name_file(path, shard);
-    }
-    let (order, flags) = (args.order(shard)?, &args.report);
-    let estimate = Estimate::of_load(&order.header.plan, &order.shape);
-    if args.dry_run {
-        return list_cases(order.header, estimate, order.notes, &flags.output);
-    }
-    // The user did not name this length, and may not expect it.
-    let is_long =
-        estimate.estimated_s > UNREMARKABLE_S && order.header.plan.sampling.duration_s.is_none();
-    if is_long && !flags.output.quiet && !order.is_begun {
-        let text =
-            schedule::word_forecast(estimate.estimated_s, estimate.blocks, estimate.cases.len());
-        output::tell("note", &text);
-    }
-    interrupt::catch()?;
-    let repeat = order.header.repeat.clone();
-    let progress = progress(&order, flags.output.quiet);
-    let outcome = load::measure(order, || progress.inc(1));
-    progress.finish_and_clear();
-    let outcome = outcome?;
-    let status = present(vec![outcome.summary], &repeat, flags)?;
-    let Some(error) = outcome.stopped_by else {
-        return Ok(status);
-    };
-    let status = explain(&error);
-    if shard.is_none() {
-        ResumeFlags::suggest(&flags.files);
-    }
-    Ok(status)
-}
-
-/// Gives the output again from saved results. Shards of one run are merged.
-pub fn replay(readers: Vec<Reader>, flags: &ReportFlags) -> Result<Status> {
-    refuse_interval(&flags.energy)?;
-    let repeat = readers.first().map(|reader| reader.header.repeat.clone());
-    let energy = flags.energy.request().cloned().unwrap_or_default();
-    present(
-        load::read(readers, &energy)?,
-        &repeat.unwrap_or_default(),
-        flags,
-    )
-}
-
-pub fn schema(generator: schemars::SchemaGenerator) -> schemars::Schema {
-    generator.into_root_schema_for::<Summary<Load>>()
-}
-
 impl Args {
-    fn order(&self, shard: Option<Shard>) -> Result<Order<'_>> {
+    /// Also puts the shard's rank into the names of the files.
+    pub fn request(&mut self) -> Result<Request> {
+        let shard = self.load.shard.map(shard::Choice::resolve).transpose()?;
+        let ReportFlags { files, gate, .. } = &mut self.report;
+        let paths = [
+            &mut files.output,
+            &mut files.csv,
+            &mut files.html,
+            &mut gate.markdown,
+        ];
+        for path in paths.into_iter().flatten() {
+            shard::name_file(path, shard);
+        }
         let (mut choices, options, mut notes) = self.target.resolve()?;
         require(
             !options.follows_redirects,
@@ -176,7 +121,7 @@ impl Args {
         self.check_outputs(&plan, shard)?;
         let watched = self.watched()?;
         self.check_traffic(&plan, &options, watched.is_some())?;
-        Ok(Order {
+        Ok(Request {
             shape: self.shape(&plan, shard, most)?,
             header: self.report.files.header(plan),
             notes,
@@ -185,7 +130,7 @@ impl Args {
             energy: self.report.energy.request().cloned().unwrap_or_default(),
             meter: self.metering.meter.meter,
             rest: self.metering.rest(&self.report.energy),
-            result_file: self.report.files.output.as_deref(),
+            result_file: self.report.files.output.clone(),
             overwrites: self.report.files.force,
             is_begun: self.resume.begun(&self.report.files)?.is_some(),
         })
@@ -195,7 +140,7 @@ impl Args {
         let (load, cases) = (&self.load, plan.cases.len());
         let window_s = load.window.map(|window| window.as_secs_f64());
         let has_gaps = shard.is_some() && cases > 1;
-        let (window_s, blocks) = load::timetable(&plan.sampling, window_s, cases, has_gaps)?;
+        let (window_s, blocks) = timetable(&plan.sampling, window_s, cases, has_gaps)?;
         let half_the_cores = machine::cores().map_or(1, |cores| (cores / 2).max(1));
         let threads = load
             .threads
@@ -306,33 +251,9 @@ impl Args {
     }
 }
 
-fn refuse_interval(energy: &EnergyFlags) -> Result<(), UsageError> {
+pub fn refuse_interval(energy: &EnergyFlags) -> Result<(), UsageError> {
     require(
         energy.models.interval.is_none(),
         "under load the requests set the radio's pace, so it takes no --interval: use --rate",
     )
-}
-
-fn progress(order: &Order, is_quiet: bool) -> ProgressBar {
-    let windows = u64::from(order.shape.blocks) * order.header.plan.cases.len() as u64;
-    let template = "loading {bar:40} {pos}/{len} windows";
-    let bar = crate::cli::progress::bar(template, Some(windows), is_quiet);
-    bar.tick();
-    bar
-}
-
-fn present(mut summaries: Vec<Summary<Load>>, repeat: &str, flags: &ReportFlags) -> Result<Status> {
-    for summary in &mut summaries {
-        budget::apply_to_load(&flags.gate.budget, summary);
-    }
-    let text = || report::text(&summaries, flags.output.verbose);
-    let markdown =
-        (flags.gate.markdown.as_deref()).map(|path| (path, report::markdown(&summaries)));
-    let joined = several::join_loads(&summaries).context("there is no result")?;
-    let printed = print_or_save(&joined, &flags.output, text, markdown);
-    let is_measured = summaries.iter().all(|summary| summary.body.is_measured());
-    let status = conclude(&joined.warnings, is_measured, &flags.output);
-    let page = || Ok(report::html(&summaries, repeat));
-    let written = flags.files.write_reports(|| report::csv(&summaries), page);
-    printed.and(written).map(|()| status)
 }

@@ -21,7 +21,7 @@ pub enum Choice {
     Given(Shard),
 }
 
-pub fn parse(text: &str) -> Result<Choice, String> {
+pub fn parse(text: &str) -> Result<Choice, &'static str> {
     if text.trim().eq_ignore_ascii_case("auto") {
         return Ok(Choice::Auto);
     }

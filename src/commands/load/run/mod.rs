@@ -1,10 +1,8 @@
-//! `tlscost load`: fix the timetable, set up, generate, summarise.
+//! Fixes the timetable, sets up, and generates the load.
 
 mod journal;
 
-use std::cell::RefCell;
-use std::path::Path;
-use std::rc::Rc;
+use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
@@ -12,7 +10,7 @@ use tlscost_energy::meter::{self, Metering};
 use tlscost_engine::client::{LabChoice, Options, Setup};
 use tlscost_engine::load::record::{Counters, Record, Shape};
 use tlscost_engine::load::{self, Course, Sink, Source, Watched};
-use tlscost_host::store::{Reader, Writer};
+use tlscost_host::store::Writer;
 use tlscost_model::UsageError;
 use tlscost_model::entry::{Entry, Header};
 use tlscost_model::plan::Sampling;
@@ -21,8 +19,8 @@ use tlscost_model::units::format_seconds;
 use tlscost_model::warning::{Code, Warning};
 
 use self::journal::Journal;
-use super::summary::{Load, Saved, parse, summarise_run};
-use crate::measurement::energy::{self, Request, WindowAccounts};
+use super::summary::Load;
+use crate::measurement::energy;
 use crate::measurement::reopened::Reopened;
 
 const DEFAULT_DURATION_S: f64 = 10.0;
@@ -34,17 +32,18 @@ const LONGEST_WINDOW_S: f64 = 1.0;
 const MAX_BLOCKS: f64 = 1e8;
 const MAX_RUN_S: f64 = 366.0 * 86_400.0;
 
-pub struct Order<'a> {
+/// The load to apply, and where to save its windows.
+pub struct Request {
     pub header: Header,
     pub shape: Shape,
     pub notes: Vec<Warning>,
     pub options: Options,
     pub watched: Option<Watched>,
-    pub energy: Request,
+    pub energy: energy::Request,
     pub meter: Option<meter::Kind>,
     /// Before each window, for an outside meter.
     pub rest: Option<Duration>,
-    pub result_file: Option<&'a Path>,
+    pub result_file: Option<PathBuf>,
     pub overwrites: bool,
     /// The result file holds the first part of this run.
     pub is_begun: bool,
@@ -96,52 +95,52 @@ pub fn timetable(
 }
 
 /// `on_window` is called as each counted window ends.
-pub fn measure(mut order: Order, on_window: impl FnMut()) -> Result<Outcome> {
+pub fn measure(mut request: Request, on_window: impl FnMut()) -> Result<Outcome> {
     let start = Instant::now();
-    let begun = order.result_file.filter(|_| order.is_begun);
-    let reopened = begun.map(|path| Reopened::new(path, &mut order.header));
-    let (mut journal, mut equipment, first) = match reopened.transpose()? {
+    let begun = request.result_file.clone().filter(|_| request.is_begun);
+    let reopened = begun.map(|path| Reopened::new(&path, &mut request.header));
+    let (mut journal, mut prepared, first) = match reopened.transpose()? {
         Some(reopened) => {
-            let notes = reopened.notes_of_break(&order.header)?;
-            let journal = Journal::reopen(reopened, &order.energy, on_window)?;
+            let notes = reopened.notes_of_break(&request.header)?;
+            let journal = Journal::reopen(reopened, &request.energy, on_window)?;
             if journal.has_ended {
                 return Ok(journal.finish(None));
             }
-            let equipment = Equipment::new(&mut order)?;
-            (journal, equipment, notes)
+            let prepared = Prepared::new(&mut request)?;
+            (journal, prepared, notes)
         }
         None => {
-            let equipment = Equipment::new(&mut order)?;
-            let create = |path| Writer::create(path, order.overwrites, &order.header);
-            let writer = order.result_file.map(create).transpose()?;
-            let journal = Journal::new(&order.header, writer, &order.energy, on_window)?;
-            (journal, equipment, Vec::new())
+            let prepared = Prepared::new(&mut request)?;
+            let create = |path| Writer::create(path, request.overwrites, &request.header);
+            let writer = request.result_file.as_deref().map(create).transpose()?;
+            let journal = Journal::new(&request.header, writer, &request.energy, on_window)?;
+            (journal, prepared, Vec::new())
         }
     };
     let run = || {
         match &journal.shape {
             // A meter may have lengthened the windows, and all must be alike.
             Some(before) => {
-                order.shape.window_s = order.shape.window_s.max(before.window_s.min(MAX_RUN_S))
+                request.shape.window_s = request.shape.window_s.max(before.window_s.min(MAX_RUN_S))
             }
-            None => journal.record(Record::Shape(order.shape.clone()))?,
+            None => journal.record(Record::Shape(request.shape.clone()))?,
         }
-        let notes = order.notes.into_iter().map(Entry::Warning);
+        let notes = request.notes.into_iter().map(Entry::Warning);
         (first.into_iter().chain(notes)).try_for_each(|entry| journal.enter(entry))?;
         let course = Course {
-            plan: &order.header.plan,
-            shape: &order.shape,
+            plan: &request.header.plan,
+            shape: &request.shape,
             next_slot: journal.next_slot,
         };
         load::generate(
             &course,
-            &mut equipment.setup,
-            &order.options,
-            equipment.source,
-            &equipment.metering,
+            &mut prepared.setup,
+            &request.options,
+            prepared.source,
+            &prepared.metering,
             &mut journal,
         )?;
-        (equipment.setup.warnings().into_iter()).try_for_each(|warning| journal.warn(warning))?;
+        (prepared.setup.warnings().into_iter()).try_for_each(|warning| journal.warn(warning))?;
         let elapsed_s = journal.earlier_s + start.elapsed().as_secs_f64();
         journal.enter(Entry::End { elapsed_s })
     };
@@ -149,29 +148,33 @@ pub fn measure(mut order: Order, on_window: impl FnMut()) -> Result<Outcome> {
     Ok(journal.finish(stopped_by))
 }
 
-struct Equipment {
+struct Prepared {
     source: Option<Source>,
     setup: Setup,
     metering: Metering,
 }
 
-impl Equipment {
-    /// Notes in the order what the set-up finds.
-    fn new(order: &mut Order) -> Result<Self> {
+impl Prepared {
+    /// Notes in the request what the set-up finds.
+    fn new(request: &mut Request) -> Result<Self> {
         let start = Instant::now();
-        let source = order.watched.as_ref().map(Watched::open).transpose()?;
-        let mut setup = Setup::new(&order.header.plan, &order.options)?;
-        order.header.setup_s = start.elapsed().as_secs_f64();
-        order.header.lab_environment = setup.lab_environment.take();
-        let lab = setup.lab.as_ref().map(|_| match order.options.lab {
+        let source = request.watched.as_ref().map(Watched::open).transpose()?;
+        let mut setup = Setup::new(&request.header.plan, &request.options)?;
+        request.header.setup_s = start.elapsed().as_secs_f64();
+        request.header.lab_environment = setup.lab_environment.take();
+        let lab = setup.lab.as_ref().map(|_| match request.options.lab {
             LabChoice::Local => Counters::OwnLab,
             LabChoice::Remote { .. } => Counters::RemoteLab,
         });
-        order.shape.counters = order.watched.as_ref().map(Watched::kind).or(lab);
-        let metering =
-            energy::begin_metering(&mut order.header, &order.energy, order.meter, order.rest)?;
+        request.shape.counters = request.watched.as_ref().map(Watched::kind).or(lab);
+        let metering = energy::begin_metering(
+            &mut request.header,
+            &request.energy,
+            request.meter,
+            request.rest,
+        )?;
         if let Some(meter) = &metering.meter {
-            order.notes.extend(fit_window(&mut order.shape, meter));
+            request.notes.extend(fit_window(&mut request.shape, meter));
         }
         Ok(Self {
             source,
@@ -179,54 +182,6 @@ impl Equipment {
             metering,
         })
     }
-}
-
-/// One summary for all the shards, and one for each other file.
-pub fn read(readers: Vec<Reader>, energy: &Request) -> Result<Vec<Summary<Load>>> {
-    let mut runs: Vec<(Vec<Saved>, _, String)> = Vec::new();
-    for reader in readers {
-        let header = reader.header.clone();
-        let name = reader
-            .path()
-            .file_stem()
-            .unwrap_or_default()
-            .to_string_lossy()
-            .into_owned();
-        let accounts = Rc::new(RefCell::new(WindowAccounts::new(&header, energy)?));
-        let saved = Saved::new(header, with_joules(reader, accounts.clone()))?;
-        match runs
-            .iter_mut()
-            .find(|(files, ..)| saved.is_shard() && files[0].is_shard())
-        {
-            Some((shards, ..)) => shards.push(saved),
-            None => runs.push((vec![saved], accounts, name)),
-        }
-    }
-    let needs_names = runs.len() > 1;
-    let summarise = |(files, accounts, name): (_, Rc<RefCell<WindowAccounts>>, _)| {
-        let mut summary = summarise_run(files)?;
-        accounts.borrow().conclude(&mut summary);
-        summary.body.label = summary.body.label.or(needs_names.then_some(name));
-        Ok(summary)
-    };
-    runs.into_iter().map(summarise).collect()
-}
-
-fn with_joules(
-    reader: Reader,
-    accounts: Rc<RefCell<WindowAccounts>>,
-) -> impl Iterator<Item = Result<Entry>> {
-    let at_end = accounts.clone();
-    let waited = std::iter::once_with(move || at_end.borrow_mut().flush());
-    let add = move |entry| match entry? {
-        Entry::Record { kind, value } => {
-            let record = accounts.borrow_mut().add(parse(&kind, value)?);
-            Ok(record.map(|record| record.to_entry()).transpose()?)
-        }
-        entry => Ok(Some(entry)),
-    };
-    (reader.map(add).filter_map(Result::transpose))
-        .chain(waited.flatten().map(|record| Ok(record.to_entry()?)))
 }
 
 /// Lengthens a window that the meter could not resolve.

@@ -20,7 +20,7 @@ use tlscost_model::warning::{Code, Warning};
 use tlscost_model::{FORMAT, metric};
 
 pub use super::summary::fields::{CapacityLost, GeneratorLimit, Load, LoadCase, Point, Shards};
-pub use shards::{MAX_SHARDS, Saved, summarise_run};
+pub use shards::{MAX_SHARDS, Saved, read, summarise_run};
 use tally::Tally;
 
 pub struct Analysis {

@@ -1,13 +1,18 @@
 //! Saved results back into summaries. Shards of one run are merged, window by window.
 
+use std::cell::RefCell;
+use std::rc::Rc;
+
 use anyhow::{Result, bail, ensure};
 use tlscost_engine::load::record::{Counters, Record, Shape, Window};
+use tlscost_host::store::Reader;
 use tlscost_model::entry::{Entry, Header};
 use tlscost_model::summary::Summary;
 use tlscost_model::units::format_seconds;
 use tlscost_model::warning::{Code, Warning};
 
 use super::{Analysis, Load, Shards, parse};
+use crate::measurement::energy::{Request, WindowAccounts};
 
 /// A shard is late once it misses this much of a window.
 const LATE_SHARE: f64 = 0.25;
@@ -69,6 +74,54 @@ impl Saved {
         }
         Ok(())
     }
+}
+
+/// One summary for all the shards, and one for each other file.
+pub fn read(readers: Vec<Reader>, energy: &Request) -> Result<Vec<Summary<Load>>> {
+    let mut runs: Vec<(Vec<Saved>, _, String)> = Vec::new();
+    for reader in readers {
+        let header = reader.header.clone();
+        let name = reader
+            .path()
+            .file_stem()
+            .unwrap_or_default()
+            .to_string_lossy()
+            .into_owned();
+        let accounts = Rc::new(RefCell::new(WindowAccounts::new(&header, energy)?));
+        let saved = Saved::new(header, with_joules(reader, accounts.clone()))?;
+        match runs
+            .iter_mut()
+            .find(|(files, ..)| saved.is_shard() && files[0].is_shard())
+        {
+            Some((shards, ..)) => shards.push(saved),
+            None => runs.push((vec![saved], accounts, name)),
+        }
+    }
+    let needs_names = runs.len() > 1;
+    let summarise = |(files, accounts, name): (_, Rc<RefCell<WindowAccounts>>, _)| {
+        let mut summary = summarise_run(files)?;
+        accounts.borrow().conclude(&mut summary);
+        summary.body.label = summary.body.label.or(needs_names.then_some(name));
+        Ok(summary)
+    };
+    runs.into_iter().map(summarise).collect()
+}
+
+fn with_joules(
+    reader: Reader,
+    accounts: Rc<RefCell<WindowAccounts>>,
+) -> impl Iterator<Item = Result<Entry>> {
+    let at_end = accounts.clone();
+    let waited = std::iter::once_with(move || at_end.borrow_mut().flush());
+    let add = move |entry| match entry? {
+        Entry::Record { kind, value } => {
+            let record = accounts.borrow_mut().add(parse(&kind, value)?);
+            Ok(record.map(|record| record.to_entry()).transpose()?)
+        }
+        entry => Ok(Some(entry)),
+    };
+    (reader.map(add).filter_map(Result::transpose))
+        .chain(waited.flatten().map(|record| Ok(record.to_entry()?)))
 }
 
 /// Takes one file, or the shards of one run.

@@ -5,9 +5,9 @@ use tlscost_model::settings::ResumeBy;
 use tlscost_tls::inspect::{Inspector, Offer};
 use tlscost_tls::wire::versions::{self, TLS13};
 
-use super::features::Visitor;
-use super::survey::Survey;
-use super::visit::{Errand, Visit};
+use super::enumeration::Enumeration;
+use super::features::Client;
+use super::handshake::{Handshake, Steps};
 use crate::commands::scan::summary::{Answer, Attempt, Resumption, Status};
 
 /// Behind one address there may be several servers, and one may store a session late.
@@ -30,23 +30,25 @@ impl From<Answer> for Outcome {
 }
 
 /// Tries tickets in TLS 1.3, and tickets and IDs in the newest version before it. Also gives 0-RTT.
-pub async fn try_all(visitor: &Visitor<'_>) -> (Resumption, Answer) {
-    let mut surveys = visitor.surveys.iter().copied();
-    let new = surveys.clone().find(|survey| survey.version == TLS13);
-    let old = surveys.find(|survey| survey.version != TLS13);
+pub async fn try_all(client: &Client<'_>) -> (Resumption, Answer) {
+    let mut enumerations = client.enumerations.iter().copied();
+    let new = enumerations
+        .clone()
+        .find(|enumeration| enumeration.version == TLS13);
+    let old = enumerations.find(|enumeration| enumeration.version != TLS13);
     let plans = [
         (new, ResumeBy::Ticket),
         (old, ResumeBy::Ticket),
         (old, ResumeBy::Id),
     ];
     let plans = Vec::from_iter(plans.into_iter().filter_map(|(s, by)| Some((s?, by))));
-    let outcomes = plans.iter().map(|(s, by)| attempt(visitor, s, *by));
+    let outcomes = plans.iter().map(|(s, by)| attempt(client, s, *by));
     let outcomes = join_all(outcomes).await;
     let attempts = plans
         .iter()
         .zip(&outcomes)
-        .map(|((survey, by), outcome)| Attempt {
-            version: versions::name(survey.version),
+        .map(|((enumeration, by), outcome)| Attempt {
+            version: versions::name(enumeration.version),
             by: *by,
             answer: outcome.answer.clone(),
         });
@@ -79,8 +81,8 @@ fn best<'a>(attempts: impl Iterator<Item = &'a Attempt>) -> Option<Answer> {
     attempts.map(|a| &a.answer).min_by_key(rank).cloned()
 }
 
-async fn attempt(visitor: &Visitor<'_>, survey: &Survey, by: ResumeBy) -> Outcome {
-    let Some(offer) = visitor.fitted_offer(survey) else {
+async fn attempt(client: &Client<'_>, enumeration: &Enumeration, by: ResumeBy) -> Outcome {
+    let Some(offer) = client.fitted_offer(enumeration) else {
         return Answer::inconclusive("not testable: this build lacks the version or suites").into();
     };
     let offer = Offer {
@@ -90,7 +92,7 @@ async fn attempt(visitor: &Visitor<'_>, survey: &Survey, by: ResumeBy) -> Outcom
     let mut outcome = Outcome::default();
     for _ in 0..TRIES {
         let tried = match Inspector::new(&offer) {
-            Ok(inspector) => full_then_resumed(visitor, &inspector, by).await,
+            Ok(inspector) => full_then_resumed(client, &inspector, by).await,
             Err(error) => Err(Answer::inconclusive(error.to_string())),
         };
         outcome = match tried {
@@ -106,31 +108,31 @@ async fn attempt(visitor: &Visitor<'_>, survey: &Survey, by: ResumeBy) -> Outcom
 
 /// Fails where it did not come to a second handshake.
 async fn full_then_resumed(
-    visitor: &Visitor<'_>,
+    client: &Client<'_>,
     inspector: &Inspector,
     by: ResumeBy,
 ) -> Result<Outcome, Answer> {
-    let visit = async |errand| {
-        let visit = Visit::make(visitor.peer, inspector, errand).await;
-        let advice = (visit.message_bytes("CertificateRequest"))
+    let handshake = async |steps| {
+        let handshake = Handshake::make(client.peer, inspector, steps).await;
+        let advice = (handshake.message_bytes("CertificateRequest"))
             .map_or("", |_| "; --cert gives a client certificate");
-        match visit.failure {
+        match handshake.failure {
             Some(error) => Err(Answer::inconclusive(format!("{error}{advice}"))),
-            None => Ok(visit.facts),
+            None => Ok(handshake.facts),
         }
     };
-    visit(Errand {
-        request: visitor.request,
+    handshake(Steps {
+        request: client.request,
         wants_ticket: true,
-        ..Errand::default()
+        ..Steps::default()
     })
     .await?;
     let voucher = inspector.voucher();
     let voucher = voucher.filter(|voucher| voucher.is_ticket == (by == ResumeBy::Ticket));
     let voucher = voucher.ok_or(Answer::refused(format!("the server gave no session {by}")))?;
-    let facts = visit(Errand {
+    let facts = handshake(Steps {
         offers_early_data: voucher.allows_early_data,
-        ..Errand::default()
+        ..Steps::default()
     })
     .await?;
     Ok(Outcome {

@@ -1,12 +1,13 @@
 //! Another program as the client: each sample is one run of it against the lab.
 
+mod endpoints;
 mod figures;
 mod nagle;
 mod packets;
-mod places;
+mod plan;
 mod program;
+mod recording;
 mod relay;
-mod tape;
 mod template;
 mod usage;
 
@@ -33,17 +34,24 @@ use tlscost_model::summary::Environment;
 use tlscost_model::warning::Warning;
 use tlscost_tls::ConfOption;
 
-pub use self::figures::SPOKE_TLS;
-use self::places::Places;
+use self::endpoints::Endpoints;
+pub use self::plan::{adapt, fit_to_program};
 use self::program::{CannotStart, Ended, Program};
+pub use self::recording::MAX_BYTES;
+use self::recording::Recording;
 use self::relay::Relay;
-pub use self::tape::MAX_BYTES;
-use self::tape::Tape;
 pub use self::template::Template;
 
 /// How soon a program's first packet on a link is noticed.
-const FIRST_PACKET_GLANCE: Duration = Duration::from_micros(500);
+const FIRST_PACKET_POLL: Duration = Duration::from_micros(500);
 const MOST_ERROR_OUTPUTS: usize = 3;
+
+/// The cases to measure, and the program to measure them with.
+pub struct Request {
+    pub plan: Plan,
+    pub notes: Vec<Warning>,
+    pub options: Options,
+}
 
 /// What a plan does not hold, since it may be secret or belongs to this machine.
 #[derive(Clone)]
@@ -57,11 +65,11 @@ pub struct Options {
     pub error_outputs: Rc<RefCell<Vec<String>>>,
 }
 
-pub struct Runner {
+pub struct ProgramSampler {
     cases: Vec<Settings>,
     options: Options,
     timeout: Duration,
-    places: Places,
+    endpoints: Endpoints,
     relay: Relay,
     lab: Lab,
     links: Option<Links>,
@@ -71,12 +79,12 @@ pub struct Runner {
 
 /// What crossed between the program and the lab.
 enum Traffic {
-    Streams(Tape),
+    Streams(Recording),
     /// None if they were too many to keep.
     Packets(Option<Vec<Packet>>),
 }
 
-impl Runner {
+impl ProgramSampler {
     pub fn new(plan: &Plan, options: Options) -> Result<Self> {
         let links = Links::start(plan, options.capture.as_ref())?;
         // Before TLS 1.3 the lab must accept its certificate's curve too, which a program may prefer.
@@ -91,7 +99,7 @@ impl Runner {
         };
         // Asking once makes the lab keep them.
         lab.take_keys()?;
-        let (lab_environment, places) = Places::open(&mut lab, plan)?;
+        let (lab_environment, endpoints) = Endpoints::open(&mut lab, plan)?;
         Ok(Self {
             cases: plan
                 .cases
@@ -100,7 +108,7 @@ impl Runner {
                 .collect(),
             options,
             timeout: Duration::from_secs_f64(plan.sampling.timeout_s),
-            places,
+            endpoints,
             relay: Relay::bind().context("cannot open a port for the program")?,
             lab,
             links,
@@ -110,7 +118,7 @@ impl Runner {
     }
 
     fn command(&self, case: usize, port: u16) -> Result<Command> {
-        let values = self.places.values(case, &self.cases[case], port);
+        let values = self.endpoints.values(case, &self.cases[case], port);
         let mut command = self.options.template.command(&values);
         let open = |path: &PathBuf| {
             File::open(path).with_context(|| format!("cannot read {}", path.display()))
@@ -121,7 +129,7 @@ impl Runner {
     }
 
     fn run(&self, case: usize) -> Result<(Ended, Traffic)> {
-        let port = self.places.port(case);
+        let port = self.endpoints.port(case);
         let Some((links, link)) = self.links.as_ref().zip(self.cases[case].link.as_ref()) else {
             return self.run_relayed(case, (Ipv4Addr::LOCALHOST, port).into(), Duration::ZERO);
         };
@@ -142,8 +150,8 @@ impl Runner {
         connect_time: Duration,
     ) -> Result<(Ended, Traffic)> {
         let command = self.command(case, self.relay.port)?;
-        let (ended, tape) = self.relay.carry(command, self.timeout, lab, connect_time)?;
-        Ok((ended, Traffic::Streams(tape)))
+        let (ended, recording) = self.relay.run(command, self.timeout, lab, connect_time)?;
+        Ok((ended, Traffic::Streams(recording)))
     }
 
     fn keep_error_output(&self, text: &str) {
@@ -163,7 +171,7 @@ impl Runner {
     ) -> Result<(Ended, Traffic)> {
         links.put_behind(link, &mut command)?;
         let mut program = Program::start(command, self.timeout)?;
-        while program.wait(None, program.is_starting().then_some(FIRST_PACKET_GLANCE))? {
+        while program.wait(None, program.is_starting().then_some(FIRST_PACKET_POLL))? {
             // There is a lateness once a packet has crossed, while the program awaits its answer.
             if links.lateness().is_some() {
                 program.end_startup();
@@ -175,7 +183,7 @@ impl Runner {
     }
 }
 
-impl Sampler for Runner {
+impl Sampler for ProgramSampler {
     fn sample(&mut self, case: usize, with_detail: bool) -> Result<Sample> {
         let (mut ended, traffic) = self.run(case).map_err(|error| {
             if !error.is::<CannotStart>() {
@@ -188,16 +196,16 @@ impl Sampler for Runner {
         })?;
         let error_output = std::mem::take(&mut ended.error_output);
         let launched_unix_s = clock::unix_s() - ended.started.elapsed().as_secs_f64();
-        let spent = self.lab.settle(self.places.endpoint(case), 0)?;
+        let spent = self.lab.settle(self.endpoints.endpoint(case), 0)?;
         let mut keys = Keys::default();
         keys.add(&self.lab.take_keys()?);
         let settings = &self.cases[case];
-        let seen = match traffic {
-            Traffic::Streams(tape) => tape.read(&keys)?,
+        let observed = match traffic {
+            Traffic::Streams(recording) => recording.read(&keys)?,
             Traffic::Packets(all) => (all.zip(settings.link.as_ref()))
                 .map(|(all, link)| packets::read(&all, ended.started, link, keys)),
         };
-        let mut sample = figures::sample(settings, ended, seen, with_detail);
+        let mut sample = figures::sample(settings, ended, observed, with_detail);
         if sample.fault.is_none() {
             for remark in figures::remarks(&sample) {
                 if !self.remarks.contains(&remark) {

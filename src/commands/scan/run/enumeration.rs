@@ -9,7 +9,7 @@ use tlscost_tls::wire::versions::{SSL3, TLS13};
 use super::catalogue;
 use super::flight::{Depth, Flight};
 use super::hello::Hello;
-use super::peer::{Miss, Peer};
+use super::peer::{Failure, Peer};
 use crate::commands::scan::summary::{Answer, Order, Status, VersionOffer};
 
 /// Some servers refuse, or cut short, a longer list of suites.
@@ -18,42 +18,45 @@ const SHORT_LIST: usize = 120;
 const LARGE_HELLO_BYTES: usize = 1800;
 
 #[derive(Default)]
-pub struct Survey {
+pub struct Enumeration {
     pub version: u16,
     /// Empty unless the version is accepted.
     pub suites: Vec<u16>,
     pub groups: Vec<u16>,
     /// How the first hello fared, if no suite was found.
-    pub miss: Option<Miss>,
+    pub failure: Option<Failure>,
     dh_bits: Option<u32>,
     order: Option<Order>,
     incomplete: Option<String>,
 }
 
-impl Survey {
-    pub async fn take(peer: &Peer, version: u16) -> Self {
-        let mut survey = Self {
+impl Enumeration {
+    pub async fn run(peer: &Peer, version: u16) -> Self {
+        let mut enumeration = Self {
             version,
             ..Self::default()
         };
-        survey.find_suites(peer).await;
-        if !survey.suites.is_empty() {
+        enumeration.find_suites(peer).await;
+        if !enumeration.suites.is_empty() {
             let found = join3(
-                survey.find_groups(peer),
-                survey.find_order(peer),
-                survey.find_dh_bits(peer),
+                enumeration.find_groups(peer),
+                enumeration.find_order(peer),
+                enumeration.find_dh_bits(peer),
             );
             let ((groups, doubt), order, dh_bits) = found.await;
-            (survey.groups, survey.order, survey.dh_bits) = (groups, order, dh_bits);
-            survey.incomplete = survey.incomplete.or(doubt);
+            (enumeration.groups, enumeration.order, enumeration.dh_bits) = (groups, order, dh_bits);
+            enumeration.incomplete = enumeration.incomplete.or(doubt);
         }
-        survey
+        enumeration
     }
 
     pub fn offer(&self) -> VersionOffer {
         let groups = self.groups.iter().copied();
         VersionOffer {
-            answer: self.miss.as_ref().map_or(Answer::ACCEPTED, Miss::answer),
+            answer: self
+                .failure
+                .as_ref()
+                .map_or(Answer::ACCEPTED, Failure::answer),
             ciphers: self.suites.iter().copied().map(catalogue::cipher).collect(),
             groups: groups.map(catalogue::group_name).collect(),
             dh_bits: self.dh_bits,
@@ -72,17 +75,18 @@ impl Survey {
             least_bytes: LARGE_HELLO_BYTES,
             ..small.clone()
         };
-        let Err(miss) = peer.ask(&large, Depth::ServerHello).await else {
+        let Err(failure) = peer.ask(&large, Depth::ServerHello).await else {
             return Answer::ACCEPTED;
         };
-        let is_steady = !miss.may_pass() && peer.ask(&small, Depth::ServerHello).await.is_ok();
+        let is_steady =
+            !failure.may_be_transient() && peer.ask(&small, Depth::ServerHello).await.is_ok();
         Answer {
             status: if is_steady {
                 Status::Refused
             } else {
                 Status::Inconclusive
             },
-            ..miss.answer()
+            ..failure.answer()
         }
     }
 
@@ -109,40 +113,40 @@ impl Survey {
 
     async fn find_suites(&mut self, peer: &Peer) {
         let mut hello = self.hello(catalogue::suites_of(self.version));
-        let mut miss = self.eliminate(peer, &mut hello).await;
+        let mut failure = self.eliminate(peer, &mut hello).await;
         let rules_out_version = self.suites.is_empty()
             && matches!(
-                miss,
-                Some(Miss::OtherVersion(_) | Miss::Alert(super::flight::PROTOCOL_VERSION))
+                failure,
+                Some(Failure::OtherVersion(_) | Failure::Alert(super::flight::PROTOCOL_VERSION))
             );
         let was_answered = matches!(
-            miss,
-            Some(Miss::Alert(_) | Miss::HangsUp | Miss::Dropped | Miss::Faltered)
+            failure,
+            Some(Failure::Alert(_) | Failure::HangsUp | Failure::Dropped | Failure::InternalError)
         );
         if was_answered && !rules_out_version && hello.suites.len() > SHORT_LIST {
             for part in hello.suites.chunks(SHORT_LIST) {
                 let end = self.eliminate(peer, &mut self.hello(part.to_vec())).await;
-                miss = end.filter(|end| doubt(end).is_some()).or(miss);
+                failure = end.filter(|end| doubt(end).is_some()).or(failure);
             }
         }
         if self.suites.is_empty() {
-            self.miss = miss;
+            self.failure = failure;
         } else {
-            self.incomplete = miss.as_ref().and_then(doubt);
+            self.incomplete = failure.as_ref().and_then(doubt);
         }
     }
 
     /// None if every suite of the hello was accepted.
-    async fn eliminate(&mut self, peer: &Peer, hello: &mut Hello) -> Option<Miss> {
+    async fn eliminate(&mut self, peer: &Peer, hello: &mut Hello) -> Option<Failure> {
         while !hello.suites.is_empty() {
             let suite = match peer.ask(hello, Depth::ServerHello).await {
                 Ok(flight) => flight.hello.suite,
-                Err(miss) => return Some(miss),
+                Err(failure) => return Some(failure),
             };
             if !hello.suites.contains(&suite) {
                 let reason =
                     format!("the server picked suite 0x{suite:04x}, which was not offered");
-                return Some(Miss::Unclear(reason));
+                return Some(Failure::Unclear(reason));
             }
             hello.suites.retain(|other| *other != suite);
             self.suites.push(suite);
@@ -171,7 +175,7 @@ impl Survey {
                     found.push(group);
                 }
                 (Ok(_), _) => return (found, Some("the server named no offered group".into())),
-                (Err(miss), _) if doubt(&miss).is_some() => return (found, doubt(&miss)),
+                (Err(failure), _) if doubt(&failure).is_some() => return (found, doubt(&failure)),
                 (Err(_), Some(last)) if !has_put_back => {
                     hello.groups.push(*last);
                     has_put_back = true;
@@ -221,9 +225,9 @@ fn is_finite_field(group: u16) -> bool {
     catalogue::family(group) == Some(Family::FiniteField)
 }
 
-/// The reason, unless the miss was a clear refusal.
-fn doubt(miss: &Miss) -> Option<String> {
-    let answer = miss.answer();
+/// The reason, unless the failure was a clear refusal.
+fn doubt(failure: &Failure) -> Option<String> {
+    let answer = failure.answer();
     answer
         .reason
         .filter(|_| answer.status == Status::Inconclusive)

@@ -28,7 +28,7 @@ pub struct Site {
     open: Arc<AtomicUsize>,
     views: mpsc::Receiver<ConnectionView>,
     /// The serving thread ends when this closes.
-    _leash: UnixStream,
+    _stop_signal: UnixStream,
 }
 
 impl Site {
@@ -49,22 +49,22 @@ impl Site {
         };
         http::prepare_filler();
         let listener = net::bind((Ipv4Addr::LOCALHOST, 0).into())?;
-        let (leash, far_end) = UnixStream::pair()?;
+        let (stop_signal, far_end) = UnixStream::pair()?;
         let site = Self {
             address: listener.local_addr()?,
             key_pin,
             open: service.open.clone(),
             views,
-            _leash: leash,
+            _stop_signal: stop_signal,
         };
         std::thread::Builder::new().spawn(move || -> Result<()> {
             let mut event_loop = EventLoop::new()?;
             let io = event_loop.io();
-            let (serving, released) = (
+            let (serving, stopped) = (
                 pin!(lab::serve(&io, vec![(listener, service)])),
                 pin!(io.closed(far_end)),
             );
-            event_loop.block_on(select(serving, released)).map(drop)
+            event_loop.block_on(select(serving, stopped)).map(drop)
         })?;
         Ok(site)
     }

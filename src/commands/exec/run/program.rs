@@ -29,7 +29,7 @@ pub const PHASE: &str = "program";
 const KEPT_ERROR_BYTES: usize = 500;
 /// How long to wait for error output that a descendant outside the group holds open.
 const OUTPUT_LIMIT: Duration = Duration::from_millis(500);
-const INTERRUPT_GLANCE: Duration = Duration::from_millis(100);
+const INTERRUPT_POLL: Duration = Duration::from_millis(100);
 /// What a child may still touch between telling its size and running the program.
 const INHERITED_MARGIN_BYTES: u64 = 512 << 10;
 
@@ -45,7 +45,7 @@ pub struct Program {
     pid: Option<Pid>,
     limit: Duration,
     /// Becomes readable when the program ends.
-    bell: UnixStream,
+    exit_signal: UnixStream,
     exit: Receiver<Instant>,
     errors: Receiver<String>,
     inherited_bytes: u64,
@@ -71,10 +71,10 @@ impl Program {
             .stderr(Stdio::piped())
             .process_group(0);
         bypass_proxies(&mut command);
-        let (mut listener, teller) = io::pipe()?;
+        let (mut size_reader, size_writer) = io::pipe()?;
         // SAFETY: between fork and exec this makes only system calls: no allocation and no lock.
-        unsafe { command.pre_exec(move || prepare_child(&teller)) };
-        let (bell, ringer) = UnixStream::pair()?;
+        unsafe { command.pre_exec(move || prepare_child(&size_writer)) };
+        let (exit_signal, held_until_exit) = UnixStream::pair()?;
         let ((exit_sender, exit), (error_sender, errors)) = (mpsc::channel(), mpsc::channel());
         let started = Instant::now();
         let (pid, pipe) = (command.spawn())
@@ -84,7 +84,7 @@ impl Program {
             started,
             pid: Some(pid),
             limit,
-            bell,
+            exit_signal,
             exit,
             errors,
             inherited_bytes: 0,
@@ -92,17 +92,17 @@ impl Program {
             startup_cpu_s: None,
         };
         thread::Builder::new()
-            .spawn(move || error_sender.send(pipe.map(last_words).unwrap_or_default()))?;
+            .spawn(move || error_sender.send(pipe.map(error_tail).unwrap_or_default()))?;
         thread::Builder::new().spawn(move || {
             // It stays a zombie, so that its group can be ended by a number that is still its own.
             let options = WaitIdOptions::EXITED | WaitIdOptions::NOWAIT;
             let _ = retry_on_intr(|| waitid(WaitId::Pid(pid), options));
             let _ = exit_sender.send(Instant::now());
-            drop(ringer);
+            drop(held_until_exit);
         })?;
         let mut told = [0; 8];
         drop(command);
-        (0..2).try_for_each(|_| listener.read_exact(&mut told))?;
+        (0..2).try_for_each(|_| size_reader.read_exact(&mut told))?;
         program.inherited_bytes = u64::from_ne_bytes(told) + INHERITED_MARGIN_BYTES;
         Ok(program)
     }
@@ -113,8 +113,8 @@ impl Program {
         let Some(left) = self.limit.checked_sub(self.started.elapsed()) else {
             return Ok(false);
         };
-        let pause = Timespec::try_from(left.min(most.unwrap_or(INTERRUPT_GLANCE)))?;
-        let watched = [self.bell.as_fd()].into_iter().chain(socket);
+        let pause = Timespec::try_from(left.min(most.unwrap_or(INTERRUPT_POLL)))?;
+        let watched = [self.exit_signal.as_fd()].into_iter().chain(socket);
         let mut watched: Vec<PollFd> = watched
             .map(|fd| PollFd::from_borrowed_fd(fd, PollFlags::IN))
             .collect();
@@ -201,11 +201,11 @@ impl Drop for Program {
 
 /// The kernel counts the memory that the child has from us towards the program's peak, so the child
 /// tells how much that is.
-fn prepare_child(mut teller: &PipeWriter) -> io::Result<()> {
+fn prepare_child(mut size_writer: &PipeWriter) -> io::Result<()> {
     #[cfg(target_os = "linux")]
     rustix::process::set_parent_process_death_signal(Some(Signal::KILL))?;
     // Telling maps more of our code, so only the second figure holds.
-    (0..2).try_for_each(|_| teller.write_all(&usage::own_peak_bytes().to_ne_bytes()))
+    (0..2).try_for_each(|_| size_writer.write_all(&usage::own_peak_bytes().to_ne_bytes()))
 }
 
 /// A proxy from the environment would take the lab's traffic elsewhere.
@@ -223,7 +223,7 @@ fn bypass_proxies(command: &mut Command) {
 }
 
 /// Reads to the end, and keeps the last of it as one printable line.
-fn last_words(mut pipe: impl Read) -> String {
+fn error_tail(mut pipe: impl Read) -> String {
     let (mut kept, mut buffer, mut is_cut) = (Vec::new(), [0; 4096], false);
     while let Ok(count @ 1..) = pipe.read(&mut buffer) {
         kept.extend_from_slice(&buffer[..count]);
@@ -246,7 +246,7 @@ mod tests {
     #[test]
     fn the_end_of_long_error_output_is_kept_as_printable_text() {
         let output = "noise\n".repeat(10_000) + "\x1b[31mthe cause\n";
-        let kept = last_words(output.as_bytes());
+        let kept = error_tail(output.as_bytes());
         assert!(kept.starts_with("...") && kept.ends_with("noise \\u{1b}[31mthe cause"));
         assert!(kept.len() < 2 * KEPT_ERROR_BYTES);
     }

@@ -27,7 +27,7 @@ const NO_PEAK: &str = "Peak memory is left out for runs in which the program too
     inherits from tlscost at its start (several MB), since the kernel reports only the larger.";
 
 #[derive(Default)]
-pub struct Seen {
+pub struct Observed {
     /// In order of their start.
     pub connections: Vec<Connection>,
     /// What only packets tell.
@@ -45,27 +45,35 @@ pub fn nanos(origin: Instant, at: Instant) -> Nanos {
     (at - origin).as_nanos().try_into().unwrap_or(Nanos::MAX)
 }
 
-/// `seen` is None where the traffic was too much to keep.
-pub fn sample(settings: &Settings, ended: Ended, seen: Option<Seen>, with_detail: bool) -> Sample {
-    let Some(mut seen) = seen else {
+/// `observed` is None where the traffic was too much to keep.
+pub fn sample(
+    settings: &Settings,
+    ended: Ended,
+    observed: Option<Observed>,
+    with_detail: bool,
+) -> Sample {
+    let Some(mut observed) = observed else {
         let what = "its traffic passed the limit of what can be kept of one run";
         return ended
             .fault
             .unwrap_or(Fault::new(program::PHASE, Cause::LocalLimit, what))
             .into();
     };
-    if let Some(fault) = find_fault(settings, &ended, &seen.connections) {
+    if let Some(fault) = find_fault(settings, &ended, &observed.connections) {
         return fault.into();
     }
-    let metrics = add_up(&ended, &seen);
-    let negotiated = seen
+    let metrics = add_up(&ended, &observed);
+    let negotiated = observed
         .connections
         .iter()
         .position(|one| one.trace.negotiated.is_some());
-    let first = seen.connections.swap_remove(negotiated.unwrap_or(0)).trace;
+    let first = observed
+        .connections
+        .swap_remove(negotiated.unwrap_or(0))
+        .trace;
     Sample {
         metrics,
-        activity: seen.activity,
+        activity: observed.activity,
         detail: with_detail.then(|| Box::new(describe(first))),
         ..Sample::default()
     }
@@ -122,15 +130,15 @@ fn other_group(tls: &TlsSettings, trace: &Trace) -> Option<String> {
         .then(|| format!("it agreed on {agreed}, not {asked}"))
 }
 
-fn add_up(ended: &Ended, seen: &Seen) -> Metrics {
-    let mut metrics = seen.wire.clone();
-    for connection in &seen.connections {
+fn add_up(ended: &Ended, observed: &Observed) -> Metrics {
+    let mut metrics = observed.wire.clone();
+    for connection in &observed.connections {
         metrics.add_all(&connection.trace.metrics());
     }
     for waits in [WINDOW_WAITS, NAGLE_WAITS] {
-        metrics.add(metric::ROUND_TRIPS, seen.wire.get(waits).unwrap_or(0.0));
+        metrics.add(metric::ROUND_TRIPS, observed.wire.get(waits).unwrap_or(0.0));
     }
-    for tls in seen
+    for tls in observed
         .connections
         .iter()
         .filter_map(|one| one.trace.negotiated.as_ref())
@@ -138,14 +146,14 @@ fn add_up(ended: &Ended, seen: &Seen) -> Metrics {
         metrics.add(page::FULL_HANDSHAKES, f64::from(!tls.resumed));
         metrics.add(page::RESUMED_HANDSHAKES, f64::from(tls.resumed));
     }
-    let startup = seen
+    let startup = observed
         .connections
         .first()
         .map(|first| first.start - ended.started);
     // A descendant that nobody waited for is in the first reading, but not in the total.
     let startup_cpu_s = ended.startup_cpu_s.filter(|cpu_s| *cpu_s <= ended.cpu_s);
     let values = [
-        (CONNECTIONS, Some(seen.connections.len() as f64)),
+        (CONNECTIONS, Some(observed.connections.len() as f64)),
         (STARTUP, startup.map(|startup| startup.as_secs_f64())),
         (PROCESS_TIME, Some(ended.wall_s)),
         (PROCESS_CPU, Some(ended.cpu_s)),

@@ -9,14 +9,14 @@ use tlscost_model::sample::{Burst, Detail, Lane};
 use tlscost_model::stats;
 use url::Position;
 
-use super::load::{Load, Response};
 use super::netlog::Socket;
+use super::tab::{PageLoad, Response};
 
 /// Traffic closer together than this is one burst to a radio.
 const BURST_GAP_S: f64 = 0.01;
 
 /// The sockets that carried the page, and any others that the browser opened to the same servers.
-pub fn of_the_page(mut sockets: BTreeMap<u64, Socket>, load: &Load) -> Vec<Socket> {
+pub fn of_the_page(mut sockets: BTreeMap<u64, Socket>, load: &PageLoad) -> Vec<Socket> {
     let mut addresses = BTreeSet::new();
     for response in &load.responses {
         if let Some(socket) = sockets.get_mut(&response.socket) {
@@ -40,7 +40,7 @@ pub fn of_the_page(mut sockets: BTreeMap<u64, Socket>, load: &Load) -> Vec<Socke
         .collect()
 }
 
-pub fn metrics(load: &Load, sockets: &[Socket], views: Option<&[ConnectionView]>) -> Metrics {
+pub fn metrics(load: &PageLoad, sockets: &[Socket], views: Option<&[ConnectionView]>) -> Metrics {
     let sum = |of: fn(&Socket) -> u64| sockets.iter().map(of).sum::<u64>() as f64;
     let count =
         |is: fn(&Lane) -> bool| sockets.iter().filter(|socket| is(&socket.lane)).count() as f64;
@@ -129,7 +129,7 @@ pub fn activity(sockets: &[Socket]) -> Vec<Burst> {
     all
 }
 
-pub fn detail(load: &Load, sockets: Vec<Socket>) -> Detail {
+pub fn detail(load: &PageLoad, sockets: Vec<Socket>) -> Detail {
     let began_in_tls = load
         .responses
         .first()

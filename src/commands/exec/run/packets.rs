@@ -10,14 +10,14 @@ use tlscost_engine::link::tally::{self, Timeline};
 use tlscost_model::metric;
 use tlscost_model::settings::link::{LinkSettings, NAGLE_WAITS};
 
-use super::figures::{Connection, Seen, nanos};
+use super::figures::{Connection, Observed, nanos};
 use super::nagle;
 
 /// A trace's times are seconds in floating point, so they miss their packets by less than this.
 const ROUNDING: Duration = Duration::from_micros(1);
 
 /// `packets` are in the order in which they were sent, and none is from before `started`.
-pub fn read(packets: &[Packet], started: Instant, link: &LinkSettings, keys: Keys) -> Seen {
+pub fn read(packets: &[Packet], started: Instant, link: &LinkSettings, keys: Keys) -> Observed {
     let mut passed: Vec<&Packet> = packets
         .iter()
         .filter(|packet| packet.passed_the_client())
@@ -54,7 +54,7 @@ pub fn read(packets: &[Packet], started: Instant, link: &LinkSettings, keys: Key
     let first_start = connections.first().map_or(started, |first| first.start);
     let mut wire = tally::metrics(packets, &timelines, link);
     wire.set(NAGLE_WAITS, nagle_waits.into());
-    Seen {
+    Observed {
         connections,
         wire,
         activity: tally::activity(packets, first_start),

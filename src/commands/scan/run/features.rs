@@ -6,18 +6,16 @@ use tlscost_tls::wire::versions::{self, SSL3, TLS13};
 use tlscost_tls::{Error, Identity, Trust};
 
 use super::catalogue::{self, BROWSER_GROUPS, BROWSER_SUITES, without_repeats};
+use super::enumeration::Enumeration;
 use super::flight::Flight;
+use super::handshake::{Handshake, NoHeader, Steps};
 use super::hello::TLS12;
 use super::peer::Peer;
-use super::survey::Survey;
-use super::visit::{Errand, Visit};
 use crate::commands::scan::summary::{Chain, Choice, ClientCertificate, Profile, Status};
 
 const HTTP1: &str = "http/1.1";
 const HTTP2: &str = "h2";
 const NO_APPLICATION_PROTOCOL: i32 = 120;
-const NOT_TESTABLE: &str =
-    "not testable: this build has no version and suite that the server takes";
 /// The messages that a resumed handshake leaves out, whichever the version.
 const AUTHENTICATION: [&str; 5] = [
     "Certificate",
@@ -27,24 +25,36 @@ const AUTHENTICATION: [&str; 5] = [
     "ServerKeyExchange",
 ];
 
-pub struct Visitor<'a> {
+/// Why what a whole handshake shows is unknown.
+#[derive(Debug, thiserror::Error)]
+enum Unknown {
+    #[error("not testable: this build has no version and suite that the server takes")]
+    NotTestable,
+    #[error("no whole handshake was made: {0}")]
+    NoHandshake(String),
+    #[error(transparent)]
+    Failed(#[from] anyhow::Error),
+}
+
+/// Makes whole handshakes with the server, once its versions are known.
+pub struct Client<'a> {
     pub peer: &'a Peer,
     /// The accepted versions, newest first. Never empty.
-    pub surveys: Vec<&'a Survey>,
+    pub enumerations: Vec<&'a Enumeration>,
     pub identity: Option<&'a Identity>,
     pub trust: Option<(&'a Trust, &'a str)>,
     /// `HEAD /`, unless the user ruled HTTP out.
     pub request: Option<&'a [u8]>,
 }
 
-impl<'a> Visitor<'a> {
+impl<'a> Client<'a> {
     /// An offer of what the server was found to take. None if this build has nothing of it.
-    pub fn fitted_offer(&self, survey: &Survey) -> Option<Offer<'a>> {
-        let mut suites = survey.suites.clone();
+    pub fn fitted_offer(&self, enumeration: &Enumeration) -> Option<Offer<'a>> {
+        let mut suites = enumeration.suites.clone();
         suites.retain(|id| catalogue::is_in_library(*id) && catalogue::sends_a_certificate(*id));
-        let groups = survey.groups.iter().copied();
-        (survey.version > SSL3 && !suites.is_empty()).then(|| Offer {
-            versions: [survey.version; 2],
+        let groups = enumeration.groups.iter().copied();
+        (enumeration.version > SSL3 && !suites.is_empty()).then(|| Offer {
+            versions: [enumeration.version; 2],
             suites,
             groups: without_repeats(groups.chain(BROWSER_GROUPS[1..].iter().copied())),
             key_shares: 1,
@@ -56,17 +66,17 @@ impl<'a> Visitor<'a> {
 
     /// Gives up the request if the service turns out not to speak HTTP.
     pub async fn describe(&mut self, profile: &mut Profile) {
-        let why_not = match self.first_visit(profile.large_hello.status).await {
-            Ok((visit, inspector, as_browser)) => {
-                self.note_handshake(&visit, &inspector, as_browser, profile);
-                self.note_application(&visit, profile).await;
-                self.request.take_if(|_| visit.is_other_protocol());
+        let why_not = match self.first_handshake(profile.large_hello.status).await {
+            Ok((handshake, inspector, as_browser)) => {
+                self.note_handshake(&handshake, &inspector, as_browser, profile);
+                self.note_application(&handshake, profile).await;
+                self.request.take_if(|_| handshake.is_other_protocol());
                 return;
             }
             Err(reason) => reason,
         };
-        for survey in &self.surveys {
-            if let Some(flight) = survey.clear_flight(self.peer).await {
+        for enumeration in &self.enumerations {
+            if let Some(flight) = enumeration.clear_flight(self.peer).await {
                 note_clear_flight(&flight, profile);
                 break;
             }
@@ -82,11 +92,14 @@ impl<'a> Visitor<'a> {
             ("client_certificate", profile.client_certificate.is_none()),
         ];
         let absent = absent.into_iter().filter(|(_, is_absent)| *is_absent);
-        (profile.unavailable).extend(absent.map(|(name, _)| (name.into(), why_not.clone())));
+        (profile.unavailable).extend(absent.map(|(name, _)| (name.into(), why_not.to_string())));
     }
 
     /// As a browser if the server will have one, else with whatever it takes.
-    async fn first_visit(&self, large_hello: Status) -> Result<(Visit, Inspector, bool), String> {
+    async fn first_handshake(
+        &self,
+        large_hello: Status,
+    ) -> Result<(Handshake, Inspector, bool), Unknown> {
         let skipped = usize::from(large_hello == Status::Refused);
         let browser = Offer {
             versions: [TLS12, TLS13],
@@ -98,38 +111,41 @@ impl<'a> Visitor<'a> {
             identity: self.identity,
             ..Offer::default()
         };
-        let browser = Some(browser).filter(|_| self.surveys[0].version >= TLS12);
-        let fitted = self.surveys.iter().filter_map(|s| self.fitted_offer(s));
-        let errand = Errand {
+        let browser = Some(browser).filter(|_| self.enumerations[0].version >= TLS12);
+        let fitted = self
+            .enumerations
+            .iter()
+            .filter_map(|s| self.fitted_offer(s));
+        let steps = Steps {
             request: self.request,
             wants_reply: true,
             listens_first: true,
             wants_ticket: self.request.is_none(),
-            ..Errand::default()
+            ..Steps::default()
         };
-        let mut why_not = NOT_TESTABLE.to_owned();
+        let mut why_not = Unknown::NotTestable;
         for mut offer in browser.into_iter().chain(fitted) {
             let as_browser = offer.as_browser;
             offer.trust = self.trust;
             for protocol in [Some(HTTP1), None] {
                 offer.protocol = protocol;
-                let inspector = Inspector::new(&offer).map_err(|error| error.to_string())?;
-                let visit = Visit::make(self.peer, &inspector, errand).await;
+                let inspector = Inspector::new(&offer)?;
+                let handshake = Handshake::make(self.peer, &inspector, steps).await;
                 // A server that insists on a client's certificate has shown everything by then.
-                let got_far = visit.message_bytes("CertificateRequest").is_some()
-                    && !visit.facts.chain.is_empty();
-                match &visit.failure {
+                let got_far = handshake.message_bytes("CertificateRequest").is_some()
+                    && !handshake.facts.chain.is_empty();
+                match &handshake.failure {
                     Some(Error::Alert {
                         number: NO_APPLICATION_PROTOCOL,
                         ..
                     }) => {}
                     Some(failure) if !got_far => {
                         if !as_browser {
-                            why_not = format!("no whole handshake was made: {failure}");
+                            why_not = Unknown::NoHandshake(failure.to_string());
                         }
                         break;
                     }
-                    _ => return Ok((visit, inspector, as_browser)),
+                    _ => return Ok((handshake, inspector, as_browser)),
                 }
             }
         }
@@ -138,25 +154,25 @@ impl<'a> Visitor<'a> {
 
     fn note_handshake(
         &self,
-        visit: &Visit,
+        handshake: &Handshake,
         inspector: &Inspector,
         as_browser: bool,
         profile: &mut Profile,
     ) {
-        let facts = &visit.facts;
+        let facts = &handshake.facts;
         let suite = facts.suite.unwrap_or_default();
         let cipher = catalogue::cipher(suite);
-        let retry_bytes = (visit.message_bytes("HelloRetryRequest"))
-            .zip(visit.message_bytes("ClientHello"))
+        let retry_bytes = (handshake.message_bytes("HelloRetryRequest"))
+            .zip(handshake.message_bytes("ClientHello"))
             .map(|(retry, hello)| retry + hello);
-        let authentication = AUTHENTICATION.map(|name| visit.message_bytes(name));
+        let authentication = AUTHENTICATION.map(|name| handshake.message_bytes(name));
         profile.default = Some(Choice {
             version: versions::name(facts.version),
             group: (facts.group.filter(|_| cipher.forward_secrecy)).map(str::to_owned),
             cipher: cipher.name,
             cipher_id: cipher.id,
             as_browser,
-            first_flight_bytes: visit.largest_flight_bytes,
+            first_flight_bytes: handshake.largest_flight_bytes,
             retry_bytes,
             authentication_bytes: authentication.into_iter().flatten().sum(),
         });
@@ -166,51 +182,49 @@ impl<'a> Visitor<'a> {
             ..chain
         });
         if self.trust.is_none() {
-            (profile.unavailable).insert("certificate.trusted".into(), "-k was given".into());
+            profile.lacks("certificate.trusted", "-k was given");
         }
         profile.ocsp_stapling = Some(facts.is_stapled);
-        let request = visit.message_bytes("CertificateRequest");
-        profile.client_certificate = Some(match (request, &visit.failure) {
+        let request = handshake.message_bytes("CertificateRequest");
+        profile.client_certificate = Some(match (request, &handshake.failure) {
             (None, _) => ClientCertificate::NotRequested,
             (Some(_), Some(failure)) if !failure.is_timeout() => ClientCertificate::Required,
             (Some(_), _) => ClientCertificate::Requested,
         });
     }
 
-    async fn note_application(&self, visit: &Visit, profile: &mut Profile) {
-        let reply = self
-            .request
-            .ok_or("no HTTP was sent, as --no-http or tls:// asks");
-        match reply.and_then(|_| visit.software()) {
+    async fn note_application(&self, handshake: &Handshake, profile: &mut Profile) {
+        let reply = self.request.ok_or(NoHeader::NotAsked);
+        match reply.and_then(|_| handshake.software()) {
             Ok(software) => profile.software = Some(software),
-            Err(reason) => drop(profile.unavailable.insert("software".into(), reason.into())),
+            Err(reason) => profile.lacks("software", reason),
         }
-        match reply.and_then(|_| visit.alternative_protocols()) {
+        match reply.and_then(|_| handshake.alternative_protocols()) {
             Ok(protocols) => profile.alt_svc = Some(protocols),
-            Err(reason) => drop(profile.unavailable.insert("alt_svc".into(), reason.into())),
+            Err(reason) => profile.lacks("alt_svc", reason),
         }
-        let has_http1 = visit.facts.protocol.is_some();
+        let has_http1 = handshake.facts.protocol.is_some();
         match self.picks_http2().await {
             Ok(has_http2) => {
                 let picked = [has_http2.then_some(HTTP2), has_http1.then_some(HTTP1)];
                 profile.alpn = Some(picked.into_iter().flatten().map(str::to_owned).collect());
             }
-            Err(reason) => drop(profile.unavailable.insert("alpn".into(), reason)),
+            Err(reason) => profile.lacks("alpn", reason),
         }
     }
 
-    async fn picks_http2(&self) -> Result<bool, String> {
-        let offer = self.surveys.iter().find_map(|s| self.fitted_offer(s));
+    async fn picks_http2(&self) -> Result<bool, Unknown> {
+        let offer = self.enumerations.iter().find_map(|s| self.fitted_offer(s));
         let offer = Offer {
             protocol: Some(HTTP2),
-            ..offer.ok_or(NOT_TESTABLE)?
+            ..offer.ok_or(Unknown::NotTestable)?
         };
-        let inspector = Inspector::new(&offer).map_err(|error| error.to_string())?;
-        let visit = Visit::make(self.peer, &inspector, Errand::default()).await;
-        match visit.failure {
-            None | Some(Error::Alert { .. }) => Ok(visit.facts.protocol.is_some()),
-            Some(_) if !visit.facts.chain.is_empty() => Ok(visit.facts.protocol.is_some()),
-            Some(failure) => Err(failure.to_string()),
+        let inspector = Inspector::new(&offer)?;
+        let handshake = Handshake::make(self.peer, &inspector, Steps::default()).await;
+        match handshake.failure {
+            None | Some(Error::Alert { .. }) => Ok(handshake.facts.protocol.is_some()),
+            Some(_) if !handshake.facts.chain.is_empty() => Ok(handshake.facts.protocol.is_some()),
+            Some(failure) => Err(Unknown::Failed(failure.into())),
         }
     }
 }

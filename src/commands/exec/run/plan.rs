@@ -1,16 +1,16 @@
-//! `tlscost exec`: the plan of `run`, with another program as the client.
+//! Fits a plan to what another program can do, and to what can be seen of it.
 
 use std::collections::HashMap;
 
 use anyhow::Result;
 use tlscost_engine::schedule::Sampler;
-use tlscost_model::entry::Header;
 use tlscost_model::metric;
 use tlscost_model::plan::{Case, Plan};
 use tlscost_model::settings::Connection;
 use tlscost_model::warning::{Code, Warning};
 
-use super::runner::{Options, Runner, SPOKE_TLS};
+use super::figures::SPOKE_TLS;
+use super::{Options, ProgramSampler};
 
 const NO_HEAP: &str = "another program's heap cannot be counted; see process_peak_bytes";
 const NO_LOOKUP: &str = "a program's name look-up is part of its start-up";
@@ -46,13 +46,6 @@ pub fn fit_to_program(plan: &mut Plan, options: &Options) -> Result<Option<Warni
     )))
 }
 
-/// Does the set-up, and notes the lab's machine in the header.
-pub fn runner(header: &mut Header, options: Options) -> Result<Runner> {
-    let runner = Runner::new(&header.plan, options)?;
-    header.lab_environment = Some(runner.lab_environment.clone());
-    Ok(runner)
-}
-
 fn speaks_only_tls(plan: &Plan, options: &Options) -> Result<bool> {
     // The TLS case is there for its certificates, which the program may insist on loading.
     let first = |is_tls| {
@@ -71,7 +64,7 @@ fn speaks_only_tls(plan: &Plan, options: &Options) -> Result<bool> {
         error_outputs: Default::default(),
         ..options.clone()
     };
-    let trial = Runner::new(
+    let trial = ProgramSampler::new(
         &Plan {
             cases,
             ..plan.clone()

@@ -1,4 +1,4 @@
-//! `tlscost page`: the plan for pages in a browser.
+//! The plan for pages in a browser.
 
 use tlscost_model::plan::{Case, Plan, Sampling};
 use tlscost_model::settings::Settings;
@@ -6,7 +6,7 @@ use tlscost_model::settings::Workload;
 use tlscost_model::warning::Warning;
 use tlscost_model::{UsageError, metric};
 
-use super::browser::Shape;
+use super::shape::Shape;
 use crate::plan::{self, Choices, MAX_CASES};
 
 /// Where the lab makes up the page. Each list has at least one value.

@@ -14,7 +14,7 @@ use tlscost_host::interrupt;
 use tlscost_model::trace::Side;
 
 use super::program::{Ended, Program};
-use super::tape::Tape;
+use super::recording::Recording;
 
 const BUFFER_BYTES: usize = 1 << 16;
 /// Each takes two threads.
@@ -22,7 +22,7 @@ const MAX_OPEN: usize = 500;
 /// How long connections may outlast the program, besides some round trips.
 const CLOSE_LIMIT: Duration = Duration::from_millis(500);
 const CLOSE_ROUND_TRIPS: u32 = 5;
-const CLOSE_GLANCE: Duration = Duration::from_micros(100);
+const CLOSE_POLL: Duration = Duration::from_micros(100);
 const CONNECT_LIMIT: Duration = Duration::from_secs(5);
 
 pub struct Relay {
@@ -52,14 +52,14 @@ impl Relay {
     }
 
     /// Runs the program to its end. No byte passes for `connect_time` after a connection is made.
-    pub fn carry(
+    pub fn run(
         &self,
         command: Command,
         limit: Duration,
         lab: SocketAddr,
         connect_time: Duration,
-    ) -> Result<(Ended, Tape)> {
-        let tape = Tape::new().context("cannot make a temporary file")?;
+    ) -> Result<(Ended, Recording)> {
+        let recording = Recording::new().context("cannot make a temporary file")?;
         // What an earlier run left in the queue is no part of this one.
         while self.listener.accept().is_ok() {}
         let ended = thread::scope(|scope| -> Result<Ended> {
@@ -76,19 +76,19 @@ impl Relay {
                         .context("cannot reach the lab")?;
                     let connected = Instant::now().max(accepted + connect_time);
                     let pair = Arc::new(Pair {
-                        number: tape.begin(accepted, connected),
+                        number: recording.begin(accepted, connected),
                         program: socket,
                         lab,
                     });
                     open.0.push(Arc::downgrade(&pair));
-                    pair.start(scope, connected, &tape)?;
+                    pair.start(scope, connected, &recording)?;
                 }
             }
             let ended = program.finish()?;
             open.await_close(CLOSE_LIMIT + CLOSE_ROUND_TRIPS * connect_time)?;
             Ok(ended)
         })?;
-        Ok((ended, tape))
+        Ok((ended, recording))
     }
 
     fn accept(&self) -> io::Result<Option<TcpStream>> {
@@ -106,7 +106,7 @@ impl Pair {
         self: Arc<Self>,
         scope: &'scope Scope<'scope, '_>,
         from: Instant,
-        tape: &'scope Tape,
+        recording: &'scope Recording,
     ) -> io::Result<()> {
         self.program.set_nodelay(true)?;
         self.lab.set_nodelay(true)?;
@@ -114,13 +114,13 @@ impl Pair {
             let pair = self.clone();
             thread::Builder::new().spawn_scoped(scope, move || {
                 thread::sleep(from.saturating_duration_since(Instant::now()));
-                pair.pass_on(sender, tape);
+                pair.forward(sender, recording);
             })?;
         }
         Ok(())
     }
 
-    fn pass_on(&self, sender: Side, tape: &Tape) {
+    fn forward(&self, sender: Side, recording: &Recording) {
         let (mut from, mut to) = match sender {
             Side::Client => (&self.program, &self.lab),
             Side::Server => (&self.lab, &self.program),
@@ -133,7 +133,7 @@ impl Pair {
             };
             let at = Instant::now();
             let is_passed = to.write_all(&buffer[..count]).is_ok();
-            tape.add(self.number, sender, at, &buffer[..count]);
+            recording.add(self.number, sender, at, &buffer[..count]);
             if count == 0 || !is_passed {
                 // This fails only if the other end is gone already.
                 let _ = to.shutdown(Shutdown::Write);
@@ -156,7 +156,7 @@ impl Open {
         let start = Instant::now();
         while self.count() > 0 && start.elapsed() < limit {
             interrupt::check()?;
-            thread::sleep(CLOSE_GLANCE);
+            thread::sleep(CLOSE_POLL);
         }
         Ok(())
     }

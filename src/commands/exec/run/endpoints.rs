@@ -12,15 +12,15 @@ use tlscost_model::settings::{Auth, Connection, Settings};
 use tlscost_model::summary::Environment;
 use tlscost_tls::Psk;
 
-pub struct Places {
+pub struct Endpoints {
     endpoint_of_case: Vec<usize>,
-    endpoints: Vec<Endpoint>,
+    all: Vec<Endpoint>,
     psk: Psk,
     /// Holds the certificate files. Only its owner can open it.
     folder: TempDir,
 }
 
-impl Places {
+impl Endpoints {
     /// Opens a port for each different TLS setting.
     pub fn open(lab: &mut Lab, plan: &Plan) -> Result<(Environment, Self)> {
         let psk = Psk::random(Psk::DEFAULT_IDENTITY)?;
@@ -39,17 +39,17 @@ impl Places {
                 timeout_s: plan.sampling.timeout_s,
             }));
         }
-        let (environment, endpoints) = lab.open(profiles)?;
-        let places = Self {
+        let (environment, all) = lab.open(profiles)?;
+        let endpoints = Self {
             endpoint_of_case,
-            endpoints,
+            all,
             psk,
             folder: files::private_folder()?,
         };
-        places
+        endpoints
             .write_files()
             .context("cannot write the lab's certificates")?;
-        Ok((environment, places))
+        Ok((environment, endpoints))
     }
 
     pub fn endpoint(&self, case: usize) -> usize {
@@ -57,7 +57,7 @@ impl Places {
     }
 
     pub fn port(&self, case: usize) -> u16 {
-        self.endpoints[self.endpoint(case)].port
+        self.all[self.endpoint(case)].port
     }
 
     /// Each placeholder with its value, where the program is to dial `port`.
@@ -94,8 +94,8 @@ impl Places {
             ("client", |endpoint| endpoint.client_pem.as_ref()),
         ];
         for (kind, pem) in kinds {
-            let any = self.endpoints.iter().find_map(pem);
-            for (number, endpoint) in self.endpoints.iter().enumerate() {
+            let any = self.all.iter().find_map(pem);
+            for (number, endpoint) in self.all.iter().enumerate() {
                 fs::write(
                     self.file(kind, number),
                     pem(endpoint).or(any).map_or("", String::as_str),

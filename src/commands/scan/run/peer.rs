@@ -44,7 +44,7 @@ pub struct Peer {
 
 /// Why a hello got no ServerHello to match it.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Miss {
+pub enum Failure {
     Alert(u8),
     OtherVersion(u16),
     /// Every time, while other hellos were answered.
@@ -52,16 +52,16 @@ pub enum Miss {
     /// Every time, and nothing shows that the hello was the reason.
     Dropped,
     /// As `Dropped`, but with the alert internal_error.
-    Faltered,
+    InternalError,
     Silent(Duration),
     NotTls(String),
     Unclear(String),
 }
 
-impl Miss {
+impl Failure {
     /// A server at its limit does this, and so do some that refuse.
-    pub fn may_pass(&self) -> bool {
-        matches!(self, Self::Dropped | Self::Faltered)
+    pub fn may_be_transient(&self) -> bool {
+        matches!(self, Self::Dropped | Self::InternalError)
     }
 
     pub fn answer(&self) -> Answer {
@@ -73,7 +73,7 @@ impl Miss {
             }
             Self::HangsUp => Answer::refused(HUNG_UP),
             Self::Dropped => Answer::inconclusive(HUNG_UP),
-            Self::Faltered => Answer::inconclusive(flight::alert_text(INTERNAL_ERROR)),
+            Self::InternalError => Answer::inconclusive(flight::alert_text(INTERNAL_ERROR)),
             Self::Silent(limit) => Answer::inconclusive(format!(
                 "timed out: the server was silent for {}",
                 format_seconds(limit.as_secs_f64())
@@ -108,25 +108,21 @@ impl Peer {
         self.silences.get() >= most
     }
 
-    pub async fn ask(&self, hello: &Hello, depth: Depth) -> Result<Flight, Miss> {
-        let turn = self.turn().await;
+    pub async fn ask(&self, hello: &Hello, depth: Depth) -> Result<Flight, Failure> {
+        let permit = self.permit().await;
         let first = match self.ask_once(hello, depth).await {
-            Err(miss) if miss.may_pass() => miss,
+            Err(failure) if failure.may_be_transient() => failure,
             outcome => return outcome,
         };
-        drop(turn);
-        let _turn = self.turn_alone().await;
-        let mut tries = 1;
-        while tries
-            < if self.is_erratic.get() {
-                TRIES_IF_ERRATIC
-            } else {
-                TRIES
-            }
-        {
-            tries += 1;
+        drop(permit);
+        let _permit = self.sole_permit().await;
+        let most_tries = || match self.is_erratic.get() {
+            true => TRIES_IF_ERRATIC,
+            false => TRIES,
+        };
+        for _ in (1..).take_while(|tries| *tries < most_tries()) {
             match self.ask_once(hello, depth).await {
-                Err(miss) if miss.may_pass() => {}
+                Err(failure) if failure.may_be_transient() => {}
                 outcome => {
                     self.is_erratic.set(true);
                     return outcome;
@@ -138,11 +134,11 @@ impl Peer {
         match control.filter(|_| !self.is_erratic.get()) {
             Some(control) if self.ask_once(&control, Depth::ServerHello).await.is_ok() => {
                 let outcome = self.ask_once(hello, depth).await;
-                let is_steady = outcome.as_ref().is_err_and(Miss::may_pass);
+                let is_steady = outcome.as_ref().is_err_and(Failure::may_be_transient);
                 self.is_erratic.set(!is_steady);
-                outcome.map_err(|miss| match miss {
-                    Miss::Dropped => Miss::HangsUp,
-                    Miss::Faltered => Miss::Alert(INTERNAL_ERROR),
+                outcome.map_err(|failure| match failure {
+                    Failure::Dropped => Failure::HangsUp,
+                    Failure::InternalError => Failure::Alert(INTERNAL_ERROR),
                     other => other,
                 })
             }
@@ -158,12 +154,12 @@ impl Peer {
         Ok(socket)
     }
 
-    /// Leave to hold one connection open.
-    pub async fn turn(&self) -> Turn<'_> {
+    /// Waits until one more connection may be open.
+    pub async fn permit(&self) -> Permit<'_> {
         poll_fn(|context| {
             if self.active.get() < self.at_once.get() {
                 self.active.set(self.active.get() + 1);
-                return Poll::Ready(Turn(self));
+                return Poll::Ready(Permit(self));
             }
             self.waiting.borrow_mut().push(context.waker().clone());
             Poll::Pending
@@ -172,32 +168,32 @@ impl Peer {
     }
 
     /// A server that hangs up may be at its limit, so from now on it gets one at a time.
-    pub async fn turn_alone(&self) -> Turn<'_> {
+    pub async fn sole_permit(&self) -> Permit<'_> {
         self.at_once.set(1);
-        self.turn().await
+        self.permit().await
     }
 
-    async fn ask_once(&self, hello: &Hello, depth: Depth) -> Result<Flight, Miss> {
+    async fn ask_once(&self, hello: &Hello, depth: Depth) -> Result<Flight, Failure> {
         if self.has_gone_silent() {
-            return Err(Miss::Unclear(
+            return Err(Failure::Unclear(
                 "not asked: the server does not answer".into(),
             ));
         }
         let flight = match self.exchange(hello, depth).await {
             Ok(Reply::Flight(flight)) => flight,
-            Ok(Reply::Alert(INTERNAL_ERROR)) => return Err(Miss::Faltered),
-            Ok(Reply::Alert(number)) => return Err(Miss::Alert(number)),
-            Ok(Reply::NotTls(start)) => return Err(Miss::NotTls(start)),
-            Ok(Reply::Malformed) => return Err(Miss::Unclear("the answer is malformed".into())),
-            Err(error) if is_hang_up(&error) => return Err(Miss::Dropped),
+            Ok(Reply::Alert(INTERNAL_ERROR)) => return Err(Failure::InternalError),
+            Ok(Reply::Alert(number)) => return Err(Failure::Alert(number)),
+            Ok(Reply::NotTls(start)) => return Err(Failure::NotTls(start)),
+            Ok(Reply::Malformed) => return Err(Failure::Unclear("the answer is malformed".into())),
+            Err(error) if is_hang_up(&error) => return Err(Failure::Dropped),
             Err(error) if error.kind() == ErrorKind::TimedOut => {
                 self.silences.set(self.silences.get() + 1);
-                return Err(Miss::Silent(self.timeout));
+                return Err(Failure::Silent(self.timeout));
             }
-            Err(error) => return Err(Miss::Unclear(error.to_string())),
+            Err(error) => return Err(Failure::Unclear(error.to_string())),
         };
         if flight.hello.version != hello.version {
-            return Err(Miss::OtherVersion(flight.hello.version));
+            return Err(Failure::OtherVersion(flight.hello.version));
         }
         self.control
             .borrow_mut()
@@ -235,9 +231,9 @@ pub fn is_hang_up(error: &io::Error) -> bool {
     )
 }
 
-pub struct Turn<'a>(&'a Peer);
+pub struct Permit<'a>(&'a Peer);
 
-impl Drop for Turn<'_> {
+impl Drop for Permit<'_> {
     fn drop(&mut self) {
         self.0.active.set(self.0.active.get() - 1);
         self.0.waiting.take().into_iter().for_each(Waker::wake);

@@ -20,8 +20,9 @@ const GREETING_WAIT: Duration = Duration::from_millis(400);
 const MAX_ALTERNATIVES: usize = 16;
 const MAX_SOFTWARE_BYTES: usize = 200;
 
+/// What the client does besides the handshake itself.
 #[derive(Clone, Copy, Default)]
-pub struct Errand<'a> {
+pub struct Steps<'a> {
     /// Sent after the handshake.
     pub request: Option<&'a [u8]>,
     pub wants_reply: bool,
@@ -32,8 +33,22 @@ pub struct Errand<'a> {
     pub offers_early_data: bool,
 }
 
+/// Why a header of the reply is unknown.
+#[derive(Clone, Copy, Debug, thiserror::Error)]
+pub enum NoHeader {
+    #[error("no HTTP was sent, as --no-http or tls:// asks")]
+    NotAsked,
+    #[error("the service spoke first, as HTTP servers do not, so it was sent no request")]
+    SpokeFirst,
+    #[error("the server gave no HTTP reply")]
+    NoReply,
+    #[error("the reply has no Server header")]
+    NoServer,
+}
+
+/// What one connection showed.
 #[derive(Default)]
-pub struct Visit {
+pub struct Handshake {
     pub facts: Facts,
     pub failure: Option<Error>,
     /// The most bytes that the server sent between two of the client's flights.
@@ -42,26 +57,26 @@ pub struct Visit {
     was_greeted: bool,
 }
 
-impl Visit {
+impl Handshake {
     /// Tries again if the server hangs up before it has said anything.
-    pub async fn make(peer: &Peer, inspector: &Inspector, errand: Errand<'_>) -> Self {
-        let mut turn = peer.turn().await;
+    pub async fn make(peer: &Peer, inspector: &Inspector, steps: Steps<'_>) -> Self {
+        let mut permit = peer.permit().await;
         let mut tries = 0;
         loop {
-            let mut visit = Self::default();
-            visit.failure = visit.attempt(peer, inspector, errand).await.err();
+            let mut handshake = Self::default();
+            handshake.failure = handshake.attempt(peer, inspector, steps).await.err();
             tries += 1;
-            let was_dropped = visit.largest_flight_bytes == 0
-                && match &visit.failure {
+            let was_dropped = handshake.largest_flight_bytes == 0
+                && match &handshake.failure {
                     Some(Error::Io(error)) => peer::is_hang_up(error),
                     failure => matches!(failure, Some(Error::Closed)),
                 };
             if !was_dropped || tries == peer::TRIES {
-                return visit;
+                return handshake;
             }
             if tries == 1 {
-                drop(turn);
-                turn = peer.turn_alone().await;
+                drop(permit);
+                permit = peer.sole_permit().await;
             }
         }
     }
@@ -77,14 +92,14 @@ impl Visit {
     }
 
     /// The Server header, or why there is none.
-    pub fn software(&self) -> Result<String, &'static str> {
+    pub fn software(&self) -> Result<String, NoHeader> {
         let values = self.header_values("server")?;
-        let value = values.first().ok_or("the reply has no Server header")?;
+        let value = values.first().ok_or(NoHeader::NoServer)?;
         Ok(excerpt(value, MAX_SOFTWARE_BYTES))
     }
 
     /// The protocols that Alt-Svc headers offer (RFC 7838 section 3), such as `h3`.
-    pub fn alternative_protocols(&self) -> Result<Vec<String>, &'static str> {
+    pub fn alternative_protocols(&self) -> Result<Vec<String>, NoHeader> {
         let mut protocols = Vec::new();
         for value in self.header_values("alt-svc")? {
             // Every second piece is within quotes, where a comma parts nothing.
@@ -99,11 +114,9 @@ impl Visit {
         Ok(protocols)
     }
 
-    fn header_values(&self, name: &str) -> Result<Vec<&[u8]>, &'static str> {
+    fn header_values(&self, name: &str) -> Result<Vec<&[u8]>, NoHeader> {
         if self.was_greeted {
-            return Err(
-                "the service spoke first, as HTTP servers do not, so it was sent no request",
-            );
+            return Err(NoHeader::SpokeFirst);
         }
         let mut fields = [httparse::EMPTY_HEADER; 256];
         let mut reply = httparse::Response::new(&mut fields);
@@ -111,7 +124,7 @@ impl Visit {
             .parse(&self.reply)
             .is_ok_and(|head| head.is_complete())
         {
-            return Err("the server gave no HTTP reply");
+            return Err(NoHeader::NoReply);
         }
         let named = (reply.headers.iter()).filter(|field| field.name.eq_ignore_ascii_case(name));
         Ok(named.map(|field| field.value).collect())
@@ -121,33 +134,33 @@ impl Visit {
         &mut self,
         peer: &Peer,
         inspector: &Inspector,
-        errand: Errand<'_>,
+        steps: Steps<'_>,
     ) -> Result<(), Error> {
         if peer.has_gone_silent() {
             return Err(io::Error::from(ErrorKind::TimedOut).into());
         }
         let deadline = Instant::now() + peer.timeout;
         let mut connection = inspector.connect(peer.connect(deadline).await?)?;
-        let shaken = self.shake_hands(&mut connection, errand, deadline).await;
+        let completed = self.complete(&mut connection, steps, deadline).await;
         self.facts = connection.facts();
-        shaken?;
-        let talked = self.talk(&mut connection, peer, inspector, errand).await;
+        completed?;
+        let exchanged = self.exchange(&mut connection, peer, inspector, steps).await;
         connection.shut_down();
         // The server may have gone already.
         let _ = connection.transport().push();
-        match talked {
+        match exchanged {
             Err(alert @ Error::Alert { .. }) if self.reply.is_empty() => Err(alert),
             _ => Ok(()),
         }
     }
 
-    async fn shake_hands(
+    async fn complete(
         &mut self,
         connection: &mut Inspection<Socket>,
-        errand: Errand<'_>,
+        steps: Steps<'_>,
         deadline: Instant,
     ) -> Result<(), Error> {
-        if errand.offers_early_data {
+        if steps.offers_early_data {
             connection.offer_early_data()?;
         }
         let mut flight_start = 0;
@@ -166,25 +179,25 @@ impl Visit {
         }
     }
 
-    async fn talk(
+    async fn exchange(
         &mut self,
         connection: &mut Inspection<Socket>,
         peer: &Peer,
         inspector: &Inspector,
-        errand: Errand<'_>,
+        steps: Steps<'_>,
     ) -> Result<(), Error> {
         let after = |wait: Duration| {
             Instant::now() + (wait + LINGER_ROUND_TRIPS * peer.round_trip.get()).min(peer.timeout)
         };
-        if errand.listens_first && errand.request.is_some() && self.facts.protocol.is_none() {
+        if steps.listens_first && steps.request.is_some() && self.facts.protocol.is_none() {
             self.was_greeted = speaks_by(connection, after(GREETING_WAIT)).await?;
         }
         let deadline = after(LINGER);
-        let wants_ticket = errand.wants_ticket && self.facts.version == TLS13;
+        let wants_ticket = steps.wants_ticket && self.facts.version == TLS13;
         // Some servers hold their tickets back until they have something to write.
-        let request = errand
+        let request = steps
             .request
-            .filter(|_| (errand.wants_reply || wants_ticket) && !self.was_greeted);
+            .filter(|_| (steps.wants_reply || wants_ticket) && !self.was_greeted);
         if let Some(request) = request {
             connection.write(request)?;
         }
@@ -197,7 +210,7 @@ impl Visit {
                     false
                 }
             };
-            let lacks_reply = errand.wants_reply && request.is_some() && !self.has_whole_head();
+            let lacks_reply = steps.wants_reply && request.is_some() && !self.has_whole_head();
             let lacks_ticket = wants_ticket && inspector.voucher().is_none();
             if !(lacks_reply || lacks_ticket) || self.reply.len() > MAX_HEAD_BYTES {
                 break;

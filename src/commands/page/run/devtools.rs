@@ -11,7 +11,7 @@ use anyhow::{Context, Result, bail, ensure};
 use serde_json::{Value, json};
 use tlscost_host::interrupt;
 
-const GLANCE: Duration = Duration::from_millis(100);
+const INTERRUPT_POLL: Duration = Duration::from_millis(100);
 const MAX_MESSAGE_BYTES: u64 = 64 << 20;
 
 #[derive(Debug, thiserror::Error)]
@@ -27,7 +27,7 @@ pub struct DevTools {
 
 impl DevTools {
     pub fn new(pipe: UnixStream) -> Result<Self> {
-        pipe.set_read_timeout(Some(GLANCE))?;
+        pipe.set_read_timeout(Some(INTERRUPT_POLL))?;
         Ok(Self {
             pipe: BufReader::new(pipe),
             last_id: 0,

@@ -83,11 +83,11 @@ pub struct Chromium {
 
 impl Chromium {
     /// The browser ends when its pipe closes, so it cannot outlive us.
-    /// `place` may put the command behind a link.
+    /// `prepare` may put the command behind a link.
     pub fn start(
         program: &Path,
         more_flags: &[String],
-        place: impl FnOnce(&mut Command) -> Result<()>,
+        prepare: impl FnOnce(&mut Command) -> Result<()>,
     ) -> Result<Self> {
         let folder = files::private_folder()?;
         let (ours, theirs) = UnixStream::pair()?;
@@ -116,7 +116,7 @@ impl Chromium {
             .stderr(File::create(folder.path().join("stderr"))?)
             .process_group(0);
         // First, since it may need the descriptors that the pipe is about to take.
-        place(&mut command)?;
+        prepare(&mut command)?;
         // SAFETY: dup2 may be called between fork and exec.
         unsafe { command.pre_exec(connect_pipe) };
         let child = command
@@ -142,7 +142,7 @@ impl Chromium {
         File::open(self.folder.path().join("netlog")).context("the browser wrote no network log")
     }
 
-    pub fn last_words(&self) -> Option<String> {
+    pub fn last_error(&self) -> Option<String> {
         let text = fs::read_to_string(self.folder.path().join("stderr")).ok()?;
         let line = text
             .lines()

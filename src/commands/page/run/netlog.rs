@@ -36,11 +36,11 @@ pub struct Socket {
 }
 
 /// The sockets opened from `start_unix_s` on, by their number, with times that count from then.
-/// `carriers` brought the page's responses, and so show it if the log's clock is behind.
+/// `used_sockets` brought the page's responses, and so show it if the log's clock is behind.
 pub fn read(
     log: impl BufRead,
     start_unix_s: f64,
-    carriers: &[u64],
+    used_sockets: &[u64],
 ) -> Result<BTreeMap<u64, Socket>> {
     // One JSON document, but with an event a line, so it need not be held whole.
     let mut lines = log.lines();
@@ -74,7 +74,7 @@ pub fn read(
             socket.note(name, &event, at_s);
         }
     }
-    let starts_s = carriers
+    let starts_s = used_sockets
         .iter()
         .filter_map(|id| Some(sockets.get(id)?.lane.start_s));
     let origin_s = starts_s.fold(0.0, f64::min);

@@ -13,7 +13,7 @@ use super::devtools::DevTools;
 const LOAD_TIME_MS: &str = "performance.getEntriesByType('navigation')[0].loadEventStart";
 
 #[derive(Default)]
-pub struct Load {
+pub struct PageLoad {
     pub started_unix_s: f64,
     pub total_s: f64,
     /// Those that came over the network, redirects included, in order.
@@ -67,13 +67,13 @@ impl<'a> Tab<'a> {
         Ok(tab)
     }
 
-    pub fn load(&mut self, url: &str, deadline: Instant) -> Result<Load> {
+    pub fn load(&mut self, url: &str, deadline: Instant) -> Result<PageLoad> {
         // A round trip through the page's process, after which nothing is left of an earlier load.
         self.evaluate("0", deadline)?;
         self.devtools.forget_events();
-        let mut load = Load {
+        let mut load = PageLoad {
             started_unix_s: clock::unix_s(),
-            ..Load::default()
+            ..PageLoad::default()
         };
         let navigation = self.call("Page.navigate", json!({ "url": url }), deadline)?;
         if let Some(reason) = navigation["errorText"].as_str() {

@@ -10,14 +10,14 @@ use anyhow::{Context, Result};
 use tlscost_capture::{Keys, Streams};
 use tlscost_model::trace::Side;
 
-use super::figures::{Connection, Seen, nanos};
+use super::figures::{Connection, Observed, nanos};
 
 pub const MAX_BYTES: u64 = 1 << 30;
 const MAX_READS: usize = 2_000_000;
 
-pub struct Tape(Mutex<Recording>);
+pub struct Recording(Mutex<Contents>);
 
-struct Recording {
+struct Contents {
     file: File,
     length: u64,
     /// When each connection was accepted, and when it reached the lab.
@@ -36,9 +36,9 @@ struct Piece {
     length: usize,
 }
 
-impl Tape {
+impl Recording {
     pub fn new() -> io::Result<Self> {
-        Ok(Self(Mutex::new(Recording {
+        Ok(Self(Mutex::new(Contents {
             file: tempfile::tempfile()?,
             length: 0,
             connections: Vec::new(),
@@ -57,56 +57,58 @@ impl Tape {
 
     /// No bytes mean that the sender has closed.
     pub fn add(&self, connection: usize, sender: Side, at: Instant, bytes: &[u8]) {
-        let mut tape = self.lock();
-        tape.is_full |= tape.length > MAX_BYTES || tape.reads.len() > MAX_READS;
-        if tape.is_full || tape.failure.is_some() {
+        let mut contents = self.lock();
+        contents.is_full |= contents.length > MAX_BYTES || contents.reads.len() > MAX_READS;
+        if contents.is_full || contents.failure.is_some() {
             return;
         }
-        tape.failure = tape.file.write_all(bytes).err();
-        let (offset, length) = (tape.length, bytes.len());
-        tape.reads.push(Piece {
+        contents.failure = contents.file.write_all(bytes).err();
+        let (offset, length) = (contents.length, bytes.len());
+        contents.reads.push(Piece {
             connection,
             sender,
             at,
             offset,
             length,
         });
-        tape.length += length as u64;
+        contents.length += length as u64;
     }
 
     /// None if there was too much to keep.
-    pub fn read(self, keys: &Keys) -> Result<Option<Seen>> {
-        let mut tape = self.0.into_inner().unwrap_or_else(PoisonError::into_inner);
-        if let Some(error) = tape.failure {
+    pub fn read(self, keys: &Keys) -> Result<Option<Observed>> {
+        let mut contents = self.0.into_inner().unwrap_or_else(PoisonError::into_inner);
+        if let Some(error) = contents.failure {
             return Err(error).context("cannot keep the program's traffic in a temporary file");
         }
-        if tape.is_full {
+        if contents.is_full {
             return Ok(None);
         }
-        tape.reads.sort_by_key(|piece| (piece.connection, piece.at));
-        let mut pieces = tape.reads.iter().peekable();
-        let (mut seen, mut buffer) = (Seen::default(), Vec::new());
-        for (number, &(start, connected)) in tape.connections.iter().enumerate() {
+        contents
+            .reads
+            .sort_by_key(|piece| (piece.connection, piece.at));
+        let mut pieces = contents.reads.iter().peekable();
+        let (mut observed, mut buffer) = (Observed::default(), Vec::new());
+        for (number, &(start, connected)) in contents.connections.iter().enumerate() {
             let mut streams = Streams::new(0, Some(nanos(start, connected)));
             while let Some(piece) = pieces.next_if(|piece| piece.connection == number) {
                 buffer.resize(piece.length, 0);
-                tape.file.read_exact_at(&mut buffer, piece.offset)?;
+                contents.file.read_exact_at(&mut buffer, piece.offset)?;
                 match piece.length {
                     0 => streams.close(piece.sender, nanos(start, piece.at)),
                     _ => streams.add(piece.sender, nanos(start, piece.at), &buffer, keys),
                 }
             }
             let transcript = streams.finish();
-            seen.connections.push(Connection {
+            observed.connections.push(Connection {
                 start,
                 trace: transcript.trace,
                 protocol: transcript.protocol,
             });
         }
-        Ok(Some(seen))
+        Ok(Some(observed))
     }
 
-    fn lock(&self) -> MutexGuard<'_, Recording> {
+    fn lock(&self) -> MutexGuard<'_, Contents> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

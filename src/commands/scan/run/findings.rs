@@ -3,7 +3,9 @@
 use tlscost_model::summary::Source;
 use tlscost_model::units::format_bytes;
 
-use crate::commands::scan::summary::{Choice, Finding, Profile, Status, version_title};
+use crate::commands::scan::summary::{
+    Choice, Finding, FindingCode, Profile, Status, version_title,
+};
 
 /// TCP payload in a packet of 1,500 bytes, with timestamps.
 const SEGMENT_BYTES: u64 = 1448;
@@ -36,7 +38,7 @@ fn needless_root(profile: &Profile, window_bytes: u64) -> Option<Finding> {
             - extra_round_trips(with.saturating_sub(bytes), window_bytes)
     });
     Some(Finding {
-        code: "root_sent".to_owned(),
+        code: FindingCode::RootSent,
         message: format!(
             "The chain includes its root ({subject}), which a client has already or will not \
              trust. Leave it out."
@@ -53,7 +55,7 @@ fn needless_root(profile: &Profile, window_bytes: u64) -> Option<Finding> {
 fn long_flight(choice: &Choice, window_bytes: u64) -> Option<Finding> {
     let bytes = choice.first_flight_bytes;
     (bytes > window_bytes).then(|| Finding {
-        code: "first_flight_over_window".to_owned(),
+        code: FindingCode::FirstFlightOverWindow,
         message: format!(
             "The server's first flight of {} does not fit an initial window of {}. Shorten the \
              chain, or raise initcwnd.",
@@ -73,10 +75,10 @@ fn no_resumption(profile: &Profile, choice: &Choice) -> Option<Finding> {
     attempts.peek()?;
     let is_refused = attempts.all(|attempt| attempt.answer.status == Status::Refused);
     is_refused.then(|| Finding {
-        code: "no_resumption".to_owned(),
+        code: FindingCode::NoResumption,
         message: format!(
             "Sessions are not resumed in {}, so a returning client gets the chain and a \
-             signature again. Turn on session tickets.",
+             signature again. Permit on session tickets.",
             version_title(&choice.version)
         ),
         cost_bytes: Some(choice.authentication_bytes),
@@ -88,7 +90,7 @@ fn no_resumption(profile: &Profile, choice: &Choice) -> Option<Finding> {
 fn hello_retry(choice: &Choice) -> Option<Finding> {
     let bytes = choice.retry_bytes.filter(|_| choice.as_browser)?;
     Some(Finding {
-        code: "hello_retry".to_owned(),
+        code: FindingCode::HelloRetry,
         message: format!(
             "A browser's hello gets a HelloRetryRequest for {}. Accept X25519MLKEM768 or X25519, \
              whose key shares it sends.",
@@ -102,7 +104,7 @@ fn hello_retry(choice: &Choice) -> Option<Finding> {
 
 fn no_tls13(profile: &Profile) -> Option<Finding> {
     (profile.status("1.3") == Status::Refused).then(|| Finding {
-        code: "no_tls13".to_owned(),
+        code: FindingCode::NoTls13,
         message: "There is no TLS 1.3, so a full handshake takes two round trips instead of one, \
                   unless the client uses False Start."
             .to_owned(),
@@ -114,7 +116,7 @@ fn no_tls13(profile: &Profile) -> Option<Finding> {
 
 fn large_hello(profile: &Profile) -> Option<Finding> {
     (profile.large_hello.status == Status::Refused).then(|| Finding {
-        code: "large_hello_fails".to_owned(),
+        code: FindingCode::LargeHelloFails,
         message: "A hello larger than one packet fails, although the same hello works when it is \
                   small. Clients that send a post-quantum key share cannot connect."
             .to_owned(),

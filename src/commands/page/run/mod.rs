@@ -1,7 +1,17 @@
-//! Samples a page: a new browser for each load.
+//! Whole pages, loaded in the user's own Chromium: a new browser for each load.
+
+mod chromium;
+mod devtools;
+mod figures;
+pub mod har;
+mod netlog;
+pub mod plan;
+mod shape;
+mod site;
+mod tab;
 
 use std::io::BufReader;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
@@ -10,6 +20,7 @@ use tlscost_engine::lab::Keyring;
 use tlscost_engine::link::{Capture, Links, Watch};
 use tlscost_engine::schedule::Sampler;
 use tlscost_engine::target::Target;
+use tlscost_host::files;
 use tlscost_model::Interrupted;
 use tlscost_model::plan::Plan;
 use tlscost_model::sample::{Cause, Fault, Sample};
@@ -17,48 +28,59 @@ use tlscost_model::settings::Settings;
 use tlscost_model::settings::link::LinkSettings;
 use tlscost_model::warning::Warning;
 
-use super::chromium::Chromium;
-use super::devtools::TimedOut;
-use super::figures;
-use super::load::{Load, Tab};
-use super::netlog::{self, Socket};
-use super::shape::{self, DOMAIN, Shape};
-use super::site::Site;
+use self::chromium::Chromium;
+use self::devtools::TimedOut;
+use self::netlog::Socket;
+use self::shape::{DOMAIN, Shape};
+pub use self::shape::{MAX_DOCUMENT_BYTES, MAX_OBJECTS};
+use self::site::Site;
+use self::tab::{PageLoad, Tab};
 
 /// For starting and for closing the browser, neither of which is timed.
 const BROWSER_LIMIT: Duration = Duration::from_secs(60);
 
+/// The cases to measure, and how to load them.
+pub struct Request {
+    pub plan: Plan,
+    pub notes: Vec<Warning>,
+    pub options: Options,
+}
+
+/// What a plan does not hold.
 pub struct Options {
-    pub program: PathBuf,
+    /// None for the one on PATH.
+    pub browser: Option<PathBuf>,
     /// Empty for the lab.
     pub targets: Vec<Target>,
     /// A recorded page for the lab to serve, in place of an even one.
     pub recorded: Option<Shape>,
     pub measures_repeat_visit: bool,
     pub allows_http2: bool,
-    /// Keys to trust besides the browser's own roots.
-    pub key_pins: Vec<String>,
+    /// A certificate whose key to trust, besides the browser's own roots.
+    pub trusted_key: Option<PathBuf>,
     pub pins: Vec<Pin>,
     pub capture: Option<Capture>,
 }
 
 pub struct PageSampler {
     options: Options,
+    program: PathBuf,
     timeout: Duration,
     links: Option<Links>,
     /// One for each case.
-    places: Vec<Place>,
+    pages: Vec<Page>,
 }
 
-struct Place {
+/// Where one case's page is, and how the browser reaches it.
+struct Page {
     url: String,
     flags: Vec<String>,
     site: Option<Site>,
     link: Option<LinkSettings>,
 }
 
-impl Place {
-    fn on_the_web(target: usize, options: &Options) -> Result<Self> {
+impl Page {
+    fn on_the_web(target: usize, options: &Options, key_pin: &[String]) -> Result<Self> {
         let url = options
             .targets
             .get(target)
@@ -68,7 +90,7 @@ impl Place {
         let rules: Vec<String> = Pin::by_precedence(&options.pins).map(rule).collect();
         Ok(Self {
             url: url.into(),
-            flags: flags(options, &rules, &options.key_pins),
+            flags: flags(options, &rules, key_pin),
             site: None,
             link: None,
         })
@@ -102,25 +124,28 @@ impl Place {
 
 impl PageSampler {
     pub fn new(plan: &Plan, options: Options) -> Result<Self> {
+        let program = chromium::find(options.browser.as_deref())?;
+        let key_pin = options.trusted_key.as_deref().map(key_pin).transpose()?;
         let mut keyring = Site::keyring()?;
         let mut links = Links::start(plan, options.capture.as_ref())?;
-        let places = plan
+        let pages = plan
             .cases
             .iter()
             .map(|case| match case.settings.workload.target {
-                Some(index) => Place::on_the_web(index, &options),
-                None => Place::in_the_lab(&case.settings, &options, &mut keyring, links.as_mut()),
+                Some(index) => Page::on_the_web(index, &options, key_pin.as_slice()),
+                None => Page::in_the_lab(&case.settings, &options, &mut keyring, links.as_mut()),
             });
-        let places = places.collect::<Result<_>>()?;
+        let pages = pages.collect::<Result<_>>()?;
         Ok(Self {
             options,
+            program,
             timeout: Duration::from_secs_f64(plan.sampling.timeout_s),
             links,
-            places,
+            pages,
         })
     }
 
-    fn visit(&self, place: &Place, browser: &mut Chromium) -> Result<(Load, Vec<Socket>)> {
+    fn load(&self, page: &Page, browser: &mut Chromium) -> Result<(PageLoad, Vec<Socket>)> {
         let opened = Tab::open(&mut browser.devtools, Instant::now() + BROWSER_LIMIT);
         // A slow start is no slow page, so it must not count as a time-out.
         let mut tab = opened.map_err(|error| {
@@ -130,16 +155,16 @@ impl PageSampler {
                 error
             }
         })?;
-        let mut load = tab.load(&place.url, Instant::now() + self.timeout)?;
+        let mut load = tab.load(&page.url, Instant::now() + self.timeout)?;
         if self.options.measures_repeat_visit {
             tab.leave(Instant::now() + BROWSER_LIMIT)?;
-            place.site.as_ref().map(Site::settle);
-            load = tab.load(&place.url, Instant::now() + self.timeout)?;
+            page.site.as_ref().map(Site::settle);
+            load = tab.load(&page.url, Instant::now() + self.timeout)?;
         }
         let log = browser.close(Instant::now() + BROWSER_LIMIT)?;
-        let carriers = Vec::from_iter(load.responses.iter().map(|response| response.socket));
+        let used_sockets = Vec::from_iter(load.responses.iter().map(|response| response.socket));
         let sockets = figures::of_the_page(
-            netlog::read(BufReader::new(log), load.started_unix_s, &carriers)?,
+            netlog::read(BufReader::new(log), load.started_unix_s, &used_sockets)?,
             &load,
         );
         Ok((load, sockets))
@@ -148,23 +173,23 @@ impl PageSampler {
 
 impl Sampler for PageSampler {
     fn sample(&mut self, case: usize, with_detail: bool) -> Result<Sample> {
-        let place = &self.places[case];
-        let link = self.links.as_ref().zip(place.link.as_ref());
+        let page = &self.pages[case];
+        let link = self.links.as_ref().zip(page.link.as_ref());
         link.map(|(links, _)| links.begin(Watch::Headers))
             .transpose()?;
-        let mut browser = Chromium::start(&self.options.program, &place.flags, |command| {
+        let mut browser = Chromium::start(&self.program, &page.flags, |command| {
             link.map_or(Ok(()), |(links, link)| links.put_behind(link, command))
         })?;
-        let visited = match self.visit(place, &mut browser) {
+        let loaded = match self.load(page, &mut browser) {
             Err(error) if error.is::<Interrupted>() => return Err(error),
-            visited => visited.map_err(|error| fault(&error, &browser)),
+            loaded => loaded.map_err(|error| fault(&error, &browser)),
         };
         drop(browser);
         link.map(|(links, link)| links.finish(link, true))
             .transpose()?;
-        let views = place.site.as_ref().map(Site::settle);
-        let (load, sockets) = match visited.and_then(|visited| judge(visited, views.is_some())) {
-            Ok(visited) => visited,
+        let views = page.site.as_ref().map(Site::settle);
+        let (load, sockets) = match loaded.and_then(|loaded| judge(loaded, views.is_some())) {
+            Ok(loaded) => loaded,
             Err(fault) => return Ok(fault.into()),
         };
         Ok(Sample {
@@ -211,19 +236,19 @@ fn fault(error: &anyhow::Error, browser: &Chromium) -> Fault {
         () if message.contains("ERR_CERT") => Cause::Certificate,
         () => Cause::Other,
     };
-    let last_words = browser
-        .last_words()
+    let last_error = browser
+        .last_error()
         .filter(|_| message.starts_with("the browser"));
     Fault::new(
         "load",
         cause,
-        last_words.map_or(message.clone(), |words| format!("{message}: {words}")),
+        last_error.map_or(message.clone(), |words| format!("{message}: {words}")),
     )
 }
 
-fn judge(visited: (Load, Vec<Socket>), is_lab: bool) -> Result<(Load, Vec<Socket>), Fault> {
-    match &visited.0 {
-        Load {
+fn judge(loaded: (PageLoad, Vec<Socket>), is_lab: bool) -> Result<(PageLoad, Vec<Socket>), Fault> {
+    match &loaded.0 {
+        PageLoad {
             status: Some(status @ 400..),
             ..
         } => Err(Fault::new(
@@ -231,7 +256,7 @@ fn judge(visited: (Load, Vec<Socket>), is_lab: bool) -> Result<(Load, Vec<Socket
             Cause::Status,
             format!("the server answered with HTTP status {status}"),
         )),
-        Load {
+        PageLoad {
             failed_objects: 1..,
             ..
         } if is_lab => Err(Fault::new(
@@ -239,6 +264,16 @@ fn judge(visited: (Load, Vec<Socket>), is_lab: bool) -> Result<(Load, Vec<Socket
             Cause::Mismatch,
             "the browser did not get every object of the page",
         )),
-        _ => Ok(visited),
+        _ => Ok(loaded),
     }
+}
+
+fn key_pin(path: &Path) -> Result<String> {
+    tlscost_tls::key_pin(&files::read_small(path)?)
+        .with_context(|| format!("cannot use {}", path.display()))
+}
+
+/// Browsers and their tools write some numbers as strings.
+fn number(value: &serde_json::Value) -> Option<f64> {
+    (value.as_f64()).or_else(|| value.as_str()?.trim().parse().ok())
 }
