@@ -3,7 +3,7 @@
 use tlscost_model::sample::Burst;
 use tlscost_model::trace::BySender;
 
-use super::moment::{Nanos, seconds_between};
+use crate::moment::{Nanos, seconds_between};
 
 const FIRST_PAUSE: Nanos = 1_000_000;
 /// No built-in radio rests in a pause this short, so merging bursts across it costs no accuracy.

@@ -1,26 +1,27 @@
 //! Sorts packets into connections, and gives each one out when no more of it is expected.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::VecDeque;
 use std::net::SocketAddr;
 
+use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 use tlscost_model::metric::Metrics;
 use tlscost_model::sample::Burst;
 use tlscost_model::trace::Trace;
 
-use super::connection::Connection;
-use super::duplicates::{Duplicates, Heard, Sighting};
-use super::file::Frame;
-use super::flow::Flow;
-use super::fragments::Fragments;
-use super::keys::Keys;
-use super::layer::{Layer, Place};
-use super::link::{self, Content, UnknownLink};
-use super::moment::Nanos;
-use super::others::Others;
-use super::packet::{Ip, Segment};
-use super::traffic::{Frames, Traffic};
-use super::vantage::Vantage;
+use crate::file::Frame;
+use crate::moment::Nanos;
+use crate::others::Others;
+use crate::packet::duplicates::{Duplicates, PeerPackets, Sighting};
+use crate::packet::fragments::Fragments;
+use crate::packet::layer::{Layer, Place};
+use crate::packet::link::{self, Content, UnknownLink};
+use crate::packet::{Ip, Segment};
+use crate::results::capture_point::CapturePoint;
+use crate::results::connection::Connection;
+use crate::results::traffic::{Frames, Traffic};
+use crate::tcp::flow::Flow;
+use crate::tls::keys::Keys;
 
 /// Past this, the quarter that has been silent longest is given out as it stands.
 pub const MAX_OPEN: usize = 100_000;
@@ -41,8 +42,12 @@ pub struct Finished {
     pub metrics: Metrics,
     #[serde(default)]
     pub activity: Vec<Burst>,
-    #[serde(default, skip_serializing_if = "Vantage::is_plain")]
-    pub vantage: Vantage,
+    #[serde(
+        default,
+        rename = "vantage",
+        skip_serializing_if = "CapturePoint::is_plain"
+    )]
+    pub capture_point: CapturePoint,
     #[serde(skip)]
     pub trace: Trace,
 }
@@ -77,10 +82,10 @@ impl Analyser {
         let place = Place(frame.interface.wrapping_mul(0x9e37_79b9));
         let layer = Layer::new(frame.bytes, frame.length as usize, place);
         let content = link::content(frame.link_type, layer)
-            .inspect_err(|_| self.traffic.set_aside("unknown_link", frames))?;
+            .inspect_err(|_| self.traffic.count_unanalysed("unknown_link", frames))?;
         match frame.at {
             Some(_) => self.add(content, frames),
-            None => self.traffic.set_aside("without_time", frames),
+            None => self.traffic.count_unanalysed("without_time", frames),
         }
         Ok(())
     }
@@ -111,7 +116,7 @@ impl Analyser {
     fn add(&mut self, content: Content, frames: Frames) {
         match content {
             Content::Ip(packet) => self.add_ip(Ip::parse(packet), frames, 0),
-            Content::Other(name) => self.traffic.set_aside(name, frames),
+            Content::Other(name) => self.traffic.count_unanalysed(name, frames),
             Content::Aggregate(packets) => {
                 // The first packet bears the frame's own headers.
                 let own_bytes: usize = packets.iter().map(|(_, bytes)| bytes).sum();
@@ -126,12 +131,16 @@ impl Analyser {
 
     fn add_ip(&mut self, ip: Option<Ip>, frames: Frames, reassemblies: usize) {
         let Some(ip) = ip.map(Ip::innermost) else {
-            return self.traffic.set_aside("other", frames);
+            return self.traffic.count_unanalysed("other", frames);
         };
         if let Some(segment) = ip.segment() {
             return self.add_segment(&ip, &segment, frames);
         }
-        if self.duplicates.sight(&ip, None, frames, Heard::default()) == Sighting::Duplicate {
+        if self
+            .duplicates
+            .sight(&ip, None, frames, PeerPackets::default())
+            == Sighting::Duplicate
+        {
             return self.traffic.duplicates.add(frames);
         }
         match ip.fragment {
@@ -154,16 +163,16 @@ impl Analyser {
 
     fn add_other(&mut self, ip: &Ip, ip_bytes: u64, frames: Frames) {
         let name = self.others.add(ip, ip_bytes, frames);
-        self.traffic.set_aside(name, frames);
+        self.traffic.count_unanalysed(name, frames);
     }
 
     fn add_segment(&mut self, ip: &Ip, segment: &Segment, frames: Frames) {
         let (ends, at) = (ends(segment), frames.at);
         let mut known = self.flows.get_mut(&ends);
-        let heard = known
+        let peer_packets = known
             .as_ref()
-            .map_or_else(Heard::default, |flow| flow.heard(segment));
-        let sighting = (self.duplicates).sight(ip, Some(segment), frames, heard);
+            .map_or_else(PeerPackets::default, |flow| flow.peer_packets(segment));
+        let sighting = (self.duplicates).sight(ip, Some(segment), frames, peer_packets);
         let is_duplicate = match &mut known {
             Some(flow) => flow.is_duplicate(segment, ip.payload.place, sighting),
             None => sighting == Sighting::Duplicate,
@@ -179,7 +188,7 @@ impl Analyser {
             }
         };
         if segment.is_syn && segment.acknowledged.is_none() {
-            flow.vantage.is_translated |= self.duplicates.is_translated(ip, segment, at);
+            flow.capture_point.is_translated |= self.duplicates.is_translated(ip, segment, at);
         }
         let was_closed = flow.is_closed();
         self.held_bytes -= flow.held_bytes();

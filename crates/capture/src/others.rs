@@ -8,10 +8,10 @@ use serde::{Deserialize, Serialize};
 use tlscost_model::sample::Burst;
 use tlscost_model::trace::{BySender, Side};
 
-use super::activity::Activity;
-use super::moment::{Nanos, seconds_between};
-use super::packet::Ip;
-use super::traffic::Frames;
+use crate::activity::Activity;
+use crate::moment::{Nanos, seconds_between};
+use crate::packet::Ip;
+use crate::results::traffic::Frames;
 
 const MAX_FLOWS: usize = 50_000;
 pub const MAX_PAIRS: usize = 50_000;
@@ -51,7 +51,7 @@ pub struct Exchange {
 
 impl Others {
     /// Gives the packet's name in the summary.
-    pub(super) fn add(&mut self, ip: &Ip, ip_bytes: u64, frames: Frames) -> &'static str {
+    pub(crate) fn add(&mut self, ip: &Ip, ip_bytes: u64, frames: Frames) -> &'static str {
         let [from, to] = ip.ends();
         let name = match (ip.protocol, ip.payload.skip(8)) {
             _ if ip.fragment.is_some() => "ip_fragment",

@@ -8,10 +8,11 @@ use tlscost_tls::wire::hello::{self, ClientHello, Extensions, ServerHello};
 use tlscost_tls::wire::messages::Joiner;
 use tlscost_tls::wire::records;
 
-use super::file::{Item, Reader};
-use super::moment::Moment;
-use super::reassembly::{Chunk, Direction};
-use super::{Analyser, Keys, Streams};
+use crate::file::{Item, Reader};
+use crate::moment::Moment;
+use crate::results::spool::Spool;
+use crate::tcp::reassembly::{Chunk, Direction};
+use crate::{Analyser, Keys, Streams};
 
 /// Mostly the small numbers and markers that lead past a parser's first checks.
 fn noise(most: usize) -> impl Strategy<Value = Vec<u8>> {
@@ -76,7 +77,7 @@ proptest! {
     #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
 
     #[test]
-    fn phases_add_up_whatever_the_packets(
+    fn phases_add_up_and_the_spool_keeps_them_whatever_the_packets(
         packets in vec((any::<bool>(), prop_oneof![8 => Just(16u8), 1 => 0..32u8], prop_oneof![8 => Just(0), 1 => -50..50i32], -5..50i64, payload()), 1..30),
         has_opening: bool,
     ) {
@@ -88,7 +89,12 @@ proptest! {
             analyser.add_packet(at * 1_000_000, &segment(*is_client, *flags, next[own].wrapping_add_signed(*slip), next[1 - own], payload));
             next[own] = next[own].wrapping_add(payload.len() as u32 + u32::from(flags & 3 != 0));
         }
-        for connection in analyser.finish().map(|finished| finished.connection) {
+        for finished in analyser.finish() {
+            let mut spool = Spool::default();
+            spool.push(&finished).unwrap();
+            let again = spool.iter().next().unwrap().unwrap();
+            prop_assert_eq!((&again.connection, &again.metrics, &again.capture_point), (&finished.connection, &finished.metrics, &finished.capture_point));
+            let connection = finished.connection;
             let phases = || connection.phases.named().map(|(_, phase)| phase);
             prop_assert_eq!(phases().map(|phase| phase.frame_bytes.client).sum::<u64>(), connection.frame_bytes.client);
             prop_assert_eq!(phases().map(|phase| phase.packets.server).sum::<u64>(), connection.packets.server);

@@ -8,7 +8,7 @@ use std::io::{self, BufRead, ErrorKind, Read};
 use pcap_parser::{Block, SecretsType};
 
 use self::interface::{Interface, NANOS_PER_SECOND};
-use super::moment::Nanos;
+use crate::moment::Nanos;
 
 /// Far above any frame, and enough for a block of keys.
 const MAX_BLOCK_BYTES: usize = 16 << 20;

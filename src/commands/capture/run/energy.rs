@@ -136,11 +136,11 @@ pub fn measure(recording: &Recording, log: &PowerLog) -> Result<Joined> {
     for finished in recording.connections.iter() {
         let Finished {
             connection,
-            vantage,
+            capture_point,
             ..
         } = finished?;
         // The meter is on the client, so the phases must be those that the client saw.
-        let (started_unix_s, phases) = match &vantage.at_client {
+        let (started_unix_s, phases) = match &capture_point.at_client {
             Some(seen) => {
                 distances_s.push(seen.distance_s);
                 (seen.started_unix_s, &seen.phases)
@@ -150,7 +150,7 @@ pub fn measure(recording: &Recording, log: &PowerLog) -> Result<Joined> {
         let seconds = |phase: Option<Phase>| phase.map_or(0.0, |phase| phase.duration_s);
         // The log is cut in the order of the phases, so plaintext before the handshake joins `connect`.
         let has_preamble = connection.tls.as_ref().is_some_and(|tls| tls.starttls);
-        let distance_s = vantage
+        let distance_s = capture_point
             .at_client
             .as_ref()
             .map_or(0.0, |seen| seen.distance_s);

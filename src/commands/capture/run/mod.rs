@@ -12,7 +12,7 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use tlscost_capture::cases::{self, Cases};
 use tlscost_capture::others::Exchange;
-use tlscost_capture::overview::{Ledger, Server};
+use tlscost_capture::overview::{Aggregator, Server};
 use tlscost_capture::spool::Spool;
 use tlscost_energy::join::Joined;
 use tlscost_energy::{Models, transaction};
@@ -159,13 +159,13 @@ pub fn set_beside(first: &mut Summary<Capture>, other: Summary<Capture>) {
 
 impl Recording {
     fn sum_up(&mut self, cases: &mut Cases, is_baseline: bool) -> Result<Vec<Server>> {
-        let (mut ledger, mut doubts) = (Ledger::default(), Doubts::default());
+        let (mut aggregator, mut doubts) = (Aggregator::default(), Doubts::default());
         self.connections.arrange(|finished| {
-            ledger.add(&finished.connection);
+            aggregator.add(&finished.connection);
             doubts.add(finished);
             cases.place(&finished.connection, is_baseline)
         })?;
-        let (totals, servers) = ledger.finish();
+        let (totals, servers) = aggregator.finish();
         self.overview.totals = totals;
         self.warnings.extend(doubts.warnings(&self.overview));
         Ok(servers)

@@ -10,9 +10,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, anyhow, ensure};
 use tlscost_capture::connection::Connection;
 use tlscost_capture::file::{self, Item, Reader};
-use tlscost_capture::link::{self, UnknownLink};
 use tlscost_capture::others::MAX_PAIRS;
-use tlscost_capture::{Analyser, Finished, Keys};
+use tlscost_capture::{Analyser, Finished, KNOWN_LINKS, Keys, UnknownLink};
 use tlscost_host::interrupt::{self, Input};
 use tlscost_model::text;
 use tlscost_model::units::{format_count, plural};
@@ -222,5 +221,5 @@ fn open(path: &Path) -> Result<Reader<'static>> {
 }
 
 fn refuse(link: UnknownLink) -> anyhow::Error {
-    anyhow!("it has the unknown {link}. Known are {}", link::KNOWN)
+    anyhow!("it has the unknown {link}. Known are {KNOWN_LINKS}")
 }

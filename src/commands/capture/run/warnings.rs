@@ -4,8 +4,7 @@ use std::collections::BTreeMap;
 
 use tlscost_capture::cases::{Cases, MAX_CASES};
 use tlscost_capture::connection::Flaw;
-use tlscost_capture::offload::Oversized;
-use tlscost_capture::{Finished, MAX_OPEN};
+use tlscost_capture::{Finished, MAX_OPEN, Oversized};
 use tlscost_model::summary::CaseSummary;
 use tlscost_model::units::{format_bytes, format_count, plural};
 use tlscost_model::warning::{Code, Warning};
@@ -27,10 +26,10 @@ pub struct Doubts {
 
 impl Doubts {
     pub fn add(&mut self, finished: &Finished) {
-        let (connection, vantage) = (&finished.connection, &finished.vantage);
-        self.duplicates = self.duplicates.saturating_add(vantage.duplicates);
-        self.translated += usize::from(vantage.is_translated);
-        self.oversized += vantage.oversized;
+        let (connection, capture_point) = (&finished.connection, &finished.capture_point);
+        self.duplicates = self.duplicates.saturating_add(capture_point.duplicates);
+        self.translated += usize::from(capture_point.is_translated);
+        self.oversized += capture_point.oversized;
         for flaw in &connection.incomplete {
             *self.flaws.entry(*flaw).or_default() += 1;
         }

@@ -1,0 +1,296 @@
+//! Groups alike connections into cases, and makes each connection a sample of its case.
+
+use std::collections::HashMap;
+
+use clap::ValueEnum;
+use tlscost_model::metric::{self, Metrics};
+use tlscost_model::plan::Case;
+use tlscost_model::sample::{Detail, Sample};
+use tlscost_model::settings::Workload;
+use tlscost_model::settings::{self, Auth, Settings, TlsSettings, Version};
+use tlscost_model::trace::Negotiated;
+use tlscost_model::units::format_bytes;
+
+use crate::analyser::Finished;
+use crate::results::connection::{Connection, Doubt, Flaw, Protocol};
+use crate::stream::readings::PACKETS_BEFORE_CLOSE;
+use crate::tls::ssl2;
+
+pub const MAX_CASES: usize = 1000;
+/// Repeats of one request differ in dates, cookies and padding.
+const ALIKE_FRACTION: f64 = 0.1;
+const ALIKE_BYTES: f64 = 256.0;
+
+/// What a connection that was not seen to close has shown in full.
+const OPENING_METRICS: [&str; 5] = [
+    metric::CONNECT,
+    metric::HANDSHAKE,
+    metric::HANDSHAKE_SENT,
+    metric::HANDSHAKE_RECEIVED,
+    RTT,
+];
+const SSL2_IS_BROKEN: &str = "SSL 2.0 is broken (RFC 6176)";
+const RTT: &str = "rtt_s";
+pub const FRAME_BYTES: &str = "frame_bytes";
+
+#[derive(Default)]
+pub struct Cases {
+    groups: Vec<Group>,
+    by_kind: HashMap<Kind, Vec<usize>>,
+    /// Connections for whose case there was no room.
+    pub left_out: u64,
+}
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+struct Kind {
+    is_baseline: bool,
+    server: String,
+    protocol: Protocol,
+    negotiated: Option<Negotiated>,
+    has_retry: bool,
+    has_client_certificate: bool,
+    has_external_psk: bool,
+    /// What was inferred does not mix with what was read.
+    is_inferred: bool,
+    /// The metrics that are null. Apart, such connections bias no other's statistics.
+    in_doubt: Vec<String>,
+    is_open: bool,
+}
+
+struct Group {
+    kind: Kind,
+    /// Of its first connection, sent and received, without the handshake.
+    data_bytes: [f64; 2],
+    /// Each as wide as all its connections' together.
+    doubts: Vec<Doubt>,
+}
+
+impl Cases {
+    /// None for a connection with too little seen of it.
+    pub fn place(&mut self, connection: &Connection, is_baseline: bool) -> Option<u16> {
+        let is_open = connection.incomplete == [Flaw::NoEnd];
+        let handshake_bytes = connection.least_handshake_bytes();
+        let lacks_handshake = connection.protocol == Protocol::Tls && handshake_bytes.is_none();
+        if !(connection.complete || is_open) || lacks_handshake {
+            return None;
+        }
+        let tls = connection.tls.clone().unwrap_or_default();
+        let mut doubts = tls.doubts;
+        doubts.retain(|doubt| {
+            let figure = doubt.figure.as_str();
+            figure != PACKETS_BEFORE_CLOSE && (!is_open || OPENING_METRICS.contains(&figure))
+        });
+        let kind = Kind {
+            is_baseline,
+            server: connection.server_name(),
+            protocol: connection.protocol,
+            negotiated: connection.negotiated.clone(),
+            has_retry: tls.hello_retry_request,
+            has_client_certificate: tls.client_certificate == Some(true),
+            has_external_psk: tls.external_psk,
+            is_inferred: tls.inferred,
+            in_doubt: doubts.iter().map(|doubt| doubt.figure.clone()).collect(),
+            is_open,
+        };
+        let data = connection
+            .payload_bytes
+            .minus(handshake_bytes.unwrap_or_default());
+        let data_bytes = [data.client as f64, data.server as f64];
+        let is_alike = |id: &&usize| {
+            let mut ways = self.groups[**id].data_bytes.iter().zip(data_bytes);
+            is_open
+                || ways.all(|(first, this)| {
+                    (first - this).abs() <= ALIKE_FRACTION * first + ALIKE_BYTES
+                })
+        };
+        if let Some(&id) = self
+            .by_kind
+            .get(&kind)
+            .and_then(|ids| ids.iter().find(is_alike))
+        {
+            for (all, own) in self.groups[id].doubts.iter_mut().zip(doubts) {
+                (all.low, all.high) = (all.low.min(own.low), all.high.max(own.high));
+            }
+            return Some(id as u16);
+        }
+        let id = self.groups.len();
+        if id >= MAX_CASES {
+            self.left_out += 1;
+            return None;
+        }
+        self.by_kind.entry(kind.clone()).or_default().push(id);
+        self.groups.push(Group {
+            kind,
+            data_bytes,
+            doubts,
+        });
+        Some(id as u16)
+    }
+
+    pub fn is_open(&self, id: usize) -> bool {
+        self.groups[id].kind.is_open
+    }
+
+    /// The reason for each of a case's metrics that is null for want of keys.
+    pub fn doubts(&self, id: usize) -> impl Iterator<Item = (String, String)> {
+        (self.groups[id].doubts.iter()).map(|doubt| {
+            let reason = format!("it is {}: {}", doubt.range(), doubt.reason);
+            (doubt.figure.clone(), reason)
+        })
+    }
+
+    /// Whether two cases carried so different amounts that TLS cannot be the reason.
+    pub fn differ_in_size(&self, id: usize, baseline: usize) -> bool {
+        const TLS_FRACTION: f64 = 0.3;
+        const TLS_BYTES: f64 = 2048.0;
+        let (ours, theirs) = (self.groups[id].size(), self.groups[baseline].size());
+        (ours - theirs).abs() > TLS_FRACTION * theirs + TLS_BYTES
+    }
+
+    pub fn plan(&self) -> Vec<Case> {
+        let case = |(id, group): (usize, &Group)| Case {
+            id,
+            baseline: self.baseline_of(group),
+            name: group.name(),
+            settings: group.kind.settings(),
+            insecure: Vec::from_iter(group.kind.is_ssl2().then(|| SSL2_IS_BROKEN.to_owned())),
+            ..Case::default()
+        };
+        self.groups.iter().enumerate().map(case).collect()
+    }
+
+    /// The baseline capture's plaintext case that is nearest in size.
+    fn baseline_of(&self, group: &Group) -> Option<usize> {
+        if group.kind.protocol != Protocol::Tls || group.kind.is_open || group.kind.is_baseline {
+            return None;
+        }
+        let is_fit = |(_, other): &(usize, &Group)| {
+            other.kind.is_baseline && !other.kind.is_open && other.kind.protocol != Protocol::Tls
+        };
+        let distance = |other: &Group| {
+            let ways = other.data_bytes.iter().zip(group.data_bytes);
+            ways.map(|(theirs, ours)| (theirs - ours).abs() as u64)
+                .sum::<u64>()
+        };
+        let fit = self.groups.iter().enumerate().filter(is_fit);
+        fit.min_by_key(|(_, other)| distance(other))
+            .map(|(id, _)| id)
+    }
+}
+
+/// `block` is its number within its case, by which it is paired with a baseline's sample.
+pub fn sample(finished: &Finished, case: usize, block: u32) -> Sample {
+    let connection = &finished.connection;
+    let mut metrics = Metrics::default();
+    let least = connection.least_handshake_bytes();
+    let own = [
+        (metric::HANDSHAKE_SENT, least.map(|it| it.client as f64)),
+        (metric::HANDSHAKE_RECEIVED, least.map(|it| it.server as f64)),
+        (FRAME_BYTES, Some(connection.frame_bytes.total() as f64)),
+        (RTT, connection.rtt_s),
+    ];
+    let own = own
+        .into_iter()
+        .filter_map(|(name, value)| Some((name.into(), value?)));
+    for (name, value) in finished.metrics.clone().into_pairs().chain(own) {
+        let is_seen = connection.complete || OPENING_METRICS.contains(&name.as_ref());
+        if is_seen && connection.doubt(&name).is_none() {
+            metrics.set(name, value);
+        }
+    }
+    Sample {
+        case,
+        block,
+        started_unix_s: connection.started_unix_s,
+        metrics,
+        detail: Some(Box::new(Detail {
+            negotiated: connection.negotiated.clone(),
+            messages: connection.messages.clone(),
+            ..Detail::default()
+        })),
+        ..Sample::default()
+    }
+}
+
+impl Group {
+    fn size(&self) -> f64 {
+        self.data_bytes.iter().sum()
+    }
+
+    fn name(&self) -> String {
+        let kind = &self.kind;
+        let mut words = vec![kind.server.clone()];
+        match (&kind.negotiated, kind.protocol) {
+            (Some(tls), _) => {
+                words.push(match tls.version.strip_prefix("ssl") {
+                    Some(number) => format!("SSL {number}.0"),
+                    None => format!("TLS {}", tls.version),
+                });
+                words.extend(tls.group.clone());
+                words.push(kind.connection().to_string());
+            }
+            (None, Protocol::Http) => words.push("HTTP".to_owned()),
+            (None, _) => words.push("TCP".to_owned()),
+        }
+        words.extend(kind.has_retry.then(|| "retried".to_owned()));
+        words.extend(kind.auth().map(|auth| auth.to_string()));
+        let extent = if kind.is_open {
+            "still open".to_owned()
+        } else {
+            format_bytes(self.size())
+        };
+        let doubt = if self.doubts.is_empty() {
+            ""
+        } else {
+            ", in doubt"
+        };
+        format!("{}, {extent}{doubt}", words.join(" "))
+    }
+}
+
+impl Kind {
+    fn auth(&self) -> Option<Auth> {
+        let mutual = self.has_client_certificate.then_some(Auth::Mutual);
+        mutual.or(self.has_external_psk.then_some(Auth::Psk))
+    }
+
+    fn is_ssl2(&self) -> bool {
+        (self.negotiated.as_ref()).is_some_and(|tls| tls.version == ssl2::VERSION)
+    }
+
+    fn connection(&self) -> settings::Connection {
+        match &self.negotiated {
+            Some(tls) if tls.early_data => settings::Connection::EarlyData,
+            Some(tls) if tls.resumed => settings::Connection::Resumed,
+            _ => settings::Connection::Full,
+        }
+    }
+
+    fn settings(&self) -> Settings {
+        let (scheme, protocol) = match self.protocol {
+            Protocol::Tls => ("tls", settings::Protocol::Raw),
+            Protocol::Http => ("http", settings::Protocol::Http1),
+            Protocol::Other | Protocol::None => ("tcp", settings::Protocol::Raw),
+        };
+        Settings {
+            workload: Workload {
+                url: Some(format!("{scheme}://{}", self.server)),
+                connection: self.connection(),
+                ..Workload::default()
+            },
+            protocol,
+            security: self
+                .negotiated
+                .as_ref()
+                .map(|tls| TlsSettings {
+                    version: Version::from_str(&tls.version, false).ok(),
+                    cipher: Some(tls.cipher.clone()),
+                    group: tls.group.clone(),
+                    auth: self.auth(),
+                    ..TlsSettings::default()
+                })
+                .into(),
+            ..Settings::default()
+        }
+    }
+}

@@ -1,0 +1,252 @@
+//! A connection as the summary gives it. Doc comments here become its schema.
+
+use std::net::SocketAddr;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use tlscost_model::trace::{BySender, Message, Negotiated, Side};
+use tlscost_model::units::{format_bytes, format_count, format_seconds};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Connection {
+    /// Its place among the capture's TCP connections, from 0.
+    pub id: u64,
+    /// The case that it is a sample of.
+    pub case: Option<usize>,
+    pub client: SocketAddr,
+    pub server: SocketAddr,
+    #[serde(default)]
+    pub transport: Transport,
+    pub protocol: Protocol,
+    pub complete: bool,
+    /// Why it is not complete.
+    pub incomplete: Vec<Flaw>,
+    pub reset: bool,
+    pub started_unix_s: f64,
+    pub duration_s: f64,
+    /// From the TCP handshake. Null without one.
+    pub rtt_s: Option<f64>,
+    pub packets: BySender,
+    /// Lengths on the wire, link header included.
+    pub frame_bytes: BySender,
+    /// TCP payload, with repeats counted once.
+    pub payload_bytes: BySender,
+    /// Payload that was seen again.
+    pub repeated_bytes: BySender,
+    /// Keep-alive and zero-window probes. Null in a result file that did not count them.
+    pub probes: Option<BySender>,
+    /// The bare acknowledgements that answered those.
+    pub probe_answers: Option<BySender>,
+    /// Payload that was sent, and is in no packet of the capture.
+    pub missing_bytes: BySender,
+    /// Whole handshake and ChangeCipherSpec records. Null unless the whole handshake was seen, and
+    /// where `tls.doubts` has a range for them.
+    pub handshake_bytes: Option<BySender>,
+    /// Null without a ServerHello.
+    pub negotiated: Option<Negotiated>,
+    /// Null unless `protocol` is `tls`.
+    pub tls: Option<Tls>,
+    /// Those in clear and, with keys, the encrypted ones.
+    pub messages: Vec<Message>,
+    pub phases: Phases,
+    /// The pause before each flight of the TLS handshake.
+    pub gaps: Vec<Gap>,
+}
+
+impl Connection {
+    /// The name asked for, or else the address, with the port.
+    pub fn server_name(&self) -> String {
+        match self.tls.as_ref().and_then(|tls| tls.sni.as_ref()) {
+            Some(name) => format!("{name}:{}", self.server.port()),
+            None => self.server.to_string(),
+        }
+    }
+
+    /// The handshake's phase, if it was seen from end to end.
+    pub fn whole_handshake(&self) -> Option<&Phase> {
+        self.least_handshake_bytes()
+            .and(self.phases.handshake.as_ref())
+    }
+
+    /// `handshake_bytes`, or the low end of their range where they are in doubt.
+    pub fn least_handshake_bytes(&self) -> Option<BySender> {
+        self.handshake_bytes
+            .or_else(|| self.tls.as_ref()?.least_handshake_bytes)
+    }
+
+    pub fn doubts(&self) -> &[Doubt] {
+        self.tls.as_ref().map_or(&[], |tls| &tls.doubts)
+    }
+
+    pub fn doubt(&self, figure: &str) -> Option<&Doubt> {
+        self.doubts().iter().find(|doubt| doubt.figure == figure)
+    }
+
+    pub fn phases_in_doubt(&self) -> &[String] {
+        self.tls.as_ref().map_or(&[], |tls| &tls.phases_in_doubt)
+    }
+
+    /// Without teardown and the pause before it.
+    pub fn active_s(&self) -> f64 {
+        self.duration_s - self.phases.close.map_or(0.0, |close| close.duration_s)
+    }
+}
+
+/// What carries a connection's bytes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+#[schemars(rename = "CapturedTransport")]
+pub enum Transport {
+    #[default]
+    Tcp,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+#[schemars(rename = "Payload")]
+pub enum Protocol {
+    Tls,
+    Http,
+    /// Neither was recognised.
+    Other,
+    /// There was no payload.
+    None,
+}
+
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
+#[serde(rename_all = "snake_case")]
+pub enum Flaw {
+    NoStart,
+    NotConnected,
+    Gap,
+    Snapped,
+    Unreadable,
+    UnfinishedHandshake,
+    NoEnd,
+    ClockStep,
+}
+
+impl Flaw {
+    pub fn words(self) -> &'static str {
+        match self {
+            Self::NoStart => "no SYN was captured",
+            Self::NotConnected => "the SYN was not accepted",
+            Self::Gap => "segments are missing",
+            Self::Snapped => "the snap length cut the handshake",
+            Self::Unreadable => "part of the handshake is not readable as TLS",
+            Self::UnfinishedHandshake => "the handshake was not seen to end",
+            Self::NoEnd => "no close was captured",
+            Self::ClockStep => "the clock ran backwards",
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Tls {
+    /// As offered, also where no server answered.
+    pub sni: Option<String>,
+    /// As on the wire, which tells the drafts of TLS 1.3 apart.
+    pub version_id: Option<String>,
+    pub group_id: Option<String>,
+    /// In TLS 1.3 it needs keys.
+    pub alpn: Option<String>,
+    /// Null where too little was seen to tell.
+    pub resumed: Option<bool>,
+    /// The peers proved a key that they shared beforehand.
+    pub external_psk: bool,
+    pub hello_retry_request: bool,
+    pub early_data_offered: bool,
+    /// Null where it cannot be seen, as in TLS 1.3 without keys.
+    pub client_certificate: Option<bool>,
+    /// Plaintext came first. It counts as data.
+    pub starttls: bool,
+    pub decrypted: bool,
+    /// The key log has this connection, but its secrets do not open it.
+    pub wrong_keys: bool,
+    /// TLS 1.3 records were told apart by their size, order and time alone.
+    pub inferred: bool,
+    /// The number of the first fatal alert that could be read.
+    pub alert: Option<u8>,
+    /// An alert ended it before the server had sent data, or a ticket on the client's Finished. Where
+    /// `inferred`, the server's only answer to the client's certificate was an alert of any kind.
+    pub refused: bool,
+    /// The figures that cannot be settled without keys. They are null in the connection's case.
+    pub doubts: Vec<Doubt>,
+    /// The `phases` whose time or packets hang on those doubts. They have the likeliest reading.
+    pub phases_in_doubt: Vec<String>,
+    /// Where `handshake_bytes` are in doubt: those that are sure.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub least_handshake_bytes: Option<BySender>,
+}
+
+/// A figure on which the possible readings of the encrypted records differ.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Doubt {
+    /// A metric's name, or `packets_before_close` for the cut between the phases `data` and `close`.
+    pub figure: String,
+    /// In the figure's unit. A phase that may not have happened has 0.
+    pub low: f64,
+    pub high: f64,
+    /// What is unknown, and what would settle it.
+    pub reason: String,
+}
+
+impl Doubt {
+    pub fn range(&self) -> String {
+        let format = match self.figure.rsplit('_').next() {
+            Some("s") => format_seconds,
+            Some("bytes") => format_bytes,
+            _ => format_count,
+        };
+        format!("from {} to {}", format(self.low), format(self.high))
+    }
+}
+
+/// Together they hold every packet and the whole duration.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Phases {
+    pub connect: Option<Phase>,
+    pub handshake: Option<Phase>,
+    pub data: Option<Phase>,
+    /// Its time starts at the last data, so it includes any idle wait.
+    pub close: Option<Phase>,
+    /// Handshake and data together, where the capture does not show where one ends.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub unsplit: Option<Phase>,
+}
+
+impl Phases {
+    pub fn named(&self) -> impl Iterator<Item = (&'static str, Phase)> {
+        let all = [
+            ("connect", self.connect),
+            ("handshake", self.handshake),
+            ("data", self.data),
+            ("unsplit", self.unsplit),
+            ("close", self.close),
+        ];
+        all.into_iter()
+            .filter_map(|(name, phase)| Some((name, phase?)))
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Phase {
+    pub duration_s: f64,
+    pub packets: BySender,
+    pub frame_bytes: BySender,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Gap {
+    /// Whose turn it was.
+    pub side: Side,
+    pub at_s: f64,
+    pub duration_s: f64,
+    /// Of that, the way from the point of capture to that side and back, as in the TCP handshake.
+    pub network_s: Option<f64>,
+    /// From the first to the last packet of the flight that ended the gap.
+    pub flight_s: f64,
+}

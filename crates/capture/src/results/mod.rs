@@ -1,0 +1,8 @@
+//! What the analysis gives: connections, their cases and their sums.
+
+pub mod capture_point;
+pub mod cases;
+pub mod connection;
+pub mod overview;
+pub mod spool;
+pub mod traffic;

@@ -1,0 +1,64 @@
+//! Secrets from a key log, in the SSLKEYLOGFILE format (RFC 9850). They are never saved or shown.
+
+use std::collections::HashMap;
+
+/// Five for each TLS 1.3 connection.
+pub const MAX_SECRETS: usize = 1_000_000;
+const MAX_SECRET_BYTES: usize = 64;
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) enum Label {
+    Master,
+    ClientEarly,
+    ClientHandshake,
+    ServerHandshake,
+    ClientTraffic,
+    ServerTraffic,
+}
+
+#[derive(Clone, Default)]
+pub struct Keys(HashMap<([u8; 32], Label), Box<[u8]>>);
+
+impl Keys {
+    /// Takes the lines that hold a secret of use, and gives their number.
+    pub fn add(&mut self, log: &str) -> usize {
+        let mut count = 0;
+        for (random, label, secret) in log.lines().filter_map(parse) {
+            if self.is_full() {
+                break;
+            }
+            self.0.insert((random, label), secret.into());
+            count += 1;
+        }
+        count
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn is_full(&self) -> bool {
+        self.0.len() >= MAX_SECRETS
+    }
+
+    pub(crate) fn get(&self, client_random: &[u8; 32], label: Label) -> Option<&[u8]> {
+        self.0.get(&(*client_random, label)).map(AsRef::as_ref)
+    }
+}
+
+fn parse(line: &str) -> Option<([u8; 32], Label, Vec<u8>)> {
+    // Logs joined with `cat` keep their byte order marks.
+    let mut words = line.trim_start_matches('\u{feff}').split_whitespace();
+    let label = match words.next()? {
+        "CLIENT_RANDOM" => Label::Master,
+        "CLIENT_EARLY_TRAFFIC_SECRET" => Label::ClientEarly,
+        "CLIENT_HANDSHAKE_TRAFFIC_SECRET" => Label::ClientHandshake,
+        "SERVER_HANDSHAKE_TRAFFIC_SECRET" => Label::ServerHandshake,
+        "CLIENT_TRAFFIC_SECRET_0" => Label::ClientTraffic,
+        "SERVER_TRAFFIC_SECRET_0" => Label::ServerTraffic,
+        _ => return None,
+    };
+    let random = hex::decode(words.next()?).ok()?.try_into().ok()?;
+    let secret = hex::decode(words.next()?.trim_end_matches('\u{1a}')).ok()?;
+    (secret.len() <= MAX_SECRET_BYTES).then_some((random, label, secret))
+}
