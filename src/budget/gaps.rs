@@ -3,17 +3,16 @@
 use std::collections::BTreeSet;
 
 use tlscost_model::analysis::warnings::note;
-use tlscost_model::incidents::{EARLY_REPLIES, EXCESS, RENEGOTIATIONS, RETRIES};
-use tlscost_model::metric::{self, Estimator, page};
-use tlscost_model::settings::link::{FLIGHT_BYTES, NAGLE_WAITS, WINDOW_WAITS};
+use tlscost_model::metric::link::WINDOW_WAITS;
+use tlscost_model::metric::{self, Absence, load, page};
 use tlscost_model::settings::{Connection, Settings};
-use tlscost_model::summary::{CaseSummary, Summary};
+use tlscost_model::summary::{CaseSummary, HasCase, HasComparison, Summary};
 use tlscost_model::text::printable;
-use tlscost_model::units::format_count;
+use tlscost_model::units::{Unit, format_count};
 use tlscost_model::warning::{Code, Warning};
 
 use super::{Rule, failures};
-use crate::commands::load::summary::{Load, figures};
+use crate::commands::load::summary::Load;
 
 /// A histogram's quantile may lie this far below the value that it stands for.
 const QUANTILE_ERROR: f64 = 0.005;
@@ -31,13 +30,14 @@ pub struct Run<'a> {
 }
 
 impl<'a> Run<'a> {
-    pub fn of_samples(summary: &'a Summary) -> Self {
+    pub fn of(summary: &'a Summary<impl HasComparison>) -> Self {
+        let run = summary.body.comparison();
         Self {
-            cases: summary.body.cases.iter().collect(),
-            unsent: Vec::new(),
-            is_complete: summary.body.complete,
+            cases: run.common_cases().collect(),
+            unsent: run.cases.iter().map(HasCase::unsent).collect(),
+            is_complete: run.complete,
             warnings: &summary.warnings,
-            shows_labels: !summary.body.results.is_empty(),
+            shows_labels: !run.results.is_empty(),
         }
     }
 
@@ -83,7 +83,7 @@ impl<'a> Run<'a> {
         let has = |code| self.warnings.iter().any(|warning| warning.code == code);
         let lost_counters = has(Code::WatchedProcessEnded) || has(Code::CountersLost);
         let is_the_servers =
-            figures::is_the_servers(&rule.metric) || rule.metric == figures::CORES_NEEDED;
+            metric::of(&rule.metric).is_of_server || rule.metric == load::CORES_NEEDED;
         if !self.is_complete {
             Some("the run was cut short, or lacks a shard")
         } else if rule.is_on_cost && has(Code::NoBaseline) {
@@ -137,7 +137,8 @@ impl<'a> Run<'a> {
     ) -> Option<String> {
         let name = &rule.metric;
         let Some(figure) = case.metric(name) else {
-            let is_due = (!is_absent_unless_it_happens(name) || case.samples.ok == 0)
+            // A phase, wait or incident that did not happen exceeds no limit.
+            let is_due = (metric::of(name).absence == Absence::Unknown || case.samples.ok == 0)
                 && having
                     .iter()
                     .any(|other| Work::of(&case.settings).covers(*other));
@@ -170,15 +171,6 @@ impl<'a> Run<'a> {
             None
         }
     }
-}
-
-/// Such a metric is absent where its phase, wait or incident did not happen, which exceeds no limit.
-fn is_absent_unless_it_happens(name: &str) -> bool {
-    let incidents = [EXCESS, RENEGOTIATIONS, EARLY_REPLIES, RETRIES];
-    metric::belongs_to_a_phase(name)
-        || name == NAGLE_WAITS
-        || FLIGHT_BYTES.contains(&name)
-        || incidents.contains(&name)
 }
 
 /// A load of a real page counts as good even so, and is the faster for it.
@@ -227,8 +219,8 @@ fn misses_slow_start(case: &CaseSummary, name: &str) -> bool {
                 case.mean(WINDOW_WAITS) > Some(0.0)
             }
             _ => {
-                let is_time = metric::estimator(name) == Estimator::Median;
-                is_time || name.ends_with("_per_s") || name.ends_with("_j")
+                let metric = metric::of(name);
+                metric.is_wall_time() || metric.unit.is_rate() || metric.unit == Unit::Joules
             }
         }
 }

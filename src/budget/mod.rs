@@ -5,11 +5,12 @@ pub mod gaps;
 mod rule;
 
 use tlscost_model::analysis::warnings::across_cases;
-use tlscost_model::summary::{CaseSummary, Summary, Verdict};
+use tlscost_model::metric;
+use tlscost_model::summary::{CaseSummary, HasCase, HasComparison, Summary, Verdict};
 use tlscost_model::warning::{Code, Warning};
 
 use self::gaps::Run;
-pub use self::rule::{FAILED, Rule, is_more_better};
+pub use self::rule::{FAILED, Rule, RuleError};
 use crate::commands::load::summary::Load;
 
 /// What came of holding one rule against the cases.
@@ -52,9 +53,17 @@ impl Ruling {
 }
 
 /// Adds the verdicts to the summary, and a warning for each rule that is not kept.
-pub fn apply(rules: &[Rule], summary: &mut Summary) {
-    let (verdicts, warnings) = judge(rules, &Run::of_samples(summary));
-    summary.body.budgets = verdicts;
+pub fn apply<Body: HasComparison>(rules: &[Rule], summary: &mut Summary<Body>) {
+    let mut rules = rules.to_vec();
+    // One window's rate is of the requests that began in it, however long they then queued.
+    let rates = rules
+        .iter_mut()
+        .filter(|rule| metric::of(&rule.metric).unit.is_rate());
+    for rule in rates.filter(|_| Body::Case::IS_OF_WINDOWS) {
+        rule.statistic.get_or_insert(|it| it.mean);
+    }
+    let (verdicts, warnings) = judge(&rules, &Run::of(summary));
+    summary.body.comparison_mut().budgets = verdicts;
     summary.warnings.extend(warnings);
 }
 
@@ -109,7 +118,7 @@ fn hold(rule: &Rule, run: &Run) -> Ruling {
         gaps: run.gaps(rule, |_| true),
         ..Ruling::default()
     };
-    let is_floor = is_more_better(&rule.metric) && !rule.is_on_cost;
+    let is_floor = metric::of(&rule.metric).is_more_better && !rule.is_on_cost;
     for case in &run.cases {
         let Some(value) = value(rule, case) else {
             continue;

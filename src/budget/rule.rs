@@ -3,26 +3,13 @@
 use std::collections::BTreeSet;
 use std::str::FromStr;
 
-use tlscost_model::metric;
+use tlscost_model::metric::{self, Listing};
 use tlscost_model::summary::MetricSummary;
 use tlscost_model::text::nearest;
-use tlscost_model::units::{self, format_amount, format_number};
-
-use crate::commands::load::summary::figures;
+use tlscost_model::units::{self, AmountError, format_amount, format_number};
 
 /// Stands in a metric's place, for the samples that failed or were mismatched.
 pub const FAILED: &str = "failed";
-
-const SOMETIMES_LISTED: [&str; 8] = [
-    metric::BOTH_WAYS,
-    metric::UPLOADED,
-    metric::DOWNLOADED,
-    metric::HANDSHAKE_CPU,
-    metric::HANDSHAKE_WAIT,
-    metric::HEAP_SETTLED,
-    metric::HEAP_LARGEST,
-    metric::SERVER_HEAP_PEAK,
-];
 
 type Statistic = fn(&MetricSummary) -> f64;
 
@@ -47,12 +34,33 @@ pub struct Rule {
     pub is_relative: bool,
 }
 
-impl FromStr for Rule {
-    type Err = String;
+/// Why a text is no limit.
+#[derive(Debug, thiserror::Error)]
+pub enum RuleError {
+    #[error("write METRIC=LIMIT, as in total_s=50ms or cost.total_s=10%")]
+    NoLimit,
+    #[error("the statistics are median, mean, p95, p99, min and max")]
+    UnknownStatistic,
+    #[error("a cost is one figure, so no statistic can follow it")]
+    StatisticOfCost,
+    #[error("diff compares medians of times and means of the rest, so no statistic can follow")]
+    StatisticOfChange,
+    #[error("a percentage limits a cost, as in cost.{0}=10%")]
+    PercentageOfNothing(String),
+    #[error("limit failures by a share up to 100%, as in failed=1%, or by a count, as in failed=0")]
+    LimitOnFailures,
+    /// It holds a sentence that offers the nearest name.
+    #[error("{0}")]
+    UnknownMetric(String),
+    #[error(transparent)]
+    Amount(#[from] AmountError),
+}
 
-    fn from_str(text: &str) -> Result<Self, String> {
-        let (key, limit) = (text.split_once('='))
-            .ok_or("write METRIC=LIMIT, as in total_s=50ms or cost.total_s=10%")?;
+impl FromStr for Rule {
+    type Err = RuleError;
+
+    fn from_str(text: &str) -> Result<Self, RuleError> {
+        let (key, limit) = (text.split_once('=')).ok_or(RuleError::NoLimit)?;
         let key = key.trim().to_lowercase();
         let on_cost = key.strip_prefix("cost.");
         let mut parts = on_cost.unwrap_or(&key).splitn(2, '.');
@@ -60,11 +68,9 @@ impl FromStr for Rule {
         let statistic = parts.next().map(|wanted| {
             let found = STATISTICS.iter().find(|(name, _)| *name == wanted);
             match found {
-                _ if on_cost.is_some() => {
-                    Err("a cost is one figure, so no statistic can follow it")
-                }
+                _ if on_cost.is_some() => Err(RuleError::StatisticOfCost),
                 Some((_, statistic)) => Ok(*statistic),
-                None => Err("the statistics are median, mean, p95, p99, min and max"),
+                None => Err(RuleError::UnknownStatistic),
             }
         });
         let fraction = units::parse_quantity(limit, &[("%", 0.01)]);
@@ -76,8 +82,9 @@ impl FromStr for Rule {
             metric: name.to_owned(),
             is_on_cost: on_cost.is_some(),
             statistic: statistic.transpose()?,
-            limit: (fraction.map_or_else(|| metric::of(name).unit.parse(limit), Ok))
-                .map_err(|reason| misspelling(name, &[]).unwrap_or(reason.to_string()))?,
+            limit: (fraction.map_or_else(|| metric::of(name).unit.parse(limit), Ok)).map_err(
+                |reason| misspelling(name, &[]).map_or(reason.into(), RuleError::UnknownMetric),
+            )?,
             is_relative: fraction.is_some(),
         })
     }
@@ -85,13 +92,10 @@ impl FromStr for Rule {
 
 impl Rule {
     /// For `--budget`, where a percentage can be only of the baseline, or of the samples.
-    pub fn parse_budget(text: &str) -> Result<Self, String> {
+    pub fn parse_budget(text: &str) -> Result<Self, RuleError> {
         let rule: Self = text.parse()?;
         if rule.is_relative && !rule.is_on_cost && !rule.is_on_failures() {
-            return Err(format!(
-                "a percentage limits a cost, as in cost.{}=10%",
-                rule.metric
-            ));
+            return Err(RuleError::PercentageOfNothing(rule.metric));
         }
         Ok(rule)
     }
@@ -107,7 +111,7 @@ impl Rule {
 
     /// Turns a difference so that above zero is worse.
     pub fn worsening(&self, difference: f64) -> f64 {
-        if is_more_better(&self.metric) {
+        if metric::of(&self.metric).is_more_better {
             -difference
         } else {
             difference
@@ -126,26 +130,22 @@ impl Rule {
 
     /// Why the rule is wrong for a run that has only the usual metrics and `more`.
     pub fn misspelling(&self, more: &[&str]) -> Option<String> {
-        misspelling(&self.metric, more).filter(|_| !self.metric.starts_with("modelled_"))
+        misspelling(&self.metric, more).filter(|_| !metric::of(&self.metric).is_modelled())
     }
 }
 
-pub fn is_more_better(name: &str) -> bool {
-    name.ends_with("_per_s") || name == figures::AVAILABLE_MEMORY
-}
-
-fn check_failed_limit(key: &str, limit: &str, fraction: Option<f64>) -> Result<(), &'static str> {
+fn check_failed_limit(key: &str, limit: &str, fraction: Option<f64>) -> Result<(), RuleError> {
     // A bare 0.01 could mean 1% or 0.01%.
     let is_valid = fraction.map_or(limit.trim().parse::<u64>().is_ok(), |share| share <= 1.0);
     if key == FAILED && is_valid {
         Ok(())
     } else {
-        Err("limit failures by a share up to 100%, as in failed=1%, or by a count, as in failed=0")
+        Err(RuleError::LimitOnFailures)
     }
 }
 
 pub(super) fn misspelling(name: &str, more: &[&str]) -> Option<String> {
-    let usual = metric::ALWAYS_LISTED.into_iter().chain(SOMETIMES_LISTED);
+    let usual = metric::listed(Listing::Usual).map(|name| name as &str);
     let known: BTreeSet<&str> = usual.chain([FAILED]).chain(more.iter().copied()).collect();
     (!known.contains(name)).then(|| {
         let nearest = nearest(name, known, 1).concat();

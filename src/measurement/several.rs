@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use tlscost_model::settings::Settings;
 use tlscost_model::settings::Workload;
-use tlscost_model::summary::{CaseSummary, Origin, Summary};
+use tlscost_model::summary::{CaseSummary, HasCase, HasComparison, Origin, Summary, Verdict};
 use tlscost_model::warning::Warning;
 
 use crate::commands::load::summary::Load;
@@ -90,28 +90,44 @@ pub fn labelled_warnings(summary: &Summary) -> impl Iterator<Item = Warning> {
     })
 }
 
-/// One summary with the cases of all the runs, numbered anew. None for a single run.
-pub fn join(runs: &[Summary]) -> Option<Summary> {
-    let mut all = runs.first().filter(|_| runs.len() > 1)?.clone();
-    all.warnings.clear();
-    all.body.findings.clear();
-    all.body.cases.clear();
+/// One summary with the cases of all the runs, numbered anew. None for a single run. What describes
+/// a whole run is the first one's.
+pub fn join<Body: HasComparison + Clone>(runs: &[Summary<Body>]) -> Option<Summary<Body>> {
+    let mut joined = runs.first().filter(|_| runs.len() > 1)?.clone();
+    let all = joined.body.comparison_mut();
+    (joined.warnings, all.findings, all.cases, all.budgets) = Default::default();
     for summary in runs {
-        let (origin, offset) = (origin(summary), all.body.cases.len());
-        all.warnings.extend(labelled_warnings(summary));
-        all.body.complete &= origin.complete;
-        let findings = summary.body.findings.iter();
-        (all.body.findings).extend(findings.map(|finding| format!("{}: {finding}", origin.label)));
-        all.body
-            .cases
-            .extend(summary.body.cases.iter().map(|case| CaseSummary {
-                id: offset + case.id,
-                baseline: case.baseline.map(|id| offset + id),
-                ..case.clone()
+        let run = summary.body.comparison();
+        let (origin, offset) = (run.origin(&summary.environment), all.cases.len());
+        let label = &origin.label;
+        joined.warnings.extend(labelled(label, &summary.warnings));
+        all.complete &= run.complete;
+        (all.findings).extend(
+            run.findings
+                .iter()
+                .map(|finding| format!("{label}: {finding}")),
+        );
+        for mut case in run.cases.iter().cloned() {
+            let common = case.common_mut();
+            common.id += offset;
+            common.baseline = common.baseline.map(|id| offset + id);
+            common.label.clone_from(&run.label);
+            all.cases.push(case);
+        }
+        all.budgets
+            .extend(run.budgets.iter().map(|verdict| Verdict {
+                case: offset + verdict.case,
+                ..verdict.clone()
             }));
-        all.body.results.push(origin);
+        all.results.push(origin);
     }
-    Some(all)
+    Some(joined)
+}
+
+/// A run's warnings, each with the run's label before it.
+pub fn labelled(label: &str, warnings: &[Warning]) -> Vec<Warning> {
+    let labelled = |it: &Warning| Warning::new(it.code.clone(), format!("{label}: {}", it.message));
+    warnings.iter().map(labelled).collect()
 }
 
 /// The same for runs of `load`, or the one run as it is. What describes a whole run is the first one's.

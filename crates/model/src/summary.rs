@@ -44,7 +44,7 @@ pub struct Environment {
 }
 
 #[derive(Clone, Debug, Default, Serialize, JsonSchema)]
-pub struct Comparison {
+pub struct Comparison<Case = CaseSummary> {
     /// The name given with `--label`.
     pub label: Option<String>,
     /// The command that repeats the run, with `***` for each secret.
@@ -59,7 +59,7 @@ pub struct Comparison {
     pub lab_environment: Option<Environment>,
     /// The main results, in sentences for people.
     pub findings: Vec<String>,
-    pub cases: Vec<CaseSummary>,
+    pub cases: Vec<Case>,
     /// Each `--budget`, for each case that it applies to.
     pub budgets: Vec<Verdict>,
     /// Where several files stand side by side: each of them. The fields above, but for `complete`,
@@ -91,15 +91,72 @@ pub struct Verdict {
     pub exceeded: bool,
 }
 
-impl Comparison {
+impl<Case: HasCase> Comparison<Case> {
+    /// Of each case, what every command reports.
+    pub fn common_cases(&self) -> impl Iterator<Item = &CaseSummary> + Clone {
+        self.cases.iter().map(Case::common)
+    }
+
     /// Whether every case has a good sample, apart from listed suites that the server refused.
     pub fn is_measured(&self) -> bool {
         let has_samples = |case: &CaseSummary| case.samples.ok > 0;
-        self.cases.iter().any(has_samples)
-            && self
-                .cases
-                .iter()
-                .all(|case| has_samples(case) || case.refused)
+        self.common_cases().any(has_samples)
+            && (self.common_cases()).all(|case| has_samples(case) || case.refused)
+    }
+
+    /// What tells this run from others, given the machine that made it.
+    pub fn origin(&self, environment: &Environment) -> Origin {
+        Origin {
+            label: self.label.clone().unwrap_or_default(),
+            repeat: self.repeat.clone(),
+            complete: self.complete,
+            environment: environment.clone(),
+            lab_environment: self.lab_environment.clone(),
+        }
+    }
+}
+
+/// A command's summary that is a [`Comparison`], with or without fields of its own.
+pub trait HasComparison {
+    type Case: HasCase;
+
+    fn comparison(&self) -> &Comparison<Self::Case>;
+    fn comparison_mut(&mut self) -> &mut Comparison<Self::Case>;
+}
+
+impl<Case: HasCase> HasComparison for Comparison<Case> {
+    type Case = Case;
+
+    fn comparison(&self) -> &Self {
+        self
+    }
+
+    fn comparison_mut(&mut self) -> &mut Self {
+        self
+    }
+}
+
+/// A command's case that is a [`CaseSummary`], with or without fields of its own.
+pub trait HasCase: Clone {
+    /// The figures are of windows of time, and not of single requests.
+    const IS_OF_WINDOWS: bool = false;
+
+    fn common(&self) -> &CaseSummary;
+    fn common_mut(&mut self) -> &mut CaseSummary;
+
+    /// The requests that were due and never sent.
+    fn unsent(&self) -> u64 {
+        0
+    }
+}
+
+impl HasCase for CaseSummary {
+    fn common(&self) -> &Self {
+        self
+    }
+
+    fn common_mut(&mut self) -> &mut Self {
+        self
     }
 }
 

@@ -10,7 +10,7 @@ use tlscost_model::summary::Summary;
 use super::run::{self as diff, Outcome};
 use super::summary::Changes;
 use super::view;
-use crate::budget::Rule;
+use crate::budget::{Rule, RuleError};
 use crate::cli::{Status, output, require};
 use crate::comparison::markdown;
 use crate::flags::{FileFlags, OutputFlags};
@@ -82,17 +82,14 @@ pub fn schema(generator: schemars::SchemaGenerator) -> schemars::Schema {
     generator.into_root_schema_for::<Summary<Changes>>()
 }
 
-fn parse_limit(text: &str) -> Result<Rule, String> {
+fn parse_limit(text: &str) -> Result<Rule, RuleError> {
     let rule: Rule = if text.contains('=') {
         text.parse()?
     } else {
         format!("{}={text}", metric::TOTAL).parse()?
     };
     match rule.statistic {
-        Some(_) => Err(
-            "diff compares medians of times and means of the rest, so no statistic can follow"
-                .to_owned(),
-        ),
+        Some(_) => Err(RuleError::StatisticOfChange),
         None => Ok(rule),
     }
 }

@@ -7,7 +7,7 @@ use tlscost_report::layout::{self, Row};
 use tlscost_report::wording::{self, ESTIMATORS};
 
 use super::summary::{CaseChange, Change, Changes};
-use crate::budget::{FAILED, is_more_better};
+use crate::budget::FAILED;
 use crate::commands::crypto::summary::OPERATION;
 
 pub const COLUMNS: [&str; 6] = ["old", "new", "change", "%", "95% interval", "verdict"];
@@ -167,7 +167,7 @@ pub fn remarks(changes: &Changes) -> Vec<String> {
 fn verdict(name: &str, change: &Change) -> &'static str {
     match (
         change.resolved,
-        (change.difference > 0.0) != is_more_better(name),
+        (change.difference > 0.0) != metric::of(name).is_more_better,
     ) {
         (false, _) => "",
         (true, true) => "worse",

@@ -5,7 +5,7 @@ use super::tally::Tally;
 use crate::metric;
 use crate::sample::Cause;
 use crate::stats;
-use crate::summary::{CaseSummary, Comparison, Environment};
+use crate::summary::{CaseSummary, Comparison, Environment, HasCase};
 use crate::text::printable;
 use crate::units::{format_bytes, format_seconds, plural};
 use crate::warning::{Code, Warning};
@@ -44,25 +44,46 @@ pub fn find(
         (!run.complete).then(|| Warning::new(Code::Interrupted, "The run was cut short. The figures cover only what was measured until then.")),
         across_cases(Code::FailedSamples, "Samples failed", &by_case(&|case| faults(case, false)),
             "They are left out, except that a time-out enters the total time at its limit. Remove the cause and run again."),
-        across_cases(Code::MismatchedSamples, "Connections were not the ones asked for", &by_case(&|case| faults(case, true)),
-            "They are left out. Check that the server supports these settings."),
-        across_cases(Code::Insecure, "Insecure settings were measured", &by_case(&insecure), "Do not deploy them."),
         across_cases(Code::TcpStall, "A pause with little CPU use is probably a TCP stall (Nagle's algorithm and a delayed ACK), not a cost of cryptography",
             &by_case(&stalled), "Set TCP_NODELAY on the server."),
-        across_cases(Code::NoSlowStart, "Times are too low, since stream mode lacks the slow start that a real link would wait for",
-            &by_case(&|case| case.lacks_slow_start().then(|| "over the initial window".to_owned())), "Use packet mode."),
         across_cases(Code::LargeMessage, "A handshake message is larger than one 16,384 B record", &by_case(&large_message),
             "Small TLS stacks may refuse it: shorten the chain, or test the device."),
         across_cases(Code::Drift, "Times drifted during the run", &by_totals(drift),
             "Pairing cancels only part of that. Close other programs, or use a longer --warmup."),
         across_cases(Code::Outliers, "A few slow samples pull the means up", &by_totals(outliers),
             "Medians hold, but shares and tails may mislead. Unless packet loss is the cause, use a quieter machine, or a larger -n."),
-        across_cases(Code::FewBlocks, "There are too few pairs for an interval", &by_case(&|case| few_pairs(case, metric::TOTAL)), "Use -n 6 or more."),
+    ]
+    .into_iter()
+    .flatten()
+    .chain(common(run, environment, metric::TOTAL))
+    .collect()
+}
+
+/// The warnings that hold for samples and for windows of load alike. `main_cost` is the metric
+/// whose cost needs an interval.
+pub fn common(
+    run: &Comparison<impl HasCase>,
+    environment: &Environment,
+    main_cost: &str,
+) -> Vec<Warning> {
+    let by_case = |check: &dyn Fn(&CaseSummary) -> Option<String>| -> Vec<String> {
+        let cases = run.common_cases().filter(|case| !case.refused);
+        cases
+            .filter_map(|case| Some(note(case, &check(case)?)))
+            .collect()
+    };
+    [
+        across_cases(Code::MismatchedSamples, "Connections were not the ones asked for", &by_case(&|case| faults(case, true)),
+            "They are left out. Check that the server supports these settings."),
+        across_cases(Code::Insecure, "Insecure settings were measured", &by_case(&insecure), "Do not deploy them."),
+        across_cases(Code::NoSlowStart, "Times are too low, since stream mode lacks the slow start that a real link would wait for",
+            &by_case(&|case| case.lacks_slow_start().then(|| "over the initial window".to_owned())), "Use packet mode."),
+        across_cases(Code::FewBlocks, "There are too few pairs for an interval", &by_case(&|case| few_pairs(case, main_cost)), "Use -n 6 or more."),
         debug_build(environment, run.lab_environment.as_ref()),
     ]
     .into_iter()
     .flatten()
-    .chain(super::incidents::warnings(run.cases.iter()))
+    .chain(super::incidents::warnings(run.common_cases()))
     .collect()
 }
 

@@ -13,7 +13,7 @@ macro_rules! declare {
     };
 }
 
-pub(super) const GROUPS: [&[Metric]; 9] = [
+pub(super) const GROUPS: &[&[Metric]] = &[
     DECLARED,
     incident::DECLARED,
     link::DECLARED,
@@ -23,6 +23,8 @@ pub(super) const GROUPS: [&[Metric]; 9] = [
     page::DECLARED,
     capture::DECLARED,
     crypto::DECLARED,
+    scan::DECLARED,
+    advice::DECLARED,
 ];
 
 const NO_PACKETS: &str = "no packets were seen";
@@ -236,5 +238,26 @@ pub mod crypto {
         CRYPTO_PER_BYTE = amount("crypto_s_per_byte", "cryptography", Unit::SecondsPerByte);
         ENERGY_PER_BYTE = amount("energy_j_per_byte", "energy for a byte", Unit::JoulesPerByte);
         MODELLED_ENERGY_PER_BYTE = amount("modelled_energy_j_per_byte", "energy for a byte", Unit::JoulesPerByte).modelled();
+    }
+}
+
+/// The sizes in a server's profile that `diff` compares.
+pub mod scan {
+    use super::*;
+
+    declare! {
+        FIRST_FLIGHT = bytes("first_flight_bytes", "server's first flight");
+        AUTHENTICATION = bytes("authentication_bytes", "authentication");
+        CHAIN = bytes("chain_bytes", "certificate chain");
+    }
+}
+
+/// What `advise` works out for one transaction of a schedule, besides its CPU, heap and energy.
+pub mod advice {
+    use super::*;
+
+    declare! {
+        TIME = wall_time("time_s", "time");
+        DATA = bytes("data_bytes", "data");
     }
 }

@@ -102,7 +102,7 @@ pub fn of(name: &str) -> Metric<'_> {
 
 /// Every declared metric.
 pub fn all() -> impl Iterator<Item = &'static Metric<'static>> + Clone {
-    GROUPS.into_iter().flatten()
+    GROUPS.iter().copied().flatten()
 }
 
 /// The phases that add up to [`TOTAL`], in order. A case has only those that its protocol has.

@@ -21,6 +21,13 @@ pub enum Unit {
     Count,
 }
 
+impl Unit {
+    /// Whether it counts something in each second.
+    pub fn is_rate(self) -> bool {
+        matches!(self, Self::BytesPerSecond | Self::PerSecond)
+    }
+}
+
 const SIZE_UNITS: [(&str, f64); 10] = [
     ("", 1.0),
     ("B", 1.0),

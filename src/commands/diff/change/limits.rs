@@ -31,7 +31,7 @@ impl<'a> Gate<'a> {
     }
 
     pub fn of_algorithms(rules: &'a [Rule], runs: [&'a Summary; 2]) -> Self {
-        Self::of_cases(rules, runs.map(Run::of_samples), &BTreeMap::new())
+        Self::of_cases(rules, runs.map(Run::of), &BTreeMap::new())
     }
 
     /// Adds the verdicts, and gives a warning for each limit that is not kept.

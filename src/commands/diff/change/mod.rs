@@ -87,7 +87,7 @@ pub fn compare(old: &Side, new: &Side, limits: &[Rule]) -> Summary<Changes> {
     }
     let advice = "They are compared because all else is the same.";
     let moved = across_cases(Code::UrlDiffers, "URLs differ", &moved, advice);
-    let runs = [old, new].map(|side| Run::of_samples(side.summary).with_unsent(side.unsent));
+    let runs = [old, new].map(|side| Run::of(side.summary).with_unsent(side.unsent));
     let gate = Gate::of_cases(limits, runs, &new_ids);
     conclude(body, [old.summary, new.summary], moved, &gate)
 }
