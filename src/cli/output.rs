@@ -1,6 +1,6 @@
 //! Writing to the terminal. Results go to stdout, and everything else to stderr.
 
-use std::io::{self, ErrorKind, Write};
+use std::io::{self, BufWriter, ErrorKind, StdoutLock, Write};
 
 use anyhow::{Context, Result};
 use serde::Serialize;
@@ -10,6 +10,21 @@ use tlscost_model::warning::Warning;
 pub fn print(text: &str) -> Result<()> {
     let mut stdout = io::stdout().lock();
     unless_unread((stdout.write_all(text.as_bytes())).and_then(|()| stdout.flush()))
+}
+
+/// Prints text as it is made, since it may be larger than memory should hold.
+pub fn stream(write: impl FnOnce(&mut BufWriter<StdoutLock>) -> io::Result<()>) -> Result<()> {
+    let mut stdout = BufWriter::new(io::stdout().lock());
+    unless_unread(write(&mut stdout).and_then(|()| stdout.flush()))
+}
+
+/// The width to print for: `COLUMNS`, or else the terminal's, or else 80 for a pipe or a file.
+pub fn columns() -> usize {
+    let named = std::env::var("COLUMNS")
+        .ok()
+        .and_then(|text| text.parse().ok());
+    let of_terminal = || Some(terminal_size::terminal_size_of(io::stdout())?.0.0.into());
+    named.or_else(of_terminal).unwrap_or(80)
 }
 
 /// A reader that has gone, as `head` does, is no error.
@@ -35,8 +50,8 @@ impl Write for Pieces {
         const PIECE_BYTES: usize = 1 << 16;
         self.0.extend_from_slice(bytes);
         if self.0.len() >= PIECE_BYTES && bytes.ends_with(b"\n") {
-            let lines = String::from_utf8_lossy(&self.0[..self.0.len() - 1]);
-            print(&escape_controls(&lines)).map_err(io::Error::other)?;
+            let lines = str::from_utf8(&self.0[..self.0.len() - 1]).map_err(io::Error::other)?;
+            print(&escape_controls(lines)).map_err(io::Error::other)?;
             self.0.clear();
         }
         Ok(bytes.len())
@@ -65,6 +80,10 @@ pub fn warn(warnings: &[Warning]) {
 
 /// JSON lets DEL and the C1 controls stand bare, and a terminal would obey them.
 fn escape_controls(json: &str) -> String {
+    // Valid JSON holds no other ASCII control, and most of it is ASCII.
+    if json.is_ascii() && !json.as_bytes().contains(&0x7f) {
+        return [json, "\n"].concat();
+    }
     let mut escaped = String::with_capacity(json.len() + 1);
     for c in json.chars() {
         if text::is_obeyed(c) && c != '\n' {

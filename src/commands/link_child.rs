@@ -3,12 +3,18 @@
 use anyhow::Result;
 use tlscost_engine::link;
 
-use crate::cli::Status;
+use crate::cli::{Command, Status};
+use crate::study::Invocation;
 
 #[derive(clap::Args)]
 pub struct Args {}
 
-/// The parent reports whatever goes wrong between the two.
-pub fn execute(_args: Args) -> Result<Status> {
-    Ok(link::serve_parent().map_or(Status::NotMeasured, |()| Status::Done))
+impl Command for Args {
+    const NAME: &str = "link-child";
+    const IS_HIDDEN: bool = true;
+
+    /// The parent reports whatever goes wrong between the two.
+    fn execute(self, _: &Invocation) -> Result<Status> {
+        Ok(link::serve_parent().map_or(Status::NotMeasured, |()| Status::Done))
+    }
 }

@@ -7,8 +7,8 @@ use tlscost_model::settings::link::{format_delay, format_rate};
 use tlscost_tls::wire::groups::GROUPS;
 use tlscost_tls::{suites, weakness};
 
-use crate::cli::{Status, output, require};
-use crate::study::built_in;
+use crate::cli::{Command, Status, output, require};
+use crate::study::{Invocation, built_in};
 
 /// List the values that a flag takes in this build
 #[derive(clap::Args)]
@@ -34,36 +34,40 @@ enum Topic {
     Studies,
 }
 
-pub fn execute(args: &Args) -> Result<Status> {
-    if let Some(name) = &args.study {
-        require(
-            matches!(args.topic, Topic::Studies),
-            "only `list studies` takes a name",
+impl Command for Args {
+    const NAME: &str = "list";
+
+    fn execute(self, _: &Invocation) -> Result<Status> {
+        if let Some(name) = &self.study {
+            require(
+                matches!(self.topic, Topic::Studies),
+                "only `list studies` takes a name",
+            )?;
+            output::print(built_in::text(name)?)?;
+            return Ok(Status::Done);
+        }
+        let lines: Vec<String> = match self.topic {
+            Topic::Ciphers => suites::all().iter().map(describe_suite).collect(),
+            Topic::Groups => GROUPS
+                .iter()
+                .map(|group| format!("{:22}{}", group.name, group.aliases.join(" ")))
+                .collect(),
+            Topic::Studies => built_in::list()?,
+            Topic::Links => Presets::with("")
+                .map_err(anyhow::Error::msg)?
+                .0
+                .iter()
+                .map(describe_link)
+                .collect(),
+        };
+        output::print(
+            &lines
+                .iter()
+                .flat_map(|line| [line.trim_end(), "\n"])
+                .collect::<String>(),
         )?;
-        output::print(built_in::text(name)?)?;
-        return Ok(Status::Done);
+        Ok(Status::Done)
     }
-    let lines: Vec<String> = match args.topic {
-        Topic::Ciphers => suites::all().iter().map(describe_suite).collect(),
-        Topic::Groups => GROUPS
-            .iter()
-            .map(|group| format!("{:22}{}", group.name, group.aliases.join(" ")))
-            .collect(),
-        Topic::Studies => built_in::list()?,
-        Topic::Links => Presets::with("")
-            .map_err(anyhow::Error::msg)?
-            .0
-            .iter()
-            .map(describe_link)
-            .collect(),
-    };
-    output::print(
-        &lines
-            .iter()
-            .flat_map(|line| [line.trim_end(), "\n"])
-            .collect::<String>(),
-    )?;
-    Ok(Status::Done)
 }
 
 fn describe_link(preset: &Preset) -> String {

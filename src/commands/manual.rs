@@ -3,11 +3,11 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
-use clap::{Command, CommandFactory};
 use clap_complete::Shell;
 use clap_mangen::Man;
 
-use crate::cli::{Cli, Status, output};
+use crate::cli::{self, Command, Status, output};
+use crate::study::Invocation;
 
 /// Print a shell's completions
 #[derive(clap::Args)]
@@ -30,46 +30,48 @@ pub struct ManArgs {
     folder: Option<PathBuf>,
 }
 
-pub fn completions(args: &CompletionsArgs) -> Result<Status> {
-    let mut script = Vec::new();
-    clap_complete::generate(args.shell, &mut public(), "tlscost", &mut script);
-    output::print(&String::from_utf8_lossy(&script))?;
-    Ok(Status::Done)
-}
+impl Command for CompletionsArgs {
+    const NAME: &str = "completions";
 
-pub fn man(args: &ManArgs) -> Result<Status> {
-    let mut root = public().disable_help_subcommand(true);
-    root.build();
-    let Some(folder) = &args.folder else {
-        output::print(&page(&root)?)?;
-        return Ok(Status::Done);
-    };
-    let cannot = || format!("cannot write to {}", folder.display());
-    std::fs::create_dir_all(folder).with_context(cannot)?;
-    for command in root.get_subcommands().chain([&root]) {
-        let name = command.get_display_name().unwrap_or(command.get_name());
-        std::fs::write(folder.join(format!("{name}.1")), page(command)?).with_context(cannot)?;
+    fn execute(self, _: &Invocation) -> Result<Status> {
+        let mut script = Vec::new();
+        clap_complete::generate(
+            self.shell,
+            &mut cli::definition(false),
+            "tlscost",
+            &mut script,
+        );
+        output::print(&String::from_utf8_lossy(&script))?;
+        Ok(Status::Done)
     }
-    Ok(Status::Done)
 }
 
-fn page(command: &Command) -> Result<String> {
+impl Command for ManArgs {
+    const NAME: &str = "man";
+
+    fn execute(self, _: &Invocation) -> Result<Status> {
+        let mut root = cli::definition(false).disable_help_subcommand(true);
+        root.build();
+        let Some(folder) = &self.folder else {
+            output::print(&page(&root)?)?;
+            return Ok(Status::Done);
+        };
+        let cannot = || format!("cannot write to {}", folder.display());
+        std::fs::create_dir_all(folder).with_context(cannot)?;
+        for command in root.get_subcommands().chain([&root]) {
+            let name = command.get_display_name().unwrap_or(command.get_name());
+            std::fs::write(folder.join(format!("{name}.1")), page(command)?)
+                .with_context(cannot)?;
+        }
+        Ok(Status::Done)
+    }
+}
+
+fn page(command: &clap::Command) -> Result<String> {
     let source = concat!("tlscost ", env!("CARGO_PKG_VERSION"));
     let mut roff = Vec::new();
     Man::new(command.clone()).source(source).render(&mut roff)?;
     // What follows the flags is laid out by hand, so it must not be filled.
     let roff = String::from_utf8(roff)?.replace(".SH EXTRA\n", ".SH USAGE\n.nf\n");
     Ok(roff.replace(".SH VERSION\n", ".fi\n.SH VERSION\n"))
-}
-
-/// The generators would list the commands that only this program calls.
-fn public() -> Command {
-    let whole = Cli::command();
-    let shown = (whole.get_subcommands()).filter(|command| !command.is_hide_set());
-    Command::new("tlscost")
-        .version(env!("CARGO_PKG_VERSION"))
-        .about(whole.get_about().cloned().unwrap_or_default())
-        .after_help(crate::cli::EXAMPLES)
-        .subcommand_required(true)
-        .subcommands(shown.cloned())
 }

@@ -2,18 +2,13 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result};
 use tlscost_host::interrupt;
 use tlscost_host::store::Reader;
 
-use super::capture::args as capture;
-use super::crypto::args as crypto;
-use super::energy::args as energy;
-use super::load::args as load;
-use super::scan::args as scan;
-use crate::cli::{Status, require};
-use crate::measurement::digest as report;
-use crate::measurement::present::{ReportFlags, present};
+use crate::cli::{Command, Results, Status, require};
+use crate::measurement::present::ReportFlags;
+use crate::study::Invocation;
 
 /// Give any output again from saved results
 ///
@@ -37,76 +32,79 @@ Examples:
   tlscost report watch.jsonl --markdown - --budget handshake_s=50ms
   tlscost report watch.jsonl glasses.jsonl phone.jsonl";
 
-pub fn execute(
-    Args {
-        results,
-        report: flags,
-    }: Args,
-) -> Result<Status> {
-    require(
-        flags.files.output.is_none() && !flags.files.force,
-        "report saves no samples, so it takes no -o or --force: use --html, --csv or --markdown",
-    )?;
-    flags.check()?;
-    let mut readers: Vec<Reader> = results
-        .iter()
-        .map(|path| Reader::open(path))
-        .collect::<Result<_>>()?;
-    if let Some(label) = &flags.files.label {
+impl Command for Args {
+    const NAME: &str = "report";
+
+    fn execute(self, _: &Invocation) -> Result<Status> {
+        let flags = &self.report;
         require(
-            readers.len() == 1,
-            "--label renames one file's results, not several",
+            flags.files.output.is_none() && !flags.files.force,
+            "report saves no samples, so it takes no -o or --force: use --html, --csv or --markdown",
         )?;
-        readers[0].header.label = Some(label.clone());
+        flags.check()?;
+        let mut readers: Vec<Reader> = self
+            .results
+            .iter()
+            .map(|path| Reader::open(path))
+            .collect::<Result<_>>()?;
+        if let Some(label) = &flags.files.label {
+            require(
+                readers.len() == 1,
+                "--label renames one file's results, not several",
+            )?;
+            readers[0].header.label = Some(label.clone());
+        }
+        require(
+            readers.len() == 1 || flags.energy.power.power.is_none(),
+            "--power joins a log to one result file, not several",
+        )?;
+        interrupt::catch()?;
+        let results = results_of(&readers)?;
+        refuse_unheeded(flags, &results, &readers[0].header.plan.command)?;
+        (results.replay)(readers, flags)
     }
+}
+
+/// What can be done with these files, which must all be of one kind.
+fn results_of(readers: &[Reader]) -> Result<Results> {
+    let of = |reader: &Reader| super::find(&reader.header.plan.command)?.results;
+    let (first, command) = (readers[0].path().display(), &readers[0].header.plan.command);
+    let kind = of(&readers[0]).map(|results| results.kind);
+    for reader in readers {
+        let (path, other) = (reader.path().display(), &reader.header.plan.command);
+        require(
+            of(reader).map(|results| results.kind) == kind,
+            &format!("{first} is from {command} and {path} from {other}: report them apart"),
+        )?;
+    }
+    of(&readers[0]).with_context(|| {
+        format!("{first} is from the command '{command}', which this tlscost lacks. A newer one may read it")
+    })
+}
+
+fn refuse_unheeded(flags: &ReportFlags, results: &Results, command: &str) -> Result<()> {
     require(
-        readers.len() == 1 || flags.energy.power.power.is_none(),
-        "--power joins a log to one result file, not several",
-    )?;
-    interrupt::catch()?;
-    if readers.iter().all(report::holds_samples) {
-        return present(report::read(readers, flags.wanted())?, &flags);
-    }
-    let command = readers[0].header.plan.command.clone();
-    for reader in &readers {
-        let (first, path) = (results[0].display(), reader.path().display());
-        let other = &reader.header.plan.command;
-        let message =
-            format!("{first} is from {command} and {path} from {other}: report them apart");
-        require(*other == command, &message)?;
-    }
-    if command == "load" {
-        return load::replay(readers, &flags);
-    }
-    require(
-        flags.gate.budget.is_empty() && flags.gate.markdown.is_none(),
+        results.takes_budgets || flags.gate.budget.is_empty(),
         &format!(
-            "--budget and --markdown are for results of run, load, exec and page, not of {command}"
+            "--budget is for results of {}, not of {command}",
+            commands_whose(|results| results.takes_budgets)
         ),
     )?;
-    if command == "capture" {
-        return capture::replay(
-            readers,
-            &flags.output,
-            &flags.files,
-            flags.energy.request().cloned().unwrap_or_default(),
-        );
-    }
-    let replay = match command.as_str() {
-        "energy" => energy::replay,
-        "crypto" => crypto::replay,
-        "advise" => super::advise::args::replay,
-        "scan" => scan::replay,
-        _ => bail!(
-            "{} is from the command '{command}', which this tlscost lacks. A newer one may read it",
-            results[0].display()
-        ),
-    };
-    require(
-        !flags.energy.is_given(),
+    Ok(require(
+        results.takes_energy || !flags.energy.is_given(),
         &format!(
-            "the energy flags are for results of run, load, exec, page and capture: give them to {command} itself"
+            "the energy flags are for results of {}: give them to {command} itself",
+            commands_whose(|results| results.takes_energy)
         ),
-    )?;
-    replay(readers, &flags.output, &flags.files)
+    )?)
+}
+
+/// As in "run, load and exec".
+fn commands_whose(holds: fn(Results) -> bool) -> String {
+    let commands = super::ALL.iter().filter(|it| it.results.is_some_and(holds));
+    let names = Vec::from_iter(commands.map(|command| command.name)).join(", ");
+    match names.rsplit_once(", ") {
+        Some((others, last)) => format!("{others} and {last}"),
+        None => names,
+    }
 }

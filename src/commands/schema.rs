@@ -1,46 +1,34 @@
 //! `tlscost schema`.
 
-use anyhow::Result;
-use clap::ValueEnum;
+use anyhow::{Context, Result};
+use clap::builder::PossibleValuesParser;
 use schemars::generate::SchemaSettings;
-use tlscost_model::summary::Summary;
 
-use crate::cli::{Status, output};
+use crate::cli::{Command, Status, output};
+use crate::study::Invocation;
 
 /// Print the JSON Schema of a command's --json summary
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  tlscost schema run > run.schema.json")]
 pub struct Args {
-    #[arg(default_value = "run")]
-    command: Subject,
+    #[arg(default_value = "run", value_parser = commands_with_a_schema())]
+    command: String,
 }
 
-#[derive(Clone, Copy, ValueEnum)]
-enum Subject {
-    Run,
-    Load,
-    Exec,
-    Capture,
-    Energy,
-    Crypto,
-    Scan,
-    Advise,
-    Diff,
+impl Command for Args {
+    const NAME: &str = "schema";
+
+    fn execute(self, _: &Invocation) -> Result<Status> {
+        let describe = super::find(&self.command).and_then(|command| command.schema);
+        let generator = SchemaSettings::draft2020_12()
+            .for_serialize()
+            .into_generator();
+        output::print_json(&describe.context("that command has no schema")?(generator))?;
+        Ok(Status::Done)
+    }
 }
 
-pub fn execute(args: &Args) -> Result<Status> {
-    let generator = SchemaSettings::draft2020_12()
-        .for_serialize()
-        .into_generator();
-    output::print_json(&match args.command {
-        Subject::Run | Subject::Exec => generator.into_root_schema_for::<Summary>(),
-        Subject::Load => super::load::args::schema(generator),
-        Subject::Capture => super::capture::args::schema(generator),
-        Subject::Energy => super::energy::args::schema(generator),
-        Subject::Crypto => super::crypto::args::schema(generator),
-        Subject::Scan => super::scan::args::schema(generator),
-        Subject::Advise => super::advise::args::schema(generator),
-        Subject::Diff => super::diff::args::schema(generator),
-    })?;
-    Ok(Status::Done)
+fn commands_with_a_schema() -> PossibleValuesParser {
+    let described = super::ALL.iter().filter(|command| command.schema.is_some());
+    PossibleValuesParser::new(described.map(|command| command.name))
 }

@@ -10,6 +10,8 @@ use tlscost_model::entry::Header;
 use tlscost_model::plan::Plan;
 use tlscost_tls::library;
 
+use super::STDOUT;
+use crate::cli::require;
 use crate::study;
 
 #[derive(clap::Args, Default)]
@@ -27,12 +29,10 @@ pub struct FileFlags {
     #[arg(long)]
     pub label: Option<String>,
 
-    /// Write a table with a row for each sample
-    #[arg(long, value_name = "FILE")]
+    #[arg(skip)]
     pub csv: Option<PathBuf>,
 
-    /// Write a report that opens in a browser, offline
-    #[arg(long, value_name = "FILE")]
+    #[arg(skip)]
     pub html: Option<PathBuf>,
 }
 
@@ -42,24 +42,12 @@ impl FileFlags {
         if let Some(path) = self.output.as_deref().filter(|path| path.is_file()) {
             anyhow::ensure!(self.force, Writer::exists(path));
         }
-        self.check_with(None)
+        self.check_writable()
     }
 
-    /// Like [`Self::check`], but with one more report, and a result file that may exist.
-    pub fn check_with(&self, report: Option<&Path>) -> Result<()> {
-        let reports = [self.csv.as_deref(), self.html.as_deref(), report];
-        reports
-            .into_iter()
-            .flatten()
-            .try_for_each(store::refuse_result_file)?;
-        for path in reports
-            .into_iter()
-            .chain([self.output.as_deref()])
-            .flatten()
-        {
-            check_writable(path).with_context(|| format!("cannot write {}", path.display()))?;
-        }
-        Ok(())
+    /// Like [`Self::check`], for a result file that may exist.
+    pub fn check_writable(&self) -> Result<()> {
+        self.output.as_deref().map_or(Ok(()), check_writable)
     }
 
     /// Writes the reports that were asked for. One that fails does not cost the other.
@@ -88,7 +76,16 @@ impl FileFlags {
     }
 }
 
-fn check_writable(path: &Path) -> Result<()> {
+/// Fails if no file could be written at `path`.
+pub(super) fn check_writable(path: &Path) -> Result<()> {
+    require(
+        path != Path::new(STDOUT),
+        "-o, --csv and --html need a file's name, not -",
+    )?;
+    try_writing(path).with_context(|| format!("cannot write {}", path.display()))
+}
+
+fn try_writing(path: &Path) -> Result<()> {
     if path.exists() {
         anyhow::ensure!(!path.is_dir(), "it is a folder");
         return Ok(rustix::fs::access(path, Access::WRITE_OK).map_err(std::io::Error::from)?);

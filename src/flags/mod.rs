@@ -20,7 +20,7 @@ pub use files::FileFlags;
 pub use gate::{GateFlags, STDOUT};
 use journey::JourneyFlags;
 pub use lab::{LabFlags, parse_chain_size};
-pub use output::OutputFlags;
+pub use output::{OutputFlags, ReportPaths};
 pub use request::RequestFlags;
 pub use resume::ResumeFlags;
 pub use sampling::{SamplingFlags, parse_positive_duration};

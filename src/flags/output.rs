@@ -1,5 +1,15 @@
-//! The flags that say what to print.
+//! The flags that say what to print, and which reports to write.
 
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use tlscost_host::store;
+
+use super::STDOUT;
+use super::files::check_writable;
+use crate::cli::require;
+
+/// Every output of a command.
 #[derive(clap::Args)]
 #[command(next_help_heading = "Output")]
 pub struct OutputFlags {
@@ -14,4 +24,60 @@ pub struct OutputFlags {
     /// Show more: every phase, the handshake's messages and the certificate chain
     #[arg(short, long)]
     pub verbose: bool,
+
+    #[command(flatten)]
+    pub reports: ReportPaths,
+}
+
+/// The outputs that are files.
+#[derive(clap::Args)]
+pub struct ReportPaths {
+    /// Write a table with a row for each sample
+    #[arg(long, value_name = "FILE", help_heading = "Files")]
+    pub csv: Option<PathBuf>,
+
+    /// Write a report that opens in a browser, offline
+    #[arg(long, value_name = "FILE", help_heading = "Files")]
+    pub html: Option<PathBuf>,
+
+    /// Write a table for a pull request; - prints it instead of the usual report
+    #[arg(long, value_name = "FILE", help_heading = "Files")]
+    pub markdown: Option<PathBuf>,
+}
+
+impl OutputFlags {
+    /// Fails now, and not after a long run, if an output could not be given.
+    pub fn check(&self) -> Result<()> {
+        require(
+            !(self.json && self.reports.prints_markdown()),
+            "give --json or --markdown -, not both",
+        )?;
+        self.reports.check()
+    }
+}
+
+impl ReportPaths {
+    /// Fails now if a file could not be written, or holds saved results.
+    pub fn check(&self) -> Result<()> {
+        let files = [
+            self.csv.as_deref(),
+            self.html.as_deref(),
+            self.markdown_file(),
+        ];
+        for path in files.into_iter().flatten() {
+            store::refuse_result_file(path)?;
+            check_writable(path)?;
+        }
+        Ok(())
+    }
+
+    /// Whether Markdown takes the place of the terminal's text.
+    pub fn prints_markdown(&self) -> bool {
+        self.markdown.as_deref() == Some(Path::new(STDOUT))
+    }
+
+    /// Where Markdown goes, unless it is printed.
+    pub fn markdown_file(&self) -> Option<&Path> {
+        self.markdown.as_deref().filter(|_| !self.prints_markdown())
+    }
 }

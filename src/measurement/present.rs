@@ -4,12 +4,12 @@ use std::path::Path;
 
 use anyhow::Result;
 use tlscost_host::store;
-use tlscost_model::warning::{Code, Warning};
 
-use super::digest::{Results, Wanted};
+use super::digest::{self, Wanted};
 use super::several;
 use crate::budget;
-use crate::cli::{Status, output};
+pub use crate::cli::present::conclude;
+use crate::cli::{Results, Status, output};
 use crate::comparison::side_by_side;
 use crate::comparison::{markdown, terminal};
 use crate::flags::energy::EnergyFlags;
@@ -33,19 +33,20 @@ pub struct ReportFlags {
 impl ReportFlags {
     pub fn check(&self) -> Result<()> {
         self.energy.check(&self.gate.budget)?;
-        self.gate.check_outputs(&self.output, &self.files)
+        self.output.check()?;
+        self.files.check_writable()
     }
 
     pub fn wanted(&self) -> Wanted<'_> {
         Wanted {
-            csv: self.files.csv.as_deref(),
-            html: self.files.html.is_some(),
+            csv: self.output.reports.csv.as_deref(),
+            html: self.output.reports.html.is_some(),
             energy: self.energy.request(),
         }
     }
 }
 
-pub fn present(mut results: Results, flags: &ReportFlags) -> Result<Status> {
+pub fn present(mut results: digest::Results, flags: &ReportFlags) -> Result<Status> {
     let mut joined = several::join(&results.summaries);
     let summary = joined.as_mut().or(results.summaries.first_mut());
     summary
@@ -59,12 +60,18 @@ pub fn present(mut results: Results, flags: &ReportFlags) -> Result<Status> {
         }
         all => side_by_side::render(&Vec::from_iter(all), flags.output.verbose),
     };
-    let markdown = (flags.gate.markdown.as_deref()).map(|path| (path, markdown::render(summary)));
+    let markdown =
+        (flags.output.reports.markdown.as_deref()).map(|path| (path, markdown::render(summary)));
     // One output that fails does not cost the others.
     let printed = print_or_save(summary, &flags.output, text, markdown);
     let status = conclude(&summary.warnings, summary.body.is_measured(), &flags.output);
     let write_page = |path| store::write_text_report(path, results.html());
-    let page = flags.files.html.as_deref().map_or(Ok(()), write_page);
+    let page = flags
+        .output
+        .reports
+        .html
+        .as_deref()
+        .map_or(Ok(()), write_page);
     let table = results.csv.map_or(Ok(()), |samples| samples.finish());
     printed.and(page).and(table).map(|()| status)
 }
@@ -88,26 +95,11 @@ pub fn print_or_save(
     printed.and(saved)
 }
 
-/// Tells the warnings and picks the exit status. Even a quiet run must say why it failed.
-pub fn conclude(warnings: &[Warning], is_measured: bool, flags: &OutputFlags) -> Status {
-    let has = |code| warnings.iter().any(|warning| warning.code == code);
-    let is_measured = is_measured && !has(Code::UnusablePowerLog);
-    for warning in warnings {
-        if !flags.quiet
-            || !is_measured
-            || [Code::OverBudget, Code::BudgetUnchecked, Code::UnknownMetric]
-                .contains(&warning.code)
-        {
-            output::tell("warning", &warning.message);
-        }
-    }
-    if !is_measured || has(Code::BudgetUnchecked) {
-        Status::NotMeasured
-    } else if has(Code::UnknownMetric) {
-        Status::Usage
-    } else if has(Code::OverBudget) {
-        Status::OverLimit
-    } else {
-        Status::Done
-    }
-}
+/// The result files of every command that takes one sample a case a block.
+pub const SAMPLES: Results = Results {
+    takes_budgets: true,
+    takes_energy: true,
+    ..Results::new("samples", |readers, flags| {
+        present(digest::read(readers, flags.wanted())?, flags)
+    })
+};

@@ -27,3 +27,18 @@ pub use ledger::Ledger;
 pub use rank::conclude;
 pub use shortlist::shortlist;
 pub use today::Today;
+
+pub use self::args::Args;
+
+impl crate::cli::Command for Args {
+    const NAME: &str = "advise";
+    const SCHEMA: Option<crate::cli::Describe> = Some(args::schema);
+    const RESULTS: Option<crate::cli::Results> =
+        Some(crate::cli::Results::new(Self::NAME, |readers, flags| {
+            args::replay(readers, &flags.output, &flags.files)
+        }));
+
+    fn execute(self, _: &crate::study::Invocation) -> anyhow::Result<crate::cli::Status> {
+        args::execute(self)
+    }
+}

@@ -46,3 +46,12 @@ fn execute(args: &Args) -> Result<(State, String)> {
     let text = render(&checked, &thresholds, args.verbose > 0);
     Ok((checked.state(), text))
 }
+
+impl crate::cli::Command for Args {
+    const NAME: &str = "check";
+    const MAIN: Option<fn() -> ExitCode> = Some(main);
+
+    fn execute(self, _: &crate::study::Invocation) -> Result<crate::cli::Status> {
+        unreachable!("check parses its own command line")
+    }
+}

@@ -1,6 +1,6 @@
 //! `tlscost diff`.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::Result;
 use tlscost_host::interrupt;
@@ -11,9 +11,9 @@ use super::run::{self as diff, Outcome};
 use super::summary::Changes;
 use super::view;
 use crate::budget::{Rule, RuleError};
-use crate::cli::{Status, output, require};
+use crate::cli::{Status, output};
 use crate::comparison::markdown;
-use crate::flags::{FileFlags, OutputFlags};
+use crate::flags::OutputFlags;
 use crate::measurement::present::{conclude, print_or_save};
 
 /// Show what changed between two saved results
@@ -36,10 +36,6 @@ pub struct Args {
 
     #[command(flatten)]
     output: OutputFlags,
-
-    /// Write a table for a pull request; - prints it instead of the usual report
-    #[arg(long, value_name = "FILE", help_heading = "Output")]
-    markdown: Option<PathBuf>,
 }
 
 const EXAMPLES: &str = "\
@@ -48,24 +44,15 @@ Examples:
   tlscost diff main.jsonl branch.jsonl --limit 10% --limit total_bytes=0 --markdown comment.md";
 
 pub fn execute(args: Args) -> Result<Status> {
-    let file = args
-        .markdown
-        .as_deref()
-        .filter(|path| *path != Path::new("-"));
-    let prints_markdown = args.markdown.is_some() && file.is_none();
-    require(
-        !(args.output.json && prints_markdown),
-        "give --json or --markdown -, not both",
-    )?;
-    FileFlags::default().check_with(file)?;
+    args.output.check()?;
     interrupt::catch()?;
     let Outcome {
         summary,
         is_measured,
     } = diff::compare(&args.old, &args.new, &args.limit)?;
     let verbose = args.output.verbose;
-    let markdown =
-        (args.markdown.as_deref()).map(|path| (path, markdown::render_changes(&summary, verbose)));
+    let markdown = (args.output.reports.markdown.as_deref())
+        .map(|path| (path, markdown::render_changes(&summary, verbose)));
     print_or_save(
         &summary,
         &args.output,

@@ -2,3 +2,18 @@
 
 pub mod args;
 pub mod view;
+
+pub use self::args::Args;
+
+impl crate::cli::Command for Args {
+    const NAME: &str = "energy";
+    const SCHEMA: Option<crate::cli::Describe> = Some(args::schema);
+    const RESULTS: Option<crate::cli::Results> =
+        Some(crate::cli::Results::new(Self::NAME, |readers, flags| {
+            args::replay(readers, &flags.output, &flags.files)
+        }));
+
+    fn execute(self, _: &crate::study::Invocation) -> anyhow::Result<crate::cli::Status> {
+        args::execute(self)
+    }
+}

@@ -96,3 +96,17 @@ fn present(mut summaries: Vec<Summary<Load>>, repeat: &str, flags: &ReportFlags)
     let written = flags.files.write_reports(|| view::csv(&summaries), page);
     printed.and(written).map(|()| status)
 }
+
+impl crate::cli::Command for Args {
+    const NAME: &str = "load";
+    const SCHEMA: Option<crate::cli::Describe> = Some(schema);
+    const RESULTS: Option<crate::cli::Results> = Some(crate::cli::Results {
+        takes_budgets: true,
+        takes_energy: true,
+        ..crate::cli::Results::new(Self::NAME, replay)
+    });
+
+    fn execute(self, _: &crate::study::Invocation) -> Result<crate::cli::Status> {
+        execute(self)
+    }
+}

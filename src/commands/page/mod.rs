@@ -16,3 +16,14 @@ pub fn execute(args: Args) -> Result<Status> {
         PageSampler::new(&header.plan, request.options)
     })
 }
+
+impl crate::cli::Command for Args {
+    const NAME: &str = "page";
+    const SCHEMA: Option<crate::cli::Describe> =
+        Some(schemars::SchemaGenerator::into_root_schema_for::<tlscost_model::summary::Summary>);
+    const RESULTS: Option<crate::cli::Results> = Some(crate::measurement::present::SAMPLES);
+
+    fn execute(self, _: &crate::study::Invocation) -> Result<crate::cli::Status> {
+        execute(self)
+    }
+}

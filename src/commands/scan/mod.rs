@@ -86,3 +86,16 @@ fn present(
     }
     Ok(status)
 }
+
+impl crate::cli::Command for Args {
+    const NAME: &str = "scan";
+    const SCHEMA: Option<crate::cli::Describe> = Some(schema);
+    const RESULTS: Option<crate::cli::Results> =
+        Some(crate::cli::Results::new(Self::NAME, |readers, flags| {
+            replay(readers, &flags.output, &flags.files)
+        }));
+
+    fn execute(self, _: &crate::study::Invocation) -> Result<crate::cli::Status> {
+        execute(self)
+    }
+}

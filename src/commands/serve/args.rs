@@ -18,7 +18,7 @@ use tlscost_tls::{Trust, weakness};
 use super::run::{self as serve, Listening, Ports, Setup};
 use crate::cli::{Status, output, require};
 use crate::comparison::terminal;
-use crate::flags::{CredentialFlags, LabFlags, OutputFlags, TlsFlags, parse_positive_duration};
+use crate::flags::{CredentialFlags, LabFlags, TlsFlags, parse_positive_duration};
 use crate::plan;
 
 /// A token of 32 hex digits holds 128 bits.
@@ -87,7 +87,24 @@ pub struct Args {
     credentials: CredentialFlags,
 
     #[command(flatten)]
-    output: OutputFlags,
+    output: LogFlags,
+}
+
+/// A server has a log, and no document.
+#[derive(clap::Args)]
+#[command(next_help_heading = "Output")]
+struct LogFlags {
+    /// Print JSON, and nothing else, on stdout
+    #[arg(long)]
+    json: bool,
+
+    /// Leave out progress and warnings
+    #[arg(short, long)]
+    quiet: bool,
+
+    /// Show more: every phase, the handshake's messages and the certificate chain
+    #[arg(short, long)]
+    verbose: bool,
 }
 
 const EXAMPLES: &str = "\
@@ -109,7 +126,7 @@ pub fn execute(args: Args) -> Result<Status> {
         output::tell("warning", &format!("insecure: {reason}"));
     }
     interrupt::catch()?;
-    let OutputFlags {
+    let LogFlags {
         json,
         quiet,
         verbose,
