@@ -8,11 +8,10 @@ import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-import common
-from common import Figure, Tlscost
-
 import capture
+import common
 import store
+from common import Figure, Tlscost
 
 MOST_RATIO = 15
 
