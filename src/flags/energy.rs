@@ -14,9 +14,9 @@ use tlscost_energy::total::Idle;
 use tlscost_energy::units::parse_volts;
 use tlscost_energy::{Models, meter};
 use tlscost_engine::schedule::Sampler;
-use tlscost_model::UsageError;
 use tlscost_model::entry::Header;
 use tlscost_model::units::parse_duration;
+use tlscost_model::{UsageError, metric, units};
 
 use super::parse_positive_duration;
 use crate::budget::Rule;
@@ -190,7 +190,9 @@ impl EnergyFlags {
     /// Reads the models, so that a mistake shows before any sample is taken.
     pub fn check(&self, budgets: &[Rule]) -> Result<()> {
         let request = Request {
-            has_budget: budgets.iter().any(|rule| rule.metric.ends_with("_j")),
+            has_budget: budgets
+                .iter()
+                .any(|rule| metric::of(&rule.metric).unit == units::Unit::Joules),
             models: self.models.resolve()?,
             power: self.power.resolve()?,
         };

@@ -3,7 +3,7 @@
 use std::time::Instant;
 
 use anyhow::Result;
-use tlscost_engine::schedule::{self, Sampler};
+use tlscost_engine::schedule::Sampler;
 use tlscost_host::interrupt;
 use tlscost_host::store::Writer;
 use tlscost_model::entry::{Entry, Header};
@@ -11,7 +11,7 @@ use tlscost_model::plan::{Case, Plan};
 use tlscost_model::warning::Warning;
 
 use super::dry_run::list_cases;
-use super::estimate::Estimate;
+use super::estimate::{self, Estimate};
 use super::journal::{Journal, Outcome};
 use super::present::{ReportFlags, present};
 use crate::cli::progress::Progress;
@@ -89,7 +89,7 @@ fn measure<S: Sampler>(
 ) -> Result<Outcome> {
     let (files, wanted) = (&flags.report.files, flags.report.wanted());
     let is_told = !flags.report.output.quiet && !flags.resume.resume;
-    if let Some(text) = schedule::forecast(&header.plan).filter(|_| is_told) {
+    if let Some(text) = estimate::forecast(&header.plan).filter(|_| is_told) {
         output::tell("note", &text);
     }
     let progress = Progress::new(header.plan.cases.len(), flags.report.output.quiet);

@@ -9,6 +9,7 @@ use tlscost_model::entry::{Entry, Header};
 use tlscost_model::warning::Warning;
 
 use super::digest::{Digest, Results, Wanted};
+use super::estimate;
 use super::reopened::Reopened;
 use crate::commands::crypto::run::explain::Explainer;
 
@@ -93,9 +94,10 @@ impl<'a> Journal<'a> {
             .pending
             .into_iter()
             .chain(notes.into_iter().map(Entry::Warning));
-        let (plan, setup_s) = (&self.header.plan, self.header.setup_s);
+        let plan = &self.header.plan;
+        let timing = estimate::timing(plan, self.header.setup_s);
         let ended = (first.try_for_each(|entry| sink(&entry)))
-            .and_then(|()| schedule::resume(plan, setup_s, self.past, sampler, &mut sink));
+            .and_then(|()| schedule::resume(plan, timing, self.past, sampler, &mut sink));
         Outcome {
             results: self.digest.finish(),
             stopped_by: ended.err(),

@@ -1,15 +1,14 @@
 //! A battery's charge, as the energy that it holds, and how long that lasts.
 
 use serde::{Deserialize, Serialize};
-use tlscost_model::stats;
 use tlscost_model::summary::CaseSummary;
 use tlscost_model::units::format_life;
 use tlscost_model::units::{format_count, format_seconds, parse_quantity};
 use tlscost_model::warning::{Code, Warning};
+use tlscost_model::{metric, stats};
 
 use super::board::Board;
 use super::radio::Radio;
-use super::transaction::METER_IDLE;
 use super::units::{format_share, format_watts, parse_volts};
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -179,7 +178,11 @@ pub fn overlap_warning(length_s: f64, interval_s: Option<f64>) -> Option<Warning
 
 /// The idle power that the device's own meter saw, over all cases, since it is the same for all.
 pub fn meter_idle_w(cases: &[CaseSummary]) -> Option<f64> {
-    let of_cases = Vec::from_iter(cases.iter().filter_map(|case| case.mean(METER_IDLE)));
+    let of_cases = Vec::from_iter(
+        cases
+            .iter()
+            .filter_map(|case| case.mean(metric::meter::IDLE)),
+    );
     (!of_cases.is_empty()).then(|| stats::mean(&of_cases))
 }
 

@@ -6,7 +6,7 @@ use tlscost_model::sample::{Burst, Sample, Stage};
 use super::Models;
 use super::board::Board;
 use super::join::{PHASES, Spent, Timeline};
-use super::radio::{Radio, RadioEnergy};
+use super::radio::{Radio, RadioEnergy, span_s};
 
 pub const PROMOTION: &str = "modelled_promotion_j";
 pub const TRANSMISSION: &str = "modelled_transmission_j";
@@ -65,12 +65,6 @@ pub fn length_s(sample: &Sample) -> f64 {
     let [scaled_s, total_s] = [SCALED_TOTAL, metric::TOTAL].map(|name| sample.metrics.get(name));
     let longer_s = || Some(scaled_s? - total_s?);
     span_s(&bursts(sample, longer_s().unwrap_or(0.0)))
-}
-
-/// From the first packet to the last.
-pub fn span_s(bursts: &[Burst]) -> f64 {
-    let start_s = (bursts.iter().map(|burst| burst.start_s)).fold(f64::INFINITY, f64::min);
-    (bursts.iter().map(|burst| burst.end_s - start_s)).fold(0.0, f64::max)
 }
 
 /// The modelled joules of a transaction that keeps the device awake for `awake_s`, by metric.

@@ -1,44 +1,93 @@
-//! Finds the cheapest configuration that a policy allows: screen all on loopback, confirm the
-//! leaders on fresh samples over the link, and rank those.
+//! `tlscost advise`: the cheapest configuration that a policy allows. It screens all on loopback,
+//! confirms the leaders on fresh samples over the link, and ranks those.
 
-mod answer;
-pub mod args;
-mod assumptions;
-mod configuration;
-mod cycle;
-mod extra;
-mod field;
-mod job;
-mod ledger;
-mod naming;
-mod protection;
-mod rank;
-pub mod run;
-mod shortlist;
+mod args;
+mod run;
 pub mod summary;
-mod tie;
-mod today;
-pub mod view;
+mod view;
 
-pub use extra::Extra;
-pub use field::Field;
-pub use job::Job;
-pub use ledger::Ledger;
-pub use rank::conclude;
-pub use shortlist::shortlist;
-pub use today::Today;
+use anyhow::Result;
+use schemars::SchemaGenerator;
+use tlscost_energy::meter::Meter;
+use tlscost_host::interrupt;
+use tlscost_host::store::{Reader, Writer};
+use tlscost_model::entry::Header;
+use tlscost_model::summary::Summary;
 
 pub use self::args::Args;
+use self::summary::{Advised, Builder};
+use crate::cli::progress::Progress;
+use crate::cli::{self, Command, Describe, Results, Status, output, require};
+use crate::flags::OutputFlags;
+use crate::measurement::estimate;
+use crate::measurement::present::ReportFlags;
+use crate::study::Invocation;
 
-impl crate::cli::Command for Args {
+impl Command for Args {
     const NAME: &str = "advise";
-    const SCHEMA: Option<crate::cli::Describe> = Some(args::schema);
-    const RESULTS: Option<crate::cli::Results> =
-        Some(crate::cli::Results::new(Self::NAME, |readers, flags| {
-            args::replay(readers, &flags.output, &flags.files)
-        }));
+    const SCHEMA: Option<Describe> =
+        Some(SchemaGenerator::into_root_schema_for::<Summary<Advised>>);
+    const RESULTS: Option<Results> = Some(Results::new(Self::NAME, replay));
 
-    fn execute(self, _: &crate::study::Invocation) -> anyhow::Result<crate::cli::Status> {
-        args::execute(self)
+    fn execute(self, invocation: &Invocation) -> Result<Status> {
+        let mut notes = Vec::new();
+        let mut job = self.job(&mut notes)?;
+        self.files.check()?;
+        self.output.check()?;
+        interrupt::catch()?;
+        let meter = self.meter.meter.map(Meter::open).transpose();
+        interrupt::check()?;
+        let meter = meter.map_err(anyhow::Error::msg)?;
+        job.meter = meter.as_ref().map(|meter| meter.description.clone());
+        if let Some(options) = self.server()? {
+            let server = run::RealServer::probe(&options, &self.sampling.sampling(0))?;
+            self.start_from(server, &mut job, &mut notes)?;
+        }
+        notes.extend(job.warnings());
+
+        let is_quiet = self.output.quiet;
+        let watch = |cases| -> run::Watch {
+            let progress = Progress::new(cases, is_quiet);
+            Box::new(move |entry| progress.note(entry))
+        };
+        let screened = run::screen(&job, self.sampling(&job), &watch)?;
+        if let Some(text) = estimate::forecast(&screened.plan).filter(|_| !is_quiet) {
+            output::tell("note", &text);
+        }
+        let header = Header {
+            lab_environment: screened.lab_environment,
+            ..invocation.header(screened.plan, &self.files)
+        };
+        let create = |path| Writer::create(path, self.files.force, &header);
+        let mut writer = self.files.output.as_deref().map(create).transpose()?;
+        let (mut builder, watch) = (Builder::new(&header), watch(header.plan.cases.len()));
+        let ended = run::confirm(
+            &job,
+            meter,
+            &header.plan,
+            screened.inputs,
+            notes,
+            &mut |entry| {
+                writer.as_mut().map(|it| it.append(entry)).transpose()?;
+                watch(entry);
+                Ok(builder.add(entry)?)
+            },
+        );
+        drop(watch);
+        let presented = (builder.finish()).and_then(|summary| present(&summary, &self.output));
+        cli::unless_stopped(presented, ended.err())
     }
+}
+
+fn replay(mut readers: Vec<Reader>, flags: &ReportFlags) -> Result<Status> {
+    require(
+        readers.len() == 1,
+        "advice is given again from one file at a time",
+    )?;
+    present(&summary::read(readers.remove(0))?, &flags.output)
+}
+
+fn present(summary: &Summary<Advised>, flags: &OutputFlags) -> Result<Status> {
+    let has_advice = !summary.body.advice.ranking.is_empty();
+    cli::present(summary, view::document(summary), has_advice, flags)
 }

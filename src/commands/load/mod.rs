@@ -7,7 +7,6 @@ mod view;
 
 use anyhow::{Context, Result};
 use indicatif::ProgressBar;
-use tlscost_engine::schedule;
 use tlscost_host::interrupt;
 use tlscost_host::store::Reader;
 use tlscost_model::summary::Summary;
@@ -37,9 +36,7 @@ pub fn execute(mut args: Args) -> Result<Status> {
     let is_long =
         estimate.estimated_s > UNREMARKABLE_S && request.header.plan.sampling.duration_s.is_none();
     if is_long && !flags.output.quiet && !request.is_begun {
-        let text =
-            schedule::word_forecast(estimate.estimated_s, estimate.blocks, estimate.cases.len());
-        output::tell("note", &text);
+        output::tell("note", &estimate.note());
     }
     interrupt::catch()?;
     let repeat = request.header.repeat.clone();

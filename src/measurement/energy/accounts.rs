@@ -11,6 +11,7 @@ use tlscost_model::entry::{Entry, Header};
 use tlscost_model::sample::{Sample, Stage};
 use tlscost_model::summary::{CaseSummary, Summary};
 use tlscost_model::warning::Warning;
+use tlscost_predict::device;
 
 use super::Request;
 use super::findings::{self, Conclusion};
@@ -55,7 +56,7 @@ impl Accounts {
         let mut sample = sample.clone();
         self.has_seen_packets |= !sample.activity.is_empty();
         if sample.fault.is_none() && sample.stage != Stage::Heap {
-            let energy = transaction::model(&mut sample, radio, &self.terms.models);
+            let energy = device::model(&mut sample, radio, &self.terms.models);
             self.timer_warning = (self.timer_warning.take()).or_else(|| energy?.warning());
         }
         self.note_length(&sample);
@@ -70,7 +71,7 @@ impl Accounts {
         let is_counted = sample.stage == Stage::Counted && sample.fault.is_none();
         if is_counted && self.terms.models.interval_s.is_some() {
             let (sum_s, count) = self.lengths_s.entry(sample.case).or_default();
-            *sum_s += transaction::length_s(sample);
+            *sum_s += device::length_s(sample);
             *count += 1.0;
         }
     }

@@ -3,12 +3,13 @@
 use tlscost_energy::Models;
 use tlscost_energy::battery::{IdleDraw, meter_idle_w};
 use tlscost_energy::radio::Radio;
-use tlscost_energy::transaction::ABOVE_IDLE;
 use tlscost_energy::units::format_joules;
 use tlscost_model::metric;
+use tlscost_model::metric::model::ABOVE_IDLE;
 use tlscost_model::summary::{BatteryLife, CaseSummary};
 use tlscost_model::units::{format_number, format_seconds};
 use tlscost_model::warning::{Code, Warning};
+use tlscost_report::wording::TOO_CLOSE;
 
 use super::terms::Terms;
 
@@ -212,7 +213,11 @@ fn cost(case: &CaseSummary, cases: &[CaseSummary], name: &str) -> Option<String>
         } else {
             "more"
         };
-        let doubt = if cost.resolved { "" } else { " (not resolved)" };
+        let doubt = if cost.resolved {
+            String::new()
+        } else {
+            format!(" ({TOO_CLOSE})")
+        };
         text += &format!(
             ", {} {side} than {}{doubt}",
             format_joules(cost.difference.abs()),
@@ -252,9 +257,12 @@ fn whose_cpu(models: &Models, cpu: Option<&str>) -> Option<String> {
             scaled.map_or(String::new(), |scaled| format!(" {whose}{scaled}."))
         )),
         (Some(board), scaled) => Some(format!(
-            "The board is modelled as {} ({}), above idle. Source: {}. {whose}{}.",
+            "The board is modelled as {}{}, above idle. Source: {}. {whose}{}.",
             board.name,
-            board.description,
+            match board.description.as_str() {
+                "" => String::new(),
+                description => format!(" ({description})"),
+            },
             board.source,
             scaled.unwrap_or(
                 ", not the board's own unless that is the same: --cpu-scale models a slower one"

@@ -5,7 +5,6 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use tlscost_energy::meter::{self, Meter, Metering};
-use tlscost_energy::transaction::METER_IDLE;
 use tlscost_engine::schedule::Sampler;
 use tlscost_host::{clock, interrupt};
 use tlscost_model::entry::Header;
@@ -102,7 +101,7 @@ impl<S: Sampler> Metered<S> {
             }
         }
         let idle_w = batch.as_ref().ok().map(|batch| batch.idle_w);
-        sample.metrics.set_known([(METER_IDLE, idle_w)]);
+        sample.metrics.set_known([(metric::meter::IDLE, idle_w)]);
         match batch.and_then(|batch| meter.end(batch)) {
             _ if sample.fault.is_some() => {}
             Ok(energy_j) => sample.metrics.set(metric::ENERGY, energy_j / count),

@@ -2,7 +2,6 @@
 
 use anyhow::Result;
 use tlscost_energy::join::{self, Joined, Timeline};
-use tlscost_energy::transaction;
 use tlscost_engine::load::record::{Record, Shape, Window};
 use tlscost_model::entry::Header;
 use tlscost_model::metric::{ENERGY, REQUEST_RATE};
@@ -10,6 +9,7 @@ use tlscost_model::sample::Burst;
 use tlscost_model::summary::{CaseSummary, Summary};
 use tlscost_model::units::plural;
 use tlscost_model::warning::{Code, Warning};
+use tlscost_predict::device;
 
 use super::Request;
 use super::findings::Conclusion;
@@ -139,7 +139,7 @@ impl WindowAccounts {
         let energy = radio.map(|radio| radio.energy(&[burst], Some(interval_s)));
         self.timer_warning = (self.timer_warning.take()).or_else(|| energy?.warning());
         let cpu_s = window.client_cpu_s * models.cpu_scale.unwrap_or(1.0) / repeats;
-        let each = transaction::joules(energy, models.board.as_ref(), Some(cpu_s), burst.end_s);
+        let each = device::joules(energy, models.board.as_ref(), Some(cpu_s), burst.end_s);
         let in_all = |(name, joules): (&str, Option<f64>)| Some((name.into(), joules? * repeats));
         window.joules.extend(each.into_iter().filter_map(in_all));
     }

@@ -12,7 +12,7 @@ use tlscost_model::UsageError;
 use tlscost_model::units::{parse_duration, parse_watts};
 use tlscost_model::warning::{Code, Warning};
 
-pub use self::states::RadioEnergy;
+pub use self::states::{RadioEnergy, span_s};
 use super::catalogue::{self, Catalogue};
 use super::units::format_watts;
 

@@ -8,7 +8,6 @@ use tlscost_model::warning::{Code, Warning};
 
 use super::Radio;
 use super::timers::{Spent, Timers};
-use crate::transaction::span_s;
 use crate::units::format_joules;
 
 /// The share of the total from which waived promotions are worth a warning.
@@ -115,4 +114,10 @@ impl RadioEnergy {
             Warning::new(Code::NearRadioTimer, message)
         })
     }
+}
+
+/// From the first packet to the last.
+pub fn span_s(bursts: &[Burst]) -> f64 {
+    let start_s = (bursts.iter().map(|burst| burst.start_s)).fold(f64::INFINITY, f64::min);
+    (bursts.iter().map(|burst| burst.end_s - start_s)).fold(0.0, f64::max)
 }

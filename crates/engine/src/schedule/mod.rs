@@ -1,7 +1,6 @@
 //! Runs cases in blocks: every case once, in seeded random order, so that drift hits all alike.
 
 mod busy;
-pub mod link_time;
 mod past;
 mod pilot;
 
@@ -19,7 +18,7 @@ use tlscost_model::warning::Warning;
 pub use self::busy::BusyWatch;
 pub use self::past::Past;
 use self::pilot::Pilot;
-pub use self::pilot::{forecast, predict, word_forecast};
+pub use self::pilot::{Forecast, Timing, forecast};
 
 /// How many of a case's counted samples keep their messages and certificates.
 const DETAILED_SAMPLES: u32 = 25;
@@ -50,15 +49,15 @@ pub trait Sampler {
 /// Takes each entry as it comes to be, between samples.
 pub type Sink<'a> = &'a mut dyn FnMut(&Entry) -> Result<()>;
 
-/// `setup_s` has already been spent, and counts against the plan's duration.
-pub fn run(plan: &Plan, setup_s: f64, sampler: &mut dyn Sampler, sink: Sink) -> Result<()> {
-    resume(plan, setup_s, Past::new(plan), sampler, sink)
+/// Warms up, takes the counted blocks, and counts the heaps.
+pub fn run(plan: &Plan, timing: Timing, sampler: &mut dyn Sampler, sink: Sink) -> Result<()> {
+    resume(plan, timing, Past::new(plan), sampler, sink)
 }
 
 /// Like [`run`], but leaves out what `past` already holds.
 pub fn resume(
     plan: &Plan,
-    setup_s: f64,
+    timing: Timing,
     past: Past,
     sampler: &mut dyn Sampler,
     sink: Sink,
@@ -72,7 +71,7 @@ pub fn resume(
     };
     let blocks = match run.past.blocks {
         Some(blocks) => run.warm_again().map(|()| blocks)?,
-        None => run.warm_up(setup_s)?,
+        None => run.warm_up(timing)?,
     };
     let first = run.past.current_block();
     let mut busy = BusyWatch::new(blocks.saturating_sub(first));
@@ -98,8 +97,8 @@ struct Run<'a, 'b> {
 
 impl Run<'_, '_> {
     /// Returns the number of blocks to count.
-    fn warm_up(&mut self, setup_s: f64) -> Result<u32> {
-        let mut pilot = Pilot::new(self.plan, setup_s);
+    fn warm_up(&mut self, timing: Timing) -> Result<u32> {
+        let mut pilot = Pilot::new(self.plan, timing);
         while pilot.wants_block() {
             let block_start = Instant::now();
             let had_success = self.block(Stage::Warmup, pilot.blocks())?;

@@ -2,9 +2,6 @@
 
 use tlscost_model::plan::{Plan, Sampling};
 use tlscost_model::stats;
-use tlscost_model::units::{format_wait, plural};
-
-use super::link_time;
 
 const DEFAULT_DURATION_S: f64 = 2.5;
 /// Without `-n` or `--duration`, a run takes enough blocks for an interval, however long they are.
@@ -30,39 +27,40 @@ const LONG_BLOCK_S: f64 = 8.0;
 /// A prediction steps through no more of a stated warm-up than this.
 const MAX_PREDICTED_WARMUP: u32 = 10_000;
 
-/// The warm-up and counted blocks, and the seconds they would take, if a block took `block_s`
-/// besides its time on any emulated link.
-pub fn predict(plan: &Plan, block_s: f64) -> (u32, u32, f64) {
-    let block_s = block_s + link_time::block_s(plan).unwrap_or(0.0);
-    let mut pilot = Pilot::new(plan, 0.0);
+/// What is known of a run's time before its warm-up.
+#[derive(Clone, Copy, Default)]
+pub struct Timing {
+    /// Already spent. It counts against the plan's duration.
+    pub setup_s: f64,
+    /// The time that one block is predicted to spend on an emulated link. None without a link.
+    pub link_block_s: Option<f64>,
+}
+
+/// The blocks that a run would take, and its seconds.
+pub struct Forecast {
+    pub warmup: u32,
+    pub blocks: u32,
+    pub time_s: f64,
+}
+
+/// For a run whose blocks take `block_s` besides their time on any emulated link.
+pub fn forecast(plan: &Plan, block_s: f64, link_block_s: Option<f64>) -> Forecast {
+    let block_s = block_s + link_block_s.unwrap_or(0.0);
+    let timing = Timing {
+        setup_s: 0.0,
+        link_block_s,
+    };
+    let mut pilot = Pilot::new(plan, timing);
     while pilot.wants_block() && pilot.blocks() < MAX_PREDICTED_WARMUP {
         pilot.note(block_s, true);
     }
     let warmup = pilot.blocks().max(plan.sampling.warmup.unwrap_or(0));
     let blocks = pilot.counted_blocks();
-    (
+    Forecast {
         warmup,
         blocks,
-        (f64::from(warmup) + f64::from(blocks)) * block_s,
-    )
-}
-
-/// How long a run on an emulated link is likely to take, in words. None if it is soon over.
-pub fn forecast(plan: &Plan) -> Option<String> {
-    let block_s = link_time::block_s(plan)?;
-    let (_, blocks, sampling_s) = predict(plan, 0.0);
-    // The heap pass takes about one block more.
-    let total_s = sampling_s + block_s;
-    (total_s >= DEFAULT_DURATION_S).then(|| word_forecast(total_s, blocks, plan.cases.len()))
-}
-
-pub fn word_forecast(total_s: f64, blocks: u32, cases: usize) -> String {
-    format!(
-        "estimate: about {} for {} of {}; -n or --duration changes that",
-        format_wait(total_s),
-        plural(blocks, "block"),
-        plural(cases, "case")
-    )
+        time_s: (f64::from(warmup) + f64::from(blocks)) * block_s,
+    }
 }
 
 /// The warm-up, which also times a block.
@@ -79,7 +77,7 @@ pub struct Pilot {
 }
 
 impl Pilot {
-    pub fn new(plan: &Plan, setup_s: f64) -> Self {
+    pub fn new(plan: &Plan, timing: Timing) -> Self {
         let has_urls = plan
             .cases
             .iter()
@@ -90,7 +88,10 @@ impl Pilot {
                 .as_ref()
                 .is_some_and(|link| link.delivery() < 1.0)
         });
-        let link_block_s = link_time::block_s(plan);
+        let Timing {
+            setup_s,
+            link_block_s,
+        } = timing;
         let wanted_s = link_block_s.unwrap_or(0.0)
             * if is_lossy {
                 LOSSY_LINK_BLOCKS
@@ -194,9 +195,6 @@ impl Pilot {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use tlscost_model::plan::Case;
-    use tlscost_model::settings::Settings;
-    use tlscost_model::settings::link::LinkSettings;
 
     /// The warm-up and counted blocks, where each block takes `block_s`.
     fn blocks(sampling: Sampling, block_s: f64, works: bool) -> (u32, u32) {
@@ -205,52 +203,12 @@ mod tests {
                 sampling,
                 ..Plan::default()
             },
-            0.0,
+            Timing::default(),
         );
         while pilot.wants_block() {
             pilot.note(block_s, works);
         }
         (pilot.blocks(), pilot.counted_blocks())
-    }
-
-    fn over_a_link(rtt_s: f64, loss: f64) -> Plan {
-        let settings = Settings {
-            link: Some(LinkSettings {
-                rtt_s,
-                loss,
-                ..LinkSettings::default()
-            }),
-            ..Settings::default()
-        };
-        Plan {
-            cases: vec![
-                Case {
-                    settings,
-                    ..Case::default()
-                };
-                4
-            ],
-            sampling: Sampling {
-                timeout_s: 30.0,
-                ..Sampling::default()
-            },
-            ..Plan::default()
-        }
-    }
-
-    #[test]
-    fn a_slow_link_gets_about_a_minute() {
-        for (rtt_s, loss, expected) in [
-            (0.01, 0.0, "14 s for 9"),
-            (0.3, 0.0, "59 s for 12 blocks"),
-            (0.8, 0.0, "78 s for 6 blocks"),
-            (1.6, 0.0, "45 s for 1 block"),
-            (0.0, 1.0, "4 min for 1 block"),
-        ] {
-            let text = forecast(&over_a_link(rtt_s, loss)).unwrap();
-            assert!(text.contains(expected), "{text}");
-        }
-        assert_eq!(forecast(&Plan::default()), None);
     }
 
     #[test]

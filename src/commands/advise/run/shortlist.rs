@@ -1,47 +1,45 @@
 //! Picks from the screen the few cases that the answer needs.
 
 use anyhow::{Context, Result};
-use tlscost_model::settings::Workload;
 use tlscost_model::settings::link::LinkSettings;
 use tlscost_model::settings::{Auth, KeyType, Settings, Version};
 
-use super::naming::{self, is_post_quantum, single_change};
-use super::summary::{Brief, Objective, Purpose, Role, Screened};
-use super::tie::{Entrant, Judge};
-use super::{Field, Job, Ledger};
+use super::{Cases, Job};
+use crate::commands::advise::summary::naming::{self, is_post_quantum, single_change};
+use crate::commands::advise::summary::{
+    Candidate, Comparer, Costs, Inputs, MAX_BATCHED_BYTES, Objective, Purpose, Role, Screened,
+};
 use crate::plan::TlsChoices;
 
 const LEADERS: usize = 3;
 const BATCH: u32 = 10;
-/// Above this a transaction's fixed cost is small, and a batch would be slow to measure.
-pub(super) const MAX_BATCHED_BYTES: u64 = 100_000;
 const HYBRID: &str = "X25519MLKEM768";
 
-/// The field to confirm over the link, and every candidate's place in the screen.
+/// The cases to confirm over the link, and every candidate's place in the screen.
 pub fn shortlist(
     job: &Job,
-    all: &Field,
-    ledger: &Ledger,
-    brief: &Brief,
-) -> Result<(Field, Vec<Screened>)> {
-    let judge = |objective| Judge::new(ledger, &all.roles, objective, brief);
+    all: &Cases,
+    costs: &Costs,
+    inputs: &Inputs,
+) -> Result<(Cases, Vec<Screened>)> {
+    let comparer = |objective| Comparer::new(costs, &all.roles, objective, inputs);
     let (first, others) = job.screens_by();
-    let order = best_first(all, &judge(first));
+    let order = best_first(all, &comparer(first));
     let (_, leader) = *order.first().context("no candidate could be measured")?;
 
     let mut list = Shortlist {
         job,
         allowed: order.iter().map(|(_, settings)| *settings).collect(),
-        field: Field::default(),
+        chosen: Cases::default(),
     };
     let best_of_each_kind = (job.connections().into_iter()).filter_map(|kind| {
         order
             .iter()
             .find(|(_, settings)| settings.workload.connection == kind)
     });
-    let tie_winners = tie_winners(&order, &judge(first));
+    let tie_winners = tie_winners(&order, &comparer(first));
     let best_by_others =
-        (others.iter()).filter_map(|other| best_first(all, &judge(*other)).first().copied());
+        (others.iter()).filter_map(|other| best_first(all, &comparer(*other)).first().copied());
     let leaders = order.iter().take(LEADERS).chain(best_of_each_kind.clone());
     for (_, settings) in leaders.chain(&tie_winners).copied().chain(best_by_others) {
         list.enter(settings, None);
@@ -54,13 +52,14 @@ pub fn shortlist(
         }
     }
     if (1..=MAX_BATCHED_BYTES).contains(&job.size) && job.objective != Objective::Memory {
+        let batched = job.schedule.batched(BATCH.into());
         // Batches are further apart, which may suit another kind of connection.
-        for (_, settings) in best_of_each_kind.filter(|(_, settings)| job.suits(settings, BATCH)) {
+        for (_, settings) in best_of_each_kind.filter(|(_, settings)| batched.suits(settings)) {
             let single = list.enter(settings, None);
             list.enter_batched(single);
         }
     }
-    for (case, role) in list.field.cases.iter().zip(&mut list.field.roles) {
+    for (case, role) in list.chosen.cases.iter().zip(&mut list.chosen.roles) {
         let settings = over(None, &case.settings);
         let place = all.cases.iter().position(|case| case.settings == settings);
         role.place_in_policy = place.unwrap_or_default();
@@ -68,30 +67,30 @@ pub fn shortlist(
     let screened = order.iter().filter_map(|(id, _)| {
         Some(Screened {
             name: all.cases[*id].name.clone(),
-            estimate: ledger.estimate(*id, &all.roles[*id], first, brief.probe)?,
+            estimate: costs.estimate(*id, &all.roles[*id], first, inputs.probe)?,
         })
     });
     let mut screened = Vec::from_iter(screened);
     screened.sort_by(|a, b| a.estimate.total_cmp(&b.estimate));
-    Ok((list.field, screened))
+    Ok((list.chosen, screened))
 }
 
 struct Shortlist<'a> {
     job: &'a Job,
     /// Every candidate, best first, without a link.
     allowed: Vec<&'a Settings>,
-    field: Field,
+    chosen: Cases,
 }
 
 impl Shortlist<'_> {
     fn enter(&mut self, settings: &Settings, purpose: Option<Purpose>) -> usize {
         let is_allowed = |settings: &Settings| self.allowed.contains(&&over(None, settings));
-        let id = (self.field).add(
+        let id = (self.chosen).add(
             self.job,
             &over(self.job.link.clone(), settings),
             &is_allowed,
         );
-        let purposes = &mut self.field.roles[id].purposes;
+        let purposes = &mut self.chosen.roles[id].purposes;
         purposes.extend(purpose.filter(|purpose| !purposes.contains(purpose)));
         id
     }
@@ -110,19 +109,14 @@ impl Shortlist<'_> {
     }
 
     fn enter_batched(&mut self, single: usize) {
-        let settings = Settings {
-            workload: Workload {
-                size: Some(self.job.size * u64::from(BATCH)),
-                ..self.field.cases[single].settings.workload.clone()
-            },
-            ..self.field.cases[single].settings.clone()
-        };
+        let mut settings = self.chosen.cases[single].settings.clone();
+        settings.workload.size = Some(self.job.size * u64::from(BATCH));
         let role = Role {
             purposes: vec![Purpose::Batched],
-            fresh_start: self.field.roles[single].fresh_start,
+            fresh_start: self.chosen.roles[single].fresh_start,
             ..self.job.role(&settings, BATCH)
         };
-        self.field.push(settings, None, role);
+        self.chosen.push(settings, None, role);
     }
 }
 
@@ -133,29 +127,29 @@ fn over(link: Option<LinkSettings>, settings: &Settings) -> Settings {
     }
 }
 
-fn best_first<'a>(all: &'a Field, judge: &Judge) -> Vec<Entrant<'a>> {
-    let mut costs: Vec<(Entrant, f64)> = (all.cases.iter().zip(&all.roles))
+fn best_first<'a>(all: &'a Cases, comparer: &Comparer) -> Vec<Candidate<'a>> {
+    let mut all: Vec<(Candidate, f64)> = (all.cases.iter().zip(&all.roles))
         .filter(|(_, role)| role.is_candidate)
-        .map(|(case, _)| ((case.id, &case.settings), judge.cost(case.id)))
+        .map(|(case, _)| ((case.id, &case.settings), comparer.cost(case.id)))
         .filter(|(_, cost)| cost.is_finite())
         .collect();
-    costs.sort_by(|a, b| a.1.total_cmp(&b.1));
-    costs.into_iter().map(|(entrant, _)| entrant).collect()
+    all.sort_by(|a, b| a.1.total_cmp(&b.1));
+    all.into_iter().map(|(candidate, _)| candidate).collect()
 }
 
 /// Each candidate that may win a tie with the leader, so that the screen's noise does not pick the
 /// advice: the simplest of those near it, and of those that share what matters most with it.
-fn tie_winners<'a>(order: &[Entrant<'a>], judge: &Judge) -> Vec<Entrant<'a>> {
+fn tie_winners<'a>(order: &[Candidate<'a>], comparer: &Comparer) -> Vec<Candidate<'a>> {
     let Some(&(leader, leading)) = order.first() else {
         return Vec::new();
     };
     let within = |margin: f64| {
-        let most = judge.cost(leader) + margin;
-        judge.simplest(
+        let most = comparer.cost(leader) + margin;
+        comparer.simplest(
             order
                 .iter()
                 .copied()
-                .take_while(|(id, _)| judge.cost(*id) <= most),
+                .take_while(|(id, _)| comparer.cost(*id) <= most),
         )
     };
     let parts = |settings: &Settings| {
@@ -163,14 +157,14 @@ fn tie_winners<'a>(order: &[Entrant<'a>], judge: &Judge) -> Vec<Entrant<'a>> {
         (tls.key_type, tls.version)
     };
     let sharing = |key: bool, version: bool| {
-        judge.simplest(order.iter().copied().filter(|(_, settings)| {
+        comparer.simplest(order.iter().copied().filter(|(_, settings)| {
             let (own, wanted) = (parts(settings), parts(leading));
             settings.workload.connection == leading.workload.connection
                 && (!key || own.0 == wanted.0)
                 && (!version || own.1 == wanted.1)
         }))
     };
-    let resolution = judge.resolution(leader);
+    let resolution = comparer.resolution(leader);
     let all = [
         within(2.0 * resolution),
         within(resolution),
@@ -221,7 +215,7 @@ fn common_default(job: &Job, leader: &Settings) -> Option<Settings> {
 }
 
 /// The most similar settings with post-quantum key exchange, within the policy if it has any.
-fn post_quantum(job: &Job, classical: &Settings, all: &Field) -> Option<Settings> {
+fn post_quantum(job: &Job, classical: &Settings, all: &Cases) -> Option<Settings> {
     let tls = classical.tls()?;
     let has_tickets = tls.tickets != Some(0);
     let alike = (all.cases.iter().map(|case| &case.settings))

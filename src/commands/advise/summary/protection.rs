@@ -3,8 +3,8 @@
 use tlscost_model::settings::{Auth, Connection, KeyType, Settings, TlsSettings, Version};
 use tlscost_tls::suites::{self, Exchange};
 
+use super::Protection;
 use super::naming::is_post_quantum;
-use super::summary::Protection;
 
 /// Against today's settings, or else against a full, classical TLS 1.3 handshake.
 pub fn given_up(

@@ -2,24 +2,23 @@
 
 use std::collections::BTreeMap;
 
-use tlscost_energy::transaction;
-use tlscost_model::metric::{self, Metrics};
+use tlscost_model::metric::{self, Metrics, model};
 use tlscost_model::sample::{Sample, Stage};
 use tlscost_model::settings::link::HEADER_BYTES;
 use tlscost_model::stats;
 
-use super::summary::{Objective, Probe, Role};
+use super::{KeepAlive, Objective, Role};
 
 /// SYN, FIN and their acknowledgements, where no packets are seen. A held connection's probes count too.
 const OPEN_AND_CLOSE_BYTES: f64 = 7.0 * HEADER_BYTES as f64;
 
 /// The good samples of each case, by block.
-pub struct Ledger {
+pub struct Costs {
     counted: Vec<BTreeMap<u32, Metrics>>,
     heap: Vec<Option<f64>>,
 }
 
-impl Ledger {
+impl Costs {
     pub fn new(cases: usize) -> Self {
         Self {
             counted: vec![BTreeMap::new(); cases],
@@ -43,7 +42,7 @@ impl Ledger {
         case: usize,
         role: &Role,
         objective: Objective,
-        probe: Probe,
+        probe: KeepAlive,
     ) -> Option<f64> {
         if objective == Objective::Memory {
             // The device must have room for the full handshake, however seldom it makes one.
@@ -54,22 +53,22 @@ impl Ledger {
             .by_block(case, role, objective, probe)
             .into_values()
             .collect();
-        (!values.is_empty()).then(|| estimator(objective)(&values))
+        (!values.is_empty()).then(|| metric::of(objective.metric()).estimator.function()(&values))
     }
 
     /// The mean of one metric, without the schedule.
-    pub(super) fn mean(&self, case: usize, name: &str) -> Option<f64> {
+    pub fn mean(&self, case: usize, name: &str) -> Option<f64> {
         let blocks = self.counted.get(case)?.values();
         let values = Vec::from_iter(blocks.filter_map(|metrics| metrics.get(name)));
         (!values.is_empty()).then(|| stats::mean(&values))
     }
 
-    pub(super) fn by_block(
+    pub fn by_block(
         &self,
         case: usize,
         role: &Role,
         objective: Objective,
-        probe: Probe,
+        probe: KeepAlive,
     ) -> BTreeMap<u32, f64> {
         let unmeasured = match objective {
             Objective::Bytes => role.probes * probe.bytes + role.extra_bytes,
@@ -90,18 +89,10 @@ impl Ledger {
     }
 }
 
-fn estimator(objective: Objective) -> fn(&[f64]) -> f64 {
-    if objective == Objective::Time {
-        stats::median
-    } else {
-        stats::mean
-    }
-}
-
 fn figure(objective: Objective, metrics: &Metrics) -> Option<f64> {
     let either = |preferred, other| metrics.get(preferred).or(metrics.get(other));
     match objective {
-        Objective::Time => either(transaction::SCALED_TOTAL, metric::TOTAL),
+        Objective::Time => either(model::SCALED_TOTAL, metric::TOTAL),
         Objective::Bytes => {
             let on_the_wire = metrics
                 .get(metric::WIRE_SENT)
@@ -113,11 +104,9 @@ fn figure(objective: Objective, metrics: &Metrics) -> Option<f64> {
                     .get(metric::BOTH_WAYS)
                     .map(|payload| payload + opening))
         }
-        Objective::Energy => metrics.get(metric::ENERGY),
-        Objective::ModelledEnergy => metrics.get(metric::MODELLED_ENERGY),
-        Objective::ClientCpu => either(transaction::SCALED_CPU, metric::CLIENT_CPU),
-        Objective::ServerCpu => metrics.get(metric::SERVER_CPU),
+        Objective::ClientCpu => either(model::SCALED_CPU, metric::CLIENT_CPU),
         Objective::Memory => None,
+        other => metrics.get(other.metric()),
     }
 }
 
@@ -127,14 +116,14 @@ mod tests {
 
     #[test]
     fn a_held_connection_pays_for_its_fresh_starts_and_probes() {
-        let mut ledger = Ledger::new(2);
+        let mut costs = Costs::new(2);
         for (case, bytes) in [(0, 3000.0), (1, 1000.0)] {
             let mut sample = Sample {
                 case,
                 ..Sample::default()
             };
             sample.metrics.set(metric::BOTH_WAYS, bytes);
-            ledger.add(&sample);
+            costs.add(&sample);
         }
         let role = Role {
             fresh_start: Some((0, 1)),
@@ -143,20 +132,20 @@ mod tests {
             batch: 1.0,
             ..Role::default()
         };
-        let probe = Probe {
+        let probe = KeepAlive {
             bytes: 100.0,
             modelled_energy_j: 9.0,
-            ..Probe::default()
+            ..KeepAlive::default()
         };
         assert_eq!(
-            ledger.estimate(1, &role, Objective::Bytes, probe),
+            costs.estimate(1, &role, Objective::Bytes, probe),
             Some(1000.0 + 500.0 + 300.0)
         );
     }
 
     /// Each value is one block of its case.
-    fn ledger(name: &'static str, cases: &[&[f64]]) -> Ledger {
-        let mut ledger = Ledger::new(cases.len());
+    fn costs(name: &'static str, cases: &[&[f64]]) -> Costs {
+        let mut costs = Costs::new(cases.len());
         for (case, values) in cases.iter().enumerate() {
             for (block, value) in (0..).zip(*values) {
                 let mut sample = Sample {
@@ -165,10 +154,10 @@ mod tests {
                     ..Sample::default()
                 };
                 sample.metrics.set(name, *value);
-                ledger.add(&sample);
+                costs.add(&sample);
             }
         }
-        ledger
+        costs
     }
 
     fn plain_role() -> Role {
@@ -184,14 +173,14 @@ mod tests {
             probes: 2.0,
             ..plain_role()
         };
-        let probe = Probe {
+        let probe = KeepAlive {
             bytes: 0.0,
             modelled_energy_j: 10.0,
-            ..Probe::default()
+            ..KeepAlive::default()
         };
         let both = |name| {
             [Objective::Energy, Objective::ModelledEnergy]
-                .map(|objective| ledger(name, &[&[1.0]]).estimate(0, &role, objective, probe))
+                .map(|objective| costs(name, &[&[1.0]]).estimate(0, &role, objective, probe))
         };
         assert_eq!(both(metric::ENERGY), [Some(1.0), None]);
         assert_eq!(both(metric::MODELLED_ENERGY), [None, Some(21.0)]);

@@ -6,12 +6,11 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use tlscost_energy::transaction;
+use tlscost_model::metric::model;
 use tlscost_model::settings::{Connection, Settings, Version};
 use tlscost_model::stats;
 
-use super::Ledger;
-use super::summary::{Brief, Objective, Probe, Role};
+use super::{Costs, Inputs, KeepAlive, Objective, Role};
 
 /// One this much dearer than another has lost, even if a few wild samples say otherwise.
 const FAR_SHARE: f64 = 1.0 / 3.0;
@@ -31,40 +30,41 @@ const SIGNATURE_BYTES: f64 = 3.0;
 const FINE_SHARE: f64 = 0.001;
 
 /// A case's id and its settings.
-pub type Entrant<'a> = (usize, &'a Settings);
+pub type Candidate<'a> = (usize, &'a Settings);
 
 /// A figure by its block.
 type Blocks = BTreeMap<u32, f64>;
 
-pub struct Judge<'a> {
-    ledger: &'a Ledger,
+/// Compares cases by one objective.
+pub struct Comparer<'a> {
+    costs: &'a Costs,
     roles: &'a [Role],
     pub objective: Objective,
-    probe: Probe,
+    probe: KeepAlive,
     /// The link loses packets, so that the slow blocks are part of the answer.
     is_lossy: bool,
-    /// On loopback, time is the two ends' work. Where waiting for a core drowns it, their CPU time
+    /// On loopback, time is the two ends' work. Where waiting for a core hides it, their CPU time
     /// still shows it.
     pub goes_by_work: bool,
 }
 
-impl<'a> Judge<'a> {
-    pub fn new(ledger: &'a Ledger, roles: &'a [Role], objective: Objective, brief: &Brief) -> Self {
-        let mut judge = Self {
-            ledger,
+impl<'a> Comparer<'a> {
+    pub fn new(costs: &'a Costs, roles: &'a [Role], objective: Objective, inputs: &Inputs) -> Self {
+        let mut comparer = Self {
+            costs,
             roles,
             objective,
-            probe: brief.probe,
+            probe: inputs.probe,
             is_lossy: false,
             goes_by_work: false,
         };
-        if brief.is_local && objective == Objective::Time {
+        if inputs.is_local && objective == Objective::Time {
             let candidates = Vec::from_iter((0..roles.len()).filter(|id| roles[*id].is_candidate));
-            let is_drowned = |id: &&usize| judge.spread(**id) > judge.work_resolution(**id);
-            judge.goes_by_work =
-                2 * candidates.iter().filter(is_drowned).count() > candidates.len();
+            let is_noisy = |id: &&usize| comparer.spread(**id) > comparer.work_resolution(**id);
+            comparer.goes_by_work =
+                2 * candidates.iter().filter(is_noisy).count() > candidates.len();
         }
-        judge
+        comparer
     }
 
     pub fn with_loss(self, is_lossy: bool) -> Self {
@@ -72,16 +72,20 @@ impl<'a> Judge<'a> {
     }
 
     /// The simplest of those that no other is measurably cheaper than.
-    pub fn pick(&self, entrants: &[Entrant]) -> Option<usize> {
-        let stands = |(id, _): &Entrant| !entrants.iter().any(|(other, _)| self.beats(*other, *id));
-        let (winner, _) = self.simplest(entrants.iter().copied().filter(stands))?;
+    pub fn pick(&self, candidates: &[Candidate]) -> Option<usize> {
+        let stands =
+            |(id, _): &Candidate| !candidates.iter().any(|(other, _)| self.beats(*other, *id));
+        let (winner, _) = self.simplest(candidates.iter().copied().filter(stands))?;
         Some(winner)
     }
 
     /// To deploy: the least reuse, then the fewest changes to the real server, then the newest
     /// version, then what the policy lists first.
-    pub fn simplest<'b>(&self, entrants: impl Iterator<Item = Entrant<'b>>) -> Option<Entrant<'b>> {
-        entrants.min_by_key(
+    pub fn simplest<'b>(
+        &self,
+        candidates: impl Iterator<Item = Candidate<'b>>,
+    ) -> Option<Candidate<'b>> {
+        candidates.min_by_key(
             |(id, settings)| -> (Connection, usize, Reverse<Option<Version>>, usize) {
                 let (role, tls) = (&self.roles[*id], settings.tls());
                 let version = Reverse(tls.and_then(|tls| tls.version));
@@ -129,7 +133,7 @@ impl<'a> Judge<'a> {
         };
         let cost = match only_grows {
             true => quantile(self.blocks(id), QUICK_QUANTILE),
-            false => (self.ledger).estimate(id, &self.roles[id], self.objective, self.probe),
+            false => (self.costs).estimate(id, &self.roles[id], self.objective, self.probe),
         };
         cost.unwrap_or(f64::INFINITY)
     }
@@ -148,7 +152,7 @@ impl<'a> Judge<'a> {
                 SIGNATURE_BYTES * full_share / role.batch
             }
             Objective::ModelledEnergy => {
-                let cpu_j = self.ledger.mean(id, transaction::CPU).unwrap_or(0.0);
+                let cpu_j = self.costs.mean(id, model::CPU).unwrap_or(0.0);
                 (FINE_SHARE * cost + CPU_SHARE * cpu_j / role.batch).max(self.spread(id))
             }
             Objective::Memory => FINE_SHARE * cost,
@@ -182,7 +186,7 @@ impl<'a> Judge<'a> {
     }
 
     fn by_block(&self, id: usize, objective: Objective) -> Blocks {
-        (self.ledger).by_block(id, &self.roles[id], objective, self.probe)
+        (self.costs).by_block(id, &self.roles[id], objective, self.probe)
     }
 }
 
@@ -205,10 +209,10 @@ mod tests {
 
     /// Whether each later case is tied with the first. Each value is the time of one block.
     fn ties(cases: &[&[f64]]) -> Vec<bool> {
-        let mut ledger = Ledger::new(cases.len());
+        let mut costs = Costs::new(cases.len());
         for (case, times_s) in cases.iter().enumerate() {
             for (block, time_s) in (0..).zip(*times_s) {
-                ledger.add(&Sample {
+                costs.add(&Sample {
                     case,
                     block,
                     metrics: Metrics::from_iter([(metric::TOTAL, *time_s)]),
@@ -221,8 +225,10 @@ mod tests {
             ..Role::default()
         };
         let roles = vec![role; cases.len()];
-        let judge = Judge::new(&ledger, &roles, Objective::Time, &Brief::default());
-        (1..cases.len()).map(|id| judge.are_tied(0, id)).collect()
+        let comparer = Comparer::new(&costs, &roles, Objective::Time, &Inputs::default());
+        (1..cases.len())
+            .map(|id| comparer.are_tied(0, id))
+            .collect()
     }
 
     #[test]

@@ -2,24 +2,31 @@
 
 use anyhow::{Context, Result, bail};
 use clap::ValueEnum;
+use tlscost_engine::client::{Options, Probe};
+use tlscost_engine::schedule::{self, Timing};
+use tlscost_model::analysis::Analysis;
+use tlscost_model::entry::Header;
 use tlscost_model::metric;
+use tlscost_model::plan::{Plan, Sampling};
 use tlscost_model::settings::{Connection, KeyType, TlsSettings, Version};
 use tlscost_model::summary::CaseSummary;
 use tlscost_model::trace::Certificate;
 use tlscost_model::units::{format_bytes, format_seconds};
 use tlscost_tls::smallest_chain_bytes;
 
-use super::Extra;
-use super::extra::{tickets, usual_tickets};
-use super::naming::span;
-use crate::plan::TlsChoices;
+use super::MAX_PAYLOAD_BYTES;
+use super::difference::{ByteDifference, tickets, usual_tickets};
+use crate::commands::advise::summary::naming::span;
+use crate::plan::{self, Choices, TlsChoices};
 
 /// The padding that a lab certificate takes to the byte. Beyond these, DER's length fields grow and
-/// skip some sizes. [`Extra`] counts the bytes that are left over.
+/// skip some sizes. [`ByteDifference`] counts the bytes that are left over.
 const LEAST_PADDING_BYTES: u64 = 300;
 const MOST_PADDING_BYTES: u64 = 55_000;
 
-pub struct Today {
+const BLOCKS: u32 = 4;
+
+pub struct RealServer {
     pub tls: TlsChoices,
     key: KeyType,
     chain_bytes: u64,
@@ -30,14 +37,55 @@ pub struct Today {
     pub asks_for_certificate: bool,
     pub body_bytes: u64,
     pub round_trip_s: f64,
-    pub extra: Extra,
+    pub extra: ByteDifference,
     /// What was seen, in a sentence.
-    pub account: String,
+    pub description: String,
 }
 
-impl Today {
+impl RealServer {
+    /// Measures the one URL in `options` a few times, first as a browser would. Then it offers only
+    /// what the server chose, to the server and to the lab, to learn how their bytes differ.
+    pub fn probe(options: &dyn Fn() -> Options, sampling: &Sampling) -> Result<Self> {
+        let plan = |tls, targets, sizes| -> Result<Plan> {
+            let choices = Choices {
+                targets,
+                tls,
+                sizes,
+                ..Choices::default()
+            };
+            Ok(Plan {
+                cases: plan::expand(&choices)?.0,
+                sampling: Sampling {
+                    blocks: Some(BLOCKS),
+                    warmup: Some(0),
+                    duration_s: None,
+                    ..sampling.clone()
+                },
+                ..Plan::default()
+            })
+        };
+        let of_server = |tls| measure(&plan(tls, options().targets, Vec::new())?, options());
+        let open = of_server(TlsChoices {
+            connections: vec![Connection::Full, Connection::Resumed],
+            ..TlsChoices::default()
+        })?;
+        let mut server = Self::of(&open[0], &open[1])?;
+        let real = of_server(server.offer())?;
+        // The quickest of all, since a busy machine only ever adds to it.
+        let connects = (open.iter().chain(&real)).filter_map(|case| case.metric(metric::CONNECT));
+        let quickest_s = connects.map(|time| time.min).reduce(f64::min);
+        server.round_trip_s = quickest_s.unwrap_or(0.0);
+        let sizes = vec![server.body_bytes.min(MAX_PAYLOAD_BYTES)];
+        let mut rebuilt = plan(server.rebuilt(), Vec::new(), sizes)?;
+        for tls in (rebuilt.cases.iter_mut()).filter_map(|case| case.settings.tls_mut()) {
+            tls.tickets = server.tickets;
+        }
+        server.extra = ByteDifference::of(&real, &measure(&rebuilt, Options::default())?);
+        Ok(server)
+    }
+
     /// From the full and the resumed case of its URL.
-    pub fn of(full: &CaseSummary, resumed: &CaseSummary) -> Result<Self> {
+    fn of(full: &CaseSummary, resumed: &CaseSummary) -> Result<Self> {
         if let (0, Some(error)) = (full.samples.ok, full.errors.first()) {
             bail!("cannot measure {}: {}", full.name, error.fault);
         }
@@ -59,7 +107,7 @@ impl Today {
             .iter()
             .map(|certificate| certificate.bytes)
             .sum();
-        let account = format!(
+        let description = format!(
             "Today {} agrees on TLS {}, {} and {}, sends {} of {key} certificates, {} sessions, and answers in {}. \
              The lab rebuilds those settings and the chain's size, for a client that offers nothing else. \
              Bytes include the server's own headers and tickets; times are the lab's, not the server's.",
@@ -96,12 +144,12 @@ impl Today {
             asks_for_certificate: messages.any(|message| message.name == "CertificateRequest"),
             body_bytes: median(metric::DOWNLOADED) as u64,
             round_trip_s: 0.0,
-            extra: Extra::default(),
-            account,
+            extra: ByteDifference::default(),
+            description,
         })
     }
 
-    pub fn has_tickets(&self) -> bool {
+    fn has_tickets(&self) -> bool {
         self.tickets != Some(0)
     }
 
@@ -118,7 +166,7 @@ impl Today {
     }
 
     /// Only what the server chose, over each kind of connection that it may allow.
-    pub fn offer(&self) -> TlsChoices {
+    fn offer(&self) -> TlsChoices {
         let resumed = (self.resumes && self.has_tickets()).then_some(Connection::Resumed);
         let connections = [Connection::Full, Connection::KeptAlive].into_iter();
         TlsChoices {
@@ -129,7 +177,7 @@ impl Today {
     }
 
     /// The same for the lab, with a certificate like the server's.
-    pub fn rebuilt(&self) -> TlsChoices {
+    fn rebuilt(&self) -> TlsChoices {
         TlsChoices {
             key_types: vec![self.key],
             chain_sizes: Vec::from_iter(self.chain_size(self.key)),
@@ -138,7 +186,7 @@ impl Today {
     }
 
     /// What stands between the server and the figures for resumption, which assume `lifetime_s`.
-    pub(super) fn on_resumption(&self, every_s: f64, lifetime_s: f64) -> Option<String> {
+    pub fn on_resumption(&self, every_s: f64, lifetime_s: f64) -> Option<String> {
         let is_considered = lifetime_s > every_s;
         match self.ticket_lifetime_s {
             _ if !self.resumes => is_considered.then(|| {
@@ -164,6 +212,23 @@ impl Today {
             }),
         }
     }
+}
+
+fn measure(plan: &Plan, options: Options) -> Result<Vec<CaseSummary>> {
+    let mut analysis = Analysis::new(Header {
+        plan: plan.clone(),
+        ..Header::default()
+    });
+    schedule::run(
+        plan,
+        Timing::default(),
+        &mut Probe::new(plan, options)?,
+        &mut |entry| {
+            analysis.add(entry);
+            Ok(())
+        },
+    )?;
+    Ok(analysis.finish().body.cases)
 }
 
 fn key_type(leaf: &Certificate) -> Option<KeyType> {

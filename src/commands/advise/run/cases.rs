@@ -2,24 +2,22 @@
 
 use tlscost_model::UsageError;
 use tlscost_model::plan::Case;
-use tlscost_model::settings::Security;
-use tlscost_model::settings::Workload;
-use tlscost_model::settings::{Connection, Settings};
+use tlscost_model::settings::{Connection, Security, Settings};
 use tlscost_tls::weakness;
 
-use super::configuration::client_curve;
-use super::summary::{Purpose, Role};
-use super::{Job, naming};
+use super::Job;
+use crate::commands::advise::summary::configuration::client_curve;
+use crate::commands::advise::summary::{Purpose, Role, naming};
 use crate::plan::TlsChoices;
 
 /// Cases with their roles. Each brings its plaintext baseline and its full-handshake twin.
 #[derive(Default)]
-pub struct Field {
+pub struct Cases {
     pub cases: Vec<Case>,
     pub roles: Vec<Role>,
 }
 
-impl Field {
+impl Cases {
     /// Every candidate, on loopback.
     pub fn of_policy(job: &Job) -> Result<Self, UsageError> {
         let tls = TlsChoices {
@@ -28,7 +26,7 @@ impl Field {
             ..job.policy.allows.clone()
         };
         let mut all = job.expand(tls)?;
-        all.retain(|settings| job.suits(settings, 1) && job.policy.allows_dh(settings));
+        all.retain(|settings| job.schedule.suits(settings) && job.policy.allows_dh(settings));
         // A server would have to accept a group that the policy forbids, so those are a last resort.
         let keeps_to_groups = |settings: &Settings| {
             let curve = settings.tls().and_then(client_curve);
@@ -37,16 +35,16 @@ impl Field {
         if (all.iter()).any(|settings| settings.tls().is_some() && keeps_to_groups(settings)) {
             all.retain(keeps_to_groups);
         }
-        let mut field = Self::default();
+        let mut cases = Self::default();
         for settings in all {
             let settings = job.with_tickets(&settings, job.wants_tickets(&settings));
-            field.add(job, &settings, &|_| true);
+            cases.add(job, &settings, &|_| true);
         }
-        Ok(field)
+        Ok(cases)
     }
 
     /// Gives the id of the case, which may have been there already.
-    pub(super) fn add(
+    pub fn add(
         &mut self,
         job: &Job,
         settings: &Settings,
@@ -60,33 +58,15 @@ impl Field {
             return known;
         }
         let connection = settings.workload.connection;
-        let baseline = settings.tls().map(|_| {
-            self.add(
-                job,
-                &Settings {
-                    workload: Workload {
-                        connection: connection.in_plaintext(),
-                        ..settings.workload.clone()
-                    },
-                    security: Security::Plaintext,
-                    ..settings.clone()
-                },
-                is_candidate,
-            )
-        });
-        let full = (connection != Connection::Full).then(|| {
-            self.add(
-                job,
-                &Settings {
-                    workload: Workload {
-                        connection: Connection::Full,
-                        ..settings.workload.clone()
-                    },
-                    ..settings.clone()
-                },
-                is_candidate,
-            )
-        });
+        let mut add_twin = |connection, security| {
+            let mut twin = settings.clone();
+            (twin.workload.connection, twin.security) = (connection, security);
+            self.add(job, &twin, is_candidate)
+        };
+        let baseline =
+            (settings.tls()).map(|_| add_twin(connection.in_plaintext(), Security::Plaintext));
+        let full = (connection != Connection::Full)
+            .then(|| add_twin(Connection::Full, settings.security.clone()));
         let id = self.push(
             settings.clone(),
             baseline,
@@ -101,12 +81,7 @@ impl Field {
         id
     }
 
-    pub(super) fn push(
-        &mut self,
-        settings: Settings,
-        baseline: Option<usize>,
-        role: Role,
-    ) -> usize {
+    pub fn push(&mut self, settings: Settings, baseline: Option<usize>, role: Role) -> usize {
         let id = self.cases.len();
         let insecure = settings
             .tls()

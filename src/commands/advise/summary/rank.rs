@@ -3,21 +3,19 @@
 use std::collections::BTreeMap;
 
 use tlscost_energy::battery::{Battery, meter_idle_w};
-use tlscost_energy::transaction::ABOVE_IDLE;
-use tlscost_model::metric::MODELLED_ENERGY;
+use tlscost_model::metric::{MODELLED_ENERGY, model::ABOVE_IDLE};
 use tlscost_model::settings::{Connection, Settings};
 use tlscost_model::summary::{CaseSummary, Source, Summary};
 use tlscost_model::units::format_seconds;
 use tlscost_model::warning::{Code, Warning};
 
-use super::summary::{Advice, Advised, Brief, Counts, Objective, Purpose, Ranked, Role};
-use super::tie::Judge;
-use super::{Ledger, answer, configuration, cycle, protection};
+use super::{Advice, Advised, Comparer, Costs, Counts, Inputs, Objective, Purpose, Ranked, Role};
+use super::{answer, configuration, protection};
 
 const DAY_S: f64 = 86_400.0;
 const MONTH_DAYS: f64 = 30.0;
 
-pub fn conclude(summary: Summary, ledger: &Ledger, brief: &Brief) -> Summary<Advised> {
+pub fn conclude(summary: Summary, costs: &Costs, mut inputs: Inputs) -> Summary<Advised> {
     let Summary {
         format,
         command,
@@ -25,51 +23,51 @@ pub fn conclude(summary: Summary, ledger: &Ledger, brief: &Brief) -> Summary<Adv
         mut warnings,
         body: mut comparison,
     } = summary;
-    let mut brief = brief.clone();
-    for (id, case) in comparison.cases.iter().enumerate().take(brief.roles.len()) {
-        brief.roles[id].fresh_share =
-            cycle::fresh_share(&case.settings, brief.roles[id].batch, &brief);
+    // A result file's own share may be a mere ratio of the two times.
+    for (case, role) in comparison.cases.iter().zip(&mut inputs.roles) {
+        role.fresh_share = (inputs.schedule.batched(role.batch)).fresh_share(&case.settings);
     }
-    let brief = &brief;
+    let inputs = &inputs;
     let meter_idle_w = meter_idle_w(&comparison.cases);
-    let today = (comparison.cases.iter().zip(&brief.roles))
+    let today = (comparison.cases.iter().zip(&inputs.roles))
         .find(|(_, role)| role.purposes.contains(&Purpose::Today))
         .map(|(case, _)| &case.settings);
     let all = comparison.cases.iter().filter_map(|case| {
         Some(Ranked {
-            gives_up: protection::given_up(today, &case.settings, brief.expects_client_auth),
-            ..figures(case, ledger, brief, meter_idle_w)?
+            gives_up: protection::given_up(today, &case.settings, inputs.expects_client_auth),
+            ..figures(case, costs, inputs, meter_idle_w)?
         })
     });
-    let is_candidate = |ranked: &Ranked| ranked.case.is_some_and(|id| brief.roles[id].is_candidate);
+    let is_candidate =
+        |ranked: &Ranked| ranked.case.is_some_and(|id| inputs.roles[id].is_candidate);
     let (mut ranking, references): (Vec<Ranked>, Vec<Ranked>) = all.partition(is_candidate);
     let mut links = (ranking.iter()).filter_map(|ranked| ranked.settings.link.as_ref());
-    let judge = Judge::new(ledger, &brief.roles, brief.objective, brief)
+    let comparer = Comparer::new(costs, &inputs.roles, inputs.objective, inputs)
         .with_loss(links.any(|link| link.delivery() < 1.0));
-    order(&mut ranking, &judge);
-    warnings.extend(ranking.first().and_then(|choice| overrun(choice, brief)));
-    let lacks_idle = brief.battery_j.is_some() && brief.modelled_idle_w.is_none();
+    order(&mut ranking, &comparer);
+    warnings.extend(ranking.first().and_then(|choice| overrun(choice, inputs)));
+    let lacks_idle = inputs.battery_j.is_some() && inputs.modelled_idle_w.is_none();
     warnings.extend(lacks_idle.then(|| {
         let message = "The result file does not hold the idle draw, so there is no battery life: \
                        run advise again.";
         Warning::new(Code::NoIdleDraw, message)
     }));
     let mut advice = Advice {
-        minimise: brief.objective,
-        policy: brief.policy.clone(),
-        every_s: brief.every_s,
-        assumptions: brief.assumptions.clone(),
+        minimise: inputs.objective,
+        policy: inputs.policy.clone(),
+        every_s: inputs.schedule.every_s,
+        assumptions: inputs.assumptions.clone(),
         configuration: ranking
             .first()
-            .map(|choice| configuration::of(&choice.settings, today, brief))
+            .map(|choice| configuration::of(&choice.settings, today, inputs))
             .unwrap_or_default(),
         ranking,
         references,
-        screened_by: brief.screened_by,
-        screened: brief.screened.clone(),
+        screened_by: inputs.screened_by,
+        screened: inputs.screened.clone(),
     };
     // Before the cases are renumbered, while their ids are those of the plan.
-    comparison.findings = answer::write(&advice, &brief.remarks, &judge);
+    comparison.findings = answer::write(&advice, &inputs.remarks, &comparer);
     comparison.cases = reorder(
         &comparison.cases,
         &mut advice.ranking,
@@ -84,15 +82,15 @@ pub fn conclude(summary: Summary, ledger: &Ledger, brief: &Brief) -> Summary<Adv
     }
 }
 
-fn overrun(choice: &Ranked, brief: &Brief) -> Option<Warning> {
+fn overrun(choice: &Ranked, inputs: &Inputs) -> Option<Warning> {
     let time_s = choice
         .value(Objective::Time)
-        .filter(|time_s| *time_s > brief.every_s)?;
+        .filter(|time_s| *time_s > inputs.schedule.every_s)?;
     let message = format!(
         "A transaction takes {}, so one cannot follow another every {}. The figures for a day, a \
          month and the battery do not hold: raise --every.",
         format_seconds(time_s),
-        format_seconds(brief.every_s)
+        format_seconds(inputs.schedule.every_s)
     );
     Some(Warning::new(Code::ScheduleTooTight, message))
 }
@@ -100,19 +98,19 @@ fn overrun(choice: &Ranked, brief: &Brief) -> Option<Warning> {
 /// None for a case that could not be measured. Plaintext has no TLS heap, and stays.
 fn figures(
     case: &CaseSummary,
-    ledger: &Ledger,
-    brief: &Brief,
+    costs: &Costs,
+    inputs: &Inputs,
     meter_idle_w: Option<f64>,
 ) -> Option<Ranked> {
-    let role = brief.roles.get(case.id).filter(|_| case.samples.ok > 0)?;
-    let value = |objective| ledger.estimate(case.id, role, objective, brief.probe);
+    let role = inputs.roles.get(case.id).filter(|_| case.samples.ok > 0)?;
+    let value = |objective| costs.estimate(case.id, role, objective, inputs.probe);
     if role.is_candidate {
-        value(brief.objective)?;
+        value(inputs.objective)?;
     }
     let a_day = |objective| {
         value(objective)
             .filter(|_| objective != Objective::Memory)
-            .map(|value| value * DAY_S / brief.every_s)
+            .map(|value| value * DAY_S / inputs.schedule.every_s)
     };
     let by_key = |value: &dyn Fn(Objective) -> Option<f64>| -> BTreeMap<String, f64> {
         Objective::ALL
@@ -121,13 +119,13 @@ fn figures(
             .collect()
     };
     let life_s = |idle_w: Option<f64>, above_idle_j: Option<f64>| {
-        let capacity_j = brief.battery_j?;
-        Battery { capacity_j }.life_s(idle_w?, above_idle_j?, brief.every_s)
+        let capacity_j = inputs.battery_j?;
+        Battery { capacity_j }.life_s(idle_w?, above_idle_j?, inputs.schedule.every_s)
     };
     // While the radio is awake for a request or a probe, it does not draw its idle power too.
     let modelled_above_idle_j = || {
         let of_request = case.mean(ABOVE_IDLE)? - case.mean(MODELLED_ENERGY)?;
-        let of_probe = brief.probe.modelled_above_idle_j - brief.probe.modelled_energy_j;
+        let of_probe = inputs.probe.modelled_above_idle_j - inputs.probe.modelled_energy_j;
         Some(value(Objective::ModelledEnergy)? + (of_request + role.probes * of_probe) / role.batch)
     };
     Some(Ranked {
@@ -137,11 +135,11 @@ fn figures(
         purposes: role.purposes.clone(),
         per_transaction: by_key(&value),
         per_day: by_key(&a_day),
-        counts_per_day: counts_per_day(&case.settings, role, brief.every_s),
+        counts_per_day: counts_per_day(&case.settings, role, inputs.schedule.every_s),
         gives_up: Vec::new(),
         bytes_per_month: a_day(Objective::Bytes).map(|bytes| bytes * MONTH_DAYS),
         battery_life_s: life_s(meter_idle_w, value(Objective::Energy)),
-        modelled_battery_life_s: life_s(brief.modelled_idle_w, modelled_above_idle_j()),
+        modelled_battery_life_s: life_s(inputs.modelled_idle_w, modelled_above_idle_j()),
         tied: false,
         unbeaten: false,
         source: Source::Modelled,
@@ -149,21 +147,21 @@ fn figures(
 }
 
 /// Cheapest first, but for the winner of a tie.
-fn order(ranking: &mut [Ranked], judge: &Judge) {
-    let cost = |ranked: &Ranked| ranked.cost(judge.objective);
+fn order(ranking: &mut [Ranked], comparer: &Comparer) {
+    let cost = |ranked: &Ranked| ranked.cost(comparer.objective);
     ranking.sort_by(|a, b| cost(a).total_cmp(&cost(b)));
     let unmarked = ranking.to_vec();
     for ranked in ranking.iter_mut() {
         ranked.unbeaten = !unmarked.iter().any(|other| beats(other, ranked));
     }
-    let entrants = (unmarked.iter()).filter_map(|ranked| Some((ranked.case?, &ranked.settings)));
-    let Some(winner) = judge.pick(&Vec::from_iter(entrants)) else {
+    let candidates = (unmarked.iter()).filter_map(|ranked| Some((ranked.case?, &ranked.settings)));
+    let Some(winner) = comparer.pick(&Vec::from_iter(candidates)) else {
         return;
     };
     let place = ranking.iter().position(|r| r.case == Some(winner));
     let place = place.unwrap_or_default();
     for (index, ranked) in ranking.iter_mut().enumerate() {
-        ranked.tied = index <= place || ranked.case.is_some_and(|id| judge.are_tied(winner, id));
+        ranked.tied = index <= place || ranked.case.is_some_and(|id| comparer.are_tied(winner, id));
     }
     ranking[..=place].rotate_right(1);
     if ranking[1..].iter().all(|ranked| !ranked.tied) {
@@ -236,17 +234,17 @@ mod tests {
             batch: 1.0,
             ..Role::default()
         };
-        let brief = Brief {
+        let inputs = Inputs {
             roles: vec![role; 2],
-            ..Brief::default()
+            ..Inputs::default()
         };
-        let mut ledger = Ledger::new(2);
+        let mut costs = Costs::new(2);
         for block in 0..7 {
             for (case, total_s) in [full_s, if block == 4 { 1.05 } else { 0.05 }]
                 .into_iter()
                 .enumerate()
             {
-                ledger.add(&Sample {
+                costs.add(&Sample {
                     case,
                     block,
                     metrics: Metrics::from_iter([(metric::TOTAL, total_s)]),
@@ -261,10 +259,10 @@ mod tests {
                     ..CaseSummary::default()
                 };
                 (case.samples.ok, case.settings.workload.connection) = (7, connection);
-                figures(&case, &ledger, &brief, None).unwrap()
+                figures(&case, &costs, &inputs, None).unwrap()
             });
-        let judge = Judge::new(&ledger, &brief.roles, brief.objective, &brief);
-        order(&mut ranking, &judge);
+        let comparer = Comparer::new(&costs, &inputs.roles, inputs.objective, &inputs);
+        order(&mut ranking, &comparer);
         ranking[0].settings.workload.connection
     }
 

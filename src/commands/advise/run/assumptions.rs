@@ -2,13 +2,13 @@
 
 use tlscost_energy::board::Board;
 use tlscost_energy::radio::Radio;
+use tlscost_predict::schedule::MAX_TLS13_TICKET_S;
 
 use super::Job;
-use super::cycle::MAX_TLS13_TICKET_S;
-use super::naming::span;
+use crate::commands::advise::summary::naming::span;
 
 impl Job {
-    pub(super) fn assumptions(&self) -> Vec<String> {
+    pub fn assumptions(&self) -> Vec<String> {
         let mut all = vec![
             format!(
                 "Policy: {}.",
@@ -16,13 +16,13 @@ impl Job {
             ),
             format!(
                 "A transaction comes every {} (--every).",
-                span(self.every_s)
+                span(self.schedule.every_s)
             ),
             self.on_tickets(),
             format!(
                 "A held connection lasts {} (--connection-lifetime), with a TCP keep-alive probe after each {} of silence (--keepalive). Each begins with a full handshake, and the server must leave it open while it is idle.",
-                span(self.connection_lifetime_s),
-                span(self.probe_every_s)
+                span(self.schedule.connection_lifetime_s),
+                span(self.schedule.probe_every_s)
             ),
             match self.models.cpu_scale {
                 Some(scale) => format!(
@@ -32,7 +32,7 @@ impl Job {
             },
         ];
         all.extend(
-            (self.chain_size.is_none() && self.today.is_none()).then(|| {
+            (!self.has_given_chain() && self.server.is_none()).then(|| {
                 "The server sends one certificate, with no chain (--chain-size).".to_owned()
             }),
         );
@@ -40,7 +40,7 @@ impl Job {
             "The request may not be replayed, so 0-RTT is left out (--replay-safe).".to_owned()
         }));
         all.extend(self.link.is_none().then(|| {
-            let path = if self.has_remote_lab {
+            let path = if self.has_remote_lab() {
                 "the way to the lab"
             } else {
                 "loopback"
@@ -67,23 +67,27 @@ impl Job {
         all.extend(lacks_board.then(|| {
             "Modelled energy is the radio's alone, without the CPU's (--device).".to_owned()
         }));
-        all.extend(self.today.as_ref().map(|today| today.account.clone()));
+        all.extend(
+            self.server
+                .as_ref()
+                .map(|server| server.description.clone()),
+        );
         all
     }
 
     fn on_tickets(&self) -> String {
-        let stated_s = (self.today.as_ref()).and_then(|today| today.ticket_lifetime_s);
-        let source = match stated_s == Some(self.ticket_lifetime_s) {
+        let stated_s = (self.server.as_ref()).and_then(|server| server.ticket_lifetime_s);
+        let source = match stated_s == Some(self.schedule.ticket_lifetime_s) {
             true => ", as the server states",
             false => "",
         };
-        let limit = match self.ticket_lifetime_s > MAX_TLS13_TICKET_S {
+        let limit = match self.schedule.ticket_lifetime_s > MAX_TLS13_TICKET_S {
             true => " In TLS 1.3 it lasts 7d at most (RFC 8446, 4.6.1).",
             false => "",
         };
         format!(
             "A ticket lasts {}{source} (--ticket-lifetime), and then a full handshake is needed.{limit}",
-            span(self.ticket_lifetime_s)
+            span(self.schedule.ticket_lifetime_s)
         )
     }
 }

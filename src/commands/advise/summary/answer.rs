@@ -3,20 +3,17 @@
 use std::collections::HashSet;
 
 use tlscost_model::settings::Connection;
-use tlscost_model::units::format_life;
-use tlscost_model::units::{format_bytes, format_number, plural};
+use tlscost_model::units::{format_bytes, format_life, format_number, plural};
+use tlscost_report::wording::TOO_CLOSE;
 use tlscost_tls::weakness;
 
 use super::naming::{self, is_post_quantum, single_change};
-use super::protection;
-use super::shortlist::MAX_BATCHED_BYTES;
-use super::summary::{Advice, Objective, Purpose, Ranked};
-use super::tie::Judge;
+use super::{Advice, Comparer, MAX_BATCHED_BYTES, Objective, Purpose, Ranked, protection};
 
 /// A tied candidate whose figure is further than this from the choice's is named.
 const CLOSE_SHARE: f64 = 0.1;
 
-pub fn write(advice: &Advice, remarks: &[String], judge: &Judge) -> Vec<String> {
+pub fn write(advice: &Advice, remarks: &[String], comparer: &Comparer) -> Vec<String> {
     let Some(choice) = advice.ranking.first() else {
         return vec!["No candidate could be confirmed, so there is no advice.".to_owned()];
     };
@@ -24,14 +21,14 @@ pub fn write(advice: &Advice, remarks: &[String], judge: &Judge) -> Vec<String> 
         advice,
         choice,
         objective: advice.minimise,
-        judge,
+        comparer,
     };
     let sentences = [
         answer.choice(),
         answer.insecurity(),
         answer.losses(),
         answer.ties(),
-        judge.goes_by_work.then(|| {
+        comparer.goes_by_work.then(|| {
             "The machine was busy, so the candidates were told apart by the CPU time of both ends."
                 .to_owned()
         }),
@@ -50,7 +47,7 @@ struct Answer<'a> {
     advice: &'a Advice,
     choice: &'a Ranked,
     objective: Objective,
-    judge: &'a Judge<'a>,
+    comparer: &'a Comparer<'a>,
 }
 
 impl Answer<'_> {
@@ -219,9 +216,13 @@ impl Answer<'_> {
     }
 
     fn long_run(&self) -> Option<String> {
-        let lives: Vec<String> = (self.choice.battery_lives())
-            .map(|(kind, life_s)| format!("{} by the {kind} energy", format_life(life_s)))
-            .collect();
+        let lives = [
+            ("measured", self.choice.battery_life_s),
+            ("modelled", self.choice.modelled_battery_life_s),
+        ];
+        let lives = Vec::from_iter(lives.into_iter().filter_map(|(kind, life_s)| {
+            Some(format!("{} by the {kind} energy", format_life(life_s?)))
+        }));
         let battery = match lives.is_empty() {
             true => String::new(),
             false => format!(
@@ -246,15 +247,16 @@ impl Answer<'_> {
     fn are_tied(&self, a: &Ranked, b: &Ranked) -> bool {
         let is_less = a.cost(self.objective) < b.cost(self.objective);
         a.case.zip(b.case).is_some_and(|(a, b)| {
-            self.judge.are_tied(a, b) || is_less != (self.judge.cost(a) < self.judge.cost(b))
+            self.comparer.are_tied(a, b)
+                || is_less != (self.comparer.cost(a) < self.comparer.cost(b))
         })
     }
 
     /// "3 ms (10%) more", with a word of caution if that may be noise.
     fn compared(&self, this: &Ranked, that: &Ranked) -> Option<String> {
         let caution = match self.are_tied(this, that) {
-            true => ", which is not resolved",
-            false => "",
+            true => format!(", which is {TOO_CLOSE}"),
+            false => String::new(),
         };
         let (this, that) = (this.value(self.objective)?, that.value(self.objective)?);
         if this == that {

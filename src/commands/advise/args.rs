@@ -5,24 +5,28 @@ use std::time::Duration;
 
 use anyhow::Result;
 use tlscost_energy::radio::Radio;
-use tlscost_engine::client::{LabChoice, Options, Pin};
+use tlscost_engine::client::{Options, Pin};
 use tlscost_engine::lab::DEFAULT_SIZE;
 use tlscost_engine::target::Target;
+use tlscost_model::plan::Sampling;
 use tlscost_model::settings::{Auth, Direction};
 use tlscost_model::warning::Warning;
 use tlscost_model::{UsageError, units};
+use tlscost_predict::schedule::Schedule;
 
+use super::run::{Job, MAX_PAYLOAD_BYTES, RealServer};
+use super::summary::Objective;
 use crate::cli::require;
-use crate::commands::advise::Job;
-use crate::commands::advise::run::{self as advise, MAX_PAYLOAD_BYTES};
-use crate::commands::advise::summary::Objective;
 use crate::flags::energy::{MeterFlags, ModelFlags};
 use crate::flags::link::LinkFlags;
 use crate::flags::{
     FileFlags, OutputFlags, SamplingFlags, lab_choice, parse_chain_size, parse_positive_duration,
 };
+use crate::plan::{Choices, TlsChoices};
 use crate::policy::Policy;
 
+/// Enough blocks on a slow link to tell candidates apart, and not minutes of them.
+const LINK_BLOCKS: u32 = 7;
 const DEFAULT_TICKET_LIFETIME_S: f64 = 7200.0;
 /// A server nearer than this needs no emulated link to stand in for the way to it.
 const LEAST_EMULATED_RTT_S: f64 = 0.002;
@@ -194,58 +198,82 @@ impl Args {
             policy: Policy::load(&self.policy)?,
             size,
             direction: self.direction,
-            every_s: models.interval_s.unwrap_or(self.every.as_secs_f64()),
+            schedule: Schedule {
+                every_s: models.interval_s.unwrap_or(self.every.as_secs_f64()),
+                ticket_lifetime_s: (self.ticket_lifetime)
+                    .map_or(DEFAULT_TICKET_LIFETIME_S, |lifetime| lifetime.as_secs_f64()),
+                connection_lifetime_s: self.connection_lifetime.as_secs_f64(),
+                probe_every_s: self.keepalive.as_secs_f64(),
+            },
             link,
             auths: self.auth.clone(),
-            chain_size: self.chain_size,
+            given: TlsChoices {
+                chain_sizes: Vec::from_iter(self.chain_size),
+                ..TlsChoices::default()
+            },
             is_replay_safe: self.replay_safe,
-            ticket_lifetime_s: (self.ticket_lifetime)
-                .map_or(DEFAULT_TICKET_LIFETIME_S, |lifetime| lifetime.as_secs_f64()),
-            connection_lifetime_s: self.connection_lifetime.as_secs_f64(),
-            probe_every_s: self.keepalive.as_secs_f64(),
             models,
             meter: None,
-            has_remote_lab: self.lab.is_some(),
-            today: None,
+            lab: lab_choice(&self.lab, &self.token, self.url.is_some())?,
+            server: None,
         })
     }
 
-    pub fn lab(&self) -> Result<LabChoice, UsageError> {
-        lab_choice(&self.lab, &self.token, self.url.is_some())
-    }
-
-    /// The real server also gives the size, the ticket lifetime and the round trip, where the flags
-    /// do not.
-    pub fn look_at_server(&self, job: &mut Job, notes: &mut Vec<Warning>) -> Result<()> {
+    /// How to reach the real server, where a URL was given.
+    pub fn server(&self) -> Result<Option<impl Fn() -> Options>> {
         let Some(url) = &self.url else {
-            return Ok(());
+            return Ok(None);
         };
         let target: Target = url.parse().map_err(UsageError)?;
         require(
             target.is_tls() && !target.takes_size(),
             "advise starts from an https:// or tls:// URL, without {size}",
         )?;
-        let options = || Options {
+        Ok(Some(move || Options {
             targets: vec![target.clone()],
             ca_file: self.cacert.clone(),
             skips_verification: self.insecure,
             pins: self.resolve.clone(),
             ..Options::default()
-        };
-        let mut today = advise::look_at_server(&options, &self.sampling.sampling(0))?;
-        job.size = self.size.unwrap_or(today.body_bytes.min(MAX_PAYLOAD_BYTES));
-        if job.size != today.body_bytes || job.direction == Direction::Up {
-            today.extra = today.extra.of_handshakes();
+        }))
+    }
+
+    /// The real server gives the size, the ticket lifetime and the round trip, where the flags do not.
+    pub fn start_from(
+        &self,
+        mut server: RealServer,
+        job: &mut Job,
+        notes: &mut Vec<Warning>,
+    ) -> Result<()> {
+        job.size = self
+            .size
+            .unwrap_or(server.body_bytes.min(MAX_PAYLOAD_BYTES));
+        if job.size != server.body_bytes || job.direction == Direction::Up {
+            server.extra = server.extra.of_handshakes();
         }
-        if let (None, Some(stated_s)) = (self.ticket_lifetime, today.ticket_lifetime_s) {
-            job.ticket_lifetime_s = stated_s;
+        if let (None, Some(stated_s)) = (self.ticket_lifetime, server.ticket_lifetime_s) {
+            job.schedule.ticket_lifetime_s = stated_s;
         }
-        if job.link.is_none() && today.round_trip_s >= LEAST_EMULATED_RTT_S {
-            job.link = LinkFlags::of_round_trip(today.round_trip_s)
+        if job.link.is_none() && server.round_trip_s >= LEAST_EMULATED_RTT_S {
+            job.link = LinkFlags::of_round_trip(server.round_trip_s)
                 .links(notes)?
                 .pop();
         }
-        job.today = Some(today);
+        job.server = Some(server);
         Ok(())
+    }
+
+    /// For the confirming run.
+    pub fn sampling(&self, job: &Job) -> Sampling {
+        let heaviest = Choices {
+            sizes: vec![job.size],
+            links: Vec::from_iter(job.link.clone()),
+            ..Choices::default()
+        };
+        let mut sampling = self.sampling.sampling(heaviest.heaviest_payload());
+        if job.link.is_some() && sampling.blocks.is_none() && sampling.duration_s.is_none() {
+            sampling.blocks = Some(LINK_BLOCKS);
+        }
+        sampling
     }
 }

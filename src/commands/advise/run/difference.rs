@@ -10,7 +10,7 @@ const SHORT_TICKET_BYTES: f64 = 100.0;
 
 /// The server's bytes less the lab's. Any may be negative.
 #[derive(Clone, Copy, Default)]
-pub struct Extra {
+pub struct ByteDifference {
     request: f64,
     /// For a connection, without its request and tickets.
     full: f64,
@@ -20,7 +20,7 @@ pub struct Extra {
     has_short_tickets: bool,
 }
 
-impl Extra {
+impl ByteDifference {
     /// From the same cases at both. What one of them could not measure counts as no difference.
     pub fn of(real: &[CaseSummary], lab: &[CaseSummary]) -> Self {
         let difference = |connection, figure: &dyn Fn(&CaseSummary) -> Option<f64>| {
@@ -65,7 +65,7 @@ impl Extra {
     }
 
     /// For one request with these settings, over that kind of connection.
-    pub(super) fn bytes(&self, settings: &Settings, connection: Connection) -> f64 {
+    pub fn bytes(&self, settings: &Settings, connection: Connection) -> f64 {
         let handshake = match connection {
             _ if settings.tls().is_none() => 0.0,
             Connection::KeptAlive => 0.0,

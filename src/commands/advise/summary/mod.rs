@@ -1,13 +1,74 @@
 //! What `advise` was asked, and what it answers.
 
+mod answer;
+pub mod configuration;
+mod costs;
+pub mod naming;
+mod protection;
+mod rank;
+mod saved;
+mod tie;
+
 use std::collections::BTreeMap;
 
+use anyhow::{Context, Result};
 use clap::ValueEnum;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use tlscost_model::settings::{Settings, Version};
-use tlscost_model::summary::{Comparison, Source};
-use tlscost_model::units::format_amount;
+use tlscost_host::store::Reader;
+use tlscost_model::analysis::Analysis;
+use tlscost_model::entry::{Entry, Header};
+use tlscost_model::metric;
+use tlscost_model::record::DamagedRecord;
+use tlscost_model::settings::Settings;
+use tlscost_model::summary::{Comparison, Source, Summary};
+
+pub use self::costs::Costs;
+pub use self::saved::{Allowed, Inputs, KeepAlive, Role, Saved};
+pub use self::tie::{Candidate, Comparer};
+
+/// Above this a transaction's fixed cost is small, and a batch would be slow to measure.
+pub const MAX_BATCHED_BYTES: u64 = 100_000;
+
+/// Builds the advice from entries alone, live or saved.
+pub struct Builder {
+    analysis: Analysis,
+    costs: Costs,
+    inputs: Option<Inputs>,
+}
+
+impl Builder {
+    pub fn new(header: &Header) -> Self {
+        Self {
+            analysis: Analysis::new(header.clone()),
+            costs: Costs::new(header.plan.cases.len()),
+            inputs: None,
+        }
+    }
+
+    pub fn add(&mut self, entry: &Entry) -> Result<(), DamagedRecord> {
+        if let Entry::Sample(sample) = entry {
+            self.costs.add(sample);
+        }
+        if let Some(Saved::Inputs(inputs)) = entry.read()? {
+            self.inputs = Some(inputs);
+        }
+        self.analysis.add(entry);
+        Ok(())
+    }
+
+    pub fn finish(self) -> Result<Summary<Advised>> {
+        let inputs = (self.inputs).context("the results end before the first sample")?;
+        Ok(rank::conclude(self.analysis.finish(), &self.costs, inputs))
+    }
+}
+
+/// The advice in a result file.
+pub fn read(mut reader: Reader) -> Result<Summary<Advised>> {
+    let mut builder = Builder::new(&reader.header);
+    reader.replay(|entry| Ok(builder.add(&entry)?))?;
+    builder.finish()
+}
 
 #[derive(
     Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema, ValueEnum,
@@ -43,11 +104,20 @@ impl Objective {
         match self {
             Self::Time => "time_s",
             Self::Bytes => "data_bytes",
-            Self::Energy => "energy_j",
-            Self::ModelledEnergy => "modelled_energy_j",
-            Self::ClientCpu => "client_cpu_s",
-            Self::ServerCpu => "server_cpu_s",
-            Self::Memory => "heap_peak_bytes",
+            other => other.metric(),
+        }
+    }
+
+    /// The metric that it rests on, and whose unit it has.
+    pub fn metric(self) -> &'static str {
+        match self {
+            Self::Time => metric::TOTAL,
+            Self::Bytes => metric::BOTH_WAYS,
+            Self::Energy => metric::ENERGY,
+            Self::ModelledEnergy => metric::MODELLED_ENERGY,
+            Self::ClientCpu => metric::CLIENT_CPU,
+            Self::ServerCpu => metric::SERVER_CPU,
+            Self::Memory => metric::HEAP_PEAK,
         }
     }
 
@@ -64,77 +134,8 @@ impl Objective {
     }
 
     pub fn format(self, value: f64) -> String {
-        format_amount(self.key(), value)
+        metric::of(self.metric()).unit.format(value)
     }
-}
-
-/// All that turns the confirming samples into advice. It is saved with them.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Brief {
-    pub objective: Objective,
-    pub screened_by: Objective,
-    pub policy: String,
-    pub every_s: f64,
-    pub ticket_lifetime_s: f64,
-    pub connection_lifetime_s: f64,
-    pub battery_j: Option<f64>,
-    /// What the modelled radio and device draw between transactions. Some result files lack it.
-    pub modelled_idle_w: Option<f64>,
-    pub probe: Probe,
-    /// Both ends are on this machine, with no link between them.
-    pub is_local: bool,
-    pub assumptions: Vec<String>,
-    /// What the answer must say about the real server.
-    pub remarks: Vec<String>,
-    pub allowed: Allowed,
-    /// The real server asks for a client's certificate, or the user named that as a kind to consider.
-    pub expects_client_auth: bool,
-    /// One for each case of the plan.
-    pub roles: Vec<Role>,
-    pub screened: Vec<Screened>,
-}
-
-/// What the policy lets a server accept from its other clients.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Allowed {
-    pub versions: Vec<Version>,
-    pub ciphers: Vec<String>,
-    pub groups: Vec<String>,
-}
-
-/// One TCP keep-alive probe and its answer.
-#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Probe {
-    pub bytes: f64,
-    pub modelled_energy_j: f64,
-    pub modelled_above_idle_j: f64,
-}
-
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Role {
-    /// The policy allows it, and it suits the schedule.
-    pub is_candidate: bool,
-    /// A candidate's place in the order of the policy's lists.
-    pub place_in_policy: usize,
-    /// How many of the real server's version, suite, group and key it changes.
-    pub changes: usize,
-    pub purposes: Vec<Purpose>,
-    /// The case with a full handshake, and the one with reuse, whose difference a fresh start costs.
-    pub fresh_start: Option<(usize, usize)>,
-    /// The share of its requests that start afresh.
-    pub fresh_share: f64,
-    /// Keep-alive probes for each of its requests, on average.
-    pub probes: f64,
-    /// What the real server adds to the lab's bytes for each of its requests, on average.
-    pub extra_bytes: f64,
-    /// What a request is modelled with of its tail and promotion, but is spared by the probes.
-    pub spared_j: f64,
-    /// How many transactions one request carries.
-    pub batch: f64,
 }
 
 /// Why a case was measured, other than to win.
@@ -244,15 +245,5 @@ impl Ranked {
     /// For sorting: one that lacks the figure comes last.
     pub fn cost(&self, objective: Objective) -> f64 {
         self.value(objective).unwrap_or(f64::INFINITY)
-    }
-
-    /// The battery's life by each kind of joules that there is, with the word for that kind.
-    pub fn battery_lives(&self) -> impl Iterator<Item = (&'static str, f64)> {
-        [
-            ("measured", self.battery_life_s),
-            ("modelled", self.modelled_battery_life_s),
-        ]
-        .into_iter()
-        .filter_map(|(kind, life_s)| Some((kind, life_s?)))
     }
 }

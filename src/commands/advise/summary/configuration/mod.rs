@@ -13,8 +13,7 @@ use std::collections::BTreeMap;
 use tlscost_model::settings::{Auth, Connection, Settings, TlsSettings};
 
 use self::offer::Offer;
-use super::cycle::{Cycle, ticket_lifetime_s};
-use super::summary::Brief;
+use super::Inputs;
 
 /// Enough for any other client that shares the server.
 const LEAST_REQUESTS: u64 = 1_000_000;
@@ -22,21 +21,20 @@ const LEAST_REQUESTS: u64 = 1_000_000;
 pub fn of(
     settings: &Settings,
     today: Option<&Settings>,
-    brief: &Brief,
+    inputs: &Inputs,
 ) -> BTreeMap<String, Vec<String>> {
     let Some(tls) = settings.tls() else {
         return BTreeMap::new();
     };
     let today = today.and_then(|today| today.tls());
-    let held = Cycle::of_ticket(brief.every_s, brief.connection_lifetime_s);
     let advised = Advised {
         tls,
         connection: settings.workload.connection,
-        server: Offer::of_server(tls, today, &brief.allowed),
-        knows_policy: !brief.allowed.versions.is_empty(),
-        ticket_s: ticket_lifetime_s(brief.ticket_lifetime_s, settings).ceil() as u64,
-        held_s: brief.connection_lifetime_s.ceil() as u64,
-        held_requests: LEAST_REQUESTS.max(held.requests as u64),
+        server: Offer::of_server(tls, today, &inputs.allowed),
+        knows_policy: !inputs.allowed.versions.is_empty(),
+        ticket_s: inputs.schedule.ticket_s(settings).ceil() as u64,
+        held_s: inputs.schedule.connection_lifetime_s.ceil() as u64,
+        held_requests: LEAST_REQUESTS.max(inputs.schedule.held().requests as u64),
     };
     let all = [
         ("nginx", nginx::lines(&advised)),

@@ -1,0 +1,202 @@
+//! What each end sends in one sample of a case, in order.
+//!
+//! Where the standards leave a size open, as for the hellos and tickets, it is that of our own client
+//! and the lab.
+
+use std::mem::take;
+
+use tlscost_model::metric::{CLOSE, CONNECT, HANDSHAKE, RECEIVE, SEND, WAIT};
+use tlscost_model::settings::{
+    Auth, Connection, Direction, Protocol, ResumeBy, Settings, TlsSettings, Version,
+};
+use tlscost_model::trace::Side::{self, Client, Server};
+use tlscost_tls::suites::{self, Exchange};
+
+use crate::sizes::{self, RECORD_HEADER, Records};
+
+/// A reply whose size a real server decides.
+const USUAL_PAYLOAD: u64 = 1500;
+const MOST_EARLY_DATA: u64 = 16_384;
+const CHANGE_CIPHER_SPEC: u64 = RECORD_HEADER + 1;
+const ALERT: u64 = 2;
+
+/// Bytes that one end sends without waiting for the other.
+pub struct Flight {
+    pub from: Side,
+    /// The phase that lasts until the client has written it or read it.
+    pub phase: &'static str,
+    /// TCP payload.
+    pub bytes: u64,
+    pub is_handshake: bool,
+}
+
+fn data(from: Side, phase: &'static str, bytes: u64) -> Flight {
+    Flight {
+        from,
+        phase,
+        bytes,
+        is_handshake: false,
+    }
+}
+
+fn handshake(from: Side, phase: &'static str, bytes: u64) -> Flight {
+    Flight {
+        is_handshake: true,
+        ..data(from, phase, bytes)
+    }
+}
+
+pub fn of(settings: &Settings) -> Vec<Flight> {
+    let records = settings.tls().map(Records::of);
+    let protect = |bytes| records.as_ref().map_or(bytes, |it| it.protect(bytes));
+    let connection = settings.workload.connection;
+    let is_new = connection != Connection::KeptAlive;
+    let (mut request, reply) = request_and_reply(settings);
+    let mut flights = Vec::new();
+    if is_new {
+        flights.extend([data(Client, CONNECT, 0), data(Server, CONNECT, 0)]);
+    }
+    // What is left of a TLS 1.3 handshake goes with each end's next flight.
+    let (mut finished, mut tickets) = (0, 0);
+    match settings.tls().filter(|_| is_new) {
+        None => {}
+        Some(tls) if tls.version.unwrap_or_default() < Version::Tls13 => {
+            let sides = [Client, Server].into_iter().cycle();
+            let sizes = before_tls13(tls, connection);
+            flights.extend((sides.zip(sizes)).map(|(from, size)| handshake(from, HANDSHAKE, size)));
+        }
+        Some(tls) => {
+            let (hello, answer);
+            [hello, answer, finished, tickets] = tls13(tls, connection);
+            flights.push(handshake(Client, HANDSHAKE, hello));
+            if connection == Connection::EarlyData {
+                let early = request.min(MOST_EARLY_DATA);
+                flights.push(data(Client, HANDSHAKE, protect(early)));
+                request -= early;
+            }
+            flights.push(handshake(Server, HANDSHAKE, answer));
+        }
+    }
+    if request > 0 {
+        flights.push(handshake(Client, SEND, take(&mut finished)));
+        flights.push(data(Client, SEND, protect(request)));
+    }
+    if reply > 0 {
+        // The wait ends with the reply's first byte. Tickets answer the client's Finished.
+        let tickets = if request > 0 { take(&mut tickets) } else { 0 };
+        flights.push(handshake(Server, WAIT, tickets));
+        flights.push(data(Server, RECEIVE, protect(reply)));
+    }
+    if is_new {
+        let alert = settings.tls().map_or(0, |_| protect(ALERT));
+        for (from, left) in [(Client, finished), (Server, tickets)] {
+            flights.extend([handshake(from, CLOSE, left), data(from, CLOSE, alert)]);
+        }
+    }
+    flights
+}
+
+/// Their plaintext bytes, with what the protocol adds to the payload.
+fn request_and_reply(settings: &Settings) -> (u64, u64) {
+    let payload = settings.workload.size.unwrap_or(USUAL_PAYLOAD);
+    match (settings.protocol, settings.workload.direction) {
+        _ if settings.is_handshake_only() => (0, 0),
+        (Protocol::Http1, Direction::Down) => (91, 130 + payload),
+        (Protocol::Http1, Direction::Up) => (138 + payload, 132),
+        (Protocol::Raw, Direction::Down) => (8, payload),
+        (Protocol::Raw, Direction::Up) => (payload, 7),
+    }
+}
+
+/// The client's hello, the server's answer, the client's Finished and the server's tickets.
+fn tls13(tls: &TlsSettings, connection: Connection) -> [u64; 4] {
+    let records = Records::of(tls);
+    let protect = |messages: &[u64]| messages.iter().map(|it| records.protect(*it)).sum::<u64>();
+    let (client_share, server_share) = sizes::key_shares(tls);
+    let parties = Parties::of(tls);
+    let finished = 4 + records.hash;
+    let ticket = 185 + records.hash + parties.client_certificate;
+    let proof = |certificates| protect(&[13 + certificates, 8 + parties.signature]);
+
+    let mut hello = RECORD_HEADER + 212 + client_share;
+    let mut answer = RECORD_HEADER + 90 + server_share + CHANGE_CIPHER_SPEC;
+    answer += protect(&[6, finished]);
+    let mut last = CHANGE_CIPHER_SPEC + protect(&[finished]);
+    if connection.resumes() {
+        hello += ticket - 10 + records.hash;
+    } else if tls.auth == Some(Auth::Psk) {
+        hello += 22 + records.hash;
+    } else {
+        answer += proof(parties.server_chain);
+        if tls.auth == Some(Auth::Mutual) {
+            answer += protect(&[79]);
+            last += proof(parties.client_certificate);
+        }
+    }
+    if connection == Connection::EarlyData {
+        last += protect(&[4]);
+    }
+    // A ticket or a key that is taken is replaced by one ticket.
+    let most = match connection.resumes() || tls.auth == Some(Auth::Psk) {
+        true => 1,
+        false => u8::MAX,
+    };
+    let tickets = tls.tickets.unwrap_or(2).min(most);
+    [hello, answer, last, u64::from(tickets) * protect(&[ticket])]
+}
+
+/// Each flight of the handshake, the client's first.
+fn before_tls13(tls: &TlsSettings, connection: Connection) -> Vec<u64> {
+    let plain = |messages: &[u64]| messages.iter().map(|it| RECORD_HEADER + it).sum::<u64>();
+    let finished = CHANGE_CIPHER_SPEC + Records::of(tls).protect(16);
+    let parties = Parties::of(tls);
+    let has_ticket = tls.tickets != Some(0) && tls.resume_by != Some(ResumeBy::Id);
+    let ticket = u64::from(has_ticket) * (176 + parties.client_certificate);
+    if connection.resumes() {
+        return vec![plain(&[176 + ticket]), plain(&[85]) + finished, finished];
+    }
+    let (share, _) = sizes::key_shares(tls);
+    let suite = tls.ciphers().next().and_then(suites::by_name);
+    let (parameters, key_exchange) = match suite.map(|suite| suite.exchange) {
+        Some(Exchange::Rsa) => (None, 6 + parties.signature),
+        Some(Exchange::Psk) => (None, 13),
+        Some(Exchange::Dhe) => (Some(11 + 2 * share), 6 + share),
+        _ => (Some(8 + share), 5 + share),
+    };
+    let (mut answer, mut second) = (plain(&[63, 4]), plain(&[key_exchange]) + finished);
+    answer += parameters.map_or(0, |parameters| plain(&[parameters]));
+    if tls.auth != Some(Auth::Psk) {
+        answer += plain(&[10 + parties.server_chain]);
+        answer += parameters.map_or(0, |_| 4 + parties.signature);
+    }
+    if tls.auth == Some(Auth::Mutual) {
+        answer += plain(&[52]);
+        second += plain(&[10 + parties.client_certificate, 8 + parties.signature]);
+    }
+    let last = u64::from(has_ticket) * plain(&[10 + ticket]) + finished;
+    vec![plain(&[144]), answer, second, last]
+}
+
+/// The sizes of what the two ends prove themselves with.
+struct Parties {
+    server_chain: u64,
+    /// 0 without one. The lab's tickets hold it too.
+    client_certificate: u64,
+    signature: u64,
+}
+
+impl Parties {
+    fn of(tls: &TlsSettings) -> Self {
+        let key = tls.key_type.unwrap_or_default();
+        let certificate = sizes::chain(&TlsSettings {
+            key_type: Some(key),
+            ..TlsSettings::default()
+        });
+        Self {
+            server_chain: tls.chain_size.unwrap_or_else(|| sizes::chain(tls)),
+            // It lacks the server's names.
+            client_certificate: u64::from(tls.auth == Some(Auth::Mutual)) * (certificate - 40),
+            signature: sizes::signature(key),
+        }
+    }
+}

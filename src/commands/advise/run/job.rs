@@ -1,0 +1,261 @@
+//! The job that the user described, and what its schedule asks of each kind of connection.
+
+use tlscost_energy::Models;
+use tlscost_energy::battery::IdleDraw;
+use tlscost_engine::client::LabChoice;
+use tlscost_model::sample::Sample;
+use tlscost_model::settings::link::LinkSettings;
+use tlscost_model::settings::{Auth, Connection, Direction, Settings, TlsSettings, Version};
+use tlscost_model::warning::{Code, Warning};
+use tlscost_model::{UsageError, metric};
+use tlscost_predict::schedule::{PROBE_BYTES, Schedule};
+use tlscost_predict::{device, predict};
+use tlscost_tls::smallest_chain_bytes;
+
+use super::RealServer;
+use crate::commands::advise::summary::{Allowed, Inputs, KeepAlive, Objective, Role, naming};
+use crate::plan::{self, Choices, TlsChoices};
+use crate::policy::Policy;
+
+pub struct Job {
+    pub objective: Objective,
+    pub policy: Policy,
+    pub size: u64,
+    pub direction: Direction,
+    pub schedule: Schedule,
+    pub link: Option<LinkSettings>,
+    pub auths: Vec<Auth>,
+    /// One value for each setting that the user fixed. It holds for every candidate, in place of the
+    /// real server's.
+    pub given: TlsChoices,
+    pub is_replay_safe: bool,
+    /// With the link's own radio filled in.
+    pub models: Models,
+    /// The sensors that measure energy, if any do.
+    pub meter: Option<String>,
+    pub lab: LabChoice,
+    pub server: Option<RealServer>,
+}
+
+impl Job {
+    /// Every possible combination of what `tls` lists of the settings that advice chooses, with the
+    /// job's payload and chain, and with tickets.
+    pub fn expand(&self, tls: TlsChoices) -> Result<Vec<Settings>, UsageError> {
+        let choices = Choices {
+            tls: TlsChoices {
+                versions: tls.versions,
+                ciphers: tls.ciphers,
+                groups: tls.groups,
+                key_types: tls.key_types,
+                auths: tls.auths,
+                connections: tls.connections,
+                ..self.given.clone()
+            },
+            sizes: vec![self.size],
+            directions: vec![self.direction],
+            ..Choices::default()
+        };
+        let (cases, _) = plan::expand(&choices)?;
+        let server = self.server.as_ref().filter(|_| !self.has_given_chain());
+        let fit = |mut settings: Settings| {
+            if let (Some(tls), Some(server)) = (settings.tls_mut(), server) {
+                tls.chain_size = tls.key_type.and_then(|key| server.chain_size(key));
+            }
+            self.with_tickets(&settings, true)
+        };
+        Ok(cases.into_iter().map(|case| fit(case.settings)).collect())
+    }
+
+    /// The lab's default settings, but for what the user fixed.
+    fn given(&self) -> TlsSettings {
+        let choices = Choices {
+            tls: TlsChoices {
+                versions: vec![Version::Tls13],
+                ..self.given.clone()
+            },
+            ..Choices::default()
+        };
+        let mut cases = plan::expand(&choices)
+            .into_iter()
+            .flat_map(|(cases, _)| cases);
+        (cases.find_map(|case| case.settings.tls().cloned())).unwrap_or_default()
+    }
+
+    /// Whether the user asked for other certificates than the lab's one.
+    pub fn has_given_chain(&self) -> bool {
+        let given = self.given();
+        given.chain_size.is_some()
+            || smallest_chain_bytes(&given) != smallest_chain_bytes(&TlsSettings::default())
+    }
+
+    /// How many tickets the server sends. None for the lab's own number.
+    fn tickets(&self) -> Option<u8> {
+        (self.given().tickets).or_else(|| self.server.as_ref()?.tickets)
+    }
+
+    pub fn has_remote_lab(&self) -> bool {
+        matches!(self.lab, LabChoice::Remote { .. })
+    }
+
+    /// With as many tickets as the server sends, or with none.
+    pub fn with_tickets(&self, settings: &Settings, has_tickets: bool) -> Settings {
+        let mut settings = settings.clone();
+        if let Some(tls) = settings.tls_mut() {
+            tls.tickets = match has_tickets {
+                true => (self.tickets())
+                    .filter(|count| *count > 0 && tls.version == Some(Version::Tls13)),
+                false => Some(0),
+            };
+        }
+        settings
+    }
+
+    /// A held connection keeps its tickets if one would last until the next transaction, so that a
+    /// client whose connection breaks can resume.
+    pub fn wants_tickets(&self, settings: &Settings) -> bool {
+        match settings.workload.connection {
+            Connection::Full => false,
+            Connection::Resumed | Connection::EarlyData => true,
+            Connection::KeptAlive => {
+                self.schedule.ticket_s(settings) > self.schedule.every_s
+                    && self.tickets() != Some(0)
+            }
+        }
+    }
+
+    /// What the real server agrees on today, with the job's payload.
+    pub fn todays_settings(&self) -> Option<Settings> {
+        let server = self.server.as_ref()?;
+        let is_mutual = server.asks_for_certificate && self.auths.contains(&Auth::Mutual);
+        let tls = TlsChoices {
+            auths: Vec::from_iter(is_mutual.then_some(Auth::Mutual)),
+            ..server.tls.clone()
+        };
+        let settings = self.expand(tls).ok()?.pop()?;
+        Some(self.with_tickets(&settings, self.tickets() != Some(0)))
+    }
+
+    /// What orders the screen, and what else has its best confirmed. A meter is too slow for every
+    /// candidate, so what energy is spent on stands in for it.
+    pub fn screens_by(&self) -> (Objective, &'static [Objective]) {
+        match self.objective {
+            Objective::Energy => (Objective::Time, &[Objective::ClientCpu, Objective::Bytes]),
+            other => (other, &[]),
+        }
+    }
+
+    /// Where the meter's joules are not those of the device in the field.
+    pub fn warnings(&self) -> Vec<Warning> {
+        let all = [
+            (
+                !self.has_remote_lab(),
+                Code::MeterSeesLab,
+                "The meter also sees the lab server, which runs on this machine. To measure the \
+                 client alone, run `tlscost serve` elsewhere and give --lab.",
+            ),
+            (
+                self.link.is_some(),
+                Code::MeterMissesRadio,
+                "An emulated link has no radio for the meter to see. For the radio's energy, give \
+                 --lab across the real link in place of the link flags, or leave out --meter.",
+            ),
+        ];
+        (all.into_iter())
+            .filter(|(holds, ..)| *holds && self.meter.is_some())
+            .map(|(_, code, message)| Warning::new(code, message))
+            .collect()
+    }
+
+    /// The kinds of connection to consider.
+    pub fn connections(&self) -> Vec<Connection> {
+        let early = self.is_replay_safe.then_some(Connection::EarlyData);
+        [Connection::Full, Connection::Resumed]
+            .into_iter()
+            .chain(early)
+            .chain([Connection::KeptAlive])
+            .collect()
+    }
+
+    /// The schedule's part in a role, where one request carries `batch` transactions.
+    pub fn role(&self, settings: &Settings, batch: u32) -> Role {
+        let schedule = self.schedule.batched(batch.into());
+        let (fresh_share, probes) = (schedule.fresh_share(settings), schedule.probes(settings));
+        let radio = self.models.radio.as_ref().filter(|_| probes > 0.0);
+        let extra_bytes = |connection| {
+            let server = self.server.as_ref();
+            server.map_or(0.0, |server| server.extra.bytes(settings, connection))
+        };
+        Role {
+            fresh_share,
+            probes,
+            extra_bytes: fresh_share * extra_bytes(Connection::Full)
+                + (1.0 - fresh_share) * extra_bytes(settings.workload.connection),
+            spared_j: radio.map_or(0.0, |radio| schedule.spared_j(radio, self.round_trip_s())),
+            batch: batch.into(),
+            changes: (self.todays_settings()).map_or(0, |today| naming::changes(&today, settings)),
+            ..Role::default()
+        }
+    }
+
+    fn round_trip_s(&self) -> f64 {
+        self.link.as_ref().map_or(0.0, LinkSettings::round_trip_s)
+    }
+
+    /// Adds the modelled energy and the slower client's times.
+    pub fn model(&self, sample: &mut Sample, batch: f64) {
+        if sample.fault.is_none() && sample.metrics.get(metric::TOTAL).is_some() {
+            let models = Models {
+                interval_s: Some(self.schedule.every_s * batch),
+                ..self.models.clone()
+            };
+            device::model(sample, models.radio.as_ref(), &models);
+        }
+    }
+
+    /// Turns a loopback sample into a guess at the link: good enough to pick leaders, not to rank them.
+    pub fn project(&self, settings: &Settings, sample: &mut Sample) {
+        if let (Some(link), Some(_)) = (&self.link, sample.metrics.get(metric::ROUND_TRIPS)) {
+            let predicted = predict(settings, link, &sample.metrics).metrics();
+            let times = [metric::TOTAL, metric::CLOSE];
+            (sample.metrics).set_known(times.map(|name| (name, predicted.get(name))));
+        }
+        self.model(sample, 1.0);
+    }
+
+    /// Without roles or screening.
+    pub fn inputs(&self) -> Inputs {
+        let radio = self.models.radio.as_ref();
+        let energy = radio.map(|radio| self.schedule.probe_energy(radio, self.round_trip_s()));
+        let server = self.server.as_ref();
+        Inputs {
+            objective: self.objective,
+            screened_by: self.screens_by().0,
+            policy: self.policy.name.clone(),
+            schedule: self.schedule,
+            battery_j: self.models.battery.map(|battery| battery.capacity_j),
+            modelled_idle_w: Some(self.idle().power_w),
+            probe: KeepAlive {
+                bytes: PROBE_BYTES,
+                modelled_energy_j: energy.map_or(0.0, |energy| energy.total_j),
+                modelled_above_idle_j: energy.map_or(0.0, |energy| energy.above_idle_j),
+            },
+            is_local: self.link.is_none() && !self.has_remote_lab(),
+            assumptions: self.assumptions(),
+            remarks: Vec::from_iter(server.and_then(|server| {
+                server.on_resumption(self.schedule.every_s, self.schedule.ticket_lifetime_s)
+            })),
+            allowed: Allowed {
+                versions: self.policy.allows.versions.clone(),
+                ciphers: self.policy.allows.ciphers.clone(),
+                groups: self.policy.allows.groups.clone(),
+            },
+            expects_client_auth: self.auths.contains(&Auth::Mutual)
+                || server.is_some_and(|server| server.asks_for_certificate),
+            ..Inputs::default()
+        }
+    }
+
+    pub fn idle(&self) -> IdleDraw {
+        IdleDraw::modelled(self.models.radio.as_ref(), self.models.board.as_ref())
+    }
+}
