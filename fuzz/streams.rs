@@ -6,38 +6,57 @@ use std::sync::LazyLock;
 use std::time::Instant;
 
 use crate::flight::{self, Depth};
-use tlscost_engine::http::{Expect, Incoming, ReplyReader, RequestReader, Syntax};
+use tlscost_engine::client::Options;
 use tlscost_engine::lab::{Host, Keyring};
+use tlscost_engine::payload::{Body, Message};
+use tlscost_engine::protocols::{self, Content, Kind, Reply};
+use tlscost_model::settings::{Direction, Protocol, Settings};
 use tlscost_tls::wire::hello::{self, ClientHello, Extensions, ServerHello};
 use tlscost_tls::wire::{messages, records};
 
-/// A request reads the same however it is split, but for a raw upload, which ends with a read.
+/// A request gets the same answer however it is split, but for a raw upload, which ends with a read.
 pub fn request(input: &[u8]) {
-    for syntax in [Syntax::Any, Syntax::Http, Syntax::Raw] {
-        let read = |part| {
-            let mut reader = RequestReader::new(syntax);
-            for mut bytes in input.chunks(part) {
-                reader.feed(&mut bytes).ok()?;
-            }
-            let request = reader.request().filter(|_| reader.is_done())?;
-            (*request != Incoming::RawUpload).then(|| (request.clone(), reader.body_bytes))
+    for protocol in [None, Some(Protocol::Http1), Some(Protocol::Raw)] {
+        let answer = |part| {
+            let mut server = protocols::server(protocol, &Content::default());
+            let response = input.chunks(part).find_map(|mut bytes| {
+                let response = server.feed(&mut bytes);
+                response.filter(|response| response.kind != Kind::Interim)
+            })?;
+            let Message { head, body } = response.message;
+            let is_receipt = head.is_empty() && matches!(body, Body::Bytes(_));
+            (matches!(response.kind, Kind::Reply { .. }) && !is_receipt)
+                .then(|| (head, format!("{body:?}")))
         };
-        assert_eq!(read(usize::MAX), read(small_part(input)));
+        assert_eq!(answer(usize::MAX), answer(small_part(input)));
     }
 }
 
 /// A reply reads the same however it is split, and has no more body than was sent.
 pub fn reply(input: &[u8]) {
     let now = Instant::now();
-    let raw = [Expect::RawBytes(10), Expect::RawReceipt(10)];
-    for expect in [Expect::Http, Expect::HttpHead].into_iter().chain(raw) {
+    for (protocol, direction, method) in [
+        (Protocol::Http1, Direction::Down, "GET"),
+        (Protocol::Http1, Direction::Down, "HEAD"),
+        (Protocol::Raw, Direction::Down, ""),
+        (Protocol::Raw, Direction::Up, ""),
+    ] {
+        let mut settings = Settings::default();
+        (settings.workload.size, settings.workload.direction) = (Some(10), direction);
+        let options = Options {
+            method: Some(method.to_owned()),
+            ..Options::default()
+        };
+        let protocol = protocols::named(protocol);
+        let request = protocol.requests(&settings, &options).unwrap().remove(0);
         let read = |part| {
-            let mut reader = ReplyReader::new(expect);
+            let (mut client, mut reply) = (protocol.client(), Reply::awaited());
+            client.begin(&*request);
             for bytes in input.chunks(part).chain([&[][..]]) {
-                reader.feed(bytes, now).ok()?;
+                client.feed(bytes, now, &mut reply).ok()?;
             }
-            assert!(reader.reply.body_bytes <= input.len() as u64);
-            Some(reader.reply)
+            assert!(reply.body_bytes <= input.len() as u64);
+            Some(reply)
         };
         assert_eq!(read(usize::MAX), read(small_part(input)));
     }

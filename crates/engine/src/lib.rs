@@ -10,5 +10,6 @@ pub mod link;
 pub mod load;
 pub mod net;
 pub mod payload;
+pub mod protocols;
 pub mod schedule;
 pub mod target;

@@ -39,6 +39,11 @@ pub enum Body {
 }
 
 impl Body {
+    /// `text` and a newline.
+    pub(crate) fn line(text: impl std::fmt::Display) -> Self {
+        Self::Bytes(format!("{text}\n").into_bytes().into())
+    }
+
     pub fn length(&self) -> u64 {
         match self {
             Self::Empty => 0,
@@ -48,6 +53,20 @@ impl Body {
     }
 }
 
+/// What one end sends in one go. The body is streamed, so its size costs no memory.
+#[derive(Clone, Debug, Default)]
+pub struct Message {
+    pub head: Vec<u8>,
+    pub body: Body,
+}
+
+impl Message {
+    pub fn outgoing(&self) -> Outgoing<'_> {
+        Outgoing::new(&self.head, &self.body)
+    }
+}
+
+/// A message, and how much of it has been sent.
 pub struct Outgoing<'a> {
     head: &'a [u8],
     body: &'a Body,
@@ -56,7 +75,7 @@ pub struct Outgoing<'a> {
 }
 
 impl<'a> Outgoing<'a> {
-    pub fn new(head: &'a [u8], body: &'a Body) -> Self {
+    fn new(head: &'a [u8], body: &'a Body) -> Self {
         Self {
             head,
             body,

@@ -10,9 +10,9 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use serde::Serialize;
 use tlscost_engine::counters::Watcher;
-use tlscost_engine::http::{self, Syntax};
 use tlscost_engine::lab::{self, Host, Keyring, Observer, Service};
 use tlscost_engine::net::{self, EventLoop};
+use tlscost_engine::payload;
 use tlscost_host::files::{self, Readers};
 use tlscost_host::machine;
 use tlscost_model::settings::{Auth, Connection, Direction, Protocol, TlsSettings};
@@ -84,7 +84,7 @@ pub fn serve(
         control_port: control.local_addr()?.port(),
         token: setup.token.clone().map_or_else(lab::new_token, Ok)?,
     };
-    http::prepare_filler();
+    payload::prepare_filler();
     // A run's certificates are its own: the same wherever the lab runs, and never written to disk.
     let mut host = Host::new(
         Keyring::new(Vec::new(), None)?,
@@ -108,7 +108,7 @@ pub fn serve(
 /// The lab that a run starts for itself. Standard input is the control channel.
 pub fn serve_parent(options: Vec<ConfOption>, address: IpAddr) -> Result<()> {
     let channel = UnixStream::from(std::io::stdin().as_fd().try_clone_to_owned()?);
-    http::prepare_filler();
+    payload::prepare_filler();
     Host::new(Keyring::new(Vec::new(), None)?, options, None)
         .private()
         .obey(channel, address)
@@ -164,16 +164,10 @@ fn tls_server(setup: &Setup, keyring: &mut Keyring) -> Result<tls::Server> {
 }
 
 fn service(setup: &Setup, tls: Option<tls::Server>, observer: Option<Observer>) -> Service {
-    let syntax = match (setup.protocol, setup.direction, setup.size) {
-        (None, ..) => Syntax::Any,
-        (Some(Protocol::Http1), ..) => Syntax::Http,
-        (Some(Protocol::Raw), Some(Direction::Up), Some(size @ 1..)) => Syntax::RawUpload(size),
-        (Some(Protocol::Raw), ..) => Syntax::Raw,
-    };
     Service {
-        syntax,
-        size: setup.size.unwrap_or(lab::DEFAULT_SIZE),
-        pushes: setup.protocol == Some(Protocol::Raw) && setup.direction == Some(Direction::Down),
+        protocol: setup.protocol,
+        size: setup.size,
+        direction: setup.direction,
         observer,
         ..Service::new(tls, setup.delay, setup.idle_limit)
     }

@@ -2,11 +2,9 @@
 
 use std::io::{self, ErrorKind};
 
-use tlscost_model::metric::RECEIVE;
 use tlscost_model::sample::{Cause, Fault};
-use tlscost_model::units::format_count;
 
-use crate::{http, net};
+use crate::{net, protocols};
 
 pub fn of_stream(phase: &str, error: net::Error) -> Fault {
     let (cause, advice) = match &error {
@@ -56,25 +54,15 @@ pub fn of_io(phase: &str, error: &io::Error) -> Fault {
     Fault::new(phase, cause, message)
 }
 
-pub fn of_reply(phase: &str, error: &http::Error) -> Fault {
+pub fn of_reply(phase: &str, error: &protocols::Error) -> Fault {
     let cause = match error {
-        http::Error::Truncated(_) => Cause::Truncated,
-        http::Error::Malformed(_) | http::Error::TooLarge => Cause::Malformed,
+        protocols::Error::Truncated(_) => Cause::Truncated,
+        protocols::Error::Malformed(_) | protocols::Error::TooLarge => Cause::Malformed,
     };
     Fault::new(phase, cause, error.to_string())
 }
 
-/// For a connection that was to be kept alive, and that the server closed without saying so.
-pub fn of_dropped_connection() -> Fault {
-    let message = "the server closed the connection after a reply, so it cannot be kept alive";
-    Fault::new(RECEIVE, Cause::Mismatch, message)
-}
-
-/// For a connection that was to be kept alive.
-pub fn of_excess(bytes: u64) -> Fault {
-    let message = format!(
-        "the server sent {} B or more past the end of its reply, so the connection cannot be kept alive",
-        format_count(bytes as f64)
-    );
-    Fault::new(RECEIVE, Cause::Mismatch, message)
+/// Whether no connection was made, so that another address is worth a try.
+pub(crate) fn is_unreachable(fault: &Fault) -> bool {
+    fault.phase == "connect"
 }

@@ -7,9 +7,10 @@ use tlscost_model::UsageError;
 use tlscost_tls::{ConfOption, Identity, PathWatch, Psk};
 
 use super::{Pin, Step};
-use crate::http::target::{self, Target};
-use crate::http::{Body, Header};
+use crate::http::Header;
 use crate::link::Capture;
+use crate::payload::Body;
+use crate::target::{self, Target};
 
 #[derive(Default)]
 pub struct Options {

@@ -7,9 +7,9 @@ use tlscost_model::metric;
 use tlscost_model::sample::{Cause, Fault};
 use tlscost_model::settings::Connection;
 
-use super::mismatch;
 use super::requests::Requests;
 use super::route::Route;
+use super::validity;
 use super::visit::{FetchOptions, Fetcher, User};
 
 const TICKET_WAIT: Duration = Duration::from_secs(1);
@@ -22,7 +22,7 @@ pub fn is_ready(requests: &Requests, route: &Route, user: &mut User) -> bool {
         .take_if(|connection| !connection.is_idle_and_open());
     // A journey opens the connection that it keeps alive.
     let is_held = user.held.is_some() || !requests.journey.is_empty();
-    mismatch::unreadiness(&route.settings, user.ticket.as_ref(), is_held).is_none()
+    validity::unreadiness(&route.settings, user.ticket.as_ref(), is_held).is_none()
 }
 
 pub async fn prime_user(
@@ -40,15 +40,8 @@ pub async fn prime_user(
     };
     user.ticket = None;
     user.cookies = requests.journey.first().map(|_| CookieStore::default());
-    let fetched = fetcher
-        .fetch(
-            requests.journey.first().or(requests.ask.as_ref()),
-            requests.request.as_ref(),
-            route,
-            user,
-            how,
-        )
-        .await;
+    let first = requests.journey.first().or(requests.single.as_ref());
+    let fetched = fetcher.fetch(first, route, user, how).await;
     user.ticket.take_if(|ticket| !ticket.is_usable());
     user.ticket_misses = if user.ticket.is_some() {
         0
@@ -57,7 +50,7 @@ pub async fn prime_user(
     };
     match (
         fetched,
-        mismatch::unreadiness(&route.settings, user.ticket.as_ref(), user.held.is_some()),
+        validity::unreadiness(&route.settings, user.ticket.as_ref(), user.held.is_some()),
     ) {
         // This was no timed sample, so it must not enter the tail as one.
         (Err(fault), _) if fault.cause == Cause::Timeout => Err(Fault {

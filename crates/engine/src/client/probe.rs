@@ -22,11 +22,13 @@ use super::requests::Requests;
 use super::resolver::Resolver;
 use super::route::Route;
 use super::transfer::{self, Transfer, Visit};
-use super::visit::{self, FetchOptions, Fetcher, User};
-use super::{Options, Setup, mismatch};
+use super::validity::{self, Outcome};
+use super::visit::{FetchOptions, Fetcher, User};
+use super::{Options, Setup};
 use crate::lab::{Lab, Spent};
 use crate::link::Watch;
 use crate::net::EventLoop;
+use crate::protocols::Request;
 use crate::schedule::Sampler;
 
 pub struct Probe {
@@ -139,8 +141,8 @@ impl Probe {
         let requests = &self.setup.requests[case];
         let (number, route) = (requests.route, &self.setup.routes[requests.route]);
         let request = requests
-            .request
-            .as_ref()
+            .single
+            .as_deref()
             .filter(|_| route.settings.workload.connection == Connection::EarlyData);
         let counted = self.event_loop.block_on(async {
             let counter = heap::Counter::start();
@@ -149,7 +151,7 @@ impl Probe {
                 .open_home(route, &mut self.users[number][0], true)
                 .await
                 .ok()?;
-            visit::converse(&mut connection, request).await.ok()?;
+            connection.exchange(request).await.ok()?;
             let usage = counter.usage();
             connection.close().await.ok()?;
             (connection.tls()?.is_resumed() == route.settings.workload.connection.resumes())
@@ -183,11 +185,12 @@ impl Sampler for Probe {
         }
         self.setup.watch_link(Watch::Headers)?;
         let (start, started_unix_s) = (Instant::now(), clock::unix_s());
+        let failed = |fault: Fault| Sample {
+            started_unix_s,
+            ..fault.into()
+        };
         if let Err(fault) = primed {
-            return Ok(Sample {
-                started_unix_s,
-                ..fault.into()
-            });
+            return Ok(failed(fault));
         }
         let requests = &self.setup.requests[case];
         let (number, route, is_journey) = (
@@ -212,12 +215,7 @@ impl Sampler for Probe {
         let (spent, mut link_report) = self.settle(number, visits.is_ok())?;
         let mut visits = match link_report.relay_fault.take().map_or(visits, Err) {
             Ok(visits) => visits,
-            Err(fault) => {
-                return Ok(Sample {
-                    started_unix_s,
-                    ..fault.into()
-                });
-            }
+            Err(fault) => return Ok(failed(fault)),
         };
         let mut metrics = transfer::add_up(&visits, is_journey, cpu);
         if let Some(cpu_s) = spent.cpu_s {
@@ -244,7 +242,7 @@ impl Sampler for Probe {
         let can_count = match route.settings.workload.connection {
             Connection::KeptAlive => !requests.journey.is_empty(),
             // A real server gets no request that the user did not count.
-            Connection::EarlyData => self.setup.lab.is_some() && requests.request.is_some(),
+            Connection::EarlyData => self.setup.lab.is_some() && requests.single.is_some(),
             Connection::Full | Connection::Resumed => true,
         };
         if route.settings.tls().is_none() || !can_count {
@@ -274,25 +272,19 @@ async fn visit(
     };
     if requests.journey.is_empty() {
         let transfers = fetcher
-            .fetch(
-                requests.ask.as_ref(),
-                requests.request.as_ref(),
-                route,
-                user,
-                how,
-            )
+            .fetch(requests.single.as_ref(), route, user, how)
             .await?;
         judge(
             &fetcher.options,
             &route.settings,
-            requests.reply_bytes,
+            requests.single.as_deref(),
             &transfers,
         )?;
         return Ok(vec![transfers]);
     }
     user.cookies = Some(CookieStore::default());
     let mut pages = Vec::new();
-    for (ask, path) in requests.journey.iter().zip(&route.settings.workload.path) {
+    for (page, path) in requests.journey.iter().zip(&route.settings.workload.path) {
         let is_first = pages.is_empty();
         let holds = keeps && pages.len() + 1 < requests.journey.len();
         let how = FetchOptions {
@@ -301,7 +293,7 @@ async fn visit(
             ..how
         };
         let fetched = fetcher
-            .fetch(Some(ask), None, route, user, how)
+            .fetch(Some(page), route, user, how)
             .await
             .and_then(|transfers| {
                 if keeps && !is_first && transfers[0].opened_a_connection() {
@@ -311,7 +303,8 @@ async fn visit(
                         "the server did not keep the connection alive",
                     ));
                 }
-                judge(&fetcher.options, &route.settings, None, &transfers).map(|()| transfers)
+                judge(&fetcher.options, &route.settings, Some(&**page), &transfers)
+                    .map(|()| transfers)
             });
         pages.push(fetched.map_err(|fault| {
             user.held = None;
@@ -325,31 +318,20 @@ async fn visit(
     Ok(pages)
 }
 
-/// A page counts only if it came the way that was asked for.
+/// A page is judged by its first connection and its last reply.
 fn judge(
     options: &Options,
     settings: &Settings,
-    reply_bytes: Option<u64>,
+    request: Option<&dyn Request>,
     transfers: &[Transfer],
 ) -> Result<(), Fault> {
-    let (first, last) = (&transfers[0].trace, &transfers[transfers.len() - 1].reply);
-    if let Some(status @ 400..) = last.status.filter(|_| !options.accepts_any_status) {
-        return Err(Fault::new(
-            metric::RECEIVE,
-            Cause::Status,
-            format!("the server answered with HTTP status {status}"),
-        ));
-    }
-    if let Some(reason) = first
-        .negotiated
-        .as_ref()
-        .and_then(|negotiated| mismatch::find(settings, negotiated, first))
-    {
-        return Err(Fault::new(metric::HANDSHAKE, Cause::Mismatch, reason));
-    }
-    if let Some(expected) = reply_bytes.filter(|expected| *expected != last.body_bytes) {
-        let reason = format!("the body has {} bytes, not {expected}", last.body_bytes);
-        return Err(Fault::new(metric::RECEIVE, Cause::Mismatch, reason));
-    }
-    Ok(())
+    let first = &transfers[0].trace;
+    validity::check(&Outcome {
+        handshake: &validity::check_handshake(settings, first.negotiated.as_ref(), first),
+        request,
+        reply: &transfers[transfers.len() - 1].reply,
+        accepts_refusal: options.accepts_any_status,
+        // Priming has shown that the server keeps a connection, and a journey's next page does.
+        must_keep_alive: false,
+    })
 }

@@ -91,6 +91,15 @@ pub struct Found {
     pub lookup: Option<Duration>,
 }
 
+impl Found {
+    pub(super) fn known(addresses: Vec<SocketAddr>) -> Self {
+        Self {
+            addresses,
+            lookup: None,
+        }
+    }
+}
+
 type Place = (String, u16);
 
 pub struct Resolver {
@@ -119,14 +128,8 @@ impl Resolver {
 
     pub fn find(&self, host: &str, port: u16, limit: Duration) -> Result<Found, Fault> {
         let mut found = match (Pin::find(&self.pins, host, port), host.parse::<IpAddr>()) {
-            (Some(pin), _) => Found {
-                addresses: pin.addresses.clone(),
-                lookup: None,
-            },
-            (None, Ok(address)) => Found {
-                addresses: vec![(address, port).into()],
-                lookup: None,
-            },
+            (Some(pin), _) => Found::known(pin.addresses.clone()),
+            (None, Ok(address)) => Found::known(vec![(address, port).into()]),
             (None, Err(_)) => self.look_up_or_recall(host, port, limit)?,
         };
         // Staying with one address keeps a case's samples on one server.
@@ -148,10 +151,7 @@ impl Resolver {
                 .insert(look_up(host, port, limit)?.addresses)
                 .clone(),
         };
-        Ok(Found {
-            addresses,
-            lookup: None,
-        })
+        Ok(Found::known(addresses))
     }
 
     pub fn remember(&self, host: &str, address: SocketAddr) {

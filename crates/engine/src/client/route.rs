@@ -4,18 +4,20 @@ use std::collections::HashMap;
 use std::iter::once;
 use std::net::SocketAddr;
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 use tlscost_model::plan::Plan;
+use tlscost_model::sample::Fault;
 use tlscost_model::settings::Workload;
-use tlscost_model::settings::{Auth, Direction, Protocol, Settings, TlsSettings, Version};
+use tlscost_model::settings::{Auth, Direction, Settings, TlsSettings, Version};
 use tlscost_model::summary::Environment;
 use tlscost_tls::{self as tls, ClientSetup, Identity, Psk, Trust};
 
-use super::Options;
 use super::offers::Offers;
-use crate::http::target;
+use super::{Found, Options, Resolver};
 use crate::lab::{self, Endpoint, Lab, Profile};
+use crate::target;
 
 /// Cases that differ only in their payload share a route, with its ticket and open connection.
 pub struct Route {
@@ -38,7 +40,6 @@ pub fn share_routes(plan: &Plan) -> Result<(Vec<usize>, Vec<&Settings>)> {
                 direction: Direction::default(),
                 ..case.settings.workload.clone()
             },
-            protocol: Protocol::default(),
             ..case.settings.clone()
         };
         // Over a link, one payload would open the congestion window for another.
@@ -202,6 +203,14 @@ fn lab_client(
 }
 
 impl Route {
+    /// The addresses to dial.
+    pub fn find(&self, resolver: &Resolver, limit: Duration) -> Result<Found, Fault> {
+        match self.via {
+            Some(address) => Ok(Found::known(vec![address])),
+            None => resolver.find(&self.host, self.port, limit),
+        }
+    }
+
     fn new(settings: &Settings, host: String, port: u16, tls: Option<tls::Client>) -> Self {
         Self {
             settings: settings.clone(),

@@ -13,20 +13,21 @@ use tlscost_tls::Trust;
 use super::requests::Requests;
 use super::route::{self, Route};
 use super::{LabChoice, Options, Resolver};
-use crate::http::{self, target::Target};
 use crate::lab::Lab;
 use crate::link::{Links, Watch};
+use crate::payload;
+use crate::target::Target;
 
 pub struct Setup {
     /// In the lab, a route's number is also its endpoint's.
-    pub routes: Vec<Route>,
+    pub(crate) routes: Vec<Route>,
     /// One for each case.
-    pub requests: Vec<Requests>,
-    pub trust: Option<Trust>,
+    pub(crate) requests: Vec<Requests>,
+    pub(crate) trust: Option<Trust>,
     pub lab: Option<Lab>,
     pub lab_environment: Option<Environment>,
     /// The routes' `via` addresses lead somewhere only while this lives.
-    pub links: Option<Arc<Links>>,
+    pub(crate) links: Option<Arc<Links>>,
 }
 
 impl Setup {
@@ -43,7 +44,7 @@ impl Setup {
             .iter()
             .any(|case| case.settings.workload.direction == Direction::Up)
         {
-            http::prepare_filler();
+            payload::prepare_filler();
         }
         let trust = load_trust(options)?;
         let links = Links::start(plan, options.capture.as_ref())?;

@@ -5,12 +5,13 @@ use std::time::{Duration, Instant};
 use tlscost_host::clock;
 use tlscost_model::metric::{self, Metrics};
 use tlscost_model::sample::{Detail, Hop};
-use tlscost_model::trace::{Certificate, Trace};
+use tlscost_model::trace::{Certificate, Message, Negotiated, Trace};
 use tlscost_tls::weakness;
 use url::Url;
 
 use super::connection::{Connection, Ending};
-use crate::http::{Reply, Request, target};
+use crate::protocols::{Reply, Request};
+use crate::target;
 
 pub struct Transfer {
     /// None for a raw transfer or a bare handshake.
@@ -35,7 +36,7 @@ impl Transfer {
         connection: &mut Connection,
         started: Instant,
         cpu_before: Duration,
-        request: Option<&Request>,
+        request: Option<&dyn Request>,
         reply: Reply,
         decodes_chain: bool,
     ) -> Self {
@@ -45,14 +46,14 @@ impl Transfer {
         let described = connection.tls().filter(|_| decodes_chain);
         let chain = described.map(|session| session.peer_chain());
         Self {
-            url: None,
+            url: request.and_then(Request::url).cloned(),
             started,
             trace,
             reply,
             chain: chain.unwrap_or_default(),
             ticket_lifetime_s: described.and_then(|session| session.ticket()?.lifetime_s()),
             uploaded: (connection.ending != Some(Ending::UploadGivenUp))
-                .then(|| request.map_or(0, |request| request.body.length())),
+                .then(|| request.map_or(0, |request| request.message().body.length())),
             dropped: None,
             cpu,
             handshake_cpu: connection.handshake_cpu,
@@ -173,24 +174,46 @@ pub fn describe(mut transfers: Vec<Transfer>) -> Detail {
     };
     let status = transfers.last().and_then(|transfer| transfer.reply.status);
     let first = transfers.swap_remove(0);
-    let redirect = first.url.zip(first.reply.location).map(|(url, location)| {
-        url.join(&location)
-            .map_or_else(|_| "an invalid URL".to_owned(), |url| target::redact(&url))
-    });
-    let weaknesses = first
-        .trace
-        .negotiated
-        .as_ref()
-        .map(|negotiated| weakness::of_connection(negotiated, &first.chain));
+    let Trace {
+        negotiated,
+        messages,
+        ..
+    } = first.trace;
     Detail {
-        negotiated: first.trace.negotiated,
-        messages: first.trace.messages,
-        certificates: first.chain,
         ticket_lifetime_s: first.ticket_lifetime_s,
         status,
-        redirect,
         hops,
-        waterfall: Vec::new(),
-        insecure: weaknesses.unwrap_or_default(),
+        ..detail(
+            negotiated,
+            messages,
+            first.chain,
+            first.url.as_ref(),
+            &first.reply,
+        )
+    }
+}
+
+/// Describes one request to `url`, and its connection.
+pub fn detail(
+    negotiated: Option<Negotiated>,
+    messages: Vec<Message>,
+    certificates: Vec<Certificate>,
+    url: Option<&Url>,
+    reply: &Reply,
+) -> Detail {
+    let redirect = url.zip(reply.location.as_ref()).map(|(url, location)| {
+        url.join(location)
+            .map_or_else(|_| "an invalid URL".to_owned(), |url| target::redact(&url))
+    });
+    Detail {
+        insecure: (negotiated.iter())
+            .flat_map(|negotiated| weakness::of_connection(negotiated, &certificates))
+            .collect(),
+        negotiated,
+        messages,
+        certificates,
+        status: reply.status,
+        redirect,
+        ..Detail::default()
     }
 }

@@ -9,20 +9,22 @@ use cookie_store::CookieStore;
 use tlscost_host::clock;
 use tlscost_model::metric;
 use tlscost_model::sample::{Cause, Fault};
-use tlscost_model::settings::{self, TlsSettings};
+use tlscost_model::settings::TlsSettings;
 use tlscost_tls::{self as tls, Ticket, Trust};
+use url::Url;
 
-use super::Options;
-use super::connection::{Connection, Dial, Ending};
-use super::fault;
+use super::connection::{self, Connection, Dial, Ending};
 use super::idle::Exchange;
-use super::redirect::{Ask, MAX_REDIRECTS};
 use super::resolver::{Found, Resolver};
 use super::route::{self, Route};
 use super::transfer::Transfer;
-use crate::http::{Reply, Request, target};
+use super::{Options, fault, validity};
 use crate::link::Links;
 use crate::net::Io;
+use crate::protocols::{Reply, Request};
+use crate::target;
+
+const MAX_REDIRECTS: usize = 10;
 
 /// What one user holds on one route, from page to page and from sample to sample.
 #[derive(Default)]
@@ -38,7 +40,7 @@ pub struct User {
 
 #[derive(Clone, Copy, Default)]
 pub struct FetchOptions {
-    /// Leaves the connection open, in the user.
+    /// Leaves the connection open, for the user to hold.
     pub holds: bool,
     /// Keeps the connection open this long for a ticket.
     pub ticket_wait: Option<Duration>,
@@ -57,58 +59,55 @@ pub struct Fetcher {
 }
 
 impl Fetcher {
-    /// `request` is `home` built ahead of time, or a raw transfer. The transfers are never empty.
+    /// `first` is None for a handshake alone. The transfers are never empty.
     pub async fn fetch(
         &self,
-        home: Option<&Ask>,
-        request: Option<&Request>,
+        first: Option<&Arc<dyn Request>>,
         route: &Route,
         user: &mut User,
         how: FetchOptions,
     ) -> Result<Vec<Transfer>, Fault> {
-        let (mut transfers, mut ask, mut carried) = (Vec::new(), home.cloned(), None);
+        let home = first.and_then(|request| request.url());
+        let (mut transfers, mut current, mut carried) = (Vec::new(), first.cloned(), None);
         let mut dropped: Option<Transfer> = None;
         loop {
             let is_first = transfers.is_empty();
-            let is_rebuilt = !is_first || user.cookies.is_some();
-            let rebuilt = ask
-                .as_ref()
-                .filter(|_| is_rebuilt)
-                .map(|ask| ask.request(user.cookies.as_ref()));
-            let request = rebuilt.as_ref().or(request);
-            let away = ask.as_ref().filter(|ask| !is_same_origin(Some(ask), home));
+            let with_cookies = (current.as_ref().zip(user.cookies.as_ref()))
+                .and_then(|(request, jar)| request.with_cookies(jar));
+            let request = with_cookies.as_deref().or(current.as_deref());
+            let url = request.and_then(Request::url);
+            let away = url.filter(|_| !is_same_origin(url, home));
             let is_home = away.is_none();
             let open = carried.take().or_else(|| user.held.take_if(|_| is_home));
             let (is_reused, started) = (open.is_some(), Instant::now());
             let (mut connection, cpu_before) = match (open, away) {
                 (Some(connection), _) => self.reuse(connection),
-                (None, Some(ask)) => self.open_away(ask, route).await?,
+                (None, Some(url)) => self.open_away(url, route).await?,
                 (None, None) => self.open_home(route, user, is_first).await?,
             };
-            let reply = match converse(&mut connection, request).await {
+            let reply = match connection.exchange(request).await {
                 // The server may close a connection between requests (RFC 9112 section 9.3.1).
                 Err(_) if is_reused && connection.ending == Some(Ending::Dropped) => {
                     if is_first {
-                        return Err(fault::of_dropped_connection());
+                        return Err(validity::dropped_connection());
                     }
                     dropped = Some(Transfer::unanswered(connection, started, cpu_before));
                     continue;
                 }
                 replied => replied?,
             };
-            let next = self.follow(ask.as_ref(), &reply, transfers.len())?;
+            let next = self.follow(current.as_deref(), &reply, transfers.len())?;
             let is_held = how.holds && is_home;
-            if is_held && reply.excess_bytes > 0 {
-                return Err(fault::of_excess(reply.excess_bytes));
+            if is_held {
+                validity::check_excess(&reply)?;
             }
-            let goes_on = reply.keeps_alive && is_same_origin(ask.as_ref(), next.as_ref());
+            let next_url = next.as_deref().and_then(Request::url);
+            let goes_on = reply.keeps_alive && is_same_origin(url, next_url);
             if !is_held && !goes_on {
-                close(
-                    &mut connection,
-                    how.ticket_wait.filter(|_| is_home),
-                    request,
-                )
-                .await?;
+                if let Some(limit) = how.ticket_wait.filter(|_| is_home) {
+                    connection.await_ticket(limit).await;
+                }
+                connection.close().await?;
             }
             let mut transfer = Transfer::record(
                 &mut connection,
@@ -121,7 +120,6 @@ impl Fetcher {
             if let Some(attempt) = dropped.take() {
                 transfer.pay_for_attempt(attempt);
             }
-            transfer.url = ask.map(|ask| ask.url);
             user.keep(
                 &connection,
                 &transfer,
@@ -139,7 +137,7 @@ impl Fetcher {
             if next.is_none() {
                 return Ok(transfers);
             }
-            ask = next;
+            current = next;
         }
     }
 
@@ -150,24 +148,13 @@ impl Fetcher {
         user: &mut User,
         may_resume: bool,
     ) -> Result<(Connection, Duration), Fault> {
-        let ticket = user.ticket.clone().filter(|_| may_resume);
-        user.ticket
-            .take_if(|ticket| may_resume && ticket.is_single_use());
-        let sends_early = route.settings.workload.connection == settings::Connection::EarlyData;
+        let ticket = may_resume
+            .then(|| connection::take_ticket(&mut user.ticket))
+            .flatten();
         let open = async |client: Option<&tls::Client>| {
-            let found = match route.via {
-                Some(address) => Found {
-                    addresses: vec![address],
-                    lookup: None,
-                },
-                None => self.resolver.find(&route.host, route.port, self.timeout)?,
-            };
-            let dial = Dial {
-                ticket: ticket.as_ref(),
-                sends_early,
-                ..self.dial(&found, client)
-            };
-            self.open(&route.host, &found, dial).await
+            let found = route.find(&self.resolver, self.timeout)?;
+            self.open(route, &route.host, &found, client, ticket.as_ref())
+                .await
         };
         route.offers.make(open).await
     }
@@ -181,60 +168,59 @@ impl Fetcher {
     /// What to ask for next, if the reply is a redirect to follow.
     fn follow(
         &self,
-        ask: Option<&Ask>,
+        request: Option<&dyn Request>,
         reply: &Reply,
         redirects: usize,
-    ) -> Result<Option<Ask>, Fault> {
-        match (
-            ask.filter(|_| self.options.follows_redirects),
-            reply.status,
-            &reply.location,
-        ) {
-            (Some(_), _, Some(_)) if redirects == MAX_REDIRECTS => {
+    ) -> Result<Option<Arc<dyn Request>>, Fault> {
+        match request.filter(|_| self.options.follows_redirects) {
+            Some(_) if reply.location.is_some() && redirects == MAX_REDIRECTS => {
                 let message = format!("more redirects than the limit of {MAX_REDIRECTS}");
                 Err(Fault::new(metric::RECEIVE, Cause::Redirect, message))
             }
-            (Some(ask), Some(status), Some(location)) => ask.redirected(status, location).map(Some),
-            _ => Ok(None),
+            Some(request) => request.redirected(reply),
+            None => Ok(None),
         }
     }
 
-    async fn open_away(&self, ask: &Ask, route: &Route) -> Result<(Connection, Duration), Fault> {
-        let host = target::host(&ask.url);
-        let client = target::is_tls(&ask.url)
+    async fn open_away(&self, url: &Url, route: &Route) -> Result<(Connection, Duration), Fault> {
+        let host = target::host(url);
+        let client = target::is_tls(url)
             .then(|| self.foreign_client(host, route))
             .transpose()?;
-        let mut found = self
-            .resolver
-            .find(host, target::port(&ask.url), self.timeout)?;
+        let mut found = self.resolver.find(host, target::port(url), self.timeout)?;
         if let Some((links, link)) = self.links.as_ref().zip(route.settings.link.as_ref()) {
             let via = links.way_to(link, found.addresses);
             let via = via.map_err(|error| {
                 Fault::new(metric::CONNECT, Cause::LocalLimit, format!("{error:#}"))
             })?;
-            found = Found {
-                addresses: vec![via],
-                lookup: None,
-            };
+            found = Found::known(vec![via]);
         }
-        self.open(host, &found, self.dial(&found, client.as_deref()))
+        self.open(route, host, &found, client.as_deref(), None)
             .await
     }
 
     /// An address that cannot be reached is passed over, and its time is in no sample.
     async fn open(
         &self,
+        route: &Route,
         host: &str,
         found: &Found,
-        mut dial: Dial<'_>,
+        tls: Option<&tls::Client>,
+        ticket: Option<&Ticket>,
     ) -> Result<(Connection, Duration), Fault> {
+        let mut dial = Dial {
+            settings: &route.settings,
+            address: found.addresses[0],
+            lookup: found.lookup,
+            tls,
+            ticket,
+            timeout: self.timeout,
+        };
         let mut others = found.addresses[1..].iter();
         loop {
             let cpu_before = clock::thread_cpu();
             match (Connection::open(&self.io, dial).await, others.next()) {
-                (Err(fault), Some(other)) if metric::CONNECT.starts_with(&fault.phase) => {
-                    dial.address = *other
-                }
+                (Err(fault), Some(other)) if fault::is_unreachable(&fault) => dial.address = *other,
                 (opened, _) => {
                     if found.addresses.len() > 1 && opened.is_ok() {
                         self.resolver.remember(host, dial.address);
@@ -242,17 +228,6 @@ impl Fetcher {
                     return Ok((opened?, cpu_before));
                 }
             }
-        }
-    }
-
-    fn dial<'a>(&self, found: &Found, tls: Option<&'a tls::Client>) -> Dial<'a> {
-        Dial {
-            address: found.addresses[0],
-            lookup: found.lookup,
-            tls,
-            ticket: None,
-            sends_early: false,
-            timeout: self.timeout,
         }
     }
 
@@ -297,30 +272,6 @@ impl User {
     }
 }
 
-pub async fn converse(
-    connection: &mut Connection,
-    request: Option<&Request>,
-) -> Result<Reply, Fault> {
-    match request {
-        Some(request) => connection.exchange(request).await,
-        None => connection.end_handshake().await.map(|()| Reply::default()),
-    }
-}
-
-async fn close(
-    connection: &mut Connection,
-    ticket_wait: Option<Duration>,
-    request: Option<&Request>,
-) -> Result<(), Fault> {
-    if let Some(limit) = ticket_wait {
-        connection.await_ticket(limit).await;
-    }
-    let closed = connection.close().await;
-    // After a whole reply, an alert in the teardown spoils nothing.
-    if request.is_some() { Ok(()) } else { closed }
-}
-
-fn is_same_origin(a: Option<&Ask>, b: Option<&Ask>) -> bool {
-    a.zip(b)
-        .is_some_and(|(a, b)| target::is_same_origin(&a.url, &b.url))
+fn is_same_origin(a: Option<&Url>, b: Option<&Url>) -> bool {
+    a.zip(b).is_some_and(|(a, b)| target::is_same_origin(a, b))
 }

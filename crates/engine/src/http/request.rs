@@ -1,163 +1,117 @@
-//! A request, built once and sent many times.
-
-use std::str::FromStr;
+//! What to ask for, and what to ask for next when the answer is a redirect.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use cookie_store::CookieStore;
 use percent_encoding::percent_decode_str;
+use tlscost_model::metric;
+use tlscost_model::sample::{Cause, Fault};
 use url::{Position, Url};
 
-use super::Body;
+use super::Header;
+use crate::payload::Body;
+use crate::target;
 
-/// A header whose name holds one of these is taken for a credential.
-const CREDENTIAL_WORDS: [&str; 8] = [
-    "auth",
-    "cookie",
-    "token",
-    "secret",
-    "key",
-    "password",
-    "session",
-    "credential",
-];
-
-#[derive(Clone, Debug)]
+/// A request before any version of HTTP has encoded it.
+#[derive(Clone)]
 pub struct Request {
-    pub head: Vec<u8>,
+    pub url: Url,
+    pub method: String,
+    /// The user's own.
+    pub headers: Vec<Header>,
     pub body: Body,
-    pub expect: Expect,
-}
-
-/// What answers a request.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Expect {
-    Http,
-    /// The reply to HEAD, whose length describes a body that is not sent.
-    HttpHead,
-    RawBytes(u64),
-    /// A line with this number, the bytes that the lab received.
-    RawReceipt(u64),
 }
 
 impl Request {
-    /// As in curl, a header replaces the default of its name, and one without a value removes it.
-    pub fn http(method: &str, url: &Url, headers: &[Header], body: Body) -> Self {
-        let mut defaults = vec![
-            (
-                "Host",
-                url[Position::BeforeHost..Position::AfterPort].to_owned(),
-            ),
-            ("User-Agent", "tlscost".to_owned()),
-            ("Accept", "*/*".to_owned()),
-        ];
-        defaults.extend(basic_credentials(url).map(|value| ("Authorization", value)));
-        match body {
-            Body::Empty => {}
-            Body::Filler(_) => {
-                defaults.push(("Content-Type", "application/octet-stream".to_owned()))
-            }
-            _ => defaults.push((
-                "Content-Type",
-                "application/x-www-form-urlencoded".to_owned(),
-            )),
-        }
-        if !matches!(body, Body::Empty) || matches!(method, "POST" | "PUT" | "PATCH") {
-            defaults.push(("Content-Length", body.length().to_string()));
-        }
-        let mut head = format!(
-            "{method} {} HTTP/1.1\r\n",
-            &url[Position::BeforePath..Position::AfterQuery]
-        );
-        let kept = defaults
-            .iter()
-            .filter(|(name, _)| !headers.iter().any(|header| header.is(name)));
-        let given = headers.iter().filter(|header| !header.value.is_empty());
-        let fields = kept.map(|(name, value)| (*name, value));
-        for (name, value) in fields.chain(given.map(|header| (header.name.as_str(), &header.value)))
-        {
-            head.extend([name, ": ", value, "\r\n"]);
-        }
-        head.push_str("\r\n");
-        let expect = if method == "HEAD" {
-            Expect::HttpHead
-        } else {
-            Expect::Http
-        };
+    /// One without a body.
+    pub fn new(method: &str, url: Url, headers: Vec<Header>) -> Self {
         Self {
-            head: head.into_bytes(),
-            body,
-            expect,
-        }
-    }
-
-    pub fn raw_download(size: u64) -> Self {
-        Self {
-            head: format!("?{size}\n").into_bytes(),
+            url,
+            method: method.to_owned(),
+            headers,
             body: Body::Empty,
-            expect: Expect::RawBytes(size),
         }
     }
 
-    /// The payload marks its own end, so that exactly `size` bytes are sent.
-    pub fn raw_upload(size: u64) -> Self {
-        Self {
-            head: Vec::new(),
-            body: Body::FillerLine(size),
-            expect: Expect::RawReceipt(size),
-        }
-    }
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Header {
-    pub name: String,
-    pub value: String,
-}
-
-impl Header {
-    pub fn is(&self, name: &str) -> bool {
-        self.name.eq_ignore_ascii_case(name)
-    }
-
-    pub fn is_credential(&self) -> bool {
-        let name = self.name.to_ascii_lowercase();
-        !self.value.is_empty() && CREDENTIAL_WORDS.iter().any(|word| name.contains(word))
-    }
-
-    /// Whether `text` may stand as a method or a header's name (RFC 9110 section 5.6.2).
-    pub fn is_token(text: &str) -> bool {
-        !text.is_empty()
-            && text
-                .bytes()
-                .all(|b| b.is_ascii_alphanumeric() || b"!#$%&'*+-.^_`|~".contains(&b))
-    }
-}
-
-impl FromStr for Header {
-    type Err = String;
-
-    /// Errors name the header but never its value, which may be a secret.
-    fn from_str(text: &str) -> Result<Self, String> {
-        let (name, value) = text
-            .split_once(':')
-            .filter(|(name, _)| Self::is_token(name.trim()))
-            .ok_or("a header is written 'Name: value'")?;
-        let header = Self {
-            name: name.trim().to_owned(),
-            value: value.trim().to_owned(),
+    /// Every header to send. As in curl, one of the user's replaces the default of its name, and
+    /// one without a value removes it.
+    pub(crate) fn fields(&self) -> Vec<Header> {
+        let mut fields = vec![
+            Header::new("Host", &self.url[Position::BeforeHost..Position::AfterPort]),
+            Header::new("User-Agent", "tlscost"),
+            Header::new("Accept", "*/*"),
+        ];
+        fields
+            .extend(basic_credentials(&self.url).map(|value| Header::new("Authorization", value)));
+        let content_type = match self.body {
+            Body::Empty => None,
+            Body::Filler(_) => Some("application/octet-stream"),
+            _ => Some("application/x-www-form-urlencoded"),
         };
-        if header.value.chars().any(|c| c.is_control() && c != '\t') {
-            return Err(format!(
-                "the header {} holds a line break or control character",
-                header.name
+        fields.extend(content_type.map(|value| Header::new("Content-Type", value)));
+        if content_type.is_some() || matches!(&*self.method, "POST" | "PUT" | "PATCH") {
+            fields.push(Header::new(
+                "Content-Length",
+                self.body.length().to_string(),
             ));
         }
-        if header.is("content-length") || header.is("transfer-encoding") {
-            return Err(format!(
-                "{} cannot be set: it follows from the body",
-                header.name
-            ));
+        fields.retain(|field| !self.headers.iter().any(|header| header.is(&field.name)));
+        let given = self
+            .headers
+            .iter()
+            .filter(|header| !header.value.is_empty());
+        fields.extend(given.cloned());
+        fields
+    }
+
+    /// The jar's cookies for this URL join any that the user gave.
+    pub(super) fn with_cookies(mut self, jar: &CookieStore) -> Self {
+        for (name, value) in jar.get_request_values(&self.url) {
+            let pair = format!("{name}={value}");
+            let is_cookie = |header: &&mut Header| header.is("cookie") && !header.value.is_empty();
+            match self.headers.iter_mut().find(is_cookie) {
+                Some(header) => header.value.extend(["; ", &pair]),
+                None => self.headers.push(Header::new("Cookie", pair)),
+            }
         }
-        Ok(header)
+        self
+    }
+
+    pub(super) fn redirected(&self, status: u16, location: &str) -> Result<Self, Fault> {
+        let url = self
+            .url
+            .join(location)
+            .ok()
+            .filter(|url| matches!(url.scheme(), "http" | "https"));
+        let url = url.ok_or_else(|| {
+            Fault::new(
+                metric::RECEIVE,
+                Cause::Redirect,
+                "the redirect leads to no HTTP URL",
+            )
+        })?;
+        let mut next = Self {
+            url,
+            ..self.clone()
+        };
+        let stays = target::is_same_origin(&self.url, &next.url);
+        if !stays {
+            next.headers
+                .retain(|header| !header.is_credential() && !header.is("host"));
+        }
+        // Credentials in a URL are the user's or none. These calls cannot fail on an HTTP URL.
+        let _ = next
+            .url
+            .set_username(if stays { self.url.username() } else { "" });
+        let _ = next.url.set_password(self.url.password().filter(|_| stays));
+        // RFC 9110 section 15.4, as browsers and curl read it.
+        if (status == 303 && self.method != "HEAD")
+            || (matches!(status, 301 | 302) && self.method == "POST")
+        {
+            next.method = "GET".to_owned();
+            next.body = Body::Empty;
+            next.headers.retain(|header| !header.is("content-type"));
+        }
+        Ok(next)
     }
 }
 
@@ -173,23 +127,41 @@ fn basic_credentials(url: &Url) -> Option<String> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::protocols::http1::encode;
 
-    #[test]
-    fn headers_replace_and_remove_defaults() {
-        let url = Url::parse("https://a:p%40@[::1]:8443/x?y=1#z").unwrap();
-        let headers = [
-            "user-agent: probe".parse().unwrap(),
-            "Accept:".parse().unwrap(),
-        ];
-        assert_eq!(
-            String::from_utf8(Request::http("GET", &url, &headers, Body::Empty).head).unwrap(),
-            "GET /x?y=1 HTTP/1.1\r\nHost: [::1]:8443\r\nAuthorization: Basic YTpwQA==\r\nuser-agent: probe\r\n\r\n"
-        );
+    fn head_after(status: u16, location: &str) -> String {
+        let request = Request {
+            url: Url::parse("https://me:pw@a.test/x").unwrap(),
+            method: "POST".to_owned(),
+            headers: vec![
+                "X-Api-Key: k".parse().unwrap(),
+                "Accept-Language: fi".parse().unwrap(),
+            ],
+            body: Body::Filler(3),
+        };
+        String::from_utf8(encode(&request.redirected(status, location).unwrap())).unwrap()
     }
 
     #[test]
-    fn a_header_cannot_smuggle_another() {
-        assert!("A: b\r\nC: d".parse::<Header>().is_err());
-        assert!("A B: c".parse::<Header>().is_err());
+    fn credentials_stay_with_their_origin() {
+        let home = head_after(307, "https://a.test/y");
+        assert!(
+            home.starts_with("POST /y") && home.contains("X-Api-Key") && home.contains("Basic")
+        );
+        for elsewhere in [
+            "http://a.test/y",
+            "https://a.test:444/y",
+            "https://u:p@b.test/y",
+        ] {
+            let head = head_after(302, elsewhere);
+            assert!(
+                head.starts_with("GET /y") && head.contains("Accept-Language"),
+                "{head}"
+            );
+            assert!(
+                !head.contains("X-Api-Key") && !head.contains("Basic"),
+                "{head}"
+            );
+        }
     }
 }

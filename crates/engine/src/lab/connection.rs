@@ -8,9 +8,9 @@ use serde::Serialize;
 use tlscost_model::trace::{Message, Negotiated, Trace};
 
 use super::Service;
-use super::routes::{self, Response};
-use crate::http::{Body, Incoming, Outgoing, RequestReader};
 use crate::net::{self, Socket, Stream};
+use crate::payload;
+use crate::protocols::{self, Content, Kind, Response, Server};
 
 /// How long to read on after we have closed, so that the client's last bytes cause no reset.
 /// On a slow link the reply is still on its way long after the kernel took it.
@@ -33,22 +33,25 @@ pub struct ConnectionView {
 pub async fn handle(socket: Socket, peer: SocketAddr, service: &Service) {
     let start = Instant::now();
     let deadline = start + service.idle_limit;
-    let stream = match &service.tls {
-        None => Stream::plain(socket, deadline),
-        Some(server) => match server.accept(socket, service.observer.is_some().then_some(start)) {
-            Ok(session) => Stream::secure(session, deadline),
-            // Only a lack of memory gets here; the client sees its connection closed.
-            Err(_) => return,
-        },
+    let timed_from = service.observer.is_some().then_some(start);
+    // Only a lack of memory fails here; the client sees its connection closed.
+    let Ok(stream) = Stream::accept(socket, service.tls.as_ref(), timed_from, deadline) else {
+        return;
+    };
+    let content = Content {
+        size: service.size,
+        direction: service.direction,
+        pages: service.pages.clone(),
     };
     let mut connection = Connection {
         stream,
         service,
+        server: protocols::server(service.protocol, &content),
         unread: Vec::new(),
         handshake_end: None,
         requests: 0,
     };
-    let outcome = connection.converse().await;
+    let outcome = connection.serve().await;
     if let Some(observer) = &service.observer {
         observer(connection.view(peer, start, outcome));
     }
@@ -57,6 +60,7 @@ pub async fn handle(socket: Socket, peer: SocketAddr, service: &Service) {
 struct Connection<'a> {
     stream: Stream,
     service: &'a Service,
+    server: Box<dyn Server>,
     /// The start of a pipelined request.
     unread: Vec<u8>,
     handshake_end: Option<Instant>,
@@ -64,94 +68,61 @@ struct Connection<'a> {
 }
 
 impl Connection<'_> {
-    async fn converse(&mut self) -> Result<()> {
+    async fn serve(&mut self) -> Result<()> {
         self.stream.handshake().await?;
         self.handshake_end = Some(Instant::now());
-        if self.service.pushes {
-            self.reply(&Response::raw(Body::Filler(self.service.size)))
-                .await?;
-            self.close().await;
-            return Ok(());
-        }
-        while let Some(response) = self.next_response().await? {
-            self.reply(&response).await?;
-            if !response.keeps_alive {
-                self.close().await;
-                return Ok(());
+        while let Some(Response { message, kind }) = self.next_response().await? {
+            self.requests += u64::from(matches!(kind, Kind::Reply { .. }));
+            if kind != Kind::Interim && !self.service.delay.is_zero() {
+                let due = Instant::now() + self.service.delay;
+                self.stream.flush().await?;
+                self.stream.socket().io().sleep_until(due).await;
             }
+            self.send(&message).await?;
+            let outcome = match kind {
+                Kind::Interim | Kind::Reply { keeps_alive: true } => continue,
+                Kind::Unasked | Kind::Reply { keeps_alive: false } => Ok(()),
+                Kind::Rejection(error) => Err(error.into()),
+            };
+            self.stream.deadline = Instant::now() + LINGER;
+            // The reply is out, so the way in which the client closes changes nothing.
+            let _ = self.stream.close().await;
+            return outcome;
         }
-        // The client may be gone already, which is its right.
+        // The client may have closed already.
         let _ = self.stream.say_goodbye().await;
         Ok(())
     }
 
     /// None once the client has closed between requests.
     async fn next_response(&mut self) -> Result<Option<Response>> {
-        let mut reader = RequestReader::new(self.service.syntax);
-        let feed = |reader: &mut RequestReader, mut bytes: &[u8]| {
-            reader.feed(&mut bytes).map(|()| bytes.to_vec())
-        };
-        let mut fed = feed(&mut reader, &self.unread);
-        let mut has_invited_body = false;
-        loop {
-            match (fed, reader.request()) {
-                (Err(error), _) => {
-                    self.reply(&routes::refuse(&error)).await?;
-                    self.close().await;
-                    bail!(error);
-                }
-                (Ok(rest), Some(request)) if reader.is_done() => {
-                    self.unread = rest;
-                    self.requests += 1;
-                    return Ok(Some(routes::answer(
-                        request,
-                        reader.body_bytes,
-                        self.service,
-                    )));
-                }
-                (
-                    _,
-                    Some(Incoming::Http {
-                        expects_continue: true,
-                        ..
-                    }),
-                ) if !has_invited_body => {
-                    has_invited_body = true;
-                    self.send(b"HTTP/1.1 100 Continue\r\n\r\n", &Body::Empty)
-                        .await?;
-                }
-                _ => {}
-            }
+        let mut rest = &self.unread[..];
+        let mut response = self.server.feed(&mut rest);
+        self.unread = rest.to_vec();
+        while response.is_none() {
             self.stream.deadline = Instant::now() + self.service.idle_limit;
-            let read = self
-                .stream
-                .read(|bytes| (!bytes.is_empty()).then(|| feed(&mut reader, bytes)));
-            fed = match read.await {
-                Ok(Some(fed)) => fed,
-                Ok(None) if reader.has_begun() => {
-                    bail!("the client closed in the middle of a request")
+            let read = self.stream.read(|mut bytes| {
+                let has_ended = bytes.is_empty();
+                if !has_ended {
+                    response = self.server.feed(&mut bytes);
+                    self.unread.extend_from_slice(bytes);
                 }
-                Ok(None) => return Ok(None),
+                has_ended
+            });
+            match (read.await, self.server.is_mid_request()) {
+                (Ok(false), _) => {}
+                (Ok(true), true) => bail!("the client closed in the middle of a request"),
+                (Ok(true), false) => break,
                 // Many clients end with a reset, or by falling silent, once they have their reply.
-                Err(net::Error::Io(_)) if self.requests > 0 && !reader.has_begun() => {
-                    return Ok(None);
-                }
-                Err(error) => bail!(error),
-            };
+                (Err(net::Error::Io(_)), false) if self.requests > 0 => break,
+                (Err(error), _) => bail!(error),
+            }
         }
+        Ok(response)
     }
 
-    async fn reply(&mut self, response: &Response) -> Result<()> {
-        if !self.service.delay.is_zero() {
-            let due = Instant::now() + self.service.delay;
-            self.stream.flush().await?;
-            self.stream.socket().io().sleep_until(due).await;
-        }
-        self.send(&response.head, &response.body).await
-    }
-
-    async fn send(&mut self, head: &[u8], body: &Body) -> Result<()> {
-        let mut message = Outgoing::new(head, body);
+    async fn send(&mut self, message: &payload::Message) -> Result<()> {
+        let mut message = message.outgoing();
         loop {
             let sent_before = self.stream.socket().sent;
             self.stream.deadline = Instant::now() + self.service.idle_limit;
@@ -162,12 +133,6 @@ impl Connection<'_> {
                 Err(error) => bail!(error),
             }
         }
-    }
-
-    async fn close(&mut self) {
-        self.stream.deadline = Instant::now() + LINGER;
-        // The reply is out; how the client takes its leave changes nothing.
-        let _ = self.stream.close().await;
     }
 
     fn view(mut self, peer: SocketAddr, start: Instant, outcome: Result<()>) -> ConnectionView {

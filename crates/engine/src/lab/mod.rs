@@ -6,11 +6,11 @@ mod counters;
 mod handle;
 mod keyring;
 mod protocol;
-mod routes;
 mod server;
 mod service;
 mod session;
 
+pub use crate::protocols::{DEFAULT_SIZE, Pages};
 pub use connection::ConnectionView;
 pub use control_port::{new_token, open_control_port};
 pub use counters::Subject;
@@ -18,7 +18,7 @@ pub use handle::{CHILD_COMMAND, Lab, Lost};
 pub use keyring::Keyring;
 pub use protocol::{Endpoint, Profile, Spent};
 pub use server::serve;
-pub use service::{DEFAULT_SIZE, Observer, Pages, Service};
+pub use service::{Observer, Service};
 pub use session::Host;
 
 /// The name that every lab certificate covers.

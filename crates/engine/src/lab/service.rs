@@ -4,29 +4,25 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 use std::time::Duration;
 
+use tlscost_model::settings::{Direction, Protocol};
 use tlscost_tls as tls;
 
 use super::ConnectionView;
-use crate::http::{Body, Syntax};
-
-/// The payload where neither a flag nor the request names one.
-pub const DEFAULT_SIZE: u64 = 10 * 1024;
+use crate::protocols::Pages;
 
 pub type Observer = Arc<dyn Fn(ConnectionView) + Send + Sync>;
-
-/// The content type and body at a path, if there is one.
-pub type Pages = Arc<dyn Fn(&str) -> Option<(&'static str, Body)> + Send + Sync>;
 
 #[derive(Clone)]
 pub struct Service {
     pub tls: Option<tls::Server>,
-    pub syntax: Syntax,
+    /// None for a port that tells the protocol from each request.
+    pub protocol: Option<Protocol>,
     /// Served in front of the usual routes.
     pub pages: Option<Pages>,
     /// The payload of a request that names none.
-    pub size: u64,
-    /// Sends `size` bytes unasked and closes, for a client that can only read.
-    pub pushes: bool,
+    pub size: Option<u64>,
+    /// Which way the payload goes, for a client that is too simple to say.
+    pub direction: Option<Direction>,
     /// Waited before each reply.
     pub delay: Duration,
     /// How long a client may make no progress.
@@ -41,10 +37,10 @@ impl Service {
     pub fn new(tls: Option<tls::Server>, delay: Duration, idle_limit: Duration) -> Self {
         Self {
             tls,
-            syntax: Syntax::Any,
+            protocol: None,
             pages: None,
-            size: DEFAULT_SIZE,
-            pushes: false,
+            size: None,
+            direction: None,
             delay,
             idle_limit,
             observer: None,

@@ -6,7 +6,7 @@ use tlscost_model::sample::Detail;
 use tlscost_model::trace::BySender;
 
 use crate::client::connection::{Connection, Ending};
-use crate::http::Reply;
+use crate::protocols::Reply;
 
 /// A request's first try, on a connection that the server closed without answering.
 #[derive(Clone, Copy)]

@@ -1,6 +1,5 @@
 //! Settles, before any window, where each case connects and with what offer.
 
-use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -11,7 +10,7 @@ use tlscost_model::sample::Fault;
 use super::record::{Opened, is_refusal};
 use super::task::Task;
 use crate::client::route::lacks_certificate_curves;
-use crate::client::{Options, Resolver, Setup};
+use crate::client::{Options, Resolver, Setup, fault};
 use crate::net::EventLoop;
 
 /// A case's task, or why it cannot run, and the connections that it took to find out.
@@ -39,21 +38,16 @@ impl Finder<'_> {
         let requests = &self.setup.requests[case.id];
         let route = &self.setup.routes[requests.route];
         let mut opened = Opened::default();
-        let addresses: Vec<SocketAddr> = match route.via {
-            Some(address) => vec![address],
-            None => match self.resolver.find(&route.host, route.port, self.timeout) {
-                Ok(found) => found.addresses,
-                Err(fault) => return Ok((Err(fault), opened)),
-            },
+        let addresses = match route.find(&self.resolver, self.timeout) {
+            Ok(found) => found.addresses,
+            Err(fault) => return Ok((Err(fault), opened)),
         };
         let mut task = Task {
             route: requests.route,
             settings: case.settings.clone(),
             address: addresses[0],
             offers: route.offers.clone(),
-            request: requests.request.clone(),
-            url: requests.ask.as_ref().map(|ask| ask.url.clone()),
-            reply_bytes: requests.reply_bytes,
+            request: requests.single.clone(),
             timeout: self.timeout,
         };
         let mut others = addresses[1..].iter();
@@ -66,7 +60,7 @@ impl Finder<'_> {
                 self.resolver.remember(&route.host, task.address);
                 break;
             };
-            if fault.phase == "connect"
+            if fault::is_unreachable(&fault)
                 && let Some(address) = others.next()
             {
                 task.address = *address;

@@ -4,19 +4,18 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use tlscost_model::metric::{HANDSHAKE, RECEIVE};
-use tlscost_model::sample::{Cause, Detail, Fault};
-use tlscost_model::settings::{self, ResumeBy, Settings};
-use tlscost_tls::{self as tls, Ticket, weakness};
-use url::Url;
+use tlscost_model::sample::{Detail, Fault};
+use tlscost_model::settings::{self, Settings};
+use tlscost_tls::{self as tls, Ticket};
 
 use super::record::Opened;
 use super::served::{Dropped, Served};
-use crate::client::connection::{Connection, Dial, Ending};
+use crate::client::connection::{self, Connection, Dial, Ending};
 use crate::client::offers::Offers;
-use crate::client::{fault, mismatch};
-use crate::http::{Reply, Request, target};
+use crate::client::validity::{self, Outcome};
+use crate::client::{fault, transfer};
 use crate::net::Io;
+use crate::protocols::{Reply, Request};
 
 const TICKET_WAIT: Duration = Duration::from_millis(250);
 
@@ -27,9 +26,7 @@ pub struct Task {
     pub address: SocketAddr,
     pub offers: Arc<Offers>,
     /// None for a handshake alone.
-    pub request: Option<Request>,
-    pub url: Option<Url>,
-    pub reply_bytes: Option<u64>,
+    pub request: Option<Arc<dyn Request>>,
     pub timeout: Duration,
 }
 
@@ -42,8 +39,8 @@ pub struct Client {
 
 pub struct Held {
     pub connection: Connection,
-    /// How its handshake differed from the one asked for.
-    mismatch: Option<Fault>,
+    /// Whether its handshake was the one asked for.
+    handshake: Result<(), Fault>,
     /// The good requests that it has carried.
     served: u64,
     /// The first try of the request at hand, if this is its second.
@@ -74,7 +71,7 @@ impl Task {
 
     pub fn uploads(&self) -> u64 {
         let request = self.request.as_ref();
-        request.map_or(0, |request| request.body.length())
+        request.map_or(0, |request| request.message().body.length())
     }
 
     /// Makes one request, on the client's connection or on a new one.
@@ -95,8 +92,7 @@ impl Task {
                     held
                 }
                 empty => {
-                    let ticket = client.ticket.clone();
-                    client.ticket.take_if(|ticket| ticket.is_single_use());
+                    let ticket = connection::take_ticket(&mut client.ticket);
                     match self.open(io, ticket, opened).await {
                         Ok(held) => empty.insert(Held { dropped, ..held }),
                         Err(fault) => return Attempt::Ended(Err(fault)),
@@ -105,10 +101,7 @@ impl Task {
             };
             let connection = &mut held.connection;
             opened.requests += u64::from(self.request.is_some());
-            let replied = match &self.request {
-                Some(request) => connection.exchange(request).await,
-                None => connection.end_handshake().await.map(|()| Reply::default()),
-            };
+            let replied = connection.exchange(self.request.as_deref()).await;
             if is_new || connection.ending != Some(Ending::Dropped) {
                 return self.settle(client, replied, is_new, opened, describes);
             }
@@ -116,7 +109,7 @@ impl Task {
             let (bytes, served) = (connection.take_trace().bytes, held.served);
             client.held = None;
             if served == 1 {
-                return Attempt::Ended(Err(fault::of_dropped_connection()));
+                return Attempt::Ended(Err(validity::dropped_connection()));
             }
             let elapsed_s = start.elapsed().as_secs_f64();
             dropped = Some(Dropped { elapsed_s, bytes });
@@ -133,9 +126,11 @@ impl Task {
         describes: bool,
     ) -> Attempt {
         let held = client.held.as_mut().expect("the request used it");
-        let replied = replied.and_then(|reply| match reply.excess_bytes {
-            bytes @ 1.. if self.keeps_alive() => Err(fault::of_excess(bytes)),
-            _ => Ok(reply),
+        let replied = replied.and_then(|reply| {
+            if self.keeps_alive() {
+                validity::check_excess(&reply)?;
+            }
+            Ok(reply)
         });
         match replied {
             Ok(reply) if !(self.keeps_alive() && reply.keeps_alive) => {
@@ -172,11 +167,7 @@ impl Task {
         describes: bool,
     ) -> (Result<Served, Fault>, Option<Ticket>) {
         let held = &mut replied.held;
-        let reply = match held.connection.close().await {
-            // After a whole reply, an alert in the teardown spoils nothing.
-            Err(fault) if self.request.is_none() => Err(fault),
-            _ => Ok(replied.reply),
-        };
+        let reply = held.connection.close().await.and(Ok(replied.reply));
         let served = self.conclude(held, reply, replied.is_new, opened, describes);
         (served, self.ticket_of(&held.connection))
     }
@@ -191,11 +182,16 @@ impl Task {
     ) -> Result<Served, Fault> {
         held.connection.settle_trace();
         if is_new {
-            count_handshake(&held.connection, opened);
-            held.mismatch = self.mismatch(&held.connection);
+            self.note_handshake(held, opened);
         }
         let reply = replied?;
-        self.judge(held, &reply)?;
+        validity::check(&Outcome {
+            handshake: &held.handshake,
+            request: self.request.as_deref(),
+            reply: &reply,
+            accepts_refusal: false,
+            must_keep_alive: self.keeps_alive() && held.served == 0,
+        })?;
         held.served += 1;
         if held.served == 1 {
             held.connection.stop_recording();
@@ -213,9 +209,8 @@ impl Task {
     pub async fn open_idle(&self, io: &Io, opened: &mut Opened) -> Result<Held, Fault> {
         let mut held = self.open(io, None, opened).await?;
         held.connection.end_handshake().await?;
-        count_handshake(&held.connection, opened);
         held.connection.settle_trace();
-        held.mismatch = self.mismatch(&held.connection);
+        self.note_handshake(&mut held, opened);
         Ok(held)
     }
 
@@ -231,7 +226,7 @@ impl Task {
         {
             opened.requests += 1;
             connection.reuse(Instant::now(), self.timeout);
-            connection.exchange(request).await.ok()?;
+            connection.exchange(Some(&**request)).await.ok()?;
         }
         connection.close().await.ok()?;
         self.ticket_of(&connection)
@@ -249,93 +244,52 @@ impl Task {
                 address: self.address,
                 lookup: None,
                 tls,
-                sends_early: self.settings.workload.connection == settings::Connection::EarlyData
-                    && ticket.as_ref().is_some_and(|t| t.early_data_bytes() > 0),
+                settings: &self.settings,
                 ticket: ticket.as_ref(),
                 timeout: self.timeout,
             };
             let connection = Connection::open(io, dial).await;
-            let is_connected = (connection.as_ref().err()).is_none_or(|f| f.phase != "connect");
+            let is_connected = !connection.as_ref().is_err_and(fault::is_unreachable);
             opened.connections += u64::from(is_connected);
             connection
         };
         Ok(Held {
             connection: self.offers.make(dial).await?,
-            mismatch: None,
+            handshake: Ok(()),
             served: 0,
             dropped: None,
         })
     }
 
     fn ticket_of(&self, connection: &Connection) -> Option<Ticket> {
-        let tls = self.settings.tls()?;
-        let session = connection
-            .tls()
-            .filter(|_| self.settings.workload.connection.resumes())?;
-        let takes_id = tls.resume_by != Some(ResumeBy::Ticket);
-        let ticket = session.ticket()?;
-        (ticket.is_usable() && (takes_id || !ticket.is_session_id())).then_some(ticket)
+        let ticket = connection.tls().filter(|_| self.resumes())?.ticket()?;
+        (ticket.is_usable() && !validity::is_wrong_kind(&ticket, &self.settings)).then_some(ticket)
     }
 
-    fn mismatch(&self, connection: &Connection) -> Option<Fault> {
-        let negotiated = connection.tls()?.negotiated()?;
-        let wants_early = self.settings.workload.connection == settings::Connection::EarlyData;
-        let reason =
-            mismatch::find(&self.settings, &negotiated, connection.trace()).or_else(|| {
-                (wants_early && !negotiated.early_data)
-                    .then(|| "the server's tickets allow no 0-RTT early data".to_owned())
-            })?;
-        Some(Fault::new(HANDSHAKE, Cause::Mismatch, reason))
-    }
-
-    fn judge(&self, held: &Held, reply: &Reply) -> Result<(), Fault> {
-        if let Some(status @ 400..) = reply.status {
-            let reason = format!("the server answered with HTTP status {status}");
-            return Err(Fault::new(RECEIVE, Cause::Status, reason));
-        }
-        if let Some(fault) = &held.mismatch {
-            return Err(fault.clone());
-        }
-        let reason = match self.reply_bytes {
-            Some(expected) if expected != reply.body_bytes => {
-                format!("the body has {} bytes, not {expected}", reply.body_bytes)
-            }
-            // A server may end a connection that has served its share, as nginx does.
-            _ if self.keeps_alive() && !reply.keeps_alive && held.served == 0 => {
-                "the server closes the connection after each reply, so it cannot be kept alive"
-                    .to_owned()
-            }
-            _ => return Ok(()),
+    /// Counts a new connection's handshake, and checks it once for all its requests.
+    fn note_handshake(&self, held: &mut Held, opened: &mut Opened) {
+        let Some(session) = held.connection.tls() else {
+            return;
         };
-        Err(Fault::new(RECEIVE, Cause::Mismatch, reason))
+        if session.is_resumed() {
+            opened.resumed_handshakes += 1;
+        } else {
+            opened.full_handshakes += 1;
+        }
+        let (negotiated, trace) = (session.negotiated(), held.connection.trace());
+        held.handshake = validity::check_handshake(&self.settings, negotiated.as_ref(), trace);
     }
 
     fn describe(&self, connection: &Connection, reply: &Reply) -> Box<Detail> {
         let session = connection.tls();
-        let negotiated = session.and_then(|session| session.negotiated());
-        let certificates = session.map(|s| s.peer_chain()).unwrap_or_default();
-        let redirect = (self.url.as_ref().zip(reply.location.as_ref())).map(|(url, location)| {
-            (url.join(location))
-                .map_or_else(|_| "an invalid URL".to_owned(), |to| target::redact(&to))
-        });
-        Box::new(Detail {
-            insecure: (negotiated.iter())
-                .flat_map(|negotiated| weakness::of_connection(negotiated, &certificates))
-                .collect(),
-            negotiated,
-            messages: connection.trace().messages.clone(),
-            certificates,
-            status: reply.status,
-            redirect,
-            ..Detail::default()
-        })
-    }
-}
-
-fn count_handshake(connection: &Connection, opened: &mut Opened) {
-    match connection.tls() {
-        Some(session) if session.is_resumed() => opened.resumed_handshakes += 1,
-        Some(_) => opened.full_handshakes += 1,
-        None => {}
+        Box::new(transfer::detail(
+            session.and_then(|session| session.negotiated()),
+            connection.trace().messages.clone(),
+            session
+                .map(|session| session.peer_chain())
+                .unwrap_or_default(),
+            self.request.as_deref().and_then(Request::url),
+            reply,
+        ))
     }
 }

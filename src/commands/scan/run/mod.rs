@@ -17,9 +17,11 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use futures_util::future::join_all;
 use tlscost_engine::client::{Options, Resolver, fault};
-use tlscost_engine::http::{self, Body, Header, target};
+use tlscost_engine::http::{self, Header};
 use tlscost_engine::net::{EventLoop, Io};
+use tlscost_engine::protocols::http1;
 use tlscost_engine::schedule::Sink;
+use tlscost_engine::target;
 use tlscost_model::entry::Entry;
 use tlscost_model::metric;
 use tlscost_tls::Trust;
@@ -267,5 +269,5 @@ fn head_request(url: &Url, sni: Option<&str>) -> Vec<u8> {
         let _ = url.set_host(sni);
     }
     let headers = Vec::from_iter("Connection: close".parse::<Header>());
-    http::Request::http("HEAD", &url, &headers, Body::Empty).head
+    http1::encode(&http::Request::new("HEAD", url, headers))
 }

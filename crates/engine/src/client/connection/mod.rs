@@ -8,12 +8,13 @@ use std::time::{Duration, Instant};
 use tlscost_host::clock;
 use tlscost_model::metric::{CLOSE, CONNECT, DNS, HANDSHAKE};
 use tlscost_model::sample::Fault;
+use tlscost_model::settings::{self, Settings};
 use tlscost_model::trace::{BySender, Trace};
 use tlscost_tls::{self as tls, Session, Ticket};
 
 use super::fault;
-use crate::http::LastHead;
 use crate::net::{self, Io, Socket, Stream};
+use crate::protocols;
 
 /// A peer that never closes costs this much a sample, or `CLOSE_ROUND_TRIPS` if that is more.
 const LEAST_CLOSE_LIMIT: Duration = Duration::from_millis(500);
@@ -21,13 +22,12 @@ const CLOSE_ROUND_TRIPS: u32 = 5;
 
 #[derive(Clone, Copy)]
 pub struct Dial<'a> {
+    pub settings: &'a Settings,
     pub address: SocketAddr,
     /// How long the name's look-up took, just before.
     pub lookup: Option<Duration>,
     pub tls: Option<&'a tls::Client>,
     pub ticket: Option<&'a Ticket>,
-    /// Leaves the handshake to the first request, which goes as 0-RTT data.
-    pub sends_early: bool,
     pub timeout: Duration,
 }
 
@@ -53,13 +53,20 @@ pub struct Connection {
     /// How much 0-RTT data may be sent, until it has been.
     early_bytes: Option<u64>,
     round_trip: Duration,
-    last_head: LastHead,
+    client: Box<dyn protocols::Client>,
     /// The renegotiations that earlier exchanges have counted.
     renegotiations: u64,
     /// How the last request went. None before the first.
     pub ending: Option<Ending>,
     /// The client's own work in the handshake.
     pub handshake_cpu: Option<Duration>,
+}
+
+/// The ticket to offer on a new connection. One that serves only once leaves `stored`.
+pub fn take_ticket(stored: &mut Option<Ticket>) -> Option<Ticket> {
+    stored
+        .take_if(|ticket| ticket.is_single_use())
+        .or_else(|| stored.clone())
 }
 
 impl Connection {
@@ -81,10 +88,10 @@ impl Connection {
         let cpu_before = dial.tls.map(|_| clock::thread_cpu());
         let stream = Stream::connect(socket, dial.tls, dial.ticket, start, deadline);
         let stream = stream.map_err(|error| fault::of_stream(HANDSHAKE, error))?;
-        let early_bytes = dial
-            .ticket
-            .filter(|_| dial.sends_early)
-            .map(Ticket::early_data_bytes);
+        // With 0-RTT the handshake is left to the first request, which goes as early data.
+        let sends_early = dial.settings.workload.connection == settings::Connection::EarlyData;
+        let early_bytes =
+            (dial.ticket.map(Ticket::early_data_bytes)).filter(|bytes| sends_early && *bytes > 0);
         let traced = BySender::default();
         let mut connection = Self {
             stream,
@@ -93,7 +100,7 @@ impl Connection {
             traced,
             early_bytes,
             round_trip,
-            last_head: LastHead::default(),
+            client: protocols::named(dial.settings.protocol).client(),
             renegotiations: 0,
             ending: None,
             handshake_cpu: None,
@@ -131,7 +138,8 @@ impl Connection {
         let _ = self.stream.await_ticket().await;
     }
 
-    /// Fails only on an alert: in TLS 1.3 that is how a server refuses a finished handshake.
+    /// Fails only on an alert, which is how a server refuses a finished handshake in TLS 1.3. After a
+    /// whole reply, an alert spoils nothing.
     pub async fn close(&mut self) -> Result<(), Fault> {
         self.stream.deadline =
             Instant::now() + LEAST_CLOSE_LIMIT.max(CLOSE_ROUND_TRIPS * self.round_trip);
@@ -142,7 +150,9 @@ impl Connection {
             self.trace.incidents.excess_bytes += self.stream.dropped_bytes;
         }
         match closed {
-            Err(alert @ net::Error::Alert { .. }) => Err(fault::of_stream(HANDSHAKE, alert)),
+            Err(alert @ net::Error::Alert { .. }) if self.ending.is_none() => {
+                Err(fault::of_stream(HANDSHAKE, alert))
+            }
             _ => Ok(()),
         }
     }

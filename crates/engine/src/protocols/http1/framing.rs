@@ -1,6 +1,7 @@
 //! Finding the end of a body and counting its payload, without keeping any of it.
 
-use super::{Error, MAX_HEAD_BYTES};
+use crate::protocols::Error;
+use crate::protocols::head::{MAX_HEAD_BYTES, skip};
 
 #[derive(Debug)]
 pub enum Framing {
@@ -8,10 +9,6 @@ pub enum Framing {
     Length(u64),
     Chunked(Chunks),
     UntilClose,
-    /// A raw upload, which ends with a newline.
-    Line {
-        has_ended: bool,
-    },
 }
 
 impl Framing {
@@ -27,7 +24,6 @@ impl Framing {
             Self::Length(left) => *left == 0,
             Self::Chunked(chunks) => matches!(chunks.part, Part::Done),
             Self::UntilClose => false,
-            Self::Line { has_ended } => *has_ended,
         }
     }
 
@@ -37,11 +33,6 @@ impl Framing {
             Self::Length(left) => Ok(skip(bytes, left)),
             Self::Chunked(chunks) => chunks.consume(bytes),
             Self::UntilClose => Ok(std::mem::take(bytes).len() as u64),
-            Self::Line { has_ended } => {
-                // The sender waits for the answer, so the newline is the last byte of a read.
-                *has_ended |= bytes.ends_with(b"\n");
-                Ok(std::mem::take(bytes).len() as u64)
-            }
         }
     }
 }
@@ -128,11 +119,4 @@ fn chunk_size(line: &[u8]) -> Result<u64, Error> {
         .filter(|text| !text.starts_with('+'));
     text.and_then(|text| u64::from_str_radix(text, 16).ok())
         .ok_or_else(|| Error::Malformed("a chunk's size is not a hex number".to_owned()))
-}
-
-fn skip(bytes: &mut &[u8], left: &mut u64) -> u64 {
-    let count = (*left).min(bytes.len() as u64);
-    *bytes = &bytes[count as usize..];
-    *left -= count;
-    count
 }

@@ -2,7 +2,9 @@
 
 use serde::Deserialize;
 
-use crate::http::{Header, target};
+use super::{Header, Request};
+use crate::payload::Body;
+use crate::target;
 
 #[derive(Clone, Debug, Default)]
 pub struct Step {
@@ -61,7 +63,29 @@ impl Step {
         })
     }
 
-    pub fn path_and_query(&self) -> (&str, Option<&str>) {
+    /// The step's own method, headers and body go over those of `base`, which come from the flags.
+    pub(super) fn request(&self, base: &Request, is_lab: bool) -> Request {
+        let mut request = base.clone();
+        let (path, query) = self.path_and_query();
+        request.url.set_path(path);
+        // In the lab a page keeps the query that asks for the case's size.
+        if query.is_some() || !is_lab {
+            request.url.set_query(query);
+        }
+        let is_replaced = |header: &Header| self.headers.iter().any(|own| own.is(&header.name));
+        request.headers.retain(|header| !is_replaced(header));
+        request.headers.extend(self.headers.iter().cloned());
+        if let Some(body) = &self.body {
+            request.body = Body::Bytes(body.as_bytes().into());
+            request.method = "POST".to_owned();
+        }
+        if let Some(method) = &self.method {
+            request.method.clone_from(method);
+        }
+        request
+    }
+
+    fn path_and_query(&self) -> (&str, Option<&str>) {
         match self.path.split_once('?') {
             Some((path, query)) => (path, Some(query)),
             None => (&self.path, None),

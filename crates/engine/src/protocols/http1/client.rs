@@ -1,137 +1,100 @@
-//! Reading a reply, as real servers send it.
+//! Writing a request, and reading a reply as real servers send it.
 
+use std::borrow::Cow;
 use std::mem::MaybeUninit;
 use std::time::Instant;
 
 use httparse::{ParserConfig, Status};
 use tlscost_model::text;
+use url::Position;
 
+use super::fields::{Fields, MAX_FIELDS};
 use super::framing::Framing;
-use super::head::{Fields, HeadBuffer, MAX_FIELDS, decimal};
-use super::{Error, Expect};
+use crate::http;
+use crate::payload::Message;
+use crate::protocols::head::HeadBuffer;
+use crate::protocols::{Client, Error, Reply, Request};
 
 const MAX_INTERIM_REPLIES: u32 = 32;
 
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Reply {
-    /// None for a raw transfer.
-    pub status: Option<u16>,
-    /// Where a redirect points.
-    pub location: Option<String>,
-    /// The value of each Set-Cookie.
-    pub cookies: Vec<String>,
-    pub body_bytes: u64,
-    /// What came after the reply's end, and is no part of it (RFC 9112 section 6.3).
-    pub excess_bytes: u64,
-    /// Whether the connection can carry another request.
-    pub keeps_alive: bool,
-    /// When the first byte of the final response came.
-    pub began: Option<Instant>,
+/// The request line and the headers.
+pub fn encode(request: &http::Request) -> Vec<u8> {
+    let target = &request.url[Position::BeforePath..Position::AfterQuery];
+    let mut head = format!("{} {target} HTTP/1.1\r\n", request.method);
+    for field in request.fields() {
+        head.extend([&field.name, ": ", &field.value, "\r\n"]);
+    }
+    (head + "\r\n").into_bytes()
 }
 
-pub struct ReplyReader {
-    expect: Expect,
-    head: HeadBuffer,
-    body: Option<Framing>,
-    interim_replies: u32,
-    /// The reply had no length, so only the end of the stream ended it.
-    pub ended_with_stream: bool,
-    pub reply: Reply,
+#[derive(Default)]
+pub struct Http1Client {
+    reader: ReplyReader,
+    last_head: LastHead,
 }
 
 /// A connection's last head. Under load the next is nearly always the same, and comparing it takes
 /// a tenth of the time that parsing does.
 #[derive(Default)]
-pub struct LastHead {
+struct LastHead {
     bytes: Vec<u8>,
     status: Option<u16>,
     body_bytes: u64,
 }
 
-impl ReplyReader {
-    pub fn new(expect: Expect) -> Self {
-        let body = match expect {
-            Expect::RawBytes(size) => Some(Framing::Length(size)),
-            _ => None,
+impl Client for Http1Client {
+    fn begin<'a>(&mut self, request: &'a dyn Request) -> Cow<'a, Message> {
+        let message = request.message();
+        self.reader = ReplyReader {
+            answers_head: message.head.starts_with(b"HEAD "),
+            ..ReplyReader::default()
         };
-        let reply = Reply {
-            keeps_alive: true,
-            ..Reply::default()
-        };
-        Self {
-            expect,
-            head: HeadBuffer::default(),
-            body,
-            interim_replies: 0,
-            ended_with_stream: false,
-            reply,
+        Cow::Borrowed(message)
+    }
+
+    fn feed(&mut self, bytes: &[u8], now: Instant, reply: &mut Reply) -> Result<(), Error> {
+        let reader = &self.reader;
+        let is_first_part = reader.body.is_none() && reader.head.is_empty();
+        if is_first_part && !reader.answers_head && reader.interim_replies == 0 {
+            self.feed_first_part(bytes, now, reply)?;
+        } else {
+            self.reader.feed(bytes, now, reply)?;
         }
-    }
-
-    pub fn is_done(&self) -> bool {
-        self.body.as_ref().is_some_and(Framing::is_done)
-    }
-
-    /// Whether any byte has come, be it of an interim reply.
-    pub fn has_begun(&self) -> bool {
-        self.reply.began.is_some() || self.interim_replies > 0
-    }
-
-    /// The bytes of the body that are known to be left.
-    pub fn bytes_left(&self) -> u64 {
-        match self.body {
+        reply.is_complete = self.reader.is_done();
+        reply.declines_upload = reply.is_complete && reply.status >= Some(300);
+        reply.bytes_left = match self.reader.body {
             Some(Framing::Length(left)) => left,
             _ => 0,
-        }
-    }
-
-    /// Empty `bytes` are the end of the stream.
-    pub fn feed(&mut self, mut bytes: &[u8], now: Instant) -> Result<(), Error> {
-        if bytes.is_empty() {
-            return self.end();
-        }
-        while !bytes.is_empty() && !self.is_done() {
-            self.reply.began.get_or_insert(now);
-            match &mut self.body {
-                Some(body) => self.reply.body_bytes += body.consume(&mut bytes)?,
-                None => self.feed_head(&mut bytes)?,
-            }
-        }
-        // Bytes past the end would be taken for the next reply.
-        self.reply.keeps_alive &= bytes.is_empty();
-        self.reply.excess_bytes += bytes.len() as u64;
+        };
         Ok(())
     }
+}
 
-    /// As [`Self::feed`], for a connection that carries one request after another.
-    pub fn feed_again(
+impl Http1Client {
+    fn feed_first_part(
         &mut self,
         bytes: &[u8],
         now: Instant,
-        last: &mut LastHead,
+        reply: &mut Reply,
     ) -> Result<(), Error> {
-        let is_first_part = self.body.is_none() && self.head.is_empty();
-        if !is_first_part || self.expect != Expect::Http || self.interim_replies > 0 {
-            return self.feed(bytes, now);
-        }
-        if let Some(rest) = bytes.strip_prefix(&last.bytes[..])
-            && !last.bytes.is_empty()
+        let Self { reader, last_head } = self;
+        if let Some(rest) = bytes.strip_prefix(&last_head.bytes[..])
+            && !last_head.bytes.is_empty()
         {
-            (self.reply.status, self.reply.began) = (last.status, Some(now));
-            self.body = Some(Framing::Length(last.body_bytes));
+            (reply.status, reply.began) = (last_head.status, Some(now));
+            reader.body = Some(Framing::Length(last_head.body_bytes));
             return if rest.is_empty() {
                 Ok(())
             } else {
-                self.feed(rest, now)
+                reader.feed(rest, now, reply)
             };
         }
-        self.feed(bytes, now)?;
-        let reply = &self.reply;
-        if let Some(Framing::Length(left)) = self.body
+        reader.feed(bytes, now, reply)?;
+        if let Some(Framing::Length(left)) = reader.body
             && reply.keeps_alive
-            && (reply.cookies.is_empty() && reply.location.is_none() && self.interim_replies == 0)
+            && (reply.cookies.is_empty() && reply.location.is_none() && reader.interim_replies == 0)
         {
-            *last = LastHead {
+            *last_head = LastHead {
                 bytes: bytes[..bytes.len() - reply.body_bytes as usize].to_vec(),
                 status: reply.status,
                 body_bytes: reply.body_bytes + left,
@@ -139,22 +102,42 @@ impl ReplyReader {
         }
         Ok(())
     }
+}
 
-    fn feed_head(&mut self, bytes: &mut &[u8]) -> Result<(), Error> {
-        if let Expect::RawReceipt(size) = self.expect {
-            if self
-                .head
-                .feed(bytes, |line| parse_receipt(line, size))?
-                .is_some()
-            {
-                self.body = Some(Framing::Length(0));
-            }
-            return Ok(());
+#[derive(Default)]
+struct ReplyReader {
+    /// The length in a reply to HEAD describes a body that is not sent.
+    answers_head: bool,
+    head: HeadBuffer,
+    body: Option<Framing>,
+    interim_replies: u32,
+}
+
+impl ReplyReader {
+    fn is_done(&self) -> bool {
+        self.body.as_ref().is_some_and(Framing::is_done)
+    }
+
+    fn feed(&mut self, mut bytes: &[u8], now: Instant, reply: &mut Reply) -> Result<(), Error> {
+        if bytes.is_empty() {
+            return self.end(reply);
         }
-        let Some((reply, framing)) = self.head.feed(bytes, parse_head)? else {
+        while !bytes.is_empty() && !self.is_done() {
+            reply.began.get_or_insert(now);
+            match &mut self.body {
+                Some(body) => reply.body_bytes += body.consume(&mut bytes)?,
+                None => self.feed_head(&mut bytes, reply)?,
+            }
+        }
+        reply.note_excess(bytes);
+        Ok(())
+    }
+
+    fn feed_head(&mut self, bytes: &mut &[u8], reply: &mut Reply) -> Result<(), Error> {
+        let Some((head, framing)) = self.head.feed(bytes, parse_head)? else {
             return Ok(());
         };
-        match reply.status {
+        match head.status {
             Some(101) => return Err(Error::Malformed("the server switched protocols".to_owned())),
             Some(100..200) if self.interim_replies == MAX_INTERIM_REPLIES => {
                 return Err(Error::Malformed(format!(
@@ -163,38 +146,35 @@ impl ReplyReader {
             }
             Some(100..200) => {
                 self.interim_replies += 1;
-                self.reply.began = None;
+                reply.began = None;
                 return Ok(());
             }
             Some(204 | 304) => self.body = Some(Framing::Length(0)),
-            _ if self.expect == Expect::HttpHead => self.body = Some(Framing::Length(0)),
+            _ if self.answers_head => self.body = Some(Framing::Length(0)),
             _ => self.body = Some(framing.unwrap_or(Framing::UntilClose)),
         }
-        self.reply = Reply {
-            began: self.reply.began,
-            ..reply
+        *reply = Reply {
+            began: reply.began,
+            ..head
         };
         Ok(())
     }
 
-    fn end(&mut self) -> Result<(), Error> {
-        self.reply.keeps_alive = false;
-        let received = self.reply.body_bytes;
-        let cut = match &self.body {
+    fn end(&mut self, reply: &mut Reply) -> Result<(), Error> {
+        reply.keeps_alive = false;
+        let received = reply.body_bytes;
+        Err(Error::Truncated(match &self.body {
             _ if self.is_done() => return Ok(()),
             Some(Framing::UntilClose) => {
                 self.body = Some(Framing::Length(0));
-                self.ended_with_stream = true;
+                reply.ended_with_stream = true;
                 return Ok(());
             }
             Some(Framing::Length(left)) => format!("after {received} of {} bytes", received + left),
             Some(_) => format!("after {received} bytes, before the last chunk"),
             None if self.head.is_empty() => "before its first byte".to_owned(),
             None => "within its headers".to_owned(),
-        };
-        Err(Error::Truncated(format!(
-            "the reply was truncated: the server closed {cut}"
-        )))
+        }))
     }
 }
 
@@ -249,19 +229,6 @@ fn parse_head(bytes: &[u8]) -> Result<Option<(usize, Head)>, Error> {
     Ok(Some((length, (reply, fields.framing()?))))
 }
 
-fn parse_receipt(bytes: &[u8], size: u64) -> Result<Option<(usize, ())>, Error> {
-    let Some(end) = bytes.iter().position(|byte| *byte == b'\n') else {
-        return Ok(None);
-    };
-    if decimal(&bytes[..end]) != Some(size) {
-        let answer = text::excerpt(&bytes[..end], 40);
-        return Err(Error::Malformed(format!(
-            "the lab answered \"{answer}\" to an upload of {size} bytes"
-        )));
-    }
-    Ok(Some((end + 1, ())))
-}
-
 #[cfg(test)]
 mod tests {
     use std::time::Duration;
@@ -272,16 +239,29 @@ mod tests {
     use super::*;
 
     fn read(wire: &[u8], part: usize) -> Result<Reply, Error> {
-        let (mut reader, now) = (ReplyReader::new(Expect::Http), Instant::now());
+        let (mut client, mut reply) = (Http1Client::default(), Reply::awaited());
         for bytes in wire.chunks(part).chain([&[][..]]) {
-            reader.feed(bytes, now)?;
+            client.feed(bytes, Instant::now(), &mut reply)?;
         }
-        Ok(reader.reply)
+        Ok(reply)
     }
 
     const CHUNKED: &[u8] =
         b"HTTP/1.1 103 Hints\r\n\r\nHTTP/1.1 200 OK\r\nTransfer-Encoding: Chunked\r\n\r\n\
         3;x=y\r\nabc\r\nA\r\n0123456789\r\n0\r\nTrailer: 1\r\n\r\n";
+
+    #[test]
+    fn headers_replace_and_remove_defaults() {
+        let url = url::Url::parse("https://a:p%40@[::1]:8443/x?y=1#z").unwrap();
+        let headers = [
+            "user-agent: probe".parse().unwrap(),
+            "Accept:".parse().unwrap(),
+        ];
+        assert_eq!(
+            String::from_utf8(encode(&http::Request::new("GET", url, headers.to_vec()))).unwrap(),
+            "GET /x?y=1 HTTP/1.1\r\nHost: [::1]:8443\r\nAuthorization: Basic YTpwQA==\r\nuser-agent: probe\r\n\r\n"
+        );
+    }
 
     #[test]
     fn a_reply_reads_the_same_however_it_is_split() {
@@ -302,16 +282,18 @@ mod tests {
             b"HTTP/1.1 500 Oh\r\nConnection: close\r\nContent-Length: 1\r\n\r\na",
             CHUNKED,
         ];
-        let (mut last, now) = (LastHead::default(), Instant::now());
+        let (mut used, now) = (Http1Client::default(), Instant::now());
         let mut rng = fastrand::Rng::with_seed(1);
         for _ in 0..2000 {
-            let [mut plain, mut again] = [Expect::Http; 2].map(ReplyReader::new);
+            let (mut fresh, mut plain, mut again) =
+                (Http1Client::default(), Reply::awaited(), Reply::awaited());
+            used.reader = ReplyReader::default();
             for bytes in rng.choice(wires).unwrap().chunks(rng.usize(20..70)) {
-                plain.feed(bytes, now).unwrap();
-                again.feed_again(bytes, now, &mut last).unwrap();
+                fresh.feed(bytes, now, &mut plain).unwrap();
+                used.feed(bytes, now, &mut again).unwrap();
             }
-            assert!(again.is_done());
-            assert_eq!(again.reply, plain.reply);
+            assert!(again.is_complete);
+            assert_eq!(again, plain);
         }
     }
 
@@ -327,15 +309,16 @@ mod tests {
 
     #[test]
     fn waiting_ends_at_the_final_response() {
-        let (mut reader, start) = (ReplyReader::new(Expect::Http), Instant::now());
+        let (mut client, mut reply, start) =
+            (Http1Client::default(), Reply::awaited(), Instant::now());
         let later = start + Duration::from_secs(1);
-        reader
-            .feed(b"HTTP/1.1 100 Continue\r\n\r\n", start)
+        client
+            .feed(b"HTTP/1.1 100 Continue\r\n\r\n", start, &mut reply)
             .unwrap();
-        reader
-            .feed(b"HTTP/1.1 204 No Content\r\n\r\n", later)
+        client
+            .feed(b"HTTP/1.1 204 No Content\r\n\r\n", later, &mut reply)
             .unwrap();
-        assert_eq!((reader.is_done(), reader.reply.began), (true, Some(later)));
+        assert_eq!((reply.is_complete, reply.began), (true, Some(later)));
     }
 
     #[test]

@@ -1,54 +1,10 @@
-//! Collecting a message's head from parts, and reading its framing fields.
+//! Reading the fields of a head that say how its message and its connection end.
 
 use super::framing::Framing;
-use super::{Error, MAX_HEAD_BYTES};
+use crate::protocols::Error;
+use crate::protocols::head::decimal;
 
 pub const MAX_FIELDS: usize = 256;
-
-/// Holds the start of a head until the rest comes. A head that comes whole is never copied.
-#[derive(Default)]
-pub struct HeadBuffer(Vec<u8>);
-
-impl HeadBuffer {
-    pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
-    }
-
-    /// `parse` gives the head's length and value once it is whole. The head leaves `bytes`.
-    pub fn feed<T>(
-        &mut self,
-        bytes: &mut &[u8],
-        parse: impl Fn(&[u8]) -> Result<Option<(usize, T)>, Error>,
-    ) -> Result<Option<T>, Error> {
-        let held = self.0.len();
-        let part = &bytes[..bytes.len().min(MAX_HEAD_BYTES - held)];
-        let parsed = if held == 0 {
-            parse(part)?
-        } else {
-            self.0.extend_from_slice(part);
-            // A head ends with a line, so parsing again without one would be wasted.
-            if part.contains(&b'\n') {
-                parse(&self.0)?
-            } else {
-                None
-            }
-        };
-        if let Some((length, value)) = parsed {
-            *bytes = &bytes[length - held..];
-            self.0 = Vec::new();
-            return Ok(Some(value));
-        }
-        if held == 0 {
-            self.0.extend_from_slice(part);
-        }
-        *bytes = &[];
-        if self.0.len() == MAX_HEAD_BYTES {
-            Err(Error::TooLarge)
-        } else {
-            Ok(None)
-        }
-    }
-}
 
 pub struct Fields<'a>(pub &'a [httparse::Header<'a>]);
 
@@ -100,10 +56,4 @@ impl<'a> Fields<'a> {
             .flat_map(|value| value.split(|byte| *byte == b','))
             .map(<[u8]>::trim_ascii)
     }
-}
-
-/// Digits alone: no sign, no space.
-pub fn decimal(digits: &[u8]) -> Option<u64> {
-    let text = std::str::from_utf8(digits).ok()?;
-    text.parse().ok().filter(|_| !text.starts_with('+'))
 }

@@ -1,0 +1,219 @@
+//! Application protocols, as bytes in and bytes out. No socket is touched here.
+//!
+//! Each protocol is one module with a [`Client`] and a [`Server`]. `run`, `load` and the lab drive
+//! them through these traits alone, in plaintext and under TLS alike.
+
+mod either;
+mod head;
+pub mod http1;
+pub mod raw;
+
+use std::borrow::Cow;
+use std::sync::Arc;
+use std::time::Instant;
+
+use cookie_store::CookieStore;
+use tlscost_model::metric;
+use tlscost_model::sample::Fault;
+use tlscost_model::settings::{self, Direction, Settings};
+use url::Url;
+
+use crate::client::Options;
+use crate::payload::{Body, Message};
+pub use head::MAX_HEAD_BYTES;
+
+/// The payload where neither a flag nor the request names one.
+pub const DEFAULT_SIZE: u64 = 10 * 1024;
+
+/// The list of protocols.
+pub fn named(name: settings::Protocol) -> &'static dyn Protocol {
+    match name {
+        settings::Protocol::Http1 => &http1::Http1,
+        settings::Protocol::Raw => &raw::Raw,
+    }
+}
+
+/// The lab's side of a new connection. Without a name, each request's first byte tells its protocol.
+pub fn server(name: Option<settings::Protocol>, content: &Content) -> Box<dyn Server> {
+    match name {
+        Some(name) => named(name).server(content),
+        None => Box::new(either::Either::new(content)),
+    }
+}
+
+/// Makes a protocol's requests, and the state of each end of a connection.
+pub trait Protocol {
+    /// Builds a case's requests ahead of any timed span: one, or one for each step of a journey,
+    /// or none for a handshake alone.
+    fn requests(
+        &self,
+        settings: &Settings,
+        options: &Options,
+    ) -> anyhow::Result<Vec<Arc<dyn Request>>>;
+
+    fn client(&self) -> Box<dyn Client>;
+
+    fn server(&self, content: &Content) -> Box<dyn Server>;
+}
+
+/// A request, built once and sent many times.
+pub trait Request: Send + Sync {
+    fn message(&self) -> &Message;
+
+    /// The payload that the reply must have, where that is known.
+    fn reply_bytes(&self) -> Option<u64>;
+
+    /// What was asked for, in a protocol whose requests name a URL.
+    fn url(&self) -> Option<&Url> {
+        None
+    }
+
+    /// The server's reason, if a whole reply says that the request failed.
+    fn refusal(&self, _reply: &Reply) -> Option<String> {
+        None
+    }
+
+    /// The request to make next, if the reply points elsewhere.
+    fn redirected(&self, _reply: &Reply) -> Result<Option<Arc<dyn Request>>, Fault> {
+        Ok(None)
+    }
+
+    /// What to send in its place during a journey, in a protocol that has cookies.
+    fn with_cookies(&self, _jar: &CookieStore) -> Option<Arc<dyn Request>> {
+        None
+    }
+}
+
+/// The client's side of one connection. It makes one exchange at a time, and lives as long as the
+/// connection does.
+pub trait Client {
+    /// Begins an exchange, and gives its first message.
+    fn begin<'a>(&mut self, request: &'a dyn Request) -> Cow<'a, Message>;
+
+    /// Reads bytes that came at `now` into `reply`. Empty `bytes` are the end of the stream.
+    fn feed(&mut self, bytes: &[u8], now: Instant, reply: &mut Reply) -> Result<(), Error>;
+
+    /// What the bytes so far oblige the client to send, such as an acknowledgement.
+    fn next_message(&mut self) -> Option<Message> {
+        None
+    }
+
+    /// The metrics that take the times of the exchange that has just begun.
+    fn phases(&self) -> Phases {
+        Phases {
+            send: metric::SEND,
+            wait: metric::WAIT,
+            receive: metric::RECEIVE,
+        }
+    }
+}
+
+/// The three parts of an exchange. Parts with the same name add up to one phase.
+#[derive(Clone, Copy)]
+pub struct Phases {
+    /// Until the first message has left.
+    pub send: &'static str,
+    /// Until the reply's first byte.
+    pub wait: &'static str,
+    /// Until its last byte.
+    pub receive: &'static str,
+}
+
+/// A reply, as far as it has been read.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Reply {
+    /// When its first byte came. An interim reply does not count.
+    pub began: Option<Instant>,
+    pub is_complete: bool,
+    pub body_bytes: u64,
+    /// The bytes of the body that are known to be still to come.
+    pub bytes_left: u64,
+    /// What came after its end, and is no part of it.
+    pub excess_bytes: u64,
+    /// It had no length, so only the end of the stream ended it.
+    pub ended_with_stream: bool,
+    /// Whether the connection can carry another request.
+    pub keeps_alive: bool,
+    /// It is complete, and says that the server does not want the rest of the request.
+    pub declines_upload: bool,
+    /// These three are empty in a protocol that lacks them.
+    pub status: Option<u16>,
+    /// Where a redirect points.
+    pub location: Option<String>,
+    pub cookies: Vec<String>,
+}
+
+impl Reply {
+    /// One of which nothing has come yet.
+    pub fn awaited() -> Self {
+        Self {
+            keeps_alive: true,
+            ..Self::default()
+        }
+    }
+
+    /// Bytes past the end would be taken for the next reply.
+    fn note_excess(&mut self, bytes: &[u8]) {
+        self.keeps_alive &= bytes.is_empty();
+        self.excess_bytes += bytes.len() as u64;
+    }
+}
+
+/// The lab's side of one connection.
+pub trait Server {
+    /// Takes bytes off the front of `bytes`, until there is something to send or they run out.
+    /// It is also called with no bytes, at the start and after each response, so it may speak first.
+    fn feed(&mut self, bytes: &mut &[u8]) -> Option<Response>;
+
+    /// Whether part of a request has come, so that a close would cut it short.
+    fn is_mid_request(&self) -> bool;
+}
+
+/// What the lab is to send next.
+#[derive(Debug)]
+pub struct Response {
+    pub message: Message,
+    pub kind: Kind,
+}
+
+/// What a response means for its connection.
+#[derive(Debug, PartialEq, Eq)]
+pub enum Kind {
+    /// Part of an exchange that goes on. It is sent without the lab's delay.
+    Interim,
+    /// The answer to a request.
+    Reply { keeps_alive: bool },
+    /// A payload that no request asked for. The connection then closes.
+    Unasked,
+    /// The answer to bytes that are no request. The connection then closes.
+    Rejection(Error),
+}
+
+/// The content type and body at a path, if there is one.
+pub type Pages = Arc<dyn Fn(&str) -> Option<(&'static str, Body)> + Send + Sync>;
+
+/// What one port of the lab serves.
+#[derive(Clone, Default)]
+pub struct Content {
+    /// The payload of a request that names none.
+    pub size: Option<u64>,
+    /// Which way the payload goes, for a client that is too simple to say.
+    pub direction: Option<Direction>,
+    /// Served in front of the usual routes.
+    pub pages: Option<Pages>,
+}
+
+/// Why a peer's bytes are not a whole message.
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Error {
+    #[error("{0}")]
+    Malformed(String),
+    /// With the place at which it ended.
+    #[error("the reply was truncated: the server closed {0}")]
+    Truncated(String),
+    #[error("the headers are larger than the limit of 64 KiB or 256 fields")]
+    TooLarge,
+}
+
+#[cfg(test)]
+mod tests;
