@@ -2,6 +2,8 @@
 
 use tlscost_model::trace::{BySender, Side};
 
+use crate::results::traffic::Frames;
+
 /// Nanoseconds on one clock; in a capture, since 1970.
 pub type Nanos = i64;
 
@@ -18,11 +20,11 @@ pub struct Counts {
 }
 
 impl Counts {
-    /// Counts a packet, and gives its place.
-    pub fn pass(&mut self, sender: Side, frame_bytes: u64, at: Nanos) -> Moment {
-        let before = *self;
-        self.packets.add(sender, 1);
-        self.frame_bytes.add(sender, frame_bytes);
+    /// Counts a packet's frames, and gives its place.
+    pub fn pass(&mut self, sender: Side, frames: Frames) -> Moment {
+        let (at, before) = (frames.at, *self);
+        self.packets.add(sender, frames.count);
+        self.frame_bytes.add(sender, frames.bytes);
         Moment {
             at,
             before,

@@ -167,13 +167,8 @@ impl<'r> Reader<'r> {
         let (id, ticks, captured, length, data) = match block {
             Block::EnhancedPacket(packet) => {
                 let ticks = u64::from(packet.ts_high) << 32 | u64::from(packet.ts_low);
-                (
-                    packet.if_id,
-                    Some(ticks),
-                    packet.caplen,
-                    packet.origlen,
-                    packet.data,
-                )
+                let (captured, length) = (packet.caplen, packet.origlen);
+                (packet.if_id, Some(ticks), captured, length, packet.data)
             }
             Block::SimplePacket(packet) => (0, None, packet.origlen, packet.origlen, packet.data),
             Block::InterfaceDescription(block) if self.interfaces.len() < MAX_INTERFACES => {

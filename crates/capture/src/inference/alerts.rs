@@ -28,6 +28,12 @@ pub fn may_be_alert(record: &Encrypted) -> bool {
     record.may_hold(ALERT_BYTES)
 }
 
+/// Whether it is its sender's last record, and may be an alert.
+pub fn may_be_final_alert(record: &Encrypted, records: &[Encrypted]) -> bool {
+    let last = records.iter().rfind(|one| one.sender == record.sender);
+    may_be_alert(record) && last.is_some_and(|last| std::ptr::eq(last, record))
+}
+
 pub fn label(records: &mut [Encrypted], facts: &mut Facts) {
     let mut ends = [Side::Client, Side::Server].map(|side| ending(records, side, facts));
     let is_at_end = |at: usize| ends.iter().any(|end| end.contains(&at));
@@ -117,10 +123,7 @@ fn judge(records: &[Encrypted], end: &[usize], facts: &Facts) -> Verdict {
     }
     let is_prompted = (own_close.zip(peer_close)).is_some_and(|(own, peer)| own.follows(peer));
     let question = before.filter(|before| before.sender == peer && first.follows(before));
-    let is_peers_last = |question: &Encrypted| {
-        let last = records.iter().rfind(|one| one.sender == peer);
-        may_be_alert(question) && last.is_some_and(|last| std::ptr::eq(last, question))
-    };
+    let is_peers_last = |question| may_be_final_alert(question, records);
     let closes_first =
         side == Side::Server && !is_prompted && facts.closes_after(side, last.position);
     let may_close_first = question.zip(own_close).is_some_and(|(question, close)| {

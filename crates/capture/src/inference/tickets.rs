@@ -4,6 +4,7 @@
 
 use tlscost_model::trace::Side;
 
+use super::alerts::may_be_final_alert;
 use super::http2;
 use super::record::{Encrypted, Question, Verdict, open};
 use super::{AT_ONCE, Facts};
@@ -84,7 +85,7 @@ fn alike<'a>(records: &[Encrypted], server: &'a [usize], facts: &Facts) -> &'a [
 /// The client's first record that may end a request.
 fn request(records: &[Encrypted]) -> Option<&Encrypted> {
     let first = (records.iter()).find(|one| one.is_open(Side::Client) && !one.is_full());
-    first.filter(|first| !is_final_alert(first, records))
+    first.filter(|first| !may_be_final_alert(first, records))
 }
 
 fn is_asked(records: &[Encrypted], record: &Encrypted, facts: &Facts) -> bool {
@@ -103,9 +104,9 @@ fn judge(records: &[Encrypted], run: &[usize], facts: &Facts) -> Verdict {
     let may_be_http2 = facts.is_http2 || facts.offers_http2;
     let next = (records[last + 1..].iter())
         .take_while(|one| may_be_http2 || !(one.is_open(Side::Client) && one.follows(first)))
-        .find(|one| one.is_open(Side::Server) && !is_final_alert(one, records));
+        .find(|one| one.is_open(Side::Server) && !may_be_final_alert(one, records));
     let is_answered = (records[last..].iter()).any(|one| {
-        one.is_open(Side::Client) && one.follows(first) && !is_final_alert(one, records)
+        one.is_open(Side::Client) && one.follows(first) && !may_be_final_alert(one, records)
     });
     let is_cut_by_limit = first.inner.is_power_of_two();
 
@@ -166,12 +167,6 @@ fn judge(records: &[Encrypted], run: &[usize], facts: &Facts) -> Verdict {
 
 fn follows_finished(record: &Encrypted, facts: &Facts) -> bool {
     (facts.finished).map_or(!facts.seeks_flights, |end| record.position.follows(end))
-}
-
-/// Whether it is its sender's last record, and may be an alert.
-fn is_final_alert(record: &Encrypted, records: &[Encrypted]) -> bool {
-    let last = records.iter().rfind(|one| one.sender == record.sender);
-    super::alerts::may_be_alert(record) && last.is_some_and(|last| std::ptr::eq(last, record))
 }
 
 fn is_like_openssl(record: &Encrypted) -> bool {

@@ -160,22 +160,14 @@ impl History {
             return false;
         };
         let start = connection.started_unix_s;
-        let end = start
-            + connection
-                .phases
-                .connect
-                .map_or(0.0, |connect| connect.duration_s)
-            + handshake.duration_s;
+        let connect_s = (connection.phases.connect).map_or(0.0, |connect| connect.duration_s);
+        let end = start + connect_s + handshake.duration_s;
         if start - self.last_handshake_unix_s > SESSION_LIFE_S {
             self.first_handshake_unix_s = None;
         }
-        let had_session = self
-            .first_handshake_unix_s
-            .is_some_and(|first| first <= start);
-        self.first_handshake_unix_s = Some(
-            self.first_handshake_unix_s
-                .map_or(end, |first| first.min(end)),
-        );
+        let first = self.first_handshake_unix_s;
+        let had_session = first.is_some_and(|first| first <= start);
+        self.first_handshake_unix_s = Some(first.unwrap_or(end).min(end));
         self.last_handshake_unix_s = end;
         had_session && !is_resumed(connection)
     }
@@ -195,10 +187,7 @@ impl History {
         self.spare
             .retain(|idle_since| start - idle_since <= KEEP_ALIVE_S);
         let is_new = connection.phases.connect.is_some();
-        let idle = self
-            .spare
-            .iter()
-            .position(|&idle_since| is_new && idle_since <= start);
+        let idle = (self.spare.iter()).position(|&idle_since| is_new && idle_since <= start);
         let was_spare = idle.and_then(|index| self.spare.remove(index)).is_some();
         if self.spare.len() >= MAX_SPARE_CONNECTIONS {
             self.spare.pop_front();
@@ -209,8 +198,5 @@ impl History {
 }
 
 fn is_resumed(connection: &Connection) -> bool {
-    connection
-        .negotiated
-        .as_ref()
-        .is_some_and(|negotiated| negotiated.resumed)
+    (connection.negotiated.as_ref()).is_some_and(|negotiated| negotiated.resumed)
 }

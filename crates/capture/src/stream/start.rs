@@ -22,44 +22,30 @@ pub enum Start {
 }
 
 pub fn find(bytes: &[u8], may_have_lead: bool) -> Start {
-    match (Header::parse(bytes), bytes.get(RECORD_HEADER_BYTES)) {
-        (
-            Ok(Some(Header {
-                kind: HANDSHAKE, ..
-            })),
-            Some(&CLIENT_HELLO),
-        ) => Start::Hello(Side::Client, 0),
-        (
-            Ok(Some(Header {
-                kind: HANDSHAKE, ..
-            })),
-            Some(&SERVER_HELLO),
-        ) => Start::Hello(Side::Server, 0),
-        (Ok(_), None) => Start::Undecided,
-        (Ok(_), Some(_)) => Start::Record,
-        (Err(_), _) => match *bytes {
-            [high @ 0x80..=0x83, low, CLIENT_HELLO, 3, 0..=3, ..]
-            | [
-                high @ 0x80..=0x83,
-                low,
-                CLIENT_HELLO,
-                0,
-                2,
-                0,
-                _,
-                0,
-                0 | 16,
-                0,
-                16..=32,
-                ..,
-            ] => Start::OldHello(u16::from_be_bytes([high & 0x7f, low]).into()),
-            _ if ssl2::is_server_hello(bytes) => Start::Ssl2Answer,
-            _ if may_have_lead => {
-                after_lead(bytes).map_or(Start::None, |at| Start::Hello(Side::Client, at))
-            }
-            _ => Start::None,
+    match *bytes {
+        _ if Header::parse(bytes).is_ok() => match *bytes {
+            [HANDSHAKE, _, _, _, _, CLIENT_HELLO, ..] => Start::Hello(Side::Client, 0),
+            [HANDSHAKE, _, _, _, _, SERVER_HELLO, ..] => Start::Hello(Side::Server, 0),
+            _ if bytes.len() > RECORD_HEADER_BYTES => Start::Record,
+            _ => Start::Undecided,
         },
+        [high @ 0x80..=0x83, low, CLIENT_HELLO, ref rest @ ..] if is_old_hello(rest) => {
+            Start::OldHello(u16::from_be_bytes([high & 0x7f, low]).into())
+        }
+        _ if ssl2::is_server_hello(bytes) => Start::Ssl2Answer,
+        _ if may_have_lead => {
+            after_lead(bytes).map_or(Start::None, |at| Start::Hello(Side::Client, at))
+        }
+        _ => Start::None,
     }
+}
+
+/// It offers SSL 3 or later, or else SSL 2 with the lengths that its fields may have.
+fn is_old_hello(body: &[u8]) -> bool {
+    matches!(
+        body,
+        [3, 0..=3, ..] | [0, 2, 0, _, 0, 0 | 16, 0, 16..=32, ..]
+    )
 }
 
 /// Whether the bytes open an HTTP request that is no tunnel.

@@ -3,6 +3,7 @@
 use tlscost_model::trace::{BySender, Side};
 
 use crate::moment::{Counts, Moment, Nanos};
+use crate::results::traffic::Frames;
 use crate::stream::conversation::{Conversation, Transcript};
 use crate::tcp::reassembly::Chunk;
 use crate::tls::keys::Keys;
@@ -54,6 +55,6 @@ impl Streams {
 
     fn pass(&mut self, sender: Side, at: Nanos) -> Moment {
         self.end = self.end.max(at);
-        self.reads.pass(sender, 0, at)
+        self.reads.pass(sender, Frames::one(at, 0))
     }
 }

@@ -111,10 +111,7 @@ impl Timeline {
                 .round_trips
                 .saturating_add((was_awaited && sender == Side::Server).into());
         }
-        self.last_content = Some(
-            self.last_content
-                .map_or(span.last, |last| last.later(span.last)),
-        );
+        self.last_content = Some(self.last_content.unwrap_or(span.last).later(span.last));
         self.closings
             .retain(|closing| closing.number() > span.last.number());
     }
@@ -173,16 +170,11 @@ impl Timeline {
 
     /// Whether the other side may be waiting for it.
     fn note_data(&mut self, sender: Side, span: Span) -> bool {
-        self.last_data = Some(
-            self.last_data
-                .map_or(span.last, |last| last.later(span.last)),
-        );
+        self.last_data = Some(self.last_data.unwrap_or(span.last).later(span.last));
         match (sender, self.request, self.reply) {
             (Side::Client, request, None) => {
-                self.request = Some((
-                    request.map_or(span.first.at, |(first, _)| first),
-                    span.last.at,
-                ));
+                let first = request.map_or(span.first.at, |(first, _)| first);
+                self.request = Some((first, span.last.at));
             }
             (Side::Server, Some(_), None) => self.reply = Some(span.first.at),
             (Side::Server, None, _) => {

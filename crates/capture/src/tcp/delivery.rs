@@ -42,23 +42,13 @@ impl Delivery {
 
     /// Delivers what is held, without waiting any longer for what is missing.
     pub fn give_up_waiting(&mut self, keys: &Keys) {
-        let oldest = |delivery: &Self| {
-            let age = |side: Side| {
-                Some((
-                    delivery.directions[side as usize]
-                        .first_held()?
-                        .1
-                        .moment
-                        .number(),
-                    side,
-                ))
-            };
-            SIDES
-                .into_iter()
-                .filter_map(age)
-                .min_by_key(|(number, _)| *number)
+        let age = |delivery: &Self, side: Side| {
+            let (_, held) = delivery.directions[side as usize].first_held()?;
+            Some((held.moment.number(), side))
         };
-        while let Some((_, side)) = oldest(self) {
+        while let Some((_, side)) =
+            (SIDES.into_iter().filter_map(|side| age(self, side))).min_by_key(|(number, _)| *number)
+        {
             self.release(side, keys);
             self.release_ready(keys);
         }
@@ -73,21 +63,13 @@ impl Delivery {
         moment: Moment,
         keys: &Keys,
     ) {
-        let missing = u64::from(segment.length) - segment.payload.len() as u64;
+        let bytes = segment.payload;
+        let missing = u64::from(segment.length) - bytes.len() as u64;
         if self.is_ready(sender, offset, answers) {
-            self.deliver(
-                sender,
-                offset,
-                Chunk {
-                    bytes: segment.payload,
-                    missing,
-                },
-                moment,
-                keys,
-            );
+            self.deliver(sender, offset, Chunk { bytes, missing }, moment, keys);
         } else {
             let held = Held {
-                bytes: segment.payload.to_vec(),
+                bytes: bytes.to_vec(),
                 missing,
                 moment,
                 answers,

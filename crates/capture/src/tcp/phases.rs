@@ -45,15 +45,10 @@ impl Clock {
     }
 
     fn of(self, packet: Moment) -> Nanos {
-        let is_servers = packet.after.packets.server > packet.before.packets.server;
-        self.time(
-            if is_servers {
-                Side::Server
-            } else {
-                Side::Client
-            },
-            packet.at,
-        )
+        match packet.after.packets.server > packet.before.packets.server {
+            true => self.time(Side::Server, packet.at),
+            false => self.time(Side::Client, packet.at),
+        }
     }
 }
 

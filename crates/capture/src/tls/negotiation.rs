@@ -36,10 +36,7 @@ impl Negotiation {
         match (name, sender) {
             ("ClientHello", Side::Client) if self.answer.is_none() => {
                 self.offer = ClientHello::parse(message);
-                self.offered_early_data |= self
-                    .offer
-                    .as_ref()
-                    .is_some_and(|offer| offer.offers_early_data);
+                self.offered_early_data |= self.offer.iter().any(|offer| offer.offers_early_data);
             }
             ("HelloRetryRequest", _) => self.has_retry = true,
             ("ServerHello", Side::Server) if self.answer.is_none() => {
@@ -143,18 +140,8 @@ impl Negotiation {
         if !self.is_tls13() {
             return (self.has_key_exchange || has_server_keys).then_some(!self.has_key_exchange);
         }
-        let is_ticket = |index: u16| {
-            self.offer
-                .as_ref()?
-                .psk_is_ticket
-                .get(usize::from(index))
-                .copied()
-        };
-        Some(
-            answer
-                .selected_psk
-                .is_some_and(|index| is_ticket(index) != Some(false)),
-        )
+        let is_ticket = |index: u16| self.offer.as_ref()?.psk_is_ticket.get(usize::from(index));
+        Some((answer.selected_psk).is_some_and(|index| is_ticket(index) != Some(&false)))
     }
 
     fn has_external_psk(&self, resumed: Option<bool>) -> bool {

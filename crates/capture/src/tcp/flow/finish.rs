@@ -16,12 +16,9 @@ impl Flow {
     pub fn finish(mut self, keys: &Keys) -> Finished {
         self.give_up_waiting(keys);
         let is_reversed = self.delivery.conversation.is_reversed();
-        let orient = |counts: BySender| {
-            if is_reversed {
-                counts.swapped()
-            } else {
-                counts
-            }
+        let orient = |counts: BySender| match is_reversed {
+            true => counts.swapped(),
+            false => counts,
         };
         let by_sender = |count: fn(&Direction) -> u64| {
             let [client, server] = self.delivery.directions.each_ref().map(count);
@@ -43,47 +40,30 @@ impl Flow {
         let is_rejected = transcript.tls.as_ref().is_some_and(|tls| tls.refused);
         let is_unfinished =
             timeline.handshake_start.is_some() && (timeline.handshake_end.is_none() || is_rejected);
+        let (is_connected, has_gap) = (
+            self.opening.connected_at().is_some(),
+            missing_bytes.total() > 0,
+        );
+        let is_unreadable = transcript.is_damaged && !self.is_snapped && !has_gap;
         let flaws = [
             (Flaw::NoStart, !has_begun),
-            (
-                Flaw::NotConnected,
-                has_begun && self.opening.connected_at().is_none(),
-            ),
-            (Flaw::Gap, missing_bytes.total() > 0),
+            (Flaw::NotConnected, has_begun && !is_connected),
+            (Flaw::Gap, has_gap),
             (Flaw::Snapped, self.is_snapped && transcript.is_damaged),
-            (
-                Flaw::Unreadable,
-                transcript.is_damaged && !self.is_snapped && missing_bytes.total() == 0,
-            ),
+            (Flaw::Unreadable, is_unreadable),
             (Flaw::UnfinishedHandshake, is_unfinished),
             (Flaw::NoEnd, !self.is_reset && self.has_fin == [false; 2]),
             (Flaw::ClockStep, self.has_clock_step),
         ];
-        let incomplete: Vec<Flaw> = flaws
-            .into_iter()
-            .filter_map(|(flaw, holds)| holds.then_some(flaw))
-            .collect();
-        let (client, server) = if is_reversed {
-            (self.server, self.client)
-        } else {
-            (self.client, self.server)
-        };
-        let device = if is_reversed {
-            Side::Server
-        } else {
-            Side::Client
+        let holding = flaws.into_iter().filter(|(_, holds)| *holds);
+        let incomplete: Vec<Flaw> = holding.map(|(flaw, _)| flaw).collect();
+        let (client, server, device) = match is_reversed {
+            true => (self.server, self.client, Side::Server),
+            false => (self.client, self.server, Side::Client),
         };
         let clock = |delay| Clock::new(self.start, self.last, device, delay);
-        let split = |clock| {
-            phases::split(
-                clock,
-                &self.opening,
-                &timeline,
-                &self.probes,
-                self.counts,
-                orient,
-            )
-        };
+        let (opening, probes) = (&self.opening, &self.probes);
+        let split = |clock| phases::split(clock, opening, &timeline, probes, self.counts, orient);
         let at_client = self.opening.distance(device).map(|distance| AtClient {
             distance_s: seconds_between(0, distance),
             started_unix_s: seconds_between(0, clock(distance / 2).start),

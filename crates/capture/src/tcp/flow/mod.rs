@@ -96,11 +96,7 @@ impl Flow {
         if !segment.is_syn {
             return false;
         }
-        let has_payload = self
-            .delivery
-            .directions
-            .iter()
-            .any(|direction| direction.unique_bytes > 0);
+        let has_payload = (self.delivery.directions.iter()).any(|one| one.unique_bytes > 0);
         let origin = self.delivery.directions[self.sender(segment) as usize].origin();
         let is_same = origin.map(|origin| origin == segment.sequence.wrapping_add(1));
         match (segment.acknowledged, is_same) {
@@ -218,9 +214,7 @@ impl Flow {
 
     /// Adds a packet's frames to the totals, and gives its place among them.
     fn count(&mut self, sender: Side, ip: &Ip, frames: Frames) -> Moment {
-        let (at, before) = (frames.at, self.counts);
-        self.counts.packets.add(sender, frames.count);
-        self.counts.frame_bytes.add(sender, frames.bytes);
+        let at = frames.at;
         self.has_clock_step |= self.end.saturating_sub(at) > CLOCK_STEP;
         (self.start, self.end) = (self.start.min(at), self.end.max(at));
         self.last[sender as usize] = self.last[sender as usize].max(Some(at));
@@ -228,11 +222,7 @@ impl Flow {
         let bytes = BySender::only(sender, ip.total_bytes());
         self.ip_bytes += bytes;
         self.activity.add(at, bytes);
-        Moment {
-            at,
-            before,
-            after: self.counts,
-        }
+        self.counts.pass(sender, frames)
     }
 
     fn answers_own_syn(&self, acknowledged: u32) -> bool {

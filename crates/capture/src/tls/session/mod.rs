@@ -250,12 +250,8 @@ impl Session {
                 None => self.frames.read(sender, UNSEEN),
             },
         };
-        readings.note(
-            sender,
-            content,
-            record.span,
-            record.header.record_bytes() as u64,
-        );
+        let bytes = record.header.record_bytes() as u64;
+        readings.note(sender, content, record.span, bytes);
         if self.peers.iter().all(|peer| peer.has_finished) {
             readings.end_handshake(record.span.last);
         }
@@ -275,12 +271,8 @@ impl Session {
             };
             let is_first_answer = self.negotiation.answer.is_none();
             let name = self.negotiation.read(sender, &message, moment.at);
-            match (
-                name,
-                &self.negotiation.offer,
-                &self.negotiation.answer,
-                &mut self.secrets,
-            ) {
+            let Negotiation { offer, answer, .. } = &self.negotiation;
+            match (name, offer, answer, &mut self.secrets) {
                 ("ServerHello", Some(offer), Some(answer), secrets) if is_first_answer => {
                     *secrets = Secrets::find(keys, &offer.random, answer, self.early_records);
                 }
