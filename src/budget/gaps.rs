@@ -12,7 +12,6 @@ use tlscost_model::units::{Unit, format_count};
 use tlscost_model::warning::{Code, Warning};
 
 use super::{Rule, failures};
-use crate::commands::load::summary::Load;
 
 /// A histogram's quantile may lie this far below the value that it stands for.
 const QUANTILE_ERROR: f64 = 0.005;
@@ -38,17 +37,6 @@ impl<'a> Run<'a> {
             is_complete: run.complete,
             warnings: &summary.warnings,
             shows_labels: !run.results.is_empty(),
-        }
-    }
-
-    pub fn of_load(summary: &'a Summary<Load>) -> Self {
-        let cases = &summary.body.cases;
-        Self {
-            cases: cases.iter().map(|case| &case.common).collect(),
-            unsent: cases.iter().map(|case| case.unsent).collect(),
-            is_complete: summary.body.complete,
-            warnings: &summary.warnings,
-            shows_labels: false,
         }
     }
 

@@ -11,7 +11,6 @@ use tlscost_model::warning::{Code, Warning};
 
 use self::gaps::Run;
 pub use self::rule::{FAILED, Rule, RuleError};
-use crate::commands::load::summary::Load;
 
 /// What came of holding one rule against the cases.
 #[derive(Default)]
@@ -64,18 +63,6 @@ pub fn apply<Body: HasComparison>(rules: &[Rule], summary: &mut Summary<Body>) {
     }
     let (verdicts, warnings) = judge(&rules, &Run::of(summary));
     summary.body.comparison_mut().budgets = verdicts;
-    summary.warnings.extend(warnings);
-}
-
-pub fn apply_to_load(rules: &[Rule], summary: &mut Summary<Load>) {
-    // One window's rate is of the requests that began in it, however long they then queued.
-    let over_the_run = |rule: &Rule| Rule {
-        statistic: (rule.statistic).or(rule.metric.ends_with("_per_s").then_some(|it| it.mean)),
-        ..rule.clone()
-    };
-    let rules = Vec::from_iter(rules.iter().map(over_the_run));
-    let (verdicts, warnings) = judge(&rules, &Run::of_load(summary));
-    summary.body.budgets = verdicts;
     summary.warnings.extend(warnings);
 }
 

@@ -136,7 +136,8 @@ pub fn read(mut readers: Vec<Reader>, wanted: Wanted) -> Result<Results> {
 }
 
 /// Checks each plan, and gives each of several files a label that tells it from the others.
-pub fn prepare(readers: &mut [Reader]) -> Result<()> {
+pub fn prepare<'a>(readers: impl IntoIterator<Item = &'a mut Reader>) -> Result<()> {
+    let mut readers = Vec::from_iter(readers);
     for reader in readers.iter() {
         let cases = &reader.header.plan.cases;
         let is_sound = cases.iter().enumerate().all(|(index, case)| {
@@ -163,7 +164,7 @@ pub fn prepare(readers: &mut [Reader]) -> Result<()> {
             .clone()
             .unwrap_or_else(|| stem.into_owned())
     };
-    let names: Vec<String> = readers.iter().map(name).collect();
+    let names: Vec<String> = readers.iter().map(|reader| name(reader)).collect();
     for (reader, name) in readers.iter_mut().zip(&names) {
         let is_shared = names.iter().filter(|other| *other == name).count() > 1;
         let place = if is_shared {

@@ -7,7 +7,6 @@ use tlscost_model::settings::Workload;
 use tlscost_model::summary::{CaseSummary, HasCase, HasComparison, Origin, Summary, Verdict};
 use tlscost_model::warning::Warning;
 
-use crate::commands::load::summary::Load;
 
 /// Groups the cases that have the same settings. A group has a place for each run, in order.
 /// Cases that are left over are grouped if they differ in their URL alone.
@@ -128,43 +127,6 @@ pub fn join<Body: HasComparison + Clone>(runs: &[Summary<Body>]) -> Option<Summa
 pub fn labelled(label: &str, warnings: &[Warning]) -> Vec<Warning> {
     let labelled = |it: &Warning| Warning::new(it.code.clone(), format!("{label}: {}", it.message));
     warnings.iter().map(labelled).collect()
-}
-
-/// The same for runs of `load`, or the one run as it is. What describes a whole run is the first one's.
-pub fn join_loads(runs: &[Summary<Load>]) -> Option<Summary<Load>> {
-    let (first, others) = runs.split_first()?;
-    let mut all = first.clone();
-    if others.is_empty() {
-        return Some(all);
-    }
-    (
-        all.warnings,
-        all.body.findings,
-        all.body.cases,
-        all.body.budgets,
-    ) = Default::default();
-    for Summary { warnings, body, .. } in runs.iter().cloned() {
-        let (label, offset) = (body.label.unwrap_or_default(), all.body.cases.len());
-        let labelled = |text: &str| format!("{label}: {text}");
-        all.body.complete &= body.complete;
-        (all.warnings).extend(
-            warnings
-                .iter()
-                .map(|it| Warning::new(it.code.clone(), labelled(&it.message))),
-        );
-        (all.body.findings).extend(body.findings.iter().map(|finding| labelled(finding)));
-        for mut case in body.cases {
-            case.common.id += offset;
-            case.common.baseline = case.common.baseline.map(|id| offset + id);
-            case.common.label = Some(label.clone());
-            all.body.cases.push(case);
-        }
-        for mut verdict in body.budgets {
-            verdict.case += offset;
-            all.body.budgets.push(verdict);
-        }
-    }
-    Some(all)
 }
 
 #[cfg(test)]

@@ -89,8 +89,7 @@ fn analyse_samples(reader: Reader) -> Result<Analysed> {
 
 fn analyse_windows(reader: Reader) -> Result<Analysed> {
     let repeat = reader.header.repeat.clone();
-    let saved = load::Saved::new(reader.header.clone(), reader)?;
-    let run = load::summarise_run(vec![saved])?;
+    let run = load::read_as_saved(reader)?;
     let unsent = run.body.cases.iter().map(|case| case.unsent).collect();
     let (summary, margins) = change::of_load(run, repeat);
     Ok((summary, margins, unsent))

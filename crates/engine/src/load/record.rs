@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use tlscost_model::entry::Entry;
 use tlscost_model::incidents::Incidents;
 use tlscost_model::sample::{Cause, Detail, Fault};
 
@@ -14,12 +13,13 @@ use crate::counters::Usage;
 /// Further kinds of fault are counted under their cause alone.
 const MAX_FAULT_KINDS: usize = 16;
 
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Record {
     /// Comes first.
     Shape(Shape),
     Window(Box<Window>),
     ConnectionMemory(ConnectionMemory),
-    Unknown,
 }
 
 /// What the server's memory grew by for each idle connection.
@@ -29,25 +29,7 @@ pub struct ConnectionMemory {
     pub bytes: f64,
 }
 
-impl Record {
-    pub fn to_entry(&self) -> serde_json::Result<Entry> {
-        match self {
-            Self::Shape(shape) => Entry::record("shape", shape),
-            Self::Window(window) => Entry::record("window", window),
-            Self::ConnectionMemory(memory) => Entry::record("connection_memory", memory),
-            Self::Unknown => Entry::record("unknown", &()),
-        }
-    }
-
-    pub fn parse(kind: &str, value: serde_json::Value) -> serde_json::Result<Self> {
-        match kind {
-            "shape" => serde_json::from_value(value).map(Self::Shape),
-            "window" => serde_json::from_value(value).map(Self::Window),
-            "connection_memory" => serde_json::from_value(value).map(Self::ConnectionMemory),
-            _ => Ok(Self::Unknown),
-        }
-    }
-}
+impl tlscost_model::record::Record for Record {}
 
 /// How the load is applied, fixed before the first window.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -42,11 +42,11 @@ pub fn of_load(run: Summary<Load>, repeat: String) -> (Summary, Vec<Margins>) {
     };
     let margins = run.body.cases.iter().map(of_windows).collect();
     let body = Comparison {
-        label: run.body.label,
+        label: run.body.common.label,
         repeat,
-        complete: run.body.complete,
-        lab_environment: run.body.lab_environment,
-        cases: run.body.cases.into_iter().map(|case| case.common).collect(),
+        complete: run.body.common.complete,
+        lab_environment: run.body.common.lab_environment,
+        cases: run.body.common.cases.into_iter().map(|case| case.common).collect(),
         ..Comparison::default()
     };
     let summary = Summary {

@@ -8,7 +8,7 @@ use tlscost_model::entry::{Entry, Header};
 use tlscost_model::warning::Warning;
 
 use super::Outcome;
-use crate::commands::load::summary::{Analysis, parse};
+use crate::commands::load::summary::Analysis;
 use crate::measurement::energy::{Request, WindowAccounts};
 use crate::measurement::reopened::Reopened;
 
@@ -17,12 +17,11 @@ pub struct Journal<F> {
     writer: Option<Writer>,
     analysis: Analysis,
     on_window: F,
-    /// These four are of what the file held before a break.
+    /// These three are of what the file held before a break.
     pub shape: Option<Shape>,
     pub next_slot: u64,
     /// The time in counted windows.
     pub earlier_s: f64,
-    pub has_ended: bool,
 }
 
 impl<F: FnMut()> Journal<F> {
@@ -40,7 +39,6 @@ impl<F: FnMut()> Journal<F> {
             shape: None,
             next_slot: 0,
             earlier_s: 0.0,
-            has_ended: false,
         })
     }
 
@@ -50,15 +48,24 @@ impl<F: FnMut()> Journal<F> {
         Ok(journal)
     }
 
+    pub fn has_ended(&self) -> bool {
+self.analysis.elapsed_s.is_some()
+}
+
+    /// Takes any entry but the generator's own records.
     pub fn enter(&mut self, entry: Entry) -> Result<()> {
         let saved = self.writer.as_mut().map(|writer| writer.append(&entry));
-        self.analysis.add(entry)?;
+        match entry {
+ Entry::Warning(warning) => self.analysis.warn(warning),
+ Entry::End { elapsed_s } => self.analysis.elapsed_s = Some(elapsed_s),
+ _ => {}
+}
         saved.unwrap_or(Ok(()))
     }
 
     pub fn finish(mut self, stopped_by: Option<anyhow::Error>) -> Outcome {
         for record in self.accounts.flush() {
-            self.analysis.add_record(record);
+            self.analysis.add(record);
         }
         let mut summary = self.analysis.finish();
         self.accounts.conclude(&mut summary);
@@ -69,11 +76,9 @@ impl<F: FnMut()> Journal<F> {
     }
 
     fn recall(&mut self, entry: Entry) -> Result<()> {
-        let Entry::Record { kind, value } = entry else {
-            self.has_ended |= matches!(entry, Entry::End { .. });
-            return self.enter(entry);
-        };
-        let record = parse(&kind, value)?;
+        let Some(record) = entry.read()? else {
+return self.enter(entry);
+};
         match &record {
             Record::Shape(shape) => self.shape = Some(shape.clone()),
             Record::Window(window) if window.elapsed_s > 0.0 => {
@@ -91,9 +96,9 @@ impl<F: FnMut()> Sink for Journal<F> {
         if matches!(&record, Record::Window(window) if window.elapsed_s > 0.0) {
             (self.on_window)();
         }
-        let saved = (self.writer.as_mut()).map(|writer| writer.append(&record.to_entry()?));
+        let saved = (self.writer.as_mut()).map(|writer| writer.append(&Entry::of(&record)?));
         if let Some(record) = self.accounts.add(record) {
-            self.analysis.add_record(record);
+            self.analysis.add(record);
         }
         saved.unwrap_or(Ok(()))
     }

@@ -103,7 +103,7 @@ pub fn measure(mut request: Request, on_window: impl FnMut()) -> Result<Outcome>
         Some(reopened) => {
             let notes = reopened.notes_of_break(&request.header)?;
             let journal = Journal::reopen(reopened, &request.energy, on_window)?;
-            if journal.has_ended {
+            if journal.has_ended() {
                 return Ok(journal.finish(None));
             }
             let prepared = Prepared::new(&mut request)?;

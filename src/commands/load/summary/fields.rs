@@ -6,37 +6,35 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use tlscost_engine::counters::Thread;
 use tlscost_engine::load::record::{Opened, Shape};
-use tlscost_model::plan::Sampling;
-use tlscost_model::summary::{CaseSummary, Environment, Verdict};
+use tlscost_model::summary::{CaseSummary, Comparison, HasCase, HasComparison};
 
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Load {
-    /// False if the run was cut short, or a shard is missing.
-    pub complete: bool,
-    pub label: Option<String>,
-    /// As it was run: `blocks` are those that were begun.
-    pub sampling: Sampling,
+    /// It is not `complete` if a shard is missing.
+    #[serde(flatten)]
+    pub common: Comparison<LoadCase>,
     /// Where shards are merged, `rate_per_s` is their sum.
     pub load: Shape,
     /// Null unless shards are merged.
     pub shards: Option<Shards>,
-    pub setup_s: f64,
-    pub elapsed_s: Option<f64>,
-    pub lab_environment: Option<Environment>,
-    /// The main results, in sentences for people.
-    pub findings: Vec<String>,
-    pub cases: Vec<LoadCase>,
-    /// Each `--budget`, for each case that it applies to.
-    pub budgets: Vec<Verdict>,
 }
 
-impl Load {
-    /// Whether every case has a good request, apart from listed suites that the server refused.
-    pub fn is_measured(&self) -> bool {
-        let cases = || self.cases.iter().map(|case| &case.common);
-        cases().any(|case| case.samples.ok > 0)
-            && cases().all(|case| case.samples.ok > 0 || case.refused)
-    }
+impl HasComparison for Load {
+    type Case = LoadCase;
+
+    fn comparison(&self) -> &Comparison<LoadCase> { &self.common }
+
+    fn comparison_mut(&mut self) -> &mut Comparison<LoadCase> { &mut self.common }
+}
+
+impl std::ops::Deref for Load {
+    type Target = Comparison<LoadCase>;
+
+    fn deref(&self) -> &Self::Target { &self.common }
+}
+
+impl std::ops::DerefMut for Load {
+    fn deref_mut(&mut self) -> &mut Self::Target { &mut self.common }
 }
 
 #[derive(Clone, Debug, Default, Serialize, JsonSchema)]
@@ -66,6 +64,16 @@ pub struct LoadCase {
     pub server_threads: Vec<Thread>,
     /// One for each window. Past 2,000 blocks, neighbours are joined.
     pub windows: Vec<Point>,
+}
+
+impl HasCase for LoadCase {
+    const IS_OF_WINDOWS: bool = true;
+
+    fn common(&self) -> &CaseSummary { &self.common }
+
+    fn common_mut(&mut self) -> &mut CaseSummary { &mut self.common }
+
+    fn unsent(&self) -> u64 { self.unsent }
 }
 
 /// Each from 0 to 1, and below 0 for a gain.

@@ -1,23 +1,8 @@
 //! The figures of one window. Each is an amount over a base, so that windows add up exactly.
 
-use tlscost_energy::transaction;
 use tlscost_engine::load::record::Window;
-use tlscost_model::metric::{self, CLIENT_CPU, REQUEST_RATE, SERVER_CPU, THROUGHPUT};
-
-pub const SERVICE: &str = "service_s";
-pub const HANDSHAKE_RATE: &str = "handshakes_per_s";
-pub const SERVER_HANDSHAKE_CPU: &str = "server_per_handshake_cpu_s";
-pub const SERVER_GIGABYTE_CPU: &str = "server_per_gigabyte_cpu_s";
-pub const SERVER_CORES: &str = "server_cores";
-pub const SERVER_USER_CORES: &str = "server_user_cores";
-pub const SERVER_SYSTEM_CORES: &str = "server_system_cores";
-pub const SERVER_MEMORY: &str = "server_memory_bytes";
-pub const CONNECTION_MEMORY: &str = "server_per_connection_memory_bytes";
-pub const MACHINE_CPU: &str = "machine_cpu_percent";
-pub const AVAILABLE_MEMORY: &str = "available_memory_bytes";
-pub const DISK_QUEUE: &str = "disk_queue_length";
-pub const NETWORK: &str = "network_bytes_per_s";
-pub const CORES_NEEDED: &str = "needed_cores";
+use tlscost_model::metric::load::*;
+use tlscost_model::metric::{self, CLIENT_CPU, REQUEST_RATE, SERVER_CPU, THROUGHPUT, model};
 
 /// Those that no single window has.
 pub const OF_A_CASE: [&str; 2] = [CONNECTION_MEMORY, CORES_NEEDED];
@@ -103,19 +88,14 @@ pub fn of(window: &Window) -> [(&'static str, Ratio); COUNT] {
         ),
         energy(metric::ENERGY),
         energy(metric::MODELLED_ENERGY),
-        energy(transaction::ABOVE_IDLE),
-        energy(transaction::CPU),
-        energy(transaction::TRANSMISSION),
-        energy(transaction::PROMOTION),
+        energy(model::ABOVE_IDLE),
+        energy(model::CPU),
+        energy(model::TRANSMISSION),
+        energy(model::PROMOTION),
         energy(metric::MODELLED_TAIL),
     ]
 }
 
 pub fn names() -> [&'static str; COUNT] {
     of(&Window::default()).map(|(name, _)| name)
-}
-
-pub fn is_the_servers(name: &str) -> bool {
-    name.starts_with("server_")
-        || [MACHINE_CPU, AVAILABLE_MEMORY, DISK_QUEUE, NETWORK].contains(&name)
 }

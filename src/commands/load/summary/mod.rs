@@ -1,6 +1,6 @@
 //! From the windows of `load` to its summary.
 
-pub mod fields;
+mod fields;
 pub mod figures;
 mod remarks;
 mod shards;
@@ -8,19 +8,18 @@ mod tally;
 
 use std::collections::BTreeMap;
 
-use anyhow::{Context, Result};
 use tlscost_engine::load::record::{ConnectionMemory, Counters, Record, Shape};
 use tlscost_model::analysis::baseline;
-use tlscost_model::entry::{Entry, Header};
+use tlscost_model::entry::Header;
 use tlscost_model::plan::Sampling;
-use tlscost_model::settings::Workload;
 use tlscost_model::settings::{Connection, Settings, TlsSettings};
-use tlscost_model::summary::{CaseSummary, Source, Summary};
+use tlscost_model::summary::{CaseSummary, Comparison, Source, Summary};
 use tlscost_model::warning::{Code, Warning};
-use tlscost_model::{FORMAT, metric};
+use tlscost_model::FORMAT;
+use tlscost_model::metric::{self, load};
 
-pub use super::summary::fields::{CapacityLost, GeneratorLimit, Load, LoadCase, Point, Shards};
-pub use shards::{MAX_SHARDS, Saved, read, summarise_run};
+pub use self::fields::{CapacityLost, GeneratorLimit, Load, LoadCase, Point, Shards};
+pub use shards::{MAX_SHARDS, read, read_as_saved};
 use tally::Tally;
 
 pub struct Analysis {
@@ -31,7 +30,8 @@ pub struct Analysis {
     warnings: Vec<Warning>,
     first_unix_s: Option<f64>,
     blocks_begun: u32,
-    elapsed_s: Option<f64>,
+    /// None until the run has ended.
+    pub elapsed_s: Option<f64>,
 }
 
 impl Analysis {
@@ -46,16 +46,6 @@ impl Analysis {
             blocks_begun: 0,
             elapsed_s: None,
         }
-    }
-
-    pub fn add(&mut self, entry: Entry) -> Result<()> {
-        match entry {
-            Entry::Record { kind, value } => self.add_record(parse(&kind, value)?),
-            Entry::Warning(warning) => self.warn(warning),
-            Entry::End { elapsed_s } => self.elapsed_s = Some(elapsed_s),
-            _ => {}
-        }
-        Ok(())
     }
 
     pub fn finish(mut self) -> Summary<Load> {
@@ -75,7 +65,8 @@ impl Analysis {
             })
             .collect();
         let has_every_shard = self.shards.iter().all(|shards| shards.missing.is_empty());
-        let mut body = Load {
+        let common = Comparison {
+repeat: self.header.repeat,
             complete: self.elapsed_s.is_some() && has_every_shard,
             label: self.header.label,
             sampling: Sampling {
@@ -83,15 +74,15 @@ impl Analysis {
                 warmup: Some(self.shape.warmup),
                 ..self.header.plan.sampling
             },
-            load: self.shape,
-            shards: self.shards,
             setup_s: self.header.setup_s,
             elapsed_s: self.elapsed_s,
             lab_environment: self.header.lab_environment,
             findings: Vec::new(),
             cases,
             budgets: Vec::new(),
-        };
+results: Vec::new(),
+};
+let mut body = Load { common, load: self.shape, shards: self.shards };
         body.findings = remarks::findings(&body);
         let is_busy = (self.warnings.iter()).any(|warning| warning.code == Code::BusyMachine);
         let environment = &self.header.environment;
@@ -110,7 +101,7 @@ impl Analysis {
         }
     }
 
-    pub fn add_record(&mut self, record: Record) {
+    pub fn add(&mut self, record: Record) {
         match record {
             Record::Shape(shape) => self.shape = shape,
             Record::Window(window) => {
@@ -127,11 +118,10 @@ impl Analysis {
                     tally.connection_memory_bytes = Some(bytes);
                 }
             }
-            Record::Unknown => {}
         }
     }
 
-    fn warn(&mut self, warning: Warning) {
+    pub fn warn(&mut self, warning: Warning) {
         if !self.warnings.contains(&warning) {
             self.warnings.push(warning);
         }
@@ -146,11 +136,11 @@ impl Analysis {
             // A kept-alive case may reconnect now and then, but that is not where its CPU goes.
             let misleads = |name: &&str| {
                 self.misses_clients()
-                    || (*name == figures::SERVER_HANDSHAKE_CPU && !makes_handshakes(&case.settings))
+                    || (*name == load::SERVER_HANDSHAKE_CPU && !makes_handshakes(&case.settings))
             };
             let has_handshakes =
                 makes_handshakes(&case.settings) || tally.all.opened.handshakes() > 0;
-            let idle = (!has_handshakes).then_some(figures::HANDSHAKE_RATE);
+            let idle = (!has_handshakes).then_some(load::HANDSHAKE_RATE);
             for name in figures::PER_REQUEST
                 .into_iter()
                 .filter(misleads)
@@ -171,7 +161,7 @@ impl Analysis {
             }
             for (name, figure) in &mut summary.metrics {
                 if let Some(figure) = figure
-                    && (name.starts_with("modelled_") || self.header.plan.modelled.contains(name))
+                    && (metric::of(name).is_modelled() || self.header.plan.modelled.contains(name))
                 {
                     figure.source = Source::Modelled;
                 }
@@ -195,7 +185,7 @@ impl Analysis {
         let incomplete = tally.incomplete_figures();
         let reason = |name: &str| match name {
             _ if case.samples.ok == 0 => "no request succeeded",
-            _ if figures::is_the_servers(name) && self.shape.counters.is_none() => {
+            _ if metric::of(name).is_of_server && self.shape.counters.is_none() => {
                 "the server is not watched: pass --watch or --counters"
             }
             _ if figures::PER_REQUEST.contains(&name) && self.misses_clients() => {
@@ -203,20 +193,20 @@ impl Analysis {
             }
             _ if incomplete.contains_key(name) => incomplete[name],
             metric::ENERGY => "no meter was given",
-            _ if name.starts_with("modelled_") => "no model was given for it",
-            figures::SERVICE => "in a closed loop it is total_s",
+_ if metric::of(name).is_modelled() => "no model was given for it",
+            load::SERVICE => "in a closed loop it is total_s",
             metric::CONNECT => "no connection was opened in a window",
-            metric::HANDSHAKE | figures::HANDSHAKE_RATE => "no handshake was made in a window",
-            figures::SERVER_HANDSHAKE_CPU if !makes_handshakes(&case.settings) => {
+            metric::HANDSHAKE | load::HANDSHAKE_RATE => "no handshake was made in a window",
+            load::SERVER_HANDSHAKE_CPU if !makes_handshakes(&case.settings) => {
                 "the case makes no handshake for each request"
             }
-            figures::SERVER_GIGABYTE_CPU if case.mean(metric::THROUGHPUT) == Some(0.0) => {
+            load::SERVER_GIGABYTE_CPU if case.mean(metric::THROUGHPUT) == Some(0.0) => {
                 "there is no payload"
             }
-            figures::CONNECTION_MEMORY if self.shape.shard.is_some() || self.shards.is_some() => {
+            load::CONNECTION_MEMORY if self.shape.shard.is_some() || self.shards.is_some() => {
                 "it is not taken in shards"
             }
-            figures::CONNECTION_MEMORY => {
+            load::CONNECTION_MEMORY => {
                 "the server's memory did not grow as the connections opened: try a larger -c"
             }
             _ => "the server's machine did not give it",
@@ -244,7 +234,7 @@ impl Analysis {
                 Some((1.0 - share) * own + share * twin.mean(metric::SERVER_CPU)?)
             };
             let cores = cpu_s().map(|cpu_s| tally::single(traffic * cpu_s, Source::Modelled));
-            let (case, name) = (&mut cases[index], figures::CORES_NEEDED.to_owned());
+            let (case, name) = (&mut cases[index], load::CORES_NEEDED.to_owned());
             if cores.is_none() {
                 let reason = "it needs the server's CPU for this case, and for its resumed twin";
                 case.unavailable.insert(name.clone(), reason.to_owned());
@@ -254,29 +244,17 @@ impl Analysis {
     }
 }
 
-pub fn parse(kind: &str, value: serde_json::Value) -> Result<Record> {
-    Record::parse(kind, value).with_context(|| format!("a {kind} record is damaged"))
-}
-
 fn makes_handshakes(settings: &Settings) -> bool {
     settings.tls().is_some() && settings.workload.connection != Connection::KeptAlive
 }
 
 fn is_resumed_twin(other: &CaseSummary, full: &CaseSummary) -> bool {
-    let as_full = |settings: &Settings| Settings {
-        workload: Workload {
-            connection: Connection::Full,
-            ..settings.workload.clone()
-        },
-        security: settings
-            .tls()
-            .cloned()
-            .map(|tls| TlsSettings {
-                resume_by: None,
-                ..tls
-            })
-            .into(),
-        ..settings.clone()
+    let as_full = |settings: &Settings| {
+        let mut full = settings.clone();
+        full.workload.connection = Connection::Full;
+        let tls = settings.tls().cloned();
+        full.security = tls.map(|tls| TlsSettings { resume_by: None, ..tls }).into();
+        full
     };
     let means = |case: &CaseSummary| case.settings.tls().and_then(|tls| tls.resume_by);
     other.settings.workload.connection == Connection::Resumed

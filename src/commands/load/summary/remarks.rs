@@ -2,18 +2,16 @@
 
 use tlscost_engine::counters::Unreaped;
 use tlscost_model::analysis::findings::link::only_link;
-use tlscost_model::analysis::incidents;
-use tlscost_model::analysis::warnings::{
-    across_cases, debug_build, faults, few_pairs, insecure, note,
-};
+use tlscost_model::analysis::warnings::{self, across_cases, faults, note};
 use tlscost_model::metric::{DOWNLOADED, REQUEST_RATE, SERVER_CPU, TOTAL, UPLOADED};
 use tlscost_model::settings::Connection;
 use tlscost_model::summary::{CaseSummary, Environment};
 use tlscost_model::text::printable;
 use tlscost_model::units::{format_bytes, format_count, format_number, format_seconds};
 use tlscost_model::warning::{Code, Warning};
+use tlscost_model::metric::load::{CORES_NEEDED, SERVER_MEMORY, SERVICE};
+use tlscost_report::wording::TOO_CLOSE;
 
-use super::figures::{CORES_NEEDED, SERVER_MEMORY, SERVICE};
 use super::tally::Tally;
 use super::{GeneratorLimit, Load, LoadCase};
 
@@ -32,7 +30,7 @@ pub fn findings(run: &Load) -> Vec<String> {
     let results = results.filter_map(|case| result(run, case));
     let cores = measured().filter_map(|case| cores_needed(run, &case.common));
     let all = results.take(MAX_FINDINGS).chain(cores.take(MAX_FINDINGS));
-    let link = only_link(run.cases.iter().map(|case| &case.common));
+    let link = only_link(run.common_cases());
     all.chain(link).map(|finding| printable(&finding)).collect()
 }
 
@@ -46,7 +44,7 @@ fn result(run: &Load, case: &LoadCase) -> Option<String> {
         let way = if lost.share < 0.0 { "more" } else { "fewer" };
         text += &match common.cost_of(REQUEST_RATE)?.resolved {
             true => format!(", {percent:.0}% {way} than {name}"),
-            false => format!("; the difference from {name} is not resolved"),
+            false => format!("; the difference from {name} is {TOO_CLOSE}"),
         };
     }
     text.push('.');
@@ -129,8 +127,6 @@ pub fn warnings(
         run.elapsed_s.is_none().then(|| Warning::new(Code::Interrupted, "The run was cut short. The figures cover only the windows that ended until then.")),
         across_cases(Code::FailedSamples, "Requests failed", &by_case(&|case| faults(&case.common, false)),
             "They are left out, except that a time-out enters the latency at its limit."),
-        across_cases(Code::MismatchedSamples, "Connections were not the ones asked for", &by_case(&|case| faults(&case.common, true)),
-            "They are left out. Check that the server supports these settings."),
         limited(GeneratorLimit::Cpu, Code::GeneratorCpu, "CPU",
             "Server CPU for each request still holds. Add --threads, or give the generator its own machines with --shard."),
         limited(GeneratorLimit::Ports, Code::GeneratorPorts, "ports",
@@ -143,21 +139,16 @@ pub fn warnings(
             "The kernel can count it if the watcher runs as root, or as the server's user with kernel.perf_event_paranoid at 2 or less."),
         across_cases(Code::MemoryUpperBound, "The server's memory is an upper bound, since a page that its processes share counts once for each", &by_case(&counted_twice),
             "Watch it as root or as the server's user."),
-        across_cases(Code::NoSlowStart, "Times are too low, since stream mode lacks the slow start that a real link would wait for",
-            &by_case(&|case| case.common.lacks_slow_start().then(|| "over the initial window".to_owned())), "Use packet mode."),
         across_cases(Code::Saturated, "The target is saturated", &by_case(&|case| saturation(run, case).filter(|_| !is_busy || is_far_behind(run, case))),
             "Latency counts from each request's scheduled start, so it includes the queue. Lower --rate, or raise -c if the server has room."),
-        across_cases(Code::Insecure, "Insecure settings were measured", &by_case(&|case| insecure(&case.common)), "Do not deploy them."),
         across_cases(Code::LargeReply, "An upload's reply is large, so the case is a download too", &by_case(&|case| large_reply(&case.common)),
             "Upload to a URL that answers briefly."),
         across_cases(Code::ShortWindow, "Requests take longer than a window", &by_case(&|case| outlasts_window(run, &case.common)),
             "Means hold, but one window's figures do not. Use a longer --window."),
-        across_cases(Code::FewBlocks, "There are too few pairs for an interval", &by_case(&|case| few_pairs(&case.common, REQUEST_RATE)), "Use -n 6 or more."),
-        debug_build(environment, run.lab_environment.as_ref()),
     ]
     .into_iter()
     .flatten()
-    .chain(incidents::warnings(run.cases.iter().map(|case| &case.common)))
+    .chain(warnings::common(&run.common, environment, REQUEST_RATE))
     .collect()
 }
 

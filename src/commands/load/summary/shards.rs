@@ -1,17 +1,15 @@
 //! Saved results back into summaries. Shards of one run are merged, window by window.
 
-use std::cell::RefCell;
-use std::rc::Rc;
-
 use anyhow::{Result, bail, ensure};
 use tlscost_engine::load::record::{Counters, Record, Shape, Window};
 use tlscost_host::store::Reader;
-use tlscost_model::entry::{Entry, Header};
+use tlscost_model::entry::Entry;
 use tlscost_model::summary::Summary;
 use tlscost_model::units::format_seconds;
 use tlscost_model::warning::{Code, Warning};
 
-use super::{Analysis, Load, Shards, parse};
+use super::{Analysis, Load, Shards};
+use crate::measurement::digest;
 use crate::measurement::energy::{Request, WindowAccounts};
 
 /// A shard is late once it misses this much of a window.
@@ -19,39 +17,54 @@ const LATE_SHARE: f64 = 0.25;
 const RANKS_NAMED: usize = 20;
 pub const MAX_SHARDS: u32 = 100_000;
 
+/// One summary for all the shards, and one for each other file.
+pub fn read(readers: Vec<Reader>, energy: &Request) -> Result<Vec<Summary<Load>>> {
+    let mut runs: Vec<Vec<Saved>> = Vec::new();
+    for reader in readers {
+        let accounts = WindowAccounts::new(&reader.header, energy)?;
+        let file = Saved::new(reader, Some(accounts))?;
+        let is_its_run = |run: &&mut Vec<Saved>| file.is_shard() && run[0].is_shard();
+        match runs.iter_mut().find(is_its_run) {
+            Some(shards) => shards.push(file),
+            None => runs.push(vec![file]),
+        }
+    }
+    runs.iter_mut().for_each(|run| run.sort_by_key(Saved::rank));
+    digest::prepare(runs.iter_mut().map(|run| &mut run[0].reader))?;
+    runs.into_iter().map(merge).collect()
+}
+
+/// One file, without the joules that a model or a power log would add.
+pub fn read_as_saved(reader: Reader) -> Result<Summary<Load>> {
+    merge(vec![Saved::new(reader, None)?])
+}
+
 /// One result file.
-pub struct Saved {
-    header: Header,
+struct Saved {
+    reader: Reader,
     shape: Shape,
-    entries: Box<dyn Iterator<Item = Result<Entry>>>,
+    accounts: Option<WindowAccounts>,
+    /// Once the file has ended: the windows that waited for the power log.
+    waited: Option<std::vec::IntoIter<Record>>,
     next: Option<Box<Window>>,
     elapsed_s: Option<f64>,
     late_s: f64,
 }
 
 impl Saved {
-    pub fn new(
-        header: Header,
-        mut entries: impl Iterator<Item = Result<Entry>> + 'static,
-    ) -> Result<Self> {
-        let first = match entries.next().transpose()? {
-            Some(Entry::Record { kind, value }) => parse(&kind, value)?,
-            _ => Record::Unknown,
-        };
-        let Record::Shape(shape) = first else {
+    fn new(mut reader: Reader, mut accounts: Option<WindowAccounts>) -> Result<Self> {
+        let first = reader.next().transpose()?;
+        let first = first.map(|entry| reader.record(&entry)).transpose()?;
+        let Some(Record::Shape(shape)) = first.flatten() else {
             bail!("the result file ends before its first window");
         };
-        Ok(Self {
-            header,
-            shape,
-            entries: Box::new(entries),
-            next: None,
-            elapsed_s: None,
-            late_s: 0.0,
-        })
+        if let Some(accounts) = &mut accounts {
+            accounts.add(Record::Shape(shape.clone()));
+        }
+        Ok(Self { reader, shape, accounts, waited: None, next: None, elapsed_s: None, late_s: 0.0 })
     }
 
-    pub fn is_shard(&self) -> bool {
+    fn is_shard(&self) -> bool {
         self.shape.shard.is_some()
     }
 
@@ -62,73 +75,37 @@ impl Saved {
     /// Reads on to its next window.
     fn advance(&mut self, analysis: &mut Analysis) -> Result<()> {
         while self.next.is_none() {
-            match self.entries.next().transpose()? {
+            match self.next_record(analysis)? {
+                Some(Record::Window(window)) if window.elapsed_s > 0.0 => self.next = Some(window),
+                Some(record) => analysis.add(record),
                 None => break,
-                Some(Entry::End { elapsed_s }) => self.elapsed_s = Some(elapsed_s),
-                Some(Entry::Record { kind, value }) => match parse(&kind, value)? {
-                    Record::Window(window) if window.elapsed_s > 0.0 => self.next = Some(window),
-                    record => analysis.add_record(record),
-                },
-                Some(entry) => analysis.add(entry)?,
             }
         }
         Ok(())
     }
-}
 
-/// One summary for all the shards, and one for each other file.
-pub fn read(readers: Vec<Reader>, energy: &Request) -> Result<Vec<Summary<Load>>> {
-    let mut runs: Vec<(Vec<Saved>, _, String)> = Vec::new();
-    for reader in readers {
-        let header = reader.header.clone();
-        let name = reader
-            .path()
-            .file_stem()
-            .unwrap_or_default()
-            .to_string_lossy()
-            .into_owned();
-        let accounts = Rc::new(RefCell::new(WindowAccounts::new(&header, energy)?));
-        let saved = Saved::new(header, with_joules(reader, accounts.clone()))?;
-        match runs
-            .iter_mut()
-            .find(|(files, ..)| saved.is_shard() && files[0].is_shard())
-        {
-            Some((shards, ..)) => shards.push(saved),
-            None => runs.push((vec![saved], accounts, name)),
+    fn next_record(&mut self, analysis: &mut Analysis) -> Result<Option<Record>> {
+        while self.waited.is_none() {
+            match self.reader.next().transpose()? {
+                Some(Entry::End { elapsed_s }) => self.elapsed_s = Some(elapsed_s),
+                Some(Entry::Warning(warning)) => analysis.warn(warning),
+                Some(entry) => {
+                    let record = match (self.reader.record(&entry)?, &mut self.accounts) {
+                        (Some(record), Some(accounts)) => accounts.add(record),
+                        (record, _) => record,
+                    };
+                    if record.is_some() {
+                        return Ok(record);
+                    }
+                }
+                None => {
+                    let waited = self.accounts.as_mut().map(WindowAccounts::flush);
+                    self.waited = Some(waited.unwrap_or_default().into_iter());
+                }
+            }
         }
+        Ok(self.waited.as_mut().and_then(Iterator::next))
     }
-    let needs_names = runs.len() > 1;
-    let summarise = |(files, accounts, name): (_, Rc<RefCell<WindowAccounts>>, _)| {
-        let mut summary = summarise_run(files)?;
-        accounts.borrow().conclude(&mut summary);
-        summary.body.label = summary.body.label.or(needs_names.then_some(name));
-        Ok(summary)
-    };
-    runs.into_iter().map(summarise).collect()
-}
-
-fn with_joules(
-    reader: Reader,
-    accounts: Rc<RefCell<WindowAccounts>>,
-) -> impl Iterator<Item = Result<Entry>> {
-    let at_end = accounts.clone();
-    let waited = std::iter::once_with(move || at_end.borrow_mut().flush());
-    let add = move |entry| match entry? {
-        Entry::Record { kind, value } => {
-            let record = accounts.borrow_mut().add(parse(&kind, value)?);
-            Ok(record.map(|record| record.to_entry()).transpose()?)
-        }
-        entry => Ok(Some(entry)),
-    };
-    (reader.map(add).filter_map(Result::transpose))
-        .chain(waited.flatten().map(|record| Ok(record.to_entry()?)))
-}
-
-/// Takes one file, or the shards of one run.
-pub fn summarise_run(mut files: Vec<Saved>) -> Result<Summary<Load>> {
-    files.sort_by_key(Saved::rank);
-    check_shards(&files)?;
-    merge(files)
 }
 
 fn check_shards(files: &[Saved]) -> Result<()> {
@@ -142,7 +119,7 @@ fn check_shards(files: &[Saved]) -> Result<()> {
     for (before, file) in files.iter().zip(&files[1..]) {
         let rank = file.rank();
         ensure!(before.rank() != rank, "shard {rank} is given twice");
-        let (ours, theirs) = (&first.header.plan, &file.header.plan);
+        let (ours, theirs) = (&first.reader.header.plan, &file.reader.header.plan);
         let differences = [
             (size(first) != size(file), "number of shards"),
             (ours.sampling.seed != theirs.sampling.seed, "seed"),
@@ -163,13 +140,15 @@ fn check_shards(files: &[Saved]) -> Result<()> {
 
 /// So far that they shared no window. One that is merely late is named as such.
 fn starts_apart(a: &Saved, b: &Saved) -> bool {
-    let windows = f64::from(a.shape.blocks) * a.header.plan.cases.len() as f64;
+    let windows = f64::from(a.shape.blocks) * a.reader.header.plan.cases.len() as f64;
     let starts = a.shape.start_at_unix_s.zip(b.shape.start_at_unix_s);
     starts.is_some_and(|(ours, theirs)| (ours - theirs).abs() >= windows * a.shape.window_s)
 }
 
+/// Takes one file, or the shards of one run in order of rank.
 fn merge(mut files: Vec<Saved>) -> Result<Summary<Load>> {
-    let mut analysis = Analysis::new(files[0].header.clone());
+    check_shards(&files)?;
+    let mut analysis = Analysis::new(files[0].reader.header.clone());
     let shapes = || files.iter().map(|file| &file.shape);
     analysis.shape = Shape {
         rate_per_s: shapes().map(|shape| shape.rate_per_s).sum(),
@@ -185,7 +164,7 @@ fn merge(mut files: Vec<Saved>) -> Result<Summary<Load>> {
             break;
         };
         if let Some(window) = join(&mut files, slot) {
-            analysis.add_record(Record::Window(window));
+            analysis.add(Record::Window(window));
         }
     }
     let mut ends = files.iter().map(|file| file.elapsed_s);
@@ -193,7 +172,11 @@ fn merge(mut files: Vec<Saved>) -> Result<Summary<Load>> {
     if let Some(shard) = analysis.shape.shard {
         judge_shards(&files, shard.size, &mut analysis);
     }
-    Ok(analysis.finish())
+    let mut summary = analysis.finish();
+    if let Some(accounts) = &files[0].accounts {
+ accounts.conclude(&mut summary);
+}
+ Ok(summary)
 }
 
 /// Every shard's part of one window.

@@ -11,9 +11,11 @@ use tlscost_model::incidents::Incidents;
 use tlscost_model::plan::Case;
 use tlscost_model::sample::Cause;
 use tlscost_model::summary::{CaseSummary, Cost, FaultCount, MetricSummary, SampleCounts, Source};
-use tlscost_model::{metric, stats};
+use tlscost_model::metric::load::{self, CONNECTION_MEMORY};
+use tlscost_model::metric::{self, Absence};
+use tlscost_model::stats;
 
-use super::figures::{self, CONNECTION_MEMORY, LATENCIES, Ratio};
+use super::figures::{self, LATENCIES, Ratio};
 use super::{GeneratorLimit, Point};
 
 const MAX_ROWS: u32 = 2000;
@@ -104,7 +106,7 @@ impl Tally {
         let timeouts = all.faults_of(|cause| cause == Cause::Timeout);
         let histograms = [&all.total, &all.service, &all.connect, &all.handshake];
         for (name, histogram) in LATENCIES.into_iter().zip(histograms) {
-            let has_timeouts = name == metric::TOTAL || name == figures::SERVICE;
+            let has_timeouts = name == metric::TOTAL || name == load::SERVICE;
             let summary = over_requests(histogram, if has_timeouts { timeouts } else { 0 });
             metrics.insert(name.to_owned(), summary);
         }
@@ -149,7 +151,7 @@ impl Tally {
             .collect();
         let mut costs = BTreeMap::new();
         for (index, name) in figures::names().into_iter().enumerate() {
-            let absent = metric::belongs_to_a_phase(name).then_some(0.0);
+            let absent = (metric::of(name).absence == Absence::Zero).then_some(0.0);
             let (ours, theirs): (Vec<f64>, Vec<f64>) = (pairs.iter())
                 .map(|(ours, theirs)| (ours.figures[index].value(), theirs.figures[index].value()))
                 .filter(|(ours, theirs)| ours.is_some() || theirs.is_some())
@@ -187,7 +189,7 @@ impl Tally {
         let mut all = BTreeMap::new();
         let mut add =
             |names: &[&'static str], reason| all.extend(names.iter().map(|name| (*name, reason)));
-        let split = [figures::SERVER_USER_CORES, figures::SERVER_SYSTEM_CORES];
+        let split = [load::SERVER_USER_CORES, load::SERVER_SYSTEM_CORES];
         match self.unreaped {
             Unreaped::None => {}
             Unreaped::Counted => add(
@@ -195,7 +197,7 @@ impl Tally {
                 "the server does not wait for its children, so only their total CPU is known",
             ),
             Unreaped::Missed => add(
-                &[&split[..], &figures::PER_REQUEST, &[figures::SERVER_CORES]].concat(),
+                &[&split[..], &figures::PER_REQUEST, &[load::SERVER_CORES]].concat(),
                 "the server does not wait for its children, and the kernel would not count their CPU",
             ),
         }
@@ -204,7 +206,7 @@ impl Tally {
                 &[
                     metric::UPLOADED,
                     metric::THROUGHPUT,
-                    figures::SERVER_GIGABYTE_CPU,
+                    load::SERVER_GIGABYTE_CPU,
                 ],
                 "the server redirected uploads before they had ended",
             );
