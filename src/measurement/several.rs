@@ -7,7 +7,6 @@ use tlscost_model::settings::Workload;
 use tlscost_model::summary::{CaseSummary, HasCase, HasComparison, Origin, Summary, Verdict};
 use tlscost_model::warning::Warning;
 
-
 /// Groups the cases that have the same settings. A group has a place for each run, in order.
 /// Cases that are left over are grouped if they differ in their URL alone.
 pub fn match_cases<'a>(runs: &[&'a Summary]) -> Vec<Vec<Option<&'a CaseSummary>>> {

@@ -9,16 +9,15 @@ use clap::error::{ContextKind, ErrorKind};
 use clap::{Args as _, FromArgMatches, value_parser};
 use tlscost_engine::client::Options;
 use tlscost_engine::target::Target;
-use tlscost_model::UsageError;
+use tlscost_model::{UsageError, metric};
 use tlscost_tls::ConfOption;
 
-pub use super::main;
 use super::run::{Expectations, Ping, Request};
-use super::summary::{COST, DAYS_LEFT, State};
+use super::summary::{DAYS_LEFT, State, is_cost};
 use super::threshold::Threshold;
 use crate::cli::require;
 use crate::flags::peer::PeerFlags;
-use crate::flags::{parse_option, parse_positive_duration};
+use crate::flags::{ReportPaths, parse_option, parse_positive_duration};
 
 /// A single pair of requests gives a cost that is mostly noise.
 const BLOCKS_FOR_A_COST: u32 = 5;
@@ -28,6 +27,7 @@ const BLOCKS_FOR_A_COST: u32 = 5;
 /// Prints one status line, and exits 0 OK, 1 WARNING, 2 CRITICAL or 3 UNKNOWN.
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES, next_help_heading = "Target")]
+#[command(mut_arg("csv", |arg| arg.help("Write a table with a row for each metric")))]
 pub struct Args {
     /// An https://, http://, tls:// or tcp:// URL
     #[arg(required_unless_present = "hostname", help_heading = None::<&str>)]
@@ -78,6 +78,13 @@ pub struct Args {
     /// Also write the figures to this Prometheus text file, in one step
     #[arg(long, value_name = "FILE", help_heading = "Output")]
     pub prometheus: Option<PathBuf>,
+
+    /// Print JSON in place of the status line
+    #[arg(long, help_heading = "Output")]
+    pub json: bool,
+
+    #[command(flatten)]
+    pub reports: ReportPaths,
 
     /// Add lines with the addresses, the chain and every metric
     #[arg(short, long, action = clap::ArgAction::Count, help_heading = "Output")]
@@ -167,6 +174,11 @@ impl Args {
 
     pub fn request(&self) -> Result<Request> {
         self.refuse_curl_habits()?;
+        require(
+            !(self.json && self.reports.prints_markdown()),
+            "give --json or --markdown -, not both",
+        )?;
+        self.reports.check()?;
         let headers = self
             .header
             .iter()
@@ -226,13 +238,14 @@ impl Limits {
     fn expectations(&self, targets: &[Target]) -> Result<Expectations, UsageError> {
         let mut thresholds = [&self.warning[..], &self.critical].concat();
         thresholds.extend(self.certificate_days.iter().flatten().cloned());
-        let names = |start: &str| thresholds.iter().any(|t| t.metric.starts_with(start));
+        let names = |is: fn(&str) -> bool| thresholds.iter().any(|it| is(&it.metric));
         require(
-            !names(COST) || targets.len() > 1,
+            !names(is_cost) || targets.len() > 1,
             "a threshold on a cost needs the plaintext URL as well",
         )?;
         require(
-            !(names(DAYS_LEFT) || names("handshake_")) || targets[0].is_tls(),
+            !names(|name| name == DAYS_LEFT || metric::of(name).is_of_handshake)
+                || targets[0].is_tls(),
             "a threshold on the certificate or the handshake needs an https:// or tls:// URL",
         )?;
         require(

@@ -1,44 +1,53 @@
-//! What a monitoring check finds, in the terms of the Monitoring Plugins guidelines.
+//! What a check finds, in the terms of the Monitoring Plugins guidelines. Doc comments here become
+//! its schema.
 
 use std::collections::BTreeMap;
+use std::fmt;
 
+use schemars::JsonSchema;
+use serde::Serialize;
+use tlscost_model::summary::Summary;
 use tlscost_model::trace::{Certificate, Negotiated};
-use tlscost_model::{metric, units};
+use tlscost_model::units::{self, Unit};
+use tlscost_model::{FORMAT, metric};
 
-pub const ROUND_TRIP: &str = "rtt_s";
+use super::threshold::Threshold;
+
 /// Days until the first certificate of the server's path expires.
 pub const DAYS_LEFT: &str = "certificate_days";
 pub const DAY_S: f64 = 86_400.0;
 /// Before a metric's name: that metric less the plaintext twin's.
 pub const COST: &str = "cost.";
 
-/// The metrics that a request gives, which therefore have a cost too.
-pub const REQUEST_METRICS: [&str; 20] = [
-    metric::TOTAL,
-    metric::CONNECT,
-    metric::HANDSHAKE,
-    metric::SEND,
-    metric::WAIT,
-    metric::RECEIVE,
-    metric::CLOSE,
-    metric::SENT,
-    metric::RECEIVED,
-    metric::BOTH_WAYS,
-    metric::HANDSHAKE_SENT,
-    metric::HANDSHAKE_RECEIVED,
-    metric::UPLOADED,
-    metric::DOWNLOADED,
-    metric::ROUND_TRIPS,
-    metric::CLIENT_CPU,
-    metric::HANDSHAKE_CPU,
-    metric::HANDSHAKE_WAIT,
-    metric::THROUGHPUT,
-    metric::REQUEST_RATE,
-];
+/// The metrics that a request gives, which therefore have a cost too. The name is looked up before.
+pub fn request_metrics() -> impl Iterator<Item = &'static str> + Clone {
+    use metric::*;
+    let phases = phases()
+        .map(|phase| phase.metric)
+        .filter(|name| *name != DNS);
+    [TOTAL].into_iter().chain(phases).chain([
+        CLOSE,
+        SENT,
+        RECEIVED,
+        BOTH_WAYS,
+        HANDSHAKE_SENT,
+        HANDSHAKE_RECEIVED,
+        UPLOADED,
+        DOWNLOADED,
+        ROUND_TRIPS,
+        CLIENT_CPU,
+        HANDSHAKE_CPU,
+        HANDSHAKE_WAIT,
+        THROUGHPUT,
+        REQUEST_RATE,
+    ])
+}
 
 /// From best to worst: a known problem outranks something that could not be told.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
 pub enum State {
+    #[default]
     Ok,
     Unknown,
     Warning,
@@ -56,16 +65,26 @@ impl State {
     }
 }
 
-#[derive(Clone, Debug, Default)]
+impl fmt::Display for State {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(&format!("{self:?}").to_uppercase())
+    }
+}
+
+#[derive(Clone, Debug, Default, Serialize, JsonSchema)]
 pub struct Checked {
     /// Without secrets.
     pub url: String,
     pub started_unix_s: f64,
-    pub problems: Vec<(State, String)>,
-    /// By the names that thresholds use.
+    /// That of the worst problem.
+    pub state: State,
+    /// The worst first.
+    pub problems: Vec<Problem>,
+    /// By the names that thresholds use. What was not measured is absent.
     pub values: BTreeMap<String, f64>,
+    pub thresholds: Vec<Threshold>,
     pub addresses: Vec<String>,
-    /// `ICMP` or `TCP`.
+    /// How `rtt_s` was taken: `ICMP` or `TCP`.
     pub round_trip_by: Option<&'static str>,
     pub http_status: Option<u16>,
     pub negotiated: Option<Negotiated>,
@@ -76,36 +95,69 @@ pub struct Checked {
     pub remarks: Vec<String>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct Problem {
+    pub state: State,
+    pub message: String,
+}
+
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Expiry {
     pub certificate: Certificate,
     pub unix_s: f64,
 }
 
 impl Checked {
-    pub fn state(&self) -> State {
-        let states = self.problems.iter().map(|(state, _)| *state);
-        states.max().unwrap_or(State::Ok)
-    }
-
-    pub fn report(&mut self, state: State, problem: impl Into<String>) {
-        self.problems.push((state, problem.into()));
+    pub fn report(&mut self, state: State, message: impl Into<String>) {
+        let place = self.problems.partition_point(|other| other.state >= state);
+        self.problems.insert(
+            place,
+            Problem {
+                state,
+                message: message.into(),
+            },
+        );
+        self.state = self.state.max(state);
     }
 
     pub fn value(&self, name: &str) -> Option<f64> {
         self.values.get(name).copied()
     }
+
+    /// The ranges of a metric's warning and critical thresholds. Empty where it has none.
+    pub fn ranges(&self, name: &str) -> [String; 2] {
+        [State::Warning, State::Critical].map(|state| {
+            let found = (self.thresholds.iter()).find(|it| it.metric == name && it.state == state);
+            found.map_or(String::new(), |threshold| threshold.range.to_string())
+        })
+    }
+
+    pub fn into_summary(self) -> Summary<Self> {
+        Summary {
+            format: FORMAT,
+            command: "check".to_owned(),
+            environment: tlscost_tls::library::environment(),
+            warnings: Vec::new(),
+            body: self,
+        }
+    }
 }
 
-pub fn is_time(metric: &str) -> bool {
-    metric.ends_with("_s") && !metric.ends_with("_per_s")
+pub fn is_cost(name: &str) -> bool {
+    name.starts_with(COST)
 }
 
-pub fn format_value(metric: &str, value: f64) -> String {
-    match metric {
-        _ if is_time(metric) => units::format_seconds(value).replace('µ', "u"),
-        _ if metric.ends_with("_bytes") => units::format_bytes(value),
-        DAYS_LEFT if value >= 0.0 => time_left(value),
+/// A cost has the unit of its metric.
+pub fn unit_of(name: &str) -> Unit {
+    metric::of(name.strip_prefix(COST).unwrap_or(name)).unit
+}
+
+/// In ASCII, since a plugin's line passes through many programs.
+pub fn format_value(name: &str, value: f64) -> String {
+    match unit_of(name) {
+        Unit::Seconds => units::format_seconds(value).replace('µ', "u"),
+        Unit::Bytes => units::format_bytes(value),
+        _ if name == DAYS_LEFT && value >= 0.0 => time_left(value),
         _ => units::format_number(value),
     }
 }

@@ -2,9 +2,12 @@
 
 use std::fmt;
 
-use tlscost_model::{metric, text, units};
+use schemars::JsonSchema;
+use serde::{Serialize, Serializer};
+use tlscost_model::units::{self, Unit};
+use tlscost_model::{metric, text};
 
-use super::summary::{COST, DAY_S, DAYS_LEFT, REQUEST_METRICS, ROUND_TRIP, State, is_time};
+use super::summary::{COST, DAY_S, DAYS_LEFT, State, is_cost, request_metrics, unit_of};
 
 #[derive(Debug, thiserror::Error)]
 pub enum WrongThreshold {
@@ -17,10 +20,12 @@ pub enum WrongThreshold {
 }
 
 /// The state that a check takes when a metric leaves a range.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 pub struct Threshold {
     pub metric: String,
     pub state: State,
+    /// As the guidelines write it, in the metric's base unit.
+    #[schemars(with = "String")]
     pub range: Range,
 }
 
@@ -72,11 +77,11 @@ impl Threshold {
     pub fn parse(state: State, text: &str) -> Result<Self, WrongThreshold> {
         let (name, range) = text.split_once('=').unwrap_or((metric::TOTAL, text));
         let name = name.trim();
-        let costs = REQUEST_METRICS.map(|name| format!("{COST}{name}"));
-        let known = (REQUEST_METRICS.into_iter())
-            .chain([metric::DNS, ROUND_TRIP, DAYS_LEFT])
-            .chain(costs.iter().map(String::as_str));
-        if !known.clone().any(|known| known == name) {
+        let costs = Vec::from_iter(request_metrics().map(|name| format!("{COST}{name}")));
+        let mut known =
+            Vec::from_iter(request_metrics().chain([metric::DNS, metric::RTT, DAYS_LEFT]));
+        known.extend(costs.iter().map(String::as_str));
+        if !known.contains(&name) {
             let nearest = text::nearest(name, known, 3).join(", ");
             let name = name.to_owned();
             return Err(WrongThreshold::Metric { name, nearest });
@@ -110,7 +115,7 @@ impl Range {
             "" if high.is_empty() => return Err(wrong()),
             "~" => f64::NEG_INFINITY,
             // Noise can make a cost negative, which is no reason for an alert.
-            "" if metric.starts_with(COST) => f64::NEG_INFINITY,
+            "" if is_cost(metric) => f64::NEG_INFINITY,
             "" => 0.0,
             number => parse_end(number, metric).ok_or_else(wrong)?,
         };
@@ -126,6 +131,12 @@ impl Range {
             high,
             alerts_inside: inside.is_some(),
         })
+    }
+}
+
+impl Serialize for Range {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
     }
 }
 
@@ -150,11 +161,13 @@ impl fmt::Display for Range {
 fn parse_end(text: &str, metric: &str) -> Option<f64> {
     match text.parse::<f64>() {
         Ok(number) => number.is_finite().then_some(number),
-        Err(_) if is_time(metric) => Some(units::parse_duration(text).ok()?.as_secs_f64()),
+        Err(_) if unit_of(metric) == Unit::Seconds => {
+            Some(units::parse_duration(text).ok()?.as_secs_f64())
+        }
         Err(_) if metric == DAYS_LEFT => {
             Some(units::parse_duration(text).ok()?.as_secs_f64() / DAY_S)
         }
-        Err(_) if metric.ends_with("_bytes") => Some(units::parse_size(text).ok()? as f64),
+        Err(_) if unit_of(metric) == Unit::Bytes => Some(units::parse_size(text).ok()? as f64),
         Err(_) => None,
     }
 }

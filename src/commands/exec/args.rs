@@ -7,7 +7,6 @@ use tlscost_engine::lab::DEFAULT_SIZE;
 use tlscost_model::settings::{Auth, Version};
 use tlscost_model::warning::Warning;
 
-pub use super::execute;
 use super::run::{MAX_BYTES, Options, Request, Template, adapt};
 use crate::cli::require;
 use crate::commands::run::run;

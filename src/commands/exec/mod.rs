@@ -1,46 +1,45 @@
 //! `tlscost exec`: what TLS costs another client program. Its summary and view are those of `run`.
 
-pub mod args;
+mod args;
 mod run;
 
 use anyhow::Result;
+use schemars::SchemaGenerator;
 use tlscost_host::interrupt;
+use tlscost_model::summary::Summary;
 
 pub use self::args::Args;
 use self::run::{ProgramSampler, Request};
-use crate::cli::{Status, output};
+use crate::cli::{Command, Describe, Results, Status, output};
 use crate::measurement::conduct::conduct;
+use crate::measurement::present::SAMPLES;
+use crate::study::Invocation;
 
-pub fn execute(args: Args) -> Result<Status> {
-    let Request {
-        mut plan,
-        mut notes,
-        options,
-    } = args.request()?;
-    if !args.results.dry_run {
-        args.results.check(&plan)?;
-        interrupt::catch()?;
-        notes.extend(run::fit_to_program(&mut plan, &options)?);
-    }
-    let error_outputs = options.error_outputs.clone();
-    let status = conduct(plan, notes, &args.results, |header| {
-        let sampler = ProgramSampler::new(&header.plan, options)?;
-        header.lab_environment = Some(sampler.lab_environment.clone());
-        Ok(sampler)
-    });
-    for text in error_outputs.take() {
-        output::tell("note", &format!("a failed run of the program said: {text}"));
-    }
-    status
-}
-
-impl crate::cli::Command for Args {
+impl Command for Args {
     const NAME: &str = "exec";
-    const SCHEMA: Option<crate::cli::Describe> =
-        Some(schemars::SchemaGenerator::into_root_schema_for::<tlscost_model::summary::Summary>);
-    const RESULTS: Option<crate::cli::Results> = Some(crate::measurement::present::SAMPLES);
+    const SCHEMA: Option<Describe> = Some(SchemaGenerator::into_root_schema_for::<Summary>);
+    const RESULTS: Option<Results> = Some(SAMPLES);
 
-    fn execute(self, _: &crate::study::Invocation) -> Result<crate::cli::Status> {
-        execute(self)
+    fn execute(self, _: &Invocation) -> Result<Status> {
+        let Request {
+            mut plan,
+            mut notes,
+            options,
+        } = self.request()?;
+        if !self.results.dry_run {
+            self.results.check(&plan)?;
+            interrupt::catch()?;
+            notes.extend(run::fit_to_program(&mut plan, &options)?);
+        }
+        let error_outputs = options.error_outputs.clone();
+        let status = conduct(plan, notes, &self.results, |header| {
+            let sampler = ProgramSampler::new(&header.plan, options)?;
+            header.lab_environment = Some(sampler.lab_environment.clone());
+            Ok(sampler)
+        });
+        for text in error_outputs.take() {
+            output::tell("note", &format!("a failed run of the program said: {text}"));
+        }
+        status
     }
 }

@@ -1,109 +1,79 @@
 //! `tlscost load`: what TLS costs a server under many clients.
 
-pub mod args;
+mod args;
 mod run;
 pub mod summary;
 mod view;
 
-use anyhow::{Context, Result};
-use indicatif::ProgressBar;
+use anyhow::Result;
+use schemars::SchemaGenerator;
 use tlscost_host::interrupt;
 use tlscost_host::store::Reader;
 use tlscost_model::summary::Summary;
 
 pub use self::args::Args;
-use self::run::Request;
 use self::summary::Load;
 use crate::budget;
-use crate::cli::{Status, explain, output};
+use crate::cli::{self, Command, Describe, Results, Status, output, progress};
 use crate::flags::ResumeFlags;
 use crate::measurement::dry_run::list_cases;
 use crate::measurement::estimate::Estimate;
-use crate::measurement::present::{ReportFlags, conclude, print_or_save};
+use crate::measurement::present::ReportFlags;
 use crate::measurement::several;
+use crate::study::Invocation;
 
-/// A run that will take longer says so first.
+/// A run that will take longer says so first, unless the user named its length.
 const UNREMARKABLE_S: f64 = 30.0;
 
-pub fn execute(mut args: Args) -> Result<Status> {
-    let (request, flags) = (args.request()?, &args.report);
-    let is_shard = request.shape.shard.is_some();
-    let estimate = Estimate::of_load(&request.header.plan, &request.shape);
-    if args.dry_run {
-        return list_cases(request.header, estimate, request.notes, &flags.output);
-    }
-    // The user did not name this length, and may not expect it.
-    let is_long =
-        estimate.estimated_s > UNREMARKABLE_S && request.header.plan.sampling.duration_s.is_none();
-    if is_long && !flags.output.quiet && !request.is_begun {
-        output::tell("note", &estimate.note());
-    }
-    interrupt::catch()?;
-    let repeat = request.header.repeat.clone();
-    let progress = progress(&request, flags.output.quiet);
-    let outcome = run::measure(request, || progress.inc(1));
-    progress.finish_and_clear();
-    let outcome = outcome?;
-    let status = present(vec![outcome.summary], &repeat, flags)?;
-    let Some(error) = outcome.stopped_by else {
-        return Ok(status);
-    };
-    let status = explain(&error);
-    if !is_shard {
-        ResumeFlags::suggest(&flags.files);
-    }
-    Ok(status)
-}
-
-/// Gives the output again from saved results. Shards of one run are merged.
-pub fn replay(readers: Vec<Reader>, flags: &ReportFlags) -> Result<Status> {
-    args::refuse_interval(&flags.energy)?;
-    let repeat = readers.first().map(|reader| reader.header.repeat.clone());
-    let energy = flags.energy.request().cloned().unwrap_or_default();
-    present(
-        summary::read(readers, &energy)?,
-        &repeat.unwrap_or_default(),
-        flags,
-    )
-}
-
-pub fn schema(generator: schemars::SchemaGenerator) -> schemars::Schema {
-    generator.into_root_schema_for::<Summary<Load>>()
-}
-
-fn progress(request: &Request, is_quiet: bool) -> ProgressBar {
-    let windows = u64::from(request.shape.blocks) * request.header.plan.cases.len() as u64;
-    let template = "loading {bar:40} {pos}/{len} windows";
-    let bar = crate::cli::progress::bar(template, Some(windows), is_quiet);
-    bar.tick();
-    bar
-}
-
-fn present(mut summaries: Vec<Summary<Load>>, repeat: &str, flags: &ReportFlags) -> Result<Status> {
-    for summary in &mut summaries {
-        budget::apply_to_load(&flags.gate.budget, summary);
-    }
-    let text = || view::text(&summaries, flags.output.verbose);
-    let markdown = (flags.gate.markdown.as_deref()).map(|path| (path, view::markdown(&summaries)));
-    let joined = several::join_loads(&summaries).context("there is no result")?;
-    let printed = print_or_save(&joined, &flags.output, text, markdown);
-    let is_measured = summaries.iter().all(|summary| summary.body.is_measured());
-    let status = conclude(&joined.warnings, is_measured, &flags.output);
-    let page = || Ok(view::html(&summaries, repeat));
-    let written = flags.files.write_reports(|| view::csv(&summaries), page);
-    printed.and(written).map(|()| status)
-}
-
-impl crate::cli::Command for Args {
+impl Command for Args {
     const NAME: &str = "load";
-    const SCHEMA: Option<crate::cli::Describe> = Some(schema);
-    const RESULTS: Option<crate::cli::Results> = Some(crate::cli::Results {
+    const SCHEMA: Option<Describe> = Some(SchemaGenerator::into_root_schema_for::<Summary<Load>>);
+    const RESULTS: Option<Results> = Some(Results {
         takes_budgets: true,
         takes_energy: true,
-        ..crate::cli::Results::new(Self::NAME, replay)
+        ..Results::new(Self::NAME, replay)
     });
 
-    fn execute(self, _: &crate::study::Invocation) -> Result<crate::cli::Status> {
-        execute(self)
+    fn execute(mut self, invocation: &Invocation) -> Result<Status> {
+        let (request, flags) = (self.request(invocation)?, &self.report);
+        let (plan, shape) = (&request.header.plan, &request.shape);
+        let estimate = Estimate::of_load(plan, shape);
+        if self.dry_run {
+            return list_cases(request.header, estimate, request.notes, &flags.output);
+        }
+        let is_long = estimate.estimated_s > UNREMARKABLE_S && plan.sampling.duration_s.is_none();
+        if is_long && !flags.output.quiet && !request.is_begun {
+            output::tell("note", &estimate.note());
+        }
+        interrupt::catch()?;
+        let can_resume = shape.shard.is_none();
+        let windows = u64::from(shape.blocks) * plan.cases.len() as u64;
+        let template = "loading {bar:40} {pos}/{len} windows";
+        let bar = progress::bar(template, Some(windows), flags.output.quiet);
+        bar.tick();
+        let outcome = run::measure(request, move || bar.inc(1))?;
+        let is_stopped = outcome.stopped_by.is_some();
+        let status = cli::unless_stopped(present(vec![outcome.summary], flags), outcome.stopped_by);
+        if is_stopped && can_resume {
+            ResumeFlags::suggest(&flags.files);
+        }
+        status
     }
+}
+
+/// Shards of one run are merged.
+fn replay(readers: Vec<Reader>, flags: &ReportFlags) -> Result<Status> {
+    args::refuse_interval(&flags.energy)?;
+    let energy = flags.energy.request().cloned().unwrap_or_default();
+    present(summary::read(readers, &energy)?, flags)
+}
+
+fn present(mut runs: Vec<Summary<Load>>, flags: &ReportFlags) -> Result<Status> {
+    for run in &mut runs {
+        budget::apply(&flags.gate.budget, run);
+    }
+    let joined = several::join(&runs);
+    let all = joined.as_ref().unwrap_or(&runs[0]);
+    let is_measured = runs.iter().all(|run| run.body.is_measured());
+    cli::present(all, view::document(&runs, all), is_measured, &flags.output)
 }

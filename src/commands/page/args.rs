@@ -9,7 +9,6 @@ use tlscost_engine::target::Target;
 use tlscost_model::settings::Version;
 use tlscost_model::{UsageError, units};
 
-pub use super::execute;
 use super::run::plan::{self, Layouts};
 use super::run::{MAX_DOCUMENT_BYTES, MAX_OBJECTS, Options, Request, har};
 use crate::cli::require;

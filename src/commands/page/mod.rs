@@ -1,29 +1,28 @@
 //! `tlscost page`: what HTTPS costs for a whole page. Its summary and view are those of `run`.
 
-pub mod args;
+mod args;
 mod run;
 
 use anyhow::Result;
+use schemars::SchemaGenerator;
+use tlscost_model::summary::Summary;
 
 pub use self::args::Args;
 use self::run::PageSampler;
-use crate::cli::Status;
+use crate::cli::{Command, Describe, Results, Status};
 use crate::measurement::conduct::conduct;
+use crate::measurement::present::SAMPLES;
+use crate::study::Invocation;
 
-pub fn execute(args: Args) -> Result<Status> {
-    let request = args.request()?;
-    conduct(request.plan, request.notes, &args.results, |header| {
-        PageSampler::new(&header.plan, request.options)
-    })
-}
-
-impl crate::cli::Command for Args {
+impl Command for Args {
     const NAME: &str = "page";
-    const SCHEMA: Option<crate::cli::Describe> =
-        Some(schemars::SchemaGenerator::into_root_schema_for::<tlscost_model::summary::Summary>);
-    const RESULTS: Option<crate::cli::Results> = Some(crate::measurement::present::SAMPLES);
+    const SCHEMA: Option<Describe> = Some(SchemaGenerator::into_root_schema_for::<Summary>);
+    const RESULTS: Option<Results> = Some(SAMPLES);
 
-    fn execute(self, _: &crate::study::Invocation) -> Result<crate::cli::Status> {
-        execute(self)
+    fn execute(self, _: &Invocation) -> Result<Status> {
+        let request = self.request()?;
+        conduct(request.plan, request.notes, &self.results, |header| {
+            PageSampler::new(&header.plan, request.options)
+        })
     }
 }

@@ -10,7 +10,6 @@ use tlscost_model::UsageError;
 use url::Url;
 
 use super::run::Request;
-pub use super::{execute, replay, schema};
 use crate::cli::require;
 use crate::flags::peer::{PeerFlags, parse_server_name};
 use crate::flags::{FileFlags, OutputFlags, parse_positive_duration};
@@ -57,8 +56,11 @@ Examples:
 impl Args {
     pub fn request(&self) -> Result<Request> {
         let hosts = self.hosts.iter().map(|host| parse_host(host));
+        let hosts = hosts.collect::<Result<_, _>>()?;
+        self.files.check()?;
+        self.output.check()?;
         Ok(Request {
-            hosts: hosts.collect::<Result<_, _>>()?,
+            hosts,
             options: self.peer.options()?,
             timeout: self.timeout,
             initial_window: self.initcwnd,

@@ -2,14 +2,25 @@
 
 use std::collections::BTreeMap;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use tlscost_host::store::Reader;
 use tlscost_model::FORMAT;
 use tlscost_model::entry::{Entry, Header};
+use tlscost_model::record::Record;
 use tlscost_model::summary::{Source, Summary};
 use tlscost_model::trace::ChainCertificate;
 use tlscost_model::warning::{Code, Warning};
+
+/// What a scan saves in its result file.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Saved {
+    Profile(Profile),
+}
+
+impl Record for Saved {}
 
 pub const RECORD_KIND: &str = "profile";
 
@@ -37,6 +48,12 @@ impl Scan {
             1 => Self::One(Box::new(hosts.remove(0))),
             _ => Self::Several { hosts },
         }
+    }
+
+    /// Each host that has no profile, with the reason.
+    pub fn errors(&self) -> impl Iterator<Item = String> {
+        let hosts = self.hosts().iter();
+        hosts.filter_map(|host| Some(format!("{}: {}", host.name(), host.error.as_ref()?)))
     }
 
     pub fn hosts(&self) -> &[Profile] {
@@ -309,17 +326,19 @@ pub struct Collection {
 }
 
 impl Collection {
+    /// Adds every entry of a result file.
+    pub fn read(&mut self, reader: &mut Reader) -> Result<()> {
+        let header = reader.header.clone();
+        reader.replay(|entry| self.add(&header, &entry))
+    }
+
     pub fn add(&mut self, header: &Header, entry: &Entry) -> Result<()> {
+        if let Some(Saved::Profile(mut profile)) = entry.read()? {
+            profile.label.clone_from(&header.label);
+            self.warnings.extend(warnings(&profile));
+            self.profiles.push(profile);
+        }
         match entry {
-            Entry::Record { kind, value } if kind == RECORD_KIND => {
-                let profile = serde_json::from_value(value.clone());
-                let profile = Profile {
-                    label: header.label.clone(),
-                    ..profile.context("a saved profile is damaged")?
-                };
-                self.warnings.extend(warnings(&profile));
-                self.profiles.push(profile);
-            }
             Entry::Warning(warning) => self.warnings.push(warning.clone()),
             Entry::End { .. } => self.ended += 1,
             _ => {}

@@ -16,8 +16,8 @@ use tlscost_engine::target::{self, Target};
 use tlscost_host::{clock, interrupt};
 use tlscost_model::analysis::Analysis;
 use tlscost_model::entry::{Entry, Header};
-use tlscost_model::incidents::{EXCESS, RENEGOTIATIONS, RETRIES};
 use tlscost_model::metric;
+use tlscost_model::metric::incident::{EXCESS, RENEGOTIATIONS, RETRIES};
 use tlscost_model::plan::{Plan, Sampling};
 use tlscost_model::sample::{Cause, Fault, Sample};
 use tlscost_model::summary::{CaseSummary, Comparison};
@@ -26,7 +26,7 @@ use tlscost_model::warning::Code;
 use tlscost_tls::PathWatch;
 
 pub use self::judge::Expectations;
-use super::summary::{COST, Checked, REQUEST_METRICS, ROUND_TRIP, State};
+use super::summary::{COST, Checked, State, request_metrics};
 use crate::commands::run::run;
 use crate::plan::Choices;
 
@@ -63,6 +63,7 @@ pub fn perform(mut request: Request) -> Checked {
     let mut checked = examine_in_time(request);
     expiry::note(watch.path(), &mut checked);
     expectations.judge(&mut checked);
+    checked.thresholds = expectations.thresholds;
     checked
 }
 
@@ -225,7 +226,7 @@ fn note_values(comparison: &Comparison, checked: &mut Checked) -> Result<()> {
         checked.report(State::Unknown, problem);
     }
     let lookup_s = checked.value(metric::DNS).unwrap_or(0.0);
-    for name in REQUEST_METRICS {
+    for name in request_metrics() {
         let added = if name == metric::TOTAL { lookup_s } else { 0.0 };
         let value = case.median(name).map(|value| (name.into(), value + added));
         let cost = case.cost_of(name).filter(|_| is_alike);
@@ -239,7 +240,7 @@ fn note_values(comparison: &Comparison, checked: &mut Checked) -> Result<()> {
     });
     if let (None, Some(connect_s)) = (checked.round_trip_by, connect_s) {
         checked.round_trip_by = Some("TCP");
-        checked.values.insert(ROUND_TRIP.to_owned(), connect_s);
+        checked.values.insert(metric::RTT.to_owned(), connect_s);
     }
     checked.negotiated = case.detail.negotiated.clone();
     checked.certificates = case.detail.certificates.clone();

@@ -6,9 +6,10 @@ use std::time::{Duration, Instant};
 
 use etherparse::checksum::Sum16BitWords;
 use socket2::{Domain, Protocol, Socket, Type};
+use tlscost_model::metric;
 
 use super::Ping;
-use crate::commands::check::summary::{Checked, ROUND_TRIP, State};
+use crate::commands::check::summary::{Checked, State};
 
 /// Many networks drop ICMP, and a check should not spend long finding that out.
 const OPTIONAL_WAIT: Duration = Duration::from_secs(1);
@@ -24,7 +25,7 @@ pub fn measure(address: SocketAddr, ping: Ping, timeout: Duration, checked: &mut
     match echoed {
         Ok(took) => {
             checked.round_trip_by = Some("ICMP");
-            (checked.values).insert(ROUND_TRIP.to_owned(), took.as_secs_f64());
+            (checked.values).insert(metric::RTT.to_owned(), took.as_secs_f64());
         }
         Err(_) if ping == Ping::Auto => {}
         Err(error) if error.kind() == ErrorKind::PermissionDenied => checked.report(

@@ -3,7 +3,7 @@
 use tlscost_model::metric;
 use tlscost_model::text::printable;
 
-use crate::commands::check::summary::{Checked, ROUND_TRIP};
+use crate::commands::check::summary::Checked;
 
 /// The check's name for a value, its name here, and its help text.
 #[rustfmt::skip]
@@ -31,7 +31,7 @@ pub fn render(checked: &Checked) -> String {
     gauge(
         "check_status",
         "0 OK, 1 warning, 2 critical, 3 unknown.",
-        bare(Some(checked.state().exit_status().into())),
+        bare(Some(checked.state.exit_status().into())),
     );
     gauge(
         "check_timestamp_seconds",
@@ -51,16 +51,14 @@ pub fn render(checked: &Checked) -> String {
     for (value, name, help) in PLAIN_GAUGES {
         gauge(name, help, bare(checked.value(value)));
     }
-    let phases = metric::PHASES.iter().filter_map(|(name, _)| {
-        let labels = vec![("phase", name.trim_end_matches("_s"))];
-        Some((labels, checked.value(name)?))
-    });
+    let phases = metric::phases()
+        .filter_map(|phase| Some((vec![("phase", phase.name)], checked.value(phase.metric)?)));
     gauge(
         "phase_duration_seconds",
         "The time of each phase.",
         phases.collect(),
     );
-    let round_trip = checked.round_trip_by.zip(checked.value(ROUND_TRIP));
+    let round_trip = checked.round_trip_by.zip(checked.value(metric::RTT));
     gauge(
         "round_trip_seconds",
         "One round trip to the server.",

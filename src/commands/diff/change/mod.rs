@@ -46,7 +46,13 @@ pub fn of_load(run: Summary<Load>, repeat: String) -> (Summary, Vec<Margins>) {
         repeat,
         complete: run.body.common.complete,
         lab_environment: run.body.common.lab_environment,
-        cases: run.body.common.cases.into_iter().map(|case| case.common).collect(),
+        cases: run
+            .body
+            .common
+            .cases
+            .into_iter()
+            .map(|case| case.common)
+            .collect(),
         ..Comparison::default()
     };
     let summary = Summary {

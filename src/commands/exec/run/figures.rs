@@ -4,11 +4,11 @@ use std::time::Instant;
 
 use tlscost_capture::Nanos;
 use tlscost_capture::connection::Protocol;
+use tlscost_model::metric::link::{NAGLE_WAITS, WINDOW_WAITS};
 use tlscost_model::metric::{
     self, CONNECTIONS, Metrics, PROCESS_CPU, PROCESS_PEAK, PROCESS_TIME, STARTUP, STARTUP_CPU, page,
 };
 use tlscost_model::sample::{Burst, Cause, Detail, Fault, Sample};
-use tlscost_model::settings::link::{NAGLE_WAITS, WINDOW_WAITS};
 use tlscost_model::settings::{Settings, TlsSettings};
 use tlscost_model::trace::Trace;
 use tlscost_model::warning::{Code, Warning};

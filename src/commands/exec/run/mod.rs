@@ -22,7 +22,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use tlscost_capture::Keys;
 use tlscost_engine::lab::Lab;
-use tlscost_engine::link::{self, Capture, Links, Packet, Watch};
+use tlscost_engine::link::{Capture, Links, Packet, Watch};
 use tlscost_engine::schedule::Sampler;
 use tlscost_host::clock;
 use tlscost_model::metric;
@@ -215,7 +215,10 @@ impl Sampler for ProgramSampler {
             let lateness = self.links.as_ref().and_then(Links::lateness);
             let extras = [
                 (metric::SERVER_CPU, spent.cpu_s),
-                (link::LATENESS, lateness.map(|late| late.as_secs_f64())),
+                (
+                    metric::link::LATENESS,
+                    lateness.map(|late| late.as_secs_f64()),
+                ),
             ];
             sample.metrics.set_known(extras);
         } else {

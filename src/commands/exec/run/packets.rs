@@ -8,7 +8,8 @@ use tlscost_capture::{Analyser, Keys};
 use tlscost_engine::link::Packet;
 use tlscost_engine::link::tally::{self, Timeline};
 use tlscost_model::metric;
-use tlscost_model::settings::link::{LinkSettings, NAGLE_WAITS};
+use tlscost_model::metric::link::NAGLE_WAITS;
+use tlscost_model::settings::link::LinkSettings;
 
 use super::figures::{Connection, Observed, nanos};
 use super::nagle;

@@ -16,12 +16,12 @@ use tlscost_model::warning::{Code, Warning};
 
 use super::run::{Request, timetable};
 use super::summary::figures;
-pub use super::{execute, replay, schema};
 use crate::cli::require;
 use crate::commands::run::run;
 use crate::flags::energy::{EnergyFlags, MeteringFlags};
 use crate::flags::{ResumeFlags, SamplingFlags, TargetFlags};
 use crate::measurement::present::ReportFlags;
+use crate::study::Invocation;
 use flags::LoadFlags;
 
 const CLOSED_LOOP_CONNECTIONS: u32 = 8;
@@ -75,14 +75,14 @@ Examples:
 
 impl Args {
     /// Also puts the shard's rank into the names of the files.
-    pub fn request(&mut self) -> Result<Request> {
+    pub fn request(&mut self, invocation: &Invocation) -> Result<Request> {
         let shard = self.load.shard.map(shard::Choice::resolve).transpose()?;
-        let ReportFlags { files, gate, .. } = &mut self.report;
+        let ReportFlags { files, output, .. } = &mut self.report;
         let paths = [
             &mut files.output,
-            &mut files.csv,
-            &mut files.html,
-            &mut gate.markdown,
+            &mut output.reports.csv,
+            &mut output.reports.html,
+            &mut output.reports.markdown,
         ];
         for path in paths.into_iter().flatten() {
             shard::name_file(path, shard);
@@ -123,7 +123,7 @@ impl Args {
         self.check_traffic(&plan, &options, watched.is_some())?;
         Ok(Request {
             shape: self.shape(&plan, shard, most)?,
-            header: self.report.files.header(plan),
+            header: invocation.header(plan, &self.report.files),
             notes,
             options,
             watched,

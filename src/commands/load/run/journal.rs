@@ -49,17 +49,17 @@ impl<F: FnMut()> Journal<F> {
     }
 
     pub fn has_ended(&self) -> bool {
-self.analysis.elapsed_s.is_some()
-}
+        self.analysis.elapsed_s.is_some()
+    }
 
     /// Takes any entry but the generator's own records.
     pub fn enter(&mut self, entry: Entry) -> Result<()> {
         let saved = self.writer.as_mut().map(|writer| writer.append(&entry));
         match entry {
- Entry::Warning(warning) => self.analysis.warn(warning),
- Entry::End { elapsed_s } => self.analysis.elapsed_s = Some(elapsed_s),
- _ => {}
-}
+            Entry::Warning(warning) => self.analysis.warn(warning),
+            Entry::End { elapsed_s } => self.analysis.elapsed_s = Some(elapsed_s),
+            _ => {}
+        }
         saved.unwrap_or(Ok(()))
     }
 
@@ -77,8 +77,8 @@ self.analysis.elapsed_s.is_some()
 
     fn recall(&mut self, entry: Entry) -> Result<()> {
         let Some(record) = entry.read()? else {
-return self.enter(entry);
-};
+            return self.enter(entry);
+        };
         match &record {
             Record::Shape(shape) => self.shape = Some(shape.clone()),
             Record::Window(window) if window.elapsed_s > 0.0 => {

@@ -22,19 +22,27 @@ pub struct Load {
 impl HasComparison for Load {
     type Case = LoadCase;
 
-    fn comparison(&self) -> &Comparison<LoadCase> { &self.common }
+    fn comparison(&self) -> &Comparison<LoadCase> {
+        &self.common
+    }
 
-    fn comparison_mut(&mut self) -> &mut Comparison<LoadCase> { &mut self.common }
+    fn comparison_mut(&mut self) -> &mut Comparison<LoadCase> {
+        &mut self.common
+    }
 }
 
 impl std::ops::Deref for Load {
     type Target = Comparison<LoadCase>;
 
-    fn deref(&self) -> &Self::Target { &self.common }
+    fn deref(&self) -> &Self::Target {
+        &self.common
+    }
 }
 
 impl std::ops::DerefMut for Load {
-    fn deref_mut(&mut self) -> &mut Self::Target { &mut self.common }
+    fn deref_mut(&mut self) -> &mut Self::Target {
+        &mut self.common
+    }
 }
 
 #[derive(Clone, Debug, Default, Serialize, JsonSchema)]
@@ -69,11 +77,17 @@ pub struct LoadCase {
 impl HasCase for LoadCase {
     const IS_OF_WINDOWS: bool = true;
 
-    fn common(&self) -> &CaseSummary { &self.common }
+    fn common(&self) -> &CaseSummary {
+        &self.common
+    }
 
-    fn common_mut(&mut self) -> &mut CaseSummary { &mut self.common }
+    fn common_mut(&mut self) -> &mut CaseSummary {
+        &mut self.common
+    }
 
-    fn unsent(&self) -> u64 { self.unsent }
+    fn unsent(&self) -> u64 {
+        self.unsent
+    }
 }
 
 /// Each from 0 to 1, and below 0 for a gain.

@@ -9,14 +9,14 @@ mod tally;
 use std::collections::BTreeMap;
 
 use tlscost_engine::load::record::{ConnectionMemory, Counters, Record, Shape};
+use tlscost_model::FORMAT;
 use tlscost_model::analysis::baseline;
 use tlscost_model::entry::Header;
+use tlscost_model::metric::{self, load};
 use tlscost_model::plan::Sampling;
 use tlscost_model::settings::{Connection, Settings, TlsSettings};
 use tlscost_model::summary::{CaseSummary, Comparison, Source, Summary};
 use tlscost_model::warning::{Code, Warning};
-use tlscost_model::FORMAT;
-use tlscost_model::metric::{self, load};
 
 pub use self::fields::{CapacityLost, GeneratorLimit, Load, LoadCase, Point, Shards};
 pub use shards::{MAX_SHARDS, read, read_as_saved};
@@ -66,7 +66,7 @@ impl Analysis {
             .collect();
         let has_every_shard = self.shards.iter().all(|shards| shards.missing.is_empty());
         let common = Comparison {
-repeat: self.header.repeat,
+            repeat: self.header.repeat,
             complete: self.elapsed_s.is_some() && has_every_shard,
             label: self.header.label,
             sampling: Sampling {
@@ -80,9 +80,13 @@ repeat: self.header.repeat,
             findings: Vec::new(),
             cases,
             budgets: Vec::new(),
-results: Vec::new(),
-};
-let mut body = Load { common, load: self.shape, shards: self.shards };
+            results: Vec::new(),
+        };
+        let mut body = Load {
+            common,
+            load: self.shape,
+            shards: self.shards,
+        };
         body.findings = remarks::findings(&body);
         let is_busy = (self.warnings.iter()).any(|warning| warning.code == Code::BusyMachine);
         let environment = &self.header.environment;
@@ -193,7 +197,7 @@ let mut body = Load { common, load: self.shape, shards: self.shards };
             }
             _ if incomplete.contains_key(name) => incomplete[name],
             metric::ENERGY => "no meter was given",
-_ if metric::of(name).is_modelled() => "no model was given for it",
+            _ if metric::of(name).is_modelled() => "no model was given for it",
             load::SERVICE => "in a closed loop it is total_s",
             metric::CONNECT => "no connection was opened in a window",
             metric::HANDSHAKE | load::HANDSHAKE_RATE => "no handshake was made in a window",
@@ -253,7 +257,12 @@ fn is_resumed_twin(other: &CaseSummary, full: &CaseSummary) -> bool {
         let mut full = settings.clone();
         full.workload.connection = Connection::Full;
         let tls = settings.tls().cloned();
-        full.security = tls.map(|tls| TlsSettings { resume_by: None, ..tls }).into();
+        full.security = tls
+            .map(|tls| TlsSettings {
+                resume_by: None,
+                ..tls
+            })
+            .into();
         full
     };
     let means = |case: &CaseSummary| case.settings.tls().and_then(|tls| tls.resume_by);

@@ -3,13 +3,13 @@
 use tlscost_engine::counters::Unreaped;
 use tlscost_model::analysis::findings::link::only_link;
 use tlscost_model::analysis::warnings::{self, across_cases, faults, note};
+use tlscost_model::metric::load::{CORES_NEEDED, SERVER_MEMORY, SERVICE};
 use tlscost_model::metric::{DOWNLOADED, REQUEST_RATE, SERVER_CPU, TOTAL, UPLOADED};
 use tlscost_model::settings::Connection;
 use tlscost_model::summary::{CaseSummary, Environment};
 use tlscost_model::text::printable;
 use tlscost_model::units::{format_bytes, format_count, format_number, format_seconds};
 use tlscost_model::warning::{Code, Warning};
-use tlscost_model::metric::load::{CORES_NEEDED, SERVER_MEMORY, SERVICE};
 use tlscost_report::wording::TOO_CLOSE;
 
 use super::tally::Tally;

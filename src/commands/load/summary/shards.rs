@@ -61,7 +61,15 @@ impl Saved {
         if let Some(accounts) = &mut accounts {
             accounts.add(Record::Shape(shape.clone()));
         }
-        Ok(Self { reader, shape, accounts, waited: None, next: None, elapsed_s: None, late_s: 0.0 })
+        Ok(Self {
+            reader,
+            shape,
+            accounts,
+            waited: None,
+            next: None,
+            elapsed_s: None,
+            late_s: 0.0,
+        })
     }
 
     fn is_shard(&self) -> bool {
@@ -174,9 +182,9 @@ fn merge(mut files: Vec<Saved>) -> Result<Summary<Load>> {
     }
     let mut summary = analysis.finish();
     if let Some(accounts) = &files[0].accounts {
- accounts.conclude(&mut summary);
-}
- Ok(summary)
+        accounts.conclude(&mut summary);
+    }
+    Ok(summary)
 }
 
 /// Every shard's part of one window.

@@ -8,12 +8,12 @@ use tlscost_engine::load::histogram::Histogram;
 use tlscost_engine::load::record::{Shape, Window, is_refusal};
 use tlscost_model::analysis::pairing;
 use tlscost_model::incidents::Incidents;
-use tlscost_model::plan::Case;
-use tlscost_model::sample::Cause;
-use tlscost_model::summary::{CaseSummary, Cost, FaultCount, MetricSummary, SampleCounts, Source};
 use tlscost_model::metric::load::{self, CONNECTION_MEMORY};
 use tlscost_model::metric::{self, Absence};
+use tlscost_model::plan::Case;
+use tlscost_model::sample::Cause;
 use tlscost_model::stats;
+use tlscost_model::summary::{CaseSummary, Cost, FaultCount, MetricSummary, SampleCounts, Source};
 
 use super::figures::{self, LATENCIES, Ratio};
 use super::{GeneratorLimit, Point};

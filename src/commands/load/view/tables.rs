@@ -1,99 +1,88 @@
-//! The tables that the terminal and the page share.
+//! The tables of one run.
 
+use tlscost_model::metric::load::*;
 use tlscost_model::metric::{self, CLIENT_CPU, REQUEST_RATE, SERVER_CPU, THROUGHPUT, TOTAL};
-use tlscost_model::summary::{CaseSummary, MetricSummary, Source};
-use tlscost_model::text::printable;
+use tlscost_model::summary::{CaseSummary, Cost, MetricSummary, Source};
 use tlscost_model::units::{format_count, format_number, format_seconds};
-use tlscost_report::html::Unit;
-use tlscost_report::layout::Row;
+use tlscost_report::wording::{self, ABSENT, TOO_CLOSE};
+use tlscost_report::{Block, Row, Table};
 
-use crate::commands::load::summary::figures::*;
+use super::charts::{is_long, unit};
 use crate::commands::load::summary::{Load, LoadCase};
 
-const ABSENT: &str = "-";
 const THREADS_SHOWN: usize = 4;
-const BYTES: Unit = Unit::Si("B");
+const FAULTS_SHOWN: usize = 3;
 
-pub struct Table {
-    pub title: &'static str,
-    pub headings: Vec<&'static str>,
-    pub rows: Vec<Row>,
-    /// The terminal shows it only with `-v`.
-    pub is_detail: bool,
-}
+/// Each a heading and its metric.
+type Columns = &'static [(&'static str, &'static str)];
 
-pub fn all(run: &Load) -> Vec<Table> {
-    let cpu = [
-        ("request", SERVER_CPU),
-        ("handshake", SERVER_HANDSHAKE_CPU),
-        ("GB", SERVER_GIGABYTE_CPU),
-        ("user cores", SERVER_USER_CORES),
-        ("system cores", SERVER_SYSTEM_CORES),
-    ];
-    let machine = [
-        ("CPU %", MACHINE_CPU),
-        ("available", AVAILABLE_MEMORY),
-        ("disk queue", DISK_QUEUE),
-        ("network", NETWORK),
-    ];
-    let memory = [
-        ("resident", SERVER_MEMORY),
-        ("a connection", CONNECTION_MEMORY),
-    ];
-    let client = [
-        ("client CPU", CLIENT_CPU),
-        ("sent", metric::SENT),
-        ("received", metric::RECEIVED),
-    ];
+#[rustfmt::skip]
+const OF_THE_SERVER: [(&str, Columns); 3] = [
+    ("Server CPU for each", &[("request", SERVER_CPU), ("handshake", SERVER_HANDSHAKE_CPU), ("GB", SERVER_GIGABYTE_CPU)]),
+    ("Server process", &[("user\ncores", SERVER_USER_CORES), ("system\ncores", SERVER_SYSTEM_CORES), ("memory", SERVER_MEMORY), ("memory for\na connection", CONNECTION_MEMORY)]),
+    ("Server machine", &[("CPU %", MACHINE_CPU), ("available", AVAILABLE_MEMORY), ("disk queue", DISK_QUEUE), ("network", NETWORK)]),
+];
+const OF_THE_CLIENT: Columns = &[
+    ("client CPU", CLIENT_CPU),
+    ("sent", metric::SENT),
+    ("received", metric::RECEIVED),
+];
+
+pub fn all(run: &Load) -> Vec<Block> {
+    let table = |headings: &str, rows: Vec<Row>| {
+        let title = headings.split('|').next().unwrap_or_default();
+        Block::from(Table::new(headings, rows)).folded_if(is_long(run), title)
+    };
+    let cases = || run.cases.iter();
+    let means = |(title, columns): (&str, Columns)| {
+        let headings = columns
+            .iter()
+            .fold(title.to_owned(), |all, it| all + "|" + it.0);
+        let rows = cases().filter_map(|case| means(&case.common, columns));
+        table(&headings, rows.collect())
+    };
+    let served = cases().filter(|case| !case.common.refused);
+    let server_metrics = OF_THE_SERVER.iter().flat_map(|it| it.1).map(|it| it.1);
+    let rate = run.load.rate_per_s.is_none().then_some(REQUEST_RATE);
+    let costs = (server_metrics.chain(rate))
+        .flat_map(|name| cases().filter_map(move |case| case.common.cost_of(name)));
     vec![
-        rates(run),
-        latencies(run),
-        means(run, "Server CPU for each", &cpu),
-        means(run, "Server memory", &memory),
-        means(run, "Server machine", &machine),
-        Table {
-            is_detail: true,
-            ..means(run, "For each request", &client)
-        },
-        counts(run),
-        threads(run),
+        Table::new(
+            "Rates|requests/s|handshakes/s|payload|capacity lost",
+            cases().map(rates),
+        )
+        .into(),
+        table(
+            "Latency|median|p95|p99|max|n",
+            cases().flat_map(latencies).collect(),
+        ),
+        Block::group(OF_THE_SERVER.map(means)),
+        means(("For each request", OF_THE_CLIENT)).detail(),
+        table(
+            "Requests and handshakes|ok|failed|mismatched|full|resumed",
+            served.map(counts).collect(),
+        ),
+        table(
+            "Busiest server threads|thread|user|system",
+            cases().flat_map(threads).collect(),
+        )
+        .detail(),
+        wording::what_would_settle_costs(costs)
+            .map(Block::paragraph)
+            .into(),
     ]
 }
 
-pub fn unit(name: &str) -> Unit {
-    match Unit::of(name) {
-        Unit::Bytes => BYTES,
-        Unit::Count(_) => Unit::Count(""),
-        unit => unit,
-    }
-}
-
-fn rates(run: &Load) -> Table {
-    let row = |case: &LoadCase| {
-        let common = &case.common;
-        let mut cells =
-            Vec::from([REQUEST_RATE, HANDSHAKE_RATE, THROUGHPUT].map(|name| mean(common, name)));
-        cells.push(capacity_lost(case));
-        let errors = common
-            .errors
-            .iter()
-            .map(|e| format!("{} in {}", format_count(e.count as f64), e.fault));
-        let note = if common.refused {
-            Some("refused by the server".to_owned())
-        } else {
-            errors.take(3).reduce(|all, more| format!("{all}; {more}"))
-        };
-        Row {
-            note,
-            ..Row::new(&common.name, cells)
-        }
+fn rates(case: &LoadCase) -> Row {
+    let common = &case.common;
+    let cells = [REQUEST_RATE, HANDSHAKE_RATE, THROUGHPUT].map(|name| mean(common, name));
+    let errors = common.errors.iter().take(FAULTS_SHOWN);
+    let errors = errors.map(|it| format!("{} in {}", format_count(it.count as f64), it.fault));
+    let note = match common.refused {
+        true => Some("refused by the server".to_owned()),
+        false => errors.reduce(|all, more| format!("{all}; {more}")),
     };
-    Table {
-        title: "Rates",
-        headings: vec!["requests/s", "handshakes/s", "payload", "capacity lost"],
-        rows: run.cases.iter().map(row).collect(),
-        is_detail: false,
-    }
+    Row::new(&common.name, cells.into_iter().chain([capacity_lost(case)])).note(note)
 }
 
 fn capacity_lost(case: &LoadCase) -> String {
@@ -103,145 +92,99 @@ fn capacity_lost(case: &LoadCase) -> String {
     let percent = |share: f64| format!("{:.0}%", share * 100.0);
     let is_resolved = (case.common.cost_of(REQUEST_RATE)).is_some_and(|cost| cost.resolved);
     match lost.low.zip(lost.high).filter(|_| is_resolved) {
-        Some((low, high)) => format!(
-            "{} ({} to {})",
-            percent(lost.share),
-            percent(low),
-            percent(high)
-        ),
-        None => "not resolved".to_owned(),
+        Some((low, high)) => {
+            let [share, low, high] = [lost.share, low, high].map(percent);
+            format!("{share}\n({low} to {high})")
+        }
+        None => TOO_CLOSE.replace(" to ", "\nto "),
     }
 }
 
-fn latencies(run: &Load) -> Table {
+/// The whole time, then its parts.
+fn latencies(case: &LoadCase) -> impl Iterator<Item = Row> {
     let row = |label: &str, latency: &MetricSummary| {
-        let mut cells = vec![format_seconds(latency.median)];
         // One value has no spread.
-        cells.extend([latency.p95, latency.p99, latency.max].map(|seconds| {
-            if latency.n > 1 {
-                format_seconds(seconds)
-            } else {
-                ABSENT.to_owned()
-            }
-        }));
-        cells.push(format_count(latency.n as f64));
-        let mark = if latency.source == Source::Modelled {
-            " (modelled)"
-        } else {
-            ""
+        let tail = [latency.p95, latency.p99, latency.max]
+            .map(|seconds| wording::or_absent((latency.n > 1).then_some(seconds), format_seconds));
+        let (median, count) = (
+            format_seconds(latency.median),
+            format_count(latency.n as f64),
+        );
+        let label = match latency.source {
+            Source::Modelled => format!("{label} (modelled)"),
+            Source::Measured => label.to_owned(),
         };
-        Row::new(&format!("{label}{mark}"), cells)
+        Row::new(label, [&[median], &tail[..], &[count]].concat())
     };
-    let mut rows = Vec::new();
-    for case in run.cases.iter().map(|case| &case.common) {
-        let parts = [
-            (case.name.as_str(), TOTAL),
-            ("· service time, without the queue", SERVICE),
-            ("· TCP connect", metric::CONNECT),
-            ("· TLS handshake", metric::HANDSHAKE),
-        ];
-        rows.extend(
-            parts
-                .iter()
-                .filter_map(|(label, name)| Some(row(label, case.metric(name)?))),
-        );
-    }
-    Table {
-        title: "Latency",
-        headings: vec!["median", "p95", "p99", "max", "n"],
-        rows,
-        is_detail: false,
-    }
+    let case = &case.common;
+    let parts = [
+        ("without the queue", SERVICE),
+        ("TCP connect", metric::CONNECT),
+        ("TLS handshake", metric::HANDSHAKE),
+    ];
+    let parts = parts.map(|(label, name)| Some(row(label, case.metric(name)?).part()));
+    let total = case.metric(TOTAL).map(|total| row(&case.name, total));
+    total.into_iter().chain(parts.into_iter().flatten())
 }
 
-/// Each mean, and below it the change over the baseline.
-fn means(run: &Load, title: &'static str, columns: &[(&'static str, &str)]) -> Table {
-    let cases = run.cases.iter().map(|case| &case.common);
-    let cases = cases.filter(|case| columns.iter().any(|(_, name)| case.metric(name).is_some()));
-    let row = |case: &CaseSummary| {
-        let cells = columns
-            .iter()
-            .map(|(_, name)| mean(case, name) + &change(case, name));
-        Row::new(&case.name, cells)
-    };
-    Table {
-        title,
-        headings: columns.iter().map(|(heading, _)| *heading).collect(),
-        rows: cases.map(row).collect(),
-        is_detail: false,
-    }
+/// Each mean, and below it the change over the baseline. None if the case has none of them.
+fn means(case: &CaseSummary, columns: Columns) -> Option<Row> {
+    columns.iter().find_map(|(_, name)| case.metric(name))?;
+    let mut too_close = Vec::new();
+    let cells = Vec::from_iter(columns.iter().map(|(heading, name)| {
+        let mean = mean(case, name);
+        match case
+            .cost_of(name)
+            .and_then(|cost| Some((cost, cost.ratio?)))
+        {
+            Some((
+                Cost {
+                    low: None, pairs, ..
+                },
+                ratio,
+            )) => format!("{mean}\n{} (n={pairs})", change(ratio)),
+            Some((Cost { resolved: true, .. }, ratio)) => format!("{mean}\n{}", change(ratio)),
+            Some(_) => {
+                too_close.push(heading.replace('\n', " "));
+                mean
+            }
+            None => mean,
+        }
+    }));
+    let note = (!too_close.is_empty()).then(|| format!("{TOO_CLOSE}: {}", too_close.join(", ")));
+    Some(Row::new(&case.name, cells).note(note))
 }
 
-fn counts(run: &Load) -> Table {
-    let row = |case: &LoadCase| {
-        let (samples, counted) = (case.common.samples, case.counted);
-        let counts = [
-            samples.ok,
-            samples.failed,
-            samples.mismatched,
-            counted.full_handshakes,
-            counted.resumed_handshakes,
-        ];
-        Row::new(
-            &case.common.name,
-            counts.map(|count| format_count(count as f64)),
-        )
-    };
-    Table {
-        title: "Requests and handshakes",
-        headings: vec!["ok", "failed", "mismatched", "full", "resumed"],
-        rows: run
-            .cases
-            .iter()
-            .filter(|case| !case.common.refused)
-            .map(row)
-            .collect(),
-        is_detail: false,
-    }
+fn counts(case: &LoadCase) -> Row {
+    let (samples, counted) = (case.common.samples, case.counted);
+    let counts = [
+        samples.ok,
+        samples.failed,
+        samples.mismatched,
+        counted.full_handshakes,
+        counted.resumed_handshakes,
+    ];
+    Row::new(
+        &case.common.name,
+        counts.map(|count| format_count(count as f64)),
+    )
 }
 
-fn threads(run: &Load) -> Table {
-    let mut rows = Vec::new();
-    for case in &run.cases {
-        rows.extend(
-            case.server_threads
-                .iter()
-                .take(THREADS_SHOWN)
-                .map(|thread| {
-                    let cells = [
-                        format!("{} {}", printable(&thread.name), thread.id),
-                        format_seconds(thread.user_s),
-                        format_seconds(thread.system_s),
-                    ];
-                    Row::new(&case.common.name, cells)
-                }),
-        );
-    }
-    Table {
-        title: "Busiest server threads",
-        headings: vec!["thread", "user", "system"],
-        rows,
-        is_detail: true,
-    }
+fn threads(case: &LoadCase) -> impl Iterator<Item = Row> {
+    let busiest = case.server_threads.iter().take(THREADS_SHOWN);
+    busiest.map(|thread| {
+        // A process names its own threads, and a line break would split the cell.
+        let name = format!("{} {}", thread.name.escape_debug(), thread.id);
+        let [user, system] = [thread.user_s, thread.system_s].map(format_seconds);
+        Row::new(&case.common.name, [name, user, system])
+    })
 }
 
 fn mean(case: &CaseSummary, name: &str) -> String {
-    let value = case.mean(name);
-    value.map_or(ABSENT.to_owned(), |value| unit(name).format(value))
+    wording::or_absent(case.mean(name), |value| unit(name).format(value))
 }
 
-fn change(case: &CaseSummary, name: &str) -> String {
-    let Some((cost, ratio)) = case
-        .cost_of(name)
-        .and_then(|cost| Some((cost, cost.ratio?)))
-    else {
-        return String::new();
-    };
+fn change(ratio: f64) -> String {
     let sign = if ratio < 1.0 { "" } else { "+" };
-    let percent = format_number((ratio - 1.0) * 100.0);
-    match cost.low {
-        None => format!("\n{sign}{percent}% (n={})", cost.pairs),
-        Some(_) if cost.resolved => format!("\n{sign}{percent}%"),
-        Some(_) => "\nnot resolved".to_owned(),
-    }
+    format!("{sign}{}%", format_number((ratio - 1.0) * 100.0))
 }

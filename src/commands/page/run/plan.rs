@@ -71,9 +71,7 @@ pub fn plan(
         sampling,
         ..Plan::default()
     };
-    let unseen = metric::ALWAYS_LISTED
-        .into_iter()
-        .filter(|name| !SEEN.contains(name));
+    let unseen = metric::listed(metric::Listing::Always).filter(|name| !SEEN.contains(name));
     plan.cannot_give(unseen, "it is not measured for a whole page");
     Ok((plan, notes))
 }

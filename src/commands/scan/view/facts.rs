@@ -1,4 +1,4 @@
-//! A profile in words, shared by the terminal, the page and the table.
+//! A profile in words.
 
 use tlscost_model::settings::ResumeBy;
 use tlscost_model::summary::Source;
@@ -140,7 +140,7 @@ pub fn status(status: Status) -> String {
     format!("{status:?}").to_lowercase()
 }
 
-pub fn yes_or_no(is_so: bool) -> String {
+fn yes_or_no(is_so: bool) -> String {
     if is_so { "yes" } else { "no" }.to_owned()
 }
 

@@ -1,115 +1,139 @@
-//! A scan as text, as a page and as a table.
+//! A scan as a document: the hosts side by side, then each one's suites, groups and chain.
 
 mod facts;
-mod terminal;
 
-use anyhow::Result;
 use tlscost_model::summary::Summary;
+use tlscost_model::trace::ChainCertificate;
 use tlscost_model::units::format_bytes;
-use tlscost_report::{csv, html};
+use tlscost_report::{Block, Cell, Document, Medium, Row, Sheet, Table, blocks, cells};
 
-pub use self::terminal::terminal;
-use super::summary::{Profile, Scan, VERSIONS, version_title};
+use super::summary::{Cipher, Profile, Scan, VERSIONS, VersionOffer, version_title};
+
+const COLUMNS: &str = "host port label version status cipher cipher_id groups chain_bytes key_bits";
+const HINT: &str = "-v adds the reasons, and each host's suites, groups and chain.";
+
+pub fn document<'a>(summary: &'a Summary<Scan>, repeat: &str, is_verbose: bool) -> Document<'a> {
+    let all = summary.body.hosts();
+    let hosts = Vec::from_iter(all.iter().filter(|host| host.error.is_none()));
+    // A terminal gets these on stderr.
+    let errors = Block::list(summary.body.errors()).except(Medium::Terminal);
+    let mut document = Document::new("What the servers offer")
+        .findings(hosts.iter().flat_map(|host| findings(host, all.len() > 1)))
+        .section("Not scanned", [errors])
+        .section("Overview", overview(&hosts, is_verbose));
+    for host in &hosts {
+        let suites = host.accepted().map(suites);
+        let details = Block::group(suites.chain([chain(host, is_verbose)]));
+        document = match hosts.len() {
+            1 => document.section(host.name(), [details]),
+            _ => document.titled_section(host.name(), [details.detail()]),
+        };
+    }
+    let rows = all.iter().flat_map(rows);
+    (document.environment(&summary.environment, repeat)).sheet(Sheet::new(COLUMNS.split(' '), rows))
+}
+
+fn findings(host: &Profile, is_named: bool) -> Vec<String> {
+    let name = if is_named {
+        host.name() + ": "
+    } else {
+        String::new()
+    };
+    if host.findings.is_empty() {
+        return vec![format!(
+            "{name}Nothing expensive was found in what could be tested."
+        )];
+    }
+    let priced = |finding| (finding, facts::price(finding));
+    (host.findings.iter().map(priced))
+        .map(|(finding, price)| format!("{name}{} Price: {price}.", finding.message))
+        .collect()
+}
+
+fn overview(hosts: &[&Profile], is_verbose: bool) -> [Block; 3] {
+    let headings = Block::list(hosts.iter().map(|host| facts::heading(host)));
+    if let [host] = hosts {
+        return blocks![
+            headings,
+            Block::facts(facts::overview(host, true)),
+            None::<Block>
+        ];
+    }
+    let hint = Block::note(HINT).only(Medium::Terminal);
+    let brief = (!is_verbose).then(|| Block::group([side_by_side(hosts, false), hint]));
+    let brief = Block::from(brief).except(Medium::Page);
+    [headings, side_by_side(hosts, true).detail(), brief]
+}
+
+/// A row for each fact, and a column for each host.
+fn side_by_side(hosts: &[&Profile], with_reasons: bool) -> Block {
+    let columns = Vec::from_iter(hosts.iter().map(|host| facts::overview(host, with_reasons)));
+    let names = columns.first().into_iter().flatten().enumerate();
+    let rows = names.map(|(at, (name, _))| Row::new(name, columns.iter().map(|it| &it[at].1)));
+    let headings = [String::new()]
+        .into_iter()
+        .chain(hosts.iter().map(|host| host.name()));
+    Table::headed(headings, rows).text_from(1).into()
+}
+
+fn suites((version, offer): (&str, &VersionOffer)) -> Block {
+    let row = |cipher: &Cipher| {
+        let remarks = [
+            (!cipher.forward_secrecy).then_some("no forward secrecy"),
+            (!cipher.measurable).then_some("not in this build"),
+        ];
+        let remarks = Vec::from_iter(remarks.into_iter().flatten()).join(", ");
+        Row::new(&cipher.name, [cipher.id.clone(), remarks])
+    };
+    let headings = [&format!("Suites of {}", version_title(version)), "ID", ""];
+    let table = Table::headed(headings, offer.ciphers.iter().map(row)).text_from(1);
+    Block::group([
+        table.into(),
+        Block::note(format!("Groups: {}", facts::groups(offer))),
+    ])
+}
+
+fn chain(host: &Profile, is_verbose: bool) -> Block {
+    let row = |link: &ChainCertificate| {
+        let one = &link.certificate;
+        let mut note = format!("{}; until {}", one.signature, one.not_after);
+        if is_verbose {
+            note += &format!("; issuer: {}", one.issuer);
+        }
+        if is_verbose && !one.names.is_empty() {
+            note += &format!("; names: {}", one.names.join(", "));
+        }
+        Row::new(
+            &one.subject,
+            [format_bytes(one.bytes as f64), facts::key(link)],
+        )
+        .note(note)
+    };
+    let links = host.certificate.iter().flat_map(|chain| &chain.chain);
+    Table::new("Chain|size|key", links.map(row))
+        .text_from(2)
+        .into()
+}
 
 /// A row for each accepted suite, and one for each version that has none.
-pub fn csv(hosts: &[Profile]) -> Result<Vec<u8>> {
-    let columns = "host port label version status cipher cipher_id groups chain_bytes key_bits";
-    let mut rows = Vec::new();
-    for (host, version) in hosts.iter().flat_map(|h| VERSIONS.map(|v| (h, v))) {
+fn rows(host: &Profile) -> Vec<Vec<Cell>> {
+    let (chain, mut rows) = (host.certificate.as_ref(), Vec::new());
+    for version in VERSIONS {
         let offer = host.versions.get(version).cloned().unwrap_or_default();
-        let chain = host.certificate.as_ref();
         for index in 0..offer.ciphers.len().max(1) {
-            let cipher = offer.ciphers.get(index).cloned().unwrap_or_default();
-            rows.push(vec![
-                csv::text(&host.host),
-                csv::number(f64::from(host.port)),
-                csv::text(host.label.as_deref().unwrap_or_default()),
-                csv::text(version),
+            let cipher = offer.ciphers.get(index);
+            rows.push(cells![
+                &host.host,
+                host.port,
+                host.label.as_ref(),
+                version,
                 facts::status(offer.answer.status),
-                csv::text(&cipher.name),
-                csv::text(&cipher.id),
-                csv::text(&offer.groups.join(":")),
-                csv::number(chain.map(|chain| chain.chain_bytes as f64)),
-                csv::number(chain.map(|chain| f64::from(chain.key_bits))),
+                cipher.map(|cipher| &cipher.name),
+                cipher.map(|cipher| &cipher.id),
+                offer.groups.join(":"),
+                chain.map(|chain| chain.chain_bytes),
+                chain.map(|chain| chain.key_bits),
             ]);
-        }
-    }
-    csv::table(columns.split(' '), rows)
-}
-
-pub fn html(summary: &Summary<Scan>, repeat: Option<&str>) -> String {
-    let all = summary.body.hosts();
-    let sentences = all.iter().flat_map(|host| {
-        let findings = host.findings.iter();
-        let findings = findings.map(|f| format!("{} Price: {}.", f.message, facts::price(f)));
-        let sentences = host.error.clone().into_iter().chain(findings);
-        sentences.map(|sentence| format!("{}: {sentence}", host.name()))
-    });
-    let hosts = profiled(all);
-    let names = Vec::from_iter(hosts.iter().map(|host| host.name()));
-    let headings = Vec::from_iter([""].into_iter().chain(names.iter().map(String::as_str)));
-    let overview = (!hosts.is_empty()).then(|| html::table(&headings, side_by_side(&hosts, true)));
-    let page = html::Page::new("What the servers offer")
-        .findings(&Vec::from_iter(sentences))
-        .warnings(&summary.warnings)
-        .section("Overview", overview);
-    let page = (hosts.iter()).fold(page, |page, host| page.section(&host.name(), details(host)));
-    page.environment(&summary.environment, repeat).render()
-}
-
-fn details(host: &Profile) -> [html::Markup; 4] {
-    let suites = host.accepted().flat_map(|(version, offer)| {
-        offer.ciphers.iter().map(move |cipher| {
-            let secrecy = facts::yes_or_no(cipher.forward_secrecy);
-            vec![
-                cipher.name.clone(),
-                cipher.id.clone(),
-                version_title(version),
-                secrecy,
-            ]
-        })
-    });
-    let groups = host.accepted().map(|(version, offer)| {
-        (
-            format!("Groups in {}", version_title(version)),
-            facts::groups(offer),
-        )
-    });
-    let links = host.certificate.iter().flat_map(|chain| &chain.chain);
-    let links = links.map(|link| {
-        let one = &link.certificate;
-        vec![
-            one.subject.clone(),
-            format_bytes(one.bytes as f64),
-            facts::key(link),
-            one.signature.clone(),
-            one.not_after.clone(),
-        ]
-    });
-    [
-        html::paragraph(&facts::heading(host)),
-        html::table(&["Suite", "ID", "Version", "Forward secrecy"], suites),
-        html::facts(groups),
-        html::table(
-            &["Certificate", "Size", "Key", "Signature", "Expires"],
-            links,
-        ),
-    ]
-}
-
-fn profiled(hosts: &[Profile]) -> Vec<&Profile> {
-    hosts.iter().filter(|host| host.error.is_none()).collect()
-}
-
-/// Rows that hold a fact's name, then its value for each host.
-fn side_by_side(hosts: &[&Profile], with_reasons: bool) -> Vec<Vec<String>> {
-    let mut rows: Vec<Vec<String>> = Vec::new();
-    for host in hosts {
-        for (index, (name, value)) in facts::overview(host, with_reasons).into_iter().enumerate() {
-            match rows.get_mut(index) {
-                Some(row) => row.push(value),
-                None => rows.push(vec![name, value]),
-            }
         }
     }
     rows
