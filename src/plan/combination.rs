@@ -3,13 +3,30 @@
 //! What a named setting needs comes before a default: `--cipher AES128-SHA` means TLS 1.2 and RSA.
 
 use tlscost_model::settings::{Auth, Connection, KeyType, Offer, ResumeBy, TlsSettings, Version};
-use tlscost_tls::smallest_chain_bytes;
+use tlscost_model::trace::Side;
 use tlscost_tls::suites::{self, Exchange, Signer, Suite};
 use tlscost_tls::wire::groups::{self, Family, Group};
+use tlscost_tls::{library, smallest_chain_bytes};
 
 /// For the lab every setting is pinned. For a real server, what was not named stays open.
 /// `notes` gets the settings that were named but do not apply.
 pub(super) fn complete(
+    tls: TlsSettings,
+    connection: Connection,
+    is_lab: bool,
+    notes: &mut Vec<String>,
+) -> Result<TlsSettings, String> {
+    let tls = fit(tls, connection, is_lab, notes)?;
+    for side in [Side::Client]
+        .into_iter()
+        .chain(is_lab.then_some(Side::Server))
+    {
+        library::check(&tls, connection, side).map_err(|lack| lack.to_string())?;
+    }
+    Ok(tls)
+}
+
+fn fit(
     mut tls: TlsSettings,
     connection: Connection,
     is_lab: bool,
@@ -36,8 +53,9 @@ pub(super) fn complete(
 
 /// For `serve`, which stays open to any client but needs a certificate that suits its suites.
 pub fn for_server(tls: TlsSettings, connection: Connection) -> Result<TlsSettings, String> {
-    let mut tls = complete(tls, connection, false, &mut Vec::new())?;
+    let mut tls = fit(tls, connection, false, &mut Vec::new())?;
     fit_certificate(&mut tls, &mut Vec::new())?;
+    library::check(&tls, connection, Side::Server).map_err(|lack| lack.to_string())?;
     Ok(tls)
 }
 

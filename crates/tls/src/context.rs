@@ -1,34 +1,114 @@
-//! The settings that client and server apply alike.
+//! One end's settings and credentials, made ready for many connections.
 
-use std::ffi::{CString, c_int, c_long};
+use std::net::IpAddr;
 use std::str::FromStr;
+use std::sync::Arc;
+use std::time::Instant;
 
-use anyhow::{Context, Result, bail, ensure};
-use openssl::error::ErrorStack;
-use openssl::ssl::{SslContext, SslContextBuilder, SslMethod, SslMode, SslOptions, SslVersion};
-use tlscost_model::settings::{Auth, ResumeBy, TlsSettings, Version};
+use anyhow::Result;
+use tlscost_model::settings::{Switch, TlsSettings};
 use tlscost_model::trace::Side;
 
-use super::error::plain;
-use super::suites::{self, Suite};
-use super::{ffi, weakness};
+use crate::{Error, Identity, PathWatch, Psk, Session, Ticket, Trust, library};
 
-/// The least that OpenSSL takes. Smaller records are made by writing less at a time.
-const SMALLEST_FRAGMENT: u64 = 512;
-const OPEN_TLS13_SUITES: &str =
-    "TLS_AES_128_GCM_SHA256:TLS_AES_256_GCM_SHA384:TLS_CHACHA20_POLY1305_SHA256";
-const OPEN_PSK_SUITES: &str = "ECDHE-PSK-CHACHA20-POLY1305:ECDHE-PSK-AES128-CBC-SHA256:\
-    ECDHE-PSK-AES128-CBC-SHA:DHE-PSK-AES128-GCM-SHA256:PSK-AES128-GCM-SHA256:PSK-AES128-CCM:PSK-AES128-CBC-SHA";
+/// A library's client or server, from which any thread can start sessions.
+pub trait Context: Send + Sync {
+    /// Starts a session, but not yet its handshake. A client offers `ticket`.
+    /// With `start`, handshake messages are recorded and timed from it.
+    fn session(
+        &self,
+        ticket: Option<&Ticket>,
+        start: Option<Instant>,
+    ) -> Result<Box<dyn Session>, Error>;
+}
 
-/// Chrome's signature schemes, in its order.
-const BROWSER_SIGNATURES: &str = "ecdsa_secp256r1_sha256:rsa_pss_rsae_sha256:rsa_pkcs1_sha256:\
-    ecdsa_secp384r1_sha384:rsa_pss_rsae_sha384:rsa_pkcs1_sha384:rsa_pss_rsae_sha512:rsa_pkcs1_sha512";
-/// What a client certificate may sign with besides. A question mark passes over an unknown one.
-const OTHER_SIGNATURES: &str = "ecdsa_secp521r1_sha512:ed25519:ed448:rsa_pss_pss_sha256:\
-    rsa_pss_pss_sha384:rsa_pss_pss_sha512:mldsa44:mldsa65:mldsa87:?ecdsa_brainpoolP256r1tls13_sha256:\
-    ?ecdsa_brainpoolP384r1tls13_sha384:?ecdsa_brainpoolP512r1tls13_sha512:?DSA+SHA256";
+/// What a client is made from.
+#[derive(Clone, Copy)]
+pub struct ClientSetup<'a> {
+    pub settings: &'a TlsSettings,
+    /// Without it the server's certificate is not verified.
+    pub trust: Option<&'a Trust>,
+    pub path_watch: Option<&'a PathWatch>,
+    pub identity: Option<&'a Identity>,
+    pub psk: Option<&'a Psk>,
+    pub options: &'a [ConfOption],
+    /// The name or address that the certificate must cover.
+    pub verified_name: &'a str,
+    /// Sent unless it is an address (RFC 6066 section 3).
+    pub sni: &'a str,
+    /// Offers ALPN and asks for a stapled OCSP response, as a browser does.
+    pub as_browser: bool,
+    /// Offered behind the settings' groups, for the sake of an ECDSA certificate.
+    pub certificate_curves: &'a [&'a str],
+    /// Offers every signature scheme of the library, and not just a browser's.
+    pub offers_any_signature: bool,
+}
 
-/// One `SSL_CONF` command.
+impl ClientSetup<'_> {
+    /// The name to send in the hello, if any.
+    pub(crate) fn server_name(&self) -> Option<&str> {
+        let name = self.sni.trim_end_matches('.');
+        (!name.is_empty() && name.parse::<IpAddr>().is_err()).then_some(name)
+    }
+}
+
+/// The client's end of a case, in the library that the case uses there.
+pub struct Client {
+    context: Arc<dyn Context>,
+    records: bool,
+}
+
+impl Client {
+    /// Does the work that no connection should pay for.
+    pub fn new(setup: ClientSetup) -> Result<Self> {
+        Ok(Self {
+            context: library::of(setup.settings, Side::Client).client(setup)?,
+            records: setup.settings.recorder != Some(Switch::Off),
+        })
+    }
+
+    /// Messages are timed from `start`. A ticket from another client is an error.
+    pub fn connect(
+        &self,
+        ticket: Option<&Ticket>,
+        start: Instant,
+    ) -> Result<Box<dyn Session>, Error> {
+        self.context.session(ticket, self.records.then_some(start))
+    }
+}
+
+/// What a server is made from.
+#[derive(Clone, Copy)]
+pub struct ServerSetup<'a> {
+    pub settings: &'a TlsSettings,
+    pub identity: Option<&'a Identity>,
+    /// Whose client certificates count, where the settings demand one.
+    pub client_trust: Option<&'a Trust>,
+    pub psk: Option<&'a Psk>,
+    pub options: &'a [ConfOption],
+    pub resumes: bool,
+    pub takes_early_data: bool,
+}
+
+/// The lab's end of a case, in the library that the case uses there.
+#[derive(Clone)]
+pub struct Server(Arc<dyn Context>);
+
+impl Server {
+    /// Does the work that no connection should pay for.
+    pub fn new(setup: ServerSetup) -> Result<Self> {
+        library::of(setup.settings, Side::Server)
+            .server(setup)
+            .map(Self)
+    }
+
+    /// With `start`, messages are recorded and timed from it.
+    pub fn accept(&self, start: Option<Instant>) -> Result<Box<dyn Session>, Error> {
+        self.0.session(None, start)
+    }
+}
+
+/// One `SSL_CONF` command of `--openssl-option`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ConfOption {
     pub key: String,
@@ -49,179 +129,5 @@ impl FromStr for ConfOption {
             key: key.trim().to_owned(),
             value: value.trim().to_owned(),
         })
-    }
-}
-
-/// Fails unless the client or the server understands the option.
-pub fn check_option(option: &ConfOption) -> Result<()> {
-    let mut context = SslContext::builder(SslMethod::tls())?;
-    let is_known = apply_option(&mut context, option, Side::Client)?
-        || apply_option(&mut context, option, Side::Server)?;
-    ensure!(
-        is_known,
-        "'{}' is not an SSL_CONF command. Some that are: Options, SignatureAlgorithms, Groups, \
-         CipherString, Ciphersuites, MinProtocol, MaxProtocol, NumTickets, RecordPadding",
-        option.key
-    );
-    Ok(())
-}
-
-/// `open_suites` are the suites before TLS 1.3 for settings that name none.
-pub(super) fn begin(
-    settings: &TlsSettings,
-    side: Side,
-    open_suites: &str,
-) -> Result<SslContextBuilder> {
-    let mut context = SslContext::builder(match side {
-        Side::Client => SslMethod::tls_client(),
-        Side::Server => SslMethod::tls_server(),
-    })?;
-    let is_weak = !weakness::of_settings(settings).is_empty();
-    context.set_security_level(if is_weak { 0 } else { 2 });
-    // Otherwise a side that trusts its own root would send it along.
-    context.set_mode(SslMode::NO_AUTO_CHAIN | SslMode::ACCEPT_MOVING_WRITE_BUFFER);
-    context.set_read_ahead(true);
-    if settings.resume_by == Some(ResumeBy::Id) {
-        context.set_options(SslOptions::NO_TICKET);
-    }
-    if let Some(size) = settings.record_size {
-        let size = size.max(SMALLEST_FRAGMENT) as c_long;
-        // SAFETY: this control takes a number and no pointer.
-        let done = unsafe {
-            openssl_sys::SSL_CTX_ctrl(
-                context.as_ptr(),
-                ffi::CTRL_SET_MAX_SEND_FRAGMENT,
-                size,
-                std::ptr::null_mut(),
-            )
-        };
-        ensure!(done == 1, "the library refuses a record size of {size}");
-    }
-    set_suites_and_versions(&mut context, settings, open_suites).map_err(plain)?;
-    Ok(context)
-}
-
-/// The user's options come last, so that they override ours.
-pub(super) fn finish(
-    mut context: SslContextBuilder,
-    options: &[ConfOption],
-    side: Side,
-) -> Result<SslContext> {
-    for option in options {
-        apply_option(&mut context, option, side)?;
-    }
-    Ok(context.build())
-}
-
-/// A server with several certificates picks one by the signature schemes that it is offered.
-pub(super) fn offer_browser_signatures(context: &mut SslContextBuilder) -> Result<()> {
-    context
-        .set_sigalgs_list(BROWSER_SIGNATURES)
-        .map_err(plain)?;
-    // That list would otherwise limit our own certificate too.
-    let own = ConfOption {
-        key: "ClientSignatureAlgorithms".to_owned(),
-        value: format!("{BROWSER_SIGNATURES}:{OTHER_SIGNATURES}"),
-    };
-    apply_option(context, &own, Side::Client).map(drop)
-}
-
-/// Adds curves behind the groups that were asked for, where they are not among them.
-pub(super) fn with_curves(groups: &str, curves: &[&str]) -> String {
-    let asked: Vec<&str> = groups.split(':').collect();
-    let added = curves.iter().filter(|curve| !asked.contains(curve));
-    asked
-        .iter()
-        .chain(added)
-        .copied()
-        .collect::<Vec<_>>()
-        .join(":")
-}
-
-fn set_suites_and_versions(
-    context: &mut SslContextBuilder,
-    settings: &TlsSettings,
-    open_suites: &str,
-) -> Result<(), ErrorStack> {
-    let (new, old): (Vec<&Suite>, Vec<&Suite>) = settings
-        .ciphers()
-        .filter_map(suites::by_name)
-        .partition(|suite| suite.is_tls13());
-    let join = |suites: &[&Suite]| {
-        suites
-            .iter()
-            .map(|suite| suite.openssl_name)
-            .collect::<Vec<_>>()
-            .join(":")
-    };
-    let is_named = settings.cipher.is_some();
-    context.set_ciphersuites(&if is_named {
-        join(&new)
-    } else {
-        OPEN_TLS13_SUITES.to_owned()
-    })?;
-    context.set_cipher_list(&match settings.auth {
-        _ if !old.is_empty() => join(&old),
-        Some(Auth::Psk) => OPEN_PSK_SUITES.to_owned(),
-        _ => open_suites.to_owned(),
-    })?;
-    let oldest = if is_named && old.is_empty() {
-        Version::Tls13
-    } else {
-        Version::Tls12
-    };
-    let newest = if is_named && new.is_empty() {
-        Version::Tls12
-    } else {
-        Version::Tls13
-    };
-    context.set_min_proto_version(Some(library_version(settings.version.unwrap_or(oldest))))?;
-    context.set_max_proto_version(Some(library_version(settings.version.unwrap_or(newest))))
-}
-
-fn library_version(version: Version) -> SslVersion {
-    match version {
-        Version::Tls10 => SslVersion::TLS1,
-        Version::Tls11 => SslVersion::TLS1_1,
-        Version::Tls12 => SslVersion::TLS1_2,
-        Version::Tls13 => SslVersion::TLS1_3,
-    }
-}
-
-/// False if this side does not know the command.
-fn apply_option(context: &mut SslContextBuilder, option: &ConfOption, side: Side) -> Result<bool> {
-    let (key, value) = (
-        CString::new(option.key.as_str())?,
-        CString::new(option.value.as_str())?,
-    );
-    let role = match side {
-        Side::Client => ffi::CONF_FLAG_CLIENT,
-        Side::Server => ffi::CONF_FLAG_SERVER,
-    };
-    // SAFETY: `conf` is checked, used with a live context and C strings, and freed once.
-    let status: c_int = unsafe {
-        let conf = std::ptr::NonNull::new(ffi::SSL_CONF_CTX_new())
-            .context("out of memory")?
-            .as_ptr();
-        ffi::SSL_CONF_CTX_set_flags(
-            conf,
-            ffi::CONF_FLAG_FILE | ffi::CONF_FLAG_CERTIFICATE | role,
-        );
-        ffi::SSL_CONF_CTX_set_ssl_ctx(conf, context.as_ptr());
-        let status = ffi::SSL_CONF_cmd(conf, key.as_ptr(), value.as_ptr());
-        ffi::SSL_CONF_CTX_finish(conf);
-        ffi::SSL_CONF_CTX_free(conf);
-        status
-    };
-    // Errors left on the queue would be blamed on the next connection.
-    drop(ErrorStack::get());
-    match status {
-        1.. => Ok(true),
-        ffi::CONF_UNKNOWN_COMMAND => Ok(false),
-        _ => bail!(
-            "OpenSSL does not accept '{}' as a value of {}",
-            option.value,
-            option.key
-        ),
     }
 }

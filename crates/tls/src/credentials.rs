@@ -1,26 +1,193 @@
-//! Reading certificates from files, and whom each side believes.
+//! What an end proves itself with, and whom it believes: as bytes, which any library can take.
 
-use std::ffi::c_int;
-use std::path::Path;
-use std::ptr::{NonNull, null_mut};
+use std::any::Any;
+use std::fmt;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
 
 use anyhow::{Context, Result};
-use foreign_types::ForeignType;
-use openssl::error::ErrorStack;
-use openssl::pkcs12::Pkcs12;
-use openssl::ssl::{SslContextBuilder, SslFiletype};
-use openssl::x509::X509;
-use openssl::x509::store::{X509Lookup, X509Store, X509StoreBuilder};
-use openssl::x509::verify::X509VerifyFlags;
+use serde::{Deserialize, Serialize};
 use tlscost_host::files;
-use tlscost_model::text;
+use tlscost_model::trace::Certificate;
 
-use super::error::plain;
-use super::{Format, ffi};
+use crate::openssl::{credentials, identity};
+use crate::{library, lock};
+
+/// A private key and its certificates.
+#[derive(Clone)]
+pub struct Identity {
+    /// In DER, leaf first. Never empty.
+    pub(crate) chain: Vec<Vec<u8>>,
+    /// PKCS#8 in DER, not encrypted.
+    pub(crate) key: Vec<u8>,
+}
+
+/// The format of a certificate's file.
+#[derive(Clone, Copy, PartialEq, Eq, Debug, clap::ValueEnum)]
+#[value(rename_all = "UPPER")]
+pub enum Format {
+    Pem,
+    Der,
+    P12,
+}
+
+impl fmt::Display for Format {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(&format!("{self:?}").to_uppercase())
+    }
+}
+
+/// What there is to know about an identity's files, besides where they are.
+#[derive(Clone, Copy, Default)]
+pub struct Reading<'a> {
+    /// Without it, the file's content tells.
+    pub format: Option<Format>,
+    /// For an encrypted key or a PKCS#12 file.
+    pub passphrase: Option<&'a str>,
+}
+
+impl Identity {
+    /// Without `key` the key is in the certificate's file.
+    pub fn load(certificate: &Path, key: Option<&Path>, reading: Reading) -> Result<Self> {
+        let key = key.unwrap_or(certificate);
+        let (certificates, key_bytes) = (files::read_small(certificate)?, files::read_small(key)?);
+        identity::read(&certificates, &key_bytes, reading).with_context(|| {
+            format!(
+                "cannot use certificate {} with key {}",
+                certificate.display(),
+                key.display()
+            )
+        })
+    }
+
+    /// From the contents of two files, which may be the same.
+    pub fn parse(certificates: &[u8], key: &[u8]) -> Result<Self> {
+        identity::read(certificates, key, Reading::default())
+    }
+
+    /// The certificates, then the key.
+    pub fn to_pem(&self) -> Result<String> {
+        Ok(self.certificates_pem()? + &identity::key_pem(self)?)
+    }
+
+    /// The certificates alone, leaf first.
+    pub fn certificates_pem(&self) -> Result<String> {
+        self.chain
+            .iter()
+            .map(|der| identity::certificate_pem(der))
+            .collect()
+    }
+}
+
+/// The certificates that a peer's chain must lead to. Loaded once, outside every timed span.
+#[derive(Default)]
+pub struct Trust {
+    /// PEM or DER, as the file has them.
+    pub(crate) certificates: Vec<u8>,
+    /// Where there are more, each in a file named by the hash of its subject.
+    pub(crate) folders: Vec<PathBuf>,
+    /// The system's roots may be missing or damaged, and only the self-signed ones are anchors.
+    pub(crate) is_system: bool,
+    /// Each library's own form, which its contexts share.
+    stores: Mutex<Vec<Arc<dyn Any + Send + Sync>>>,
+}
+
+impl Trust {
+    /// The certificates of a PEM or DER file.
+    pub fn load(path: &Path) -> Result<Self> {
+        Self::parse(&files::read_small(path)?)
+            .with_context(|| format!("cannot use {} as CA certificates", path.display()))
+    }
+
+    /// As [`Self::load`], from the file's contents.
+    pub fn parse(certificates: &[u8]) -> Result<Self> {
+        Self::checked(Self {
+            certificates: certificates.to_vec(),
+            ..Self::default()
+        })
+    }
+
+    /// The system's roots, which a built-in library does not find by itself.
+    pub fn system() -> Result<Self> {
+        let found = openssl_probe::probe();
+        let bundle = found
+            .cert_file
+            .and_then(|path| files::read_small(&path).ok());
+        Self::checked(Self {
+            certificates: bundle.unwrap_or_default(),
+            folders: found.cert_dir,
+            is_system: true,
+            ..Self::default()
+        })
+    }
+
+    /// A library's form of the certificates. `build` runs only the first time.
+    pub(crate) fn store<T: Any + Send + Sync>(
+        &self,
+        build: fn(&Self) -> Result<T>,
+    ) -> Result<Arc<T>> {
+        let mut stores = lock(&self.stores);
+        if let Some(built) = stores.iter().find_map(|one| one.clone().downcast().ok()) {
+            return Ok(built);
+        }
+        let built = Arc::new(build(self)?);
+        stores.push(built.clone());
+        Ok(built)
+    }
+
+    fn checked(self) -> Result<Self> {
+        self.store(credentials::build_store)?;
+        Ok(self)
+    }
+}
+
+/// Keeps the path of the last certificate that a client was sent, whatever became of the
+/// connection afterwards.
+#[derive(Clone, Default)]
+pub struct PathWatch(Arc<Mutex<Option<Describe>>>);
+
+type Describe = Box<dyn Fn() -> Vec<Certificate> + Send>;
+
+impl PathWatch {
+    /// The server's certificate, then its issuers as far as they were found, whether the server
+    /// sent them or they are trusted. Empty if no certificate came.
+    pub fn path(&self) -> Vec<Certificate> {
+        lock(&self.0)
+            .as_ref()
+            .map_or(Vec::new(), |describe| describe())
+    }
+
+    /// `describe` runs later, so that the timed handshake does not pay for it.
+    pub(crate) fn note(&self, describe: impl Fn() -> Vec<Certificate> + Send + 'static) {
+        *lock(&self.0) = Some(Box::new(describe));
+    }
+}
+
+/// A pre-shared key. SRP suites take the identity as the user and the key's hex as the password.
+#[derive(Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Psk {
+    pub identity: String,
+    pub key: Vec<u8>,
+}
+
+impl Psk {
+    /// The identity where the user names none.
+    pub const DEFAULT_IDENTITY: &str = "tlscost";
+
+    /// A new key of 256 bits.
+    pub fn random(identity: &str) -> Result<Self> {
+        let mut key = vec![0; 32];
+        library::random_bytes(&mut key)?;
+        Ok(Self {
+            identity: identity.to_owned(),
+            key,
+        })
+    }
+}
 
 /// Why a file of certificates or a key is of no use.
 #[derive(Debug, thiserror::Error)]
-pub(super) enum Unusable {
+pub(crate) enum Unusable {
     #[error("no PEM or DER certificate was found")]
     NoCertificate,
     #[error("no private key was found")]
@@ -41,93 +208,4 @@ impl Unusable {
     pub fn locked(what: &'static str, passphrase: Option<&str>) -> Self {
         passphrase.map_or(Self::NoPassphrase(what), |_| Self::WrongPassphrase(what))
     }
-}
-
-/// The certificates that a peer's chain must lead to. Loaded once, outside every timed span.
-pub struct Trust(X509Store);
-
-impl Trust {
-    pub fn load(path: &Path) -> Result<Self> {
-        Self::parse(&files::read_small(path)?)
-            .with_context(|| format!("cannot use {} as CA certificates", path.display()))
-    }
-
-    pub fn parse(certificates: &[u8]) -> Result<Self> {
-        let mut store = X509StoreBuilder::new()?;
-        for certificate in parse_certificates(certificates)? {
-            store.add_cert(certificate).map_err(plain)?;
-        }
-        // As in curl, a named certificate is an anchor even if it is not self-signed.
-        store.set_flags(X509VerifyFlags::PARTIAL_CHAIN)?;
-        Ok(Self(store.build()))
-    }
-
-    /// The system's roots, which a built-in OpenSSL does not find by itself.
-    pub fn system() -> Result<Self> {
-        let found = openssl_probe::probe();
-        let mut store = X509StoreBuilder::new()?;
-        let bundle = found
-            .cert_file
-            .and_then(|path| files::read_small(&path).ok());
-        for root in bundle
-            .and_then(|pem| parse_certificates(&pem).ok())
-            .unwrap_or_default()
-        {
-            store.add_cert(root).map_err(plain)?;
-        }
-        for folder in found.cert_dir.iter().filter_map(|folder| folder.to_str()) {
-            let lookup = store.add_lookup(X509Lookup::hash_dir())?;
-            lookup.add_dir(folder, SslFiletype::PEM).map_err(plain)?;
-        }
-        Ok(Self(store.build()))
-    }
-
-    pub(super) fn install(&self, context: &mut SslContextBuilder) {
-        // SAFETY: the added reference is the one that the context takes over.
-        let shared = unsafe {
-            ffi::X509_STORE_up_ref(self.0.as_ptr());
-            X509Store::from_ptr(self.0.as_ptr())
-        };
-        context.set_cert_store(shared);
-    }
-}
-
-/// The first certificate's public key as browsers pin it: SHA-256 of its DER, in base 64.
-pub fn key_pin(certificates: &[u8]) -> Result<String> {
-    let key = parse_certificates(certificates)?[0]
-        .public_key()?
-        .public_key_to_der()?;
-    Ok(openssl::base64::encode_block(&openssl::sha::sha256(&key)))
-}
-
-/// Reads PEM or DER. Never empty.
-pub(super) fn parse_certificates(bytes: &[u8]) -> Result<Vec<X509>, Unusable> {
-    match parse_pem(text::decode(bytes).as_bytes()) {
-        Some(certificates) if !certificates.is_empty() => Ok(certificates),
-        _ if Pkcs12::from_der(bytes).is_ok() => Err(Unusable::Pkcs12),
-        _ => Ok(vec![
-            X509::from_der(bytes).or(Err(Unusable::NoCertificate))?,
-        ]),
-    }
-}
-
-/// Also reads `TRUSTED CERTIFICATE` blocks, with the uses that each is trusted or rejected for.
-/// None if a certificate is damaged.
-fn parse_pem(pem: &[u8]) -> Option<Vec<X509>> {
-    let length = c_int::try_from(pem.len()).ok()?;
-    let mut certificates = Vec::new();
-    // An empty passphrase keeps the library from prompting on the terminal.
-    let passphrase = c"".as_ptr().cast_mut().cast();
-    // SAFETY: the reader is checked, and freed before `pem` is. Each certificate is ours to own.
-    unsafe {
-        let reader = openssl_sys::BIO_new_mem_buf(pem.as_ptr().cast(), length);
-        let reader = NonNull::new(reader)?.as_ptr();
-        let next = || ffi::PEM_read_bio_X509_AUX(reader, null_mut(), None, passphrase);
-        while let Some(one) = NonNull::new(next()) {
-            certificates.push(X509::from_ptr(one.as_ptr()));
-        }
-        openssl_sys::BIO_free_all(reader);
-    }
-    let reason = ErrorStack::get().errors().last()?.reason_code();
-    (reason == openssl_sys::PEM_R_NO_START_LINE).then_some(certificates)
 }

@@ -1,12 +1,10 @@
-//! Counts the library's heap on one thread, through its allocator hooks.
+//! Counts a TLS library's heap on one thread. Each adapter's allocator hooks report here.
 
 use std::cell::RefCell;
 use std::collections::HashMap;
-use std::ffi::{c_char, c_int, c_void};
+use std::ffi::c_void;
 use std::marker::PhantomData;
 use std::sync::atomic::{AtomicUsize, Ordering};
-
-use super::ffi;
 
 /// Bytes asked for since counting began, without the allocator's own overhead.
 #[derive(Clone, Copy, Debug, Default)]
@@ -56,13 +54,9 @@ thread_local! {
     static LEDGER: RefCell<Option<Ledger>> = const { RefCell::new(None) };
 }
 
-pub(super) fn install() {
-    // SAFETY: the hooks pass every call on to the C allocator, as the defaults do.
-    unsafe { ffi::CRYPTO_set_mem_functions(allocate, reallocate, free) };
-}
-
+/// Either block may be null.
 #[inline(always)]
-fn note(freed: *mut c_void, allocated: *mut c_void, size: usize) {
+pub(crate) fn note(freed: *mut c_void, allocated: *mut c_void, size: usize) {
     if COUNTERS.load(Ordering::Relaxed) > 0 {
         count(freed, allocated, size);
     }
@@ -82,29 +76,4 @@ fn count(freed: *mut c_void, allocated: *mut c_void, size: usize) {
             }
         }
     });
-}
-
-unsafe extern "C" fn allocate(size: usize, _: *const c_char, _: c_int) -> *mut c_void {
-    // SAFETY: any size is valid.
-    let block = unsafe { libc::malloc(size) };
-    note(std::ptr::null_mut(), block, size);
-    block
-}
-
-unsafe extern "C" fn reallocate(
-    old: *mut c_void,
-    size: usize,
-    _: *const c_char,
-    _: c_int,
-) -> *mut c_void {
-    // SAFETY: the library passes null or a live block from these hooks.
-    let block = unsafe { libc::realloc(old, size) };
-    note(old, block, size);
-    block
-}
-
-unsafe extern "C" fn free(block: *mut c_void, _: *const c_char, _: c_int) {
-    note(block, std::ptr::null_mut(), 0);
-    // SAFETY: the library passes null or a live block from these hooks.
-    unsafe { libc::free(block) };
 }

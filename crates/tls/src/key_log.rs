@@ -1,27 +1,27 @@
 //! This process's TLS secrets in the format of SSLKEYLOGFILE, kept only where they are asked for.
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::Mutex;
 
-use openssl::ssl::SslContextBuilder;
+use crate::lock;
 
 /// The lines that nobody has taken yet. None unless they are wanted.
 static LINES: Mutex<Option<String>> = Mutex::new(None);
 
 /// Makes every client and server that is created from now on keep its secrets for [`take`].
 pub fn start() {
-    lines().get_or_insert_default();
+    lock(&LINES).get_or_insert_default();
 }
 
+/// The lines since the last call.
 pub fn take() -> String {
-    lines().as_mut().map(std::mem::take).unwrap_or_default()
+    lock(&LINES)
+        .as_mut()
+        .map(std::mem::take)
+        .unwrap_or_default()
 }
 
-pub(super) fn attach(context: &mut SslContextBuilder) {
-    if lines().is_some() {
-        context.set_keylog_callback(|_, line| lines().get_or_insert_default().extend([line, "\n"]));
-    }
-}
-
-fn lines() -> MutexGuard<'static, Option<String>> {
-    LINES.lock().unwrap_or_else(PoisonError::into_inner)
+/// What a new context should hand its lines to, if they are wanted.
+pub(crate) fn sink() -> Option<fn(&str)> {
+    let add = |line: &str| lock(&LINES).get_or_insert_default().extend([line, "\n"]);
+    lock(&LINES).is_some().then_some(add)
 }

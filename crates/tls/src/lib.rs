@@ -1,41 +1,33 @@
-//! The adapter around OpenSSL. Nothing outside this folder names one of its types.
+//! TLS for the rest of `tlscost`: the catalogue of suites, the wire format, credentials, and the
+//! traits that a TLS library stands behind. Only `openssl/` names a type of OpenSSL's.
 //!
 //! This crate is internal to `tlscost`: any release may change it.
 
-mod authority;
-mod certificate;
-mod client;
 mod context;
-pub mod control;
 mod credentials;
 pub mod decrypt;
 mod error;
-mod ffi;
 pub mod heap;
-mod identity;
-pub mod inspect;
 pub mod key_log;
-mod keys;
 pub mod library;
-mod names;
-mod notes;
-mod psk;
+mod openssl;
+pub mod primitives;
 mod recorder;
-mod server;
 mod session;
-mod srp;
 pub mod suites;
-mod transport;
 pub mod weakness;
 pub mod wire;
 
-pub use authority::{Authority, smallest_chain_bytes};
-pub use certificate::PathWatch;
-pub use client::{Client, ClientSetup, Ticket};
-pub use context::{ConfOption, check_option};
-pub use credentials::{Trust, key_pin};
-pub use error::Error;
-pub use identity::{Format, Identity, Reading};
-pub use psk::Psk;
-pub use server::{Server, ServerSetup};
-pub use session::Session;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+pub use self::context::{Client, ClientSetup, ConfOption, Server, ServerSetup};
+pub use self::credentials::{Format, Identity, PathWatch, Psk, Reading, Trust};
+pub use self::error::Error;
+// What is not measured is done by the built-in OpenSSL, whichever library a case uses.
+pub use self::openssl::{Authority, check_option, control, inspect, key_pin, smallest_chain_bytes};
+pub use self::session::{Session, Ticket, Transport};
+
+/// Never panics, so that a library's callback can use it.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

@@ -3,25 +3,13 @@
 use tlscost_model::settings::{TlsSettings, Version};
 use tlscost_model::trace::{Certificate, Negotiated};
 
-use super::suites::{self, Exchange, Signer, Suite};
+use crate::suites::{self, Cipher, Exchange, Hash, Mode, Signer, Suite};
 
 const SAFE_MODULUS_BITS: u32 = 2048;
 const OLD_VERSION: &str = "TLS before 1.2 is deprecated (RFC 8996)";
 const SHORT_KEY: &str = "the certificate's key is under 2,048 bits";
 
-const WEAK_PARTS: [(&str, &str); 10] = [
-    ("_RC4_", "RC4 is broken (RFC 7465)"),
-    ("_3DES_", "3DES has a 64-bit block"),
-    ("_IDEA_", "IDEA has a 64-bit block"),
-    ("_SEED_", "SEED is obsolete"),
-    ("_NULL_", "the suite does not encrypt"),
-    ("TLS_SHA256_SHA256", "the suite does not encrypt"),
-    ("TLS_SHA384_SHA384", "the suite does not encrypt"),
-    ("_MD5", "MD5 is broken"),
-    ("_CCM_8", "CCM8 has a 64-bit tag"),
-    ("_SRP_", "SRP in TLS rests on SHA-1"),
-];
-
+/// Why a case with these settings is unsafe. Empty if it is not.
 pub fn of_settings(settings: &TlsSettings) -> Vec<String> {
     let mut reasons = Vec::new();
     if settings
@@ -46,6 +34,7 @@ pub fn of_settings(settings: &TlsSettings) -> Vec<String> {
     owned(reasons)
 }
 
+/// Why what a peer agreed to is unsafe. Empty if it is not.
 pub fn of_connection(negotiated: &Negotiated, chain: &[Certificate]) -> Vec<String> {
     let mut reasons = Vec::new();
     if matches!(negotiated.version.as_str(), "1.0" | "1.1") {
@@ -65,21 +54,30 @@ pub fn of_connection(negotiated: &Negotiated, chain: &[Certificate]) -> Vec<Stri
     owned(reasons)
 }
 
+/// Why the suite is unsafe. Empty if it is not.
 pub fn of_suite(suite: &Suite) -> Vec<&'static str> {
-    let parts = WEAK_PARTS
-        .iter()
-        .filter(|(part, _)| suite.name.contains(part));
-    let mut reasons: Vec<&str> = parts.map(|(_, reason)| *reason).collect();
-    if matches!(suite.exchange, Exchange::Rsa | Exchange::Psk) {
-        reasons.push("the key exchange has no forward secrecy");
-    }
-    if suite.signer == Signer::None && !suite.needs_secret {
-        reasons.push("the server is not authenticated");
-    }
-    if suite.signer == Signer::Dsa {
-        reasons.push("DSA is obsolete");
-    }
-    reasons
+    let is_anonymous = suite.signer == Signer::None && !suite.needs_secret;
+    let flaws = [
+        (suite.cipher == Cipher::Rc4, "RC4 is broken (RFC 7465)"),
+        (suite.cipher == Cipher::TripleDes, "3DES has a 64-bit block"),
+        (suite.cipher == Cipher::Idea, "IDEA has a 64-bit block"),
+        (suite.cipher == Cipher::Seed, "SEED is obsolete"),
+        (suite.cipher == Cipher::Null, "the suite does not encrypt"),
+        (suite.hash == Hash::Md5, "MD5 is broken"),
+        (suite.mode == Mode::Ccm8, "CCM8 has a 64-bit tag"),
+        (suite.exchange == Exchange::Srp, "SRP in TLS rests on SHA-1"),
+        (
+            !suite.has_forward_secrecy(),
+            "the key exchange has no forward secrecy",
+        ),
+        (is_anonymous, "the server is not authenticated"),
+        (suite.signer == Signer::Dsa, "DSA is obsolete"),
+    ];
+    Vec::from_iter(
+        flaws
+            .into_iter()
+            .filter_map(|(has, reason)| has.then_some(reason)),
+    )
 }
 
 fn owned(mut reasons: Vec<&str>) -> Vec<String> {

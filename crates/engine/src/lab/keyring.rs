@@ -4,23 +4,25 @@ use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 use std::fs::DirBuilder;
 use std::os::unix::fs::DirBuilderExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use tlscost_host::files::{self, Readers};
-use tlscost_model::settings::{KeyType, TlsSettings};
+use tlscost_model::settings::TlsSettings;
 use tlscost_tls::{Authority, Identity};
 
 use super::SERVER_NAME;
 
+/// Gives the credentials that a lab's settings call for.
 pub struct Keyring {
     names: Vec<String>,
     folder: Option<PathBuf>,
-    families: HashMap<KeyType, Family>,
+    /// By [`Authority::name`].
+    issuers: HashMap<String, Issuer>,
 }
 
 /// An authority and the last identities that it made.
-struct Family {
+struct Issuer {
     authority: Authority,
     server: Option<Identity>,
     client: Option<Identity>,
@@ -42,60 +44,50 @@ impl Keyring {
         Ok(Self {
             names,
             folder,
-            families: HashMap::new(),
+            issuers: HashMap::new(),
         })
     }
 
+    /// The certificate that a peer must trust.
     pub fn root_pem(&mut self, settings: &TlsSettings) -> Result<String> {
-        self.ca_pem(settings.key_type.unwrap_or_default())
+        self.issuer(settings)?.authority.root()?.certificates_pem()
     }
 
+    /// The lab's own chain and key.
     pub fn server_identity(&mut self, settings: &TlsSettings) -> Result<Identity> {
-        self.server(settings.key_type.unwrap_or_default(), settings.chain_size)
-    }
-
-    pub fn client_identity(&mut self, settings: &TlsSettings) -> Result<Identity> {
-        self.client(settings.key_type.unwrap_or_default())
-    }
-
-    pub fn ca_pem(&mut self, key_type: KeyType) -> Result<String> {
-        self.family(key_type)?.authority.root().certificates_pem()
-    }
-
-    pub fn server(&mut self, key_type: KeyType, chain_size: Option<u64>) -> Result<Identity> {
-        let names = self.names.clone();
-        let Family {
+        let (names, path) = (self.names.clone(), self.path("server", settings));
+        let Issuer {
             authority, server, ..
-        } = self.family(key_type)?;
+        } = self.issuer(settings)?;
         if let Some(kept) = server
-            && authority.still_serves(kept, &names, chain_size)?
+            && authority.still_serves(kept, &names, settings)?
         {
             return Ok(kept.clone());
         }
-        let made = authority.certify_server(&names, chain_size, server.as_ref())?;
-        *server = Some(made.clone());
-        self.save("server", key_type, &made)?;
+        let made = authority.certify_server(&names, settings, server.as_ref())?;
+        save(path.as_deref(), server.insert(made.clone()))?;
         Ok(made)
     }
 
-    pub fn client(&mut self, key_type: KeyType) -> Result<Identity> {
-        let Family {
+    /// A certificate and key that the lab takes from a client.
+    pub fn client_identity(&mut self, settings: &TlsSettings) -> Result<Identity> {
+        let path = self.path("client", settings);
+        let Issuer {
             authority, client, ..
-        } = self.family(key_type)?;
+        } = self.issuer(settings)?;
         if let Some(kept) = client
-            && authority.stands_behind(kept)?
+            && authority.has_issued(kept)?
         {
             return Ok(kept.clone());
         }
         let made = authority.certify_client()?;
-        *client = Some(made.clone());
-        self.save("client", key_type, &made)?;
+        save(path.as_deref(), client.insert(made.clone()))?;
         Ok(made)
     }
 
-    fn family(&mut self, key_type: KeyType) -> Result<&mut Family> {
-        let paths = ["ca", "server", "client"].map(|role| self.path(role, key_type));
-        let vacancy = match self.families.entry(key_type) {
+    fn issuer(&mut self, settings: &TlsSettings) -> Result<&mut Issuer> {
+        let paths = ["ca", "server", "client"].map(|role| self.path(role, settings));
+        let vacancy = match self.issuers.entry(Authority::name(settings)) {
             Entry::Occupied(found) => return Ok(found.into_mut()),
             Entry::Vacant(vacancy) => vacancy,
         };
@@ -105,30 +97,27 @@ impl Keyring {
                 .transpose()
         });
         let authority = match root? {
-            Some(root) => Authority::restore(root, key_type),
+            Some(root) => Authority::restore(&root, settings)?,
             None => {
-                let authority = Authority::generate(key_type)?;
-                save(paths[0].as_ref(), authority.root())?;
+                let authority = Authority::generate(settings)?;
+                save(paths[0].as_deref(), &authority.root()?)?;
                 authority
             }
         };
-        Ok(vacancy.insert(Family {
+        Ok(vacancy.insert(Issuer {
             authority,
             server: server?,
             client: client?,
         }))
     }
 
-    fn save(&self, role: &str, key_type: KeyType, identity: &Identity) -> Result<()> {
-        save(self.path(role, key_type).as_ref(), identity)
-    }
-
-    fn path(&self, role: &str, key_type: KeyType) -> Option<PathBuf> {
-        Some(self.folder.as_ref()?.join(format!("{role}-{key_type}.pem")))
+    fn path(&self, role: &str, settings: &TlsSettings) -> Option<PathBuf> {
+        let name = format!("{role}-{}.pem", Authority::name(settings));
+        Some(self.folder.as_ref()?.join(name))
     }
 }
 
-fn save(path: Option<&PathBuf>, identity: &Identity) -> Result<()> {
+fn save(path: Option<&Path>, identity: &Identity) -> Result<()> {
     path.map_or(Ok(()), |path| {
         files::replace(path, identity.to_pem()?.as_bytes(), Readers::Owner)
     })

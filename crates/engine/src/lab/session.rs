@@ -137,13 +137,13 @@ impl Host {
             return Ok(None);
         };
         let (mut identity, mut client_trust) = (None, None);
-        if let Some(key_type) = settings.key_type {
+        if settings.key_type.is_some() {
             let mut keyring = lock(&self.keyring);
-            let ca_pem = keyring.ca_pem(key_type)?;
-            identity = Some(keyring.server(key_type, settings.chain_size)?);
+            let ca_pem = keyring.root_pem(settings)?;
+            identity = Some(keyring.server_identity(settings)?);
             if settings.auth == Some(Auth::Mutual) {
                 client_trust = Some(Trust::parse(ca_pem.as_bytes())?);
-                endpoint.client_pem = Some(keyring.client(key_type)?.to_pem()?);
+                endpoint.client_pem = Some(keyring.client_identity(settings)?.to_pem()?);
             }
             endpoint.ca_pem = Some(ca_pem);
         }

@@ -1,6 +1,5 @@
 //! The one event loop, and the sockets and streams that run on it.
 
-mod channel;
 pub mod connector;
 mod delivery;
 mod event_loop;

@@ -1,12 +1,14 @@
 //! A connection in plaintext or TLS, with operations that wait on the loop, up to a deadline.
+//!
+//! Plaintext is the same code: where a session would read or write the socket, the stream does.
 
 use std::cell::RefCell;
-use std::io::{self, ErrorKind, Read};
+use std::io::{self, ErrorKind, Read, Write};
 use std::time::Instant;
 
+use tlscost_tls::wire::messages::MAX_RECORD_BYTES;
 use tlscost_tls::{Client, Server, Session, Ticket};
 
-use super::channel::Channel;
 use super::socket::Socket;
 use crate::http::Outgoing;
 pub use tlscost_tls::Error;
@@ -23,7 +25,9 @@ thread_local! {
 }
 
 pub struct Stream {
-    channel: Box<dyn Channel>,
+    socket: Socket,
+    /// None for plaintext.
+    session: Option<Box<dyn Session>>,
     /// Any wait past this fails with `TimedOut`.
     pub deadline: Instant,
     operations: u32,
@@ -42,10 +46,8 @@ impl Stream {
         start: Instant,
         deadline: Instant,
     ) -> Result<Self, Error> {
-        Ok(match tls {
-            None => Self::plain(socket, deadline),
-            Some(client) => Self::secure(client.connect(socket, ticket, start)?, deadline),
-        })
+        let session = tls.map(|client| client.connect(ticket, start));
+        Ok(Self::new(socket, session.transpose()?, deadline))
     }
 
     /// The server's end: plaintext without `tls`. With `start`, messages are timed from it.
@@ -55,25 +57,14 @@ impl Stream {
         start: Option<Instant>,
         deadline: Instant,
     ) -> Result<Self, Error> {
-        Ok(match tls {
-            None => Self::plain(socket, deadline),
-            Some(server) => Self::secure(server.accept(socket, start)?, deadline),
-        })
+        let session = tls.map(|server| server.accept(start));
+        Ok(Self::new(socket, session.transpose()?, deadline))
     }
 
-    pub fn plain(socket: Socket, deadline: Instant) -> Self {
+    fn new(socket: Socket, session: Option<Box<dyn Session>>, deadline: Instant) -> Self {
         Self {
-            channel: Box::new(socket),
-            deadline,
-            operations: 0,
-            record_began: None,
-            dropped_bytes: 0,
-        }
-    }
-
-    pub fn secure(session: Session<Socket>, deadline: Instant) -> Self {
-        Self {
-            channel: Box::new(session),
+            socket,
+            session,
             deadline,
             operations: 0,
             record_began: None,
@@ -82,26 +73,27 @@ impl Stream {
     }
 
     pub fn socket(&mut self) -> &mut Socket {
-        self.channel.socket()
+        &mut self.socket
     }
 
-    pub fn tls(&self) -> Option<&Session<Socket>> {
-        self.channel.tls()
+    pub fn tls(&self) -> Option<&dyn Session> {
+        self.session.as_deref()
     }
 
     /// Our last flight stays unsent, so that it can leave together with the first data.
     pub async fn handshake(&mut self) -> Result<(), Error> {
-        loop {
-            match self.channel.handshake() {
+        while let Some(session) = &mut self.session {
+            match session.handshake(&mut self.socket) {
                 Err(Error::WouldBlock) => self.wait().await?,
                 Err(error) => {
                     // Tell the peer why, if it still listens.
-                    let _ = self.socket().push();
+                    let _ = self.socket.push();
                     return Err(error);
                 }
-                Ok(()) => return Ok(()),
+                Ok(()) => break,
             }
         }
+        Ok(())
     }
 
     /// Hands the next bytes to `consume`. They are empty at the end of the stream.
@@ -123,8 +115,8 @@ impl Stream {
 
     /// On a loop built for throughput, saves the read that would find nothing just after a request.
     pub async fn await_answer(&mut self) -> io::Result<()> {
-        let has_news = self.tls().is_some_and(Session::has_pending) || self.socket().has_news();
-        if has_news || !self.socket().io().favours_throughput() {
+        let has_news = self.tls().is_some_and(Session::has_pending) || self.socket.has_news();
+        if has_news || !self.socket.io().favours_throughput() {
             return Ok(());
         }
         self.wait().await
@@ -132,7 +124,10 @@ impl Stream {
 
     pub fn try_read<T>(&mut self, consume: impl FnOnce(&[u8]) -> T) -> Result<T, Error> {
         SCRATCH.with_borrow_mut(|scratch| {
-            let count = self.channel.read(scratch)?;
+            let count = match &mut self.session {
+                Some(session) => session.read(&mut self.socket, scratch)?,
+                None => self.socket.read(scratch)?,
+            };
             Ok(consume(&scratch[..count]))
         })
     }
@@ -155,24 +150,23 @@ impl Stream {
         interruptible: bool,
     ) -> Result<bool, Error> {
         loop {
-            while !message.is_done() && self.socket().unsent() < FLUSH_BYTES {
+            while !message.is_done() && self.socket.unsent() < FLUSH_BYTES {
                 match self.write_part(message, usize::MAX, false) {
                     Err(Error::WouldBlock) => self.wait().await?,
                     result => result?,
                 }
             }
-            self.socket().push()?;
-            while self.socket().unsent() > 0 {
-                let deadline = self.deadline;
-                self.socket().wait(interruptible, deadline).await?;
-                let before = self.socket().unsent();
-                self.socket().push()?;
-                if interruptible && self.socket().unsent() == before {
+            self.socket.push()?;
+            while self.socket.unsent() > 0 {
+                self.socket.wait(interruptible, self.deadline).await?;
+                let before = self.socket.unsent();
+                self.socket.push()?;
+                if interruptible && self.socket.unsent() == before {
                     return Ok(false);
                 }
             }
             if message.is_done() {
-                self.socket().rest();
+                self.socket.rest();
                 return Ok(true);
             }
             self.take_turns().await?;
@@ -180,12 +174,10 @@ impl Stream {
     }
 
     pub async fn flush(&mut self) -> Result<(), Error> {
-        let deadline = self.deadline;
-        let socket = self.socket();
-        socket.push()?;
-        while socket.unsent() > 0 {
-            socket.wait(false, deadline).await?;
-            socket.push()?;
+        self.socket.push()?;
+        while self.socket.unsent() > 0 {
+            self.socket.wait(false, self.deadline).await?;
+            self.socket.push()?;
         }
         Ok(())
     }
@@ -208,17 +200,19 @@ impl Stream {
 
     /// Whether an idle connection is still open, with nothing unread.
     pub fn is_idle_and_open(&mut self) -> bool {
-        self.socket().assume_readable();
+        self.socket.assume_readable();
         let is_open = matches!(self.try_read(|_| ()), Err(Error::WouldBlock));
         if is_open {
-            self.socket().assume_open();
+            self.socket.assume_open();
         }
         is_open
     }
 
     /// Sends close_notify, where there is TLS.
     pub async fn say_goodbye(&mut self) -> Result<(), Error> {
-        self.channel.shut_down();
+        if let Some(session) = &mut self.session {
+            session.shut_down(&mut self.socket);
+        }
         self.flush().await
     }
 
@@ -226,7 +220,7 @@ impl Stream {
     pub async fn close(&mut self) -> Result<(), Error> {
         // A peer that has already gone may still have left bytes to read.
         if self.say_goodbye().await.is_ok() {
-            let _ = self.socket().send_fin();
+            let _ = self.socket.send_fin();
         }
         loop {
             match self.read(<[u8]>::len).await {
@@ -238,7 +232,7 @@ impl Stream {
         // TLS ends at close_notify; TCP may go on.
         loop {
             self.take_turns().await?;
-            match SCRATCH.with_borrow_mut(|scratch| Read::read(self.channel.socket(), scratch)) {
+            match SCRATCH.with_borrow_mut(|scratch| self.socket.read(scratch)) {
                 Ok(0) => return Ok(()),
                 Ok(_) => {}
                 Err(error) if error.kind() == ErrorKind::WouldBlock => self.wait().await?,
@@ -253,14 +247,19 @@ impl Stream {
         most: usize,
         is_early: bool,
     ) -> Result<(), Error> {
+        // A length that leaves no record part empty.
+        let unit = MAX_RECORD_BYTES
+            - self
+                .tls()
+                .map_or(0, |tls| MAX_RECORD_BYTES % tls.record_size());
         SCRATCH.with_borrow_mut(|scratch| {
-            let mut part = message.peek(&mut scratch[..self.channel.write_unit().min(most)])?;
+            let mut part = message.peek(&mut scratch[..unit.min(most)])?;
             while !part.is_empty() {
-                let count = if is_early {
-                    self.channel.write_early(part)
-                } else {
-                    self.channel.write(part)
-                }?;
+                let count = match &mut self.session {
+                    Some(session) if is_early => session.write_early(&mut self.socket, part)?,
+                    Some(session) => session.write(&mut self.socket, part)?,
+                    None => self.socket.write(part)?,
+                };
                 message.advance(count);
                 part = &part[count..];
             }
@@ -270,10 +269,8 @@ impl Stream {
 
     /// Sends what is queued, then waits for the socket to have news.
     async fn wait(&mut self) -> io::Result<()> {
-        let deadline = self.deadline;
-        let socket = self.socket();
-        socket.push()?;
-        socket.wait(true, deadline).await
+        self.socket.push()?;
+        self.socket.wait(true, self.deadline).await
     }
 
     async fn take_turns(&mut self) -> io::Result<()> {
@@ -282,7 +279,7 @@ impl Stream {
             if Instant::now() >= self.deadline {
                 return Err(ErrorKind::TimedOut.into());
             }
-            self.socket().io().yield_now().await;
+            self.socket.io().yield_now().await;
         }
         Ok(())
     }

@@ -1,16 +1,10 @@
 //! How TLS derives keys from a secret.
 
-use openssl::hash::MessageDigest;
-use openssl::pkey::PKey;
-use openssl::sign::Signer;
+use crate::openssl::records::hmac;
+use crate::suites::Hash;
 
 /// No output here is longer than the hash, so HKDF-Expand is one HMAC.
-pub fn expand_label(
-    hash: MessageDigest,
-    secret: &[u8],
-    label: &str,
-    length: usize,
-) -> Option<Vec<u8>> {
+pub fn expand_label(hash: Hash, secret: &[u8], label: &str, length: usize) -> Option<Vec<u8>> {
     let label = format!("tls13 {label}");
     let info = [
         &[0, length as u8, label.len() as u8],
@@ -24,17 +18,12 @@ pub fn expand_label(
 /// RFC 2246 section 5.
 pub fn old_prf(secret: &[u8], seed: &[u8], length: usize) -> Option<Vec<u8>> {
     let half = secret.len().div_ceil(2);
-    let md5 = p_hash(MessageDigest::md5(), &secret[..half], seed, length)?;
-    let sha1 = p_hash(
-        MessageDigest::sha1(),
-        &secret[secret.len() - half..],
-        seed,
-        length,
-    )?;
+    let md5 = p_hash(Hash::Md5, &secret[..half], seed, length)?;
+    let sha1 = p_hash(Hash::Sha1, &secret[secret.len() - half..], seed, length)?;
     Some(md5.iter().zip(sha1).map(|(a, b)| a ^ b).collect())
 }
 
-pub fn p_hash(hash: MessageDigest, secret: &[u8], seed: &[u8], length: usize) -> Option<Vec<u8>> {
+pub fn p_hash(hash: Hash, secret: &[u8], seed: &[u8], length: usize) -> Option<Vec<u8>> {
     let (mut chain, mut output) = (seed.to_vec(), Vec::new());
     while output.len() < length {
         chain = hmac(hash, secret, &chain)?;
@@ -42,12 +31,4 @@ pub fn p_hash(hash: MessageDigest, secret: &[u8], seed: &[u8], length: usize) ->
     }
     output.truncate(length);
     Some(output)
-}
-
-fn hmac(hash: MessageDigest, key: &[u8], message: &[u8]) -> Option<Vec<u8>> {
-    let key = PKey::hmac(key).ok()?;
-    Signer::new(hash, &key)
-        .ok()?
-        .sign_oneshot_to_vec(message)
-        .ok()
 }

@@ -1,9 +1,9 @@
 //! Opens the handshake records of TLS 1.0 to 1.2.
 
-use openssl::cipher_ctx::CipherCtx;
-
+use super::aead::{Aead, NONCE_BYTES};
 use super::derive::{old_prf, p_hash};
-use super::suite::{Aead, NONCE_BYTES, Parts};
+use crate::openssl::records::{Decryptor, RecordCipher};
+use crate::suites::{self, Hash, Mode};
 use crate::wire::hello::{ENCRYPT_THEN_MAC, ServerHello};
 use crate::wire::messages::{self, MESSAGE_HEADER_BYTES};
 use crate::wire::records::Header;
@@ -20,7 +20,7 @@ pub struct Legacy {
 enum Protection {
     Aead(Aead),
     Mac {
-        context: CipherCtx,
+        decryptor: Decryptor,
         mac_bytes: usize,
         has_explicit_iv: bool,
         is_mac_outside: bool,
@@ -30,19 +30,22 @@ enum Protection {
 impl Legacy {
     /// The client's and the server's (RFC 5246 section 6.3).
     pub fn pair(master: &[u8], client_random: &[u8], hello: &ServerHello) -> Option<[Self; 2]> {
-        let parts = Parts::of(hello.suite).filter(|_| hello.version > versions::SSL3)?;
-        let (key_bytes, iv_bytes) = parts
-            .cipher()
-            .map(|cipher| (cipher.key_length(), cipher.iv_length()))?;
-        let (mac_bytes, iv_bytes) = match parts.tag_bytes() {
-            None => (parts.mac_bytes(), iv_bytes),
-            Some(_) if parts.has("CHACHA20") => (0, NONCE_BYTES),
-            Some(_) => (0, 4),
+        let suite = suites::by_id(hello.suite).filter(|_| hello.version > versions::SSL3)?;
+        let cipher = RecordCipher::of(suite)?;
+        let key_bytes = cipher.key_bytes();
+        let (mac_bytes, iv_bytes) = match suite.mode {
+            Mode::Stream | Mode::Cbc => (suite.hash.bytes(), cipher.iv_bytes()),
+            Mode::Poly1305 => (0, NONCE_BYTES),
+            _ => (0, 4),
         };
         let seed = [b"key expansion", &hello.random[..], client_random].concat();
         let length = 2 * (mac_bytes + key_bytes + iv_bytes);
         let block = if hello.version >= TLS12 {
-            p_hash(parts.hash(), master, &seed, length)?
+            let hash = match suite.hash {
+                Hash::Md5 | Hash::Sha1 => Hash::Sha256,
+                own => own,
+            };
+            p_hash(hash, master, &seed, length)?
         } else {
             old_prf(master, &seed, length)?
         };
@@ -52,17 +55,11 @@ impl Legacy {
                 &keys[index * key_bytes..][..key_bytes],
                 &ivs[index * iv_bytes..][..iv_bytes],
             );
-            let cipher = parts.cipher()?;
-            let protection = if parts.tag_bytes().is_some() {
-                Protection::Aead(Aead::new(&parts, cipher, key.to_vec(), iv.to_vec()))
+            let protection = if suite.tag_bytes().is_some() {
+                Protection::Aead(Aead::new(suite, key.to_vec(), iv.to_vec())?)
             } else {
-                let mut context = CipherCtx::new().ok()?;
-                context
-                    .decrypt_init(Some(&cipher), Some(key), Some(iv))
-                    .ok()?;
-                context.set_padding(false);
                 Protection::Mac {
-                    context,
+                    decryptor: cipher.decryptor(key, iv)?,
                     mac_bytes,
                     has_explicit_iv: hello.version > versions::TLS10,
                     is_mac_outside: hello.extensions.has(ENCRYPT_THEN_MAC),
@@ -97,21 +94,18 @@ impl Legacy {
                 aead.open(&nonce, &covered, sealed)
             }
             Protection::Mac {
-                context,
+                decryptor,
                 mac_bytes,
                 has_explicit_iv,
                 is_mac_outside,
             } => {
-                let block_bytes = Some(context.block_size()).filter(|&size| size > 1);
+                let block_bytes = decryptor.block_bytes();
                 let outer_mac = if *is_mac_outside && block_bytes.is_some() {
                     *mac_bytes
                 } else {
                     0
                 };
-                let mut plain = Vec::new();
-                context
-                    .cipher_update_vec(&body[..body.len().checked_sub(outer_mac)?], &mut plain)
-                    .ok()?;
+                let plain = decryptor.decrypt(&body[..body.len().checked_sub(outer_mac)?])?;
                 let padding = block_bytes
                     .and(plain.last())
                     .map_or(0, |&count| usize::from(count) + 1);

@@ -1,17 +1,19 @@
 //! Opens captured records with logged secrets.
 
+mod aead;
 mod derive;
 mod legacy;
-mod suite;
 
+use self::aead::{Aead, NONCE_BYTES};
 use self::derive::expand_label;
 pub use self::legacy::Legacy;
-use self::suite::{Aead, NONCE_BYTES, Parts};
+use crate::openssl::records::RecordCipher;
+use crate::suites::{self, Suite};
 use crate::wire::records::Header;
 
 /// One direction's key in one stage of TLS 1.3 (RFC 8446 sections 5 and 7).
 pub struct Traffic {
-    suite: u16,
+    suite: &'static Suite,
     secret: Vec<u8>,
     aead: Aead,
     sequence: u64,
@@ -19,11 +21,11 @@ pub struct Traffic {
 
 impl Traffic {
     pub fn new(suite: u16, secret: &[u8], sequence: u64) -> Option<Self> {
-        let parts = Parts::of(suite)?;
-        let cipher = parts.cipher()?;
-        let key = expand_label(parts.hash(), secret, "key", cipher.key_length())?;
-        let iv = expand_label(parts.hash(), secret, "iv", NONCE_BYTES)?;
-        let aead = Aead::new(&parts, cipher, key, iv);
+        let suite = suites::by_id(suite)?;
+        let key_bytes = RecordCipher::of(suite)?.key_bytes();
+        let key = expand_label(suite.hash, secret, "key", key_bytes)?;
+        let iv = expand_label(suite.hash, secret, "iv", NONCE_BYTES)?;
+        let aead = Aead::new(suite, key, iv)?;
         Some(Self {
             suite,
             secret: secret.to_vec(),
@@ -48,10 +50,10 @@ impl Traffic {
     }
 
     pub fn updated(&self) -> Option<Self> {
-        let hash = Parts::of(self.suite)?.hash();
+        let hash = self.suite.hash;
         Self::new(
-            self.suite,
-            &expand_label(hash, &self.secret, "traffic upd", hash.size())?,
+            self.suite.id,
+            &expand_label(hash, &self.secret, "traffic upd", hash.bytes())?,
             0,
         )
     }

@@ -5,6 +5,6 @@ pub mod groups;
 pub mod hello;
 pub mod messages;
 pub mod records;
-mod suite_names;
-pub mod suites;
 pub mod versions;
+
+pub use crate::suites;

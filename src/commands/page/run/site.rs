@@ -88,7 +88,7 @@ fn pages(shape: Shape) -> Pages {
 }
 
 fn tls_server(settings: &TlsSettings, keyring: &mut Keyring) -> Result<(tls::Server, String)> {
-    let identity = keyring.server(settings.key_type.unwrap_or_default(), settings.chain_size)?;
+    let identity = keyring.server_identity(settings)?;
     let server = tls::Server::new(ServerSetup {
         settings,
         identity: Some(&identity),

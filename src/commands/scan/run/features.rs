@@ -5,7 +5,7 @@ use tlscost_tls::inspect::{self, Inspector, Offer};
 use tlscost_tls::wire::versions::{self, SSL3, TLS13};
 use tlscost_tls::{Error, Identity, Trust};
 
-use super::catalogue::{self, BROWSER_GROUPS, BROWSER_SUITES, without_repeats};
+use super::catalogue::{self, BROWSER_GROUPS, without_repeats};
 use super::enumeration::Enumeration;
 use super::flight::Flight;
 use super::handshake::{Handshake, NoHeader, Steps};
@@ -103,7 +103,7 @@ impl<'a> Client<'a> {
         let skipped = usize::from(large_hello == Status::Refused);
         let browser = Offer {
             versions: [TLS12, TLS13],
-            suites: BROWSER_SUITES.to_vec(),
+            suites: tlscost_tls::suites::BROWSER.to_vec(),
             groups: BROWSER_GROUPS[skipped..].to_vec(),
             key_shares: 2 - skipped,
             as_browser: true,

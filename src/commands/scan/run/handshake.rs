@@ -211,7 +211,7 @@ impl Handshake {
                 }
             };
             let lacks_reply = steps.wants_reply && request.is_some() && !self.has_whole_head();
-            let lacks_ticket = wants_ticket && inspector.voucher().is_none();
+            let lacks_ticket = wants_ticket && inspector.ticket().is_none();
             if !(lacks_reply || lacks_ticket) || self.reply.len() > MAX_HEAD_BYTES {
                 break;
             }

@@ -127,11 +127,12 @@ async fn full_then_resumed(
         ..Steps::default()
     })
     .await?;
-    let voucher = inspector.voucher();
-    let voucher = voucher.filter(|voucher| voucher.is_ticket == (by == ResumeBy::Ticket));
-    let voucher = voucher.ok_or(Answer::refused(format!("the server gave no session {by}")))?;
+    let ticket = inspector.ticket();
+    let ticket = ticket.filter(|ticket| ticket.is_session_id() == (by == ResumeBy::Id));
+    let ticket = ticket.ok_or(Answer::refused(format!("the server gave no session {by}")))?;
+    let allows_early_data = ticket.early_data_bytes() > 0;
     let facts = handshake(Steps {
-        offers_early_data: voucher.allows_early_data,
+        offers_early_data: allows_early_data,
         ..Steps::default()
     })
     .await?;
@@ -140,11 +141,11 @@ async fn full_then_resumed(
             true => Answer::ACCEPTED,
             false => Answer::refused(format!("the server did not take its own session {by}")),
         },
-        early_data: Some(match (facts.took_early_data, voucher.allows_early_data) {
+        early_data: Some(match (facts.took_early_data, allows_early_data) {
             (true, _) => Answer::ACCEPTED,
             (false, true) => Answer::refused("the ticket allows it, but the server rejected it"),
             (false, false) => Answer::refused("the ticket does not allow it"),
         }),
-        lifetime_s: voucher.lifetime_s,
+        lifetime_s: ticket.lifetime_s(),
     })
 }

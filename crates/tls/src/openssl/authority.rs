@@ -18,7 +18,9 @@ use openssl::x509::{X509, X509Builder, X509Extension, X509Name};
 use tlscost_host::clock;
 use tlscost_model::settings::{KeyType, TlsSettings};
 
-use super::{Identity, certificate, keys, library};
+use super::identity::Parsed;
+use super::{certificate, keys};
+use crate::{Identity, library};
 
 const DAY_S: i64 = 86_400;
 /// Allows for a device whose clock is behind.
@@ -34,7 +36,7 @@ const PADDING_TRIES: usize = 200;
 
 /// A root whose key is of the same type as the keys that it certifies.
 pub struct Authority {
-    root: Identity,
+    root: Parsed,
     key_type: KeyType,
 }
 
@@ -54,7 +56,16 @@ pub fn smallest_chain_bytes(settings: &TlsSettings) -> u64 {
 }
 
 impl Authority {
-    pub fn generate(key_type: KeyType) -> Result<Self> {
+    /// Settings with the same name share an authority and keys. It also names their files.
+    ///
+    /// A setting that changes only the server's certificates belongs in [`Self::still_serves`].
+    pub fn name(settings: &TlsSettings) -> String {
+        settings.key_type.unwrap_or_default().to_string()
+    }
+
+    /// A new root for these settings.
+    pub fn generate(settings: &TlsSettings) -> Result<Self> {
+        let key_type = settings.key_type.unwrap_or_default();
         let key = keys::generate(key_type)?;
         let name = common_name(&format!("tlscost lab CA {key_type}"))?;
         let mut builder = begin(&name, &key, AUTHORITY_DAYS)?;
@@ -71,7 +82,7 @@ impl Authority {
         builder.append_extension(identifier)?;
         builder.sign(&key, digest(key_type))?;
         Ok(Self {
-            root: Identity {
+            root: Parsed {
                 chain: vec![builder.build()],
                 key,
             },
@@ -79,35 +90,39 @@ impl Authority {
         })
     }
 
-    pub fn restore(root: Identity, key_type: KeyType) -> Self {
-        Self { root, key_type }
+    /// From a root that was generated for settings of the same name.
+    pub fn restore(root: &Identity, settings: &TlsSettings) -> Result<Self> {
+        Ok(Self {
+            root: Parsed::of(root)?,
+            key_type: settings.key_type.unwrap_or_default(),
+        })
     }
 
-    pub fn root(&self) -> &Identity {
-        &self.root
+    /// The root's certificate and key.
+    pub fn root(&self) -> Result<Identity> {
+        self.root.to_identity()
     }
 
-    /// A server's certificate for `names`, padded to `size` bytes of DER if that is given.
+    /// A server's certificate for `names`, padded to the chain size if the settings have one.
     /// It keeps the key of `previous`, since keys are slow to make and devices may pin them.
     pub fn certify_server(
         &self,
         names: &[String],
-        size: Option<u64>,
+        settings: &TlsSettings,
         previous: Option<&Identity>,
     ) -> Result<Identity> {
         let key = match previous {
-            Some(identity) => identity.key.clone(),
+            Some(identity) => Parsed::of(identity)?.key,
             None => keys::generate(self.key_type)?,
         };
+        let size = settings.chain_size;
         let mut padding = size.map(|_| 0);
         for _ in 0..PADDING_TRIES {
             let leaf = self.certify(&key, Some(names), padding)?;
             let length = leaf.to_der()?.len() as u64;
             let Some(size) = size.filter(|size| *size != length) else {
-                return Ok(Identity {
-                    chain: vec![leaf],
-                    key,
-                });
+                let chain = vec![leaf];
+                return Parsed { chain, key }.to_identity();
             };
             padding = (padding.unwrap_or(0) + size).checked_sub(length);
             ensure!(
@@ -121,17 +136,16 @@ impl Authority {
         )
     }
 
+    /// A client's certificate, with a new key.
     pub fn certify_client(&self) -> Result<Identity> {
         let key = keys::generate(self.key_type)?;
-        Ok(Identity {
-            chain: vec![self.certify(&key, None, None)?],
-            key,
-        })
+        let chain = vec![self.certify(&key, None, None)?];
+        Parsed { chain, key }.to_identity()
     }
 
     /// Whether a kept identity is ours and has time left.
-    pub fn stands_behind(&self, identity: &Identity) -> Result<bool> {
-        let leaf = &identity.chain[0];
+    pub fn has_issued(&self, identity: &Identity) -> Result<bool> {
+        let leaf = X509::from_der(&identity.chain[0])?;
         Ok(leaf.verify(&self.root.key)? && leaf.not_after() > Asn1Time::days_from_now(RENEW_DAYS)?)
     }
 
@@ -140,12 +154,14 @@ impl Authority {
         &self,
         identity: &Identity,
         names: &[String],
-        size: Option<u64>,
+        settings: &TlsSettings,
     ) -> Result<bool> {
-        let leaf = &identity.chain[0];
+        let leaf = X509::from_der(&identity.chain[0])?;
         let is_padded = String::from_utf8_lossy(&leaf.to_text()?).contains(PADDING_OID);
         let padded_to = is_padded.then_some(leaf.to_der()?.len() as u64);
-        Ok(self.stands_behind(identity)? && certificate::names(leaf) == names && padded_to == size)
+        Ok(self.has_issued(identity)?
+            && certificate::names(&leaf) == names
+            && padded_to == settings.chain_size)
     }
 
     /// With `names` the certificate is a server's, without them a client's.
@@ -239,30 +255,32 @@ mod tests {
         let names = ["localhost", "127.0.0.1", "::1"].map(String::from);
         let is_quick = |key: &&KeyType| key.rsa_bits().is_none_or(|bits| bits <= 2048);
         for &key_type in KeyType::value_variants().iter().filter(is_quick) {
-            let size = smallest_chain_bytes(&TlsSettings {
+            let mut settings = TlsSettings {
                 key_type: Some(key_type),
                 ..TlsSettings::default()
-            });
-            let authority = Authority::generate(key_type).unwrap();
-            let identity = authority.certify_server(&names, Some(size), None).unwrap();
-            assert_eq!(
-                identity.chain[0].to_der().unwrap().len() as u64,
-                size,
-                "{key_type}"
-            );
+            };
+            let (unpadded, size) = (settings.clone(), smallest_chain_bytes(&settings));
+            settings.chain_size = Some(size);
+            let authority = Authority::generate(&settings).unwrap();
+            let identity = authority.certify_server(&names, &settings, None).unwrap();
+            assert_eq!(identity.chain[0].len() as u64, size, "{key_type}");
             assert!(
                 authority
-                    .still_serves(&identity, &names, Some(size))
+                    .still_serves(&identity, &names, &settings)
                     .unwrap()
             );
-            assert!(!authority.still_serves(&identity, &names, None).unwrap());
+            assert!(
+                !authority
+                    .still_serves(&identity, &names, &unpadded)
+                    .unwrap()
+            );
         }
     }
 
     #[test]
     fn a_certificate_is_valid_from_a_month_ago() {
         library::init();
-        let authority = Authority::generate(KeyType::EcdsaP256).unwrap();
+        let authority = Authority::generate(&TlsSettings::default()).unwrap();
         let now = Asn1Time::days_from_now(0).unwrap();
         let age = authority.root.chain[0].not_before().diff(&now).unwrap();
         assert_eq!(i64::from(age.days), BACKDATE_DAYS);

@@ -2,30 +2,27 @@
 //!
 //! It notes a certificate's faults but does not stop at them, so it must carry no secret.
 
-use std::cell::RefCell;
-use std::io::{Read, Write};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Instant;
 
 use anyhow::Result;
-use foreign_types::{ForeignType, ForeignTypeRef};
 use openssl::ssl::{
     self, Ssl, SslContext, SslMethod, SslMode, SslOptions, SslSession, SslSessionCacheMode,
     SslStream, SslVerifyMode, StatusType,
 };
 use openssl::x509::X509;
-use tlscost_model::trace::ChainCertificate;
-use tlscost_model::trace::Message;
+use tlscost_model::trace::{ChainCertificate, Message};
 
 pub use super::certificate::expires_unix_s;
+use super::connection::Connection;
 use super::error::plain;
-use super::notes::Slot;
-use super::recorder::Recorder;
-use super::session;
-use super::transport::{Transport, call};
-use super::{Error, Identity, Trust, certificate, ffi, names};
+use super::notes::Notes;
+use super::session::{self, Saved};
+use super::{certificate, context, credentials, identity, names};
 use crate::wire::groups;
+use crate::{Error, Identity, Ticket, Transport, Trust, lock, suites};
 
+/// What a hello offers, and the credentials behind it.
 #[derive(Clone, Default)]
 pub struct Offer<'a> {
     /// The oldest and the newest, by their numbers on the wire.
@@ -49,16 +46,8 @@ pub struct Offer<'a> {
 pub struct Inspector {
     context: SslContext,
     sni: Option<String>,
-    session: Arc<Slot<Option<SslSession>>>,
-    distrust: Arc<Slot<Option<&'static str>>>,
-}
-
-/// What a server gave to resume with.
-#[derive(Clone, Copy)]
-pub struct Voucher {
-    pub is_ticket: bool,
-    pub lifetime_s: Option<u64>,
-    pub allows_early_data: bool,
+    session: Arc<Mutex<Option<SslSession>>>,
+    distrust: Arc<OnceLock<&'static str>>,
 }
 
 impl Inspector {
@@ -73,32 +62,32 @@ impl Inspector {
         }
         set_algorithms(&mut context, offer)?;
         if offer.as_browser {
-            super::context::offer_browser_signatures(&mut context)?;
+            context::offer_browser_signatures(&mut context)?;
         }
         if let Some(protocol) = offer.protocol {
             context.set_alpn_protos(&[&[protocol.len() as u8], protocol.as_bytes()].concat())?;
         }
         if let Some(identity) = offer.identity {
-            identity.install(&mut context)?;
+            identity::install(identity, &mut context)?;
         }
-        let distrust = Arc::<Slot<Option<&str>>>::default();
+        let distrust = Arc::new(OnceLock::new());
         if let Some((trust, name)) = offer.trust {
-            trust.install(&mut context);
+            credentials::install_trust(trust, &mut context)?;
             names::expect(&mut context, name)?;
             let name = name.to_owned();
             let first = distrust.clone();
             context.set_verify_callback(SslVerifyMode::PEER, move |is_good, store| {
-                if !names::is_acceptable(is_good, store, &name) && first.get().is_none() {
-                    first.set(Some(store.error().error_string()));
+                if !names::is_acceptable(is_good, store, &name) {
+                    first.get_or_init(|| store.error().error_string());
                 }
                 true
             });
         }
-        let session = Arc::<Slot<Option<SslSession>>>::default();
+        let session = Arc::new(Mutex::new(None));
         let newest = session.clone();
         context
             .set_session_cache_mode(SslSessionCacheMode::CLIENT | SslSessionCacheMode::NO_INTERNAL);
-        context.set_new_session_callback(move |_, session| newest.set(Some(session)));
+        context.set_new_session_callback(move |_, session| *lock(&newest) = Some(session));
         Ok(Self {
             context: context.build(),
             sni: offer.sni.map(str::to_owned),
@@ -108,56 +97,39 @@ impl Inspector {
     }
 
     /// Offers the session that an earlier connection was given, if there is one.
-    pub fn connect<T: Read + Write>(&self, transport: T) -> Result<Inspection<T>, Error> {
+    pub fn connect<T: Transport>(&self, transport: T) -> Result<Inspection<T>, Error> {
         let mut ssl = Ssl::new(&self.context)?;
         ssl.set_connect_state();
         ssl.set_status_type(StatusType::OCSP)?;
         if let Some(name) = &self.sni {
             ssl.set_hostname(name)?;
         }
-        if let Some(session) = self.session.get() {
-            // SAFETY: the session came from a connection of this context.
-            unsafe { ssl.set_session(&session)? };
+        if let Some(ticket) = self.ticket() {
+            session::offer(&mut ssl, &ticket)?;
         }
         Ok(Inspection {
-            // SAFETY: the inspection owns both, and drops the connection first.
-            recorder: unsafe { Recorder::attach(&ssl, Instant::now()) },
-            stream: SslStream::new(ssl, Transport::new(transport))?,
+            connection: Connection::new(ssl, Notes::new(Some(Instant::now())))?,
+            transport,
         })
     }
 
-    pub fn voucher(&self) -> Option<Voucher> {
-        let session = self.session.get()?;
-        // SAFETY: the session is live.
-        let (is_ticket, lifetime_s) = unsafe {
-            (
-                ffi::SSL_SESSION_has_ticket(session.as_ptr()) == 1,
-                ffi::SSL_SESSION_get_ticket_lifetime_hint(session.as_ptr()),
-            )
-        };
-        Some(Voucher {
-            is_ticket,
-            lifetime_s: u32::try_from(lifetime_s)
-                .ok()
-                .filter(|s| *s > 0)
-                .map(u64::from),
-            allows_early_data: session.max_early_data() > 0,
-        })
+    /// The newest that any of its connections was given.
+    pub fn ticket(&self) -> Option<Ticket> {
+        Some(Ticket::new(Saved {
+            session: lock(&self.session).clone()?,
+            context: self.context.clone(),
+        }))
     }
 
     /// The first fault that was found in the server's chain.
     pub fn distrust(&self) -> Option<&'static str> {
-        self.distrust.get()
+        self.distrust.get().copied()
     }
 }
 
 fn set_algorithms(context: &mut ssl::SslContextBuilder, offer: &Offer) -> Result<()> {
-    let known = |id: &u16| super::suites::all().iter().find(|suite| suite.id == *id);
-    let names = |is_tls13: bool| {
-        let suites = offer.suites.iter().filter_map(known);
-        let suites = suites.filter(|suite| suite.is_tls13() == is_tls13);
-        Vec::from_iter(suites.map(|suite| suite.openssl_name)).join(":")
-    };
+    let offered = || offer.suites.iter().copied().filter_map(suites::by_id);
+    let names = |is_tls13| context::suite_list(offered(), is_tls13);
     context.set_ciphersuites(&names(true)).map_err(plain)?;
     if !names(false).is_empty() {
         context.set_cipher_list(&names(false)).map_err(plain)?;
@@ -182,9 +154,8 @@ fn set_algorithms(context: &mut ssl::SslContextBuilder, offer: &Offer) -> Result
 
 /// One connection. No call blocks: each gives `Error::WouldBlock` instead.
 pub struct Inspection<T> {
-    // Declared before the recorder, so that it is dropped before it.
-    stream: SslStream<Transport<T>>,
-    recorder: Box<RefCell<Recorder>>,
+    connection: Connection,
+    transport: T,
 }
 
 /// What a handshake showed, as far as it got.
@@ -201,52 +172,50 @@ pub struct Facts {
     pub messages: Vec<Message>,
 }
 
-impl<T: Read + Write> Inspection<T> {
+impl<T: Transport> Inspection<T> {
     /// Makes a hello that announces 0-RTT data, of which there is then none.
     pub fn offer_early_data(&mut self) -> Result<(), Error> {
-        call(&mut self.stream, |stream| {
-            stream.write_early_data(&[]).map(drop)
+        (self.connection).call(&mut self.transport, |tls| {
+            tls.write_early_data(&[]).map(drop)
         })
     }
 
     pub fn handshake(&mut self) -> Result<(), Error> {
-        call(&mut self.stream, SslStream::do_handshake)
+        (self.connection).call(&mut self.transport, SslStream::do_handshake)
     }
 
+    /// The end of the stream is `Error::Closed`.
     pub fn read(&mut self, buffer: &mut [u8]) -> Result<usize, Error> {
-        call(&mut self.stream, |stream| stream.ssl_read(buffer))
+        (self.connection).call(&mut self.transport, |tls| tls.ssl_read(buffer))
     }
 
     pub fn write(&mut self, bytes: &[u8]) -> Result<usize, Error> {
-        call(&mut self.stream, |stream| stream.ssl_write(bytes))
+        (self.connection).call(&mut self.transport, |tls| tls.ssl_write(bytes))
     }
 
     /// Queues a close_notify. Without one both sides may void the session.
     pub fn shut_down(&mut self) {
-        let _ = self.stream.shutdown();
+        self.connection.shut_down(&mut self.transport);
     }
 
     pub fn transport(&mut self) -> &mut T {
-        &mut self.stream.get_mut().inner
+        &mut self.transport
     }
 
     pub fn facts(&self) -> Facts {
-        let ssl = self.stream.ssl();
-        let suite = ssl.current_cipher().map(|suite| suite.protocol_id());
-        // SAFETY: the connection is live.
-        let version = unsafe { openssl_sys::SSL_version(ssl.as_ptr()) };
-        let group = suite.and_then(|_| session::group_name(ssl));
+        let (ssl, agreed) = (self.connection.ssl(), self.connection.agreement());
         let chain = ssl.peer_cert_chain().filter(|_| !ssl.session_reused());
+        let recorder = self.connection.notes().recorder.as_ref();
         Facts {
-            version: version as u16,
-            suite: suite.map(u16::from_be_bytes),
-            group: group.and_then(|name| Some(groups::by_name(&name)?.name)),
+            version: self.connection.version(),
+            suite: agreed.as_ref().map(|agreed| agreed.suite),
+            group: agreed.and_then(|agreed| Some(groups::by_name(&agreed.group?)?.name)),
             protocol: ssl.selected_alpn_protocol().map(<[u8]>::to_vec),
             is_stapled: ssl.ocsp_status().is_some(),
             is_resumed: ssl.session_reused(),
-            took_early_data: session::has_early_data(ssl),
+            took_early_data: self.connection.has_early_data(),
             chain: chain.into_iter().flatten().map(certificate::link).collect(),
-            messages: self.recorder.borrow().messages.clone(),
+            messages: recorder.map_or(Vec::new(), |recorder| lock(recorder).messages.clone()),
         }
     }
 }

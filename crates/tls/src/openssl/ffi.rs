@@ -2,15 +2,11 @@
 
 use std::ffi::{c_char, c_int, c_uint, c_ulong, c_void};
 
-use openssl_sys::{
-    BIO, EVP_PKEY, SSL, SSL_CTX, SSL_SESSION, X509, X509_STORE, pem_password_cb,
-    stack_st_SSL_CIPHER,
-};
+use openssl_sys::{BIO, EVP_PKEY, SSL, SSL_CTX, SSL_SESSION, X509, X509_STORE, pem_password_cb};
 
 pub const INIT_NO_LOAD_CONFIG: u64 = 0x80;
 pub const INIT_NO_ATEXIT: u64 = 0x8_0000;
 pub const CTRL_GET_TOTAL_RENEGOTIATIONS: c_int = 12;
-pub const CTRL_SET_MSG_CALLBACK_ARG: c_int = 16;
 pub const CTRL_SET_MAX_SEND_FRAGMENT: c_int = 52;
 pub const CONF_FLAG_FILE: c_uint = 0x2;
 pub const CONF_FLAG_CLIENT: c_uint = 0x4;
@@ -52,7 +48,8 @@ unsafe extern "C" {
     pub fn SSL_CONF_CTX_set_flags(conf: *mut c_void, flags: c_uint) -> c_uint;
     pub fn SSL_CONF_CTX_set_ssl_ctx(conf: *mut c_void, context: *mut SSL_CTX);
     pub fn SSL_CONF_cmd(conf: *mut c_void, command: *const c_char, value: *const c_char) -> c_int;
-    pub fn SSL_CTX_get_ciphers(context: *const SSL_CTX) -> *mut stack_st_SSL_CIPHER;
+    #[cfg(test)]
+    pub fn SSL_CTX_get_ciphers(context: *const SSL_CTX) -> *mut openssl_sys::stack_st_SSL_CIPHER;
     pub fn SSL_CTX_set_post_handshake_auth(context: *mut SSL_CTX, is_offered: c_int);
     pub fn SSL_SESSION_get_ticket_lifetime_hint(session: *const SSL_SESSION) -> c_ulong;
     pub fn SSL_SESSION_has_ticket(session: *const SSL_SESSION) -> c_int;

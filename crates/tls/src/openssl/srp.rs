@@ -12,8 +12,8 @@ use openssl::ssl::{SslContext, SslContextBuilder, SslRef};
 use openssl_sys::{BIGNUM, SSL, SSL_CTX};
 use tlscost_model::settings::TlsSettings;
 
-use super::Psk;
-use super::suites::{self, Exchange};
+use crate::Psk;
+use crate::suites::{self, Exchange};
 
 const FATAL_ALERT: c_int = 2;
 

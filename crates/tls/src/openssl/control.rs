@@ -6,24 +6,27 @@ use std::io::{Read, Write};
 use anyhow::{Result, anyhow};
 use openssl::ssl::{Ssl, SslContext, SslContextBuilder, SslMethod, SslVerifyMode, SslVersion};
 
-use super::Psk;
+use super::credentials::{fill, offer_psk};
+use crate::Psk;
 
+/// The end that gives the orders.
 pub fn connect<T: Read + Write>(transport: T, token: &str) -> Result<impl Read + Write + use<T>> {
     let psk = derive(token);
     let mut context = begin(SslMethod::tls_client())?;
     // With nothing trusted, a server that answers with a certificate instead is refused.
     context.set_verify(SslVerifyMode::PEER);
-    context.set_psk_client_callback(move |_, _, identity, key| Ok(psk.offer(identity, key)));
+    context.set_psk_client_callback(move |_, _, identity, key| Ok(offer_psk(&psk, identity, key)));
     Ssl::new(&context.build())?
         .connect(transport)
         .map_err(|_| anyhow!("the token is wrong, or this is not a lab's control port"))
 }
 
+/// The lab's end.
 pub fn accept<T: Read + Write>(transport: T, token: &str) -> Result<impl Read + Write + use<T>> {
     let psk = derive(token);
     let mut context = begin(SslMethod::tls_server())?;
     context.set_num_tickets(0)?;
-    context.set_psk_server_callback(move |_, _, key| Ok(psk.copy_key(key)));
+    context.set_psk_server_callback(move |_, _, key| Ok(fill(key, &psk.key)));
     Ssl::new(&context.build())?
         .accept(transport)
         .map_err(|_| anyhow!("the peer does not know the token"))

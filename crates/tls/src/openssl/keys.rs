@@ -16,7 +16,7 @@ use super::ffi;
 
 pub fn generate(key_type: KeyType) -> Result<PKey<Private>> {
     let on_curve = |curve| PKey::from_ec_key(EcKey::generate(&*EcGroup::from_curve_name(curve)?)?);
-    let key = match key_type {
+    Ok(match key_type {
         KeyType::EcdsaP256 => on_curve(Nid::X9_62_PRIME256V1)?,
         KeyType::EcdsaP384 => on_curve(Nid::SECP384R1)?,
         KeyType::Ed25519 => PKey::generate_ed25519()?,
@@ -27,9 +27,7 @@ pub fn generate(key_type: KeyType) -> Result<PKey<Private>> {
         rsa => PKey::from_rsa(Rsa::generate(
             rsa.rsa_bits().context("not an RSA key type")?,
         )?)?,
-    };
-    // A key read back from DER is in the provider's form, as a real server's key is.
-    Ok(PKey::private_key_from_pkcs8(&key.private_key_to_pkcs8()?)?)
+    })
 }
 
 fn generate_by_name(algorithm: &CStr) -> Result<PKey<Private>> {

@@ -1,6 +1,6 @@
 //! The lab's side of TLS.
 
-use std::io::{Read, Write};
+use std::sync::atomic::Ordering;
 use std::time::Instant;
 
 use anyhow::{Result, bail};
@@ -15,7 +15,9 @@ use tlscost_model::trace::Side;
 
 use super::error::plain;
 use super::notes::Notes;
-use super::{ConfOption, Error, Identity, Psk, Session, Trust, context, srp};
+use super::{context, credentials, identity, session, srp};
+use crate::library::Context;
+use crate::{Error, ServerSetup, Session, Ticket};
 
 /// Forward-secret suites only. CBC and CCM are there for small devices.
 const OPEN_SUITES: &str = "ECDHE+AESGCM:ECDHE+CHACHA20:ECDHE+AES:DHE+aRSA+AESGCM:!AESCCM8:!aNULL";
@@ -25,19 +27,6 @@ const NO_ANTI_REPLAY: SslOptions = SslOptions::from_bits_retain(1 << 24);
 const TICKETS: usize = 2;
 const EARLY_DATA_BYTES: u32 = 16_384;
 
-#[derive(Clone, Copy)]
-pub struct ServerSetup<'a> {
-    pub settings: &'a TlsSettings,
-    pub identity: Option<&'a Identity>,
-    /// Whose client certificates count, where the settings demand one.
-    pub client_trust: Option<&'a Trust>,
-    pub psk: Option<&'a Psk>,
-    pub options: &'a [ConfOption],
-    pub resumes: bool,
-    pub takes_early_data: bool,
-}
-
-#[derive(Clone)]
 pub struct Server {
     context: SslContext,
     record_size: Option<u64>,
@@ -52,10 +41,10 @@ impl Server {
             .set_tmp_dh(&*dh_parameters(settings.dh_bits.unwrap_or(2048))?)
             .map_err(plain)?;
         if let Some(identity) = setup.identity {
-            identity.install(&mut context)?;
+            identity::install(identity, &mut context)?;
         }
         if let (Some(Auth::Mutual), Some(trust)) = (settings.auth, setup.client_trust) {
-            trust.install(&mut context);
+            credentials::install_trust(trust, &mut context)?;
             context.set_verify(SslVerifyMode::PEER | SslVerifyMode::FAIL_IF_NO_PEER_CERT);
         }
         if let Some(psk) = setup.psk.cloned() {
@@ -65,28 +54,28 @@ impl Server {
                     return Ok(0);
                 }
                 if let Some(notes) = Notes::of(ssl) {
-                    notes.took_psk.set(true);
+                    notes.took_psk.store(true, Ordering::Relaxed);
                 }
-                Ok(psk.copy_key(key))
+                Ok(credentials::fill(key, &psk.key))
             });
         }
         set_resumption(&mut context, setup)?;
-        super::key_log::attach(&mut context);
         Ok(Self {
             context: context::finish(context, setup.options, Side::Server)?,
             record_size: settings.record_size,
         })
     }
+}
 
-    /// With `start`, messages are recorded and timed from it.
-    pub fn accept<T: Read + Write>(
+impl Context for Server {
+    fn session(
         &self,
-        transport: T,
+        _: Option<&Ticket>,
         start: Option<Instant>,
-    ) -> Result<Session<T>, Error> {
+    ) -> Result<Box<dyn Session>, Error> {
         let mut ssl = Ssl::new(&self.context)?;
         ssl.set_accept_state();
-        Session::new(ssl, transport, Notes::default(), self.record_size, start)
+        session::new(ssl, Notes::new(start), self.record_size)
     }
 }
 

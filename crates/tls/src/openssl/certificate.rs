@@ -3,36 +3,16 @@
 use std::cmp::Ordering;
 use std::ffi::CStr;
 use std::net::IpAddr;
-use std::sync::Arc;
 
 use foreign_types::ForeignType;
 use jiff::civil::DateTime;
 use openssl::pkey::{PKey, Public};
-use openssl::x509::{X509, X509NameRef, X509Ref, X509StoreContextRef};
+use openssl::x509::{X509NameRef, X509Ref};
 use tlscost_model::trace::Certificate;
 use tlscost_model::trace::ChainCertificate;
 
 use super::ffi;
-use super::notes::Slot;
 use crate::wire::groups;
-
-/// Keeps the path of the last certificate that a client was sent, whatever became of the
-/// connection afterwards.
-#[derive(Clone, Default)]
-pub struct PathWatch(Arc<Slot<Vec<X509>>>);
-
-impl PathWatch {
-    /// The server's certificate, then its issuers as far as they were found, whether the server
-    /// sent them or they are trusted. Empty if no certificate came.
-    pub fn path(&self) -> Vec<Certificate> {
-        self.0.get().iter().map(|one| describe(one)).collect()
-    }
-
-    pub(super) fn note(&self, store: &X509StoreContextRef) {
-        let path = store.chain().into_iter().flatten();
-        self.0.set(path.map(X509Ref::to_owned).collect());
-    }
-}
 
 pub fn describe(certificate: &X509Ref) -> Certificate {
     let key = certificate.public_key().ok();
@@ -81,6 +61,7 @@ pub fn link(certificate: &X509Ref) -> ChainCertificate {
     }
 }
 
+/// When the certificate's validity ends.
 pub fn expires_unix_s(certificate: &Certificate) -> Option<f64> {
     let time = DateTime::strptime("%b %e %H:%M:%S %Y GMT", &certificate.not_after).ok()?;
     // A timestamp could not hold the year 9999, which marks no expiry (RFC 5280 section 4.1.2.5).
@@ -116,11 +97,9 @@ fn distinguished_name(name: &X509NameRef) -> String {
 }
 
 fn key_name(key: &PKey<Public>) -> Option<String> {
-    // SAFETY: the name is null, or a C string that lives as long as the key.
-    let name = unsafe {
-        ffi::EVP_PKEY_get0_type_name(key.as_ptr())
-            .as_ref()
-            .map(|name| CStr::from_ptr(name))
-    };
-    Some(name?.to_string_lossy().into_owned())
+    // SAFETY: the name is null, or a C string that lives as long as the key. It is copied here.
+    unsafe {
+        let name = ffi::EVP_PKEY_get0_type_name(key.as_ptr());
+        (!name.is_null()).then(|| CStr::from_ptr(name).to_string_lossy().into_owned())
+    }
 }

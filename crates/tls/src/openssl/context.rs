@@ -1,0 +1,199 @@
+//! The settings that client and server apply alike.
+
+use std::ffi::{CString, c_int, c_long};
+
+use anyhow::{Context, Result, bail, ensure};
+use openssl::error::ErrorStack;
+use openssl::ssl::{SslContext, SslContextBuilder, SslMethod, SslMode, SslOptions, SslVersion};
+use tlscost_model::settings::{Auth, ResumeBy, TlsSettings, Version};
+use tlscost_model::trace::Side;
+
+use super::error::plain;
+use super::ffi;
+use crate::suites::{self, Suite};
+use crate::{ConfOption, key_log, weakness};
+
+/// The least that OpenSSL takes. Smaller records are made by writing less at a time.
+const SMALLEST_FRAGMENT: u64 = 512;
+const OPEN_TLS13_SUITES: &str =
+    "TLS_AES_128_GCM_SHA256:TLS_AES_256_GCM_SHA384:TLS_CHACHA20_POLY1305_SHA256";
+const OPEN_PSK_SUITES: &str = "ECDHE-PSK-CHACHA20-POLY1305:ECDHE-PSK-AES128-CBC-SHA256:\
+    ECDHE-PSK-AES128-CBC-SHA:DHE-PSK-AES128-GCM-SHA256:PSK-AES128-GCM-SHA256:PSK-AES128-CCM:PSK-AES128-CBC-SHA";
+
+/// Chrome's signature schemes, in its order.
+const BROWSER_SIGNATURES: &str = "ecdsa_secp256r1_sha256:rsa_pss_rsae_sha256:rsa_pkcs1_sha256:\
+    ecdsa_secp384r1_sha384:rsa_pss_rsae_sha384:rsa_pkcs1_sha384:rsa_pss_rsae_sha512:rsa_pkcs1_sha512";
+/// What a client certificate may sign with besides. A question mark passes over an unknown one.
+const OTHER_SIGNATURES: &str = "ecdsa_secp521r1_sha512:ed25519:ed448:rsa_pss_pss_sha256:\
+    rsa_pss_pss_sha384:rsa_pss_pss_sha512:mldsa44:mldsa65:mldsa87:?ecdsa_brainpoolP256r1tls13_sha256:\
+    ?ecdsa_brainpoolP384r1tls13_sha384:?ecdsa_brainpoolP512r1tls13_sha512:?DSA+SHA256";
+
+/// Fails unless the client or the server understands the option.
+pub fn check_option(option: &ConfOption) -> Result<()> {
+    let mut context = SslContext::builder(SslMethod::tls())?;
+    let is_known = apply_option(&mut context, option, Side::Client)?
+        || apply_option(&mut context, option, Side::Server)?;
+    ensure!(
+        is_known,
+        "'{}' is not an SSL_CONF command. Some that are: Options, SignatureAlgorithms, Groups, \
+         CipherString, Ciphersuites, MinProtocol, MaxProtocol, NumTickets, RecordPadding",
+        option.key
+    );
+    Ok(())
+}
+
+/// `open_suites` are the suites before TLS 1.3 for settings that name none.
+pub(super) fn begin(
+    settings: &TlsSettings,
+    side: Side,
+    open_suites: &str,
+) -> Result<SslContextBuilder> {
+    let mut context = SslContext::builder(match side {
+        Side::Client => SslMethod::tls_client(),
+        Side::Server => SslMethod::tls_server(),
+    })?;
+    let is_weak = !weakness::of_settings(settings).is_empty();
+    context.set_security_level(if is_weak { 0 } else { 2 });
+    // Otherwise a side that trusts its own root would send it along.
+    context.set_mode(SslMode::NO_AUTO_CHAIN | SslMode::ACCEPT_MOVING_WRITE_BUFFER);
+    context.set_read_ahead(true);
+    if settings.resume_by == Some(ResumeBy::Id) {
+        context.set_options(SslOptions::NO_TICKET);
+    }
+    if let Some(size) = settings.record_size {
+        let size = size.max(SMALLEST_FRAGMENT) as c_long;
+        // SAFETY: this control takes a number and no pointer.
+        let done = unsafe {
+            openssl_sys::SSL_CTX_ctrl(
+                context.as_ptr(),
+                ffi::CTRL_SET_MAX_SEND_FRAGMENT,
+                size,
+                std::ptr::null_mut(),
+            )
+        };
+        ensure!(done == 1, "the library refuses a record size of {size}");
+    }
+    set_suites_and_versions(&mut context, settings, open_suites).map_err(plain)?;
+    Ok(context)
+}
+
+/// The user's options come last, so that they override ours.
+pub(super) fn finish(
+    mut context: SslContextBuilder,
+    options: &[ConfOption],
+    side: Side,
+) -> Result<SslContext> {
+    if let Some(sink) = key_log::sink() {
+        context.set_keylog_callback(move |_, line| sink(line));
+    }
+    for option in options {
+        apply_option(&mut context, option, side)?;
+    }
+    Ok(context.build())
+}
+
+/// A server with several certificates picks one by the signature schemes that it is offered.
+pub(super) fn offer_browser_signatures(context: &mut SslContextBuilder) -> Result<()> {
+    context
+        .set_sigalgs_list(BROWSER_SIGNATURES)
+        .map_err(plain)?;
+    // That list would otherwise limit our own certificate too.
+    let own = ConfOption {
+        key: "ClientSignatureAlgorithms".to_owned(),
+        value: format!("{BROWSER_SIGNATURES}:{OTHER_SIGNATURES}"),
+    };
+    apply_option(context, &own, Side::Client).map(drop)
+}
+
+/// Adds curves behind the groups that were asked for, where they are not among them.
+pub(super) fn with_curves(groups: &str, curves: &[&str]) -> String {
+    let asked: Vec<&str> = groups.split(':').collect();
+    let added = curves.iter().filter(|curve| !asked.contains(curve));
+    asked
+        .iter()
+        .chain(added)
+        .copied()
+        .collect::<Vec<_>>()
+        .join(":")
+}
+
+/// The library takes the suites of TLS 1.3 and those before it in two lists.
+pub(super) fn suite_list<'a>(suites: impl Iterator<Item = &'a Suite>, is_tls13: bool) -> String {
+    let suites = suites.filter(|suite| suite.is_measurable && suite.is_tls13() == is_tls13);
+    Vec::from_iter(suites.map(|suite| suite.openssl_name)).join(":")
+}
+
+fn set_suites_and_versions(
+    context: &mut SslContextBuilder,
+    settings: &TlsSettings,
+    open_suites: &str,
+) -> Result<(), ErrorStack> {
+    let named = |is_tls13| suite_list(settings.ciphers().filter_map(suites::by_name), is_tls13);
+    let (new, old) = (named(true), named(false));
+    let is_named = settings.cipher.is_some();
+    context.set_ciphersuites(if is_named { &new } else { OPEN_TLS13_SUITES })?;
+    context.set_cipher_list(match settings.auth {
+        _ if !old.is_empty() => &old,
+        Some(Auth::Psk) => OPEN_PSK_SUITES,
+        _ => open_suites,
+    })?;
+    let oldest = if is_named && old.is_empty() {
+        Version::Tls13
+    } else {
+        Version::Tls12
+    };
+    let newest = if is_named && new.is_empty() {
+        Version::Tls12
+    } else {
+        Version::Tls13
+    };
+    context.set_min_proto_version(Some(library_version(settings.version.unwrap_or(oldest))))?;
+    context.set_max_proto_version(Some(library_version(settings.version.unwrap_or(newest))))
+}
+
+fn library_version(version: Version) -> SslVersion {
+    match version {
+        Version::Tls10 => SslVersion::TLS1,
+        Version::Tls11 => SslVersion::TLS1_1,
+        Version::Tls12 => SslVersion::TLS1_2,
+        Version::Tls13 => SslVersion::TLS1_3,
+    }
+}
+
+/// False if this side does not know the command.
+fn apply_option(context: &mut SslContextBuilder, option: &ConfOption, side: Side) -> Result<bool> {
+    let (key, value) = (
+        CString::new(option.key.as_str())?,
+        CString::new(option.value.as_str())?,
+    );
+    let role = match side {
+        Side::Client => ffi::CONF_FLAG_CLIENT,
+        Side::Server => ffi::CONF_FLAG_SERVER,
+    };
+    // SAFETY: `conf` is checked, used with a live context and C strings, and freed once.
+    let status: c_int = unsafe {
+        let conf = std::ptr::NonNull::new(ffi::SSL_CONF_CTX_new())
+            .context("out of memory")?
+            .as_ptr();
+        ffi::SSL_CONF_CTX_set_flags(
+            conf,
+            ffi::CONF_FLAG_FILE | ffi::CONF_FLAG_CERTIFICATE | role,
+        );
+        ffi::SSL_CONF_CTX_set_ssl_ctx(conf, context.as_ptr());
+        let status = ffi::SSL_CONF_cmd(conf, key.as_ptr(), value.as_ptr());
+        ffi::SSL_CONF_CTX_finish(conf);
+        ffi::SSL_CONF_CTX_free(conf);
+        status
+    };
+    // Errors left on the queue would be blamed on the next connection.
+    drop(ErrorStack::get());
+    match status {
+        1.. => Ok(true),
+        ffi::CONF_UNKNOWN_COMMAND => Ok(false),
+        _ => bail!(
+            "OpenSSL does not accept '{}' as a value of {}",
+            option.value,
+            option.key
+        ),
+    }
+}
