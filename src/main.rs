@@ -4,10 +4,12 @@ mod budget;
 mod cli;
 mod commands;
 mod comparison;
+mod explain;
 mod flags;
 mod measurement;
 mod plan;
 mod policy;
+mod primitives;
 mod study;
 
 fn main() -> std::process::ExitCode {

@@ -5,7 +5,22 @@ use tlscost_model::summary::CaseSummary;
 use tlscost_report::html::{self, Markup};
 use tlscost_report::layout;
 
-use crate::commands::crypto::view::tables::{SECONDS, Titled};
+const SECONDS: html::Unit = html::Unit::Si("s");
+struct Titled {
+    title: String,
+    table: tlscost_report::table::Table,
+}
+impl Titled {
+    fn new(title: &str, headings: &str, rows: impl Iterator<Item = Vec<String>>) -> Self {
+        Self {
+            title: title.to_owned(),
+            table: tlscost_report::table::Table::new(headings, rows),
+        }
+    }
+    fn text(&self) -> String {
+        format!("{}\n{}", self.title, self.table.text(2))
+    }
+}
 
 const LEGEND: &str = "One handshake's public-key operations were timed alone, where they run \
     faster. The rest is the mean CPU less those: parsing, key checks, hashing, records and the kernel.";

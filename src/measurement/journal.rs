@@ -11,7 +11,7 @@ use tlscost_model::warning::Warning;
 use super::digest::{Digest, Results, Wanted};
 use super::estimate;
 use super::reopened::Reopened;
-use crate::commands::crypto::run::explain::Explainer;
+use crate::explain::Explainer;
 
 /// Sees each entry as it comes, between samples.
 pub type Watch<'a> = &'a dyn Fn(&Entry);

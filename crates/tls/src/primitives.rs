@@ -99,8 +99,8 @@ pub type Verify = Box<dyn FnMut(&[u8], &[u8]) -> Result<bool>>;
 /// Writes the shared secret, and gives its length.
 pub type Agree = Box<dyn FnMut(&mut [u8]) -> Result<usize>>;
 
-/// Writes a ciphertext and its secret, and gives their lengths.
-pub type Encapsulate = Box<dyn FnMut(&mut [u8], &mut [u8]) -> Result<(usize, usize)>>;
+/// Writes a ciphertext and its secret, and gives the length of the ciphertext.
+pub type Encapsulate = Box<dyn FnMut(&mut [u8], &mut [u8]) -> Result<usize>>;
 
 /// A key pair, and the operations that can be made with it.
 pub trait KeyPair: Any {

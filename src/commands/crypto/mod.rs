@@ -1,22 +1,83 @@
-//! `tlscost crypto`.
+//! `tlscost crypto`: what single algorithms cost on this device.
 
-pub mod args;
-pub mod primitives;
-pub mod run;
+mod args;
+mod run;
 pub mod summary;
-pub mod view;
+mod view;
+
+use std::os::unix::process::CommandExt;
+
+use anyhow::{Context, Result, ensure};
+use schemars::SchemaGenerator;
+use tlscost_host::interrupt;
+use tlscost_host::store::Reader;
+use tlscost_model::UsageError;
+use tlscost_model::plan::Plan;
+use tlscost_model::summary::Summary;
 
 pub use self::args::Args;
+use self::summary::{Costs, Tally};
+use crate::cli::{self, Command, Describe, Results, Status, output};
+use crate::flags::OutputFlags;
+use crate::measurement::digest;
+use crate::measurement::present::ReportFlags;
+use crate::primitives::cpu;
+use crate::study::Invocation;
 
-impl crate::cli::Command for Args {
+impl Command for Args {
     const NAME: &str = "crypto";
-    const SCHEMA: Option<crate::cli::Describe> = Some(args::schema);
-    const RESULTS: Option<crate::cli::Results> =
-        Some(crate::cli::Results::new(Self::NAME, |readers, flags| {
-            args::replay(readers, &flags.output, &flags.files)
-        }));
+    const SCHEMA: Option<Describe> = Some(SchemaGenerator::into_root_schema_for::<Summary<Costs>>);
+    const RESULTS: Option<Results> = Some(Results::new(Self::NAME, replay));
 
-    fn execute(self, _: &crate::study::Invocation) -> anyhow::Result<crate::cli::Status> {
-        args::execute(self)
+    fn execute(self, invocation: &Invocation) -> Result<Status> {
+        if self.list {
+            output::print(&view::names(output::columns()))?;
+            return Ok(Status::Done);
+        }
+        if self.no_acceleration && !cpu::is_restricted() {
+            return Err(start_again_restricted());
+        }
+        let request = self.request()?;
+        let plan = Plan {
+            command: Self::NAME.to_owned(),
+            sampling: request.sampling.clone(),
+            ..Plan::default()
+        };
+        let header = invocation.header(plan, &self.saved);
+        interrupt::catch()?;
+        let outcome = run::measure(&request, header, view::progress(self.output.quiet))?;
+        cli::unless_stopped(present(&[outcome.tally], &self.output), outcome.stopped_by)
     }
+}
+
+/// Several files are set side by side.
+fn replay(mut readers: Vec<Reader>, flags: &ReportFlags) -> Result<Status> {
+    digest::prepare(&mut readers)?;
+    let runs: Result<Vec<Tally>> = readers.into_iter().map(Tally::read).collect();
+    present(&runs?, &flags.output)
+}
+
+fn present(runs: &[Tally], flags: &OutputFlags) -> Result<Status> {
+    let summaries = Vec::from_iter(runs.iter().map(Tally::summary));
+    let joined = summary::join(&summaries).context("there is no result")?;
+    let document = view::document(&summaries, flags.verbose).sheet(view::turns(runs));
+    let status = cli::present(&joined, document, true, flags)?;
+    let is_measured = joined.body.results.iter().any(|cost| cost.rate().is_some());
+    ensure!(is_measured, "nothing was measured");
+    Ok(status)
+}
+
+/// The library looks at the CPU as the program is loaded. This returns only if it fails.
+fn start_again_restricted() -> anyhow::Error {
+    let Some((name, value)) = cpu::restriction() else {
+        return UsageError("--no-acceleration works on x86 and ARM only".to_owned()).into();
+    };
+    let error = match tlscost_host::program::again() {
+        Ok(mut again) => again
+            .args(std::env::args_os().skip(1))
+            .env(name, value)
+            .exec(),
+        Err(error) => error,
+    };
+    anyhow::Error::new(error).context("cannot start again without the CPU's instructions")
 }

@@ -13,7 +13,7 @@ use tlscost_model::warning::{Code, Warning};
 use super::change::{self, Side};
 use super::summary::Changes;
 use crate::budget::Rule;
-use crate::commands::crypto::run as crypto;
+use crate::commands::crypto::summary::Tally;
 use crate::commands::load::summary as load;
 use crate::measurement::digest as report;
 use crate::measurement::plan_difference;
@@ -69,7 +69,7 @@ fn compare_cases(old: Analysed, new: Analysed, limits: &[Rule]) -> Result<Outcom
 }
 
 fn compare_algorithms(old: Reader, new: Reader, limits: &[Rule]) -> Result<Outcome> {
-    let (old, new) = (crypto::read(old)?.summary(), crypto::read(new)?.summary());
+    let (old, new) = (Tally::read(old)?.summary(), Tally::read(new)?.summary());
     let summary = change::algorithms::compare(&old, &new, limits);
     let is_measured = (summary.body.cases.iter()).all(|case| case.new_samples.ok > 0);
     Ok(Outcome {

@@ -8,7 +8,7 @@ use tlscost_report::wording::{self, ESTIMATORS};
 
 use super::summary::{CaseChange, Change, Changes};
 use crate::budget::FAILED;
-use crate::commands::crypto::summary::OPERATION;
+use tlscost_model::metric::crypto::OPERATION;
 
 pub const COLUMNS: [&str; 6] = ["old", "new", "change", "%", "95% interval", "verdict"];
 const MAIN_METRICS: [&str; 8] = [

@@ -7,7 +7,7 @@ use tlscost_model::{UsageError, units};
 
 use super::parse_message_size;
 use crate::cli::require;
-use crate::commands::crypto::primitives::files::Experiment;
+use crate::commands::crypto::run::files::Experiment;
 use crate::plan::distinct;
 
 /// Every file stays open, and has an output beside it.

@@ -1,32 +1,23 @@
-//! `tlscost crypto`.
+//! The flags of `crypto`.
 
 mod files;
-mod present;
 
-use std::os::unix::process::CommandExt;
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use clap::value_parser;
 use tlscost_energy::board::Board;
-use tlscost_host::interrupt;
-use tlscost_host::store::Reader;
-use tlscost_model::plan::{Plan, Sampling};
-use tlscost_model::summary::Summary;
+use tlscost_model::plan::Sampling;
 use tlscost_model::{UsageError, units};
 
 use self::files::ExperimentFlags;
-use self::present::{present, progress};
-use super::run::{self as crypto, Outcome, Request, Subject};
-use crate::cli::{Status, explain, output, require};
+use super::run::{Request, Subject};
+use crate::cli::require;
 use crate::flags::energy::{MeterFlags, parse_factor};
 use crate::flags::{FileFlags, OutputFlags, parse_positive_duration};
-
-use super::primitives::catalog::{ALGORITHMS, Algorithm, Standing};
-use super::primitives::{self, Tally, cpu, record};
-use super::summary::Costs;
-use super::view as report;
 use crate::plan::distinct;
+use crate::primitives::catalogue::{ALGORITHMS, Algorithm, Standing};
+use crate::primitives::{self, record};
 
 const MAX_BLOCKS: i64 = 10_000;
 const MAX_MESSAGE_BYTES: u64 = 1 << 20;
@@ -53,7 +44,7 @@ pub struct Args {
 
     /// Print the names of the algorithms
     #[arg(long, exclusive = true, help_heading = "Algorithms")]
-    list: bool,
+    pub(super) list: bool,
 
     /// Message sizes (a list)
     #[arg(long, default_value = "16,64,256,1KiB,8KiB,16KiB", value_delimiter = ',', value_parser = parse_message_sizes, help_heading = "Algorithms")]
@@ -61,7 +52,7 @@ pub struct Args {
 
     /// Do without the CPU's AES, SHA and carry-less instructions, as a weaker device must
     #[arg(long, help_heading = "Algorithms")]
-    no_acceleration: bool,
+    pub(super) no_acceleration: bool,
 
     /// Blocks to count; a block gives every row one turn [default: 30, fewer for slow rows]
     #[arg(short = 'n', long, value_name = "N", value_parser = value_parser!(u32).range(1..=MAX_BLOCKS), help_heading = "Sampling")]
@@ -90,10 +81,10 @@ pub struct Args {
     cpu_scale: Option<f64>,
 
     #[command(flatten)]
-    output: OutputFlags,
+    pub(super) output: OutputFlags,
 
     #[command(flatten)]
-    saved: FileFlags,
+    pub(super) saved: FileFlags,
 }
 
 type Sizes = Vec<usize>;
@@ -106,47 +97,9 @@ Examples:
   tlscost crypto --all -o board.jsonl --html board.html
   tlscost crypto aes-256-ctr --dir /media/card --files 1,5 --keys one,each --buffer 16,4KiB";
 
-pub fn execute(args: Args) -> Result<Status> {
-    if args.list {
-        output::print(&report::catalog())?;
-        return Ok(Status::Done);
-    }
-    if args.no_acceleration && !cpu::is_restricted() {
-        return Err(start_again_restricted());
-    }
-    let request = args.request()?;
-    args.saved.check()?;
-    let header = args.saved.header(Plan {
-        command: "crypto".to_owned(),
-        sampling: Sampling {
-            seed: args.seed.unwrap_or_else(|| fastrand::u32(..).into()),
-            blocks: args.blocks,
-            duration_s: args.duration.map(|duration| duration.as_secs_f64()),
-            ..Sampling::default()
-        },
-        ..Plan::default()
-    });
-    interrupt::catch()?;
-    let save = (args.saved.output.as_deref()).map(|path| (path, args.saved.force));
-    let Outcome { tally, stopped_by } =
-        crypto::measure(&request, header, save, progress(args.output.quiet))?;
-    let status = present(&[tally], &args.output, &args.saved)?;
-    Ok(stopped_by.map_or(status, |error| explain(&error)))
-}
-
-/// Gives the output again from saved results. Several files are set side by side.
-pub fn replay(mut readers: Vec<Reader>, output: &OutputFlags, files: &FileFlags) -> Result<Status> {
-    crate::measurement::digest::prepare(&mut readers)?;
-    let runs: Result<Vec<Tally>> = readers.into_iter().map(crypto::read).collect();
-    present(&runs?, output, files)
-}
-
-pub fn schema(generator: schemars::SchemaGenerator) -> schemars::Schema {
-    generator.into_root_schema_for::<Summary<Costs>>()
-}
-
 impl Args {
-    fn request(&self) -> Result<Request> {
+    /// Checks the flags, and that the files can be written.
+    pub(super) fn request(&self) -> Result<Request> {
         let subject = match self.experiment.experiment()? {
             Some(experiment) => Subject::Files(experiment),
             None => Subject::Memory {
@@ -163,12 +116,22 @@ impl Args {
                 device: board.name,
             })
         };
-        Ok(Request {
+        let request = Request {
+            sampling: Sampling {
+                seed: self.seed.unwrap_or_else(|| fastrand::u32(..).into()),
+                blocks: self.blocks,
+                duration_s: self.duration.map(|duration| duration.as_secs_f64()),
+                ..Sampling::default()
+            },
+            save: (self.saved.output.clone()).map(|path| (path, self.saved.force)),
             algorithms: self.algorithms()?,
             subject,
             meter: self.meter.meter,
             model: board.map(model).transpose()?,
-        })
+        };
+        self.saved.check()?;
+        self.output.check()?;
+        Ok(request)
     }
 
     fn algorithms(&self) -> Result<Vec<&'static Algorithm>, UsageError> {
@@ -197,35 +160,21 @@ impl Args {
     }
 }
 
-/// The library looks at the CPU as the program is loaded. This returns only if it fails.
-fn start_again_restricted() -> anyhow::Error {
-    let Some((name, value)) = cpu::RESTRICTION else {
-        return UsageError("--no-acceleration works on x86 and ARM only".to_owned()).into();
-    };
-    let error = match tlscost_host::program::again() {
-        Ok(mut again) => again
-            .args(std::env::args_os().skip(1))
-            .env(name, value)
-            .exec(),
-        Err(error) => error,
-    };
-    anyhow::Error::new(error).context("cannot start again without the CPU's instructions")
-}
-
-fn parse_message_size(text: &str) -> Result<usize, String> {
+fn parse_message_size(text: &str) -> Result<usize> {
     message_size(units::parse_size(text)?)
 }
 
-fn parse_message_sizes(text: &str) -> Result<Sizes, String> {
+fn parse_message_sizes(text: &str) -> Result<Sizes> {
     units::parse_sizes(text)?
         .into_iter()
         .map(message_size)
         .collect()
 }
 
-fn message_size(bytes: u64) -> Result<usize, String> {
-    let size = (1..=MAX_MESSAGE_BYTES)
-        .contains(&bytes)
-        .then_some(bytes as usize);
-    size.ok_or_else(|| "it must be from 1 B to 1 MiB".to_owned())
+fn message_size(bytes: u64) -> Result<usize> {
+    ensure!(
+        (1..=MAX_MESSAGE_BYTES).contains(&bytes),
+        "it must be from 1 B to 1 MiB"
+    );
+    Ok(bytes as usize)
 }

@@ -1,24 +1,29 @@
-//! `tlscost crypto`: check, time, save.
+//! Checks the algorithms, times them and saves each turn.
 
-pub mod explain;
-mod steps;
+pub mod files;
 
-use std::path::Path;
+use std::path::PathBuf;
 use std::time::Instant;
 
-use anyhow::{Context, Error, Result};
+use anyhow::{Error, Result};
 use tlscost_energy::meter::{self, Meter};
 use tlscost_host::interrupt;
-use tlscost_host::store::{Reader, Writer};
+use tlscost_host::store::Writer;
 use tlscost_model::entry::{Entry, Header};
+use tlscost_model::plan::Sampling;
 use tlscost_model::warning::{Code, Warning};
 
-use super::primitives::catalog::Algorithm;
-use super::primitives::files::{self, Experiment};
-use super::primitives::record::{self, Model, Operation};
-use super::primitives::{self, Job, Keyring, Tally, cpu};
+use self::files::Experiment;
+use super::summary::Tally;
+use crate::primitives::catalogue::Algorithm;
+use crate::primitives::record::{Model, Operation, Saved};
+use crate::primitives::{self, Job, Keyring, cpu};
 
+/// What to measure, and where to save it.
 pub struct Request {
+    pub sampling: Sampling,
+    /// The result file, and whether to overwrite it.
+    pub save: Option<(PathBuf, bool)>,
     pub algorithms: Vec<&'static Algorithm>,
     pub subject: Subject,
     pub meter: Option<meter::Kind>,
@@ -40,11 +45,10 @@ pub struct Outcome {
     pub stopped_by: Option<anyhow::Error>,
 }
 
-/// `save` is the result file, and whether to overwrite it. `watch` sees each entry between turns.
+/// `watch` sees each entry between turns.
 pub fn measure(
     request: &Request,
     mut header: Header,
-    save: Option<(&Path, bool)>,
     mut watch: impl FnMut(&Entry),
 ) -> Result<Outcome> {
     let start = Instant::now();
@@ -54,9 +58,8 @@ pub fn measure(
     let jobs = prepare(request)?;
     header.setup_s = start.elapsed().as_secs_f64();
 
-    let create = |(path, overwrite)| Writer::create(path, overwrite, &header);
-    let mut writer = save.map(create).transpose()?;
-    let sampling = header.plan.sampling.clone();
+    let create = |(path, overwrite): &(PathBuf, bool)| Writer::create(path, *overwrite, &header);
+    let mut writer = request.save.as_ref().map(create).transpose()?;
     let mut tally = Tally::new(header);
     let mut emit = |entry: &Entry| {
         tally.add(entry)?;
@@ -68,17 +71,8 @@ pub fn measure(
     conditions(request, meter.as_ref())?
         .iter()
         .try_for_each(&mut emit)?;
-    let stopped_by = primitives::measure(jobs, &sampling, meter.as_ref(), &mut emit).err();
+    let stopped_by = primitives::measure(jobs, &request.sampling, meter.as_ref(), &mut emit).err();
     Ok(Outcome { tally, stopped_by })
-}
-
-pub fn read(mut reader: Reader) -> Result<Tally> {
-    let mut tally = Tally::new(reader.header.clone());
-    while let Some(entry) = reader.next() {
-        let added = tally.add(&entry?);
-        added.with_context(|| format!("cannot read {}", reader.path().display()))?;
-    }
-    Ok(tally)
 }
 
 fn prepare(request: &Request) -> Result<Vec<Job>> {
@@ -101,9 +95,9 @@ fn prepare(request: &Request) -> Result<Vec<Job>> {
 /// The entries that say what the figures were taken under.
 fn conditions(request: &Request, meter: Option<&Meter>) -> Result<Vec<Entry>> {
     let mut entries = vec![
-        Entry::record(record::CPU, &cpu::instructions())?,
-        Entry::record(record::METER, &meter.map(|meter| &meter.description))?,
-        Entry::record(record::MODEL, &request.model)?,
+        Entry::of(&Saved::Cpu(cpu::instructions()))?,
+        Entry::of(&Saved::Meter(meter.map(|meter| meter.description.clone())))?,
+        Entry::of(&Saved::Model(request.model.clone()))?,
     ];
     if let Some(name) = cpu::foreign_restriction() {
         let message = format!("{name} is set, so the library may not use all of this CPU.");

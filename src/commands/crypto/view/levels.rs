@@ -1,7 +1,7 @@
 //! Cost against security level: the points that the terminal and the page plot.
 
-use crate::commands::crypto::primitives::record::{Kind, Operation};
 use crate::commands::crypto::summary::Cost;
+use crate::primitives::record::{Kind, Operation};
 
 pub struct Chart<'a> {
     pub title: &'static str,

@@ -1,21 +1,17 @@
-//! The costs of single algorithms, as text, HTML and CSV.
+//! The costs of single algorithms, as a document.
 
+mod charts;
 mod levels;
-mod page;
-pub mod tables;
-mod terminal;
+mod tables;
 
-use anyhow::Result;
+use tlscost_model::entry::Entry;
 use tlscost_model::summary::Summary;
-use tlscost_model::text::printable;
 use tlscost_model::units::{format_number, plural};
-use tlscost_report::csv::{self, number};
+use tlscost_report::{Block, Document, Medium, Sheet, cells};
 
-pub use page::page;
-pub use terminal::{catalog, side_by_side, text};
-
-use super::primitives::Tally;
-use super::summary::Costs;
+use super::summary::{Costs, Tally};
+use crate::primitives::catalogue::{ALGORITHMS, Standing};
+use crate::primitives::record::{Kind, Saved};
 
 const COLUMNS: [&str; 14] = [
     "label",
@@ -34,34 +30,150 @@ const COLUMNS: [&str; 14] = [
     "bytes_per_s",
 ];
 
-/// A line for each turn. Times are totals over its repetitions.
-pub fn csv(runs: &[Tally]) -> Result<Vec<u8>> {
-    let mut lines = Vec::new();
-    for run in runs {
-        for series in &run.rows {
-            let row = &series.row;
-            lines.extend(series.timings.iter().map(|timing| {
-                let rate = timing.repetitions as f64 / timing.counted_s(row);
-                vec![
-                    csv::text(run.label().unwrap_or_default()),
-                    csv::text(&row.algorithm),
-                    row.operation.to_string(),
-                    number(row.block_bytes.map(|bytes| bytes as f64)),
-                    number(row.files.map(|files| files.count as f64)),
-                    number(row.files.map(|files| files.file_bytes as f64)),
-                    (row.files.map(|files| files.key_per_file.to_string())).unwrap_or_default(),
-                    timing.block.to_string(),
-                    timing.repetitions.to_string(),
-                    number(timing.cpu_s),
-                    number(timing.wall_s),
-                    number(timing.crypto_s),
-                    number(rate),
-                    number(row.bytes().map(|bytes| bytes * rate)),
-                ]
-            }));
+/// Several runs are set side by side, and only a page shows each of them in full.
+pub fn document<'a>(runs: &[Summary<Costs>], is_verbose: bool) -> Document<'a> {
+    let mut document = Document::new("What each algorithm costs");
+    if let [run] = runs {
+        let costs = &run.body;
+        document = document
+            .findings(&costs.findings)
+            .section("", [Block::paragraph(machine(run)).except(Medium::Page)]);
+        for (title, block) in sections(costs, is_verbose) {
+            document = document.section(title, [block]);
         }
+        return document.environment(&run.environment, &costs.repeat);
     }
-    csv::table(COLUMNS, lines)
+    let named = |costs: &Costs, text: &str| {
+        format!("{}: {text}", costs.label.as_deref().unwrap_or_default())
+    };
+    let machines = runs.iter().map(|run| {
+        let instructions = run.body.findings.first().map_or("", String::as_str);
+        named(&run.body, &format!("{}. {instructions}", machine(run)))
+    });
+    document = document
+        .section("", [Block::list(machines).except(Medium::Page)])
+        .titled_section(
+            "Time for one operation, and as a multiple of the first",
+            [tables::side_by_side(runs)],
+        );
+    for run in runs {
+        let costs = &run.body;
+        let findings = ("Findings".to_owned(), Block::list(&costs.findings));
+        for (title, block) in [findings].into_iter().chain(sections(costs, is_verbose)) {
+            document = document.section(named(costs, &title), [block.only(Medium::Page)]);
+        }
+        document = document.environment(&run.environment, &costs.repeat);
+    }
+    document
+}
+
+/// A row for each turn. Times are totals over its repetitions.
+pub fn turns(runs: &[Tally]) -> Sheet<'_> {
+    let series = runs
+        .iter()
+        .flat_map(|run| run.rows.iter().map(|series| (run.label(), series)));
+    let rows = series.flat_map(|(label, series)| {
+        let row = &series.row;
+        series.timings.iter().map(move |timing| {
+            let rate = timing.repetitions as f64 / timing.counted_s(row);
+            cells![
+                label,
+                &row.algorithm,
+                row.operation.to_string(),
+                row.block_bytes,
+                row.files.map(|files| files.count),
+                row.files.map(|files| files.file_bytes),
+                row.files.map(|files| files.key_per_file),
+                timing.block,
+                timing.repetitions,
+                timing.cpu_s,
+                timing.wall_s,
+                timing.crypto_s,
+                rate,
+                row.bytes().map(|bytes| bytes * rate),
+            ]
+        })
+    });
+    Sheet::new(COLUMNS, rows)
+}
+
+/// A bar that is drawn between turns, on a terminal only, and cleared when dropped.
+pub fn progress(is_quiet: bool) -> impl FnMut(&Entry) {
+    let bar = crate::cli::progress::bar("{msg} {bar:40} {elapsed}", Some(1), is_quiet);
+    bar.set_message("making keys and checking");
+    move |entry| match (entry, entry.read()) {
+        (Entry::Schedule { blocks }, _) => {
+            bar.set_length((*blocks).into());
+            bar.set_message("timing");
+        }
+        (_, Ok(Some(Saved::Timing(turn)))) => bar.set_position(turn.block.into()),
+        (_, Ok(Some(Saved::Batch(_)))) => bar.set_message("metering"),
+        _ => {}
+    }
+}
+
+/// Every algorithm's name, by kind.
+pub fn names(columns: usize) -> String {
+    let kinds = [
+        (Kind::Aead, "AEADs"),
+        (Kind::Cipher, "Ciphers"),
+        (Kind::Hash, "Hashes"),
+        (Kind::Mac, "MACs"),
+        (Kind::KeyAgreement, "Key agreement"),
+        (Kind::Kem, "Key encapsulation"),
+        (Kind::Signature, "Signatures"),
+    ];
+    let options = textwrap::Options::new(columns)
+        .initial_indent("  ")
+        .subsequent_indent("  ")
+        .word_separator(textwrap::WordSeparator::AsciiSpace)
+        .word_splitter(textwrap::WordSplitter::NoHyphenation);
+    let lists = kinds.map(|(kind, title)| {
+        let names: Vec<String> = (ALGORITHMS.iter().filter(|a| a.kind() == kind))
+            .map(|a| {
+                a.name.clone()
+                    + if a.standing == Standing::Current {
+                        "*"
+                    } else {
+                        ""
+                    }
+            })
+            .collect();
+        format!("{title}\n{}\n", textwrap::fill(&names.join(" "), &options))
+    });
+    lists.concat() + "\n* is measured by default.\n"
+}
+
+/// One run's figures, each with the title that a page gives it. A page shows every interval.
+fn sections(costs: &Costs, is_verbose: bool) -> Vec<(String, Block)> {
+    let in_text = tables::all(costs, is_verbose).into_iter();
+    let in_text = Block::group(in_text.map(|(title, table)| Block::titled(title, [table])));
+    let on_page = tables::all(costs, true).into_iter();
+    let on_page = on_page.map(|(title, table)| (title, Block::from(table).only(Medium::Page)));
+    let levels = Block::group(levels::charts(&costs.results).iter().map(charts::by_level));
+    let mut sections = vec![
+        (String::new(), in_text.except(Medium::Page)),
+        ("Cost against security level".to_owned(), levels),
+        (
+            "I/O and cryptography".to_owned(),
+            charts::file_bars(&costs.results),
+        ),
+    ];
+    sections.extend(on_page);
+    sections.push((
+        "How to read the figures".to_owned(),
+        Block::paragraph(legend(costs)),
+    ));
+    sections
+}
+
+fn machine(summary: &Summary<Costs>) -> String {
+    let environment = &summary.environment;
+    let cpu = environment
+        .cpu
+        .as_ref()
+        .unwrap_or(&environment.architecture);
+    format!("{cpu}, {}", environment.library_version)
 }
 
 /// How to read the figures.
@@ -92,12 +204,4 @@ fn legend(costs: &Costs) -> String {
         );
     }
     legend.trim_end().to_owned()
-}
-
-/// Each run under its label.
-fn labelled(runs: &[Summary<Costs>]) -> Vec<(String, &Costs)> {
-    let label = |costs: &Costs| printable(costs.label.as_deref().unwrap_or_default());
-    runs.iter()
-        .map(|run| (label(&run.body), &run.body))
-        .collect()
 }

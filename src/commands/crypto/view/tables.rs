@@ -1,110 +1,96 @@
-//! The tables that the terminal and the page share.
+//! The tables of the costs.
 
-use tlscost_model::metric::{ENERGY, MODELLED_ENERGY};
-use tlscost_model::units::{format_count, format_number, format_size};
-use tlscost_report::html::Unit;
-use tlscost_report::table::Table;
-use tlscost_report::wording::{ABSENT, or_absent};
-
-use crate::commands::crypto::primitives::record::{Operation, Row};
-use crate::commands::crypto::summary::{
-    BYTES_PER_S, Bearer, CRYPTO_PER_BYTE, Cost, Costs, Figure, IO_PER_BYTE, OPERATION, PER_BYTE,
+use tlscost_model::metric::crypto::{
+    BYTES_PER_S, CRYPTO_PER_BYTE, ENERGY_PER_BYTE, IO_PER_BYTE, MODELLED_ENERGY_PER_BYTE, OPERATION,
 };
+use tlscost_model::metric::{ENERGY, MODELLED_ENERGY};
+use tlscost_model::summary::Summary;
+use tlscost_model::units::{format_count, format_number, format_size};
+use tlscost_report::wording::{ABSENT, or_absent};
+use tlscost_report::{Table, Unit};
 
-const SIZES_PER_TABLE: usize = 6;
-const RUNS_PER_TABLE: usize = 4;
-pub const INDENT: usize = 2;
+use crate::commands::crypto::summary::{Bearer, Cost, Costs, Figure};
+use crate::primitives::record::{Operation, Row};
+
 /// This form goes down to nanoseconds.
 pub const SECONDS: Unit = Unit::Si("s");
 
-pub struct Titled {
-    pub title: String,
-    pub table: Table,
-}
-
-impl Titled {
-    pub fn new(title: &str, headings: &str, rows: impl Iterator<Item = Vec<String>>) -> Self {
-        Self {
-            title: title.to_owned(),
-            table: Table::new(headings, rows),
-        }
-    }
-
-    pub fn text(&self) -> String {
-        format!("{}\n{}", self.title, self.table.text(INDENT))
-    }
-}
-
-/// Every table that has rows. `verbose` adds each size's interval, and key set-up's.
-pub fn all(costs: &Costs, verbose: bool) -> Vec<Titled> {
+/// Every table, with its title. `verbose` adds each size's interval.
+pub fn all(costs: &Costs, verbose: bool) -> Vec<(String, Table)> {
     let results = &costs.results;
-    let mut tables = by_size(results, "Speed in MB/s", BYTES_PER_S, 1e-6, verbose);
-    tables.extend([
-        key_setup(results),
-        public_key(results),
-        load(costs),
-        files(results),
-    ]);
-    for (name, source) in [(ENERGY, "Measured"), (MODELLED_ENERGY, "Modelled")] {
-        let title = format!("{source} energy above idle");
-        let per_byte = format!("{name}{PER_BYTE}");
-        tables.extend(by_size(
-            results,
-            &format!("{title}, in nJ/B"),
-            &per_byte,
-            1e9,
-            verbose,
-        ));
-        tables.push(energy(results, &title, name));
-    }
-    tables.push(unavailable(results));
-    tables.retain(|titled| !titled.table.is_empty());
+    let tables = [
+        (
+            "Speed in MB/s",
+            by_size(results, BYTES_PER_S, 1e-6, verbose),
+        ),
+        ("Key set-up", key_setup(results)),
+        ("Public-key operations", public_key(results)),
+        ("Who bears a signature's load", load(costs)),
+        ("Files, by the wall clock", files(results)),
+        (
+            "Measured energy above idle, in nJ/B",
+            by_size(results, ENERGY_PER_BYTE, 1e9, verbose),
+        ),
+        (
+            "Measured energy above idle",
+            energy(results, ENERGY, ENERGY_PER_BYTE),
+        ),
+        (
+            "Modelled energy above idle, in nJ/B",
+            by_size(results, MODELLED_ENERGY_PER_BYTE, 1e9, verbose),
+        ),
+        (
+            "Modelled energy above idle",
+            energy(results, MODELLED_ENERGY, MODELLED_ENERGY_PER_BYTE),
+        ),
+        ("Unavailable", unavailable(results)),
+    ];
     tables
+        .map(|(title, table)| (title.to_owned(), table))
+        .into()
 }
 
 /// Each row's median in several runs, against the first run that has it.
-pub fn side_by_side(runs: &[(String, &Costs)]) -> Vec<Titled> {
+pub fn side_by_side(runs: &[Summary<Costs>]) -> Table {
     let mut names: Vec<String> = Vec::new();
-    for cost in runs.iter().flat_map(|(_, costs)| &costs.results) {
+    for cost in runs.iter().flat_map(|run| &run.body.results) {
         let name = full_name(&cost.row);
         if !names.contains(&name) {
             names.push(name);
         }
     }
-    let line = |name: &String, shown: &[(String, &Costs)]| {
-        let time_in = |(_, costs): &(String, &Costs)| {
-            let mut results = costs.results.iter();
+    let line = |name: &String| -> Vec<String> {
+        let time_in = |run: &Summary<Costs>| {
+            let mut results = run.body.results.iter();
             results
                 .find(|cost| full_name(&cost.row) == *name)?
                 .operation_s()
         };
         let first = runs.iter().find_map(time_in);
-        let cells = shown.iter().map(|run| match time_in(run).zip(first) {
+        let cells = runs.iter().map(|run| match time_in(run).zip(first) {
             Some((s, first)) => format!("{} {:.2}×", SECONDS.format(s), s / first),
             None => ABSENT.to_owned(),
         });
         [name.clone()].into_iter().chain(cells).collect()
     };
-    let table = |shown: &[(String, &Costs)]| {
-        let labels = shown.iter().map(|(label, _)| textwrap::fill(label, 16));
-        let headings = [String::new()].into_iter().chain(labels).collect();
-        Titled {
-            title: "Time for one operation, and as a multiple of the first".to_owned(),
-            table: Table::headed(headings, names.iter().map(|name| line(name, shown))),
-        }
-    };
-    runs.chunks(RUNS_PER_TABLE).map(table).collect()
+    let labels = runs
+        .iter()
+        .map(|run| textwrap::fill(run.body.label.as_deref().unwrap_or_default(), 16));
+    Table::headed(
+        [String::new()].into_iter().chain(labels),
+        names.iter().map(line),
+    )
 }
 
-pub fn is_public_key(cost: &Cost) -> bool {
+fn is_public_key(cost: &Cost) -> bool {
     cost.row.block_bytes.is_none() && cost.row.operation != Operation::KeySetup
 }
 
-pub fn is_bulk(cost: &Cost) -> bool {
+fn is_bulk(cost: &Cost) -> bool {
     cost.row.block_bytes.is_some() && cost.row.files.is_none()
 }
 
-fn by_size(results: &[Cost], title: &str, metric: &str, scale: f64, verbose: bool) -> Vec<Titled> {
+fn by_size(results: &[Cost], metric: &str, scale: f64, verbose: bool) -> Table {
     let bulk: Vec<&Cost> = (results.iter())
         .filter(|cost| is_bulk(cost) && cost.metric(metric).is_some())
         .collect();
@@ -114,7 +100,7 @@ fn by_size(results: &[Cost], title: &str, metric: &str, scale: f64, verbose: boo
         .collect();
     sizes.sort_unstable();
     sizes.dedup();
-    let line = |group: &[&Cost], sizes: &[u64]| {
+    let line = |group: &[&Cost]| -> Vec<String> {
         let figures = sizes.iter().map(|&size| {
             let cost = group.iter().find(|cost| cost.row.block_bytes == Some(size));
             cost?.metric(metric)
@@ -135,16 +121,15 @@ fn by_size(results: &[Cost], title: &str, metric: &str, scale: f64, verbose: boo
             .chain([percent(widest)])
             .collect()
     };
-    let table = |sizes: &[u64]| {
-        let columns: Vec<String> = sizes.iter().map(|&size| format_size(size)).collect();
-        let groups = bulk.chunk_by(|a, b| a.row.name() == b.row.name());
-        let headings = format!("|bits|{}|widest", columns.join("|"));
-        Titled::new(title, &headings, groups.map(|group| line(group, sizes)))
-    };
-    sizes.chunks(SIZES_PER_TABLE).map(table).collect()
+    let columns: Vec<String> = sizes.iter().map(|&size| format_size(size)).collect();
+    let groups = bulk.chunk_by(|a, b| a.row.name() == b.row.name());
+    Table::new(
+        &format!("|bits|{}|widest", columns.join("|")),
+        groups.map(line),
+    )
 }
 
-fn key_setup(results: &[Cost]) -> Titled {
+fn key_setup(results: &[Cost]) -> Table {
     let setups = results
         .iter()
         .filter(|cost| cost.row.operation == Operation::KeySetup);
@@ -159,10 +144,10 @@ fn key_setup(results: &[Cost]) -> Titled {
             margin(time),
         ])
     });
-    Titled::new("Key set-up", "|bits|key, B|tag, B|time|", lines)
+    Table::new("|bits|key, B|tag, B|time|", lines)
 }
 
-fn public_key(results: &[Cost]) -> Titled {
+fn public_key(results: &[Cost]) -> Table {
     let lines = results
         .iter()
         .filter(|cost| is_public_key(cost))
@@ -179,10 +164,10 @@ fn public_key(results: &[Cost]) -> Titled {
             ])
         });
     let headings = "|bits|public\nkey, B|signature or\nciphertext, B|a second|time|";
-    Titled::new("Public-key operations", headings, lines)
+    Table::new(headings, lines)
 }
 
-fn load(costs: &Costs) -> Titled {
+fn load(costs: &Costs) -> Table {
     let lines = costs.signature_load.iter().map(|load| {
         let ratio = format_number((load.sign_s / load.verify_s).max(load.verify_s / load.sign_s));
         let bearer = match load.borne_by {
@@ -194,10 +179,10 @@ fn load(costs: &Costs) -> Titled {
         vec![load.algorithm.clone(), sign, verify, bearer]
     });
     let headings = "|server signs|client verifies|the load is on";
-    Titled::new("Who bears a signature's load", headings, lines)
+    Table::new(headings, lines)
 }
 
-fn files(results: &[Cost]) -> Titled {
+fn files(results: &[Cost]) -> Table {
     let lines = results.iter().filter_map(|cost| {
         let (files, rate) = (cost.row.files?, cost.rate()?);
         let per_byte = |name| {
@@ -220,29 +205,29 @@ fn files(results: &[Cost]) -> Titled {
         ])
     });
     let headings = "|files|buffer|I/O,\nns/B|crypto,\nns/B|MB/s|";
-    Titled::new("Files, by the wall clock", headings, lines)
+    Table::new(headings, lines)
 }
 
-fn energy(results: &[Cost], title: &str, metric: &str) -> Titled {
+fn energy(results: &[Cost], each: &str, per_byte: &str) -> Table {
     let lines = results
         .iter()
         .filter(|cost| !is_bulk(cost))
         .filter_map(|cost| {
             let (name, unit) = match cost.row.files {
-                Some(_) => (format!("{metric}{PER_BYTE}"), "J/B"),
-                None => (metric.to_owned(), "J"),
+                Some(_) => (per_byte, "J/B"),
+                None => (each, "J"),
             };
-            let figure = cost.metric(&name)?;
+            let figure = cost.metric(name)?;
             Some(vec![
                 full_name(&cost.row),
                 Unit::Si(unit).format(figure.median),
                 margin(figure),
             ])
         });
-    Titled::new(title, "|each|", lines)
+    Table::new("|each|", lines)
 }
 
-fn unavailable(results: &[Cost]) -> Titled {
+fn unavailable(results: &[Cost]) -> Table {
     let lines = results.iter().filter_map(|cost| {
         let name = match cost.row.block_bytes {
             Some(_) => full_name(&cost.row),
@@ -250,7 +235,7 @@ fn unavailable(results: &[Cost]) -> Titled {
         };
         Some(vec![name, cost.row.skipped.clone()?])
     });
-    Titled::new("Unavailable", "|why", lines)
+    Table::new("|why", lines).text_from(1)
 }
 
 pub fn full_name(row: &Row) -> String {

@@ -11,9 +11,10 @@ use tlscost_model::units::{format_count, plural};
 use super::limits::Gate;
 use super::{change, conclude, no_changes};
 use crate::budget::Rule;
-use crate::commands::crypto::primitives::record::Row;
-use crate::commands::crypto::summary::{Cost, Costs, Figure, OPERATION};
+use crate::commands::crypto::summary::{Cost, Costs, Figure};
 use crate::commands::diff::summary::{CaseChange, Change, Changes};
+use crate::primitives::record::Row;
+use tlscost_model::metric::crypto::OPERATION;
 
 pub fn compare(old: &Summary<Costs>, new: &Summary<Costs>, limits: &[Rule]) -> Summary<Changes> {
     let runs = [old, new].map(without_rows);

@@ -161,7 +161,7 @@ impl Connection {
         self.stream.is_idle_and_open()
     }
 
-    pub fn tls(&self) -> Option<&Session<Socket>> {
+    pub fn tls(&self) -> Option<&dyn Session> {
         self.stream.tls()
     }
 

@@ -90,7 +90,7 @@ impl KeyPair for PKey<Private> {
                     &mut lengths.1,
                 )
             })?;
-            Ok(lengths)
+            Ok(lengths.0)
         };
         let decapsulate = move |sealed: &[u8], secret: &mut [u8]| {
             let mut length = secret.len();

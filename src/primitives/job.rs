@@ -5,8 +5,9 @@ use std::time::Instant;
 
 use anyhow::Result;
 use tlscost_host::clock;
+use tlscost_tls::primitives::Lacking;
 
-use super::catalog::Algorithm;
+use super::catalogue::Algorithm;
 use super::record::{Kind, Operation, Row, Timing};
 
 /// Does the operation so many times, and says how long that took.
@@ -29,11 +30,6 @@ pub struct Job {
     /// More than 1 for an operation whose time varies by chance, so that a turn gives its mean.
     pub min_repetitions: u64,
 }
-
-/// The library does not have the algorithm.
-#[derive(Debug, thiserror::Error)]
-#[error("this build of the library lacks it")]
-pub struct Lacking;
 
 impl Job {
     pub fn new(row: Row, work: Work) -> Self {
@@ -98,7 +94,7 @@ pub fn or_unavailable(algorithm: &Algorithm, jobs: Result<Vec<Job>>) -> Result<V
 }
 
 impl Row {
-    pub(super) fn doing(&self, operation: Operation) -> Self {
+    pub fn doing(&self, operation: Operation) -> Self {
         Self {
             operation,
             ..self.clone()

@@ -3,11 +3,11 @@
 use std::marker::PhantomData;
 
 use anyhow::{Result, ensure};
+use tlscost_tls::primitives::Transform;
 
 use super::fast::{self, Fast};
 use super::plain::{self, Plain};
 use super::{Context, Field, Generator, clmul, uea2, uia2};
-use crate::commands::crypto::primitives::symmetric::Transform;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Mode {

@@ -1,23 +1,28 @@
 //! `run --explain`: times the public-key operations that each case's handshake was seen to do.
 
+mod steps;
+
 use std::collections::BTreeMap;
 
 use anyhow::Result;
 use tlscost_model::cpu_split::{CpuSplit, Shares};
 use tlscost_model::entry::{Entry, Header};
 use tlscost_model::plan::Sampling;
+use tlscost_model::record::RunRecord;
 use tlscost_model::sample::{Detail, Stage};
 use tlscost_model::settings::Connection;
+use tlscost_model::stats;
 use tlscost_model::summary::Source;
 
-use super::steps::{Step, Steps, steps};
-
-use crate::commands::crypto::primitives::record::Operation;
-use crate::commands::crypto::primitives::{self, Keyring, Tally};
-use crate::commands::crypto::summary::Cost;
+use self::steps::{Step, Steps, steps};
+use crate::primitives::record::{Operation, Saved};
+use crate::primitives::{self, Keyring};
 
 const BLOCKS: u32 = 15;
 const TURN_S: f64 = 0.002;
+
+/// The median time of each step that could be timed.
+type Costs = Vec<(Step, f64)>;
 
 /// Keeps one handshake of each case.
 #[derive(Default)]
@@ -73,7 +78,7 @@ impl Explainer {
                     .map(|(name, doing)| format!("{doing} with {name}"))
                     .collect(),
             };
-            Ok(Entry::record(CpuSplit::RECORD, &split)?)
+            Ok(Entry::of(&RunRecord::CpuSplit(split))?)
         };
         cases.iter().map(split).collect()
     }
@@ -87,7 +92,7 @@ impl Steps {
             .chain(&self.verifying)
     }
 
-    fn shares(&self, costs: &[Cost]) -> Shares {
+    fn shares(&self, costs: &Costs) -> Shares {
         let sum = |steps: &[Step]| {
             let times = steps.iter().filter_map(|step| time_of(costs, step));
             times
@@ -103,26 +108,26 @@ impl Steps {
     }
 }
 
-fn algorithm_of(name: &str) -> Option<&'static primitives::catalog::Algorithm> {
+fn algorithm_of(name: &str) -> Option<&'static primitives::catalogue::Algorithm> {
     match primitives::select(&[name]).ok()?[..] {
         [only] => Some(only),
         _ => None,
     }
 }
 
-fn time(steps: &[&Step]) -> Result<Vec<Cost>> {
+fn time(steps: &[&Step]) -> Result<Costs> {
     let mut wanted: BTreeMap<&str, Vec<Operation>> = BTreeMap::new();
     for (name, operation) in steps {
         wanted.entry(name).or_default().push(*operation);
     }
-    let (mut jobs, mut keyring) = (Vec::new(), Keyring::default());
+    let (mut jobs, mut timed, mut keyring) = (Vec::new(), Vec::new(), Keyring::default());
     for (name, operations) in wanted {
         let Some(algorithm) = algorithm_of(name) else {
             continue;
         };
-        for mut job in primitives::jobs(algorithm, &[], &mut keyring)? {
+        for job in primitives::jobs(algorithm, &[], &mut keyring)? {
             if operations.contains(&job.row.operation) {
-                job.row.algorithm = name.to_owned();
+                timed.push(((name.to_owned(), job.row.operation), Vec::new()));
                 jobs.push(job);
             }
         }
@@ -132,12 +137,22 @@ fn time(steps: &[&Step]) -> Result<Vec<Cost>> {
         duration_s: Some(TURN_S * f64::from(BLOCKS) * jobs.len() as f64),
         ..Sampling::default()
     };
-    let mut tally = Tally::new(Header::default());
-    primitives::measure(jobs, &sampling, None, &mut |entry| tally.add(entry))?;
-    Ok(tally.summary().body.results)
+    primitives::measure(jobs, &sampling, None, &mut |entry| {
+        if let Some(Saved::Timing(turn)) = entry.read()?
+            && turn.cpu_s > 0.0
+        {
+            timed[turn.row].1.push(turn.cpu_s / turn.repetitions as f64);
+        }
+        Ok(())
+    })?;
+    timed.retain(|(_, times)| !times.is_empty());
+    Ok(Vec::from_iter(
+        timed
+            .into_iter()
+            .map(|(step, times)| (step, stats::median(&times))),
+    ))
 }
 
-fn time_of(costs: &[Cost], (name, operation): &Step) -> Option<f64> {
-    let is_step = |cost: &&Cost| cost.row.algorithm == *name && cost.row.operation == *operation;
-    costs.iter().find(is_step)?.operation_s()
+fn time_of(costs: &Costs, step: &Step) -> Option<f64> {
+    Some(costs.iter().find(|(timed, _)| timed == step)?.1)
 }

@@ -1,12 +1,13 @@
 //! What the figures mean, and what may have spoilt them.
 
+use tlscost_model::metric::crypto::OPERATION;
 use tlscost_model::stats;
 use tlscost_model::summary::Environment;
 use tlscost_model::units::{format_number, format_size};
 use tlscost_model::warning::{Code, Warning};
 
-use super::record::{Instructions, Kind, Operation};
-use crate::commands::crypto::summary::{Bearer, Cost, Costs, OPERATION, SignatureLoad};
+use super::{Bearer, Cost, Costs, SignatureLoad};
+use crate::primitives::record::{Instructions, Kind, Operation};
 
 /// Signing and verifying closer than this ratio count as even.
 const EVEN_RATIO: f64 = 1.1;

@@ -1,7 +1,7 @@
 //! UIA2's field by the CPU's carry-less multiplication.
 
 use super::Field;
-use crate::commands::crypto::primitives::cpu;
+use crate::primitives::cpu;
 
 /// `None` where the CPU lacks the instruction, or it is turned off.
 pub fn field() -> Option<Field> {

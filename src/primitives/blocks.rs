@@ -10,7 +10,7 @@ use tlscost_model::plan::Sampling;
 use tlscost_model::stats;
 
 use super::job::{Job, Purpose, Work};
-use super::record::{self, Batch, Row, Timing};
+use super::record::{Batch, Row, Saved, Timing};
 
 const DEFAULT_BLOCKS: u32 = 30;
 const DEFAULT_DURATION_S: f64 = 7.0;
@@ -26,7 +26,8 @@ const MAX_REPETITIONS: u64 = 1 << 32;
 /// A meter needs far longer turns, so it has blocks of its own: just enough for an interval.
 const METERED_BLOCKS: u32 = stats::MIN_VALUES as u32;
 
-struct Entrant {
+/// A job whose repetitions and turns are fixed.
+struct SizedJob {
     index: usize,
     row: Row,
     work: Work,
@@ -43,31 +44,31 @@ pub fn measure(
 ) -> Result<()> {
     let start = Instant::now();
     for job in &jobs {
-        emit(&Entry::record(record::ROW, &job.row)?)?;
+        emit(&Entry::of(&Saved::Row(job.row.clone()))?)?;
     }
     let blocks = sampling.blocks.unwrap_or(DEFAULT_BLOCKS);
-    let mut entrants = pilot(jobs, sampling, blocks)?;
+    let mut sized = pilot(jobs, sampling, blocks)?;
     emit(&Entry::Schedule { blocks })?;
 
     let mut rng = fastrand::Rng::with_seed(sampling.seed);
     for block in 0..blocks {
-        stats::shuffle(&mut rng, &mut entrants);
-        for entrant in &mut entrants {
-            if takes_part(block, blocks, entrant.turns) {
+        stats::shuffle(&mut rng, &mut sized);
+        for one in &mut sized {
+            if takes_part(block, blocks, one.turns) {
                 let timing = Timing {
-                    row: entrant.index,
+                    row: one.index,
                     block,
-                    ..entrant.turn()?
+                    ..one.turn()?
                 };
-                emit(&Entry::record(record::TIMING, &timing)?)?;
+                emit(&Entry::of(&Saved::Timing(timing))?)?;
             }
         }
     }
     if let Some(meter) = meter {
         for block in 0..blocks.min(METERED_BLOCKS) {
-            stats::shuffle(&mut rng, &mut entrants);
-            for entrant in entrants.iter_mut().filter(|entrant| block < entrant.turns) {
-                emit(&Entry::record(record::BATCH, &entrant.batch(meter)?)?)?;
+            stats::shuffle(&mut rng, &mut sized);
+            for one in sized.iter_mut().filter(|one| block < one.turns) {
+                emit(&Entry::of(&Saved::Batch(one.batch(meter)?))?)?;
             }
         }
     }
@@ -77,7 +78,7 @@ pub fn measure(
 }
 
 /// Fixes every row's repetitions and turns before the first counted one. It is the warm-up too.
-fn pilot(jobs: Vec<Job>, sampling: &Sampling, blocks: u32) -> Result<Vec<Entrant>> {
+fn pilot(jobs: Vec<Job>, sampling: &Sampling, blocks: u32) -> Result<Vec<SizedJob>> {
     let turns = jobs.len() as f64 * f64::from(blocks);
     let turn_s = match sampling.duration_s {
         Some(duration_s) => duration_s / turns,
@@ -85,30 +86,30 @@ fn pilot(jobs: Vec<Job>, sampling: &Sampling, blocks: u32) -> Result<Vec<Entrant
     }
     .clamp(MIN_TURN_S, MAX_TURN_S);
 
-    let mut entrants = Vec::new();
+    let mut sized = Vec::new();
     for (index, job) in jobs.into_iter().enumerate() {
         let Some(work) = job.work else { continue };
-        let mut entrant = Entrant {
+        let mut one = SizedJob {
             index,
             row: job.row,
             work,
             repetitions: 1,
             turns: blocks,
         };
-        let once_s = entrant.estimate()?;
-        entrant.repetitions =
+        let once_s = one.estimate()?;
+        one.repetitions =
             ((turn_s / once_s).round() as u64).clamp(job.min_repetitions, MAX_REPETITIONS);
         if sampling.blocks.is_none() {
             let allowed_s = SLOW_ROW_S.max(2.0 * turn_s * f64::from(blocks));
-            let fitting = allowed_s / (once_s * entrant.repetitions as f64);
-            entrant.turns = (fitting as u32).clamp(SLOW_ROW_MIN_TURNS, blocks);
+            let fitting = allowed_s / (once_s * one.repetitions as f64);
+            one.turns = (fitting as u32).clamp(SLOW_ROW_MIN_TURNS, blocks);
         }
-        entrants.push(entrant);
+        sized.push(one);
     }
-    Ok(entrants)
+    Ok(sized)
 }
 
-impl Entrant {
+impl SizedJob {
     /// The rough time of one operation. The first may be cold, so it counts only if it is long.
     fn estimate(&mut self) -> Result<f64> {
         let first_s = self.turn()?.counted_s(&self.row);
@@ -150,43 +151,4 @@ impl Entrant {
 /// Spreads `turns` evenly over the blocks, from the first on.
 fn takes_part(block: u32, blocks: u32, turns: u32) -> bool {
     u64::from(block) * u64::from(turns) % u64::from(blocks) < u64::from(turns)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::commands::crypto::primitives::Tally;
-    use tlscost_model::entry::Header;
-
-    fn taking(once_s: f64) -> Job {
-        let work = move |repetitions, _| {
-            Ok(Timing {
-                repetitions,
-                cpu_s: once_s * repetitions as f64,
-                wall_s: 3.0 * once_s * repetitions as f64,
-                ..Timing::default()
-            })
-        };
-        let row = Row {
-            block_bytes: Some(1000),
-            ..Row::default()
-        };
-        Job::new(row, Box::new(work))
-    }
-
-    #[test]
-    fn rates_come_from_cpu_time_and_slow_rows_take_fewer_turns() {
-        let mut tally = Tally::new(Header::default());
-        let jobs = vec![taking(1e-6), taking(0.125), taking(10.0)];
-        measure(jobs, &Sampling::default(), None, &mut |entry| {
-            tally.add(entry)
-        })
-        .unwrap();
-        let results = tally.summary().body.results;
-        for (result, (rate, turns)) in results.iter().zip([(1e9, 30), (8e3, 12), (100.0, 3)]) {
-            let found = result.rate().unwrap();
-            assert!((found.median / rate - 1.0).abs() < 1e-9, "{found:?}");
-            assert_eq!((found.n, found.low.is_some()), (turns, turns >= 6));
-        }
-    }
 }

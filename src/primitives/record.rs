@@ -4,13 +4,27 @@ use std::fmt;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use tlscost_model::record::Record;
 
-pub const CPU: &str = "crypto_cpu";
-pub const MODEL: &str = "crypto_model";
-pub const METER: &str = "crypto_meter";
-pub const BATCH: &str = "crypto_batch";
-pub const ROW: &str = "crypto_row";
-pub const TIMING: &str = "crypto_timing";
+/// The records of a result file.
+#[derive(Serialize, Deserialize)]
+pub enum Saved {
+    #[serde(rename = "crypto_cpu")]
+    Cpu(Instructions),
+    /// The sensors' description.
+    #[serde(rename = "crypto_meter")]
+    Meter(Option<String>),
+    #[serde(rename = "crypto_model")]
+    Model(Option<Model>),
+    #[serde(rename = "crypto_row")]
+    Row(Row),
+    #[serde(rename = "crypto_timing")]
+    Timing(Timing),
+    #[serde(rename = "crypto_batch")]
+    Batch(Batch),
+}
+
+impl Record for Saved {}
 
 /// The CPU's instructions for cryptography. Null where this architecture cannot be asked.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize, JsonSchema)]

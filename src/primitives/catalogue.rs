@@ -2,6 +2,8 @@
 
 use std::sync::LazyLock;
 
+use tlscost_tls::primitives::{Key, Scheme};
+
 use super::record::{Kind, Row};
 use super::snow3g::{Form, Mode};
 use Standing::{Current, Other, Weak};
@@ -15,7 +17,7 @@ pub struct Algorithm {
     pub standing: Standing,
     /// Absent where the library gives the level, from a key.
     security_bits: Option<u32>,
-    pub(super) recipe: Recipe,
+    pub recipe: Recipe,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -27,7 +29,7 @@ pub enum Standing {
 }
 
 #[derive(Clone)]
-pub(super) enum Recipe {
+pub enum Recipe {
     Symmetric(Symmetric),
     Signature(Key, Scheme),
     Agreement(Key),
@@ -35,35 +37,16 @@ pub(super) enum Recipe {
 }
 
 #[derive(Clone, Copy)]
-pub(super) enum Symmetric {
-    /// The library's name, and the key's bytes.
+pub enum Symmetric {
+    /// The name, and the key's bytes.
     Cipher(&'static str, usize),
     /// The same, and the tag's bytes.
     Aead(&'static str, usize, usize),
-    AesIge,
-    /// The library's name, and the start of the digest of "abc".
+    /// The name, and the start of the digest of "abc".
     Hash(&'static str, &'static str),
-    /// The library's name for the hash, and the key's bytes.
+    /// The hash's name, and the key's bytes.
     Hmac(&'static str, usize),
     Snow(Mode, Form),
-}
-
-#[derive(Clone, PartialEq, Eq, Hash)]
-pub(super) enum Key {
-    Named(String),
-    Curve(&'static str),
-    Dh(&'static str),
-    Rsa(u32),
-    Dsa(u32),
-}
-
-/// What a signature is made over, and how.
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Scheme {
-    Digest,
-    Pss,
-    Message,
-    RetryingMessage,
 }
 
 impl Algorithm {
@@ -88,7 +71,7 @@ impl Algorithm {
         matches!(self.recipe, Recipe::Signature(Key::Rsa(_), _))
     }
 
-    pub(super) fn row(&self) -> Row {
+    pub fn row(&self) -> Row {
         Row {
             algorithm: self.name.clone(),
             kind: self.kind(),
@@ -122,7 +105,7 @@ impl Symmetric {
     pub fn key_bytes(self) -> usize {
         match self {
             Self::Cipher(_, bytes) | Self::Aead(_, bytes, _) | Self::Hmac(_, bytes) => bytes,
-            Self::AesIge | Self::Snow(..) => 16,
+            Self::Snow(..) => 16,
             Self::Hash(..) => 0,
         }
     }
@@ -187,6 +170,7 @@ const CIPHERS: &[(&str, usize, u32, Standing)] = &[
     ("RC5-CBC", 16, 128, Weak),
     ("Blowfish-CBC", 16, 128, Weak),
     ("CAST5-CBC", 16, 128, Weak),
+    ("AES-128-IGE", 16, 128, Other),
 ];
 
 const CURVES: &str = "secp160r1 P-192 P-224 P-256 P-384 P-521 K-163 K-233 K-283 K-409 K-571 \
@@ -200,19 +184,13 @@ const CURRENT_ASYMMETRIC: &str = "X25519 ECDH-P-256 ECDH-P-384 ffdhe2048 ML-KEM-
 
 fn ciphers() -> Vec<Algorithm> {
     let aeads = AEADS.iter().map(|&(name, key, tag, standing)| {
-        let recipe = Symmetric::Aead(name.trim_end_matches('8'), key, tag);
+        let recipe = Symmetric::Aead(name, key, tag);
         Algorithm::symmetric(name, 8 * key as u32, standing, recipe)
     });
     let others = CIPHERS.iter().map(|&(name, key, bits, standing)| {
-        let library_name = match name {
-            "3DES-CBC" => "DES-EDE3-CBC",
-            "Blowfish-CBC" => "BF-CBC",
-            same => same,
-        };
-        Algorithm::symmetric(name, bits, standing, Symmetric::Cipher(library_name, key))
+        Algorithm::symmetric(name, bits, standing, Symmetric::Cipher(name, key))
     });
-    let ige = Algorithm::symmetric("AES-128-IGE", 128, Other, Symmetric::AesIge);
-    aeads.chain(others).chain([ige]).collect()
+    aeads.chain(others).collect()
 }
 
 fn digests() -> Vec<Algorithm> {

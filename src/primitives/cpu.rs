@@ -2,27 +2,19 @@
 
 use super::record::Instructions;
 
-/// The variable that the library reads as it is loaded, and the value that hides AES, SHA and
-/// carry-less multiplication from it. See OPENSSL_ia32cap(3); on ARM it leaves NEON at most.
-pub const RESTRICTION: Option<(&str, &str)> =
-    if cfg!(any(target_arch = "x86_64", target_arch = "x86")) {
-        let masks = "~0x200000200000000:~0x60020000000:~0x100000000:~0:~0";
-        Some(("OPENSSL_ia32cap", masks))
-    } else if cfg!(target_arch = "aarch64") {
-        Some(("OPENSSL_armcap", "0x1"))
-    } else if cfg!(target_arch = "arm") {
-        Some(("OPENSSL_armcap", "0x0"))
-    } else {
-        None
-    };
+/// The variable, and its value, that hides the instructions from the library as it is loaded.
+pub fn restriction() -> Option<(&'static str, &'static str)> {
+    super::library().restriction()
+}
 
 pub fn is_restricted() -> bool {
-    RESTRICTION.is_some_and(|(name, value)| std::env::var_os(name).is_some_and(|set| set == value))
+    restriction()
+        .is_some_and(|(name, value)| std::env::var_os(name).is_some_and(|set| set == value))
 }
 
 /// The variable's name, if the user has set it to something of their own.
 pub fn foreign_restriction() -> Option<&'static str> {
-    let (name, _) = RESTRICTION?;
+    let (name, _) = restriction()?;
     (std::env::var_os(name).is_some() && !is_restricted()).then_some(name)
 }
 

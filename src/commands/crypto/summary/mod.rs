@@ -1,21 +1,19 @@
 //! The JSON summary of `crypto`. Doc comments here become its schema.
 
+mod findings;
+mod tally;
+
 use std::collections::BTreeMap;
 
 use schemars::JsonSchema;
 use serde::Serialize;
+use tlscost_model::metric::crypto::{BYTES_PER_S, OPERATION, OPERATIONS_PER_S};
 use tlscost_model::stats;
 use tlscost_model::summary::{Source, Summary};
 
-use super::primitives::record::{Instructions, Model, Row};
+use crate::primitives::record::{Instructions, Model, Row};
 
-pub const BYTES_PER_S: &str = "bytes_per_s";
-pub const OPERATIONS_PER_S: &str = "operations_per_s";
-pub const OPERATION: &str = "operation_s";
-pub const IO_PER_BYTE: &str = "io_s_per_byte";
-pub const CRYPTO_PER_BYTE: &str = "crypto_s_per_byte";
-/// The energy metrics are for one operation. With this ending, they are for one byte.
-pub const PER_BYTE: &str = "_per_byte";
+pub use self::tally::Tally;
 
 #[derive(Clone, Debug, Default, Serialize, JsonSchema)]
 pub struct Costs {

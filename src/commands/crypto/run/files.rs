@@ -9,11 +9,12 @@ use std::rc::Rc;
 use anyhow::{Context, Result, ensure};
 use tlscost_host::interrupt;
 use tlscost_model::units::format_bytes;
+use tlscost_tls::primitives::{Transform, Way};
 
-use super::catalog::{Algorithm, Recipe};
-use super::job::{self, Job, Purpose, noise, timed};
-use super::record::{FileSet, Operation, Row, Timing};
-use super::symmetric::{Checked, MAX_GROWTH, Transform, Way};
+use crate::primitives::catalogue::{Algorithm, Recipe};
+use crate::primitives::job::{self, Job, Purpose, noise, timed};
+use crate::primitives::record::{FileSet, Operation, Row, Timing};
+use crate::primitives::symmetric::{Checked, MAX_GROWTH};
 
 const FILL_BYTES: usize = 1 << 20;
 

@@ -1,20 +1,21 @@
 //! From a run's entries to its summary.
 
 use anyhow::{Context, Result, ensure};
-use serde::Deserialize;
+use tlscost_host::store::Reader;
 use tlscost_model::FORMAT;
 use tlscost_model::entry::{Entry, Header};
-use tlscost_model::metric::{ENERGY, MODELLED_ENERGY};
-use tlscost_model::summary::{Environment, Source, Summary};
+use tlscost_model::metric::crypto::{
+    BYTES_PER_S, CRYPTO_PER_BYTE, ENERGY_PER_BYTE, IO_PER_BYTE, MODELLED_ENERGY_PER_BYTE,
+    OPERATION, OPERATIONS_PER_S,
+};
+use tlscost_model::metric::{self, ENERGY, MODELLED_ENERGY};
+use tlscost_model::summary::{Environment, Summary};
 use tlscost_model::warning::Warning;
 
-use super::findings;
-use super::record::{self, Batch, Row, Timing};
-use crate::commands::crypto::summary::{
-    BYTES_PER_S, CRYPTO_PER_BYTE, Cost, Costs, Figure, IO_PER_BYTE, OPERATION, OPERATIONS_PER_S,
-    PER_BYTE,
-};
+use super::{Cost, Costs, Figure, findings};
+use crate::primitives::record::{Batch, Row, Saved, Timing};
 
+/// All the entries of one run.
 pub struct Tally {
     environment: Environment,
     warnings: Vec<Warning>,
@@ -45,20 +46,27 @@ impl Tally {
         }
     }
 
+    /// From a result file.
+    pub fn read(mut reader: Reader) -> Result<Self> {
+        let (mut tally, path) = (Self::new(reader.header.clone()), reader.path().to_owned());
+        reader.replay(|entry| {
+            let added = tally.add(&entry);
+            added.with_context(|| format!("cannot read {}", path.display()))
+        })?;
+        Ok(tally)
+    }
+
     pub fn add(&mut self, entry: &Entry) -> Result<()> {
         match entry {
             Entry::Schedule { blocks } => self.costs.blocks = *blocks,
             Entry::Warning(warning) => self.warnings.push(warning.clone()),
-            Entry::Record { kind, value } => self
-                .add_record(kind, value)
-                .with_context(|| format!("a {kind} record is damaged"))?,
             Entry::End { elapsed_s } => {
                 self.costs.complete = true;
                 self.costs.elapsed_s = Some(*elapsed_s);
             }
             _ => {}
         }
-        Ok(())
+        entry.read()?.map_or(Ok(()), |saved| self.add_record(saved))
     }
 
     pub fn label(&self) -> Option<&str> {
@@ -81,36 +89,30 @@ impl Tally {
         }
     }
 
-    fn add_record(&mut self, kind: &str, value: &serde_json::Value) -> Result<()> {
-        match kind {
-            record::CPU => self.costs.instructions = Deserialize::deserialize(value)?,
-            record::METER => self.costs.meter = Deserialize::deserialize(value)?,
-            record::MODEL => self.costs.model = Deserialize::deserialize(value)?,
-            record::ROW => self.rows.push(Series {
-                row: Row::deserialize(value)?,
+    fn add_record(&mut self, saved: Saved) -> Result<()> {
+        match saved {
+            Saved::Cpu(instructions) => self.costs.instructions = instructions,
+            Saved::Meter(meter) => self.costs.meter = meter,
+            Saved::Model(model) => self.costs.model = model,
+            Saved::Row(row) => self.rows.push(Series {
+                row,
                 timings: Vec::new(),
                 batches: Vec::new(),
             }),
-            record::TIMING => {
-                let timing = Timing::deserialize(value)?;
-                self.series(timing.row, timing.repetitions)?
-                    .timings
-                    .push(timing);
-            }
-            record::BATCH => {
-                let batch = Batch::deserialize(value)?;
-                self.series(batch.row, batch.repetitions)?
-                    .batches
-                    .push(batch);
-            }
-            _ => {}
+            Saved::Timing(turn) => self.series(turn.row, turn.repetitions)?.timings.push(turn),
+            Saved::Batch(turn) => self.series(turn.row, turn.repetitions)?.batches.push(turn),
         }
         Ok(())
     }
 
     fn series(&mut self, row: usize, repetitions: u64) -> Result<&mut Series> {
-        ensure!(repetitions > 0, "it has no repetitions");
-        self.rows.get_mut(row).context("its row is missing")
+        ensure!(
+            repetitions > 0,
+            "a record is damaged: it has no repetitions"
+        );
+        self.rows
+            .get_mut(row)
+            .context("a record is damaged: its row is missing")
     }
 }
 
@@ -134,30 +136,34 @@ impl Series {
         let times = self.each(|timing| Some(timing.counted_s(row)).filter(|&s| s > 0.0));
         let rates: Vec<f64> = times.iter().map(|s| bytes.unwrap_or(1.0) / s).collect();
         let rate = bytes.map_or(OPERATIONS_PER_S, |_| BYTES_PER_S);
-        cost.set(rate, &rates, Source::Measured, untimed);
-        cost.set(OPERATION, &times, Source::Measured, untimed);
+        cost.set(rate, &rates, untimed);
+        cost.set(OPERATION, &times, untimed);
 
         if let (Some(_), Some(bytes)) = (row.files, bytes) {
             let io = self.each(|t| Some((t.wall_s - t.crypto_s.unwrap_or(0.0)) / bytes));
-            cost.set(IO_PER_BYTE, &io, Source::Measured, untimed);
+            cost.set(IO_PER_BYTE, &io, untimed);
             let crypto = self.each(|timing| Some(timing.crypto_s? / bytes));
             let reason = if io.is_empty() {
                 untimed
             } else {
                 "it does no cryptography"
             };
-            cost.set(CRYPTO_PER_BYTE, &crypto, Source::Measured, reason);
+            cost.set(CRYPTO_PER_BYTE, &crypto, reason);
         }
 
         let metered = self.batches.iter();
         let metered = metered.map(|batch| batch.energy_j / batch.repetitions as f64);
         let reason = run.meter.as_ref().map_or("no meter was given", |_| untimed);
-        cost.set_energy(ENERGY, metered.collect(), Source::Measured, reason);
+        cost.set_energy([ENERGY, ENERGY_PER_BYTE], metered.collect(), reason);
 
         let model = run.model.as_ref();
         let modelled = self.each(|t| model.map(|m| t.cpu_s * m.cpu_scale * m.busy_w));
         let reason = model.map_or("no device model was given", |_| untimed);
-        cost.set_energy(MODELLED_ENERGY, modelled, Source::Modelled, reason);
+        cost.set_energy(
+            [MODELLED_ENERGY, MODELLED_ENERGY_PER_BYTE],
+            modelled,
+            reason,
+        );
         cost
     }
 
@@ -171,28 +177,63 @@ impl Series {
 }
 
 impl Cost {
-    fn set(&mut self, name: &str, values: &[f64], source: Source, reason: &str) {
+    fn set(&mut self, name: &str, values: &[f64], reason: &str) {
         if values.is_empty() {
             self.unavailable.insert(name.to_owned(), reason.to_owned());
         }
         self.metrics
-            .insert(name.to_owned(), Figure::of(values, source));
+            .insert(name.to_owned(), Figure::of(values, metric::of(name).source));
     }
 
-    fn set_energy(&mut self, name: &str, joules: Vec<f64>, source: Source, reason: &str) {
-        self.set(name, &joules, source, reason);
+    fn set_energy(&mut self, [name, for_a_byte]: [&str; 2], joules: Vec<f64>, reason: &str) {
+        self.set(name, &joules, reason);
         if let Some(bytes) = self.row.bytes() {
             let per_byte: Vec<f64> = joules.iter().map(|joules| joules / bytes).collect();
-            self.set(&format!("{name}{PER_BYTE}"), &per_byte, source, reason);
+            self.set(for_a_byte, &per_byte, reason);
         }
     }
 }
 
 #[cfg(test)]
 mod tests {
+    use tlscost_model::plan::Sampling;
     use tlscost_model::warning::Code;
 
     use super::*;
+    use crate::primitives::{Job, measure};
+
+    fn taking(once_s: f64) -> Job {
+        let work = move |repetitions, _| {
+            Ok(Timing {
+                repetitions,
+                cpu_s: once_s * repetitions as f64,
+                wall_s: 3.0 * once_s * repetitions as f64,
+                ..Timing::default()
+            })
+        };
+        let row = Row {
+            block_bytes: Some(1000),
+            ..Row::default()
+        };
+        Job::new(row, Box::new(work))
+    }
+
+    #[test]
+    fn rates_come_from_cpu_time_and_slow_rows_take_fewer_turns() {
+        let mut tally = Tally::new(Header::default());
+        let jobs = vec![taking(1e-6), taking(0.125), taking(10.0)];
+        measure(jobs, &Sampling::default(), None, &mut |entry| {
+            tally.add(entry)
+        })
+        .unwrap();
+        let results = tally.summary().body.results;
+        for (result, (rate, turns)) in results.iter().zip([(1e9, 30), (8e3, 12), (100.0, 3)]) {
+            let found = result.rate().unwrap();
+            assert!((found.median / rate - 1.0).abs() < 1e-9, "{found:?}");
+            assert_eq!((found.n, found.low.is_some()), (turns, turns >= 6));
+        }
+    }
+
     #[test]
     fn a_run_cut_short_has_the_code_that_other_commands_give() {
         let warnings = Tally::new(Header::default()).summary().warnings;

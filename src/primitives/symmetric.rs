@@ -1,46 +1,19 @@
-//! Ciphers, hashes and MACs behind one trait, with their checks and their jobs.
+//! Ciphers, hashes and MACs, with their checks and their jobs.
 
 use std::hint::black_box;
 
 use anyhow::{Result, ensure};
+use tlscost_tls::primitives::{Transform, Way};
 
-use super::catalog::{Algorithm, Symmetric};
+use super::catalogue::{Algorithm, Symmetric};
 use super::job::{Job, noise};
 use super::record::{Kind, Operation, Row};
-use super::{cipher, digest, snow3g};
+use super::{library, snow3g};
 
 /// How much longer an output can be than its input: a tag, a digest or a block.
 pub const MAX_GROWTH: usize = 128;
 /// A multiple of every cipher's block.
 const CHECK_BYTES: usize = 96;
-
-pub trait Transform {
-    fn set_key(&mut self, key: &[u8]) -> Result<()>;
-
-    /// Works through one message, and returns the length of its output.
-    fn apply(&mut self, input: &[u8], output: &mut [u8]) -> Result<usize>;
-
-    /// Works through one piece of a longer message.
-    fn stream(&mut self, input: &[u8], output: &mut [u8]) -> Result<usize> {
-        self.apply(input, output)
-    }
-
-    /// Ends the message that `stream` was given.
-    fn finish(&mut self, _output: &mut [u8]) -> Result<usize> {
-        Ok(0)
-    }
-
-    /// The input's length must be a multiple of this.
-    fn block_bytes(&self) -> usize {
-        1
-    }
-}
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum Way {
-    Forward,
-    Back,
-}
 
 /// An algorithm that has passed its checks, with a key.
 pub struct Checked {
@@ -60,10 +33,10 @@ impl Checked {
         let mut transform = checked.open(Way::Forward)?;
         let output = output_of(&mut *transform, &message)?;
         match *recipe {
-            Symmetric::Hash(name, of_abc) => digest::check_hash(name, of_abc)?,
-            Symmetric::Hmac(name, _) => digest::check_hmac(name, &checked.key, &message, &output)?,
+            Symmetric::Hash(name, of_abc) => check_hash(name, of_abc)?,
+            Symmetric::Hmac(name, _) => check_hmac(name, &checked.key, &message, &output)?,
             Symmetric::Snow(mode, form) => snow3g::check(mode, form)?,
-            Symmetric::Cipher(..) | Symmetric::Aead(..) | Symmetric::AesIge => {}
+            Symmetric::Cipher(..) | Symmetric::Aead(..) => {}
         }
         if !checked.key.is_empty() {
             checked.row.key_bytes = Some(checked.key.len() as u64);
@@ -85,11 +58,10 @@ impl Checked {
 
     pub fn open(&self, way: Way) -> Result<Box<dyn Transform>> {
         let mut transform = match self.recipe {
-            Symmetric::Cipher(name, _) => cipher::continuous(name, way)?,
-            Symmetric::Aead(name, _, tag_bytes) => cipher::aead(name, tag_bytes, way)?,
-            Symmetric::AesIge => cipher::aes_ige(way),
-            Symmetric::Hash(name, _) => digest::hash(name)?,
-            Symmetric::Hmac(name, _) => digest::hmac(name)?,
+            Symmetric::Cipher(name, _) => library().cipher(name, way)?,
+            Symmetric::Aead(name, _, tag_bytes) => library().aead(name, tag_bytes, way)?,
+            Symmetric::Hash(name, _) => library().hash(name)?,
+            Symmetric::Hmac(name, _) => library().hmac(name)?,
             Symmetric::Snow(mode, form) => snow3g::transform(mode, form),
         };
         transform.set_key(&self.key)?;
@@ -140,9 +112,10 @@ impl Checked {
             row.ciphertext_bytes = Some(answer.len() as u64);
         }
         if operation == Operation::Verify {
+            let library = library();
             return Ok(Job::repeating(row, move || {
                 let length = transform.apply(black_box(&input), &mut output)?;
-                let is_right = openssl::memcmp::eq(&output[..length], &answer);
+                let is_right = library.are_equal(&output[..length], &answer);
                 ensure!(is_right, "a right tag was refused");
                 Ok(())
             }));
@@ -179,7 +152,33 @@ pub fn jobs(algorithm: &Algorithm, recipe: &Symmetric, sizes: &[usize]) -> Resul
     Ok(jobs)
 }
 
-pub fn output_of(transform: &mut dyn Transform, input: &[u8]) -> Result<Vec<u8>> {
+/// `of_abc` is the start of the digest of "abc", in hex.
+fn check_hash(name: &str, of_abc: &str) -> Result<()> {
+    let mut hash = library().hash(name)?;
+    // The second time shows that a message leaves nothing behind.
+    for _ in 0..2 {
+        let found = hex::encode(output_of(&mut *hash, b"abc")?);
+        ensure!(found.starts_with(of_abc), "it fails a known vector");
+    }
+    Ok(())
+}
+
+/// Builds the tag from the hash alone, as RFC 2104 defines it.
+fn check_hmac(name: &str, key: &[u8], message: &[u8], tag: &[u8]) -> Result<()> {
+    // SHA-384 and SHA-512 work on blocks twice as long as the shorter hashes do.
+    let block_bytes = if tag.len() > 32 { 128 } else { 64 };
+    let keyed = |pad: u8, text: &[u8]| {
+        let mut input = vec![pad; block_bytes];
+        input.iter_mut().zip(key).for_each(|(byte, k)| *byte ^= k);
+        input.extend(text);
+        output_of(&mut *library().hash(name)?, &input)
+    };
+    let expected = keyed(0x5c, &keyed(0x36, message)?)?;
+    ensure!(expected == tag, "it differs from RFC 2104");
+    Ok(())
+}
+
+fn output_of(transform: &mut dyn Transform, input: &[u8]) -> Result<Vec<u8>> {
     let mut output = vec![0; input.len() + MAX_GROWTH];
     let length = transform.apply(input, &mut output)?;
     output.truncate(length);

@@ -3,8 +3,9 @@
 use tlscost_model::sample::Detail;
 use tlscost_model::settings::Settings;
 use tlscost_model::trace::{Certificate, Side};
+use tlscost_tls::suites::{self, Exchange, Suite};
 
-use crate::commands::crypto::primitives::record::Operation;
+use crate::primitives::record::Operation;
 
 /// An algorithm's name and an operation. A name that is no algorithm's says what is unknown.
 pub type Step = (String, Operation);
@@ -53,8 +54,13 @@ pub fn steps(settings: &Settings, detail: &Detail, checks_chain: bool) -> [Steps
     [client, server]
 }
 
+fn suite(detail: &Detail) -> Option<&'static Suite> {
+    suites::by_name(&detail.negotiated.as_ref()?.cipher)
+}
+
 fn has_signed_parameters(detail: &Detail) -> bool {
-    let is_psk = (detail.negotiated.as_ref()).is_some_and(|agreed| agreed.cipher.contains("PSK"));
+    let is_psk =
+        suite(detail).is_some_and(|suite| suite.needs_secret && suite.exchange != Exchange::Srp);
     !is_psk
         && detail
             .messages
@@ -67,6 +73,7 @@ fn exchange(settings: &Settings, detail: &Detail, leaf: Option<&String>) -> [Vec
     let Some(agreed) = &detail.negotiated else {
         return Default::default();
     };
+    let exchange = suite(detail).map(|suite| suite.exchange);
     let dh_bits = settings.tls().and_then(|tls| tls.dh_bits);
     let (name, client, server): (String, &[_], &[_]) = match (&agreed.group, leaf) {
         _ if agreed.resumed && agreed.version != "1.3" => return Default::default(),
@@ -78,11 +85,11 @@ fn exchange(settings: &Settings, detail: &Detail, leaf: Option<&String>) -> [Vec
             &[Keygen, Agree],
             &[Keygen, Agree],
         ),
-        (None, Some(key)) if agreed.cipher.starts_with("TLS_RSA_") => {
+        (None, Some(key)) if exchange == Some(Exchange::Rsa) => {
             (key.clone(), &[Encrypt], &[Decrypt])
         }
         // Only the named finite-field groups are known to be what the server used.
-        (None, _) if agreed.cipher.contains("DHE_") => {
+        (None, _) if matches!(exchange, Some(Exchange::Dhe | Exchange::Ecdhe)) => {
             let name = match dh_bits {
                 Some(bits @ 2048..) => format!("ffdhe{bits}"),
                 _ => "the server's own group".to_owned(),

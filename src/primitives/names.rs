@@ -2,7 +2,7 @@
 
 use tlscost_model::{UsageError, text};
 
-use super::catalog::{ALGORITHMS, Algorithm};
+use super::catalogue::{ALGORITHMS, Algorithm};
 
 /// Other spellings of a part of a name. Both sides are as `squeeze` leaves them.
 const SPELLINGS: &[(&str, &str)] = &[
