@@ -21,6 +21,7 @@ mod link;
 mod load;
 mod manual;
 mod page;
+mod predict;
 mod scan;
 mod store;
 mod studies;
