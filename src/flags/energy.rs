@@ -11,7 +11,7 @@ use tlscost_energy::join::PowerLog;
 use tlscost_energy::log::{self, DateOrder, Decimal, EnergyKind, Quantity, Sign, Unit, Wanted};
 use tlscost_energy::radio::{Radio, Stage};
 use tlscost_energy::total::Idle;
-use tlscost_energy::units::parse_volts;
+use tlscost_energy::units::{ValueError, parse_volts};
 use tlscost_energy::{Models, meter};
 use tlscost_engine::schedule::Sampler;
 use tlscost_model::entry::Header;
@@ -298,13 +298,12 @@ impl LogFlags {
     }
 }
 
-pub fn parse_factor(text: &str) -> Result<f64, String> {
+pub fn parse_factor(text: &str) -> Result<f64, ValueError> {
     let factor = text.trim_end_matches('x').parse().ok();
-    (factor.filter(|factor| (0.001..=1e6).contains(factor)))
-        .ok_or_else(|| "write a number from 0.001 to 1000000".to_owned())
+    (factor.filter(|factor| (0.001..=1e6).contains(factor))).ok_or(ValueError::Factor)
 }
 
-fn parse_offset(text: &str) -> Result<f64, String> {
+fn parse_offset(text: &str) -> Result<f64, units::AmountError> {
     let sign = if text.starts_with('-') { -1.0 } else { 1.0 };
     Ok(sign * parse_duration(text.strip_prefix(['-', '+']).unwrap_or(text))?.as_secs_f64())
 }

@@ -20,7 +20,10 @@ fn measured_and_predicted(flags: &str) -> Vec<(Value, Trace)> {
     let pair = |case: &Value| {
         let settings: Settings = serde_json::from_value(case["settings"].clone()).unwrap();
         let link = settings.link.clone().unwrap_or_default();
-        (case.clone(), tlscost_predict::predict(&settings, &link, &Metrics::default()))
+        (
+            case.clone(),
+            tlscost_predict::predict(&settings, &link, &Metrics::default()),
+        )
     };
     cases(&summary).iter().map(pair).collect()
 }
@@ -38,21 +41,50 @@ fn tls(rng: &mut Rng) -> String {
     match rng.bool() {
         true => format!(
             "--tls 1.3 --cipher {} --group {} --key-type {}",
-            pick(rng, &["TLS_AES_128_GCM_SHA256", "TLS_AES_256_GCM_SHA384", "TLS_AES_128_CCM_8_SHA256"]),
-            pick(rng, &["X25519", "P-384", "ffdhe2048", "X25519MLKEM768", "MLKEM1024"]),
-            pick(rng, &["ecdsa-p256", "ecdsa-p384", "ed25519", "rsa-2048", "ml-dsa-44", "ml-dsa-87"]),
+            pick(
+                rng,
+                &[
+                    "TLS_AES_128_GCM_SHA256",
+                    "TLS_AES_256_GCM_SHA384",
+                    "TLS_AES_128_CCM_8_SHA256"
+                ]
+            ),
+            pick(
+                rng,
+                &[
+                    "X25519",
+                    "P-384",
+                    "ffdhe2048",
+                    "X25519MLKEM768",
+                    "MLKEM1024"
+                ]
+            ),
+            pick(
+                rng,
+                &[
+                    "ecdsa-p256",
+                    "ecdsa-p384",
+                    "ed25519",
+                    "rsa-2048",
+                    "ml-dsa-44",
+                    "ml-dsa-87"
+                ]
+            ),
         ),
         false => format!(
             "--tls 1.2 --resume-by {} --cipher {}",
             pick(rng, &["ticket", "id"]),
-            pick(rng, &[
-                "ECDHE-ECDSA-AES128-GCM-SHA256",
-                "ECDHE-ECDSA-AES128-SHA",
-                "ECDHE-RSA-CHACHA20-POLY1305",
-                "ECDHE-RSA-AES256-SHA384",
-                "DHE-RSA-AES256-GCM-SHA384",
-                "AES128-GCM-SHA256",
-            ]),
+            pick(
+                rng,
+                &[
+                    "ECDHE-ECDSA-AES128-GCM-SHA256",
+                    "ECDHE-ECDSA-AES128-SHA",
+                    "ECDHE-RSA-CHACHA20-POLY1305",
+                    "ECDHE-RSA-AES256-SHA384",
+                    "DHE-RSA-AES256-GCM-SHA384",
+                    "AES128-GCM-SHA256",
+                ]
+            ),
         ),
     }
 }
@@ -66,7 +98,16 @@ fn bytes_and_round_trips_are_those_of_a_run() {
             "{} {} {} --auth server,mutual,psk --connection full,resumed,0rtt,kept-alive",
             workload(rng, &[0, 1, 700, 16_384, 100_000]),
             tls(rng),
-            pick(rng, &["", "", "--chain-size 9000", "--chain-size 40000", "--record-size 1000"]),
+            pick(
+                rng,
+                &[
+                    "",
+                    "",
+                    "--chain-size 9000",
+                    "--chain-size 40000",
+                    "--record-size 1000"
+                ]
+            ),
         );
         for (case, trace) in measured_and_predicted(&flags) {
             compared += 1;
@@ -78,7 +119,10 @@ fn bytes_and_round_trips_are_those_of_a_run() {
                     _ => BYTES_OFF + SHARE_OFF * measured.min(5000.0),
                 };
                 if (predicted - measured).abs() > allowed {
-                    misses.push(format!("{flags}: {}: {name} {measured}, predicted {predicted}", case["name"]));
+                    misses.push(format!(
+                        "{flags}: {}: {name} {measured}, predicted {predicted}",
+                        case["name"]
+                    ));
                 }
             }
         }
@@ -104,7 +148,12 @@ fn the_time_on_a_link_has_as_many_round_trips() {
             let whole = |time_s: f64| (time_s / RTT_S + 1e-9).floor();
             let measured = [mean(&case, "round_trips"), whole(mean(&case, "total_s"))];
             let predicted = [trace.round_trips.into(), whole(trace.total_s())];
-            (measured != predicted).then(|| format!("{flags}: {}: {measured:?}, predicted {predicted:?}", case["name"]))
+            (measured != predicted).then(|| {
+                format!(
+                    "{flags}: {}: {measured:?}, predicted {predicted:?}",
+                    case["name"]
+                )
+            })
         };
         Vec::from_iter(measured_and_predicted(&flags).into_iter().filter_map(miss))
     };

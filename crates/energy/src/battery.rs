@@ -2,14 +2,13 @@
 
 use serde::{Deserialize, Serialize};
 use tlscost_model::summary::CaseSummary;
-use tlscost_model::units::format_life;
-use tlscost_model::units::{format_count, format_seconds, parse_quantity};
+use tlscost_model::units::{format_count, format_life, format_seconds, parse_quantity};
 use tlscost_model::warning::{Code, Warning};
 use tlscost_model::{metric, stats};
 
 use super::board::Board;
 use super::radio::Radio;
-use super::units::{format_share, format_watts, parse_volts};
+use super::units::{ValueError, format_share, format_watts, parse_volts};
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Battery {
@@ -27,7 +26,7 @@ pub struct IdleDraw {
 
 impl Battery {
     /// Reads `410mAh@3.8V` or `1.5Wh`.
-    pub fn parse(text: &str) -> Result<Self, String> {
+    pub fn parse(text: &str) -> Result<Self, ValueError> {
         let capacity_j = match text.split_once('@') {
             Some((charge, volts)) => parse_quantity(charge, &[("mAh", 3.6), ("Ah", 3600.0)])
                 .zip(parse_volts(volts).ok())
@@ -36,9 +35,7 @@ impl Battery {
         };
         (capacity_j.filter(|joules| *joules > 0.0))
             .map(|capacity_j| Self { capacity_j })
-            .ok_or_else(|| {
-                format!("'{text}' is not a battery: write 410mAh@3.8V, with the voltage, or 1.5Wh")
-            })
+            .ok_or_else(|| ValueError::Battery(text.into()))
     }
 
     /// The part of a full charge, from 0 to 1.

@@ -23,7 +23,7 @@ pub struct Metered<S> {
     metering: Metering,
     has_run: Vec<bool>,
     /// Why batches went without a reading.
-    failures: Vec<String>,
+    failures: Vec<meter::Error>,
 }
 
 /// Opens the meter and notes it in the header. With `rest`, it emits the sync pattern now.
@@ -40,14 +40,13 @@ pub fn begin_metering(
             opened
                 .as_ref()
                 .map(|meter| meter.description.clone())
-                .map_err(String::clone)
+                .map_err(meter::Error::to_string)
         }),
         sync: rest.map(emit_sync).unwrap_or_default(),
         expects_log: request.power.is_some(),
     };
     interrupt::check()?;
-    let saved = serde_json::to_value(saved)?;
-    header.energy = (saved != serde_json::to_value(Saved::default())?).then_some(saved);
+    header.save_energy(&saved)?;
     Ok(Metering {
         meter: meter.and_then(Result::ok),
         rest,

@@ -9,7 +9,6 @@ mod windows;
 use serde::{Deserialize, Serialize};
 use tlscost_energy::Models;
 use tlscost_energy::join::PowerLog;
-use tlscost_model::entry::Header;
 
 pub use self::accounts::Accounts;
 
@@ -35,10 +34,4 @@ struct Saved {
     /// The start and end of each CPU burst of the sync pattern, in seconds since 1970.
     sync: Vec<(f64, f64)>,
     expects_log: bool,
-}
-
-impl Saved {
-    fn of(header: &Header) -> serde_json::Result<Self> {
-        (header.energy.as_ref()).map_or(Ok(Self::default()), Self::deserialize)
-    }
 }

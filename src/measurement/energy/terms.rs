@@ -1,6 +1,6 @@
 //! What joules are worked out from: the user's request, over what the result file holds.
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use tlscost_energy::Models;
 use tlscost_energy::join::PowerLog;
 use tlscost_energy::radio::Radio;
@@ -23,7 +23,7 @@ pub struct Terms {
 
 impl Terms {
     pub fn new(header: &Header, request: &Request) -> Result<Self> {
-        let saved = Saved::of(header).context("the result file's energy settings are damaged")?;
+        let saved: Saved = header.read_energy()?;
         let models = request.models.clone().over(saved.models.clone());
         let radio = |case: &Case| {
             let of_link = || Radio::of_link(case.settings.link.as_ref()?);

@@ -223,3 +223,39 @@ fn a_bluetooth_hop_counts_the_phones_own_radio() {
         1e-9,
     );
 }
+
+#[test]
+fn a_device_without_a_description_is_named_alone() {
+    let folder = Folder::new();
+    let device = folder.write("board.toml", "source = 'ours'\nbusy_w = 1\n");
+    let findings = json(&format!("{RUN} -n 1 --device {device}"))["findings"].to_string();
+    assert!(
+        findings.contains("modelled as board, above idle"),
+        "{findings}"
+    );
+}
+
+#[test]
+fn a_link_alone_shows_people_no_joules() {
+    let folder = Folder::new();
+    let saved = folder.path("link.jsonl");
+    let link = "--link lte-m --rtt 2ms --link-mode stream --size 100";
+    let summary = json(&format!("{RUN} -n 1 {link} -o {saved}"));
+    assert!(summary["cases"][1]["metrics"]["modelled_energy_j"]["mean"].as_f64() > Some(0.0));
+    for (flags, is_asked_for) in [
+        ("", false),
+        ("--interval 60s", true),
+        ("--budget total_s=1h", false),
+        ("--budget modelled_energy_j=1000J", true),
+    ] {
+        let outcome = run_line(&format!("report {saved} {flags}"));
+        let shown = outcome.stdout + &outcome.stderr;
+        for words in ["Modelled energy", "The radio is modelled", "has no tail"] {
+            assert_eq!(
+                shown.contains(words),
+                is_asked_for,
+                "{flags}: {words}\n{shown}"
+            );
+        }
+    }
+}

@@ -234,3 +234,22 @@ fn phases_of_one_length_are_not_taken_for_their_neighbours() {
         }
     }
 }
+
+#[test]
+fn a_meter_that_misses_the_connections_takes_no_noise_for_a_tail() {
+    let placed = Vec::from_iter(
+        (1..4).map(|at| [0.0, 0.0, 0.01, 0.02, 0.03, 0.04].map(|s| 20.0 * f64::from(at) + s)),
+    );
+    for seed in 0..20 {
+        let noise_w =
+            |at_s: f64| 0.06 * (fastrand::Rng::with_seed(seed << 32 | at_s as u64).f64() - 0.5);
+        let curve = sampled(80, 1.0, |at_s| IDLE_W + noise_w(at_s));
+        for (wide, edges) in levels::widen(&curve, &placed, IDLE_W).iter().zip(&placed) {
+            assert_eq!(
+                [wide.edges_s[0], wide.edges_s[6]],
+                [edges[0], edges[5]],
+                "seed {seed}"
+            );
+        }
+    }
+}

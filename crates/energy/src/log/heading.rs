@@ -1,5 +1,7 @@
 //! What a column's heading says: the quantity, the unit, and how much of the device it covers.
 
+use crate::units::ValueError;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Quantity {
     Time,
@@ -92,15 +94,15 @@ impl Quantity {
     }
 
     /// For a flag's value.
-    pub fn parse_unit(self, text: &str) -> Result<Unit, String> {
+    pub fn parse_unit(self, text: &str) -> Result<Unit, ValueError> {
         Unit::named(text)
             .filter(|unit| unit.quantity == self)
             .ok_or_else(|| {
                 let own = UNITS.iter().filter(|(quantity, ..)| *quantity == self);
-                let names: Vec<&str> = own
-                    .filter_map(|(.., names)| names.split(' ').next())
-                    .collect();
-                format!("choose from {}", names.join(", "))
+                ValueError::Unit(
+                    own.filter_map(|(.., names)| names.split(' ').next())
+                        .collect(),
+                )
             })
     }
 }

@@ -1,5 +1,6 @@
 //! A meter on this machine, read around batches of work.
 
+mod error;
 mod sysfs;
 
 use std::path::{Path, PathBuf};
@@ -9,6 +10,7 @@ use std::time::{Duration, Instant};
 
 use tlscost_host::interrupt;
 
+pub use self::error::Error;
 pub use self::sysfs::Kind;
 use self::sysfs::{Found, Sensor};
 
@@ -62,33 +64,29 @@ impl Batch {
 }
 
 impl Meter {
-    /// The error gives the reason and the remedy. `TLSCOST_SYSFS` stands in for `/sys`.
-    pub fn open(kind: Kind) -> Result<Self, String> {
+    /// Takes the first sensors of this kind that move. `TLSCOST_SYSFS` stands in for `/sys`.
+    pub fn open(kind: Kind) -> Result<Self, Error> {
         let root = std::env::var_os("TLSCOST_SYSFS").map_or("/sys".into(), PathBuf::from);
-        type Finder = fn(&Path) -> Result<Found, String>;
+        type Finder = fn(&Path) -> Result<Vec<Found>, Error>;
         let finders: [(Kind, &str, Finder, u64); 3] = [
             (Kind::Powercap, "powercap", sysfs::powercap, 2),
             (Kind::Hwmon, "hwmon", sysfs::hwmon, 3),
             (Kind::Battery, "battery", sysfs::battery, 20),
         ];
         let mut reasons = Vec::new();
-        for (own_kind, name, find, patience_s) in finders {
-            let mut next = (kind == Kind::Auto || kind == own_kind).then(|| find(&root));
-            while let Some(mut found) = next {
-                next = found
-                    .as_mut()
-                    .ok()
-                    .and_then(|it| Some(Ok(*it.otherwise.take()?)));
-                match found.and_then(|found| Self::start(found, Duration::from_secs(patience_s))) {
+        let wanted = finders
+            .into_iter()
+            .filter(|(own, ..)| [Kind::Auto, *own].contains(&kind));
+        for (_, name, find, patience_s) in wanted {
+            let choices = find(&root).map_err(|reason| reasons.push((name, reason)));
+            for found in choices.unwrap_or_default() {
+                match Self::start(found, Duration::from_secs(patience_s)) {
                     Ok(meter) => return Ok(meter),
-                    Err(reason) => reasons.push(format!("{name}: {reason}")),
+                    Err(reason) => reasons.push((name, reason)),
                 }
             }
         }
-        Err(format!(
-            "no meter works here. {}. Use a model (--radio, --device), or give `run` an outside meter's log (--power)",
-            reasons.join("; ")
-        ))
+        Err(Error::NoneWorks(reasons))
     }
 
     /// The shortest batch that this meter resolves.
@@ -97,7 +95,7 @@ impl Meter {
     }
 
     /// Sleeps through an idle window as long as a batch, then starts the batch.
-    pub fn begin(&self) -> Result<Batch, String> {
+    pub fn begin(&self) -> Result<Batch, Error> {
         let length = self.batch_length();
         let before = self.read()?;
         sleep(length);
@@ -111,37 +109,34 @@ impl Meter {
     }
 
     /// Leaves the work done so far out of the batch.
-    pub fn restart(&self, batch: Batch) -> Result<Batch, String> {
+    pub fn restart(&self, batch: Batch) -> Result<Batch, Error> {
         sleep(self.update_period);
         let start = self.read()?;
         Ok(Batch { start, ..batch })
     }
 
     /// The batch's joules, less idle. Noise can make them negative.
-    pub fn end(&self, batch: Batch) -> Result<f64, String> {
+    pub fn end(&self, batch: Batch) -> Result<f64, Error> {
         // The last of the work shows only in the meter's next update.
         sleep(self.update_period);
         let (now, joules) = self.read()?;
         if joules == batch.start.1 {
-            return Err(format!("{} stopped moving", self.description));
+            return Err(Error::Stopped(self.description.clone()));
         }
         Ok(joules - batch.start.1 - batch.idle_w * (now - batch.start.0).as_secs_f64())
     }
 
-    fn start(found: Found, patience: Duration) -> Result<Self, String> {
+    fn start(found: Found, patience: Duration) -> Result<Self, Error> {
         let Found {
             description,
             sensors,
             status,
-            ..
         } = found;
-        let update_period = update_period(&sensors[0], patience)?.ok_or_else(|| {
-            format!(
-                "{description} did not move in {} s of work (a virtual machine may show a fixed \
-                 value: measure on the hardware itself)",
-                patience.as_secs()
-            )
-        })?;
+        let update_period =
+            update_period(&sensors[0], patience)?.ok_or_else(|| Error::NeverMoved {
+                sensors: description.clone(),
+                seconds: patience.as_secs(),
+            })?;
         let poll = match sensors[0] {
             Sensor::Counter { .. } => COUNTER_POLL,
             Sensor::Power { .. } => (update_period / 2).max(POWER_POLL),
@@ -162,7 +157,7 @@ impl Meter {
         })
     }
 
-    fn read(&self) -> Result<(Instant, f64), String> {
+    fn read(&self) -> Result<(Instant, f64), Error> {
         let mut total = lock(&self.total);
         total.advance();
         total
@@ -179,11 +174,11 @@ struct Total {
     at: Instant,
     joules: f64,
     /// What went wrong since the last reading was taken.
-    failure: Option<String>,
+    failure: Option<Error>,
 }
 
 impl Total {
-    fn new(sensors: Vec<Sensor>, status: Option<PathBuf>) -> Result<Self, String> {
+    fn new(sensors: Vec<Sensor>, status: Option<PathBuf>) -> Result<Self, Error> {
         let with_value = |sensor| read(&sensor).map(|value| (sensor, value));
         Ok(Self {
             sensors: sensors
@@ -214,22 +209,19 @@ impl Total {
     }
 }
 
-fn step_j(sensor: &Sensor, last: f64, value: f64, elapsed_s: f64) -> Result<f64, String> {
+fn step_j(sensor: &Sensor, last: f64, value: f64, elapsed_s: f64) -> Result<f64, Error> {
     match sensor {
         Sensor::Power { .. } => Ok((last + value) / 2.0 * elapsed_s),
         Sensor::Counter { .. } if value >= last => Ok((value - last) * 1e-6),
         Sensor::Counter {
             range: Some(range), ..
         } if *range >= last => Ok((range - last + value) * 1e-6),
-        Sensor::Counter { path, .. } => Err(format!(
-            "{} went back, and its range is unknown",
-            path.display()
-        )),
+        Sensor::Counter { path, .. } => Err(Error::WentBack(path.clone())),
     }
 }
 
 /// A sensor on a bus fails now and then, so one bad read is tried again.
-fn read(sensor: &Sensor) -> Result<f64, String> {
+fn read(sensor: &Sensor) -> Result<f64, Error> {
     for _ in 1..READ_ATTEMPTS {
         if let Ok(value) = sensor.read() {
             return Ok(value);
@@ -240,7 +232,7 @@ fn read(sensor: &Sensor) -> Result<f64, String> {
 }
 
 /// Reads without a pause, which is also the load that makes a live sensor move.
-fn update_period(sensor: &Sensor, patience: Duration) -> Result<Option<Duration>, String> {
+fn update_period(sensor: &Sensor, patience: Duration) -> Result<Option<Duration>, Error> {
     const CHANGES: u32 = 4;
     let (start, mut last, mut changes) = (Instant::now(), read(sensor)?, 0);
     while changes < CHANGES && start.elapsed() < patience && !interrupt::is_raised() {

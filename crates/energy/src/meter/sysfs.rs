@@ -1,8 +1,12 @@
 //! Finds the kernel's energy sensors, and picks a set of them that counts nothing twice.
+//!
+//! Each kind gives the sets to try, best first, since a sensor may be there and never move.
 
 use std::fs;
-use std::io::{self, ErrorKind};
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
+
+use super::Error;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub enum Kind {
@@ -31,13 +35,11 @@ pub struct Found {
     pub sensors: Vec<Sensor>,
     /// A battery's `status` file.
     pub status: Option<PathBuf>,
-    /// What to try if these sensors do not work.
-    pub otherwise: Option<Box<Found>>,
 }
 
 impl Sensor {
     /// Microjoules or watts.
-    pub fn read(&self) -> Result<f64, String> {
+    pub fn read(&self) -> Result<f64, Error> {
         match self {
             Self::Counter { path, .. } => number(path),
             // Drivers differ in the sign that they give a discharge.
@@ -48,16 +50,15 @@ impl Sensor {
     }
 }
 
-pub fn powercap(root: &Path) -> Result<Found, String> {
+pub fn powercap(root: &Path) -> Result<Vec<Found>, Error> {
     let class = root.join("class/powercap");
-    let mut zones: Vec<(String, PathBuf)> = Vec::new();
     let mut folders = children(&class);
     folders.retain(|zone| zone.join("energy_uj").exists());
     // The MMIO interface shows a package that the MSR interface shows too.
     if folders.iter().any(|zone| !file_name(zone).contains("mmio")) {
         folders.retain(|zone| !file_name(zone).contains("mmio"));
     }
-    zones.extend(
+    let zones = Vec::from_iter(
         folders
             .into_iter()
             .map(|zone| (word(&zone.join("name")), zone)),
@@ -66,18 +67,17 @@ pub fn powercap(root: &Path) -> Result<Found, String> {
         name != "psys" && (name == "dram" || file_name(zone).matches(':').count() < 2)
     });
     // The platform holds the packages, and a package its cores, but not the memory.
-    match sum_of(&zones, |name, _| name == "psys") {
-        Some(platform) => Ok(Found {
-            otherwise: of_packages.map(Box::new),
-            ..platform
-        }),
-        None => of_packages.ok_or_else(|| {
-            format!(
-                "no zone in {} (try `modprobe intel_rapl_msr`)",
-                class.display()
-            )
-        }),
-    }
+    let of_platform = sum_of(&zones, |name, _| name == "psys");
+    any_of(
+        of_platform.into_iter().chain(of_packages),
+        Error::NoZone(class),
+    )
+}
+
+fn any_of(found: impl Iterator<Item = Found>, or_else: Error) -> Result<Vec<Found>, Error> {
+    Some(Vec::from_iter(found))
+        .filter(|all| !all.is_empty())
+        .ok_or(or_else)
 }
 
 fn sum_of(zones: &[(String, PathBuf)], counts: fn(&str, &Path) -> bool) -> Option<Found> {
@@ -100,17 +100,13 @@ fn sum_of(zones: &[(String, PathBuf)], counts: fn(&str, &Path) -> bool) -> Optio
         description,
         sensors: sensors.collect(),
         status: None,
-        otherwise: None,
     })
 }
 
 /// One channel only: nothing says whether two rails overlap.
-pub fn hwmon(root: &Path) -> Result<Found, String> {
+pub fn hwmon(root: &Path) -> Result<Vec<Found>, Error> {
     let class = root.join("class/hwmon");
-    let mut reason = format!(
-        "no power sensor in {} (load its driver, such as ina2xx)",
-        class.display()
-    );
+    let mut reason = Error::NoChip(class.clone());
     let mut chips: Vec<(String, Sensor)> = Vec::new();
     for chip in children(&class) {
         let (name, Some(sensor)) = (word(&chip.join("name")), first_channel(&chip)) else {
@@ -121,31 +117,29 @@ pub fn hwmon(root: &Path) -> Result<Found, String> {
             .iter()
             .any(|n| name.starts_with(n));
         if is_power_supply(root, &chip, &name) {
-            reason =
-                format!("{name} is a battery or a charger, whose power may be that of charging");
+            reason = Error::PowerSupply(name);
         } else if !is_graphics {
             chips.push((name, sensor));
         }
     }
     chips.sort_by_key(|(name, _)| !name.starts_with("ina"));
     let names = Vec::from_iter(chips.iter().map(|(name, _)| name.clone()));
-    let chain = chips
+    let found = chips
         .into_iter()
         .enumerate()
-        .rfold(None, |next, (place, (name, sensor))| {
+        .map(|(place, (name, sensor))| {
             let mut description = format!("hwmon {name}, first channel");
             let others = [&names[..place], &names[place + 1..]].concat();
             if !others.is_empty() {
                 description += &format!(" (not added: {})", others.join(", "));
             }
-            Some(Found {
+            Found {
                 description,
                 sensors: vec![sensor],
                 status: None,
-                otherwise: next.map(Box::new),
-            })
+            }
         });
-    chain.ok_or(reason)
+    any_of(found, reason)
 }
 
 /// The kernel shows each power supply under hwmon too, with `_` for each `-` in its name.
@@ -170,9 +164,9 @@ fn first_channel(chip: &Path) -> Option<Sensor> {
         .or_else(|| power(chip, &["in1_input", "curr1_input"], 1e-6))
 }
 
-pub fn battery(root: &Path) -> Result<Found, String> {
+pub fn battery(root: &Path) -> Result<Vec<Found>, Error> {
     let class = root.join("class/power_supply");
-    let mut reason = format!("no battery in {}", class.display());
+    let mut reason = Error::NoBattery(class.clone());
     for supply in children(&class) {
         // A mouse's battery has the scope "Device".
         if word(&supply.join("type")) != "Battery" || word(&supply.join("scope")) == "Device" {
@@ -188,26 +182,23 @@ pub fn battery(root: &Path) -> Result<Found, String> {
         });
         match (check_discharging(&status), sensor) {
             (Ok(()), Some(sensor)) => {
-                return Ok(Found {
+                return Ok(vec![Found {
                     description: format!("battery {name}"),
                     sensors: vec![sensor],
                     status: Some(status),
-                    otherwise: None,
-                });
+                }]);
             }
             (Err(why), _) => reason = why,
-            (_, None) => reason = format!("{name} shows neither power nor current"),
+            (_, None) => reason = Error::NoPower(name),
         }
     }
     Err(reason)
 }
 
-pub fn check_discharging(status: &Path) -> Result<(), String> {
+pub fn check_discharging(status: &Path) -> Result<(), Error> {
     match word(status).to_lowercase().as_str() {
         "discharging" => Ok(()),
-        other => Err(format!(
-            "the battery's status is '{other}', not discharging (unplug the charger)"
-        )),
+        other => Err(Error::NotDischarging(other.to_owned())),
     }
 }
 
@@ -237,17 +228,11 @@ fn word(path: &Path) -> String {
         .to_owned()
 }
 
-fn number(path: &Path) -> Result<f64, String> {
-    let shown = path.display();
-    let text = fs::read_to_string(path).map_err(|error: io::Error| match error.kind() {
-        ErrorKind::PermissionDenied => {
-            format!("no permission to read {shown} (run as root, or `sudo chmod a+r` it)")
-        }
-        _ => format!("cannot read {shown}: {error}"),
+fn number(path: &Path) -> Result<f64, Error> {
+    let text = fs::read_to_string(path).map_err(|error| match error.kind() {
+        ErrorKind::PermissionDenied => Error::NoPermission(path.into()),
+        _ => Error::Unreadable(path.into(), error),
     })?;
-    let value: i128 = text
-        .trim()
-        .parse()
-        .map_err(|_| format!("{shown} holds no number"))?;
+    let value: i128 = (text.trim().parse()).map_err(|_| Error::NoNumber(path.into()))?;
     Ok(value as f64)
 }

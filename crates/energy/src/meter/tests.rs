@@ -23,7 +23,11 @@ fn every_wrap_is_counted_at_the_zones_own_range() {
             "262143328850\n",
         ),
     ]);
-    let mut total = Total::new(sysfs::powercap(root.path()).unwrap().sensors, None).unwrap();
+    let mut total = Total::new(
+        sysfs::powercap(root.path()).unwrap().remove(0).sensors,
+        None,
+    )
+    .unwrap();
     let mut after = |value: &str| {
         fs::write(
             root.path().join("class/powercap/intel-rapl:0/energy_uj"),
@@ -55,7 +59,7 @@ fn overlapping_zones_are_named_and_not_added() {
             fs::write(folder.join("name"), name).unwrap();
             fs::write(folder.join("energy_uj"), "1").unwrap();
         }
-        let found = sysfs::powercap(root.path()).unwrap();
+        let found = sysfs::powercap(root.path()).unwrap().remove(0);
         (found.sensors.len(), found.description)
     };
     let left_out = "not added, as they overlap it";
@@ -84,7 +88,7 @@ fn sensors_give_watts_in_their_own_units() {
         ("power_supply/BAT0/current_now", "-500000"),
     ]);
     for found in [sysfs::hwmon(root.path()), sysfs::battery(root.path())] {
-        assert!((found.unwrap().sensors[0].read().unwrap() - 2.0).abs() < 1e-9);
+        assert!((found.unwrap()[0].sensors[0].read().unwrap() - 2.0).abs() < 1e-9);
     }
     fs::write(
         root.path().join("class/power_supply/BAT0/status"),
@@ -95,6 +99,7 @@ fn sensors_give_watts_in_their_own_units() {
         sysfs::battery(root.path())
             .err()
             .unwrap()
+            .to_string()
             .contains("unplug")
     );
 }
@@ -104,10 +109,10 @@ fn a_counter_that_stands_still_or_cannot_be_read_is_no_meter() {
     for (value, reason) in [("7", "did not move"), ("", "no number")] {
         let root = tree(&[("powercap/intel-rapl:0/energy_uj", value)]);
         let started = Meter::start(
-            sysfs::powercap(root.path()).unwrap(),
+            sysfs::powercap(root.path()).unwrap().remove(0),
             Duration::from_millis(20),
         );
-        assert!(started.err().unwrap().contains(reason));
+        assert!(started.err().unwrap().to_string().contains(reason));
     }
 }
 
@@ -123,7 +128,7 @@ fn a_sensor_that_may_be_dead_has_others_behind_it() {
         ("hwmon/hwmon1/name", "ina226"),
         ("hwmon/hwmon1/power1_input", "1"),
     ]);
-    let second = |found: Result<Found, String>| found.unwrap().otherwise.unwrap().description;
+    let second = |found: Result<Vec<Found>, Error>| found.unwrap().remove(1).description;
     assert!(second(sysfs::powercap(root.path())).starts_with("powercap package-0 ("));
     assert_eq!(
         second(sysfs::hwmon(root.path())),

@@ -14,7 +14,7 @@ use tlscost_model::warning::{Code, Warning};
 
 pub use self::states::{RadioEnergy, span_s};
 use super::catalogue::{self, Catalogue};
-use super::units::format_watts;
+use super::units::{ValueError, format_watts};
 
 const BUILT_IN: &Catalogue = &[
     ("lte", include_str!("lte.toml")),
@@ -266,10 +266,10 @@ impl Promotion {
 
 impl Stage {
     /// Reads `5s@60mW`.
-    pub fn parse(text: &str) -> Result<Self, String> {
-        let (duration, power) = text.split_once('@').ok_or_else(|| {
-            format!("'{text}' is not a tail: write its length and power, as in 5s@60mW")
-        })?;
+    pub fn parse(text: &str) -> Result<Self, ValueError> {
+        let (duration, power) = text
+            .split_once('@')
+            .ok_or_else(|| ValueError::Tail(text.into()))?;
         Ok(Self {
             duration_s: parse_duration(duration)?.as_secs_f64(),
             power_w: parse_watts(power)?,

@@ -17,7 +17,7 @@ use self::sums::Sums;
 use super::battery::Battery;
 use super::curve::Curve;
 use super::log::{self, Reading};
-use super::units::format_joules;
+use super::units::{ValueError, format_joules};
 
 const CHART_POINTS: usize = 1000;
 /// A total is coarse if its last digit is more than this share of the energy.
@@ -33,7 +33,7 @@ pub enum Idle {
 }
 
 impl Idle {
-    pub fn parse(text: &str) -> Result<Self, String> {
+    pub fn parse(text: &str) -> Result<Self, ValueError> {
         let seconds = |text: &str| match text {
             "0" => Ok(0.0),
             _ => parse_duration(text).map(|duration| duration.as_secs_f64()),
@@ -41,9 +41,7 @@ impl Idle {
         match text.split_once("..") {
             Some((from, to)) => Ok(Self::Window(seconds(from)?, seconds(to)?)),
             None if text == "unmarked" => Ok(Self::Unmarked),
-            None => (parse_watts(text).map(Self::Watts)).map_err(|_| {
-                "write a power (12mW), a stretch of the log (0s..2s) or 'unmarked'".to_owned()
-            }),
+            None => (parse_watts(text).map(Self::Watts)).map_err(|_| ValueError::Idle),
         }
     }
 }

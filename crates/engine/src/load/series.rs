@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use tlscost_energy::meter::Batch;
+use tlscost_energy::meter::{self, Batch};
 use tlscost_host::clock;
 use tlscost_model::metric;
 use tlscost_model::warning::{Code, Warning};
@@ -84,7 +84,7 @@ impl Generator<'_> {
         task: &Arc<Task>,
         late_s: f64,
         mut reading: Option<Reading>,
-        mut batch: Option<Result<Batch, String>>,
+        mut batch: Option<Result<Batch, meter::Error>>,
     ) -> Result<()> {
         let window_s = self.shape.window_s;
         let (begin, begin_unix_s) = (Instant::now(), clock::unix_s());
@@ -154,7 +154,10 @@ impl Generator<'_> {
         Ok(())
     }
 
-    fn end_batch(&mut self, batch: Option<Result<Batch, String>>) -> Result<BTreeMap<String, f64>> {
+    fn end_batch(
+        &mut self,
+        batch: Option<Result<Batch, meter::Error>>,
+    ) -> Result<BTreeMap<String, f64>> {
         let Some((meter, batch)) = self.metering.meter.as_ref().zip(batch) else {
             return Ok(BTreeMap::new());
         };
