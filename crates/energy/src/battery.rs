@@ -174,10 +174,10 @@ pub fn overlap_warning(length_s: f64, interval_s: Option<f64>) -> Option<Warning
 }
 
 /// The idle power that the device's own meter saw, over all cases, since it is the same for all.
-pub fn meter_idle_w(cases: &[CaseSummary]) -> Option<f64> {
+pub fn meter_idle_w<'a>(cases: impl IntoIterator<Item = &'a CaseSummary>) -> Option<f64> {
     let of_cases = Vec::from_iter(
         cases
-            .iter()
+            .into_iter()
             .filter_map(|case| case.mean(metric::meter::IDLE)),
     );
     (!of_cases.is_empty()).then(|| stats::mean(&of_cases))

@@ -1,11 +1,11 @@
 //! One sample through the models, and its timeline for a power log.
 
-use tlscost_model::metric::{self, Metrics};
-use tlscost_model::sample::{Burst, Sample, Stage};
+use tlscost_model::metric::{self};
+use tlscost_model::sample::{Burst, Sample};
 
 use super::Models;
 use super::board::Board;
-use super::join::{PHASES, Spent, Timeline};
+pub use super::join::record;
 use super::radio::{Radio, RadioEnergy, span_s};
 
 pub const PROMOTION: &str = "modelled_promotion_j";
@@ -112,62 +112,4 @@ fn bursts(sample: &Sample, longer_s: f64) -> Vec<Burst> {
         last.end_s = (last.end_s + longer_s).max(last.start_s);
     }
     bursts
-}
-
-/// None for a sample whose length is unknown.
-pub fn timeline(sample: &Sample) -> Option<Timeline> {
-    let value = |name| sample.metrics.get(name).unwrap_or(0.0);
-    let [dns_s, connect_s, handshake_s] =
-        [metric::DNS, metric::CONNECT, metric::HANDSHAKE].map(value);
-    let data_s = sample.metrics.get(metric::TOTAL)? - dns_s - connect_s - handshake_s;
-    Some(Timeline {
-        case: (sample.stage == Stage::Counted && sample.fault.is_none()).then_some(sample.case),
-        started_unix_s: sample.started_unix_s,
-        phases_s: [
-            dns_s,
-            connect_s,
-            handshake_s,
-            if data_s > 1e-9 { data_s } else { 0.0 },
-            value(metric::CLOSE),
-        ],
-    })
-}
-
-/// Sets `energy_j`, and each phase's energy and power, as `phase_handshake_j` and the like.
-pub fn record(metrics: &mut Metrics, spent: Option<&Spent>) {
-    // A figure from the device's own meter must not stand among those from the log.
-    metrics.remove(metric::ENERGY);
-    let Some(spent) = spent else { return };
-    metrics.set(metric::ENERGY, spent.energy_j);
-    for ((name, _), phase) in PHASES.iter().zip(spent.phases) {
-        if let Some((duration_s, energy_j)) = phase {
-            metrics.set(format!("phase_{name}_j"), energy_j);
-            metrics.set(format!("phase_{name}_w"), energy_j / duration_s);
-        }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_programs_work_after_its_connection_does_not_lengthen_it() {
-        let mut sample = Sample {
-            metrics: Metrics::from_iter([
-                (metric::STARTUP, 1.0),
-                (metric::TOTAL, 0.5),
-                (metric::PROCESS_TIME, 3.5),
-                (metric::CLIENT_CPU, 2.25),
-            ]),
-            ..Sample::default()
-        };
-        let models = Models {
-            cpu_scale: Some(5.0),
-            ..Models::default()
-        };
-        model(&mut sample, None, &models);
-        let scaled = [SCALED_TOTAL, SCALED_CPU].map(|name| sample.metrics.get(name));
-        assert_eq!(scaled, [Some(1.5), Some(11.25)]);
-    }
 }

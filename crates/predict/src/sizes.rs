@@ -2,6 +2,7 @@
 
 use tlscost_model::settings::{KeyType, RECORD_SIZES, TlsSettings, Version};
 use tlscost_tls::smallest_chain_bytes;
+use tlscost_tls::suites::{self, Cipher, Mode};
 
 /// A record's header, which is all that a record adds before there are keys.
 pub const RECORD_HEADER: u64 = 5;
@@ -67,31 +68,28 @@ pub struct Records {
     overhead: u64,
     /// A CBC suite pads to a whole number of these, with one byte at the least.
     block: Option<u64>,
-    /// The size of the handshake's hash.
+    /// The size of the suite's hash.
     pub hash: u64,
 }
 
 impl Records {
     /// A suite that is left open counts as AES-128-GCM.
     pub fn of(tls: &TlsSettings) -> Self {
-        let suite = tls.ciphers().next().unwrap_or("AES_128_GCM_SHA256");
-        let has = |part| suite.contains(part);
-        let version = tls.version.unwrap_or_default();
-        let hash = if has("SHA384") { 48 } else { 32 };
-        let mac = if suite.ends_with("_SHA") { 20 } else { hash };
-        let tag = if has("CCM_8") { 8 } else { 16 };
-        let block = has("_CBC_").then_some(if has("3DES") || has("IDEA") { 8 } else { 16 });
-        let added = match (version, block) {
-            (Version::Tls13, _) => 1 + tag,
-            (Version::Tls10, Some(_)) => mac,
-            (_, Some(iv)) => iv + mac,
-            _ if has("POLY1305") => tag,
-            _ if has("_GCM") || has("_CCM") => 8 + tag,
-            _ => mac,
+        let suite = tls.ciphers().next().and_then(suites::by_name);
+        let (mode, tag) = suite.map_or((Mode::Gcm, Some(16)), |it| (it.mode, it.tag_bytes()));
+        let hash = suite.map_or(32, |suite| suite.hash.bytes() as u64);
+        let is_narrow =
+            suite.is_some_and(|it| matches!(it.cipher, Cipher::TripleDes | Cipher::Idea));
+        let block = (mode == Mode::Cbc).then_some(if is_narrow { 8 } else { 16 });
+        let beside_tag = match (tls.version.unwrap_or_default(), mode) {
+            (Version::Tls13, _) => 1,
+            (_, Mode::Gcm | Mode::Ccm | Mode::Ccm8) => 8,
+            (Version::Tls10, _) => 0,
+            _ => block.unwrap_or(0),
         };
         Self {
             capacity: tls.record_size.unwrap_or(*RECORD_SIZES.end()).max(1),
-            overhead: RECORD_HEADER + added,
+            overhead: RECORD_HEADER + beside_tag + tag.map_or(hash, |tag| tag as u64),
             block,
             hash,
         }

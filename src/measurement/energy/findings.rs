@@ -6,12 +6,12 @@ use tlscost_energy::radio::Radio;
 use tlscost_energy::units::format_joules;
 use tlscost_model::metric;
 use tlscost_model::metric::model::ABOVE_IDLE;
-use tlscost_model::summary::{BatteryLife, CaseSummary};
+use tlscost_model::summary::{BatteryLife, CaseSummary, HasCase, HasComparison, Summary};
 use tlscost_model::units::{format_number, format_seconds};
 use tlscost_model::warning::{Code, Warning};
 use tlscost_report::wording::TOO_CLOSE;
 
-use super::terms::Terms;
+use super::setup::Setup;
 
 /// The table has the others.
 const CASES_TOLD: usize = 3;
@@ -20,45 +20,68 @@ const CASES_TOLD: usize = 3;
 pub type LogRemarks<'a> = Result<(Vec<String>, Vec<Warning>), &'a anyhow::Error>;
 
 /// The parts of any command's summary that energy adds to.
-pub struct Conclusion<'a> {
-    pub cases: &'a mut [CaseSummary],
-    pub findings: &'a mut Vec<String>,
-    pub warnings: &'a mut Vec<Warning>,
-    pub cpu: Option<&'a str>,
-    /// The idle power that was taken off the measured joules, unless the cases hold it.
-    pub idle_w: Option<f64>,
-    /// From the start of one of a case's transactions to that of the next, where that is known.
-    pub every_s: &'a dyn Fn(&CaseSummary) -> Option<f64>,
+pub struct Findings<'a> {
+    cases: Vec<&'a mut CaseSummary>,
+    findings: &'a mut Vec<String>,
+    warnings: &'a mut Vec<Warning>,
+    cpu: Option<&'a str>,
+    idle_w: Option<f64>,
+    every_s: &'a dyn Fn(&CaseSummary) -> Option<f64>,
 }
 
-impl Conclusion<'_> {
-    /// `pace` says what the radio model was given to work on.
-    pub fn draw(mut self, terms: &Terms, log: Option<LogRemarks>, pace: String) {
-        let why_unmeasured = self.explain_measurement(terms, log);
-        self.give_reasons(terms, why_unmeasured.as_deref());
-        if !terms.is_asked_for {
+impl<'a> Findings<'a> {
+    /// `idle_w` was taken off the measured joules, unless the cases hold that power. `every_s` gives
+    /// the time from the start of one of a case's transactions to that of the next, where it is known.
+    pub fn of(
+        summary: &'a mut Summary<impl HasComparison>,
+        idle_w: Option<f64>,
+        every_s: &'a dyn Fn(&CaseSummary) -> Option<f64>,
+    ) -> Self {
+        let comparison = summary.body.comparison_mut();
+        Self {
+            idle_w: idle_w.or(meter_idle_w(comparison.common_cases())),
+            cases: Vec::from_iter(comparison.cases.iter_mut().map(HasCase::common_mut)),
+            findings: &mut comparison.findings,
+            warnings: &mut summary.warnings,
+            cpu: summary.environment.cpu.as_deref(),
+            every_s,
+        }
+    }
+
+    /// `pace` says what the radio model was given to work on, and `of_timers` what it made of that.
+    pub fn add(
+        mut self,
+        setup: &Setup,
+        log: Option<LogRemarks>,
+        pace: String,
+        of_timers: Option<Warning>,
+    ) {
+        let why_unmeasured = self.explain_measurement(setup, log);
+        self.give_reasons(setup, why_unmeasured.as_deref());
+        if !setup.is_asked_for {
             (self.cases.iter_mut()).for_each(|case| case.hides_energy = true);
             return;
         }
-        let mut radios: Vec<&Radio> = terms.radios.iter().flatten().collect();
+        let mut radios: Vec<&Radio> = setup.radios.iter().flatten().collect();
         radios.sort_by_key(|radio| &radio.name);
         radios.dedup_by_key(|radio| &radio.name);
-        self.give_lives(terms);
-        self.tell_costs(terms);
+        self.give_lives(setup);
+        self.tell_costs(setup);
         (self.findings).extend(radios.iter().map(|radio| radio.describe()));
         self.findings.extend((!radios.is_empty()).then_some(pace));
-        self.findings.extend(whose_cpu(&terms.models, self.cpu));
+        self.findings.extend(whose_cpu(&setup.models, self.cpu));
         (self.warnings).extend(radios.iter().filter_map(|radio| radio.warning()));
-        self.warn_of_unused(terms, !radios.is_empty());
+        self.warn_of_unused(setup, !radios.is_empty());
+        self.warnings.extend(of_timers);
     }
 
     /// Gives the reason why a case may lack `energy_j`, where a meter was asked for.
-    fn explain_measurement(&mut self, terms: &Terms, log: Option<LogRemarks>) -> Option<String> {
+    fn explain_measurement(&mut self, setup: &Setup, log: Option<LogRemarks>) -> Option<String> {
         let mut warn = |code, message: String| {
             self.warnings.push(Warning::new(code, &message));
             Some(message)
         };
-        match (log, &terms.saved.meter) {
+        match (log, &setup.saved.meter) {
             (Some(Ok((findings, warnings))), _) => {
                 self.findings.extend(findings);
                 self.warnings.extend(warnings);
@@ -73,7 +96,7 @@ impl Conclusion<'_> {
                 Some("the meter failed".to_owned())
             }
             (None, Some(Err(reason))) => warn(Code::NoMeter, reason.clone()),
-            (None, None) if terms.saved.expects_log => {
+            (None, None) if setup.saved.expects_log => {
                 let message = "The run was made with a power log, which the result file does not \
                                hold: give it again with --power.";
                 warn(Code::NoPowerLog, message.to_owned())
@@ -82,9 +105,9 @@ impl Conclusion<'_> {
         }
     }
 
-    fn give_reasons(&mut self, terms: &Terms, why_unmeasured: Option<&str>) {
-        let with_board = |reason| terms.models.board.as_ref().map(|_| reason);
-        for (case, radio) in self.cases.iter_mut().zip(&terms.radios) {
+    fn give_reasons(&mut self, setup: &Setup, why_unmeasured: Option<&str>) {
+        let with_board = |reason| setup.models.board.as_ref().map(|_| reason);
+        for (case, radio) in self.cases.iter_mut().zip(&setup.radios) {
             let why_no_tail = match radio {
                 Some(_) => Some("the radio model has no tail: give --radio-tail"),
                 None => with_board("no radio model was given"),
@@ -94,7 +117,7 @@ impl Conclusion<'_> {
                 (metric::MODELLED_TAIL, why_no_tail),
                 (
                     metric::MODELLED_ENERGY,
-                    (terms.models.board.as_ref()).map(|board| match board.thread_w() {
+                    (setup.models.board.as_ref()).map(|board| match board.thread_w() {
                         Some(_) => "the client's CPU time is unknown",
                         None => "the device model has no busy_w, and no radio model was given",
                     }),
@@ -114,17 +137,13 @@ impl Conclusion<'_> {
         }
     }
 
-    fn measured_idle(&self) -> IdleDraw {
-        IdleDraw::measured(self.idle_w.or(meter_idle_w(self.cases)))
-    }
-
-    fn give_lives(&mut self, terms: &Terms) {
-        let Some(battery) = terms.models.battery else {
+    fn give_lives(&mut self, setup: &Setup) {
+        let Some(battery) = setup.models.battery else {
             return;
         };
-        let measured = self.measured_idle();
-        for (case, radio) in self.cases.iter_mut().zip(&terms.radios) {
-            let modelled = IdleDraw::modelled(radio.as_ref(), terms.models.board.as_ref());
+        let measured = IdleDraw::measured(self.idle_w);
+        for (case, radio) in self.cases.iter_mut().zip(&setup.radios) {
+            let modelled = IdleDraw::modelled(radio.as_ref(), setup.models.board.as_ref());
             let life_s = |idle: &IdleDraw, above_idle| {
                 battery.life_s(idle.power_w, case.mean(above_idle)?, (self.every_s)(case)?)
             };
@@ -135,20 +154,20 @@ impl Conclusion<'_> {
         }
     }
 
-    fn tell_costs(&mut self, terms: &Terms) {
-        let (cases, models) = (&*self.cases, &terms.models);
+    fn tell_costs(&mut self, setup: &Setup) {
+        let (cases, models) = (&*self.cases, &setup.models);
         let mut of_idle = Vec::new();
         for (name, above_idle, source) in [
             (metric::ENERGY, metric::ENERGY, "Measured"),
             (metric::MODELLED_ENERGY, ABOVE_IDLE, "Modelled"),
         ] {
-            let told = (cases.iter().zip(&terms.radios))
+            let told = (cases.iter().zip(&setup.radios))
                 .filter(|(case, _)| case.baseline.is_some() || cases.len() == 1)
                 .filter_map(|(case, radio)| Some((case, radio, cost(case, cases, name)?)));
             for (case, radio, mut text) in told.take(CASES_TOLD) {
                 if let Some(battery) = models.battery {
                     let idle = match name {
-                        metric::ENERGY => self.measured_idle(),
+                        metric::ENERGY => IdleDraw::measured(self.idle_w),
                         _ => IdleDraw::modelled(radio.as_ref(), models.board.as_ref()),
                     };
                     let every_s = (self.every_s)(case);
@@ -167,9 +186,9 @@ impl Conclusion<'_> {
         self.findings.extend(of_idle);
     }
 
-    fn warn_of_unused(&mut self, terms: &Terms, has_radio: bool) {
-        let models = &terms.models;
-        let uses_interval = has_radio || models.battery.is_some() || terms.is_paced;
+    fn warn_of_unused(&mut self, setup: &Setup, has_radio: bool) {
+        let models = &setup.models;
+        let uses_interval = has_radio || models.battery.is_some() || setup.is_paced;
         let has_energy = self.cases.iter().any(|case| {
             case.mean(metric::ENERGY)
                 .or(case.mean(metric::MODELLED_ENERGY))
@@ -195,7 +214,7 @@ impl Conclusion<'_> {
     }
 }
 
-fn cost(case: &CaseSummary, cases: &[CaseSummary], name: &str) -> Option<String> {
+fn cost(case: &CaseSummary, cases: &[&mut CaseSummary], name: &str) -> Option<String> {
     let energy_j = case.mean(name)?;
     let mut text = format!("{} takes {}", case.name, format_joules(energy_j));
     if let Some(tail_j) = case

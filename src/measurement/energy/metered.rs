@@ -70,7 +70,7 @@ impl<S: Sampler> Metered<S> {
         })
     }
 
-    /// For a caller that has opened the meter, and accounts for the joules itself.
+    /// For a caller that has opened the meter, and works out the joules itself.
     pub fn with_meter(sampler: S, cases: usize, meter: Option<Meter>) -> Self {
         Self {
             sampler,

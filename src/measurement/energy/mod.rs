@@ -1,19 +1,18 @@
-//! Energy as a metric of a run: measured while it runs, and accounted for whenever it is reported.
+//! Energy as a metric of a run: measured while it runs, and worked out whenever it is reported.
 
-mod accounts;
 mod findings;
 mod metered;
-mod terms;
+mod samples;
+mod setup;
 mod windows;
 
 use serde::{Deserialize, Serialize};
 use tlscost_energy::Models;
 use tlscost_energy::join::PowerLog;
 
-pub use self::accounts::Accounts;
-
 pub use self::metered::{Metered, begin_metering};
-pub use self::windows::WindowAccounts;
+pub use self::samples::SampleEnergy as Accounts;
+pub use self::windows::WindowEnergy;
 
 /// What to make of the samples. A result file's own models stand in for those not given.
 #[derive(Clone, Debug, Default)]

@@ -1,4 +1,4 @@
-//! Adds joules to the windows of `load` on their way to the analysis, as `accounts` does to samples.
+//! Adds joules to the windows of `load` on their way to the analysis, as `samples` does to samples.
 
 use anyhow::Result;
 use tlscost_energy::join::{self, Joined, Timeline};
@@ -6,23 +6,22 @@ use tlscost_engine::load::record::{Record, Shape, Window};
 use tlscost_model::entry::Header;
 use tlscost_model::metric::{ENERGY, REQUEST_RATE};
 use tlscost_model::sample::Burst;
-use tlscost_model::summary::{CaseSummary, Summary};
+use tlscost_model::summary::{CaseSummary, HasComparison, Summary};
 use tlscost_model::units::plural;
 use tlscost_model::warning::{Code, Warning};
 use tlscost_predict::device;
 
 use super::Request;
-use super::findings::Conclusion;
-use super::terms::Terms;
-use crate::commands::load::summary::Load;
+use super::findings::Findings;
+use super::setup::Setup;
 
 /// The place among a timeline's phases that a whole window takes.
 const DATA_PHASE: usize = 3;
 const PACE: &str = "All connections share one radio, which the load keeps awake, and each request \
                     takes its share. Packet headers are not counted.";
 
-pub struct WindowAccounts {
-    terms: Terms,
+pub struct WindowEnergy {
+    setup: Setup,
     shape: Shape,
     /// A log may still be growing, so windows wait for the run's end.
     waiting: Vec<Window>,
@@ -33,10 +32,10 @@ pub struct WindowAccounts {
     idle_w: (f64, f64),
 }
 
-impl WindowAccounts {
+impl WindowEnergy {
     pub fn new(header: &Header, request: &Request) -> Result<Self> {
         Ok(Self {
-            terms: Terms::new(header, request)?,
+            setup: Setup::new(header, request)?,
             shape: Shape::default(),
             waiting: Vec::new(),
             joined: None,
@@ -55,7 +54,7 @@ impl WindowAccounts {
                 if let Some(idle_w) = window.idle_w {
                     self.idle_w = (self.idle_w.0 + idle_w, self.idle_w.1 + 1.0);
                 }
-                if self.terms.power.is_some() {
+                if self.setup.power.is_some() {
                     self.waiting.push(std::mem::take(window));
                     return None;
                 }
@@ -67,11 +66,11 @@ impl WindowAccounts {
 
     /// Joins the log, if there is one, and gives the windows that waited for it.
     pub fn flush(&mut self) -> Vec<Record> {
-        let Some(power) = &self.terms.power else {
+        let Some(power) = &self.setup.power else {
             return Vec::new();
         };
         let timelines = Vec::from_iter(self.waiting.iter().map(timeline));
-        let joined = (self.joined).insert(join::join(power, &timelines, &self.terms.saved.sync));
+        let joined = (self.joined).insert(join::join(power, &timelines, &self.setup.saved.sync));
         let mut spent = joined.iter().flat_map(|joined| &joined.connections);
         let mut records = Vec::new();
         for mut window in self.waiting.drain(..) {
@@ -89,26 +88,14 @@ impl WindowAccounts {
         records
     }
 
-    pub fn conclude(&self, summary: &mut Summary<Load>) {
+    pub fn conclude(&self, summary: &mut Summary<impl HasComparison>) {
         let log = (self.joined.as_ref()).map(|joined| Ok(self.remarks(joined.as_ref()?)));
-        let run = &mut summary.body;
-        let mut cases = Vec::from_iter(run.cases.iter().map(|case| case.common.clone()));
         let log_idle_w = self.joined.iter().flatten().map(|log| log.idle_w).next();
         let (sum_w, count) = self.idle_w;
-        let conclusion = Conclusion {
-            cases: &mut cases,
-            findings: &mut run.findings,
-            warnings: &mut summary.warnings,
-            cpu: summary.environment.cpu.as_deref(),
-            idle_w: log_idle_w.or((count > 0.0).then(|| sum_w / count)),
-            every_s: &|case: &CaseSummary| Some(1.0 / case.mean(REQUEST_RATE)?),
-        };
-        conclusion.draw(&self.terms, log, PACE.to_owned());
-        let timer_warning = self.timer_warning.clone();
-        (summary.warnings).extend(timer_warning.filter(|_| self.terms.is_asked_for));
-        for (case, common) in run.cases.iter_mut().zip(cases) {
-            case.common = common;
-        }
+        let idle_w = log_idle_w.or((count > 0.0).then(|| sum_w / count));
+        let every_s = |case: &CaseSummary| Some(1.0 / case.mean(REQUEST_RATE)?);
+        let of_timers = self.timer_warning.clone();
+        Findings::of(summary, idle_w, &every_s).add(&self.setup, log, PACE.to_owned(), of_timers);
     }
 
     fn remarks(&self, joined: &Joined) -> (Vec<String>, Vec<Warning>) {
@@ -133,9 +120,9 @@ impl WindowAccounts {
         if window.ok == 0 {
             return;
         }
-        let models = &self.terms.models;
+        let models = &self.setup.models;
         let (burst, interval_s, repeats) = traffic(window, self.shape.rate_per_s);
-        let radio = self.terms.radios.get(window.case).and_then(Option::as_ref);
+        let radio = self.setup.radios.get(window.case).and_then(Option::as_ref);
         let energy = radio.map(|radio| radio.energy(&[burst], Some(interval_s)));
         self.timer_warning = (self.timer_warning.take()).or_else(|| energy?.warning());
         let cpu_s = window.client_cpu_s * models.cpu_scale.unwrap_or(1.0) / repeats;

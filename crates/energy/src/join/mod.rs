@@ -12,6 +12,8 @@ use std::path::PathBuf;
 use anyhow::{Result, ensure};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use tlscost_model::metric::{self, Metrics, meter};
+use tlscost_model::sample::{Sample, Stage};
 use tlscost_model::units::format_seconds;
 use tlscost_model::warning::Warning;
 
@@ -27,7 +29,7 @@ const MAX_CHARTS: usize = 12;
 /// A phase must span this many of the log's steps, or its edges are much of it.
 const STEPS_PER_PHASE: f64 = 5.0;
 
-/// In order: each phase's name in a metric, and in a sentence.
+/// In order: each phase's name in JSON, and in a sentence.
 pub const PHASES: [(&str, &str); 6] = [
     ("startup", "start-up"),
     ("connect", "TCP handshake"),
@@ -35,6 +37,15 @@ pub const PHASES: [(&str, &str); 6] = [
     ("data", "data"),
     ("close", "close"),
     ("high_idle", "high-power idle"),
+];
+/// The metrics of their energy and their power.
+const PHASE_METRICS: [(&str, &str); 6] = [
+    (meter::STARTUP_ENERGY, meter::STARTUP_POWER),
+    (meter::CONNECT_ENERGY, meter::CONNECT_POWER),
+    (meter::HANDSHAKE_ENERGY, meter::HANDSHAKE_POWER),
+    (meter::DATA_ENERGY, meter::DATA_POWER),
+    (meter::CLOSE_ENERGY, meter::CLOSE_POWER),
+    (meter::HIGH_IDLE_ENERGY, meter::HIGH_IDLE_POWER),
 ];
 
 #[derive(Clone, Debug)]
@@ -192,6 +203,20 @@ pub fn join(power: &PowerLog, timelines: &[Timeline], sync: &[(f64, f64)]) -> Re
     Ok(joined)
 }
 
+/// Sets `energy_j`, and each phase's energy and power.
+pub fn record(metrics: &mut Metrics, spent: Option<&Spent>) {
+    // A figure from the device's own meter must not stand among those from the log.
+    metrics.remove(metric::ENERGY);
+    let Some(spent) = spent else { return };
+    metrics.set(metric::ENERGY, spent.energy_j);
+    for ((energy, power), phase) in PHASE_METRICS.into_iter().zip(spent.phases) {
+        if let Some((duration_s, energy_j)) = phase {
+            metrics.set(energy, energy_j);
+            metrics.set(power, energy_j / duration_s);
+        }
+    }
+}
+
 /// The log's power, and its marker as a power of 0 or 1.
 fn read(power: &PowerLog) -> Result<(Reading, Curve, Option<Curve>)> {
     let mut curve = Curve::new(CURVE_POINTS);
@@ -224,6 +249,25 @@ impl Spent {
 }
 
 impl Timeline {
+    /// None for a sample whose length is unknown.
+    pub fn of(sample: &Sample) -> Option<Self> {
+        let value = |name| sample.metrics.get(name).unwrap_or(0.0);
+        let [dns_s, connect_s, handshake_s] =
+            [metric::DNS, metric::CONNECT, metric::HANDSHAKE].map(value);
+        let data_s = sample.metrics.get(metric::TOTAL)? - dns_s - connect_s - handshake_s;
+        Some(Self {
+            case: (sample.stage == Stage::Counted && sample.fault.is_none()).then_some(sample.case),
+            started_unix_s: sample.started_unix_s,
+            phases_s: [
+                dns_s,
+                connect_s,
+                handshake_s,
+                if data_s > 1e-9 { data_s } else { 0.0 },
+                value(metric::CLOSE),
+            ],
+        })
+    }
+
     fn edges(&self, origin_unix_s: f64, shift_s: f64) -> Edges {
         let start_s = self.started_unix_s - origin_unix_s + shift_s;
         std::array::from_fn(|count| start_s + self.phases_s[..count].iter().sum::<f64>())

@@ -1,7 +1,7 @@
 //! The protection that a configuration gives up, and how the answer says so.
 
 use tlscost_model::settings::{Auth, Connection, KeyType, Settings, TlsSettings, Version};
-use tlscost_tls::suites::{self, Exchange};
+use tlscost_tls::suites::{self, Suite};
 
 use super::Protection;
 use super::naming::is_post_quantum;
@@ -84,6 +84,5 @@ fn has_forward_secrecy(settings: &Settings) -> bool {
 }
 
 fn makes_fresh_keys(tls: &TlsSettings) -> bool {
-    (tls.ciphers().filter_map(suites::by_name))
-        .all(|suite| !matches!(suite.exchange, Exchange::Rsa | Exchange::Psk))
+    (tls.ciphers().filter_map(suites::by_name)).all(Suite::has_forward_secrecy)
 }

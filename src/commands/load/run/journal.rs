@@ -9,11 +9,11 @@ use tlscost_model::warning::Warning;
 
 use super::Outcome;
 use crate::commands::load::summary::Analysis;
-use crate::measurement::energy::{Request, WindowAccounts};
+use crate::measurement::energy::{Request, WindowEnergy};
 use crate::measurement::reopened::Reopened;
 
 pub struct Journal<F> {
-    accounts: WindowAccounts,
+    energy: WindowEnergy,
     writer: Option<Writer>,
     analysis: Analysis,
     on_window: F,
@@ -32,7 +32,7 @@ impl<F: FnMut()> Journal<F> {
         on_window: F,
     ) -> Result<Self> {
         Ok(Self {
-            accounts: WindowAccounts::new(header, energy)?,
+            energy: WindowEnergy::new(header, energy)?,
             writer,
             analysis: Analysis::new(header.clone()),
             on_window,
@@ -64,11 +64,11 @@ impl<F: FnMut()> Journal<F> {
     }
 
     pub fn finish(mut self, stopped_by: Option<anyhow::Error>) -> Outcome {
-        for record in self.accounts.flush() {
+        for record in self.energy.flush() {
             self.analysis.add(record);
         }
         let mut summary = self.analysis.finish();
-        self.accounts.conclude(&mut summary);
+        self.energy.conclude(&mut summary);
         Outcome {
             summary,
             stopped_by,
@@ -97,7 +97,7 @@ impl<F: FnMut()> Sink for Journal<F> {
             (self.on_window)();
         }
         let saved = (self.writer.as_mut()).map(|writer| writer.append(&Entry::of(&record)?));
-        if let Some(record) = self.accounts.add(record) {
+        if let Some(record) = self.energy.add(record) {
             self.analysis.add(record);
         }
         saved.unwrap_or(Ok(()))

@@ -10,7 +10,7 @@ use tlscost_model::warning::{Code, Warning};
 
 use super::{Analysis, Load, Shards};
 use crate::measurement::digest;
-use crate::measurement::energy::{Request, WindowAccounts};
+use crate::measurement::energy::{Request, WindowEnergy};
 
 /// A shard is late once it misses this much of a window.
 const LATE_SHARE: f64 = 0.25;
@@ -21,8 +21,8 @@ pub const MAX_SHARDS: u32 = 100_000;
 pub fn read(readers: Vec<Reader>, energy: &Request) -> Result<Vec<Summary<Load>>> {
     let mut runs: Vec<Vec<Saved>> = Vec::new();
     for reader in readers {
-        let accounts = WindowAccounts::new(&reader.header, energy)?;
-        let file = Saved::new(reader, Some(accounts))?;
+        let energy = WindowEnergy::new(&reader.header, energy)?;
+        let file = Saved::new(reader, Some(energy))?;
         let is_its_run = |run: &&mut Vec<Saved>| file.is_shard() && run[0].is_shard();
         match runs.iter_mut().find(is_its_run) {
             Some(shards) => shards.push(file),
@@ -43,7 +43,7 @@ pub fn read_as_saved(reader: Reader) -> Result<Summary<Load>> {
 struct Saved {
     reader: Reader,
     shape: Shape,
-    accounts: Option<WindowAccounts>,
+    energy: Option<WindowEnergy>,
     /// Once the file has ended: the windows that waited for the power log.
     waited: Option<std::vec::IntoIter<Record>>,
     next: Option<Box<Window>>,
@@ -52,19 +52,19 @@ struct Saved {
 }
 
 impl Saved {
-    fn new(mut reader: Reader, mut accounts: Option<WindowAccounts>) -> Result<Self> {
+    fn new(mut reader: Reader, mut energy: Option<WindowEnergy>) -> Result<Self> {
         let first = reader.next().transpose()?;
         let first = first.map(|entry| reader.record(&entry)).transpose()?;
         let Some(Record::Shape(shape)) = first.flatten() else {
             bail!("the result file ends before its first window");
         };
-        if let Some(accounts) = &mut accounts {
-            accounts.add(Record::Shape(shape.clone()));
+        if let Some(energy) = &mut energy {
+            energy.add(Record::Shape(shape.clone()));
         }
         Ok(Self {
             reader,
             shape,
-            accounts,
+            energy,
             waited: None,
             next: None,
             elapsed_s: None,
@@ -98,8 +98,8 @@ impl Saved {
                 Some(Entry::End { elapsed_s }) => self.elapsed_s = Some(elapsed_s),
                 Some(Entry::Warning(warning)) => analysis.warn(warning),
                 Some(entry) => {
-                    let record = match (self.reader.record(&entry)?, &mut self.accounts) {
-                        (Some(record), Some(accounts)) => accounts.add(record),
+                    let record = match (self.reader.record(&entry)?, &mut self.energy) {
+                        (Some(record), Some(energy)) => energy.add(record),
                         (record, _) => record,
                     };
                     if record.is_some() {
@@ -107,7 +107,7 @@ impl Saved {
                     }
                 }
                 None => {
-                    let waited = self.accounts.as_mut().map(WindowAccounts::flush);
+                    let waited = self.energy.as_mut().map(WindowEnergy::flush);
                     self.waited = Some(waited.unwrap_or_default().into_iter());
                 }
             }
@@ -181,8 +181,8 @@ fn merge(mut files: Vec<Saved>) -> Result<Summary<Load>> {
         judge_shards(&files, shard.size, &mut analysis);
     }
     let mut summary = analysis.finish();
-    if let Some(accounts) = &files[0].accounts {
-        accounts.conclude(&mut summary);
+    if let Some(energy) = &files[0].energy {
+        energy.conclude(&mut summary);
     }
     Ok(summary)
 }

@@ -9,7 +9,7 @@ use tlscost_model::plan::Case;
 
 use super::{Request, Saved};
 
-pub struct Terms {
+pub struct Setup {
     pub saved: Saved,
     pub models: Models,
     /// By case.
@@ -21,7 +21,7 @@ pub struct Terms {
     pub is_asked_for: bool,
 }
 
-impl Terms {
+impl Setup {
     pub fn new(header: &Header, request: &Request) -> Result<Self> {
         let saved: Saved = header.read_energy()?;
         let models = request.models.clone().over(saved.models.clone());

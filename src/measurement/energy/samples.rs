@@ -5,8 +5,7 @@ use std::collections::BTreeMap;
 
 use anyhow::Result;
 use tlscost_energy::battery::overlap_warning;
-use tlscost_energy::join::{self, Joined};
-use tlscost_energy::transaction;
+use tlscost_energy::join::{self, Joined, Timeline};
 use tlscost_model::entry::{Entry, Header};
 use tlscost_model::sample::{Sample, Stage};
 use tlscost_model::summary::{CaseSummary, Summary};
@@ -14,11 +13,11 @@ use tlscost_model::warning::Warning;
 use tlscost_predict::device;
 
 use super::Request;
-use super::findings::{self, Conclusion};
-use super::terms::Terms;
+use super::findings::{self, Findings};
+use super::setup::Setup;
 
-pub struct Accounts {
-    terms: Terms,
+pub struct SampleEnergy {
+    setup: Setup,
     /// A log may still be growing, so samples wait for the run's end.
     waiting: Vec<Sample>,
     joined: Option<Result<Joined>>,
@@ -28,10 +27,10 @@ pub struct Accounts {
     lengths_s: BTreeMap<usize, (f64, f64)>,
 }
 
-impl Accounts {
+impl SampleEnergy {
     pub fn new(header: &Header, request: &Request) -> Result<Self> {
         Ok(Self {
-            terms: Terms::new(header, request)?,
+            setup: Setup::new(header, request)?,
             waiting: Vec::new(),
             joined: None,
             has_seen_packets: false,
@@ -45,22 +44,22 @@ impl Accounts {
         let Entry::Sample(sample) = entry else {
             return sink(entry);
         };
-        let radio = self.terms.radios.get(sample.case).and_then(Option::as_ref);
+        let radio = self.setup.radios.get(sample.case).and_then(Option::as_ref);
         let has_model = radio.is_some()
-            || self.terms.models.board.is_some()
-            || self.terms.models.cpu_scale.is_some();
-        if !has_model && self.terms.power.is_none() {
+            || self.setup.models.board.is_some()
+            || self.setup.models.cpu_scale.is_some();
+        if !has_model && self.setup.power.is_none() {
             self.note_length(sample);
             return sink(entry);
         }
         let mut sample = sample.clone();
         self.has_seen_packets |= !sample.activity.is_empty();
         if sample.fault.is_none() && sample.stage != Stage::Heap {
-            let energy = device::model(&mut sample, radio, &self.terms.models);
+            let energy = device::model(&mut sample, radio, &self.setup.models);
             self.timer_warning = (self.timer_warning.take()).or_else(|| energy?.warning());
         }
         self.note_length(&sample);
-        if self.terms.power.is_some() {
+        if self.setup.power.is_some() {
             self.waiting.push(sample);
             return Ok(());
         }
@@ -69,7 +68,7 @@ impl Accounts {
 
     fn note_length(&mut self, sample: &Sample) {
         let is_counted = sample.stage == Stage::Counted && sample.fault.is_none();
-        if is_counted && self.terms.models.interval_s.is_some() {
+        if is_counted && self.setup.models.interval_s.is_some() {
             let (sum_s, count) = self.lengths_s.entry(sample.case).or_default();
             *sum_s += device::length_s(sample);
             *count += 1.0;
@@ -78,18 +77,18 @@ impl Accounts {
 
     /// Joins the log, if there is one, and hands on the samples that waited for it.
     pub fn flush(&mut self, mut sink: impl FnMut(&Entry) -> Result<()>) {
-        let Some(power) = &self.terms.power else {
+        let Some(power) = &self.setup.power else {
             return;
         };
-        let timelines: Vec<_> = self.waiting.iter().map(transaction::timeline).collect();
+        let timelines: Vec<_> = self.waiting.iter().map(Timeline::of).collect();
         let known: Vec<_> = timelines.iter().flatten().copied().collect();
         let joined = self
             .joined
-            .insert(join::join(power, &known, &self.terms.saved.sync));
+            .insert(join::join(power, &known, &self.setup.saved.sync));
         let mut spent = joined.iter().flat_map(|joined| &joined.connections);
         let mut failure = None;
         for (mut sample, timeline) in self.waiting.drain(..).zip(timelines) {
-            transaction::record(
+            join::record(
                 &mut sample.metrics,
                 timeline.and_then(|_| spent.next()?.as_ref()),
             );
@@ -109,24 +108,16 @@ impl Accounts {
                 (findings, joined.warnings.clone())
             })
         });
-        let interval_s = self.terms.models.interval_s;
+        let interval_s = self.setup.models.interval_s;
         let mean_s = |(sum_s, count): &(f64, f64)| sum_s / count;
         // A transaction that outlasts the interval is followed at once.
         let every_s =
             |case: &CaseSummary| Some(interval_s?.max(mean_s(self.lengths_s.get(&case.id)?)));
-        let conclusion = Conclusion {
-            cases: &mut summary.body.cases,
-            findings: &mut summary.body.findings,
-            warnings: &mut summary.warnings,
-            cpu: summary.environment.cpu.as_deref(),
-            idle_w: self.joined.iter().flatten().map(|log| log.idle_w).next(),
-            every_s: &every_s,
-        };
-        let pace = findings::pace(&self.terms.models, self.has_seen_packets);
-        conclusion.draw(&self.terms, log, pace);
+        let idle_w = self.joined.iter().flatten().map(|log| log.idle_w).next();
+        let pace = findings::pace(&self.setup.models, self.has_seen_packets);
+        Findings::of(summary, idle_w, &every_s).add(&self.setup, log, pace, self.timer_warning);
         let longest_s = self.lengths_s.values().map(mean_s).fold(0.0, f64::max);
         (summary.warnings).extend(overlap_warning(longest_s, interval_s));
-        (summary.warnings).extend(self.timer_warning.filter(|_| self.terms.is_asked_for));
         self.joined?.ok()
     }
 }
