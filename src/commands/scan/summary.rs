@@ -22,8 +22,6 @@ pub enum Saved {
 
 impl Record for Saved {}
 
-pub const RECORD_KIND: &str = "profile";
-
 /// The keys of [`Profile::versions`], newest first.
 pub const VERSIONS: [&str; 5] = ["1.3", "1.2", "1.1", "1.0", "ssl3"];
 

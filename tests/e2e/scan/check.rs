@@ -10,7 +10,7 @@ use super::check;
 use super::outputs::HOSTILE;
 use super::servers::{self, Https, REFUSAL, scripted, silent};
 use crate::peers::site::Claims;
-use crate::support::{Acceptor, Running, free_port, run_line};
+use crate::support::{Acceptor, Running, Schema, free_port, run_line};
 
 #[test]
 fn a_plain_check_makes_one_request_and_gives_performance_data() {
@@ -246,4 +246,35 @@ fn a_secret_in_one_of_curls_flags_is_neither_looked_up_nor_shown() {
         let all = (outcome.stdout + &outcome.stderr).to_uppercase();
         assert!(!all.contains("S3CRET") && !all.contains("1234"), "{all}");
     }
+}
+
+#[test]
+fn every_output_tells_the_state_and_the_figures() {
+    let server = Https::with(|_, _| {});
+    let [csv, page, comment] = ["a.csv", "a.html", "a.md"].map(|name| server.site.path(name));
+    let flags = format!("{} -k --ping tcp -w received_bytes=1", server.url("/"));
+    let files = format!("--csv {csv} --html {page} --markdown {comment}");
+    let outcome = run_line(&format!("check {flags} --json {files}"));
+    let summary = outcome.json();
+    Schema::of("check").assert_fits(&summary);
+    assert!(
+        outcome.status == 1 && summary["state"] == "warning",
+        "{outcome:?}"
+    );
+    let received = summary["values"]["received_bytes"].as_f64().unwrap();
+    let read = |path| fs::read_to_string(path).unwrap();
+    let row = format!(",WARNING,received_bytes,{received},1,\n");
+    assert!(read(&csv).contains(&row), "{}", read(&csv));
+    for report in [read(&page), read(&comment)] {
+        assert!(report.contains("WARNING: received_bytes is"), "{report}");
+    }
+
+    check(&format!("{flags} {files}"), 1);
+    check(&format!("{flags} --csv {csv}/inside-a-file"), 3);
+    check(&format!("{flags} --json --markdown -"), 3);
+    check(
+        &format!("https://127.0.0.1:{}/ --ping tcp {files}", free_port()),
+        2,
+    );
+    assert!(read(&csv).contains(",CRITICAL,"), "{}", read(&csv));
 }

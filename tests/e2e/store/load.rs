@@ -75,9 +75,13 @@ fn a_budget_gates_a_run_and_its_report() {
         table.contains("| Rates | requests/s |") && table.contains("is exceeded"),
         "{table}"
     );
-    desk.expect(
+    let kept = desk.expect(
         0,
         "report a.jsonl --budget total_s.p99=100s,requests_per_s=0.01",
+    );
+    assert!(
+        kept.stdout.contains("Within budget") && !table.contains("Within budget"),
+        "{kept:?}"
     );
     desk.expect(3, "report a.jsonl --budget total_s.p99=9ms");
     desk.expect(1, "report a.jsonl --budget energy_j=1J");
@@ -134,4 +138,17 @@ fn shards_are_merged_beside_another_run_in_one_summary() {
         ],
         [2, 3]
     );
+}
+
+#[test]
+fn runs_with_one_label_are_told_apart_by_their_files() {
+    let desk = Desk::new();
+    desk.expect(
+        0,
+        "load --tls 1.3 -c 1 -n 1 --window 100ms --label x -o a.jsonl",
+    );
+    desk.write("b.jsonl", &desk.read("a.jsonl"));
+    let summary = desk.expect(0, "report a.jsonl b.jsonl --json").json();
+    let labels = [0, 2].map(|case| &summary["cases"][case]["label"]);
+    assert_eq!(labels, ["x (a.jsonl)", "x (b.jsonl)"]);
 }

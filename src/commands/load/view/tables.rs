@@ -90,12 +90,14 @@ fn capacity_lost(case: &LoadCase) -> String {
         return ABSENT.to_owned();
     };
     let percent = |share: f64| format!("{:.0}%", share * 100.0);
-    let is_resolved = (case.common.cost_of(REQUEST_RATE)).is_some_and(|cost| cost.resolved);
+    let cost = case.common.cost_of(REQUEST_RATE);
+    let is_resolved = cost.is_some_and(|cost| cost.resolved);
     match lost.low.zip(lost.high).filter(|_| is_resolved) {
         Some((low, high)) => {
             let [share, low, high] = [lost.share, low, high].map(percent);
             format!("{share}\n({low} to {high})")
         }
+        None if cost.and_then(Cost::interval).is_none() => "no interval".to_owned(),
         None => TOO_CLOSE.replace(" to ", "\nto "),
     }
 }

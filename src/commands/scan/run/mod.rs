@@ -32,7 +32,7 @@ use url::Url;
 use self::enumeration::Enumeration;
 use self::features::Client;
 use self::peer::{Failure, Peer};
-use super::summary::{Answer, Profile, RECORD_KIND, Share, Status, VERSIONS, VersionOffer};
+use super::summary::{Answer, Profile, Saved, Share, Status, VERSIONS, VersionOffer};
 
 /// The servers to scan, and how.
 pub struct Request {
@@ -80,7 +80,7 @@ impl Scanner {
     pub fn scan(&self, sink: Sink) -> Result<()> {
         let start = Instant::now();
         for host in &self.request.hosts {
-            sink(&Entry::record(RECORD_KIND, &self.profile(host)?)?)?;
+            sink(&Entry::of(&Saved::Profile(self.profile(host)?))?)?;
         }
         let elapsed_s = start.elapsed().as_secs_f64();
         sink(&Entry::End { elapsed_s })
