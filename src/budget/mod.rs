@@ -69,8 +69,7 @@ pub fn apply<Body: HasComparison>(rules: &[Rule], summary: &mut Summary<Body>) {
 /// A sentence that says that the budgets passed. None if there were none, or if any did not pass.
 #[allow(dead_code)]
 pub fn passed(verdicts: &[Verdict], warnings: &[Warning]) -> Option<String> {
-    let failures = [Code::OverBudget, Code::BudgetUnchecked, Code::UnknownMetric];
-    if verdicts.is_empty() || warnings.iter().any(|it| failures.contains(&it.code)) {
+    if !have_passed(verdicts, warnings) {
         return None;
     }
     let closest = |verdicts: &[Verdict]| {
@@ -85,6 +84,12 @@ pub fn passed(verdicts: &[Verdict], warnings: &[Warning]) -> Option<String> {
             .filter_map(closest),
     );
     Some(format!("Within budget: {}.", rules.join("; ")))
+}
+
+/// Whether there were limits, and each was both checked and kept.
+pub fn have_passed(verdicts: &[Verdict], warnings: &[Warning]) -> bool {
+    let failures = [Code::OverBudget, Code::BudgetUnchecked, Code::UnknownMetric];
+    !verdicts.is_empty() && !warnings.iter().any(|it| failures.contains(&it.code))
 }
 
 fn judge(rules: &[Rule], run: &Run) -> (Vec<Verdict>, Vec<Warning>) {

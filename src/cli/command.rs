@@ -9,6 +9,7 @@ use tlscost_host::store::Reader;
 
 use super::Status;
 use crate::measurement::present::ReportFlags;
+use crate::measurement::snapshot::Snapshot;
 use crate::study::Invocation;
 
 /// A command's flags, and what can be done with them. Their doc comment is its help.
@@ -38,6 +39,8 @@ pub struct Results {
     pub kind: &'static str,
     /// Gives every output again. The flags are checked, and there is at least one file.
     pub replay: fn(Vec<Reader>, &ReportFlags) -> Result<Status>,
+    /// Reads a file for `diff`, if such results can be compared.
+    pub snapshot: Option<fn(Reader) -> Result<Snapshot>>,
     /// Whether `replay` honours `--budget`.
     pub takes_budgets: bool,
     /// Whether `replay` honours the energy flags.
@@ -53,9 +56,16 @@ impl Results {
         Self {
             kind,
             replay,
+            snapshot: None,
             takes_budgets: false,
             takes_energy: false,
         }
+    }
+
+    /// Lets `diff` compare two of them.
+    pub const fn compared_by(mut self, snapshot: fn(Reader) -> Result<Snapshot>) -> Self {
+        self.snapshot = Some(snapshot);
+        self
     }
 }
 

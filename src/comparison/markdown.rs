@@ -7,9 +7,6 @@ use tlscost_model::warning::Warning;
 use tlscost_report::layout;
 use tlscost_report::wording::{self, ESTIMATORS};
 
-use crate::commands::diff::summary::Changes;
-use crate::commands::diff::view as diff;
-
 const COSTS: [(&str, &str); 4] = [
     (metric::TOTAL, "Extra time"),
     (metric::BOTH_WAYS, "Extra bytes"),
@@ -63,21 +60,6 @@ pub fn render(summary: &Summary) -> String {
         warnings(&summary.warnings),
     ];
     layout::stack(parts)
-}
-
-pub fn render_changes(summary: &Summary<Changes>, verbose: bool) -> String {
-    let changes = &summary.body;
-    let rows = changes.cases.iter().flat_map(|case| {
-        let rows = diff::rows(case, changes, verbose).into_iter();
-        rows.map(|row| [vec![case.name.clone(), row.label], row.cells].concat())
-    });
-    let heading = [&["Case", "Metric"], &diff::COLUMNS[..]].concat();
-    layout::stack([
-        escape(&diff::title(changes)) + "\n",
-        table(&heading, 2, rows),
-        list(diff::remarks(changes)),
-        warnings(&summary.warnings),
-    ])
 }
 
 /// The first `text_columns` are aligned left, and the figures after them right.

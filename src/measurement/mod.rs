@@ -10,3 +10,4 @@ pub mod plan_difference;
 pub mod present;
 pub mod reopened;
 pub mod several;
+pub mod snapshot;

@@ -102,4 +102,5 @@ pub const SAMPLES: Results = Results {
     ..Results::new("samples", |readers, flags| {
         present(digest::read(readers, flags.wanted())?, flags)
     })
+    .compared_by(crate::measurement::snapshot::Snapshot::of_samples)
 };

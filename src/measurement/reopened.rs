@@ -10,7 +10,7 @@ use tlscost_model::entry::{Entry, Header};
 use tlscost_model::warning::{Code, Warning};
 
 use super::plan_difference;
-use crate::commands::diff::change::environment_differences;
+use crate::measurement::several::environment_differences;
 
 pub struct Reopened {
     writer: Writer,

@@ -3,89 +3,109 @@
 use std::collections::HashMap;
 
 use tlscost_model::settings::Settings;
-use tlscost_model::settings::Workload;
-use tlscost_model::summary::{CaseSummary, HasCase, HasComparison, Origin, Summary, Verdict};
+use tlscost_model::summary::{CaseSummary, Environment, HasCase, HasComparison, Summary, Verdict};
 use tlscost_model::warning::Warning;
 
-/// Groups the cases that have the same settings. A group has a place for each run, in order.
-/// Cases that are left over are grouped if they differ in their URL alone.
-pub fn match_cases<'a>(runs: &[&'a Summary]) -> Vec<Vec<Option<&'a CaseSummary>>> {
-    let mut groups: Vec<Vec<Option<&CaseSummary>>> = Vec::new();
-    for (run, summary) in runs.iter().enumerate() {
-        let mut left: Vec<&CaseSummary> = summary.body.cases.iter().collect();
-        for key in [same_url, same_place_in_the_list] {
-            let mut open: HashMap<String, Vec<usize>> = HashMap::new();
-            for (index, group) in groups.iter().enumerate().rev() {
-                if let (None, Some(first)) = (group[run], group.iter().flatten().next()) {
-                    open.entry(key(&first.settings)).or_default().push(index);
-                }
-            }
-            left.retain(|case| {
-                let found = open.get_mut(&key(&case.settings)).and_then(Vec::pop);
-                found
-                    .inspect(|&index| groups[index][run] = Some(case))
-                    .is_none()
-            });
+/// Sizes are near if they differ by no more than this share of the larger, and these bytes.
+const NEAR_SHARE: f64 = 0.2;
+const NEAR_BYTES: f64 = 256.0;
+
+/// What decides whether two things of different runs are the same one.
+#[derive(Clone, Default)]
+pub struct Identity {
+    pub exact: String,
+    /// It matches what `exact` has left over.
+    pub loose: Option<String>,
+    /// Tells apart those that are exactly alike otherwise: the nearest in size match, if they are near.
+    pub size_bytes: Option<f64>,
+}
+
+impl Identity {
+    /// Cases are the same if their settings are, or else if only their URLs differ.
+    pub fn of(settings: &Settings) -> Self {
+        let mut settings = settings.clone();
+        settings.workload.noticeable_s = None;
+        let target = settings.workload.target.take();
+        let exact = format!("{settings:?}");
+        (settings.workload.url, settings.workload.target) = (None, target);
+        Self {
+            exact,
+            loose: Some(format!("{settings:?}")),
+            size_bytes: None,
         }
-        let alone = |case| {
-            (0..runs.len())
-                .map(|place| (place == run).then_some(case))
-                .collect()
-        };
-        groups.extend(left.into_iter().map(alone));
+    }
+}
+
+/// Groups the cases that are the same. A group has a place for each run, in order.
+pub fn match_cases<'a>(runs: &[&'a Summary]) -> Vec<Vec<Option<&'a CaseSummary>>> {
+    let lists = Vec::from_iter(runs.iter().map(|run| run.body.cases.as_slice()));
+    match_items(&lists, |case| Identity::of(&case.settings))
+}
+
+/// As [`match_cases`], for anything with an identity.
+pub fn match_items<'a, T>(
+    runs: &[&'a [T]],
+    identity: impl Fn(&T) -> Identity,
+) -> Vec<Vec<Option<&'a T>>> {
+    // Each group goes by the identity of its first member.
+    let (mut groups, mut firsts) = (Vec::<Vec<Option<&T>>>::new(), Vec::new());
+    for (run, items) in runs.iter().enumerate() {
+        let own = Vec::from_iter(items.iter().map(&identity));
+        let partners = partners(&firsts, &own);
+        for ((item, identity), partner) in items.iter().zip(own).zip(partners) {
+            let group = partner.unwrap_or_else(|| {
+                groups.push(vec![None; runs.len()]);
+                firsts.push(identity);
+                groups.len() - 1
+            });
+            groups[group][run] = Some(item);
+        }
     }
     groups
 }
 
-fn same_url(settings: &Settings) -> String {
-    let (target, noticeable_s) = (None, None);
-    format!(
-        "{:?}",
-        Settings {
-            workload: Workload {
-                target,
-                noticeable_s,
-                ..settings.workload.clone()
-            },
-            ..settings.clone()
+/// For each of `new`, its place among `known`. Those that are equally alike pair up in order.
+fn partners(known: &[Identity], new: &[Identity]) -> Vec<Option<usize>> {
+    let (mut partners, mut is_taken) = (vec![None; new.len()], vec![false; known.len()]);
+    for (ours, theirs) in near_in_size(known, new) {
+        if partners[ours].is_none() && !std::mem::replace(&mut is_taken[theirs], true) {
+            partners[ours] = Some(theirs);
         }
-    )
-}
-
-fn same_place_in_the_list(settings: &Settings) -> String {
-    let (url, noticeable_s) = (None, None);
-    format!(
-        "{:?}",
-        Settings {
-            workload: Workload {
-                url,
-                noticeable_s,
-                ..settings.workload.clone()
-            },
-            ..settings.clone()
-        }
-    )
-}
-
-pub fn origin(summary: &Summary) -> Origin {
-    Origin {
-        label: summary.body.label.clone().unwrap_or_default(),
-        repeat: summary.body.repeat.clone(),
-        complete: summary.body.complete,
-        environment: summary.environment.clone(),
-        lab_environment: summary.body.lab_environment.clone(),
     }
+    let keys: [fn(&Identity) -> Option<&String>; 2] = [
+        |it| it.size_bytes.is_none().then_some(&it.exact),
+        |it| it.loose.as_ref(),
+    ];
+    for key in keys {
+        let mut open: HashMap<&String, Vec<usize>> = HashMap::new();
+        for (index, identity) in known.iter().enumerate().rev() {
+            if let Some(key) = key(identity).filter(|_| !is_taken[index]) {
+                open.entry(key).or_default().push(index);
+            }
+        }
+        let unmatched = partners.iter_mut().zip(new).filter(|(it, _)| it.is_none());
+        for (partner, identity) in unmatched {
+            let found = key(identity).and_then(|key| open.get_mut(key)?.pop());
+            *partner = found.inspect(|&index| is_taken[index] = true);
+        }
+    }
+    partners
 }
 
-/// A run's warnings, each with the run's label before it.
-pub fn labelled_warnings(summary: &Summary) -> impl Iterator<Item = Warning> {
-    let label = summary.body.label.as_deref().unwrap_or_default();
-    (summary.warnings.iter()).map(move |warning| {
-        Warning::new(
-            warning.code.clone(),
-            format!("{label}: {}", warning.message),
-        )
-    })
+/// The places in `new` and in `known` of each pair that differs only a little in size, nearest first.
+fn near_in_size(known: &[Identity], new: &[Identity]) -> impl Iterator<Item = (usize, usize)> {
+    let mut pairs = Vec::new();
+    for (ours, own) in new.iter().enumerate() {
+        let Some(size) = own.size_bytes else { continue };
+        let alike = (known.iter().enumerate()).filter(|(_, other)| other.exact == own.exact);
+        pairs.extend(alike.filter_map(|(theirs, other)| {
+            let distance = (size - other.size_bytes?).abs();
+            let is_near = distance <= NEAR_SHARE * size.max(other.size_bytes?) + NEAR_BYTES;
+            is_near.then_some((distance, ours, theirs))
+        }));
+    }
+    pairs.sort_by(|a, b| a.0.total_cmp(&b.0));
+    pairs.into_iter().map(|(_, ours, theirs)| (ours, theirs))
 }
 
 /// One summary with the cases of all the runs, numbered anew. None for a single run. What describes
@@ -126,6 +146,29 @@ pub fn join<Body: HasComparison + Clone>(runs: &[Summary<Body>]) -> Option<Summa
 pub fn labelled(label: &str, warnings: &[Warning]) -> Vec<Warning> {
     let labelled = |it: &Warning| Warning::new(it.code.clone(), format!("{label}: {}", it.message));
     warnings.iter().map(labelled).collect()
+}
+
+/// Each fact that differs, as `name: old, then new`.
+pub fn environment_differences(old: &Environment, new: &Environment) -> Vec<String> {
+    let facts = |machine: &Environment| {
+        [
+            ("CPU", machine.cpu.clone()),
+            ("cores", machine.cores.map(|count| count.to_string())),
+            ("governor", machine.governor.clone()),
+            ("architecture", Some(machine.architecture.clone())),
+            ("system", Some(machine.os.clone())),
+            ("kernel", machine.kernel.clone()),
+            ("library", Some(machine.library_version.clone())),
+            ("library options", Some(machine.library_options.clone())),
+            ("tlscost", Some(machine.tool_version.clone())),
+            ("build", Some(machine.build.clone())),
+        ]
+    };
+    let shown = |fact: Option<String>| fact.unwrap_or_else(|| "unknown".to_owned());
+    (facts(old).into_iter().zip(facts(new)))
+        .filter(|(old, new)| old != new)
+        .map(|((name, old), (_, new))| format!("{name} was {}, is {}", shown(old), shown(new)))
+        .collect()
 }
 
 #[cfg(test)]

@@ -3,6 +3,7 @@
 
 mod args;
 mod run;
+mod snapshot;
 pub mod summary;
 mod view;
 
@@ -27,7 +28,8 @@ impl Command for Args {
     const NAME: &str = "advise";
     const SCHEMA: Option<Describe> =
         Some(SchemaGenerator::into_root_schema_for::<Summary<Advised>>);
-    const RESULTS: Option<Results> = Some(Results::new(Self::NAME, replay));
+    const RESULTS: Option<Results> =
+        Some(Results::new(Self::NAME, replay).compared_by(snapshot::read));
 
     fn execute(self, invocation: &Invocation) -> Result<Status> {
         let mut notes = Vec::new();

@@ -2,6 +2,7 @@
 
 pub mod args;
 pub mod run;
+mod snapshot;
 pub mod summary;
 pub mod view;
 
@@ -20,6 +21,7 @@ impl crate::cli::Command for Args {
                 flags.energy.request().cloned().unwrap_or_default(),
             )
         })
+        .compared_by(snapshot::read)
     });
 
     fn execute(self, _: &crate::study::Invocation) -> anyhow::Result<crate::cli::Status> {

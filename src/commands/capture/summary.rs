@@ -8,6 +8,7 @@ use tlscost_capture::spool::Spool;
 use tlscost_capture::traffic::Traffic;
 use tlscost_energy::join::Joined;
 use tlscost_energy::radio::RadioEnergy;
+use tlscost_model::analysis::margins::Margins;
 use tlscost_model::summary::{BatteryLife, CaseSummary};
 
 #[derive(Serialize, JsonSchema)]
@@ -31,6 +32,9 @@ pub struct Capture {
     pub power: Option<Joined>,
     /// Alike connections, with statistics. The baseline's come first.
     pub cases: Vec<CaseSummary>,
+    /// One for each case, for `diff`.
+    #[serde(skip)]
+    pub margins: Vec<Margins>,
     /// In order of first packet.
     #[schemars(with = "Vec<Connection>")]
     pub connections: Spool,

@@ -1,27 +1,22 @@
-//! `tlscost diff`.
+//! The flags of `diff`.
 
 use std::path::PathBuf;
 
 use anyhow::Result;
-use tlscost_host::interrupt;
 use tlscost_model::metric;
-use tlscost_model::summary::Summary;
 
-use super::run::{self as diff, Outcome};
-use super::summary::Changes;
-use super::view;
+use super::run::{Limit, Request};
 use crate::budget::{Rule, RuleError};
-use crate::cli::{Status, output};
-use crate::comparison::markdown;
 use crate::flags::OutputFlags;
-use crate::measurement::present::{conclude, print_or_save};
 
 /// Show what changed between two saved results
 ///
-/// It takes results of run, exec, page, load or crypto. Cases are matched by their settings.
-/// Each change comes with its 95% interval.
+/// It takes results of run, exec, page, load, crypto, capture, scan or advise. Cases are matched by
+/// their settings. Each measured change comes with its 95% interval.
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
+#[command(mut_arg("csv", |arg| arg.help("Write a table with a row for each change")))]
+#[command(mut_arg("verbose", |arg| arg.help("Show every metric of every case")))]
 pub struct Args {
     /// The result file to compare with
     old: PathBuf,
@@ -32,10 +27,10 @@ pub struct Args {
     /// Exit with 3 if a case got worse by more than this, beyond doubt: 10% or 2ms (of total_s),
     /// total_bytes=0, cost.total_s=20%, failed=1% (a rise in the share of failed samples). May be repeated
     #[arg(long, aliases = ["budget", "max-regression"], value_name = "[METRIC=]LIMIT", value_delimiter = ',', value_parser = parse_limit, help_heading = "Output")]
-    limit: Vec<Rule>,
+    limit: Vec<Limit>,
 
     #[command(flatten)]
-    output: OutputFlags,
+    pub(super) output: OutputFlags,
 }
 
 const EXAMPLES: &str = "\
@@ -43,40 +38,25 @@ Examples:
   tlscost diff before.jsonl after.jsonl
   tlscost diff main.jsonl branch.jsonl --limit 10% --limit total_bytes=0 --markdown comment.md";
 
-pub fn execute(args: Args) -> Result<Status> {
-    args.output.check()?;
-    interrupt::catch()?;
-    let Outcome {
-        summary,
-        is_measured,
-    } = diff::compare(&args.old, &args.new, &args.limit)?;
-    let verbose = args.output.verbose;
-    let markdown = (args.output.reports.markdown.as_deref())
-        .map(|path| (path, markdown::render_changes(&summary, verbose)));
-    print_or_save(
-        &summary,
-        &args.output,
-        || view::render(&summary.body, verbose),
-        markdown,
-    )?;
-    if summary.body.cases.is_empty() {
-        output::tell("error", "the two runs have no case in common");
+impl Args {
+    pub(super) fn request(&self) -> Result<Request> {
+        self.output.check()?;
+        Ok(Request {
+            old: self.old.clone(),
+            new: self.new.clone(),
+            limits: self.limit.clone(),
+        })
     }
-    Ok(conclude(&summary.warnings, is_measured, &args.output))
 }
 
-pub fn schema(generator: schemars::SchemaGenerator) -> schemars::Schema {
-    generator.into_root_schema_for::<Summary<Changes>>()
-}
-
-fn parse_limit(text: &str) -> Result<Rule, RuleError> {
-    let rule: Rule = if text.contains('=') {
-        text.parse()?
-    } else {
-        format!("{}={text}", metric::TOTAL).parse()?
+fn parse_limit(text: &str) -> Result<Limit, RuleError> {
+    let names_metric = text.contains('=');
+    let rule: Rule = match names_metric {
+        true => text.parse()?,
+        false => format!("{}={text}", metric::TOTAL).parse()?,
     };
     match rule.statistic {
         Some(_) => Err(RuleError::StatisticOfChange),
-        None => Ok(rule),
+        None => Ok(Limit { rule, names_metric }),
     }
 }

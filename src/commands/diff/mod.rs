@@ -1,18 +1,38 @@
-//! `tlscost diff`.
+//! `tlscost diff`: what changed between two saved results.
 
-pub mod args;
-pub mod change;
-pub mod run;
+mod args;
+mod run;
 pub mod summary;
 pub mod view;
 
+use anyhow::Result;
+use schemars::SchemaGenerator;
+use tlscost_host::interrupt;
+use tlscost_model::summary::Summary;
+
 pub use self::args::Args;
+use self::summary::Changes;
+use crate::cli::{Command, Describe, Status, output, present};
+use crate::study::Invocation;
 
-impl crate::cli::Command for Args {
+impl Command for Args {
     const NAME: &str = "diff";
-    const SCHEMA: Option<crate::cli::Describe> = Some(args::schema);
+    const SCHEMA: Option<Describe> =
+        Some(SchemaGenerator::into_root_schema_for::<Summary<Changes>>);
 
-    fn execute(self, _: &crate::study::Invocation) -> anyhow::Result<crate::cli::Status> {
-        args::execute(self)
+    fn execute(self, _: &Invocation) -> Result<Status> {
+        let request = self.request()?;
+        interrupt::catch()?;
+        let outcome = run::compare(&request)?;
+        let (summary, kind) = (&outcome.summary, &outcome.kind);
+        let document = view::document(summary, kind, self.output.verbose);
+        let status = present(summary, document, outcome.is_measured, &self.output);
+        if summary.body.cases.is_empty() {
+            output::tell(
+                "error",
+                &format!("the two runs have no {} in common", kind.noun),
+            );
+        }
+        status
     }
 }

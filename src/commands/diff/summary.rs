@@ -8,11 +8,17 @@ use tlscost_model::metric::Estimator;
 use tlscost_model::settings::Settings;
 use tlscost_model::summary::{Origin, SampleCounts, Source, Verdict};
 
+use crate::measurement::snapshot::Value;
+
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Changes {
     pub old: Origin,
     pub new: Origin,
-    /// The cases that both runs have.
+    /// For results of `advise`. Null for any other.
+    pub advice: Option<AdviceChange>,
+    /// What differs in the results as a whole: a capture's totals, or what `advise` was asked.
+    pub facts: Vec<FactChange>,
+    /// The cases, algorithms, hosts or candidates that both runs have.
     pub cases: Vec<CaseChange>,
     /// The names of the cases that only one run has.
     pub only_old: Vec<String>,
@@ -30,12 +36,38 @@ pub struct CaseChange {
     pub old_samples: SampleCounts,
     pub new_samples: SampleCounts,
     /// The share of samples that failed or were mismatched, from 0 to 1. Null where a run has no
-    /// sample, where the server refused the case's listed suite, and for `crypto`.
+    /// sample, where the server refused the case's listed suite, and for `crypto`, `capture`, `scan` and `advise`.
     pub failed_share: Option<Change>,
     /// The metrics that both runs have.
     pub metrics: BTreeMap<String, Change>,
     /// How the cost over the baseline changed, where both runs have the same baseline.
     pub cost: BTreeMap<String, Change>,
+    /// What differs in a host's profile.
+    pub facts: Vec<FactChange>,
+}
+
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct AdviceChange {
+    /// The names of the two candidates that were advised.
+    pub old: String,
+    pub new: String,
+    pub changed: bool,
+    /// It changed, but one of the runs could not tell the two candidates apart.
+    pub tied: bool,
+}
+
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct FactChange {
+    /// Such as `versions.1.3.ciphers`.
+    pub key: String,
+    /// For people; it may change.
+    pub label: String,
+    /// Null where that run could not tell, so that nothing may have changed at all.
+    pub old: Option<Value>,
+    pub new: Option<Value>,
+    /// Of two lists. Both are empty if only the order differs.
+    pub added: Vec<String>,
+    pub removed: Vec<String>,
 }
 
 #[derive(Clone, Debug, Serialize, JsonSchema)]

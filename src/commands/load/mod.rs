@@ -2,6 +2,7 @@
 
 mod args;
 mod run;
+mod snapshot;
 pub mod summary;
 mod view;
 
@@ -31,7 +32,7 @@ impl Command for Args {
     const RESULTS: Option<Results> = Some(Results {
         takes_budgets: true,
         takes_energy: true,
-        ..Results::new(Self::NAME, replay)
+        ..Results::new(Self::NAME, replay).compared_by(snapshot::read)
     });
 
     fn execute(mut self, invocation: &Invocation) -> Result<Status> {

@@ -2,6 +2,7 @@
 
 mod args;
 mod run;
+mod snapshot;
 pub mod summary;
 mod view;
 
@@ -24,7 +25,8 @@ use crate::study::Invocation;
 impl Command for Args {
     const NAME: &str = "scan";
     const SCHEMA: Option<Describe> = Some(SchemaGenerator::into_root_schema_for::<Summary<Scan>>);
-    const RESULTS: Option<Results> = Some(Results::new(Self::NAME, replay));
+    const RESULTS: Option<Results> =
+        Some(Results::new(Self::NAME, replay).compared_by(snapshot::read));
 
     fn execute(self, invocation: &Invocation) -> Result<Status> {
         let scanner = Scanner::new(self.request()?)?;

@@ -1,6 +1,7 @@
 //! `tlscost capture`, on files that the tests make and on real captures.
 
 mod agreement;
+mod changes;
 mod corpus;
 mod duplicates;
 mod energy;

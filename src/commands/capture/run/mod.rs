@@ -17,6 +17,7 @@ use tlscost_capture::spool::Spool;
 use tlscost_energy::join::Joined;
 use tlscost_energy::{Models, transaction};
 use tlscost_model::analysis::Analysis;
+use tlscost_model::analysis::margins::Margins;
 use tlscost_model::entry::{Entry, Header};
 use tlscost_model::plan::Plan;
 use tlscost_model::summary::{CaseSummary, Summary};
@@ -106,7 +107,7 @@ pub fn summarise(
         .iter()
         .map(|baseline| (baseline, None))
         .chain([(&capture, power.as_ref())]);
-    let summaries = analyse(&header, &cases, recordings, &models, &mut warnings)?;
+    let (summaries, margins) = analyse(&header, &cases, recordings, &models, &mut warnings)?;
     let baseline = baseline.map(|baseline| baseline.overview);
     let mut body = Capture {
         repeat: header.repeat,
@@ -120,6 +121,7 @@ pub fn summarise(
         others: Vec::new(),
         power,
         cases: summaries,
+        margins,
         connections: capture.connections,
     };
     let of_energy = energy::conclude(&mut body, &models, &mut warnings);
@@ -178,7 +180,7 @@ fn analyse<'a>(
     recordings: impl Iterator<Item = (&'a Recording, Option<&'a Joined>)>,
     models: &Models,
     warnings: &mut Vec<Warning>,
-) -> Result<Vec<CaseSummary>> {
+) -> Result<(Vec<CaseSummary>, Vec<Margins>)> {
     let mut header = header.clone();
     header.plan.cases = cases.plan();
     let mut analysis = Analysis::new(header);
@@ -213,6 +215,7 @@ fn analyse<'a>(
         analysis.add(&Entry::Sample(sample));
         *count += 1;
     }
+    let margins = analysis.margins();
     let summary = analysis.finish();
     // The others advise on how to repeat a run, which a capture is not.
     warnings.extend(
@@ -235,5 +238,5 @@ fn analyse<'a>(
     for case in &mut summaries {
         case.unavailable.extend(cases.doubts(case.id));
     }
-    Ok(summaries)
+    Ok((summaries, margins))
 }
