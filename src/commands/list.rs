@@ -2,12 +2,18 @@
 
 use anyhow::Result;
 use clap::ValueEnum;
+use serde::Serialize;
+use serde_json::{Value, json};
 use tlscost_engine::link::{Preset, Presets};
+use tlscost_model::FORMAT;
 use tlscost_model::settings::link::{format_delay, format_rate};
+use tlscost_model::summary::Summary;
+use tlscost_report::{Cell, Document, Sheet, Table};
 use tlscost_tls::wire::groups::GROUPS;
-use tlscost_tls::{suites, weakness};
+use tlscost_tls::{library, suites, weakness};
 
-use crate::cli::{Command, Status, output, require};
+use crate::cli::{self, Command, Status, output, require};
+use crate::flags::OutputFlags;
 use crate::study::{Invocation, built_in};
 
 /// List the values that a flag takes in this build
@@ -15,11 +21,17 @@ use crate::study::{Invocation, built_in};
 #[command(
     after_help = "Examples:\n  tlscost list ciphers\n  tlscost list groups\n  tlscost list links\n  tlscost list studies b-uploads > mine.toml"
 )]
+#[command(mut_arg("csv", |arg| arg.help("Write a table with a row for each value")))]
+#[command(mut_arg("verbose", |arg| arg.hide(true)), mut_arg("quiet", |arg| arg.hide(true)))]
 pub struct Args {
     topic: Topic,
 
     /// Print this study's file
+    #[arg(conflicts_with_all = ["json", "csv", "html", "markdown"])]
     study: Option<String>,
+
+    #[command(flatten)]
+    output: OutputFlags,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -34,6 +46,15 @@ enum Topic {
     Studies,
 }
 
+#[derive(Serialize)]
+struct Listing {
+    /// Objects with the same keys.
+    values: Vec<Value>,
+}
+
+/// One value: its fields for scripts, and its row for people.
+type Entry = (Value, Vec<String>);
+
 impl Command for Args {
     const NAME: &str = "list";
 
@@ -43,53 +64,117 @@ impl Command for Args {
                 matches!(self.topic, Topic::Studies),
                 "only `list studies` takes a name",
             )?;
-            output::print(built_in::text(name)?)?;
-            return Ok(Status::Done);
+            return output::print(built_in::text(name)?).map(|()| Status::Done);
         }
-        let lines: Vec<String> = match self.topic {
-            Topic::Ciphers => suites::all().iter().map(describe_suite).collect(),
-            Topic::Groups => GROUPS
-                .iter()
-                .map(|group| format!("{:22}{}", group.name, group.aliases.join(" ")))
-                .collect(),
-            Topic::Studies => built_in::list()?,
-            Topic::Links => Presets::with("")
-                .map_err(anyhow::Error::msg)?
-                .0
-                .iter()
-                .map(describe_link)
-                .collect(),
+        self.output.check()?;
+        let (title, table, values) = self.topic.list()?;
+        let summary = Summary {
+            format: FORMAT,
+            command: Self::NAME.to_owned(),
+            environment: library::environment(),
+            warnings: Vec::new(),
+            body: Listing { values },
         };
-        output::print(
-            &lines
-                .iter()
-                .flat_map(|line| [line.trim_end(), "\n"])
-                .collect::<String>(),
-        )?;
-        Ok(Status::Done)
+        let document = Document::new(title)
+            .section("In this build", [table.listing()])
+            .sheet(sheet(&summary.body.values));
+        cli::present(&summary, document, true, &self.output)
     }
 }
 
-fn describe_link(preset: &Preset) -> String {
-    let rates = [preset.bandwidth.down, preset.bandwidth.up]
-        .map(format_rate)
-        .join("/");
-    format!(
-        "{:10}{:>6}  {rates:20}{}",
-        preset.name,
-        format_delay(preset.rtt_s),
-        preset.source
+impl Topic {
+    fn list(self) -> Result<(&'static str, Table, Vec<Value>)> {
+        let (title, headings, first_text_column, entries): (_, _, _, Vec<Entry>) = match self {
+            Self::Ciphers => {
+                let headings = "IANA name|OpenSSL name|number|oldest version|";
+                (
+                    "Cipher suites",
+                    headings,
+                    1,
+                    suites::all().iter().map(suite).collect(),
+                )
+            }
+            Self::Groups => {
+                let groups = GROUPS.iter().map(|group| {
+                    let fields = json!({ "name": group.name, "aliases": group.aliases });
+                    (fields, vec![group.name.to_owned(), group.aliases.join(" ")])
+                });
+                (
+                    "Key exchange groups",
+                    "name|other names",
+                    1,
+                    groups.collect(),
+                )
+            }
+            Self::Links => {
+                let presets = Presets::with("").map_err(anyhow::Error::msg)?.0;
+                let headings = "name|round trip|down/up|source";
+                ("Links", headings, 2, presets.iter().map(link).collect())
+            }
+            Self::Studies => {
+                let studies = built_in::list()?.into_iter().map(|line| {
+                    let row = [&line[..16], &line[16..24], &line[24..]]
+                        .map(|part| part.trim().to_owned());
+                    let [name, command, about] = &row;
+                    (
+                        json!({ "name": name, "command": command, "about": about }),
+                        row.into(),
+                    )
+                });
+                ("Studies", "name|command|about", 1, studies.collect())
+            }
+        };
+        let (values, rows): (Vec<_>, Vec<_>) = entries.into_iter().unzip();
+        Ok((
+            title,
+            Table::new(headings, rows).text_from(first_text_column),
+            values,
+        ))
+    }
+}
+
+fn suite(suite: &suites::Suite) -> Entry {
+    let (id, oldest) = (format!("0x{:04x}", suite.id), suite.oldest.to_string());
+    let is_insecure = !weakness::of_suite(suite).is_empty();
+    let fields = json!({
+        "name": suite.name,
+        "openssl_name": suite.openssl_name,
+        "id": id,
+        "oldest_version": oldest,
+        "insecure": is_insecure,
+    });
+    let mark = if is_insecure { "insecure" } else { "" };
+    let (name, openssl_name) = (suite.name.to_string(), suite.openssl_name.to_string());
+    (
+        fields,
+        vec![name, openssl_name, id, oldest, mark.to_owned()],
     )
 }
 
-fn describe_suite(suite: &suites::Suite) -> String {
-    let mark = if weakness::of_suite(suite).is_empty() {
-        ""
-    } else {
-        "insecure"
-    };
-    format!(
-        "{:47}{:31}0x{:04x}  {}  {mark}",
-        suite.name, suite.openssl_name, suite.id, suite.oldest
+fn link(preset: &Preset) -> Entry {
+    let (down, up) = (preset.bandwidth.down, preset.bandwidth.up);
+    let fields = json!({
+        "name": preset.name,
+        "rtt_s": preset.rtt_s,
+        "down_bits_per_s": down,
+        "up_bits_per_s": up,
+        "source": preset.source,
+    });
+    let (delay, rates) = (
+        format_delay(preset.rtt_s),
+        [down, up].map(format_rate).join("/"),
+    );
+    (
+        fields,
+        vec![preset.name.clone(), delay, rates, preset.source.clone()],
+    )
+}
+
+fn sheet(values: &[Value]) -> Sheet<'_> {
+    let objects = values.iter().filter_map(Value::as_object);
+    let columns = objects.clone().take(1).flat_map(|object| object.keys());
+    Sheet::new(
+        columns,
+        objects.map(|object| object.values().map(Cell::from).collect()),
     )
 }

@@ -1,60 +1,37 @@
 //! Where one case's time, bytes, CPU and memory go.
 
 use tlscost_model::analysis::phases;
-use tlscost_model::metric::{self, PHASES};
+use tlscost_model::metric::{self, Listing};
 use tlscost_model::sample::Hop;
 use tlscost_model::summary::CaseSummary;
-use tlscost_model::text::printable;
-use tlscost_model::trace::{Certificate, Negotiated};
+use tlscost_model::trace::Certificate;
 use tlscost_model::units::{TimeUnit, format_bytes, format_count, format_seconds, plural};
-use tlscost_report::ladder;
-use tlscost_report::layout::{self, Row};
+pub use tlscost_report::wording::negotiated as describe;
+use tlscost_report::wording::{self, ABSENT, or_absent};
+use tlscost_report::{Block, Row, Table, blocks};
 
-const INDENT: usize = 2;
-
-pub fn render(case: &CaseSummary, verbose: bool) -> String {
-    let mut head = layout::paragraph(&case.name, 0);
+pub fn block(case: &CaseSummary, is_verbose: bool) -> Block {
+    let detail = &case.detail;
     let remarks = [
-        case.detail.negotiated.as_ref().map(describe),
-        case.detail
-            .redirect
-            .as_ref()
-            .map(|url| format!("redirects to {url}")),
+        detail.negotiated.as_ref().map(wording::negotiated),
+        (detail.redirect.as_ref()).map(|url| format!("redirects to {url}")),
         (!case.insecure.is_empty()).then(|| format!("insecure: {}", case.insecure.join("; "))),
         case.refused.then(|| "refused by the server".to_owned()),
         faults(case),
     ];
-    head += &layout::paragraphs(remarks.iter().flatten(), INDENT);
-    let mut parts = vec![head];
-    if case.samples.ok > 0 {
-        parts.extend([
-            phase_table(case, verbose),
-            resources(case, verbose),
-            hops(&case.detail.hops),
-        ]);
-        if verbose {
-            parts.push(ladder::render(&case.detail.messages));
-            parts.push(case.detail.certificates.iter().map(certificate).collect());
-        }
-    }
-    layout::stack(parts)
-}
-
-/// What was negotiated, in one printable line.
-pub fn describe(negotiated: &Negotiated) -> String {
-    let handshake = match (negotiated.early_data, negotiated.resumed) {
-        (true, _) => "resumed with 0-RTT",
-        (false, true) => "resumed",
-        (false, false) => "full handshake",
-    };
-    let mut parts = vec![
-        format!("TLS {}", negotiated.version),
-        negotiated.cipher.clone(),
-    ];
-    parts.extend(negotiated.group.clone());
-    parts.push(handshake.to_owned());
-    parts.extend(negotiated.sni.iter().map(|name| format!("SNI {name}")));
-    printable(&parts.join(", "))
+    let figures = (case.samples.ok > 0).then(|| {
+        Block::group(blocks![
+            phase_table(case, is_verbose),
+            resources(case, is_verbose),
+            (detail.hops.len() > 1).then(|| hops(&detail.hops)),
+            is_verbose.then(|| Block::ladder(&case.name, &detail.messages)),
+            is_verbose.then(|| Block::group(detail.certificates.iter().map(certificate))),
+        ])
+    });
+    Block::titled(
+        &case.name,
+        blocks![Block::list(remarks.into_iter().flatten()), figures],
+    )
 }
 
 /// The counts of bad samples and the commonest error, if there is anything to say.
@@ -83,140 +60,115 @@ pub fn faults(case: &CaseSummary) -> Option<String> {
     ))
 }
 
-fn phase_table(case: &CaseSummary, verbose: bool) -> String {
+fn phase_table(case: &CaseSummary, is_verbose: bool) -> Table {
     let unit = TimeUnit::suiting(case.median(metric::TOTAL).unwrap_or(0.0).min(1.0));
-    let row = |name: &str, label: &str, share: Option<f64>| {
+    let row = |(name, label, share): (&str, &str, Option<f64>)| {
         let summary = case.metric(name)?;
-        let spread = if summary.n > 1 {
-            unit.format(summary.p95)
-        } else {
-            "-".to_owned()
-        };
-        let share = share.map(|share| format!("{:.0}%", share * 100.0));
-        let mut row = Row::new(
-            label,
-            [
-                unit.format(summary.median),
-                spread,
-                share.unwrap_or_default(),
-            ],
-        );
-        row.cells
-            .extend(verbose.then(|| format_count(summary.n as f64)));
-        Some(row)
+        let p95 = Some(summary.p95).filter(|_| summary.n > 1);
+        let cells = [
+            unit.format(summary.median),
+            or_absent(p95, |seconds| unit.format(seconds)),
+            share.map_or(String::new(), |share| format!("{:.0}%", share * 100.0)),
+        ];
+        let count = is_verbose.then(|| format_count(summary.n as f64));
+        Some(Row::new(label, cells.into_iter().chain(count)))
     };
-    let mut heading = Row::new("phase", ["median", "p95", "share"]);
-    heading.cells.extend(verbose.then(|| "samples".to_owned()));
-    let mut rows = vec![heading];
-    for (name, _) in PHASES {
-        rows.extend(row(
-            name,
-            name.trim_end_matches("_s"),
-            phases::share(case, name),
-        ));
-    }
-    rows.extend(row(metric::TOTAL, "total", None));
-    rows.extend(row(metric::CLOSE, "close, after that", None));
-    layout::table(&rows, INDENT)
+    let phases = metric::phases().map(|it| (it.metric, it.name, phases::share(case, it.metric)));
+    let ends = [
+        (metric::TOTAL, "total", None),
+        (metric::CLOSE, "close, after that", None),
+    ];
+    let headings = ["phase", "median", "p95", "share"].into_iter();
+    Table::headed(
+        headings.chain(is_verbose.then_some("samples")),
+        phases.chain(ends).filter_map(row),
+    )
 }
 
-fn resources(case: &CaseSummary, verbose: bool) -> String {
-    let line = |title: &str, format: fn(f64) -> String, figures: &[(&str, &str)]| {
-        let figures: Vec<String> = (figures.iter())
-            .filter_map(|(name, words)| Some(format!("{} {words}", format(case.mean(name)?))))
-            .collect();
-        (!figures.is_empty()).then(|| format!("{title:<10}{}", figures.join(", ")))
+fn resources(case: &CaseSummary, is_verbose: bool) -> Block {
+    let means = |figures: &[(&str, &str)]| {
+        let figure = |(name, words): &(&str, &str)| {
+            Some(format!(
+                "{} {words}",
+                metric::of(name).unit.format(case.mean(name)?)
+            ))
+        };
+        figures
+            .iter()
+            .filter_map(figure)
+            .reduce(|all, more| format!("{all}, {more}"))
     };
+    let bytes = |all, handshake| means(&[(all, "in all"), (handshake, "of it handshake")]);
+    let cpu = [
+        (metric::CLIENT_CPU, "client"),
+        (metric::HANDSHAKE_CPU, "of it handshake"),
+        (metric::SERVER_CPU, "server"),
+    ];
     let heap = [
         (metric::HEAP_PEAK, "at the peak"),
         (metric::HEAP_SETTLED, "settled"),
         (metric::HEAP_LARGEST, "largest allocation"),
         (metric::SERVER_HEAP_PEAK, "server's peak"),
     ];
+    let trips = case.median(metric::ROUND_TRIPS);
     let cold_s = case.cold.as_ref().and_then(|cold| cold.get(metric::TOTAL));
-    let lines = [
-        line(
-            "sent",
-            format_bytes,
-            &[
-                (metric::SENT, "in all"),
-                (metric::HANDSHAKE_SENT, "of it handshake"),
-            ],
-        ),
-        line(
+    let cold =
+        cold_s.map(|seconds| format!("{} for the first connection", format_seconds(seconds)));
+    let facts = [
+        ("sent", bytes(metric::SENT, metric::HANDSHAKE_SENT)),
+        (
             "received",
-            format_bytes,
-            &[
-                (metric::RECEIVED, "in all"),
-                (metric::HANDSHAKE_RECEIVED, "of it handshake"),
-            ],
+            bytes(metric::RECEIVED, metric::HANDSHAKE_RECEIVED),
         ),
-        case.median(metric::ROUND_TRIPS)
-            .map(|trips| format!("network   {}", plural(trips.round() as usize, "round trip"))),
-        line(
-            "CPU",
-            format_seconds,
-            &[
-                (metric::CLIENT_CPU, "client"),
-                (metric::HANDSHAKE_CPU, "of it handshake"),
-                (metric::SERVER_CPU, "server"),
-            ],
+        (
+            "network",
+            trips.map(|trips| plural(trips.round() as usize, "round trip")),
         ),
-        line(
-            "heap",
-            format_bytes,
-            if verbose { &heap } else { &heap[..1] },
-        ),
-        cold_s.filter(|_| verbose).map(|seconds| {
-            format!(
-                "cold      {} for the first connection",
-                format_seconds(seconds)
-            )
-        }),
+        ("CPU", means(&cpu)),
+        ("heap", means(if is_verbose { &heap } else { &heap[..1] })),
+        ("cold", cold.filter(|_| is_verbose)),
     ];
-    layout::paragraphs(lines.iter().flatten(), INDENT)
+    Block::facts(
+        facts
+            .into_iter()
+            .filter_map(|(name, text)| Some((name, text?))),
+    )
 }
 
-fn hops(hops: &[Hop]) -> String {
-    if hops.len() < 2 {
-        return String::new();
-    }
-    let mut heading = Row::new("hops of one sample", ["status"]);
-    heading
-        .cells
-        .extend(PHASES.map(|(name, _)| name.trim_end_matches("_s").to_owned()));
-    let mut rows = vec![heading];
-    for hop in hops {
-        let status = hop
-            .status
-            .map_or("-".to_owned(), |status| status.to_string());
-        let mut row = Row::new(&hop.url, [status]);
-        row.cells.extend(
-            PHASES.map(|(name, _)| hop.metrics.get(name).map_or("-".to_owned(), format_seconds)),
-        );
-        rows.push(row);
-    }
-    layout::table(&rows, INDENT)
+fn hops(hops: &[Hop]) -> Table {
+    let phases = metric::phases().filter(|phase| {
+        metric::of(phase.metric).listing == Listing::Always
+            || hops
+                .iter()
+                .any(|hop| hop.metrics.get(phase.metric).is_some())
+    });
+    let row = |hop: &Hop| {
+        let status = hop.status.map_or(ABSENT.to_owned(), |it| it.to_string());
+        let times =
+            (phases.clone()).map(|it| or_absent(hop.metrics.get(it.metric), format_seconds));
+        Row::new(&hop.url, [status].into_iter().chain(times))
+    };
+    let headings = ["hops of one sample", "status"].into_iter();
+    Table::headed(
+        headings.chain(phases.clone().map(|it| it.name)),
+        hops.iter().map(row),
+    )
 }
 
-fn certificate(certificate: &Certificate) -> String {
-    let Certificate {
-        subject,
-        issuer,
-        names,
-        key,
-        key_bits,
-        signature,
-        not_before,
-        not_after,
-        bytes,
-    } = certificate;
+fn certificate(it: &Certificate) -> Block {
     let mut facts = vec![
-        format!("issued by {issuer}"),
-        format!("{key} key of {key_bits} bits, signed with {signature}"),
-        format!("valid from {not_before} to {not_after}"),
+        format!("issued by {}", it.issuer),
+        format!(
+            "{} key of {} bits, signed with {}",
+            it.key, it.key_bits, it.signature
+        ),
+        format!("valid from {} to {}", it.not_before, it.not_after),
     ];
-    facts.extend((!names.is_empty()).then(|| format!("for {}", names.join(", "))));
-    let title = format!("certificate {subject} ({})", format_bytes(*bytes as f64));
-    layout::paragraph(&title, INDENT) + &layout::paragraphs(facts, 2 * INDENT)
+    facts.extend((!it.names.is_empty()).then(|| format!("for {}", it.names.join(", "))));
+    let title = format!(
+        "certificate {} ({})",
+        it.subject,
+        format_bytes(it.bytes as f64)
+    );
+    Block::titled(title, [Block::list(facts)])
 }

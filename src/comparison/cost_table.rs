@@ -4,88 +4,69 @@ use std::collections::BTreeSet;
 
 use tlscost_model::metric;
 use tlscost_model::summary::{CaseSummary, Cost};
-use tlscost_model::text::printable;
-use tlscost_model::units::{TimeUnit, format_count, format_number, signed};
-use tlscost_report::layout::{self, Row};
-use tlscost_report::wording::{self, or_absent};
+use tlscost_model::units::{TimeUnit, Unit, format_count, format_number, signed};
+use tlscost_report::wording::{self, ABSENT, or_absent};
+use tlscost_report::{Row, Table};
 
-use super::breakdown;
-
-const COSTS: [(&str, &str); 4] = [
-    (metric::TOTAL, "extra time"),
-    (metric::BOTH_WAYS, "extra bytes"),
-    (metric::CLIENT_CPU, "client CPU"),
-    (metric::SERVER_CPU, "server CPU"),
-];
+use super::{COSTS, breakdown};
 
 pub fn render(cases: &[&CaseSummary], baselines: &BTreeSet<usize>) -> String {
-    let total = Column::new(metric::TOTAL, "total", cases);
-    let columns: Vec<Column> = (COSTS.iter())
-        .filter(|(name, _)| cases.iter().any(|case| case.estimate(name).is_some()))
-        .map(|(name, title)| Column::new(name, title, cases))
+    let document = tlscost_report::Document::new("").section("", [table(cases, baselines)]);
+    tlscost_report::terminal::text(document, false).unwrap_or_default()
+}
+
+/// `baselines` holds the ids of the cases that others are compared with.
+pub fn table(cases: &[&CaseSummary], baselines: &BTreeSet<usize>) -> Table {
+    let total = Column::new(metric::TOTAL, cases);
+    let columns: Vec<Column> = (COSTS.into_iter())
+        .filter(|name| cases.iter().any(|case| case.estimate(name).is_some()))
+        .map(|name| Column::new(name, cases))
         .collect();
-    let mut heading = Row::new("case", [total.heading(""), "round\ntrips".to_owned()]);
-    heading
-        .cells
-        .extend(columns.iter().map(|column| column.heading("extra ")));
-    let mut rows = vec![heading];
-    for case in cases {
+    let row = |case: &&CaseSummary| {
         let is_baseline = baselines.contains(&case.id);
-        let mut row = Row {
-            label: label(case, is_baseline),
-            cells: Vec::new(),
-            note: breakdown::faults(case),
-        };
-        if case.samples.ok > 0 {
-            let trips = case.median(metric::ROUND_TRIPS);
-            row.cells = vec![
-                total.own(case),
-                trips.map_or("-".to_owned(), |trips| trips.to_string()),
-            ];
-            row.cells
-                .extend(columns.iter().map(|column| column.cell(case, is_baseline)));
-        }
-        rows.push(row);
-    }
-    layout::table(&rows, 0)
+        let own = [
+            or_absent(case.estimate(metric::TOTAL), |value| total.number(value)),
+            or_absent(case.median(metric::ROUND_TRIPS), |trips| trips.to_string()),
+        ];
+        let costs = columns.iter().map(|column| column.cell(case, is_baseline));
+        let cells = own.into_iter().chain(costs).filter(|_| case.samples.ok > 0);
+        Row::new(label(case, is_baseline), cells).note(breakdown::faults(case))
+    };
+    let own = [
+        "case".to_owned(),
+        format!("total\n{}", total.unit()),
+        "round\ntrips".to_owned(),
+    ];
+    let headings = own.into_iter().chain(columns.iter().map(Column::heading));
+    Table::headed(headings, cases.iter().map(row))
 }
 
 struct Column {
     metric: &'static str,
-    title: &'static str,
     /// None for bytes.
     unit: Option<TimeUnit>,
 }
 
 impl Column {
-    fn new(metric: &'static str, title: &'static str, cases: &[&CaseSummary]) -> Self {
+    fn new(metric: &'static str, cases: &[&CaseSummary]) -> Self {
         let values = || cases.iter().filter_map(|case| case.estimate(metric));
-        let (smallest, largest) = (
-            values().fold(f64::MAX, f64::min),
-            values().fold(0.0, f64::max),
-        );
+        let smallest = values().fold(f64::MAX, f64::min);
         // The largest value picks the unit, unless the smallest would lose its digits in it.
-        let unit = metric
-            .ends_with("_s")
-            .then(|| TimeUnit::suiting(largest.min(smallest * 100.0)));
-        Self {
-            metric,
-            title,
-            unit,
-        }
+        let unit = (metric::of(metric).unit == Unit::Seconds)
+            .then(|| TimeUnit::suiting(values().fold(0.0, f64::max).min(smallest * 100.0)));
+        Self { metric, unit }
     }
 
-    fn heading(&self, prefix: &str) -> String {
-        let prefix = if self.title.starts_with(prefix) {
-            ""
-        } else {
-            prefix
-        };
-        format!(
-            "{}\n{prefix}{}",
-            self.title,
-            self.unit.map_or("B", |unit| unit.name)
-        )
+    fn unit(&self) -> &str {
+        self.unit.map_or("B", |unit| unit.name)
+    }
+
+    /// As narrow as two lines allow.
+    fn heading(&self) -> String {
+        match metric::of(self.metric).label {
+            words if words.contains(' ') => format!("{words}\nextra {}", self.unit()),
+            word => format!("extra {word}\n{}", self.unit()),
+        }
     }
 
     fn cell(&self, case: &CaseSummary, is_baseline: bool) -> String {
@@ -96,12 +77,8 @@ impl Column {
                 format!("{}\n{kind}", self.number(value))
             }
             (None, Some(_)) => "-\nno pairs".to_owned(),
-            (None, None) => "-".to_owned(),
+            (None, None) => ABSENT.to_owned(),
         }
-    }
-
-    fn own(&self, case: &CaseSummary) -> String {
-        or_absent(case.estimate(self.metric), |value| self.number(value))
     }
 
     fn difference(&self, cost: &Cost) -> String {
@@ -121,7 +98,7 @@ impl Column {
 }
 
 fn label(case: &CaseSummary, is_baseline: bool) -> String {
-    let mut label = printable(&case.name);
+    let mut label = case.name.clone();
     // A baseline with a cost of its own has no cells that would say what it is.
     let marks = [
         (is_baseline && case.baseline.is_some(), "baseline"),

@@ -1,72 +1,126 @@
-//! The energy of a run's cases, on a terminal.
+//! The energy of a run's cases: measured, by phase, and modelled.
 
-use tlscost_energy::join::Joined;
-use tlscost_energy::transaction::{CPU, HANDSHAKE_CPU, PROMOTION, SCALED_TOTAL, TRANSMISSION};
-use tlscost_energy::units::format_joules;
-use tlscost_model::metric;
+use tlscost_energy::join::{Chart, Joined, PHASES, PhaseEnergy};
+use tlscost_energy::units::{format_joules, format_watts};
+use tlscost_model::metric::model::{CPU, HANDSHAKE_CPU, PROMOTION, SCALED_TOTAL, TRANSMISSION};
+use tlscost_model::metric::{ENERGY, MODELLED_ENERGY, MODELLED_TAIL};
 use tlscost_model::settings::Connection;
 use tlscost_model::summary::CaseSummary;
-use tlscost_model::units::format_amount;
-use tlscost_model::units::format_life;
-use tlscost_report::layout::{self, Row};
+use tlscost_model::units::{format_life, format_seconds};
 use tlscost_report::wording::{self, or_absent};
+use tlscost_report::{Axis, Block, Line, Plot, Row, Span, Style, Table, Unit, blocks};
 
-use crate::commands::energy::view::phases;
-
+pub(super) const COSTS: [&str; 3] = [ENERGY, MODELLED_ENERGY, SCALED_TOTAL];
 const MAX_CASES_SHOWN: usize = 60;
-const CPU_LEGEND: &str = "Public-key work is the handshake's CPU. Of the other CPU, I/O is what plaintext takes too, and records are the rest.";
+/// Of the table by phase, which has several for each case.
+const MAX_PHASE_ROWS: usize = 84;
+const CPU_LEGEND: &str = "Public-key work is the handshake's CPU. Of the other CPU, I/O is what \
+    plaintext takes too, and records are the rest.";
 
-/// Empty for a run without energy.
 pub fn terminal(cases: &[CaseSummary], joined: Option<&Joined>) -> String {
-    let parts = [
-        costs(cases, "Measured energy, less idle", metric::ENERGY),
-        joined
-            .map(|joined| phases::terminal(joined, cases))
-            .unwrap_or_default(),
-        costs(cases, "Modelled energy", metric::MODELLED_ENERGY),
-        breakdown(cases),
+    let document = tlscost_report::Document::new("").section("", [blocks(cases, joined)]);
+    tlscost_report::terminal::text(document, false).unwrap_or_default()
+}
+
+/// Every table of energy, and the charts of a power log. Empty unless energy was asked for.
+pub fn blocks(all: &[CaseSummary], log: Option<&Joined>) -> Block {
+    let cases = &Vec::from_iter(all.iter().filter(|case| !case.hides_energy))[..];
+    let charts = log.iter().flat_map(|log| &log.charts);
+    Block::group(blocks![
+        costs(cases, "Measured energy, less idle", ENERGY),
+        log.map(|log| by_phase(log, all)),
+        Block::titled("Power over time", charts.map(|it| one_connection(it, all))),
+        costs(cases, "Modelled energy", MODELLED_ENERGY),
+        modelled_parts(cases, all),
         lives(cases),
         costs(cases, "Modelled time of the slower client", SCALED_TOTAL),
-    ];
-    let shown = parts.iter().filter(|part| !part.is_empty());
-    shown.map(|part| format!("\n{part}")).collect()
+    ])
 }
 
-fn costs(cases: &[CaseSummary], title: &str, name: &str) -> String {
-    let row = |case: &CaseSummary| {
-        let mut cells = vec![format_amount(name, case.estimate(name)?)];
-        if let Some(cost) = case.cost_of(name) {
-            cells.extend([
-                wording::signed(name, cost.difference),
-                wording::cost_interval(name, cost),
-            ]);
-        }
-        Some(Row::new(&case.name, cells))
+/// A power log's watts against its seconds.
+pub fn power_over_time(title: &str, power: &[(f64, f64)], spans: Vec<Span>) -> Plot {
+    let line = Line {
+        label: "measured power".to_owned(),
+        style: Style::Solid,
+        points: power.to_vec(),
     };
+    let (x, y) = (
+        Axis::linear("Time", Unit::Seconds),
+        Axis::linear("Power", Unit::Si("W")),
+    );
+    Plot {
+        spans,
+        ..Plot::new(title, x, y, [line])
+    }
+}
+
+fn costs(cases: &[&CaseSummary], title: &str, name: &str) -> Table {
+    let rows = cases
+        .iter()
+        .filter(|it| it.estimate(name).is_some())
+        .map(|case| {
+            let [extra, interval] = wording::extra(name, case.cost_of(name));
+            Row::new(&case.name, [wording::own(case, name), extra, interval])
+        });
     let has_costs = cases.iter().any(|case| case.cost_of(name).is_some());
-    let headings = ["each", "extra", "95% interval"]
-        .into_iter()
-        .take(if has_costs { 3 } else { 1 });
-    titled(Row::new(title, headings), cases.iter().filter_map(row))
+    let headings = [title, "each", "extra", "95% interval"].into_iter();
+    Table::headed(headings.take(if has_costs { 4 } else { 2 }), rows).at_most(MAX_CASES_SHOWN)
 }
 
-fn lives(cases: &[CaseSummary]) -> String {
-    let of = |case: &CaseSummary| {
-        let life = case.battery;
-        [life.battery_life_s, life.modelled_battery_life_s]
+fn by_phase(log: &Joined, cases: &[CaseSummary]) -> Table {
+    let part = |phase: &PhaseEnergy| {
+        let label = PHASES.iter().find(|(name, _)| *name == phase.name);
+        let cells = [
+            format_seconds(phase.duration_s),
+            phase.energy_j.map_or("too short".to_owned(), format_joules),
+            phase.mean_power_w.map(format_watts).unwrap_or_default(),
+        ];
+        Row::new(label.map_or("", |(_, label)| label), cells).part()
     };
-    let is_known = |at: &usize| cases.iter().any(|case| of(case)[*at].is_some());
-    let shown = Vec::from_iter((0..2).filter(is_known));
-    let row = |case: &CaseSummary| {
-        let cells = shown.iter().map(|&at| or_absent(of(case)[at], format_life));
-        Row::new(&case.name, cells)
-    };
-    let headings = shown.iter().map(|&at| ["measured", "modelled"][at]);
-    let rows = cases.iter().filter(|case| of(case) != [None; 2]).map(row);
-    titled(Row::new("Battery life", headings), rows)
+    let rows = log.cases.iter().flat_map(|case| {
+        let whole = Row::new(
+            name(cases, case.case),
+            [String::new(), format_joules(case.energy_j)],
+        );
+        [whole].into_iter().chain(case.phases.iter().map(part))
+    });
+    Table::new("Measured by phase, less idle|time|energy|power", rows).at_most(MAX_PHASE_ROWS)
 }
 
-fn breakdown(cases: &[CaseSummary]) -> String {
+/// With its phases shaded.
+fn one_connection(chart: &Chart, cases: &[CaseSummary]) -> Plot {
+    let spans = (PHASES.iter().zip(chart.edges_s.windows(2)))
+        .filter(|(_, edges)| edges[1] > edges[0])
+        .map(|((_, label), edges)| Span {
+            label: (*label).to_owned(),
+            from: edges[0],
+            to: edges[1],
+        });
+    let title = format!("One connection of {}", name(cases, chart.case));
+    power_over_time(&title, &chart.power, spans.collect())
+}
+
+fn name(cases: &[CaseSummary], id: usize) -> &str {
+    cases.get(id).map_or("", |case| &case.name)
+}
+
+fn lives(cases: &[&CaseSummary]) -> Table {
+    let lives = |it: &CaseSummary| {
+        [
+            it.battery.battery_life_s,
+            it.battery.modelled_battery_life_s,
+        ]
+    };
+    sparse(
+        "Battery life",
+        ["measured", "modelled"],
+        cases,
+        lives,
+        format_life,
+    )
+}
+
+fn modelled_parts(cases: &[&CaseSummary], all: &[CaseSummary]) -> Vec<Block> {
     // Without the handshake's own CPU, its work would pass for that of records.
     let splits_cpu = !cases.iter().any(|case| {
         let makes_handshakes = case.settings.tls().is_some()
@@ -82,28 +136,12 @@ fn breakdown(cases: &[CaseSummary]) -> String {
         "promotion",
         "tail",
     ];
-    let parts: Vec<_> = (cases
-        .iter()
-        .filter(|case| case.mean(metric::MODELLED_ENERGY).is_some()))
-    .map(|case| (case, parts_j(case, cases, splits_cpu)))
-    .collect();
-    let shown: Vec<usize> = (0..headings.len())
-        .filter(|&at| parts.iter().any(|(_, parts)| parts[at].is_some()))
-        .collect();
-    let rows = parts.iter().map(|(case, parts)| {
-        Row::new(
-            &case.name,
-            shown.iter().map(|&at| or_absent(parts[at], format_joules)),
-        )
-    });
-    let table = titled(
-        Row::new("Modelled parts", shown.iter().map(|&at| headings[at])),
-        rows,
-    );
-    match splits_cpu && cases.iter().any(|case| case.mean(CPU).is_some()) {
-        true => table + &layout::paragraph(CPU_LEGEND, 0),
-        false => table,
-    }
+    let parts = |case: &CaseSummary| parts_j(case, all, splits_cpu);
+    let has_cpu = splits_cpu && cases.iter().any(|case| case.mean(CPU).is_some());
+    vec![
+        sparse("Modelled parts", headings, cases, parts, format_joules).into(),
+        Block::note(if has_cpu { CPU_LEGEND } else { "" }),
+    ]
 }
 
 /// Without a plaintext twin, records cannot be told from I/O and count as I/O.
@@ -125,37 +163,29 @@ fn parts_j(case: &CaseSummary, cases: &[CaseSummary], splits_cpu: bool) -> [Opti
         io_j.filter(|_| splits_cpu),
         case.mean(TRANSMISSION),
         case.mean(PROMOTION),
-        case.mean(metric::MODELLED_TAIL),
+        case.mean(MODELLED_TAIL),
     ]
 }
 
-fn titled(title: Row, rows: impl Iterator<Item = Row>) -> String {
-    let mut rows: Vec<Row> = [title].into_iter().chain(rows).collect();
-    if rows.len() > MAX_CASES_SHOWN + 1 {
-        rows.truncate(MAX_CASES_SHOWN + 1);
-        rows[MAX_CASES_SHOWN].note = Some("The other cases are in --json.".to_owned());
-    }
-    if rows.len() > 1 {
-        layout::table(&rows, 0)
-    } else {
-        String::new()
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use tlscost_model::analysis::fixtures::{pairs, summarise};
-
-    #[test]
-    fn too_few_pairs_give_no_interval_as_in_the_table_of_time() {
-        let mut samples = pairs(3, |_| 0.002);
-        for sample in &mut samples {
-            sample
-                .metrics
-                .set(metric::ENERGY, 0.001 + sample.case as f64 * 0.002);
-        }
-        let text = terminal(&summarise(&["plaintext", "TLS"], samples).body.cases, None);
-        assert!(text.contains("3.00 mJ  +2.00 mJ   no interval"), "{text}");
-    }
+/// A table without the rows and the columns that have no figure.
+fn sparse<const N: usize>(
+    title: &str,
+    headings: [&str; N],
+    cases: &[&CaseSummary],
+    figures: impl Fn(&CaseSummary) -> [Option<f64>; N],
+    format: fn(f64) -> String,
+) -> Table {
+    let rows = cases.iter().map(|case| (&case.name, figures(case)));
+    let rows = Vec::from_iter(rows.filter(|(_, figures)| *figures != [None; N]));
+    let shown = (0..N).filter(|&at| rows.iter().any(|(_, figures)| figures[at].is_some()));
+    let headings = [title]
+        .into_iter()
+        .chain(shown.clone().map(|at| headings[at]));
+    let rows = (rows.iter()).map(|(name, figures)| {
+        Row::new(
+            *name,
+            shown.clone().map(|at| or_absent(figures[at], format)),
+        )
+    });
+    Table::headed(headings, rows).at_most(MAX_CASES_SHOWN)
 }

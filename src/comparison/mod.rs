@@ -1,14 +1,217 @@
 //! The view of cases compared with their baselines, which `run`, `exec`, `page` and `report` share.
 
+mod bars;
 pub mod breakdown;
-pub mod browser;
+mod browser;
 pub mod cost_table;
-pub mod cpu_split;
+mod cpu_split;
 pub mod energy;
-pub mod exec;
-pub mod journey;
-pub mod markdown;
-pub mod page;
+mod figures;
+mod handshakes;
+mod journey;
+mod overview;
+mod program;
 pub mod samples;
-pub mod side_by_side;
+mod series;
+mod spread;
+mod sweeps;
 pub mod terminal;
+#[cfg(test)]
+mod tests;
+
+use std::collections::{HashMap, HashSet};
+
+use tlscost_energy::join::Joined;
+use tlscost_model::metric;
+use tlscost_model::summary::{CaseSummary, Summary};
+use tlscost_model::units::{format_seconds, plural};
+use tlscost_report::{Block, Document, Medium, blocks, wording};
+
+pub use self::series::Series;
+
+/// The costs that every output gives.
+const COSTS: [&str; 4] = [
+    metric::TOTAL,
+    metric::BOTH_WAYS,
+    metric::CLIENT_CPU,
+    metric::SERVER_CPU,
+];
+/// Without `-v`, a terminal shows no more cases than this.
+const MAX_CASES_SHOWN: usize = 120;
+/// A page folds a table or a chart with more rows, so that it stays short.
+const MAX_OPEN_ROWS: usize = 40;
+
+/// One run, or those of several devices side by side. `series` has one for each run, or none if
+/// no page is wanted.
+pub fn document(
+    runs: &[Summary],
+    series: &[Series],
+    power: Option<&Joined>,
+    is_verbose: bool,
+) -> Document<'static> {
+    let cases = &side_by_side(runs, series)[..];
+    let charted = if series.is_empty() { &[] } else { cases };
+    let (title, alone) = match runs {
+        [run] => (run.body.label.as_deref(), &run.body.cases[..]),
+        _ => (None, &[][..]),
+    };
+    // A pull request gets the main table alone, and a terminal no more for several devices.
+    let further = |blocks: Vec<Block>| match Block::group(blocks).except(Medium::Markdown) {
+        block if runs.len() > 1 => [block.only(Medium::Page)],
+        block => [block],
+    };
+    let on_page = |blocks: Vec<Block>| [Block::group(blocks).only(Medium::Page)];
+    let [overview, breakdowns] = overview::blocks(runs, cases, is_verbose);
+    let settling = Block::from(what_would_settle(cases).map(Block::paragraph));
+    let main = blocks![
+        overview.only(Medium::Terminal),
+        figures::short(runs, cases).only(Medium::Markdown),
+        Block::group(bars::costs(charted)).only(Medium::Page),
+        settling.clone().except(Medium::Terminal),
+    ];
+    let energy = vec![
+        Block::group(bars::energy(charted)),
+        energy::blocks(alone, power),
+    ];
+    let title = title.map(|label| format!(": {label}")).unwrap_or_default();
+    let document = Document::new(format!("What TLS costs{title}"))
+        .section("Cost by case", main)
+        .section("Pages", further(journey::pages(cases)))
+        .section("Program", further(program::table(cases)))
+        .section("Phases", on_page(vec![bars::phases(charted)]))
+        .section(cpu_split::TITLE, further(cpu_split::table(cases)))
+        .section("Handshake", on_page(handshakes::ladders(charted)))
+        .section("Waterfall", on_page(browser::waterfalls(charted)))
+        .section("Connections", further(browser::connections(cases)))
+        .section("Each case", [breakdowns.only(Medium::Terminal)])
+        .section("Payload size", on_page(sweeps::by_size(charted)))
+        .section(
+            "Link and certificate chain",
+            on_page(sweeps::by_conditions(charted)),
+        )
+        .section("Energy", further(energy))
+        .section("Too close to tell", [settling.only(Medium::Terminal)])
+        .section("Distributions", on_page(spread::distributions(charted)))
+        .section("Run order", on_page(spread::in_run_order(charted)))
+        .section(
+            "Failed and insecure cases",
+            on_page(vec![figures::troubles(charted)]),
+        )
+        .section("Figures", on_page(figures::full(charted)));
+    (runs.iter()).fold(document, |document, run| {
+        introduce(document, run, device(run, runs))
+    })
+}
+
+/// One case of one device.
+#[derive(Clone, Copy)]
+struct Case<'a> {
+    /// Empty in the report of a single result.
+    device: &'a str,
+    summary: &'a CaseSummary,
+    baseline: Option<&'a CaseSummary>,
+    is_baseline: bool,
+    series: Option<&'a Series>,
+}
+
+impl Case<'_> {
+    fn label(&self) -> String {
+        let is_insecure = !self.summary.insecure.is_empty();
+        on_device(self.device, &self.summary.name) + if is_insecure { " [insecure]" } else { "" }
+    }
+
+    /// A case that has no baseline, and is none, has only its own figures to show.
+    fn is_lone(&self) -> bool {
+        self.baseline.is_none() && !self.is_baseline
+    }
+}
+
+/// The label that tells a run from the others, if there are any.
+fn device<'a>(run: &'a Summary, runs: &[Summary]) -> &'a str {
+    let label = run.body.label.as_deref();
+    label.filter(|_| runs.len() > 1).unwrap_or_default()
+}
+
+fn on_device(device: &str, text: &str) -> String {
+    match device {
+        "" => text.to_owned(),
+        _ => format!("{device}: {text}"),
+    }
+}
+
+/// In the order of the plan, with the same case of several devices next to each other.
+fn side_by_side<'a>(runs: &'a [Summary], series: &'a [Series]) -> Vec<Case<'a>> {
+    let (mut places, mut cases) = (HashMap::new(), Vec::new());
+    for (index, run) in runs.iter().enumerate() {
+        let all = &run.body.cases;
+        let baselines: HashSet<usize> = all.iter().filter_map(|case| case.baseline).collect();
+        for summary in all {
+            places.entry(&summary.name).or_insert(cases.len());
+            cases.push(Case {
+                device: device(run, runs),
+                summary,
+                baseline: summary.baseline.and_then(|id| all.get(id)),
+                is_baseline: baselines.contains(&summary.id),
+                series: series.get(index),
+            });
+        }
+    }
+    if runs.len() > 1 {
+        cases.sort_by_key(|case| places[&case.summary.name]);
+    }
+    cases
+}
+
+/// Adds one run's findings and environment.
+fn introduce<'a>(document: Document<'a>, summary: &Summary, device: &str) -> Document<'a> {
+    let run = &summary.body;
+    let findings = run.findings.iter().map(|text| on_device(device, text));
+    // A terminal's tables say these already.
+    let caveats = [
+        (run.cases.iter().all(|case| case.samples.ok == 0)).then_some("No case has a good sample."),
+        (!run.complete).then_some("The run was cut short; the figures are of what it measured."),
+    ];
+    let caveats = caveats
+        .into_iter()
+        .flatten()
+        .map(|text| on_device(device, text));
+    let document = match device {
+        "" => document.findings(findings),
+        _ => document.findings_except(Medium::Terminal, findings),
+    };
+
+    let mut facts = wording::machine(&summary.environment);
+    let of_lab = (run.lab_environment.iter().flat_map(wording::machine))
+        .filter(|fact| fact.0 != "Started" && !facts.contains(fact));
+    let of_lab = Vec::from_iter(of_lab.map(|(name, value)| format!("{name}: {value}")));
+    facts.extend((!of_lab.is_empty()).then(|| ("Lab server", of_lab.join("; "))));
+    let sampling = format!(
+        "{} after {}, seed {}",
+        plural(run.sampling.blocks.unwrap_or(0), "block"),
+        plural(run.sampling.warmup.unwrap_or(0), "warm-up block"),
+        run.sampling.seed
+    );
+    facts.push(("Sampling", sampling));
+    facts.extend(
+        run.elapsed_s
+            .map(|seconds| ("Duration", format_seconds(seconds))),
+    );
+    (document.findings_except(Medium::Terminal, caveats)).machine(device, facts, &run.repeat)
+}
+
+/// For the costs in all of the tables.
+fn what_would_settle(cases: &[Case]) -> Option<String> {
+    wording::what_would_settle_costs(cases.iter().flat_map(|Case { summary, .. }| {
+        let energy = energy::COSTS.iter().filter(|_| !summary.hides_energy);
+        let names = COSTS.iter().chain(&program::COSTS).chain(energy);
+        let of_pages = summary.pages.iter().filter_map(|page| page.delay());
+        names
+            .filter_map(|name| summary.cost_of(name))
+            .chain(of_pages)
+    }))
+}
+
+/// Folds a block with this many rows on a page, if they are many.
+fn compact(block: impl Into<Block>, rows: usize, title: &str) -> Block {
+    block.into().folded_if(rows > MAX_OPEN_ROWS, title)
+}

@@ -1,17 +1,14 @@
 //! A row for each counted sample, in the order in which they were taken.
 
 use std::collections::HashMap;
-use std::fs::File;
-use std::io::{BufRead, BufReader, BufWriter, Seek, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use serde_json::Value;
-use tlscost_host::store;
 use tlscost_model::entry::{Entry, Header};
 use tlscost_model::plan::Case;
 use tlscost_model::sample::{Cause, Sample, Stage};
-use tlscost_report::csv::{number, text};
+use tlscost_report::csv::Spool;
+use tlscost_report::{Cell, Sheet, cells};
 
 const OF_A_CASE: [&str; 4] = ["label", "case", "name", "baseline"];
 const OF_A_SAMPLE: [&str; 4] = ["block", "started_unix_s", "status", "error"];
@@ -19,13 +16,11 @@ const OF_A_SAMPLE: [&str; 4] = ["block", "started_unix_s", "status", "error"];
 /// The metrics' columns are known only after the last sample, so the rows wait in a temporary file.
 pub struct Samples {
     path: PathBuf,
-    rows: csv::Writer<File>,
-    /// How many cells each row was written with: (rows, cells), as the table grew.
-    widths: Vec<(u64, usize)>,
+    rows: Spool,
     columns: Vec<String>,
     column_of_metric: HashMap<String, usize>,
     /// By run and case: the cells that all its samples share.
-    case_cells: Vec<Vec<Vec<String>>>,
+    case_cells: Vec<Vec<Vec<Cell>>>,
 }
 
 impl Samples {
@@ -55,9 +50,8 @@ impl Samples {
             .chain(OF_A_SAMPLE);
         Ok(Self {
             path: path.to_owned(),
-            rows: csv::WriterBuilder::new().flexible(true).from_writer(spool),
-            widths: Vec::new(),
-            columns: names.map(text).collect(),
+            rows: Spool::new(spool),
+            columns: names.map(String::from).collect(),
             column_of_metric: HashMap::new(),
             case_cells: headers.iter().map(cells_of).collect(),
         })
@@ -72,9 +66,8 @@ impl Samples {
         }
     }
 
-    pub fn finish(self) -> Result<()> {
-        let path = self.path.clone();
-        store::write_report(&path, |file| self.copy_rows(file))
+    pub fn into_sheet(self) -> Sheet<'static> {
+        self.rows.into_sheet(self.columns)
     }
 
     fn add_row(&mut self, run: usize, sample: &Sample) -> Result<()> {
@@ -86,68 +79,24 @@ impl Samples {
             Some(fault) if fault.cause == Cause::Mismatch => "mismatched",
             Some(_) => "failed",
         };
-        let mut cells = vec![
-            sample.block.to_string(),
-            number(sample.started_unix_s),
-            status.to_owned(),
-            (sample.fault.as_ref()).map_or_else(String::new, |fault| text(&fault.to_string())),
-        ];
-        for (name, _) in sample.metrics.iter() {
-            if !self.column_of_metric.contains_key(name) {
-                self.column_of_metric
-                    .insert(name.to_owned(), self.columns.len());
-                self.columns.push(text(name));
-            }
-        }
-        cells.resize(self.columns.len() - shared.len(), String::new());
+        let error = sample.fault.as_ref().map(ToString::to_string);
+        let mut cells = cells![sample.block, sample.started_unix_s, status, error];
         for (name, value) in sample.metrics.iter() {
-            cells[self.column_of_metric[name] - shared.len()] = number(value);
-        }
-        match self.widths.last_mut() {
-            Some((rows, width)) if *width == self.columns.len() => *rows += 1,
-            _ => self.widths.push((1, self.columns.len())),
-        }
-        Ok(self.rows.write_record(shared.iter().chain(&cells))?)
-    }
-
-    /// A row is one line, since [`text`] leaves no line break in a cell.
-    fn copy_rows(self, file: &mut File) -> Result<()> {
-        let mut spool = self.rows.into_inner().map_err(|error| error.into_error())?;
-        spool.rewind()?;
-        let mut lines = BufReader::new(spool).lines();
-        let mut file = BufWriter::new(file);
-        file.write_all(&tlscost_report::csv::table(&self.columns, [])?)?;
-        for (rows, width) in self.widths {
-            let padding = ",".repeat(self.columns.len() - width);
-            for (_, line) in (0..rows).zip(&mut lines) {
-                writeln!(file, "{}{padding}", line?)?;
+            if !self.column_of_metric.contains_key(name) {
+                (self.column_of_metric).insert(name.to_owned(), self.columns.len());
+                self.columns.push(name.to_owned());
             }
+            cells.resize(self.columns.len() - shared.len(), Cell::default());
+            cells[self.column_of_metric[name] - shared.len()] = value.into();
         }
-        Ok(file.flush()?)
+        cells.resize(self.columns.len() - shared.len(), Cell::default());
+        Ok(self.rows.push(shared.iter().chain(&cells))?)
     }
 }
 
-fn case_cells(header: &Header, case: &Case, keys: &[String]) -> Vec<String> {
-    let mut cells = vec![
-        text(header.label.as_deref().unwrap_or_default()),
-        case.id.to_string(),
-        text(&case.name),
-        case.baseline.map(|id| id.to_string()).unwrap_or_default(),
-    ];
+fn case_cells(header: &Header, case: &Case, keys: &[String]) -> Vec<Cell> {
+    let mut cells = cells![header.label.as_ref(), case.id, &case.name, case.baseline];
     let settings = case.settings.fields();
-    cells.extend(
-        keys.iter()
-            .map(|key| settings.get(key).map(cell).unwrap_or_default()),
-    );
+    cells.extend(keys.iter().map(|key| settings.get(key).into()));
     cells
-}
-
-fn cell(value: &Value) -> String {
-    match value {
-        Value::Null => String::new(),
-        Value::Number(number) => number.to_string(),
-        Value::String(words) => text(words),
-        Value::Array(items) => items.iter().map(cell).collect::<Vec<_>>().join(" "),
-        other => text(&other.to_string()),
-    }
 }

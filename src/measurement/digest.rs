@@ -10,8 +10,7 @@ use tlscost_model::entry::{Entry, Header};
 use tlscost_model::summary::Summary;
 
 use super::energy::{Accounts, Request};
-use crate::commands::energy::view::phases;
-use crate::comparison::page::{self as page, Series};
+use crate::comparison::Series;
 use crate::comparison::samples::Samples;
 
 /// The outputs that need more than the summary.
@@ -29,7 +28,8 @@ pub struct Digest {
 }
 
 struct Outputs {
-    runs: Vec<(Analysis, Option<(Header, Series)>)>,
+    analyses: Vec<Analysis>,
+    series: Vec<Series>,
     csv: Option<Samples>,
 }
 
@@ -39,7 +39,8 @@ pub struct Results {
     pub csv: Option<Samples>,
     /// The power log, where one was joined to the run.
     pub joined: Option<Joined>,
-    charted: Vec<(Header, Series)>,
+    /// One for each run, if a page is wanted.
+    pub series: Vec<Series>,
 }
 
 impl Digest {
@@ -70,12 +71,13 @@ impl Digest {
 
 impl Outputs {
     fn new(headers: &[&Header], wanted: Wanted) -> Result<Self> {
-        let run = |&header: &&Header| {
-            let charted = wanted.html.then(|| (header.clone(), Series::new(header)));
-            (Analysis::new(header.clone()), charted)
-        };
+        let charted = headers.iter().copied().filter(|_| wanted.html);
         Ok(Self {
-            runs: headers.iter().map(run).collect(),
+            analyses: headers
+                .iter()
+                .map(|&it| Analysis::new(it.clone()))
+                .collect(),
+            series: charted.map(Series::new).collect(),
             csv: wanted
                 .csv
                 .map(|path| Samples::new(path, headers))
@@ -84,37 +86,20 @@ impl Outputs {
     }
 
     fn add(&mut self, run: usize, entry: &Entry) -> Result<()> {
-        let (analysis, charted) = &mut self.runs[run];
-        analysis.add(entry);
-        if let Some((_, series)) = charted {
+        self.analyses[run].add(entry);
+        if let Some(series) = self.series.get_mut(run) {
             series.add(entry);
         }
         self.csv.as_mut().map_or(Ok(()), |csv| csv.add(run, entry))
     }
 
     fn finish(self) -> Results {
-        let (analyses, charted): (Vec<_>, Vec<_>) = self.runs.into_iter().unzip();
         Results {
-            summaries: analyses.into_iter().map(Analysis::finish).collect(),
+            summaries: self.analyses.into_iter().map(Analysis::finish).collect(),
             csv: self.csv,
             joined: None,
-            charted: charted.into_iter().flatten().collect(),
+            series: self.series,
         }
-    }
-}
-
-impl Results {
-    pub fn html(&self) -> String {
-        let runs = self.charted.iter().zip(&self.summaries);
-        let runs =
-            Vec::from_iter(runs.map(|((header, series), summary)| (header, summary, series)));
-        let Some(joined) = &self.joined else {
-            return page::render(&runs);
-        };
-        let charts = phases::charts(&joined.charts, &self.summaries[0].body.cases);
-        page::page(&runs)
-            .section("Power over time", charts)
-            .render()
     }
 }
 

@@ -5,10 +5,10 @@ use tlscost_model::entry::Header;
 use tlscost_model::summary::Summary;
 use tlscost_model::units::{format_wait, plural};
 use tlscost_model::warning::Warning;
-use tlscost_report::layout;
+use tlscost_report::{Document, Sheet, Table, cells};
 
 use super::estimate::Estimate;
-use crate::cli::{Status, output};
+use crate::cli::{self, Status};
 use crate::flags::OutputFlags;
 
 pub fn list_cases(
@@ -24,26 +24,19 @@ pub fn list_cases(
         environment: header.environment,
         warnings: notes,
     };
-    if flags.json {
-        output::print_json(&summary)?;
-    } else {
-        output::print(&describe(&summary.body))?;
-    }
-    if !flags.quiet {
-        output::warn(&summary.warnings);
-    }
-    Ok(Status::Done)
+    cli::present(&summary, document(&summary), true, flags)
 }
 
-fn describe(estimate: &Estimate) -> String {
-    let mut text = String::new();
-    for case in &estimate.cases {
-        let against = case
-            .baseline
-            .map(|id| format!(" (against {id})"))
-            .unwrap_or_default();
-        text += &layout::paragraph(&format!("{:>5}  {}{against}", case.id, case.name), 0);
-    }
+fn document(summary: &Summary<Estimate>) -> Document<'_> {
+    let estimate = &summary.body;
+    let rows = estimate.cases.iter().map(|case| {
+        let against = case.baseline.map(|id| format!(" (against {id})"));
+        vec![
+            case.id.to_string(),
+            case.name.clone() + &against.unwrap_or_default(),
+        ]
+    });
+    let sheet = (estimate.cases.iter()).map(|case| cells![case.id, &case.name, case.baseline]);
     let time = format_wait(estimate.estimated_s);
     let sum = format!(
         "{} in {}, after {}. Estimated time: about {time}, on a desktop machine; a small device or \
@@ -52,5 +45,9 @@ fn describe(estimate: &Estimate) -> String {
         plural(estimate.blocks as usize, "block"),
         plural(estimate.warmup as usize, "warm-up block"),
     );
-    format!("{text}\n{}", layout::paragraph(&sum, 0))
+    Document::new("The cases of a run")
+        .findings([sum])
+        .section("Cases", [Table::new("case|name", rows).text_from(1)])
+        .environment(&summary.environment, "")
+        .sheet(Sheet::new(["case", "name", "baseline"], sheet))
 }

@@ -9,9 +9,8 @@ use super::digest::{self, Wanted};
 use super::several;
 use crate::budget;
 pub use crate::cli::present::conclude;
-use crate::cli::{Results, Status, output};
-use crate::comparison::side_by_side;
-use crate::comparison::{markdown, terminal};
+use crate::cli::{self, Results, Status, output};
+use crate::comparison;
 use crate::flags::energy::EnergyFlags;
 use crate::flags::{FileFlags, GateFlags, OutputFlags, STDOUT};
 
@@ -46,34 +45,22 @@ impl ReportFlags {
     }
 }
 
+/// Holds the results against the budgets, and gives every output.
 pub fn present(mut results: digest::Results, flags: &ReportFlags) -> Result<Status> {
-    let mut joined = several::join(&results.summaries);
-    let summary = joined.as_mut().or(results.summaries.first_mut());
-    summary
-        .into_iter()
-        .for_each(|summary| budget::apply(&flags.gate.budget, summary));
-    let summary = joined.as_ref().unwrap_or(&results.summaries[0]);
-    let text = || match &results.summaries[..] {
-        [only] => {
-            terminal::render(only, flags.output.verbose)
-                + &crate::comparison::energy::terminal(&only.body.cases, results.joined.as_ref())
-        }
-        all => side_by_side::render(&Vec::from_iter(all), flags.output.verbose),
-    };
-    let markdown =
-        (flags.output.reports.markdown.as_deref()).map(|path| (path, markdown::render(summary)));
-    // One output that fails does not cost the others.
-    let printed = print_or_save(summary, &flags.output, text, markdown);
-    let status = conclude(&summary.warnings, summary.body.is_measured(), &flags.output);
-    let write_page = |path| store::write_text_report(path, results.html());
-    let page = flags
-        .output
-        .reports
-        .html
-        .as_deref()
-        .map_or(Ok(()), write_page);
-    let table = results.csv.map_or(Ok(()), |samples| samples.finish());
-    printed.and(page).and(table).map(|()| status)
+    let (runs, power) = (&results.summaries, results.joined.as_ref());
+    let mut document = comparison::document(runs, &results.series, power, flags.output.verbose);
+    if let Some(samples) = results.csv {
+        document = document.sheet(samples.into_sheet());
+    }
+    let mut summary = several::join(runs).unwrap_or_else(|| results.summaries.remove(0));
+    budget::apply(&flags.gate.budget, &mut summary);
+    let document = document.findings(budget::passed(&summary.body.budgets, &summary.warnings));
+    cli::present(
+        &summary,
+        document,
+        summary.body.is_measured(),
+        &flags.output,
+    )
 }
 
 /// Prints the JSON, the Markdown or the text, and saves Markdown that has a file.

@@ -4,6 +4,7 @@ use std::fs::File;
 use std::io::{self, BufRead, BufReader, Seek, Write};
 
 use anyhow::Result;
+use serde_json::Value;
 use tlscost_model::text::printable;
 
 use crate::Document;
@@ -148,6 +149,21 @@ impl From<f64> for Cell {
     }
 }
 
+impl From<&Value> for Cell {
+    /// The items of a list are parted by spaces.
+    fn from(value: &Value) -> Self {
+        match value {
+            Value::Null => Self::default(),
+            Value::Number(number) => Self(number.to_string()),
+            Value::String(text) => text.into(),
+            Value::Array(items) => {
+                Self(Vec::from_iter(items.iter().map(|it| Self::from(it).0)).join(" "))
+            }
+            other => other.to_string().into(),
+        }
+    }
+}
+
 impl<T: Into<Cell>> From<Option<T>> for Cell {
     fn from(value: Option<T>) -> Self {
         value.map(Into::into).unwrap_or_default()
@@ -164,7 +180,7 @@ macro_rules! cells_as_displayed {
     )*};
 }
 
-cells_as_displayed!(bool, u16, u32, u64, usize, &serde_json::Number);
+cells_as_displayed!(bool, u16, u32, u64, usize);
 
 /// A cell of text from a user or a peer. An apostrophe goes before whatever would start a formula.
 pub fn text(value: &str) -> String {

@@ -12,7 +12,10 @@ pub fn render(document: &Document, is_verbose: bool) -> String {
     let medium = Medium::Markdown;
     let reader = Reader { medium, is_verbose };
     let warnings = document.warnings.iter().map(|it| format!("Warning: {it}"));
-    let (findings, warnings) = (Block::list(&document.findings), Block::list(warnings));
+    let (findings, warnings) = (
+        Block::list(document.findings_in(medium)),
+        Block::list(warnings),
+    );
     let sections = document.sections.iter().map(|(_, block)| block);
     let all = [&findings].into_iter().chain(sections).chain([&warnings]);
     let seen = all.flat_map(|block| reader.sees(slice::from_ref(block)));
@@ -118,6 +121,11 @@ fn escape_printable(text: &str) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn code_cannot_close_its_fence() {
+        assert_eq!(code(&["```".to_owned()]), "````\n```\n````\n");
+    }
 
     #[test]
     fn text_makes_no_markup() {

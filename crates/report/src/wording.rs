@@ -1,6 +1,8 @@
 //! What every report says in the same words: figures, intervals, and the facts of a run.
 
 use tlscost_model::summary::{CaseSummary, Cost, Environment, Summary};
+use tlscost_model::text::printable;
+use tlscost_model::trace::Negotiated;
 use tlscost_model::units::{self, format_amount, plural};
 
 /// Stands for a difference whose 95% interval holds zero.
@@ -19,6 +21,12 @@ pub fn own(case: &CaseSummary, metric: &str) -> String {
 
 pub fn signed(metric: &str, difference: f64) -> String {
     units::signed(difference, |value| format_amount(metric, value))
+}
+
+/// A cost and its interval. Both are empty where there is no cost.
+pub fn extra(metric: &str, cost: Option<&Cost>) -> [String; 2] {
+    let texts = cost.map(|cost| [signed(metric, cost.difference), cost_interval(metric, cost)]);
+    texts.unwrap_or_default()
 }
 
 pub fn cost_interval(metric: &str, cost: &Cost) -> String {
@@ -140,4 +148,39 @@ pub fn what_would_settle(
 pub fn what_would_settle_costs<'a>(costs: impl IntoIterator<Item = &'a Cost>) -> Option<String> {
     let unsettled = costs.into_iter().filter(|cost| !cost.resolved);
     what_would_settle(unsettled.filter_map(|it| Some((it.difference, it.interval()?, it.pairs))))
+}
+
+/// What was negotiated, in one printable line.
+pub fn negotiated(negotiated: &Negotiated) -> String {
+    let handshake = match (negotiated.early_data, negotiated.resumed) {
+        (true, _) => "resumed with 0-RTT",
+        (false, true) => "resumed",
+        (false, false) => "full handshake",
+    };
+    let mut parts = vec![
+        format!("TLS {}", negotiated.version),
+        negotiated.cipher.clone(),
+    ];
+    parts.extend(negotiated.group.clone());
+    parts.push(handshake.to_owned());
+    parts.extend(negotiated.sni.iter().map(|name| format!("SNI {name}")));
+    printable(&parts.join(", "))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_blocks_that_would_settle_a_difference_grow_with_the_square_of_its_doubt() {
+        let advice = |differences: &[(f64, f64)]| {
+            let of_20_blocks = |&(at, half): &(f64, f64)| (at, (at - half, at + half), 20);
+            what_would_settle(differences.iter().map(of_20_blocks)).unwrap_or_default()
+        };
+        assert_eq!(advice(&[(1.0, 0.9), (0.0, 0.0)]), "");
+        assert!(advice(&[(1.0, 1.5)]).contains("about 90 blocks (-n 90) would settle it"));
+        assert!(advice(&[(1.0, 1.5), (-1.0, 3.0)]).contains("about 400 blocks"));
+        assert!(advice(&[(1.0, 1.5), (0.0, 1.0)]).contains("would settle 1 of the 2"));
+        assert!(advice(&[(0.01, 1.0)]).contains("over 100 times the blocks"));
+    }
 }

@@ -94,6 +94,13 @@ impl Block {
         Content::Folded(title.into(), collect(blocks)).into()
     }
 
+    /// Like [`Self::titled`], for blocks whose section gives them this title on a page.
+    pub fn titled_in_text(title: &str, blocks: impl IntoIterator<Item = impl Into<Block>>) -> Self {
+        let content = Self::group(blocks);
+        let in_text = Self::titled(title, [content.clone()]).except(Medium::Page);
+        Self::group([in_text, content.only(Medium::Page)])
+    }
+
     /// Folds the block on a page if `is_long`. The other outputs show it as it is.
     pub fn folded_if(self, is_long: bool, title: impl Into<String>) -> Self {
         if !is_long {

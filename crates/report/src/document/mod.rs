@@ -23,7 +23,8 @@ use crate::wording;
 #[derive(Default)]
 pub struct Document<'a> {
     pub(crate) title: String,
-    pub(crate) findings: Vec<String>,
+    /// Each with the medium that leaves it out, if any.
+    findings: Vec<(String, Option<Medium>)>,
     pub(crate) opens_with_findings: bool,
     pub(crate) warnings: Vec<String>,
     pub(crate) sections: Vec<(String, Block)>,
@@ -44,8 +45,23 @@ impl<'a> Document<'a> {
     /// Adds main results. They open a page and Markdown. On a terminal they come last, where the
     /// eye is when the command ends.
     pub fn findings(mut self, sentences: impl IntoIterator<Item = impl Into<String>>) -> Self {
-        self.findings.extend(sentences.into_iter().map(Into::into));
+        (self.findings).extend(sentences.into_iter().map(|it| (it.into(), None)));
         self
+    }
+
+    /// Adds findings that one medium leaves out.
+    pub fn findings_except(
+        mut self,
+        medium: Medium,
+        sentences: impl IntoIterator<Item = String>,
+    ) -> Self {
+        (self.findings).extend(sentences.into_iter().map(|it| (it, Some(medium))));
+        self
+    }
+
+    pub(crate) fn findings_in(&self, medium: Medium) -> impl Iterator<Item = &String> {
+        let shown = self.findings.iter().filter(move |it| it.1 != Some(medium));
+        shown.map(|(sentence, _)| sentence)
     }
 
     /// Puts the findings first on a terminal too.
@@ -76,9 +92,9 @@ impl<'a> Document<'a> {
         title: impl Into<String>,
         blocks: impl IntoIterator<Item = impl Into<Block>>,
     ) -> Self {
-        let (title, content) = (title.into(), Block::group(blocks));
-        let in_text = Block::titled(&title, [content.clone()]).except(Medium::Page);
-        self.section(title, [in_text, content.only(Medium::Page)])
+        let title = title.into();
+        let block = Block::titled_in_text(&title, blocks);
+        self.section(title, [block])
     }
 
     /// Ends a page with the machine, and the command that repeats the measurement, if any.

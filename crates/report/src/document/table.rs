@@ -17,6 +17,7 @@ pub struct Table {
     pub(crate) headings: Vec<String>,
     rows: Vec<Row>,
     first_text_column: usize,
+    pub(crate) is_listing: bool,
     most: usize,
     left_out: u64,
 }
@@ -45,6 +46,7 @@ impl Table {
             headings: headings.into_iter().map(Into::into).collect(),
             rows: rows.into_iter().map(Into::into).collect(),
             first_text_column: usize::MAX,
+            is_listing: false,
             most: usize::MAX,
             left_out: 0,
         }
@@ -53,6 +55,13 @@ impl Table {
     /// Marks this column and those after it as text. The names are column 0.
     pub fn text_from(mut self, column: usize) -> Self {
         self.first_text_column = column;
+        self
+    }
+
+    /// Marks a list that scripts read. A terminal shows no headings and never splits it, and only
+    /// its last column may wrap.
+    pub fn listing(mut self) -> Self {
+        self.is_listing = true;
         self
     }
 

@@ -73,7 +73,9 @@ impl Page {
 
     /// The document as one file.
     pub(super) fn of(document: &crate::Document) -> Self {
-        let mut page = Self::new(&document.title).findings(&document.findings);
+        let mut page = Self::new(&document.title).findings(&Vec::from_iter(
+            document.findings_in(crate::Medium::Page).cloned(),
+        ));
         page.warnings = document.warnings.iter().map(|it| printable(it)).collect();
         page.environments = vec![super::content::blocks(&document.environments)];
         (document.sections.iter()).fold(page, |page, (title, block)| {

@@ -1,6 +1,7 @@
 //! What a chart's numbers count, and how they are written.
 
-use tlscost_model::units::{format_bytes, format_number, format_seconds, si_unit};
+use tlscost_model::metric;
+use tlscost_model::units::{self, format_bytes, format_number, format_seconds, si_unit};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Unit {
@@ -17,18 +18,19 @@ pub enum Unit {
 }
 
 impl Unit {
-    /// The unit that a metric's name ends in.
-    pub fn of(metric: &str) -> Self {
-        let endings = [
-            ("bytes_per_s", Self::Si("B/s")),
-            ("_per_s", Self::Count("/s")),
-            ("_s", Self::Seconds),
-            ("_bytes", Self::Bytes),
-            ("_j", Self::Si("J")),
-            ("_w", Self::Si("W")),
-        ];
-        let found = endings.iter().find(|(end, _)| metric.ends_with(end));
-        found.map_or(Self::Count(""), |(_, unit)| *unit)
+    /// The unit of the metric with this name.
+    pub fn of(name: &str) -> Self {
+        match metric::of(name).unit {
+            units::Unit::Seconds => Self::Seconds,
+            units::Unit::Bytes => Self::Bytes,
+            units::Unit::Joules => Self::Si("J"),
+            units::Unit::Watts => Self::Si("W"),
+            units::Unit::BytesPerSecond => Self::Si("B/s"),
+            units::Unit::PerSecond => Self::Count("/s"),
+            units::Unit::SecondsPerByte => Self::Si("s/B"),
+            units::Unit::JoulesPerByte => Self::Si("J/B"),
+            units::Unit::Count => Self::Count(""),
+        }
     }
 
     pub fn format(self, value: f64) -> String {

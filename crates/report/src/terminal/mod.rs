@@ -2,6 +2,8 @@
 
 mod charts;
 mod table;
+#[cfg(test)]
+mod tests;
 
 use std::io::{self, Write};
 use std::slice;
@@ -38,7 +40,7 @@ pub fn write(
         text if text.is_empty() => Ok(()),
         text => write!(out, "{}{text}", std::mem::replace(&mut separator, "\n")),
     };
-    let findings = Block::list(&document.findings);
+    let findings = Block::list(document.findings_in(Medium::Terminal));
     let mut blocks = Vec::from_iter(document.sections.iter().map(|(_, block)| block));
     let place = if document.opens_with_findings {
         0

@@ -10,6 +10,8 @@ use crate::document::{Row, Table};
 /// Before a table is split, names wrap down to this width, and other text to the next.
 const NARROWEST_NAMES: usize = 30;
 const NARROWEST_TEXT: usize = 18;
+/// A longer word, such as a URL, may be broken.
+const LONGEST_WHOLE_WORD: usize = 36;
 
 #[derive(Clone)]
 struct Column {
@@ -24,11 +26,16 @@ struct Column {
 
 pub fn render(table: &Table, area: Area) -> String {
     let (rows, more) = table.rows(area.reader);
-    let room = area.width - area.indent;
     let columns = Vec::from_iter(
         (table.text_columns().into_iter().enumerate())
             .map(|(index, is_text)| Column::new(table, rows, index, is_text)),
     );
+    let least = if table.is_listing {
+        needed(&columns) - GAP
+    } else {
+        0
+    };
+    let room = least.max(area.width - area.indent);
     let Some((names, others)) = columns.split_first() else {
         return String::new();
     };
@@ -45,18 +52,28 @@ pub fn render(table: &Table, area: Area) -> String {
 impl Column {
     /// At the least width that it can take.
     fn new(table: &Table, rows: &[Row], index: usize, is_text: bool) -> Self {
-        let heading = Vec::from_iter(table.headings[index].split('\n').map(printable));
+        let heading = table.headings[index]
+            .split('\n')
+            .filter(|_| !table.is_listing);
+        let heading = Vec::from_iter(heading.map(printable));
         let widest_of =
             |lines: &[String]| lines.iter().map(|it| display_width(it)).max().unwrap_or(0);
-        let cells = (rows.iter().filter(|row| !row.cells.is_empty())).map(|row| {
+        let filled = || rows.iter().filter(|row| !row.cells.is_empty());
+        let cells = filled().map(|row| {
             let indent = if index == 0 && row.is_part { GAP } else { 0 };
             indent + widest_of(&row.lines(index, is_text))
         });
         let figures = cells.max().unwrap_or(0);
         let widest = figures.max(widest_of(&heading));
+        let longest_word = || {
+            let texts = filled().flat_map(|row| row.lines(index, true));
+            let words = texts.filter_map(|text| text.split(' ').map(display_width).max());
+            (words.max().unwrap_or(0) + GAP).min(LONGEST_WHOLE_WORD)
+        };
         let least = match index {
-            0 => NARROWEST_NAMES,
-            _ if is_text => NARROWEST_TEXT,
+            _ if table.is_listing && index + 1 < table.headings.len() => widest,
+            0 => NARROWEST_NAMES.max(longest_word()),
+            _ if is_text => NARROWEST_TEXT.max(longest_word()),
             _ => figures.max(NARROWEST_TEXT),
         };
         Self {
@@ -108,7 +125,7 @@ fn split(mut columns: &[Column], room: usize) -> Vec<&[Column]> {
 fn widen(columns: &mut [Column], room: usize) {
     for _ in needed(columns)..room + GAP {
         let wrapping = columns.iter_mut().filter(|it| it.width < it.widest);
-        match wrapping.min_by_key(|it| it.widest - it.width) {
+        match wrapping.min_by_key(|it| it.width) {
             Some(column) => column.width += 1,
             None => break,
         }

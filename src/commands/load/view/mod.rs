@@ -5,7 +5,7 @@ mod tables;
 
 use tlscost_model::summary::Summary;
 use tlscost_model::units::{format_number, format_seconds, plural};
-use tlscost_report::{Block, Cell, Document, Sheet, cells};
+use tlscost_report::{Block, Cell, Document, Medium, Sheet, cells};
 
 use super::summary::{Load, figures};
 use crate::budget;
@@ -28,7 +28,7 @@ pub fn document<'a>(runs: &'a [Summary<Load>], all: &Summary<Load>) -> Document<
             .section(title("Figures"), tables::all(run))
             .section(
                 title("Energy"),
-                [Block::code(energy::terminal(&cases, None).lines().skip(1))],
+                [energy::blocks(&cases, None).except(Medium::Markdown)],
             )
             .section(title("Against payload size"), charts::by_size(run))
             .section(title("Over time"), charts::over_time(run))

@@ -4,8 +4,7 @@ use std::collections::HashMap;
 
 use tlscost_model::metric;
 use tlscost_model::units::format_size;
-use tlscost_report::html::chart::COLOURS;
-use tlscost_report::html::{Axis, Line, Markup, Plot, Span, Style, Unit, facts, paragraph};
+use tlscost_report::{Axis, Block, COLOURS, Line, Plot, Span, Style, Unit, blocks};
 
 use super::{Case, on_device};
 
@@ -39,31 +38,23 @@ impl Sweep<'_> {
     }
 }
 
-pub fn by_size(cases: &[Case]) -> Vec<Markup> {
+pub fn by_size(cases: &[Case]) -> Vec<Block> {
     let compared = cases
         .iter()
         .filter(|case| case.summary.cost_of(metric::TOTAL).is_some());
     let sweeps = find(compared, "size");
     in_plots(&sweeps, |sweeps| {
-        [(metric::TOTAL, "time"), (metric::BOTH_WAYS, "bytes")]
-            .map(|(name, noun)| ratios(sweeps, name, noun))
+        [metric::TOTAL, metric::BOTH_WAYS].map(|name| ratios(sweeps, name))
     })
 }
 
-pub fn by_conditions(cases: &[Case]) -> Vec<Markup> {
+pub fn by_conditions(cases: &[Case]) -> Vec<Block> {
     let mut blocks = Vec::new();
     for (key, words, unit) in CONDITIONS {
         let sweeps = find(cases.iter().filter(|case| case.summary.samples.ok > 0), key);
         let plot = |title: String, y: &str, lines: Vec<Line>| {
             let (x, y) = (Axis::linear(words, unit), time_axis(y, &lines));
-            Plot {
-                title,
-                x,
-                y,
-                lines,
-                spans: Vec::new(),
-            }
-            .render()
+            Block::from(Plot::new(title, x, y, lines))
         };
         blocks.extend(in_plots(&sweeps, |sweeps| {
             let extra = |case: &Case| Some(case.summary.cost_of(metric::TOTAL)?.difference);
@@ -112,15 +103,15 @@ fn time_axis(title: &str, lines: &[Line]) -> Axis {
 }
 
 /// Draws a few sweeps at a time, so that each has a colour of its own.
-fn in_plots(sweeps: &[Sweep], draw: impl Fn(&[Sweep]) -> [Markup; 2]) -> Vec<Markup> {
-    let mut blocks: Vec<Markup> = sweeps
+fn in_plots(sweeps: &[Sweep], draw: impl Fn(&[Sweep]) -> [Block; 2]) -> Vec<Block> {
+    let mut blocks: Vec<Block> = sweeps
         .chunks(SWEEPS_PER_PLOT)
         .take(MAX_PLOTS)
         .flat_map(draw)
         .collect();
     let shown = SWEEPS_PER_PLOT * MAX_PLOTS;
     if sweeps.len() > shown {
-        blocks.push(paragraph(&format!(
+        blocks.push(Block::paragraph(format!(
             "Showing the first {shown} of {} lines.",
             sweeps.len()
         )));
@@ -128,7 +119,8 @@ fn in_plots(sweeps: &[Sweep], draw: impl Fn(&[Sweep]) -> [Markup; 2]) -> Vec<Mar
     blocks
 }
 
-fn ratios(sweeps: &[Sweep], name: &str, noun: &str) -> Markup {
+fn ratios(sweeps: &[Sweep], name: &str) -> Block {
+    let noun = metric::of(name).label;
     let lines: Vec<Line> = (sweeps.iter())
         .map(|sweep| sweep.line(Style::Solid, |case| case.summary.cost_of(name)?.ratio))
         .filter(|line| !line.points.is_empty())
@@ -158,11 +150,11 @@ fn ratios(sweeps: &[Sweep], name: &str, noun: &str) -> Markup {
         lines,
         spans: span.into_iter().collect(),
     };
-    maud::html! { (plot.render()) (verdicts) }
+    Block::group(blocks![plot, verdicts])
 }
 
 /// Where each line's overhead becomes small: one sentence if all agree, or else a list.
-fn verdicts(lines: &[Line], noun: &str) -> Markup {
+fn verdicts(lines: &[Line], noun: &str) -> Block {
     let verdict = |line: &Line| match small_from(&line.points) {
         Some(size) => format!("stays under 10% from {}", format_size(size as u64)),
         None => format!(
@@ -172,9 +164,9 @@ fn verdicts(lines: &[Line], noun: &str) -> Markup {
     };
     match lines {
         [first, others @ ..] if others.iter().all(|line| verdict(line) == verdict(first)) => {
-            paragraph(&format!("The overhead in {noun} {}.", verdict(first)))
+            Block::paragraph(format!("The overhead in {noun} {}.", verdict(first)))
         }
-        _ => facts(
+        _ => Block::facts(
             lines
                 .iter()
                 .map(|line| (&line.label, format!("the overhead {}", verdict(line)))),

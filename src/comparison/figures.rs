@@ -1,0 +1,114 @@
+//! The figures of every case, short for a pull request and in full for a page, and what went wrong.
+
+use tlscost_model::metric;
+use tlscost_model::summary::Summary;
+use tlscost_model::units::{format_count, plural};
+use tlscost_report::wording::{self, ESTIMATORS};
+use tlscost_report::{Block, Row, Table, blocks, evenly};
+
+use super::bars::with_source;
+use super::{COSTS, Case, breakdown, compact};
+
+const MAX_ROWS: usize = 2500;
+
+/// One line a case.
+pub fn short(runs: &[Summary], cases: &[Case]) -> Block {
+    let has_cost = |name: &&str| {
+        cases
+            .iter()
+            .any(|case| case.summary.cost_of(name).is_some())
+    };
+    let costs = Vec::from_iter(COSTS.into_iter().filter(has_cost));
+    let headings = ["Case", "Good samples", "Total time", "Handshake", "Bytes"].map(String::from);
+    let extras = costs
+        .iter()
+        .map(|name| format!("Extra {}", metric::of(name).label));
+    let row =
+        |case: &Case| {
+            let (summary, samples) = (case.summary, case.summary.samples);
+            let mut cells = vec![format!("{} of {}", samples.ok, samples.total())];
+            let own = [metric::TOTAL, metric::HANDSHAKE, metric::BOTH_WAYS];
+            cells.extend(own.map(|name| wording::own(summary, name)));
+            cells.extend(costs.iter().map(|name| {
+                match wording::extra(name, summary.cost_of(name)) {
+                    [extra, _] if extra.is_empty() => wording::ABSENT.to_owned(),
+                    [extra, interval] => format!("{extra} ({interval})"),
+                }
+            }));
+            Row::new(case.label(), cells)
+        };
+    let setting = match runs {
+        [run] => {
+            let label = run.body.label.iter().map(|label| format!(", {label}"));
+            format!(" {}{}.", wording::facts(run), String::from_iter(label))
+        }
+        _ => String::new(),
+    };
+    Block::group(blocks![
+        Table::headed(headings.into_iter().chain(extras), cases.iter().map(row)),
+        Block::note(format!(
+            "{ESTIMATORS} In brackets is the 95% interval.{setting}"
+        )),
+    ])
+}
+
+/// Each figure above its cost.
+pub fn full(cases: &[Case]) -> Vec<Block> {
+    let is_known = |name: &&str| {
+        cases
+            .iter()
+            .any(|case| case.summary.estimate(name).is_some())
+    };
+    let names = Vec::from_iter(COSTS.into_iter().filter(is_known));
+    let headings = ["case", "good samples"].map(String::from).into_iter();
+    let headings = headings.chain(names.iter().map(|name| with_source(cases, name)));
+    let row = |case: &Case| {
+        let summary = case.summary;
+        let cells = names.iter().map(|name| {
+            let extra = wording::extra(name, summary.cost_of(name)).join("\n");
+            format!("{}\n{extra}", wording::own(summary, name))
+                .trim_end()
+                .to_owned()
+        });
+        let count = format_count(summary.samples.ok as f64);
+        Row::new(case.label(), [count].into_iter().chain(cells)).note(
+            case.baseline
+                .map(|baseline| format!("against {}", baseline.name)),
+        )
+    };
+    let shown = evenly(cases, MAX_ROWS);
+    let table = Table::headed(headings, shown.iter().copied().map(row));
+    let legend = format!(
+        "{ESTIMATORS} Below each figure is its difference from the baseline, and that difference's \
+         95% interval."
+    );
+    vec![
+        fold_if_long(table, shown.len(), cases.len()),
+        Block::note(legend),
+    ]
+}
+
+pub fn troubles(cases: &[Case]) -> Block {
+    let trouble = |case: &Case| {
+        let summary = case.summary;
+        let refusal = summary.refused.then(|| "refused by the server".to_owned());
+        let remarks = refusal.into_iter().chain(breakdown::faults(summary));
+        let remarks = Vec::from_iter(remarks.chain(summary.insecure.iter().cloned()));
+        (!remarks.is_empty()).then(|| (case.label(), remarks.join("; ")))
+    };
+    let all = Vec::from_iter(cases.iter().filter_map(trouble));
+    let shown = evenly(&all, MAX_ROWS);
+    fold_if_long(
+        Block::facts(shown.iter().copied().cloned()),
+        shown.len(),
+        all.len(),
+    )
+}
+
+fn fold_if_long(block: impl Into<Block>, shown: usize, all: usize) -> Block {
+    let title = match plural(all, "row") {
+        rows if shown == all => format!("All {rows}"),
+        rows => format!("{shown} of {rows}, evenly spaced"),
+    };
+    compact(block, all, &title)
+}
