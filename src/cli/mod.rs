@@ -36,18 +36,6 @@ pub enum Status {
     Interrupted = interrupt::EXIT_STATUS as isize,
 }
 
-pub struct Cli;
-
-impl clap::CommandFactory for Cli {
-    fn command() -> clap::Command {
-        definition(true)
-    }
-
-    fn command_for_update() -> clap::Command {
-        definition(true)
-    }
-}
-
 /// Runs the command that the program's arguments name.
 pub fn main() -> ExitCode {
     let words = Vec::from_iter(std::env::args_os());

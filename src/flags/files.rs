@@ -5,10 +5,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use rustix::fs::Access;
 use tlscost_host::store::{self, Writer};
-use tlscost_model::FORMAT;
 use tlscost_model::entry::Header;
 use tlscost_model::plan::Plan;
-use tlscost_tls::library;
 
 use super::STDOUT;
 use crate::cli::require;
@@ -64,15 +62,9 @@ impl FileFlags {
 
     /// The header for a run that starts now, with the label and the command that repeats it.
     pub fn header(&self, plan: Plan) -> Header {
-        Header {
-            format: FORMAT,
-            label: self.label.clone(),
-            repeat: study::repeat(),
-            flags: study::flags(),
-            plan,
-            environment: library::environment(),
-            ..Header::default()
-        }
+        study::CURRENT
+            .get_or_init(Default::default)
+            .header(plan, self)
     }
 }
 

@@ -7,7 +7,7 @@ use tlscost_model::plan::Plan;
 use tlscost_model::{UsageError, metric};
 
 use crate::budget::Rule;
-use crate::study;
+use crate::study::Invocation;
 
 pub const STDOUT: &str = "-";
 
@@ -24,10 +24,10 @@ pub struct GateFlags {
 
 impl GateFlags {
     /// Fails now if the plan is known to lack a figure that a budget limits.
-    pub fn check_budgets(&self, plan: &Plan) -> Result<(), UsageError> {
+    pub fn check_budgets(&self, plan: &Plan, invocation: &Invocation) -> Result<(), UsageError> {
         let has_meter = ["meter", "power"]
             .iter()
-            .any(|flag| study::flags().contains_key(*flag));
+            .any(|flag| invocation.flags().contains_key(*flag));
         for rule in &self.budget {
             let reason = match plan.unavailable.get(&rule.metric) {
                 Some(reason) => reason,

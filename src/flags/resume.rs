@@ -7,7 +7,7 @@ use tlscost_model::UsageError;
 
 use super::FileFlags;
 use crate::cli::{output, require};
-use crate::study;
+use crate::study::Invocation;
 
 #[derive(clap::Args)]
 pub struct ResumeFlags {
@@ -38,7 +38,11 @@ impl ResumeFlags {
     }
 
     /// The file to go on with. A run that was killed before it saved anything simply begins again.
-    pub fn begun<'a>(&self, files: &'a FileFlags) -> Result<Option<&'a Path>, UsageError> {
+    pub fn begun<'a>(
+        &self,
+        files: &'a FileFlags,
+        invocation: &Invocation,
+    ) -> Result<Option<&'a Path>, UsageError> {
         let Some(path) = files.output.as_deref().filter(|_| self.resume) else {
             return Ok(None);
         };
@@ -49,7 +53,7 @@ impl ResumeFlags {
             "{} holds no run to resume, and nothing to measure was named",
             path.display()
         );
-        require(!study::flags().is_empty(), &message).map(|()| None)
+        require(!invocation.flags().is_empty(), &message).map(|()| None)
     }
 
     /// For a run that ended early.

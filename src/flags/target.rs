@@ -5,17 +5,17 @@ use tlscost_engine::client::{LabChoice, Options};
 use tlscost_engine::lab::DEFAULT_SIZE;
 use tlscost_engine::target::Target;
 use tlscost_model::UsageError;
-use tlscost_model::settings::{Auth, Direction, Protocol, Switch};
+use tlscost_model::settings::{Auth, Direction, Protocol};
 use tlscost_model::warning::{Code, Warning};
 
-use super::link::LinkFlags;
-use super::{CredentialFlags, JourneyFlags, LabFlags, RequestFlags, TlsFlags};
+use super::{CaseFlags, CredentialFlags, JourneyFlags, RequestFlags};
 use crate::cli::require;
-use crate::plan::{BaselineRule, Choices, TlsChoices};
+use crate::plan::{Choices, TlsChoices, distinct};
 
+// `COMMAND` is a bit of `dimension::offered`.
 #[derive(clap::Args)]
 #[command(next_help_heading = "Target")]
-pub struct TargetFlags {
+pub struct TargetFlags<const COMMAND: u8> {
     /// https://, http://, tls:// or tcp:// URLs; {size} takes the values of --size [default: the lab]
     #[arg(value_name = "URL")]
     urls: Vec<String>,
@@ -28,27 +28,8 @@ pub struct TargetFlags {
     #[arg(long, env = "TLSCOST_TOKEN", hide_env_values = true)]
     pub token: Option<String>,
 
-    /// Compare with this case instead of plaintext, as in group=X25519
-    #[arg(long, value_name = "KEY=VALUE")]
-    baseline: Option<BaselineRule>,
-
-    /// Whether handshake messages are recorded; off,on prices the recording itself
-    #[arg(
-        long,
-        value_name = "SWITCH",
-        value_delimiter = ',',
-        hide_short_help = true
-    )]
-    recorder: Vec<Switch>,
-
     #[command(flatten)]
-    tls: TlsFlags,
-
-    #[command(flatten)]
-    pub payload: LabFlags,
-
-    #[command(flatten)]
-    link: LinkFlags,
+    cases: CaseFlags<COMMAND>,
 
     #[command(flatten)]
     request: RequestFlags,
@@ -79,27 +60,39 @@ pub fn lab_choice(
     Ok(LabChoice::Remote { place, token })
 }
 
-impl TargetFlags {
+impl<const COMMAND: u8> TargetFlags<COMMAND> {
     /// The public half, the secret half, and notes on flags that will not do all that they might seem to.
-    pub fn resolve(&self) -> Result<(Choices, Options, Vec<Warning>)> {
-        let options = self.options()?;
-        let mut choices = self.choices(&options)?;
-        if options.targets.is_empty() {
-            self.check_for_lab(&choices, &options)?;
-        } else {
-            self.check_for_urls(&choices, &options)?;
-        }
-        let is_all_http = options.targets.iter().all(Target::is_http)
-            && !choices.protocols.contains(&Protocol::Raw);
+    /// `fit` fills in the command's own defaults, for each listed case.
+    pub fn resolve(&self, fit: impl Fn(&mut Choices)) -> Result<(Choices, Options, Vec<Warning>)> {
+        let (options, mut link_notes, mut more_notes) = (self.options()?, Vec::new(), Vec::new());
+        let mut choices = self.cases.choices(&mut link_notes, |choices| {
+            fit(choices);
+            fit_to_request(choices, &options)?;
+            if options.targets.is_empty() {
+                check_for_lab(choices, &options)?;
+            } else {
+                check_for_urls(choices, &options)?;
+            }
+            more_notes.extend(notes(choices, &options));
+            let is_all_http = options.targets.iter().all(Target::is_http)
+                && !choices.workload.protocols.contains(&Protocol::Raw);
+            require(
+                options.steps.is_empty() || is_all_http,
+                "a journey's pages need HTTP",
+            )
+        })?;
         require(
-            options.steps.is_empty() || is_all_http,
-            "a journey's pages need HTTP",
+            options.targets.is_empty() || choices.server_delay.is_none(),
+            "--server-delay sets up the lab server, so it cannot go with a URL",
         )?;
+        choices.targets.clone_from(&options.targets);
+        choices.common = self.journey.settings(&options.steps)?;
         options.guard_credentials()?;
-        let mut link_notes = Vec::new();
-        choices.links = self.link.links(&mut link_notes)?;
-        let notes = [link_notes, notes(&choices, &options)].concat();
-        Ok((choices, options, notes))
+        Ok((
+            choices,
+            options,
+            [link_notes, distinct(&more_notes)].concat(),
+        ))
     }
 
     fn options(&self) -> Result<Options> {
@@ -118,113 +111,100 @@ impl TargetFlags {
             path_watch: None,
             identity: self.credentials.identity.load()?,
             psk: self.credentials.psk()?,
-            capture: self.link.capture(),
+            capture: self.cases.capture(),
             sni: self.request.sni.clone(),
             pins: self.request.resolve.clone(),
-            openssl_options: self.tls.openssl_option.clone(),
+            openssl_options: self.cases.openssl_options(),
             allows_plaintext_credentials: self.request.allow_plaintext_credentials,
         })
     }
+}
 
-    fn choices(&self, options: &Options) -> Result<Choices> {
-        let mut tls = TlsChoices {
-            recorders: self.recorder.clone(),
-            ..self.tls.choices(&self.payload)?
-        };
-        if options.psk.is_some() && tls.auths.is_empty() {
-            tls.auths.push(Auth::Psk);
-        }
-        let (mut sizes, mut directions) = (self.payload.sizes(), self.payload.direction.clone());
-        if let Some(body) = &options.body {
+/// Fills in what the key, the body and the lab imply.
+fn fit_to_request(choices: &mut Choices, options: &Options) -> Result<(), UsageError> {
+    if options.psk.is_some() && choices.tls.auths.is_empty() {
+        choices.tls.auths.push(Auth::Psk);
+    }
+    let workload = &mut choices.workload;
+    if let Some(body) = &options.body {
+        require(
+            !workload.directions.contains(&Direction::Down),
+            "--data-binary is an upload, so it cannot go with --direction down",
+        )?;
+        workload.directions = vec![Direction::Up];
+        if !options.targets.iter().any(Target::takes_size) {
             require(
-                !directions.contains(&Direction::Down),
-                "--data-binary is an upload, so it cannot go with --direction down",
+                workload.sizes.is_empty(),
+                "--data-binary fixes the size, so it cannot go with --size",
             )?;
-            directions = vec![Direction::Up];
-            if !options.targets.iter().any(Target::takes_size) {
-                require(
-                    sizes.is_empty(),
-                    "--data-binary fixes the size, so it cannot go with --size",
-                )?;
-                sizes.push(body.length());
-            }
+            workload.sizes.push(body.length());
         }
-        if sizes.is_empty() && options.targets.is_empty() {
-            sizes.push(DEFAULT_SIZE);
-        }
-        Ok(Choices {
-            targets: options.targets.clone(),
-            tls,
-            protocols: self.payload.protocol.clone(),
-            sizes,
-            directions,
-            common: self.journey.settings(&options.steps)?,
-            concurrencies: Vec::new(),
-            links: Vec::new(),
-            baseline: self.baseline.clone(),
-        })
     }
+    if workload.sizes.is_empty() && options.targets.is_empty() {
+        workload.sizes.push(DEFAULT_SIZE);
+    }
+    Ok(())
+}
 
-    fn check_for_lab(&self, choices: &Choices, options: &Options) -> Result<(), UsageError> {
-        require(
-            options.identity.is_none() && options.ca_file.is_none(),
-            "--cert and --cacert need a URL: the lab makes its own certificates (see --auth mutual)",
-        )?;
-        let shapes_http =
-            options.method.is_some() || !options.headers.is_empty() || options.body.is_some();
-        require(
-            !(shapes_http && choices.protocols.contains(&Protocol::Raw)),
-            "-X, -H and --data-binary shape an HTTP request, so they cannot go with --protocol raw",
-        )
-    }
+fn check_for_lab(choices: &Choices, options: &Options) -> Result<(), UsageError> {
+    require(
+        options.identity.is_none() && options.ca_file.is_none(),
+        "--cert and --cacert need a URL: the lab makes its own certificates (see --auth mutual)",
+    )?;
+    let shapes_http =
+        options.method.is_some() || !options.headers.is_empty() || options.body.is_some();
+    require(
+        !(shapes_http && choices.workload.protocols.contains(&Protocol::Raw)),
+        "-X, -H and --data-binary shape an HTTP request, so they cannot go with --protocol raw",
+    )
+}
 
-    fn check_for_urls(&self, choices: &Choices, options: &Options) -> Result<(), UsageError> {
-        if let Some(flag) = self.payload.needing_the_lab() {
-            return Err(UsageError(format!(
-                "{flag} sets up the lab server, so it cannot go with a URL"
-            )));
+fn check_for_urls(choices: &Choices, options: &Options) -> Result<(), UsageError> {
+    choices.refuse_lab_flags()?;
+    require(
+        !choices.workload.protocols.contains(&Protocol::Raw),
+        "--protocol raw sets up the lab server, so it cannot go with a URL",
+    )?;
+    let uploads = choices.workload.directions.contains(&Direction::Up);
+    let downloads = choices.workload.directions.is_empty()
+        || choices.workload.directions.contains(&Direction::Down);
+    for target in &options.targets {
+        if choices.workload.sizes.is_empty() {
+            require(!target.takes_size(), "{size} in a URL needs --size")?;
+            require(!uploads, "--direction up needs --size or --data-binary")?;
+        } else {
+            require(
+                target.is_http(),
+                "tls:// and tcp:// send no payload, so they cannot go with --size or --data-binary",
+            )?;
+            require(
+                target.takes_size() || !downloads,
+                "--size needs {size} in every URL, or --direction up",
+            )?;
         }
-        let uploads = choices.directions.contains(&Direction::Up);
-        let downloads =
-            choices.directions.is_empty() || choices.directions.contains(&Direction::Down);
-        for target in &options.targets {
-            if choices.sizes.is_empty() {
-                require(!target.takes_size(), "{size} in a URL needs --size")?;
-                require(!uploads, "--direction up needs --size or --data-binary")?;
-            } else {
-                require(
-                    target.is_http(),
-                    "tls:// and tcp:// send no payload, so they cannot go with --size or --data-binary",
-                )?;
-                require(
-                    target.takes_size() || !downloads,
-                    "--size needs {size} in every URL, or --direction up",
-                )?;
-            }
-        }
-        let tls = &choices.tls;
-        require(
-            !tls.auths.contains(&Auth::Mutual) || options.identity.is_some(),
-            "--auth mutual needs --cert",
-        )?;
-        require(
-            !tls.auths.contains(&Auth::Psk) || options.psk.is_some(),
-            "--auth psk needs --psk",
-        )?;
-        let asks_for_tls = !TlsChoices {
-            connections: Vec::new(),
-            ..tls.clone()
-        }
-        .is_empty()
-            || tls
-                .connections
-                .iter()
-                .any(|connection| connection.resumes());
-        require(
-            !asks_for_tls || options.targets.iter().any(Target::is_tls),
-            "the TLS flags need an https:// or tls:// URL",
-        )
     }
+    let tls = &choices.tls;
+    require(
+        !tls.auths.contains(&Auth::Mutual) || options.identity.is_some(),
+        "--auth mutual needs --cert",
+    )?;
+    require(
+        !tls.auths.contains(&Auth::Psk) || options.psk.is_some(),
+        "--auth psk needs --psk",
+    )?;
+    let asks_for_tls = !TlsChoices {
+        connections: Vec::new(),
+        ..tls.clone()
+    }
+    .is_empty()
+        || tls
+            .connections
+            .iter()
+            .any(|connection| connection.resumes());
+    require(
+        !asks_for_tls || options.targets.iter().any(Target::is_tls),
+        "the TLS flags need an https:// or tls:// URL",
+    )
 }
 
 fn notes(choices: &Choices, options: &Options) -> Vec<Warning> {
@@ -234,11 +214,11 @@ fn notes(choices: &Choices, options: &Options) -> Vec<Warning> {
             "--openssl-option applies to the client alone: give it to `tlscost serve` too.";
         notes.push(Warning::new(Code::OneSided, message));
     }
-    if !options.targets.is_empty() && !choices.tls.record_sizes.is_empty() {
-        notes.push(Warning::new(
-            Code::OneSided,
-            "--record-size limits what the client sends; a real server picks its own.",
-        ));
+    for dimension in choices.given() {
+        if let Some(caveat) = dimension.caveat.filter(|_| !options.targets.is_empty()) {
+            let message = format!("--{} {caveat}.", dimension.flag());
+            notes.push(Warning::new(Code::OneSided, message));
+        }
     }
     let is_remote = !options.targets.is_empty() || matches!(options.lab, LabChoice::Remote { .. });
     if is_remote && !choices.links.is_empty() {

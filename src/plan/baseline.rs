@@ -5,16 +5,15 @@ use std::collections::HashMap;
 use serde_json::Value;
 use tlscost_model::UsageError;
 use tlscost_model::plan::Case;
-use tlscost_model::settings::Security;
-use tlscost_model::settings::Settings;
-use tlscost_model::settings::Workload;
+use tlscost_model::settings::{Security, Settings};
 
 use super::rule::{BaselineRule, Fields};
 
 pub(super) fn assign(
-    all: Vec<Settings>,
+    cases: Vec<Case>,
     rule: Option<&BaselineRule>,
 ) -> Result<Vec<Case>, UsageError> {
+    let all = Vec::from_iter(cases.iter().map(|case| &case.settings));
     let mut comparable: HashMap<String, Vec<usize>> = HashMap::new();
     for (index, settings) in all.iter().enumerate() {
         comparable
@@ -22,39 +21,35 @@ pub(super) fn assign(
             .or_default()
             .push(index);
     }
-    let all_fields: Vec<Fields> = all.iter().map(Settings::fields).collect();
-    if let Some(rule) = rule.filter(|rule| !all_fields.iter().any(|fields| rule.selects(fields))) {
+    let all_fields = Vec::from_iter(all.iter().map(|settings| settings.fields()));
+    let selects = |(case, fields)| rule.is_some_and(|rule| rule.selects(case, fields));
+    let is_selected = Vec::from_iter(cases.iter().zip(&all_fields).map(selects));
+    if let Some(rule) = rule.filter(|_| !is_selected.contains(&true)) {
         return Err(rule.unmatched(&all_fields));
     }
     let mut baselines = vec![None; all.len()];
     for members in comparable.values() {
         match rule {
-            Some(rule) => by_rule(members, rule, &all, &all_fields, &mut baselines),
+            Some(_) => by_rule(members, &is_selected, &all, &all_fields, &mut baselines),
             None => by_default(members, &all, &mut baselines),
         }
     }
-    Ok(in_order(&all, &baselines))
+    Ok(in_order(&cases, &baselines))
 }
 
 /// What a case and its baseline must share: all that is not TLS's, or named by the rule.
 fn conditions(settings: &Settings, rule: Option<&BaselineRule>) -> String {
-    let mut shared = Settings {
-        workload: Workload {
-            url: None,
-            target: None,
-            connection: settings.workload.connection.in_plaintext(),
-            ..settings.workload.clone()
-        },
-        security: Security::Plaintext,
-        ..settings.clone()
-    }
-    .fields();
+    let mut shared = settings.clone();
+    (shared.workload.url, shared.workload.target) = (None, None);
+    shared.workload.connection = shared.workload.connection.in_plaintext();
+    shared.security = Security::Plaintext;
+    let mut shared = shared.fields();
     shared.retain(|key, _| rule.is_none_or(|rule| !rule.frees(key)));
     Value::Object(shared).to_string()
 }
 
 /// The plaintext twin of the same address, else the first plaintext case, else the first case.
-fn by_default(members: &[usize], all: &[Settings], baselines: &mut [Option<usize>]) {
+fn by_default(members: &[usize], all: &[&Settings], baselines: &mut [Option<usize>]) {
     let (plaintext, secure): (Vec<usize>, Vec<usize>) = members
         .iter()
         .partition(|index| all[**index].tls().is_none());
@@ -65,7 +60,7 @@ fn by_default(members: &[usize], all: &[Settings], baselines: &mut [Option<usize
     for index in secure {
         if let Some(&twin) = plaintext
             .iter()
-            .find(|twin| address(&all[**twin]) == address(&all[index]))
+            .find(|twin| address(all[**twin]) == address(all[index]))
         {
             baselines[index] = Some(twin);
             baselines[twin] = None;
@@ -76,14 +71,13 @@ fn by_default(members: &[usize], all: &[Settings], baselines: &mut [Option<usize
 /// The selected case that is most like each other one. Plaintext is not priced against TLS.
 fn by_rule(
     members: &[usize],
-    rule: &BaselineRule,
-    all: &[Settings],
+    is_selected: &[bool],
+    all: &[&Settings],
     all_fields: &[Fields],
     baselines: &mut [Option<usize>],
 ) {
-    let (selected, others): (Vec<usize>, Vec<usize>) = members
-        .iter()
-        .partition(|index| rule.selects(&all_fields[**index]));
+    let (selected, others): (Vec<usize>, Vec<usize>) =
+        members.iter().partition(|index| is_selected[**index]);
     for index in others {
         let differences = |candidate: &usize| {
             all_fields[index]
@@ -100,7 +94,7 @@ fn by_rule(
 }
 
 /// A baseline never has one itself, so one pass is enough.
-fn in_order(all: &[Settings], baselines: &[Option<usize>]) -> Vec<Case> {
+fn in_order(all: &[Case], baselines: &[Option<usize>]) -> Vec<Case> {
     let (mut cases, mut ids) = (Vec::new(), vec![None; all.len()]);
     for index in (0..all.len()).flat_map(|index| baselines[index].into_iter().chain([index])) {
         if ids[index].is_none() {
@@ -109,8 +103,7 @@ fn in_order(all: &[Settings], baselines: &[Option<usize>]) -> Vec<Case> {
             cases.push(Case {
                 id: cases.len(),
                 baseline,
-                settings: all[index].clone(),
-                ..Case::default()
+                ..all[index].clone()
             });
         }
     }

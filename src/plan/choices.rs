@@ -1,14 +1,13 @@
 //! The lists of values that the user gave, and their products. An empty list was not given.
 
+use std::time::Duration;
+
 use tlscost_engine::target::Target;
 use tlscost_model::UsageError;
-use tlscost_model::settings::link::LinkSettings;
-use tlscost_model::settings::{
-    Auth, Connection, Direction, KeyType, Protocol, ResumeBy, Settings, Switch, TlsSettings,
-    Version,
-};
+use tlscost_model::settings::dimension::{Dimension, Level, Lists, Needs, multiply};
+use tlscost_model::settings::{LinkSettings, Settings, TlsChoices, TlsSettings, WorkloadChoices};
 
-use super::{BaselineRule, MAX_CASES, Variant, too_many_cases};
+use super::{BaselineRule, Variant};
 
 /// The slowest link that the default time-out allows for.
 const USUAL_BYTES_PER_S: f64 = 125_000.0;
@@ -16,155 +15,109 @@ const USUAL_BYTES_PER_S: f64 = 125_000.0;
 const EXCHANGE_BYTES: u64 = 30_000;
 const EXCHANGE_ROUND_TRIPS: f64 = 8.0;
 
+/// All that decides which cases there are.
 #[derive(Default)]
 pub struct Choices {
     /// Empty for the lab.
     pub targets: Vec<Target>,
-    pub tls: TlsChoices,
-    pub protocols: Vec<Protocol>,
-    pub sizes: Vec<u64>,
-    pub directions: Vec<Direction>,
     /// The settings that every case shares, such as a journey.
     pub common: Settings,
-    pub concurrencies: Vec<u32>,
-    pub links: Vec<LinkSettings>,
     pub baseline: Option<BaselineRule>,
+    /// How long the lab waits before each reply.
+    pub server_delay: Option<Duration>,
+    pub tls: TlsChoices,
+    pub workload: WorkloadChoices,
+    pub links: Vec<LinkSettings>,
+    /// From `--case`: each name with its own `tls`, `workload` and `links`, in place of those above.
+    pub listed: Vec<(String, Choices)>,
 }
 
 impl Choices {
-    /// The largest payload; on a slow link, one that would take as long at 1 Mbit/s, with room to spare.
-    pub fn heaviest_payload(&self) -> u64 {
-        let largest = self.sizes.iter().copied().max().unwrap_or(0);
-        let bytes =
-            (largest + EXCHANGE_BYTES) as f64 * f64::from(self.common.workload.users.unwrap_or(1));
-        let weights = self.links.iter().map(|link| {
-            let transfer_s = link
-                .transfer_s(bytes, true)
-                .max(link.transfer_s(bytes, false));
-            (1.5 * transfer_s + EXCHANGE_ROUND_TRIPS * link.round_trip_s()) * USUAL_BYTES_PER_S
-        });
-        weights.fold(largest as f64, f64::max) as u64
+    /// The choices that multiply, each with the name that the user gave it.
+    pub(super) fn groups(&self) -> impl Iterator<Item = (Option<&str>, &Self)> {
+        let listed = self.listed.iter().map(|(name, own)| (Some(&**name), own));
+        listed.chain(self.listed.is_empty().then_some((None, self)))
     }
 
-    /// The settings that are not TLS's, in every combination.
-    pub(super) fn payloads(&self) -> Result<Vec<Settings>, UsageError> {
-        let mut all = vec![self.common.clone()];
-        multiply(&mut all, &self.links, |settings, value| {
-            settings.link = Some(value)
-        })?;
-        multiply(&mut all, &self.protocols, |settings, value| {
-            settings.protocol = value
-        })?;
-        multiply(&mut all, &self.directions, |settings, value| {
-            settings.workload.direction = value
-        })?;
-        multiply(&mut all, &self.sizes, |settings, value| {
-            settings.workload.size = Some(value)
-        })?;
-        multiply(&mut all, &self.concurrencies, |settings, value| {
-            settings.workload.connections = Some(value)
-        })?;
-        Ok(all)
-    }
-}
-
-#[derive(Clone, Default, PartialEq)]
-pub struct TlsChoices {
-    pub versions: Vec<Version>,
-    pub ciphers: Vec<String>,
-    /// From `--cipher-file`: a server may refuse these.
-    pub listed_ciphers: Vec<String>,
-    pub groups: Vec<String>,
-    pub connections: Vec<Connection>,
-    pub resume_by: Vec<ResumeBy>,
-    pub auths: Vec<Auth>,
-    pub record_sizes: Vec<u64>,
-    pub key_types: Vec<KeyType>,
-    pub dh_bits: Vec<u32>,
-    pub chain_sizes: Vec<u64>,
-    pub recorders: Vec<Switch>,
-    pub has_openssl_options: bool,
-}
-
-impl TlsChoices {
-    pub fn is_empty(&self) -> bool {
-        *self == Self::default()
+    /// The links of all cases.
+    pub fn all_links(&self) -> impl Iterator<Item = &LinkSettings> {
+        self.groups().flat_map(|(_, group)| &group.links)
     }
 
-    pub(super) fn connections(&self) -> Vec<Connection> {
-        if self.connections.is_empty() {
-            vec![Connection::Full]
-        } else {
-            self.connections.clone()
+    pub fn has_link(&self) -> bool {
+        self.all_links().next().is_some()
+    }
+
+    /// The most connections that a case keeps open at once.
+    pub fn most_connections(&self) -> u32 {
+        let all = self.groups().flat_map(|(_, it)| &it.workload.concurrencies);
+        all.copied().max().unwrap_or(1)
+    }
+
+    /// The dimensions that have a value, but for the link's.
+    pub fn given(&self) -> Vec<&'static Dimension> {
+        self.lists().given().collect()
+    }
+
+    /// A flag that was given and that has one of these needs.
+    pub fn flag_needing(&self, needs: &[Needs]) -> Option<String> {
+        let found = self
+            .given()
+            .into_iter()
+            .find(|it| needs.contains(&it.needs));
+        found.map(|dimension| format!("--{}", dimension.flag()))
+    }
+
+    /// Fails if a flag sets up the lab, where a real server takes its place.
+    pub fn refuse_lab_flags(&self) -> Result<(), UsageError> {
+        match self.flag_needing(&[Needs::Lab, Needs::LabCertificate]) {
+            None => Ok(()),
+            Some(flag) => Err(UsageError(format!(
+                "{flag} sets up the lab server, so it cannot go with a URL"
+            ))),
         }
     }
 
-    pub(super) fn multiply(&self) -> Result<Vec<Variant>, UsageError> {
-        let mut all = vec![(TlsSettings::default(), Connection::Full)];
-        let ciphers = [&self.ciphers[..], &self.listed_ciphers].concat();
-        multiply(&mut all, &self.versions, |(tls, _), value| {
-            tls.version = Some(value)
-        })?;
-        multiply(&mut all, &ciphers, |(tls, _), value| {
-            tls.cipher = Some(value)
-        })?;
-        multiply(&mut all, &self.groups, |(tls, _), value| {
-            tls.group = Some(value)
-        })?;
-        multiply(&mut all, &self.key_types, |(tls, _), value| {
-            tls.key_type = Some(value)
-        })?;
-        multiply(&mut all, &self.dh_bits, |(tls, _), value| {
-            tls.dh_bits = Some(value)
-        })?;
-        multiply(&mut all, &self.chain_sizes, |(tls, _), value| {
-            tls.chain_size = Some(value)
-        })?;
-        multiply(&mut all, &self.auths, |(tls, _), value| {
-            tls.auth = Some(value)
-        })?;
-        multiply(&mut all, &self.record_sizes, |(tls, _), value| {
-            tls.record_size = Some(value)
-        })?;
-        multiply(&mut all, &self.recorders, |(tls, _), value| {
-            tls.recorder = Some(value)
-        })?;
-        multiply(&mut all, &self.connections, |(_, connection), value| {
-            *connection = value
-        })?;
-        multiply(&mut all, &self.resume_by, |(tls, _), value| {
-            tls.resume_by = Some(value)
-        })?;
-        Ok(all)
-    }
-}
-
-/// Replaces each item by a copy for each distinct value. The values of the last call vary fastest.
-pub fn multiply<T: Clone, V: Clone + PartialEq>(
-    items: &mut Vec<T>,
-    values: &[V],
-    set: impl Fn(&mut T, V),
-) -> Result<(), UsageError> {
-    if items.len().saturating_mul(values.len()) > MAX_CASES {
-        return Err(too_many_cases());
-    }
-    let distinct = distinct(values);
-    if !distinct.is_empty() {
-        let copy = |item: &T, value: &V| {
-            let mut item = item.clone();
-            set(&mut item, value.clone());
-            item
+    /// The largest payload; on a slow link, one that would take as long at 1 Mbit/s, with room to spare.
+    pub fn heaviest_payload(&self) -> u64 {
+        let users = f64::from(self.common.workload.users.unwrap_or(1));
+        let weigh = |group: &Self| {
+            let largest = group.workload.sizes.iter().copied().max().unwrap_or(0);
+            let bytes = (largest + EXCHANGE_BYTES) as f64 * users;
+            let weights = group.links.iter().map(|link| {
+                let transfer_s = (link.transfer_s(bytes, true)).max(link.transfer_s(bytes, false));
+                (1.5 * transfer_s + EXCHANGE_ROUND_TRIPS * link.round_trip_s()) * USUAL_BYTES_PER_S
+            });
+            weights.fold(largest as f64, f64::max) as u64
         };
-        *items = items
-            .iter()
-            .flat_map(|item| distinct.iter().map(|value| copy(item, value)))
-            .collect();
+        let weights = self.groups().map(|(_, group)| weigh(group));
+        weights.max().unwrap_or(0)
     }
-    Ok(())
-}
 
-/// Each value once, in the order given.
-pub fn distinct<V: Clone + PartialEq>(values: &[V]) -> Vec<V> {
-    let firsts = (0..values.len()).filter(|&index| !values[..index].contains(&values[index]));
-    firsts.map(|index| values[index].clone()).collect()
+    /// The settings that are not TLS's, in every combination.
+    pub(super) fn payloads(&self, common: &Settings) -> Result<Vec<Settings>, UsageError> {
+        let mut all = vec![common.clone()];
+        multiply(&mut all, &self.links, |it, link| it.link = Some(link))?;
+        self.lists().multiply(Level::Workload, all)
+    }
+
+    /// The TLS settings as they were named, in every combination.
+    pub(super) fn wishes(&self) -> Result<Vec<Variant>, UsageError> {
+        let mut lists = self.lists();
+        lists
+            .tls
+            .ciphers
+            .extend_from_slice(&self.tls.listed_ciphers);
+        let all = lists.multiply(Level::Tls, vec![TlsSettings::default().into()])?;
+        let variant = |it: &Settings| Some((it.tls()?.clone(), it.workload.connection));
+        Ok(all.iter().filter_map(variant).collect())
+    }
+
+    fn lists(&self) -> Lists {
+        Lists {
+            tls: self.tls.clone(),
+            workload: self.workload.clone(),
+            ..Lists::default()
+        }
+    }
 }

@@ -2,11 +2,32 @@
 //!
 //! What a named setting needs comes before a default: `--cipher AES128-SHA` means TLS 1.2 and RSA.
 
+use tlscost_model::UsageError;
+use tlscost_model::settings::dimension::Needs;
 use tlscost_model::settings::{Auth, Connection, KeyType, Offer, ResumeBy, TlsSettings, Version};
 use tlscost_model::trace::Side;
 use tlscost_tls::suites::{self, Exchange, Signer, Suite};
 use tlscost_tls::wire::groups::{self, Family, Group};
 use tlscost_tls::{library, smallest_chain_bytes};
+
+use super::Choices;
+
+/// Why a combination of TLS settings cannot exist.
+#[derive(Debug, thiserror::Error)]
+pub(super) enum Conflict {
+    #[error("TLS {0} has no {1}")]
+    NotInVersion(Version, String),
+    #[error("{0} does not work with --auth {1}")]
+    SuiteAndAuth(&'static str, Auth),
+    #[error("{0} does not work with a key of type {1}")]
+    SuiteAndKey(&'static str, KeyType),
+    #[error("--group {1} for {0}, which cannot use it")]
+    SuiteAndGroup(&'static str, String),
+    #[error("a chain of {size} B is too small for {key}, which needs {least} B")]
+    ChainTooSmall { size: u64, key: KeyType, least: u64 },
+    #[error(transparent)]
+    Unsupported(#[from] library::Unsupported),
+}
 
 /// For the lab every setting is pinned. For a real server, what was not named stays open.
 /// `notes` gets the settings that were named but do not apply.
@@ -15,13 +36,13 @@ pub(super) fn complete(
     connection: Connection,
     is_lab: bool,
     notes: &mut Vec<String>,
-) -> Result<TlsSettings, String> {
+) -> Result<TlsSettings, Conflict> {
     let tls = fit(tls, connection, is_lab, notes)?;
     for side in [Side::Client]
         .into_iter()
         .chain(is_lab.then_some(Side::Server))
     {
-        library::check(&tls, connection, side).map_err(|lack| lack.to_string())?;
+        library::check(&tls, connection, side)?;
     }
     Ok(tls)
 }
@@ -31,7 +52,7 @@ fn fit(
     connection: Connection,
     is_lab: bool,
     notes: &mut Vec<String>,
-) -> Result<TlsSettings, String> {
+) -> Result<TlsSettings, Conflict> {
     tls.version = tls.version.or_else(|| implied_version(&tls, connection));
     if is_lab {
         tls.offer = Offer::Pinned;
@@ -52,11 +73,18 @@ fn fit(
 }
 
 /// For `serve`, which stays open to any client but needs a certificate that suits its suites.
-pub fn for_server(tls: TlsSettings, connection: Connection) -> Result<TlsSettings, String> {
-    let mut tls = fit(tls, connection, false, &mut Vec::new())?;
-    fit_certificate(&mut tls, &mut Vec::new())?;
-    library::check(&tls, connection, Side::Server).map_err(|lack| lack.to_string())?;
-    Ok(tls)
+/// The suites of `--cipher-file` are offered together, and every other list has one value at most.
+pub fn for_server(choices: &Choices) -> Result<TlsSettings, UsageError> {
+    let (mut tls, connection) = choices.wishes()?.into_iter().next().unwrap_or_default();
+    if choices.tls.ciphers.is_empty() {
+        tls.cipher = join(choices.tls.listed_ciphers.iter().map(String::as_str));
+    }
+    let fitted = fit(tls, connection, false, &mut Vec::new()).and_then(|mut tls| {
+        fit_certificate(&mut tls, &mut Vec::new())?;
+        library::check(&tls, connection, Side::Server)?;
+        Ok(tls)
+    });
+    fitted.map_err(|conflict| UsageError(conflict.to_string()))
 }
 
 fn named_suites(tls: &TlsSettings) -> Vec<&'static Suite> {
@@ -105,8 +133,8 @@ fn fit_version(
     version: Version,
     connection: Connection,
     notes: &mut Vec<String>,
-) -> Result<(), String> {
-    let missing = |what: &str| format!("TLS {version} has no {what}");
+) -> Result<(), Conflict> {
+    let missing = |what: &str| Conflict::NotInVersion(version, what.to_owned());
     if let Some(asked) = &tls.cipher {
         let usable = named_suites(tls)
             .into_iter()
@@ -143,7 +171,7 @@ fn fit_version(
     Ok(())
 }
 
-fn fit_auth(tls: &mut TlsSettings) -> Result<(), String> {
+fn fit_auth(tls: &mut TlsSettings) -> Result<(), Conflict> {
     let suites = named_suites(tls);
     if !suites.is_empty() && suites.iter().all(|suite| suite.needs_secret) {
         tls.auth.get_or_insert(Auth::Psk);
@@ -160,7 +188,7 @@ fn fit_auth(tls: &mut TlsSettings) -> Result<(), String> {
     if suites.iter().any(allows) {
         Ok(())
     } else {
-        Err(format!("{} does not work with --auth {auth}", first.name))
+        Err(Conflict::SuiteAndAuth(first.name, auth))
     }
 }
 
@@ -196,14 +224,13 @@ fn default_suite(tls: &TlsSettings) -> Option<String> {
     Some(format!("TLS_{start}_WITH_AES_128_{end}"))
 }
 
-fn fit_certificate(tls: &mut TlsSettings, notes: &mut Vec<String>) -> Result<(), String> {
+fn fit_certificate(tls: &mut TlsSettings, notes: &mut Vec<String>) -> Result<(), Conflict> {
     let suites = named_suites(tls);
     let signer = suites.first().map_or(Signer::Any, |suite| suite.signer);
     if signer == Signer::None || (signer == Signer::Any && tls.auth == Some(Auth::Psk)) {
-        if tls.key_type.take().is_some() | tls.chain_size.take().is_some() {
-            notes.push(
-                "--key-type and --chain-size, where a handshake has no certificate".to_owned(),
-            );
+        for dimension in tls.unset(Needs::LabCertificate) {
+            let flag = dimension.flag();
+            notes.push(format!("--{flag}, where a handshake has no certificate"));
         }
         return Ok(());
     }
@@ -213,21 +240,16 @@ fn fit_certificate(tls: &mut TlsSettings, notes: &mut Vec<String>) -> Result<(),
         _ => KeyType::default(),
     });
     if !suites.is_empty() && !suites.iter().any(|suite| suite.works_with(key)) {
-        return Err(format!(
-            "{} does not work with a key of type {key}",
-            suites[0].name
-        ));
+        return Err(Conflict::SuiteAndKey(suites[0].name, key));
     }
     let least = smallest_chain_bytes(tls);
     match tls.chain_size {
-        Some(size) if size < least => Err(format!(
-            "a chain of {size} B is too small for {key}, which needs {least} B"
-        )),
+        Some(size) if size < least => Err(Conflict::ChainTooSmall { size, key, least }),
         _ => Ok(()),
     }
 }
 
-fn fit_key_exchange(tls: &mut TlsSettings, notes: &mut Vec<String>) -> Result<(), String> {
+fn fit_key_exchange(tls: &mut TlsSettings, notes: &mut Vec<String>) -> Result<(), Conflict> {
     let suites = named_suites(tls);
     let Some(first) = suites.first() else {
         return Ok(());
@@ -245,11 +267,11 @@ fn fit_key_exchange(tls: &mut TlsSettings, notes: &mut Vec<String>) -> Result<()
         });
         tls.group = join(usable.map(|group| group.name));
         if tls.group.is_none() {
-            let reason = format!("--group {asked} for {}, which cannot use it", first.name);
+            let reason = Conflict::SuiteAndGroup(first.name, asked);
             if takes_curves {
                 return Err(reason);
             }
-            notes.push(reason);
+            notes.push(reason.to_string());
         }
     }
     if !has(Exchange::Dhe) && tls.dh_bits.take().is_some() {
@@ -274,7 +296,7 @@ fn fit_key_exchange(tls: &mut TlsSettings, notes: &mut Vec<String>) -> Result<()
 mod tests {
     use super::*;
 
-    fn for_lab(tls: TlsSettings) -> Result<TlsSettings, String> {
+    fn for_lab(tls: TlsSettings) -> Result<TlsSettings, Conflict> {
         complete(tls, Connection::Full, true, &mut Vec::new())
     }
 
@@ -305,7 +327,10 @@ mod tests {
             group: group.clone(),
             ..TlsSettings::default()
         };
-        assert_eq!(for_lab(old).unwrap_err(), "TLS 1.2 has no X25519MLKEM768");
+        assert_eq!(
+            for_lab(old).unwrap_err().to_string(),
+            "TLS 1.2 has no X25519MLKEM768"
+        );
         let cipher = Some("TLS_RSA_WITH_AES_128_CBC_SHA".to_owned());
         assert!(
             for_lab(TlsSettings {

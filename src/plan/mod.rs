@@ -3,105 +3,149 @@
 mod baseline;
 mod choices;
 mod combination;
+pub mod listed;
 mod names;
 mod rule;
+pub mod value;
 
 use std::collections::HashSet;
 
+use tlscost_engine::link;
 use tlscost_engine::target::Target;
-use tlscost_model::UsageError;
-use tlscost_model::plan::Case;
-use tlscost_model::settings::Security;
-use tlscost_model::settings::Workload;
+use tlscost_model::plan::{Case, Plan, Sampling};
+pub use tlscost_model::settings::TlsChoices;
+pub use tlscost_model::settings::dimension::{MAX_CASES, distinct, too_many_cases};
 use tlscost_model::settings::{Connection, Direction, Protocol, Settings, TlsSettings, Version};
 use tlscost_model::warning::{Code, Warning};
+use tlscost_model::{UsageError, metric};
 use tlscost_tls::weakness;
 
-pub use choices::{Choices, TlsChoices, distinct, multiply};
-pub use combination::for_server;
-pub use rule::BaselineRule;
+pub use self::choices::Choices;
+pub use self::combination::for_server;
+pub use self::rule::BaselineRule;
 
-pub const MAX_CASES: usize = 20_000;
 /// How many reasons for skipping are spelled out.
 const MAX_NOTES: usize = 10;
 
+type Variant = (TlsSettings, Connection);
+
+/// The plan of a command whose client is watched at its socket. `notes` gets what it leaves out.
+pub fn make(
+    command: &str,
+    choices: &Choices,
+    sampling: Sampling,
+    notes: &mut Vec<Warning>,
+) -> Result<Plan, UsageError> {
+    let (cases, skipped) = expand(choices)?;
+    notes.extend(skipped);
+    let mut plan = Plan {
+        command: command.to_owned(),
+        cases,
+        sampling,
+        server_delay_s: choices.server_delay.unwrap_or_default().as_secs_f64(),
+        ..Plan::default()
+    };
+    let on_the_wire = [metric::WIRE_SENT, metric::WIRE_RECEIVED, metric::PACKETS];
+    plan.cannot_give(on_the_wire, "packets are not seen from a socket");
+    if !choices.targets.is_empty() {
+        plan.cannot_give([metric::SERVER_CPU], "the server is not the lab");
+    }
+    link::annotate(&mut plan);
+    Ok(plan)
+}
+
 /// The cases, each baseline before those that use it, and notes on what was skipped.
 pub fn expand(choices: &Choices) -> Result<(Vec<Case>, Vec<Warning>), UsageError> {
-    let mut notes = Vec::new();
-    let is_lab = choices.targets.is_empty();
-    let variants = if is_lab || choices.targets.iter().any(Target::is_tls) {
-        tls_variants(&choices.tls, is_lab, &mut notes)?
-    } else {
-        Vec::new()
-    };
-    let mut all = Vec::new();
-    for payload in choices.payloads()? {
-        if is_lab {
-            lab_settings(&payload, &variants, &mut all);
-        }
-        for (index, target) in choices.targets.iter().enumerate() {
-            url_settings(&payload, index, target, choices, &variants, &mut all);
+    let (mut all, mut notes, mut twins) = (Vec::new(), Vec::new(), HashSet::new());
+    for (name, group) in choices.groups() {
+        let (settings, skipped) = combine(choices, name, group)?;
+        notes.extend(skipped.into_iter().map(|note| match name {
+            Some(name) => format!("skipped in the case '{name}': {note}"),
+            None => format!("skipped: {note}"),
+        }));
+        // Beside TLS, plaintext is a baseline: it takes no name, and listed cases share it.
+        let has_tls = settings.iter().any(|settings| settings.tls().is_some());
+        for settings in settings {
+            let is_twin = name.is_some() && has_tls && settings.tls().is_none();
+            if is_twin && !twins.insert(serde_json::Value::from(settings.fields()).to_string()) {
+                continue;
+            }
+            let cipher = settings.tls().and_then(|tls| tls.cipher.as_ref());
+            all.push(Case {
+                name: name.filter(|_| !is_twin).unwrap_or_default().to_owned(),
+                insecure: settings
+                    .tls()
+                    .map(weakness::of_settings)
+                    .unwrap_or_default(),
+                optional: cipher.is_some_and(|cipher| group.tls.listed_ciphers.contains(cipher)),
+                settings,
+                ..Case::default()
+            });
         }
         if all.len() > MAX_CASES {
             return Err(too_many_cases());
         }
     }
+    let mut cases = baseline::assign(all, choices.baseline.as_ref())?;
+    names::give(&mut cases);
+    let notes = notes.into_iter().take(MAX_NOTES);
+    let warnings = notes.map(|note| Warning::new(Code::Skipped, note));
+    Ok((cases, warnings.collect()))
+}
+
+/// Every possible combination of one group's lists, and why any others were skipped.
+fn combine(
+    shared: &Choices,
+    name: Option<&str>,
+    group: &Choices,
+) -> Result<(Vec<Settings>, Vec<String>), UsageError> {
+    let is_lab = shared.targets.is_empty();
+    let wishes = match is_lab {
+        true if name.is_none() && group.tls.is_empty() => default_wishes(),
+        false if !shared.targets.iter().any(Target::is_tls) => Vec::new(),
+        _ => group.wishes()?,
+    };
+    let (mut all, mut notes) = (Vec::new(), Vec::new());
+    let variants = complete(wishes, is_lab, &mut notes);
+    for payload in group.payloads(&shared.common)? {
+        if is_lab {
+            all.extend(for_lab(&payload, &variants));
+        }
+        for (index, target) in shared.targets.iter().enumerate() {
+            all.extend(for_url(&payload, index, target, &group.tls, &variants));
+        }
+        if all.len() > MAX_CASES {
+            return Err(too_many_cases());
+        }
+    }
+    let had_tls = !variants.is_empty();
     drop_impossible(&mut all, &mut notes);
     let mut seen = HashSet::new();
     notes.retain(|note| seen.insert(note.clone()));
     notes.truncate(MAX_NOTES);
-    if all.is_empty() || (variants.is_empty() && !notes.is_empty()) {
-        return Err(UsageError(format!(
-            "no case is possible: {}",
-            notes.join("; ")
-        )));
+    let has_tls = all.iter().any(|settings| settings.tls().is_some());
+    let lost_its_tls = name.is_some() && had_tls && !has_tls;
+    if all.is_empty() || lost_its_tls || (!had_tls && !notes.is_empty()) {
+        let reasons = notes.join("; ");
+        return Err(UsageError(match name {
+            Some(name) => format!("the case '{name}' is not possible: {reasons}"),
+            None => format!("no case is possible: {reasons}"),
+        }));
     }
-    let mut cases = baseline::assign(all, choices.baseline.as_ref())?;
-    names::give(&mut cases);
-    for case in &mut cases {
-        if let Some(tls) = case.settings.tls() {
-            case.insecure = weakness::of_settings(tls);
-            case.optional = tls
-                .cipher
-                .as_ref()
-                .is_some_and(|cipher| choices.tls.listed_ciphers.contains(cipher));
-        }
-    }
-    let warnings = notes
-        .into_iter()
-        .map(|note| Warning::new(Code::Skipped, format!("skipped: {note}")));
-    Ok((cases, warnings.collect()))
+    Ok((all, notes))
 }
 
-type Variant = (TlsSettings, Connection);
-
-pub fn too_many_cases() -> UsageError {
-    UsageError(format!(
-        "the lists multiply to more than the limit of {MAX_CASES} cases"
-    ))
-}
-
-fn tls_variants(
-    choices: &TlsChoices,
-    is_lab: bool,
-    notes: &mut Vec<String>,
-) -> Result<Vec<Variant>, UsageError> {
-    let wishes = if is_lab && choices.is_empty() {
-        default_wishes()
-    } else {
-        choices.multiply()?
-    };
+/// Each distinct variant that the wishes come to.
+fn complete(wishes: Vec<Variant>, is_lab: bool, notes: &mut Vec<String>) -> Vec<Variant> {
     let (mut variants, mut seen) = (Vec::new(), HashSet::new());
     for (wish, connection) in wishes {
         match combination::complete(wish, connection, is_lab, notes) {
-            Ok(settings) if seen.insert((settings.clone(), connection)) => {
-                variants.push((settings, connection))
-            }
+            Ok(tls) if seen.insert((tls.clone(), connection)) => variants.push((tls, connection)),
             Ok(_) => {}
-            Err(reason) => notes.push(reason),
+            Err(conflict) => notes.push(conflict.to_string()),
         }
     }
-    Ok(variants)
+    variants
 }
 
 fn drop_impossible(all: &mut Vec<Settings>, notes: &mut Vec<String>) {
@@ -133,79 +177,43 @@ fn default_wishes() -> Vec<Variant> {
     ]
 }
 
-fn lab_settings(payload: &Settings, variants: &[Variant], all: &mut Vec<Settings>) {
-    let mut twins = HashSet::new();
+/// Each variant, after its plaintext twin.
+fn for_lab(payload: &Settings, variants: &[Variant]) -> Vec<Settings> {
+    let (mut all, mut twins) = (Vec::new(), HashSet::new());
     for (tls, connection) in variants {
         if twins.insert(connection.in_plaintext()) {
-            all.push(Settings {
-                workload: Workload {
-                    connection: connection.in_plaintext(),
-                    ..payload.workload.clone()
-                },
-                ..payload.clone()
-            });
+            all.push(stack(payload, None, connection.in_plaintext()));
         }
-        all.push(Settings {
-            workload: Workload {
-                connection: *connection,
-                ..payload.workload.clone()
-            },
-            security: Security::Tls(tls.clone()),
-            ..payload.clone()
-        });
+        all.push(stack(payload, Some(tls), *connection));
     }
+    all
 }
 
-fn url_settings(
+fn for_url(
     payload: &Settings,
     index: usize,
     target: &Target,
-    choices: &Choices,
+    asked: &TlsChoices,
     variants: &[Variant],
-    all: &mut Vec<Settings>,
-) {
-    let mut base = Settings {
-        workload: Workload {
-            url: Some(target.shown(payload.workload.size)),
-            target: Some(index),
-            ..payload.workload.clone()
-        },
-        ..payload.clone()
-    };
+) -> Vec<Settings> {
+    let mut base = payload.clone();
+    base.workload.url = Some(target.shown(payload.workload.size));
+    base.workload.target = Some(index);
     if !target.is_http() {
-        base = Settings {
-            workload: Workload {
-                direction: Direction::Down,
-                ..base.workload.clone()
-            },
-            protocol: Protocol::Raw,
-            ..base
-        };
+        (base.protocol, base.workload.direction) = (Protocol::Raw, Direction::Down);
     }
     if target.is_tls() {
-        let with_tls = |(tls, connection): &Variant| Settings {
-            workload: Workload {
-                connection: *connection,
-                ..base.workload.clone()
-            },
-            security: Security::Tls(tls.clone()),
-            ..base.clone()
-        };
-        all.extend(variants.iter().map(with_tls));
-    } else {
-        let mut twins = HashSet::new();
-        let connections = choices
-            .tls
-            .connections()
-            .into_iter()
-            .map(Connection::in_plaintext)
-            .filter(|twin| twins.insert(*twin));
-        all.extend(connections.map(|connection| Settings {
-            workload: Workload {
-                connection,
-                ..base.workload.clone()
-            },
-            ..base.clone()
-        }));
+        let with_tls = |(tls, connection): &Variant| stack(&base, Some(tls), *connection);
+        return variants.iter().map(with_tls).collect();
     }
+    let mut kinds = Vec::from_iter(asked.connections.iter().map(|kind| kind.in_plaintext()));
+    kinds.extend(kinds.is_empty().then_some(Connection::Full));
+    let kinds = distinct(&kinds).into_iter();
+    kinds.map(|kind| stack(&base, None, kind)).collect()
+}
+
+fn stack(payload: &Settings, tls: Option<&TlsSettings>, connection: Connection) -> Settings {
+    let mut settings = payload.clone();
+    (settings.security, settings.workload.connection) = (tls.cloned().into(), connection);
+    settings
 }

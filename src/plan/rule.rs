@@ -1,127 +1,126 @@
 //! `--baseline`: which cases the user picked to compare with.
 
-use std::str::FromStr;
-
 use serde_json::{Map, Value};
-use tlscost_model::settings::link;
-use tlscost_model::{UsageError, units};
-use tlscost_tls::suites;
-use tlscost_tls::wire::groups;
+use tlscost_model::UsageError;
+use tlscost_model::plan::Case;
+use tlscost_model::settings::dimension::{Dimension, Level, Lists};
+
+use super::value;
 
 pub type Fields = Map<String, Value>;
 
-/// Selects the cases that lack a setting, as in `hop=none`.
+/// Selects the links that lack a limit, as in `up_bits_per_s=none`.
 const ABSENT: &str = "none";
-const OPTIONAL_KEYS: [&str; 3] = ["hop", "down_bits_per_s", "up_bits_per_s"];
-const PRESET_KEYS: [&str; 6] = [
-    "link",
-    "rtt_s",
-    "down_bits_per_s",
-    "up_bits_per_s",
-    "loss",
-    "jitter_s",
-];
+/// How many values an error lists.
+const MAX_SHOWN: usize = 10;
 
-/// `--baseline KEY=VALUE[,KEY=VALUE]`, with the flags' names as keys.
-#[derive(Clone, Debug)]
-pub struct BaselineRule(Vec<(String, String)>);
-
-impl FromStr for BaselineRule {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        let pair = |part: &str| {
-            let (key, value) = part.split_once('=')?;
-            Some((
-                key.trim().to_lowercase().replace('-', "_"),
-                value.trim().to_owned(),
-            ))
-        };
-        let pairs = text.split(',').map(pair).collect::<Option<Vec<_>>>();
-        pairs
-            .map(|pairs| Self(pairs.into_iter().flat_map(as_settings).collect()))
-            .ok_or_else(|| "write KEY=VALUE, as in group=X25519".to_owned())
-    }
+/// What `--baseline` says.
+#[derive(Clone)]
+pub enum BaselineRule {
+    /// The name of a `--case`.
+    Name(String),
+    /// `KEY=VALUE[,KEY=VALUE]`
+    Settings(Vec<Wanted>),
 }
 
-/// A link flag's value as the settings hold it. Any other pair stays as it is.
-fn as_settings((key, value): (String, String)) -> Vec<(String, String)> {
-    let numbers = match &*key {
-        "rtt" => link::parse_delay(&value).map(|seconds| vec![("rtt_s", Some(seconds))]),
-        "jitter" => link::parse_delay(&value).map(|seconds| vec![("jitter_s", Some(seconds))]),
-        "loss" => link::parse_loss(&value).map(|share| vec![("loss", Some(share))]),
-        "bandwidth" => link::parse_bandwidth(&value)
-            .map(|rates| vec![("down_bits_per_s", rates.down), ("up_bits_per_s", rates.up)]),
-        _ => return vec![(key, value)],
-    };
-    let written = |(key, number): (&str, Option<f64>)| {
-        (
-            key.to_owned(),
-            number.map_or(ABSENT.to_owned(), |number| number.to_string()),
-        )
-    };
-    numbers.map_or(vec![(key, value)], |numbers| {
-        numbers.into_iter().map(written).collect()
-    })
+/// One `KEY=VALUE`. The key is a dimension's, or one of a case's JSON.
+#[derive(Clone)]
+pub struct Wanted {
+    key: String,
+    text: String,
+    dimension: Option<&'static Dimension>,
+    /// The value as the dimension reads it.
+    lists: Lists,
 }
 
 impl BaselineRule {
-    /// Whether cases may differ in `key` from their baseline. A preset stands for all that it sets.
-    pub(super) fn frees(&self, key: &str) -> bool {
-        self.0.iter().any(|(named, _)| match &**named {
-            "link" => PRESET_KEYS.contains(&key),
-            "hop" => key.starts_with("hop"),
-            _ => named == key,
+    /// `names` are those of the listed cases.
+    pub fn new(text: &str, names: &[&str]) -> Result<Self, UsageError> {
+        let spellings = [Some(text), text.trim().strip_prefix("case=")];
+        let mut spellings = spellings.into_iter().flatten().map(str::trim);
+        if let Some(name) = spellings.find(|name| names.contains(name)) {
+            return Ok(Self::Name(name.to_owned()));
+        }
+        let pairs: Option<Vec<_>> = text.split(',').map(Wanted::new).collect();
+        pairs.map(Self::Settings).ok_or_else(|| {
+            let names = match names {
+                [] => String::new(),
+                _ => format!(", or the name of a case: {}", names.join(", ")),
+            };
+            UsageError(format!(
+                "'{text}' is no value for --baseline: write KEY=VALUE, as in group=X25519{names}"
+            ))
         })
     }
 
-    pub(super) fn selects(&self, fields: &Fields) -> bool {
-        self.0.iter().all(|(key, wanted)| {
-            fields.get(key).map_or(
-                wanted == ABSENT && OPTIONAL_KEYS.contains(&&**key),
-                |value| means(key, wanted, value),
-            )
-        })
+    /// Whether cases may differ in this key of their JSON from their baseline.
+    pub(super) fn frees(&self, key: &str) -> bool {
+        match self {
+            Self::Name(_) => true,
+            Self::Settings(all) => all.iter().any(|wanted| match wanted.dimension {
+                Some(dimension) => dimension.json.contains(&key),
+                None => wanted.key == key,
+            }),
+        }
+    }
+
+    /// Until [`super::names::give`], a case has only the name that the user gave it.
+    pub(super) fn selects(&self, case: &Case, fields: &Fields) -> bool {
+        match self {
+            Self::Name(name) => case.name == *name,
+            Self::Settings(all) => all.iter().all(|wanted| wanted.is_met(case, fields)),
+        }
     }
 
     pub(super) fn unmatched(&self, all: &[Fields]) -> UsageError {
-        let parts = self.0.iter().map(|(key, wanted)| {
-            let mut values: Vec<String> = all
-                .iter()
-                .filter_map(|fields| Some(fields.get(key)?.to_string()))
-                .collect();
-            values.sort();
-            values.dedup();
-            values.truncate(10);
-            let found = if values.is_empty() {
-                "no case has that setting".to_owned()
-            } else {
-                format!("the cases have {}", values.join(", "))
-            };
-            format!("{key}={wanted} ({found})")
-        });
-        UsageError(format!(
-            "--baseline matches no case: {}",
-            parts.collect::<Vec<_>>().join("; ")
-        ))
+        let parts = match self {
+            Self::Name(name) => vec![name.clone()],
+            Self::Settings(wanted) => wanted.iter().map(|it| it.beside(all)).collect(),
+        };
+        UsageError(format!("--baseline matches no case: {}", parts.join("; ")))
     }
 }
 
-/// Whether `wanted` is one of the ways to write `value` on the command line.
-fn means(key: &str, wanted: &str, value: &Value) -> bool {
-    let spelled = |name| match key {
-        "cipher" => suites::by_name(name).map_or(name, |suite| suite.name),
-        "group" => groups::by_name(name).map_or(name, |group| group.name),
-        _ => name,
-    };
-    match value {
-        Value::Number(number) if number.is_f64() => wanted.parse().ok() == number.as_f64(),
-        Value::String(value) => wanted
-            .split(':')
-            .map(spelled)
-            .collect::<Vec<_>>()
-            .join(":")
-            .eq_ignore_ascii_case(value),
-        _ => units::parse_size(wanted).ok() == value.as_u64() && value.is_u64(),
+impl Wanted {
+    fn new(pair: &str) -> Option<Self> {
+        let (key, text) = pair.split_once('=')?;
+        let (key, text) = (key.trim().to_lowercase().replace('-', "_"), text.trim());
+        let (dimension, mut lists) = (Dimension::find(&key), Lists::default());
+        if let Some(dimension) = dimension {
+            // A value that cannot be read matches no case, and that error lists the right ones.
+            value::add(dimension, text, &mut lists).ok();
+        }
+        Some(Self {
+            key,
+            text: text.to_owned(),
+            dimension,
+            lists,
+        })
+    }
+
+    fn is_met(&self, case: &Case, fields: &Fields) -> bool {
+        let is_listed = |it: &Dimension| it.values.is_listed(&case.settings, &self.lists);
+        let is_of_link =
+            || Dimension::of_level(Level::Link).any(|it| it.json.contains(&&*self.key));
+        self.dimension.is_some_and(is_listed)
+            || match fields.get(&self.key) {
+                Some(Value::String(value)) => value.eq_ignore_ascii_case(&self.text),
+                Some(Value::Number(value)) => self.text.parse().ok() == value.as_f64(),
+                Some(_) => false,
+                None => self.text == ABSENT && is_of_link(),
+            }
+    }
+
+    /// The pair, and the values that the cases have for its key.
+    fn beside(&self, all: &[Fields]) -> String {
+        let key = self.dimension.map_or(&*self.key, |it| it.json[0]);
+        let values = all.iter().filter_map(|fields| fields.get(key));
+        let values = std::collections::BTreeSet::from_iter(values.map(Value::to_string));
+        let values = Vec::from_iter(values.into_iter().take(MAX_SHOWN));
+        let found = match values.is_empty() {
+            true => "no case has that setting".to_owned(),
+            false => format!("the cases have {}", values.join(", ")),
+        };
+        format!("{}={} ({found})", self.key, self.text)
     }
 }

@@ -80,10 +80,7 @@ impl Policy {
                 adopt(&mut tls.key_types, &all.key_types)
             }),
         ];
-        let mut so_far = Choices {
-            sizes: vec![1],
-            ..Choices::default()
-        };
+        let mut so_far = Choices::default();
         rules.into_iter().find_map(|(name, apply)| {
             let is_empty = apply(&mut so_far.tls, &self.allows) == 0;
             (is_empty || plan::expand(&so_far).is_err()).then_some(name)
@@ -101,7 +98,6 @@ mod tests {
         for (name, _) in BUILT_IN {
             let choices = Choices {
                 tls: Policy::load(name).unwrap().allows,
-                sizes: vec![1],
                 ..Choices::default()
             };
             let (cases, _) = plan::expand(&choices).unwrap();

@@ -8,7 +8,8 @@ use serde::Deserialize;
 use tlscost_model::UsageError;
 use toml::{Table, Value};
 
-use super::{FIRST_FLAG, Line, file};
+use super::file;
+use super::given::Given;
 use crate::cli::require;
 
 const INDEX: &str = include_str!("../../studies/index.toml");
@@ -41,7 +42,7 @@ const FILES: [(&str, &str); 19] = files![
     "pq-window",
 ];
 
-/// These are here for `--help`. They are replaced by the study's own flags before the real parse.
+/// These are here for `--help`. They are taken off the command line before it is parsed.
 #[derive(clap::Args)]
 #[command(next_help_heading = "Built-in studies")]
 pub struct StudyFlags {
@@ -73,31 +74,39 @@ pub fn text(name: &str) -> Result<&'static str> {
     Ok(find(name)?.1)
 }
 
-/// Turns `run --study NAME` into the study's command and flags.
-pub fn add(arguments: &mut Vec<OsString>) -> Result<()> {
-    let Some(name) = take_name(arguments) else {
-        return Ok(());
+/// The study that `--study` names, with the keys of its full or its quick form.
+pub(super) struct Chosen {
+    name: &'static str,
+    keys: Table,
+}
+
+/// Takes `--study NAME` and `--quick` off the command line, and puts in the study's own command.
+pub(super) fn take(words: &mut Vec<OsString>) -> Result<Option<Chosen>> {
+    let Some(name) = take_name(words) else {
+        return Ok(None);
     };
     let (name, text) = find(&name)?;
     let (study, mut keys) = (about(name)?, text.parse::<Table>()?);
-    if let Some(index) = arguments.iter().position(|word| word == "--quick") {
-        arguments.remove(index);
+    if let Some(index) = words.iter().position(|word| word == "--quick") {
+        words.remove(index);
         keys.extend(study.quick);
         keys.retain(|_, value| *value != Value::Boolean(false));
     }
-    arguments[1] = study.command.as_str().into();
-    if let Some(line) = Line::parse(arguments) {
+    words[1] = study.command.into();
+    Ok(Some(Chosen { name, keys }))
+}
+
+impl Chosen {
+    pub fn supply(self, given: &mut Given, words: &[OsString]) -> Result<()> {
+        let (name, command) = (self.name, given.command.get_name());
         require(
-            line.find("dry-run").is_some() || !arguments.iter().any(|word| word == "--dry-run"),
+            given.flag("dry-run").is_some() || !words.iter().any(|word| word == "--dry-run"),
             &format!(
-                "{name} is a study of `{}`, which has no --dry-run: `tlscost list studies {name}` shows what it measures",
-                study.command
+                "{name} is a study of `{command}`, which has no --dry-run: `tlscost list studies {name}` shows what it measures"
             ),
         )?;
-        let words = file::parse(&keys.to_string(), Path::new(name), &line)?;
-        arguments.splice(FIRST_FLAG..FIRST_FLAG, words);
+        file::parse(&self.keys.to_string(), Path::new(name), given)
     }
-    Ok(())
 }
 
 fn find(name: &str) -> Result<(&'static str, &'static str), UsageError> {

@@ -1,12 +1,13 @@
 //! Keeps each file that a command writes from replacing one that it reads, or saved results.
 
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
+use clap::{ArgMatches, Command};
 use tlscost_host::store::refuse_result_file;
 use tlscost_model::UsageError;
 
-use super::{Line, name};
+use super::given::{Given, name};
 use crate::cli::require;
 use crate::flags::STDOUT;
 
@@ -23,20 +24,16 @@ const WRITTEN: [&str; 8] = [
     "prometheus",
 ];
 
-/// `typed` names the study file, and `expanded` has that file's own flags.
-pub fn check(typed: &[OsString], expanded: &[OsString]) -> Result<(), UsageError> {
-    let Some(line) = Line::parse(expanded) else {
-        return Ok(());
-    };
-    let with_study = (typed != expanded).then(|| Line::parse(typed)).flatten();
-    let read = Vec::from_iter([&line].into_iter().chain(&with_study).flat_map(inputs));
-    let mut written = Vec::new();
-    for arg in line.given().filter(|arg| WRITTEN.contains(&name(arg))) {
-        for path in line
-            .values(arg)
-            .filter(|word| *word != STDOUT)
-            .map(Path::new)
-        {
+/// For a command that parses its own flags. `command` is the one that gave `matches`.
+pub fn check(command: Command, matches: &ArgMatches) -> Result<(), UsageError> {
+    refuse(&Given::typed(command, matches), None)
+}
+
+pub(super) fn refuse(given: &Given, study_file: Option<&Path>) -> Result<(), UsageError> {
+    let (mut read, mut written) = (inputs(given), Vec::new());
+    read.extend(study_file.and_then(|path| path.canonicalize().ok()));
+    for (arg, values) in given.all().filter(|(arg, _)| WRITTEN.contains(&name(arg))) {
+        for path in values.iter().filter(|word| *word != STDOUT).map(Path::new) {
             if name(arg) != RESULT_FILE {
                 refuse_result_file(path)?;
             }
@@ -53,16 +50,15 @@ pub fn check(typed: &[OsString], expanded: &[OsString]) -> Result<(), UsageError
 }
 
 /// Every other value that names a file, as in `--data-binary @FILE` too.
-fn inputs(line: &Line) -> Vec<PathBuf> {
-    let file = |word: &OsStr| {
+fn inputs(given: &Given) -> Vec<PathBuf> {
+    let file = |word: &OsString| {
         let bare = word.to_str().and_then(|text| text.strip_prefix('@'));
         bare.map_or(Path::new(word), Path::new).canonicalize().ok()
     };
-    let others = line
-        .given()
-        .filter(|arg| name(arg) != "label" && !WRITTEN.contains(&name(arg)));
+    let is_input = |flag| flag != "label" && !WRITTEN.contains(&flag);
+    let others = given.all().filter(|(arg, _)| is_input(name(arg)));
     others
-        .flat_map(|arg| line.values(arg))
+        .flat_map(|(_, values)| values)
         .filter_map(file)
         .collect()
 }

@@ -1,4 +1,4 @@
-//! A study file's keys as flags. The keys come from the flags' own definitions.
+//! Reads a study file. Its keys, and the values that they take, are those of the command's flags.
 
 use std::any::TypeId;
 use std::collections::HashSet;
@@ -7,14 +7,18 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use clap::error::{ContextKind, ErrorKind};
-use clap::{Arg, ArgAction};
+use clap::{Arg, ArgAction, Command};
 use tlscost_host::files;
+use tlscost_model::settings::dimension::offered;
 use tlscost_model::{UsageError, text, units};
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
-use super::{Line, name, secrets, word};
+use super::given::{Given, name};
+use super::recorded::quote;
+use super::secrets;
 use crate::plan::MAX_CASES;
+use crate::plan::listed::{CaseError, Keys, Listed};
 
 const STEP_KEYS: [&str; 4] = ["method", "path", "headers", "body"];
 
@@ -23,29 +27,32 @@ type Value<'a> = Spanned<DeValue<'a>>;
 /// What is wrong, and at which byte of the file.
 struct Mistake(usize, String);
 
-/// The words for the keys that `line` does not override.
-pub fn read(path: &Path, line: &Line) -> Result<Vec<OsString>> {
-    parse(&files::read_toml(path)?, path, line)
+/// Supplies the keys that were not given already.
+pub fn read(path: &Path, given: &mut Given) -> Result<()> {
+    parse(&files::read_toml(path)?, path, given)
 }
 
 /// `path` names the text in errors, and its folder is where the text's own paths count from.
-pub fn parse(text: &str, path: &Path, line: &Line) -> Result<Vec<OsString>> {
+pub fn parse(text: &str, path: &Path, given: &mut Given) -> Result<()> {
     let mut text = text.to_owned();
     if DeTable::parse(&text).is_err() {
         text = text.lines().map(mend).collect::<Vec<_>>().join("\n");
     }
     let study = Study {
-        line,
+        given,
         folder: path.parent().unwrap_or(Path::new("")),
     };
-    Ok(study.words(&text).map_err(|Mistake(offset, reason)| {
-        let number = 1 + text
-            .bytes()
-            .take(offset)
-            .filter(|byte| *byte == b'\n')
-            .count();
-        UsageError(format!("{}: line {number}: {reason}", path.display()))
-    })?)
+    let source = path.display().to_string();
+    let keys = study.keys(&text).map_err(|Mistake(offset, reason)| {
+        UsageError(format!(
+            "{source}: {}",
+            text::at_line(&text, offset, &reason)
+        ))
+    })?;
+    for (flag, values) in keys {
+        given.supply(&flag, values, &source);
+    }
+    Ok(())
 }
 
 /// TOML knows only `true` and `false` in lower case, and only ASCII spaces.
@@ -70,12 +77,13 @@ fn mend(line: &str) -> String {
 }
 
 struct Study<'a> {
-    line: &'a Line,
+    given: &'a Given,
     folder: &'a Path,
 }
 
 impl Study<'_> {
-    fn words(&self, text: &str) -> Result<Vec<OsString>, Mistake> {
+    /// Each flag that is not overridden, with its values.
+    fn keys(&self, text: &str) -> Result<Vec<(String, Vec<OsString>)>, Mistake> {
         let table = DeTable::parse(text).map_err(|error| {
             let offset = error.span().map_or(0, |span| span.start);
             Mistake(offset, format!("not valid TOML: {}", error.message()))
@@ -92,22 +100,17 @@ impl Study<'_> {
             if !seen.insert(name(arg)) {
                 return Err(at_key(format!("'{}' is given twice", name(arg))));
             }
-            let words = self.words_for(arg, value)?;
+            let values = self.values_for(arg, value)?;
             if !self.is_overridden(arg) {
-                self.check(arg, &words).map_err(at_key)?;
-                all.extend(words);
+                check(arg, &values).map_err(at_key)?;
+                all.push((name(arg).to_owned(), values));
             }
         }
         Ok(all)
     }
 
     fn flag_for(&self, key: &str) -> Result<&Arg, String> {
-        let args = || {
-            self.line
-                .command
-                .get_arguments()
-                .filter(|arg| name(arg) != "help")
-        };
+        let args = || self.given.flags();
         let by_letter = |letter: &str| {
             args().find(|arg| {
                 arg.get_short()
@@ -117,7 +120,7 @@ impl Study<'_> {
         let plain = plain_key(key);
         let found = match plain.as_str() {
             "url" | "urls" => args().find(|arg| arg.is_positional()),
-            "headers" | "paths" | "steps" => self.line.find(&plain[..plain.len() - 1]),
+            "headers" | "paths" | "steps" | "cases" => self.given.flag(&plain[..plain.len() - 1]),
             _ => (args().find(|arg| name(arg) == plain))
                 .or_else(|| by_letter(key.trim()))
                 .or_else(|| by_letter(&plain)),
@@ -130,24 +133,26 @@ impl Study<'_> {
 
     /// Paths and steps are two ways to give one journey.
     fn is_overridden(&self, arg: &Arg) -> bool {
-        let has_paths = self
-            .line
-            .find("path")
-            .is_some_and(|path| self.line.has(path));
-        self.line.has(arg) || (name(arg) == "step" && has_paths)
+        let has = |flag| self.given.values(flag).is_some();
+        has(name(arg)) || (name(arg) == "step" && has("path"))
     }
 
-    fn words_for(&self, arg: &Arg, value: &Value) -> Result<Vec<OsString>, Mistake> {
+    fn values_for(&self, arg: &Arg, value: &Value) -> Result<Vec<OsString>, Mistake> {
         let wrong = |reason: &str| Mistake(value.span().start, format!("'{}' {reason}", name(arg)));
         let may_stand_alone = arg
             .get_num_args()
             .is_some_and(|range| range.min_values() == 0);
         if may_stand_alone && let DeValue::Boolean(is_on) = value.get_ref() {
-            return Ok(Vec::from_iter(is_on.then(|| word(arg, None))));
+            return Ok(if *is_on {
+                self.given.alone(arg)
+            } else {
+                Vec::new()
+            });
         }
         let values: Vec<String> = match name(arg) {
             _ if !arg.get_action().takes_values() => return Err(wrong("takes true or false")),
             "header" => headers(value)?,
+            "case" => self.cases(value)?,
             "step" => items(value).iter().map(step).collect::<Result<_, _>>()?,
             _ => items(value).iter().map(scalar).collect::<Result<_, _>>()?,
         };
@@ -166,10 +171,32 @@ impl Study<'_> {
         {
             return Err(wrong("takes URLs, such as https://example.com/"));
         }
-        let words = values
-            .iter()
-            .map(|value| word(arg, Some(&self.tidy(arg, value))));
-        Ok(words.collect())
+        Ok(values.iter().map(|value| self.tidy(arg, value)).collect())
+    }
+
+    /// Each of `[[case]]`, as the text that `--case` takes and that a result file records.
+    fn cases(&self, value: &Value) -> Result<Vec<String>, Mistake> {
+        let keys = Keys(match self.given.command.get_name() {
+            "load" => offered::LOAD,
+            _ => offered::RUN,
+        });
+        let mut names = HashSet::new();
+        let read = |item: &Value| {
+            let wrong = |reason: String| Mistake(item.span().start, reason);
+            let (case, text) = match item.get_ref() {
+                DeValue::Table(table) => case_table(table, item.span().start, &keys)?,
+                _ => {
+                    let text = scalar(item)?;
+                    let case = Listed::parse(&text, &keys);
+                    (case.map_err(|error| wrong(error.to_string()))?, text)
+                }
+            };
+            match names.replace(case.name) {
+                Some(name) => Err(wrong(CaseError::NamedTwice(name).to_string())),
+                None => Ok(text),
+            }
+        };
+        items(value).iter().map(read).collect()
     }
 
     /// Takes off stray spaces, and makes paths count from the study's folder.
@@ -199,30 +226,38 @@ impl Study<'_> {
             None => value.trim().into(),
         }
     }
+}
 
-    /// Parses one key's words alone, so that a wrong value gets its line.
-    fn check(&self, arg: &Arg, words: &[OsString]) -> Result<(), String> {
-        let command = self.line.command.clone().no_binary_name(true);
-        let Err(error) = command.try_get_matches_from(words) else {
-            return Ok(());
-        };
-        let reason = match (error.kind(), std::error::Error::source(&error)) {
-            (ErrorKind::ValueValidation, Some(source)) => source.to_string(),
-            (ErrorKind::InvalidValue, _) => match error.get(ContextKind::ValidValue) {
-                Some(valid) if !valid.to_string().is_empty() => format!("the values are {valid}"),
-                _ => "it needs a value".to_owned(),
-            },
-            _ => return Ok(()),
-        };
-        let value = error
-            .get(ContextKind::InvalidValue)
-            .map(ToString::to_string);
-        let shown = secrets::redact(name(arg), &value.unwrap_or_default());
-        Err(format!(
-            "'{shown}' is no value for '{}': {reason}",
-            name(arg)
-        ))
-    }
+/// Gives one key's values to its flag's parser, so that a wrong value gets its line.
+fn check(arg: &Arg, values: &[OsString]) -> Result<(), String> {
+    let alone = Arg::new("key")
+        .action(ArgAction::Append)
+        .value_parser(arg.get_value_parser().clone())
+        .value_delimiter(arg.get_value_delimiter())
+        .ignore_case(arg.is_ignore_case_set())
+        .default_values(values);
+    let Err(error) = Command::new("study")
+        .arg(alone)
+        .try_get_matches_from(["study"])
+    else {
+        return Ok(());
+    };
+    let reason = match (error.kind(), std::error::Error::source(&error)) {
+        (ErrorKind::ValueValidation, Some(source)) => source.to_string(),
+        (ErrorKind::InvalidValue, _) => match error.get(ContextKind::ValidValue) {
+            Some(valid) if !valid.to_string().is_empty() => format!("the values are {valid}"),
+            _ => "it needs a value".to_owned(),
+        },
+        _ => return Ok(()),
+    };
+    let value = error
+        .get(ContextKind::InvalidValue)
+        .map(ToString::to_string);
+    let shown = secrets::redact(name(arg), &value.unwrap_or_default());
+    Err(format!(
+        "'{shown}' is no value for '{}': {reason}",
+        name(arg)
+    ))
 }
 
 /// Counted before the flag's parser spells out every range.
@@ -263,7 +298,7 @@ fn scalar(value: &Value) -> Result<String, Mistake> {
         DeValue::Boolean(switch) => switch.to_string(),
         DeValue::Datetime(time) => time.to_string(),
         DeValue::Array(_) | DeValue::Table(_) => {
-            let reason = "text or a number must stand here. A study has no sections but [[steps]]";
+            let reason = "text or a number must stand here. A study has no sections but [[case]] and [[steps]]";
             return Err(Mistake(value.span().start, reason.to_owned()));
         }
     })
@@ -277,6 +312,33 @@ fn headers(value: &Value) -> Result<Vec<String>, Mistake> {
             .collect(),
         _ => items(value).iter().map(scalar).collect(),
     }
+}
+
+/// `start` is where the table begins in the file.
+fn case_table(table: &DeTable, start: usize, keys: &Keys) -> Result<(Listed, String), Mistake> {
+    let mut entries = Vec::from_iter(table);
+    entries.sort_by_key(|(key, _)| key.span().start);
+    let place = entries
+        .iter()
+        .position(|(key, _)| plain_key(key.get_ref()) == "name");
+    let nameless = || Mistake(start, "a [[case]] needs a name".to_owned());
+    let (_, name) = entries.remove(place.ok_or_else(nameless)?);
+    let mut case = Listed::named(&scalar(name)?)
+        .map_err(|error| Mistake(name.span().start, error.to_string()))?;
+    let mut text = format!("{}:", case.name);
+    for (key, value) in entries {
+        let lists: Vec<String> = items(value).iter().map(scalar).collect::<Result<_, _>>()?;
+        let values = Vec::from_iter(lists.iter().flat_map(|list| list.split(',')).map(str::trim));
+        case.set(key.get_ref(), &values, keys).map_err(|error| {
+            let advice = match error {
+                CaseError::UnknownKey { .. } => ", above the first [[case]]",
+                _ => "",
+            };
+            Mistake(key.span().start, format!("{error}{advice}"))
+        })?;
+        text += &format!(" {}={}", plain_key(key.get_ref()), quote(&values.join(",")));
+    }
+    Ok((case, text))
 }
 
 /// One of `[[steps]]`, as the JSON that `--step` takes.

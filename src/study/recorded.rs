@@ -1,10 +1,10 @@
 //! The command line as a result file records it: what was measured, without secrets.
 
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsString;
 use std::path::Path;
 
 use anyhow::Result;
-use clap::Arg;
+use clap::{Arg, Command};
 use tlscost_host::program;
 use tlscost_host::store::Reader;
 use tlscost_model::FORMAT;
@@ -12,8 +12,8 @@ use tlscost_model::entry::{Flags, Header};
 use tlscost_model::plan::Plan;
 use tlscost_tls::library;
 
+use super::given::{Given, dashed, name};
 use super::secrets::{self, HIDDEN};
-use super::{ARGUMENTS, Line, name, word};
 use crate::cli::{output, require};
 use crate::flags::FileFlags;
 
@@ -25,18 +25,54 @@ const ABOUT_OUTPUT: [&str; 13] = [
 
 /// What the user asked of a command, as its result file records it.
 #[derive(Clone, Default)]
-pub struct Invocation(pub(super) Flags);
+pub struct Invocation {
+    command: Command,
+    flags: Flags,
+}
 
-#[allow(dead_code)]
 impl Invocation {
+    pub(super) fn of(given: Given) -> Self {
+        Self {
+            flags: flags_of(&given),
+            command: given.command,
+        }
+    }
+
     /// The flags that shape the measurements, without secrets.
     pub fn flags(&self) -> &Flags {
-        &self.0
+        &self.flags
+    }
+
+    /// As if the seed that was drawn had been given, so that a repeat has the same order.
+    pub fn with_seed(&self, seed: u64) -> Self {
+        let mut seeded = self.clone();
+        seeded
+            .flags
+            .insert("seed".to_owned(), vec![seed.to_string()]);
+        seeded
     }
 
     /// The command that repeats the measurements, quoted for a shell.
     pub fn repeat(&self) -> String {
-        repeat_with(&self.0)
+        let mut words = vec!["tlscost".to_owned(), self.command.get_name().to_owned()];
+        let mut args: Vec<&Arg> = self.command.get_arguments().collect();
+        args.sort_by_key(|arg| (takes_the_rest(arg), !arg.is_positional()));
+        for arg in args {
+            let Some(values) = self.flags.get(name(arg)) else {
+                continue;
+            };
+            let flag = dashed(arg);
+            words.extend(takes_the_rest(arg).then(|| "--".to_owned()));
+            words.extend(values.is_empty().then(|| flag.clone()));
+            words.extend(values.iter().map(|value| match quote(value) {
+                quoted if arg.is_positional() => quoted,
+                quoted if value.starts_with('-') || arg.is_require_equals_set() => {
+                    format!("{flag}={quoted}")
+                }
+                quoted => format!("{flag} {quoted}"),
+            }));
+        }
+        words.join(" ")
     }
 
     /// The header for a run that starts now.
@@ -45,7 +81,7 @@ impl Invocation {
             format: FORMAT,
             label: files.label.clone(),
             repeat: self.repeat(),
-            flags: self.0.clone(),
+            flags: self.flags.clone(),
             plan,
             environment: library::environment(),
             ..Header::default()
@@ -53,105 +89,59 @@ impl Invocation {
     }
 }
 
-/// The flags of this process that shape its measurements.
-pub fn flags() -> Flags {
-    own_line().as_ref().map(flags_of).unwrap_or_default()
-}
-
-/// The command that repeats this process's measurements, quoted for a shell.
-pub fn repeat() -> String {
-    repeat_with(&flags())
-}
-
-pub fn repeat_with(flags: &Flags) -> String {
-    let Some(line) = own_line() else {
-        return String::new();
-    };
-    let mut words = vec!["tlscost".to_owned(), line.command.get_name().to_owned()];
-    let mut args: Vec<&Arg> = line.command.get_arguments().collect();
-    args.sort_by_key(|arg| (takes_the_rest(arg), !arg.is_positional()));
-    for arg in args {
-        let Some(values) = flags.get(name(arg)) else {
-            continue;
-        };
-        let flag = word(arg, None).to_string_lossy().into_owned();
-        words.extend(takes_the_rest(arg).then(|| "--".to_owned()));
-        words.extend(values.is_empty().then(|| flag.clone()));
-        words.extend(values.iter().map(|value| match quote(value) {
-            quoted if arg.is_positional() => quoted,
-            quoted if value.starts_with('-') || arg.is_require_equals_set() => {
-                format!("{flag}={quoted}")
-            }
-            quoted => format!("{flag} {quoted}"),
-        }));
-    }
-    words.join(" ")
-}
-
 /// For a `--resume` that names nothing to measure but secrets: the other flags, from its file.
-pub fn recall(line: &Line) -> Result<Vec<OsString>> {
-    let value_of = |flag| {
-        line.values(line.find(flag).filter(|arg| line.has(arg))?)
-            .next()
-    };
-    let path = value_of("resume").and(value_of("output"));
-    let given = flags_of(line);
+pub(super) fn recall(given: &mut Given) -> Result<()> {
+    let path = given.values("resume").and(given.values("output"));
+    let typed = flags_of(given);
     let holds_secret = |values: &Vec<String>| values.iter().any(|value| value.contains(HIDDEN));
     // Whatever is wrong with the file is reported once the run opens it.
-    let reader = path.and_then(|path| Reader::open(Path::new(path)).ok());
+    let reader = path.and_then(|path| Reader::open(Path::new(path.first()?)).ok());
     let Some(reader) = reader.filter(|reader| {
-        reader.header.plan.command == line.command.get_name() && given.values().all(holds_secret)
+        reader.header.plan.command == given.command.get_name() && typed.values().all(holds_secret)
     }) else {
-        return Ok(Vec::new());
+        return Ok(());
     };
-    let mut words = Vec::new();
+    let source = reader.path().display().to_string();
+    let again = format!("{} --resume -o {source}", reader.header.repeat);
     for (flag, values) in &reader.header.flags {
-        let is_wanted = !given.contains_key(flag) && !ABOUT_OUTPUT.contains(&flag.as_str());
+        let is_wanted = !typed.contains_key(flag) && !ABOUT_OUTPUT.contains(&flag.as_str());
         // A token may come from the environment, and `--lab` asks for it if not.
-        let Some(arg) = line.find(flag).filter(|_| is_wanted && flag != "token") else {
+        let Some(arg) = given.flag(flag).filter(|_| is_wanted && flag != "token") else {
             continue;
         };
         let message = format!(
-            "secrets are not saved, so --resume needs them again. Fill in each {HIDDEN} of: {} --resume -o {}",
-            reader.header.repeat,
-            reader.path().display()
+            "secrets are not saved, so --resume needs them again. Fill in each {HIDDEN} of: {again}"
         );
         require(!holds_secret(values), &message)?;
         let message = format!(
             "a process id may have passed to another process, so --resume needs the whole command \
-             again, with today's --watch: {} --resume -o {}",
-            reader.header.repeat,
-            reader.path().display()
+             again, with today's --watch: {again}"
         );
         require(flag != "watch", &message)?;
-        words.extend(values.is_empty().then(|| word(arg, None)));
-        let values = values
-            .iter()
-            .filter(|value| !(arg.is_positional() && value.starts_with('-')));
-        words.extend(values.map(|value| word(arg, Some(OsStr::new(value)))));
+        let values = match values.is_empty() {
+            true => given.alone(arg),
+            false => values.iter().map(OsString::from).collect(),
+        };
+        given.supply(flag, values, &source);
     }
     // The file now decides what is contacted, so say what that is.
-    if value_of("quiet").is_none() {
+    if given.values("quiet").is_none() {
         output::tell("note", &format!("resuming {}", reader.header.repeat));
     }
-    Ok(words)
+    Ok(())
 }
 
-fn own_line() -> Option<Line> {
-    Line::parse(ARGUMENTS.get()?)
-}
-
-fn flags_of(line: &Line) -> Flags {
-    let measuring = line
-        .given()
-        .filter(|arg| !ABOUT_OUTPUT.contains(&name(arg)));
+fn flags_of(given: &Given) -> Flags {
+    let measuring = given
+        .all()
+        .filter(|(arg, _)| !ABOUT_OUTPUT.contains(&name(arg)));
     measuring
-        .map(|arg| (name(arg).to_owned(), shown_values(line, arg)))
+        .map(|(arg, values)| (name(arg).to_owned(), shown(arg, values)))
         .collect()
 }
 
-fn shown_values(line: &Line, arg: &Arg) -> Vec<String> {
-    let mut values: Vec<String> = (line.values(arg))
+fn shown(arg: &Arg, values: &[OsString]) -> Vec<String> {
+    let mut values: Vec<String> = (values.iter())
         .filter(|_| arg.get_action().takes_values())
         .map(|value| secrets::redact(name(arg), &value.to_string_lossy()))
         .collect();
@@ -174,11 +164,12 @@ fn takes_the_rest(arg: &Arg) -> bool {
     arg.is_last_set() || arg.is_trailing_var_arg_set()
 }
 
-fn quote(word: &str) -> String {
+/// Lists, pairs and percentages stay bare, where shlex would quote them.
+pub(super) fn quote(word: &str) -> String {
     let is_plain = |c: char| c.is_ascii_alphanumeric() || "%+,-./:=@_".contains(c);
     if !word.is_empty() && word.chars().all(is_plain) {
-        word.to_owned()
-    } else {
-        format!("'{}'", word.replace('\'', r"'\''"))
+        return word.to_owned();
     }
+    let quoted = shlex::Quoter::new().allow_nul(true).quote(word);
+    quoted.unwrap_or_default().into_owned()
 }

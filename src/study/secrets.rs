@@ -10,13 +10,15 @@ pub fn redact(flag: &str, value: &str) -> String {
             None => HIDDEN.to_owned(),
         },
         "path" => redact_query(value),
+        // A case holds only dimensions, and its name is shown in every output.
+        "case" => value.to_owned(),
         _ if is_secret(flag) => HIDDEN.to_owned(),
         _ => redact_url(value),
     }
 }
 
 /// Whether the flag exists to carry a secret. A URL or a path only may.
-pub fn is_secret(flag: &str) -> bool {
+fn is_secret(flag: &str) -> bool {
     matches!(flag, "header" | "data-binary" | "pass" | "psk" | "step")
         || ["token", "password", "secret"]
             .iter()

@@ -49,6 +49,13 @@ pub struct Case {
     pub interval_s: Option<f64>,
 }
 
+impl Case {
+    /// Sets the time between requests, which matters only to a connection that is held over a link.
+    pub fn set_interval(&mut self, interval_s: Option<f64>) {
+        self.interval_s = interval_s.filter(|_| self.settings.holds_connection_over_link());
+    }
+}
+
 /// How much to measure. What is absent is settled by the warm-up, before the counted run.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]

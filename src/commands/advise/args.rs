@@ -9,6 +9,7 @@ use tlscost_engine::client::{Options, Pin};
 use tlscost_engine::lab::DEFAULT_SIZE;
 use tlscost_engine::target::Target;
 use tlscost_model::plan::Sampling;
+use tlscost_model::settings::dimension::{Dimension, Level, offered};
 use tlscost_model::settings::{Auth, Direction};
 use tlscost_model::warning::Warning;
 use tlscost_model::{UsageError, units};
@@ -18,11 +19,11 @@ use super::run::{Job, MAX_PAYLOAD_BYTES, RealServer};
 use super::summary::Objective;
 use crate::cli::require;
 use crate::flags::energy::{MeterFlags, ModelFlags};
-use crate::flags::link::LinkFlags;
 use crate::flags::{
-    FileFlags, OutputFlags, SamplingFlags, lab_choice, parse_chain_size, parse_positive_duration,
+    CaseFlags, FileFlags, OutputFlags, SamplingFlags, lab_choice, link_of_round_trip,
+    parse_positive_duration,
 };
-use crate::plan::{Choices, TlsChoices};
+use crate::plan::Choices;
 use crate::policy::Policy;
 
 /// Enough blocks on a slow link to tell candidates apart, and not minutes of them.
@@ -38,6 +39,7 @@ const LEAST_EMULATED_RTT_S: f64 = 0.002;
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES, next_help_heading = "Job")]
 #[command(mut_arg("csv", |arg| arg.help("Write a table with a row for each candidate")))]
+#[command(mut_args(as_assumption))]
 pub struct Args {
     /// An https:// URL: start from what that server does today
     url: Option<String>,
@@ -81,10 +83,6 @@ pub struct Args {
         ignore_case = true
     )]
     auth: Vec<Auth>,
-
-    /// The size of the server's certificate chain [default: the URL's, or one certificate]
-    #[arg(long, value_name = "SIZE", value_parser = parse_chain_size, help_heading = "Assumptions")]
-    chain_size: Option<u64>,
 
     /// How long a session can be resumed [default: what the URL's server states, or 2h]
     #[arg(long, value_name = "DURATION", value_parser = parse_positive_duration, help_heading = "Assumptions")]
@@ -134,7 +132,7 @@ pub struct Args {
     token: Option<String>,
 
     #[command(flatten)]
-    link: LinkFlags,
+    settings: CaseFlags<{ offered::ADVISE }>,
 
     #[command(flatten)]
     models: ModelFlags,
@@ -160,13 +158,29 @@ Examples:
   tlscost advise --meter --minimise energy --battery 410mAh@3.8V
   tlscost advise https://example.com/ --minimise time";
 
+/// What sets up the lab in other commands describes the real server here.
+fn as_assumption(flag: clap::Arg) -> clap::Arg {
+    let dimension = Dimension::find(flag.get_id().as_str());
+    match dimension.filter(|it| it.is_offered_by(offered::ADVISE) && it.level != Level::Link) {
+        Some(it) if it.key == "chain_size" => flag.help_heading("Assumptions").help(
+            "The size of the server's certificate chain [default: the URL's, or one certificate]",
+        ),
+        Some(_) => flag.help_heading("Assumptions"),
+        None => flag,
+    }
+}
+
 impl Args {
     /// The meter is not opened yet.
     pub fn job(&self, notes: &mut Vec<Warning>) -> Result<Job> {
-        let mut links = self.link.links(notes)?;
+        let Choices {
+            tls: given,
+            mut links,
+            ..
+        } = self.settings.single("advise", notes)?;
         require(links.len() <= 1, "advise takes one link, not a list")?;
         require(
-            self.link.capture().is_none(),
+            self.settings.capture().is_none(),
             "--pcap belongs to run: capture the advised case with that",
         )?;
         let size = self.size.unwrap_or(DEFAULT_SIZE);
@@ -207,10 +221,7 @@ impl Args {
             },
             link,
             auths: self.auth.clone(),
-            given: TlsChoices {
-                chain_sizes: Vec::from_iter(self.chain_size),
-                ..TlsChoices::default()
-            },
+            given,
             is_replay_safe: self.replay_safe,
             models,
             meter: None,
@@ -255,9 +266,7 @@ impl Args {
             job.schedule.ticket_lifetime_s = stated_s;
         }
         if job.link.is_none() && server.round_trip_s >= LEAST_EMULATED_RTT_S {
-            job.link = LinkFlags::of_round_trip(server.round_trip_s)
-                .links(notes)?
-                .pop();
+            job.link = link_of_round_trip(server.round_trip_s, notes)?;
         }
         job.server = Some(server);
         Ok(())
@@ -265,11 +274,11 @@ impl Args {
 
     /// For the confirming run.
     pub fn sampling(&self, job: &Job) -> Sampling {
-        let heaviest = Choices {
-            sizes: vec![job.size],
+        let mut heaviest = Choices {
             links: Vec::from_iter(job.link.clone()),
             ..Choices::default()
         };
+        heaviest.workload.sizes.push(job.size);
         let mut sampling = self.sampling.sampling(heaviest.heaviest_payload());
         if job.link.is_some() && sampling.blocks.is_none() && sampling.duration_s.is_none() {
             sampling.blocks = Some(LINK_BLOCKS);

@@ -143,11 +143,14 @@ Examples:
 impl Args {
     /// Parses the command line itself, since a plugin has its own exit codes even for wrong usage.
     pub fn parse() -> Result<Self, clap::Error> {
-        let command = Self::augment_args(clap::Command::new("tlscost check"))
+        let mut command = Self::augment_args(clap::Command::new("tlscost check"))
             .bin_name("tlscost check")
             .version(env!("CARGO_PKG_VERSION"))
             .max_term_width(100);
-        Self::from_arg_matches(&command.try_get_matches_from(std::env::args_os().skip(1))?)
+        let matches = command.try_get_matches_from_mut(std::env::args_os().skip(1))?;
+        crate::study::clashes::check(command, &matches)
+            .map_err(|clash| clap::Error::raw(clap::error::ErrorKind::ArgumentConflict, clash))?;
+        Self::from_arg_matches(&matches)
     }
 
     /// Two short flags carry secrets in curl, so a value that is not ours is neither used nor shown.

@@ -19,7 +19,7 @@ use self::summary::{Checked, State};
 use self::view::{plugin, prometheus};
 use crate::cli::present::write_reports;
 use crate::cli::{self, Command, Describe, Status, output};
-use crate::study::{Invocation, clashes};
+use crate::study::Invocation;
 
 impl Command for Args {
     const NAME: &str = "check";
@@ -50,8 +50,6 @@ fn main() -> ExitCode {
 
 /// Runs the check and writes its files. One that cannot be written becomes a problem of the check.
 fn check(args: &Args) -> Result<Summary<Checked>> {
-    let words = Vec::from_iter(std::env::args_os());
-    clashes::check(&words, &words)?;
     let request = args.request()?;
     interrupt::catch()?;
     let mut summary = run::perform(request).into_summary();

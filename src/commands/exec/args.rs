@@ -4,16 +4,14 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use tlscost_engine::lab::DEFAULT_SIZE;
+use tlscost_model::UsageError;
+use tlscost_model::settings::dimension::{Dimension, Needs, offered};
 use tlscost_model::settings::{Auth, Version};
-use tlscost_model::warning::Warning;
 
 use super::run::{MAX_BYTES, Options, Request, Template, adapt};
 use crate::cli::require;
-use crate::commands::run::run;
-use crate::flags::link::LinkFlags;
-use crate::flags::{LabFlags, SamplingFlags, TlsFlags};
-use crate::measurement::conduct::ResultFlags;
-use crate::plan::{BaselineRule, Choices};
+use crate::flags::{CaseFlags, ResultFlags, SamplingFlags};
+use crate::plan::{self, Choices};
 
 /// Measure what TLS costs any other client program
 ///
@@ -36,18 +34,8 @@ pub struct Args {
     #[arg(long, value_name = "FILE", help_heading = "Program")]
     stdin: Option<PathBuf>,
 
-    /// Compare with this case instead of plaintext, as in group=X25519
-    #[arg(long, value_name = "KEY=VALUE", help_heading = "Program")]
-    baseline: Option<BaselineRule>,
-
     #[command(flatten)]
-    tls: TlsFlags,
-
-    #[command(flatten)]
-    lab: LabFlags,
-
-    #[command(flatten)]
-    link: LinkFlags,
+    cases: CaseFlags<{ offered::EXEC }>,
 
     #[command(flatten)]
     sampling: SamplingFlags,
@@ -69,16 +57,15 @@ Examples:
   tlscost exec --link lte --tls 1.2,1.3 -- curl -sS --cacert {ca} {url}
   tlscost exec --key-type rsa-2048,ecdsa-p256 -- gnutls-cli --x509cafile {ca} -p {port} {host}";
 
-/// The flags of `run` that only the program can decide, and that are therefore refused.
-const THE_PROGRAMS_CHOICE: [&str; 4] = ["connection", "resume_by", "protocol", "direction"];
-
 fn fit_to_a_program(flag: clap::Arg) -> clap::Arg {
     match flag.get_id().as_str() {
         "timeout" => flag
             .help("The limit for one run of the program [default: 30s, more for large payloads]"),
         "openssl_option" => flag.help("An OpenSSL SSL_CONF command for the lab. May be repeated"),
         "pcap_keys" => flag.hide(true),
-        name if THE_PROGRAMS_CHOICE.contains(&name) => flag.hide(true),
+        key if Dimension::find(key).is_some_and(|it| it.needs == Needs::OwnClient) => {
+            flag.hide(true)
+        }
         _ => flag,
     }
 }
@@ -87,11 +74,11 @@ impl Args {
     pub fn request(&self) -> Result<Request> {
         let mut notes = Vec::new();
         let options = self.options()?;
-        let choices = self.choices(&options.template, &mut notes)?;
+        let choices = self
+            .cases
+            .choices(&mut notes, |choices| fit(choices, &options.template))?;
         let sampling = self.sampling.sampling(choices.heaviest_payload());
-        let delay = self.lab.server_delay.unwrap_or_default();
-        let (mut plan, skipped) = run::plan(&choices, sampling, delay)?;
-        notes.extend(skipped);
+        let mut plan = plan::make("exec", &choices, sampling, &mut notes)?;
         adapt(&mut plan);
         Ok(Request {
             plan,
@@ -102,7 +89,11 @@ impl Args {
 
     fn options(&self) -> Result<Options> {
         let template = Template::new(self.command.clone())?;
-        let capture = self.link.capture();
+        require(
+            template.mentions_any(&["{url}", "{port}"]),
+            "the command needs {url} or {port} to find the lab, as in: curl -sS --cacert {ca} {url}",
+        )?;
+        let capture = self.cases.capture();
         require(
             !capture.as_ref().is_some_and(|capture| capture.with_keys),
             "exec takes no --pcap-keys: most programs write their keys to the file that SSLKEYLOGFILE names",
@@ -117,63 +108,41 @@ impl Args {
         Ok(Options {
             template,
             input: self.stdin.clone(),
-            openssl_options: self.tls.openssl_option.clone(),
+            openssl_options: self.cases.openssl_options(),
             capture,
             error_outputs: Default::default(),
         })
     }
+}
 
-    fn choices(&self, template: &Template, notes: &mut Vec<Warning>) -> Result<Choices> {
-        let mut tls = self.tls.choices(&self.lab)?;
-        let is_left_open = tls.connections.is_empty()
-            && tls.resume_by.is_empty()
-            && self.lab.protocol.is_empty()
-            && self.lab.direction.is_empty();
-        require(
-            is_left_open,
-            "the program decides how it connects and what it sends, so exec takes no --connection, \
-             --resume-by, --protocol or --direction",
-        )?;
-        require(
-            template.mentions_any(&["{url}", "{port}"]),
-            "the command needs {url} or {port} to find the lab, as in: curl -sS --cacert {ca} {url}",
-        )?;
-        for (auth, placeholder) in [(Auth::Mutual, "{cert}"), (Auth::Psk, "{psk}")] {
-            require(
-                !tls.auths.contains(&auth) || template.mentions_any(&[placeholder]),
-                &format!("--auth {auth} needs {placeholder} in the command"),
-            )?;
-        }
-        // The usual set of cases has resumption and groups that few programs offer.
-        if tls.is_empty() {
-            tls.versions.push(Version::Tls13);
-        }
-        Ok(Choices {
-            tls,
-            sizes: self.sizes(template)?,
-            links: self.link.links(notes)?,
-            baseline: self.baseline.clone(),
-            ..Choices::default()
-        })
+/// Checks the cases against what the program is told, and fills in the defaults.
+fn fit(choices: &mut Choices, template: &Template) -> Result<(), UsageError> {
+    if let Some(flag) = choices.flag_needing(&[Needs::OwnClient]) {
+        return Err(UsageError(format!(
+            "the program decides how it connects and what it sends, so exec takes no {flag}"
+        )));
     }
-
-    fn sizes(&self, template: &Template) -> Result<Vec<u64>> {
-        let (sizes, is_told) = (
-            self.lab.sizes(),
-            template.mentions_any(&["{url}", "{size}"]),
-        );
+    let (tls, sizes) = (&mut choices.tls, &mut choices.workload.sizes);
+    for (auth, placeholder) in [(Auth::Mutual, "{cert}"), (Auth::Psk, "{psk}")] {
         require(
-            is_told || sizes.is_empty(),
-            "--size needs {url} or {size} in the command",
+            !tls.auths.contains(&auth) || template.mentions_any(&[placeholder]),
+            &format!("--auth {auth} needs {placeholder} in the command"),
         )?;
-        require(
-            sizes.iter().all(|size| *size <= MAX_BYTES / 2),
-            "the limit for a program's payload is 512MiB",
-        )?;
-        Ok(if is_told && sizes.is_empty() {
-            vec![DEFAULT_SIZE]
-        } else {
-            sizes
-        })
     }
+    // The usual set of cases has resumption and groups that few programs offer.
+    if tls.is_empty() {
+        tls.versions.push(Version::Tls13);
+    }
+    let is_told = template.mentions_any(&["{url}", "{size}"]);
+    require(
+        is_told || sizes.is_empty(),
+        "--size needs {url} or {size} in the command",
+    )?;
+    if is_told && sizes.is_empty() {
+        sizes.push(DEFAULT_SIZE);
+    }
+    require(
+        sizes.iter().all(|size| *size <= MAX_BYTES / 2),
+        "the limit for a program's payload is 512MiB",
+    )
 }

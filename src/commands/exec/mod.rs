@@ -11,8 +11,7 @@ use tlscost_model::summary::Summary;
 pub use self::args::Args;
 use self::run::{ProgramSampler, Request};
 use crate::cli::{Command, Describe, Results, Status, output};
-use crate::measurement::conduct::conduct;
-use crate::measurement::present::SAMPLES;
+use crate::measurement::{self, present::SAMPLES};
 use crate::study::Invocation;
 
 impl Command for Args {
@@ -20,19 +19,20 @@ impl Command for Args {
     const SCHEMA: Option<Describe> = Some(SchemaGenerator::into_root_schema_for::<Summary>);
     const RESULTS: Option<Results> = Some(SAMPLES);
 
-    fn execute(self, _: &Invocation) -> Result<Status> {
+    fn execute(self, invocation: &Invocation) -> Result<Status> {
         let Request {
             mut plan,
             mut notes,
             options,
         } = self.request()?;
         if !self.results.dry_run {
-            self.results.check(&plan)?;
+            self.results.check(&plan, invocation)?;
             interrupt::catch()?;
             notes.extend(run::fit_to_program(&mut plan, &options)?);
         }
         let error_outputs = options.error_outputs.clone();
-        let status = conduct(plan, notes, &self.results, |header| {
+        let request = self.results.request(plan, notes, invocation)?;
+        let status = measurement::execute(request, &self.results, |header| {
             let sampler = ProgramSampler::new(&header.plan, options)?;
             header.lab_environment = Some(sampler.lab_environment.clone());
             Ok(sampler)

@@ -6,16 +6,15 @@ use anyhow::Result;
 use clap::value_parser;
 use tlscost_engine::client::Pin;
 use tlscost_engine::target::Target;
+use tlscost_model::UsageError;
 use tlscost_model::settings::Version;
-use tlscost_model::{UsageError, units};
+use tlscost_model::settings::dimension::offered;
 
 use super::run::plan::{self, Layouts};
 use super::run::{MAX_DOCUMENT_BYTES, MAX_OBJECTS, Options, Request, har};
 use crate::cli::require;
-use crate::flags::link::LinkFlags;
-use crate::flags::{SamplingFlags, parse_chain_size};
-use crate::measurement::conduct::ResultFlags;
-use crate::plan::{Choices, TlsChoices};
+use crate::flags::{CaseFlags, ResultFlags, SamplingFlags};
+use crate::plan::Choices;
 
 const DEFAULT_BYTES: u64 = 500_000;
 const DEFAULT_ORIGINS: u32 = 4;
@@ -26,6 +25,8 @@ const DEFAULT_ORIGINS: u32 = 4;
 /// the lab serves a page of the chosen shape, or of the shape that a HAR file recorded.
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES, next_help_heading = "Page")]
+#[command(mut_arg("size", |arg| arg.help("The bytes of all objects together [default: 500KB]")))]
+#[command(mut_arg("tls", |arg| arg.help("Protocol versions: 1.2 or 1.3 [default: 1.3]").hide_possible_values(true)))]
 pub struct Args {
     /// The https:// and http:// URLs of one page, or a HAR file [default: a page in the lab]
     #[arg(value_name = "URL|FILE.har")]
@@ -55,7 +56,7 @@ pub struct Args {
     lab: LabPage,
 
     #[command(flatten)]
-    link: LinkFlags,
+    cases: CaseFlags<{ offered::PAGE }>,
 
     #[command(flatten)]
     sampling: SamplingFlags,
@@ -65,12 +66,8 @@ pub struct Args {
 }
 
 #[derive(clap::Args)]
-#[command(next_help_heading = "Lab")]
+#[command(next_help_heading = "Lab and payload")]
 struct LabPage {
-    /// The bytes of all objects together [default: 500KB]
-    #[arg(long, value_delimiter = ',', value_parser = parse_page_size)]
-    size: Vec<u64>,
-
     /// How many objects, the document among them [default: one an origin]
     #[arg(long, value_name = "N", value_delimiter = ',', value_parser = value_parser!(u32).range(1..=MAX_OBJECTS as i64))]
     objects: Vec<u32>,
@@ -78,19 +75,6 @@ struct LabPage {
     /// How many origins they come from [default: 4]
     #[arg(long, value_name = "N", value_delimiter = ',', value_parser = value_parser!(u32).range(1..=MAX_OBJECTS as i64))]
     origins: Vec<u32>,
-
-    /// Protocol versions: 1.2 or 1.3 [default: 1.3]
-    #[arg(
-        long,
-        value_name = "VERSION",
-        value_delimiter = ',',
-        hide_possible_values = true
-    )]
-    tls: Vec<Version>,
-
-    /// The certificates sent, in DER, padded to this size
-    #[arg(long, value_name = "SIZE", value_delimiter = ',', value_parser = parse_chain_size)]
-    chain_size: Vec<u64>,
 }
 
 const EXAMPLES: &str = "\
@@ -107,15 +91,10 @@ impl Args {
             Some((shape, note)) => (Some(shape), Vec::from_iter(note)),
             None => (None, Vec::new()),
         };
-        let mut choices = self.choices(&targets);
-        choices.links = self.link.links(&mut notes)?;
-        require(
-            choices.links.is_empty() || targets.is_empty(),
-            "a real page cannot be loaded over an emulated link: record it as a HAR file, and give that",
-        )?;
-        if let Some(shape) = &recorded {
-            choices.sizes = vec![shape.bytes()];
-        }
+        let recorded_bytes = recorded.as_ref().map(|shape| shape.bytes());
+        let fit = |choices: &mut Choices| self.fit(choices, !targets.is_empty(), recorded_bytes);
+        let mut choices = self.cases.choices(&mut notes, fit)?;
+        choices.targets.clone_from(&targets);
         let origins = if self.lab.origins.is_empty() {
             vec![default_origins(&self.lab.objects)]
         } else {
@@ -135,7 +114,7 @@ impl Args {
             measures_repeat_visit: self.repeat_visit,
             allows_http2: self.http2,
             trusted_key: self.trust_key.clone(),
-            capture: self.link.capture(),
+            capture: self.cases.capture(),
             pins: self.resolve.clone(),
         };
         Ok(Request {
@@ -147,9 +126,6 @@ impl Args {
 
     /// Real pages, or a recorded one, or neither.
     fn targets(&self) -> Result<(Vec<Target>, Option<&Path>), UsageError> {
-        let lab = &self.lab;
-        let shapes_page =
-            !(lab.size.is_empty() && lab.objects.is_empty() && lab.origins.is_empty());
         let (urls, files): (Vec<&String>, Vec<&String>) =
             self.pages.iter().partition(|page| page.contains("://"));
         require(
@@ -157,21 +133,9 @@ impl Args {
             "give URLs that begin with https:// or http://, or one HAR file",
         )?;
         require(
-            self.pages.is_empty() || !shapes_page,
-            "--size, --objects and --origins make up a page, so they cannot go with a URL or a HAR file",
-        )?;
-        require(
-            urls.is_empty() || (lab.tls.is_empty() && lab.chain_size.is_empty()),
-            "--tls and --chain-size set up the lab, so they cannot go with a URL",
-        )?;
-        require(
             !urls.is_empty()
                 || !(self.http2 || self.trust_key.is_some() || !self.resolve.is_empty()),
             "--http2, --trust-key and --resolve need a URL",
-        )?;
-        require(
-            lab.tls.iter().all(|version| *version >= Version::Tls12),
-            "browsers speak only TLS 1.2 and 1.3",
         )?;
         let targets: Vec<Target> = urls
             .iter()
@@ -191,40 +155,48 @@ impl Args {
         Ok((targets, files.first().map(|file| Path::new(file.as_str()))))
     }
 
-    fn choices(&self, targets: &[Target]) -> Choices {
-        if !targets.is_empty() {
-            return Choices {
-                targets: targets.to_vec(),
-                ..Choices::default()
-            };
+    /// Checks the cases against the page, and fills in the defaults.
+    fn fit(
+        &self,
+        choices: &mut Choices,
+        is_real: bool,
+        recorded_bytes: Option<u64>,
+    ) -> Result<(), UsageError> {
+        let has_layout = !(self.lab.objects.is_empty() && self.lab.origins.is_empty());
+        require(
+            self.pages.is_empty() || (choices.workload.sizes.is_empty() && !has_layout),
+            "--size, --objects and --origins make up a page, so they cannot go with a URL or a HAR file",
+        )?;
+        if is_real {
+            if let Some(flag) = choices.given().first().map(|dimension| dimension.flag()) {
+                return Err(UsageError(format!(
+                    "--{flag} sets up the lab, so it cannot go with a URL"
+                )));
+            }
+            return require(
+                choices.links.is_empty(),
+                "a real page cannot be loaded over an emulated link: record it as a HAR file, and give that",
+            );
         }
-        let lab = &self.lab;
-        let versions = if lab.tls.is_empty() {
-            vec![Version::Tls13]
-        } else {
-            lab.tls.clone()
-        };
-        Choices {
-            tls: TlsChoices {
-                versions,
-                chain_sizes: lab.chain_size.clone(),
-                ..TlsChoices::default()
-            },
-            sizes: if lab.size.is_empty() {
-                vec![DEFAULT_BYTES]
-            } else {
-                lab.size.clone()
-            },
-            ..Choices::default()
+        let (versions, sizes) = (&mut choices.tls.versions, &mut choices.workload.sizes);
+        require(
+            versions.iter().all(|version| *version >= Version::Tls12),
+            "browsers speak only TLS 1.2 and 1.3",
+        )?;
+        require(
+            sizes.iter().all(|size| *size <= MAX_DOCUMENT_BYTES),
+            "the limit for a page is 100MB",
+        )?;
+        if versions.is_empty() {
+            versions.push(Version::Tls13);
         }
+        if sizes.is_empty() {
+            sizes.push(recorded_bytes.unwrap_or(DEFAULT_BYTES));
+        }
+        Ok(())
     }
 }
 
 fn default_origins(objects: &[u32]) -> u32 {
     objects.iter().copied().fold(DEFAULT_ORIGINS, u32::min)
-}
-
-fn parse_page_size(text: &str) -> Result<u64, UsageError> {
-    let size = units::parse_size(text).map_err(|error| UsageError(error.to_string()))?;
-    require(size <= MAX_DOCUMENT_BYTES, "the limit for a page is 100MB").map(|()| size)
 }

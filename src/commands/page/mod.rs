@@ -8,10 +8,9 @@ use schemars::SchemaGenerator;
 use tlscost_model::summary::Summary;
 
 pub use self::args::Args;
-use self::run::PageSampler;
+use self::run::{PageSampler, Request};
 use crate::cli::{Command, Describe, Results, Status};
-use crate::measurement::conduct::conduct;
-use crate::measurement::present::SAMPLES;
+use crate::measurement::{self, present::SAMPLES};
 use crate::study::Invocation;
 
 impl Command for Args {
@@ -19,10 +18,15 @@ impl Command for Args {
     const SCHEMA: Option<Describe> = Some(SchemaGenerator::into_root_schema_for::<Summary>);
     const RESULTS: Option<Results> = Some(SAMPLES);
 
-    fn execute(self, _: &Invocation) -> Result<Status> {
-        let request = self.request()?;
-        conduct(request.plan, request.notes, &self.results, |header| {
-            PageSampler::new(&header.plan, request.options)
+    fn execute(self, invocation: &Invocation) -> Result<Status> {
+        let Request {
+            plan,
+            notes,
+            options,
+        } = self.request()?;
+        let request = self.results.request(plan, notes, invocation)?;
+        measurement::execute(request, &self.results, |header| {
+            PageSampler::new(&header.plan, options)
         })
     }
 }

@@ -1,23 +1,26 @@
-//! `tlscost run`.
+//! The flags of `run`.
 
 use anyhow::{Result, bail};
+use tlscost_engine::client::Options;
 use tlscost_model::UsageError;
+use tlscost_model::settings::dimension::offered;
 
-use super::run;
-use crate::cli::Status;
-use crate::flags::{SamplingFlags, TargetFlags};
-use crate::measurement::conduct::{ResultFlags, conduct};
+use crate::flags::{ResultFlags, SamplingFlags, TargetFlags};
+use crate::measurement::run::Request;
+use crate::plan;
+use crate::study::Invocation;
 
 /// Measure what TLS costs over plaintext, one connection at a time
 ///
 /// Without a URL it starts its own lab server. Most TLS and lab flags take a comma-separated
 /// list; lists multiply into cases, and impossible combinations are skipped with a note.
+/// --case lists cases by name instead.
 /// A study file (STUDY.toml) in place of the URLs holds the same settings as keys.
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
     #[command(flatten)]
-    target: TargetFlags,
+    target: TargetFlags<{ offered::RUN }>,
 
     #[command(flatten)]
     _study: crate::study::built_in::StudyFlags,
@@ -30,7 +33,7 @@ pub struct Args {
     explain: bool,
 
     #[command(flatten)]
-    results: ResultFlags,
+    pub results: ResultFlags,
 }
 
 const EXAMPLES: &str = "\
@@ -38,30 +41,26 @@ Examples:
   tlscost run
   tlscost run --key-type rsa-2048,ecdsa-p256,ml-dsa-44 --connection full,resumed
   tlscost run --group X25519,X25519MLKEM768 --baseline group=X25519
+  tlscost run --case 'old: tls=1.2 key-type=rsa-2048' --case 'new: tls=1.3'
   tlscost run https://example.com/ http://example.com/
   tlscost run -v tls://mail.example.com:993
   tlscost run study.toml -o watch.jsonl --label watch --html report.html
   tlscost run --resume -o watch.jsonl
   tlscost run --budget handshake_s=50ms --markdown comment.md";
 
-pub fn execute(args: Args) -> Result<Status> {
-    let (choices, options, mut notes) = args.target.resolve()?;
-    let sampling = args.sampling.sampling(choices.heaviest_payload());
-    let (mut plan, skipped) = run::plan(
-        &choices,
-        sampling,
-        args.target.payload.server_delay.unwrap_or_default(),
-    )?;
-    notes.extend(skipped);
-    let rules = args.results.report.gate.budget.iter();
-    if let Some(reason) = rules
-        .filter(|_| choices.links.is_empty())
-        .find_map(|rule| rule.misspelling(&[]))
-    {
-        bail!(UsageError(format!("--budget: {reason}")));
+impl Args {
+    /// The run, and what the client needs for it that no result file may hold.
+    pub fn request(&self, invocation: &Invocation) -> Result<(Request<'_>, Options)> {
+        let (choices, options, mut notes) = self.target.resolve(|_| {})?;
+        let sampling = self.sampling.sampling(choices.heaviest_payload());
+        let mut plan = plan::make("run", &choices, sampling, &mut notes)?;
+        plan.explain = self.explain;
+        let mut rules = self.results.report.gate.budget.iter();
+        if !choices.has_link()
+            && let Some(reason) = rules.find_map(|rule| rule.misspelling(&[]))
+        {
+            bail!(UsageError(format!("--budget: {reason}")));
+        }
+        Ok((self.results.request(plan, notes, invocation)?, options))
     }
-    plan.explain = args.explain;
-    conduct(plan, notes, &args.results, |header| {
-        run::probe(header, options)
-    })
 }

@@ -1,18 +1,25 @@
-//! `tlscost run`.
+//! `tlscost run`: what TLS costs one connection at a time. Its summary and view are shared.
 
-pub mod args;
+mod args;
 #[allow(clippy::module_inception, reason = "every command has a `run`")]
-pub mod run;
+mod run;
+
+use anyhow::Result;
+use schemars::SchemaGenerator;
+use tlscost_model::summary::Summary;
 
 pub use self::args::Args;
+use crate::cli::{Command, Describe, Results, Status};
+use crate::measurement::{self, present::SAMPLES};
+use crate::study::Invocation;
 
-impl crate::cli::Command for Args {
+impl Command for Args {
     const NAME: &str = "run";
-    const SCHEMA: Option<crate::cli::Describe> =
-        Some(schemars::SchemaGenerator::into_root_schema_for::<tlscost_model::summary::Summary>);
-    const RESULTS: Option<crate::cli::Results> = Some(crate::measurement::present::SAMPLES);
+    const SCHEMA: Option<Describe> = Some(SchemaGenerator::into_root_schema_for::<Summary>);
+    const RESULTS: Option<Results> = Some(SAMPLES);
 
-    fn execute(self, _: &crate::study::Invocation) -> anyhow::Result<crate::cli::Status> {
-        args::execute(self)
+    fn execute(self, invocation: &Invocation) -> Result<Status> {
+        let (request, options) = self.request(invocation)?;
+        measurement::execute(request, &self.results, |header| run::probe(header, options))
     }
 }

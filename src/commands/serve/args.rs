@@ -9,16 +9,17 @@ use anyhow::Result;
 use serde::Serialize;
 use tlscost_engine::lab::{ConnectionView, Observer};
 use tlscost_host::interrupt;
-use tlscost_model::settings::{Auth, Connection, TlsSettings};
+use tlscost_model::settings::Auth;
+use tlscost_model::settings::dimension::{Needs, offered};
+use tlscost_model::text;
 use tlscost_model::units::{format_bytes, format_seconds, plural};
-use tlscost_model::{UsageError, text};
 use tlscost_report::ladder;
 use tlscost_tls::{Trust, weakness};
 
 use super::run::{self as serve, Listening, Ports, Setup};
 use crate::cli::{Status, output, require};
 use crate::comparison::terminal;
-use crate::flags::{CredentialFlags, LabFlags, TlsFlags, parse_positive_duration};
+use crate::flags::{CaseFlags, CredentialFlags, parse_positive_duration};
 use crate::plan;
 
 /// A token of 32 hex digits holds 128 bits.
@@ -78,10 +79,7 @@ pub struct Args {
     watch: Option<u32>,
 
     #[command(flatten)]
-    tls: TlsFlags,
-
-    #[command(flatten)]
-    lab: LabFlags,
+    settings: CaseFlags<{ offered::SERVE }>,
 
     #[command(flatten)]
     credentials: CredentialFlags,
@@ -144,17 +142,29 @@ pub fn execute(args: Args) -> Result<Status> {
 
 impl Args {
     fn setup(&self) -> Result<Setup> {
-        let (tls, connection) = self.tls_settings()?;
+        let mut choices = self.settings.single("serve", &mut Vec::new())?;
+        let implied_auth = match &self.credentials {
+            CredentialFlags { psk: Some(_), .. } => Some(Auth::Psk),
+            CredentialFlags {
+                cacert: Some(_), ..
+            } => Some(Auth::Mutual),
+            _ => None,
+        };
+        if choices.tls.auths.is_empty() {
+            choices.tls.auths.extend(implied_auth);
+        }
+        let tls = plan::for_server(&choices)?;
         let psk = self.credentials.psk()?;
         require(
             tls.auth != Some(Auth::Psk) || psk.is_some(),
             "--auth psk needs --psk",
         )?;
-        require(
-            self.credentials.identity.cert.is_none()
-                || (self.lab.key_type.is_empty() && self.lab.chain_size.is_empty()),
-            "--key-type and --chain-size shape the lab's own certificate, so they cannot go with --cert",
-        )?;
+        if let Some(flag) = choices.flag_needing(&[Needs::LabCertificate]) {
+            require(
+                self.credentials.identity.cert.is_none(),
+                &format!("{flag} shapes the lab's own certificate, so it cannot go with --cert"),
+            )?;
+        }
         require(
             self.token
                 .as_ref()
@@ -174,7 +184,7 @@ impl Args {
             ca_out: self.ca_out.clone(),
             client_cert_out: self.client_cert_out.clone(),
             tls,
-            connection,
+            connection: choices.tls.connections.pop(),
             identity: self.credentials.identity.load()?,
             client_trust: self
                 .credentials
@@ -183,52 +193,15 @@ impl Args {
                 .map(Trust::load)
                 .transpose()?,
             psk,
-            openssl_options: self.tls.openssl_option.clone(),
-            protocol: one("protocol", &self.lab.protocol)?,
-            direction: one("direction", &self.lab.direction)?,
-            size: one("size", &self.lab.sizes())?,
-            delay: self.lab.server_delay.unwrap_or_default(),
+            openssl_options: self.settings.openssl_options(),
+            protocol: choices.workload.protocols.pop(),
+            direction: choices.workload.directions.pop(),
+            size: choices.workload.sizes.pop(),
+            delay: choices.server_delay.unwrap_or_default(),
             idle_limit: self.timeout,
             watched: self.watch,
         })
     }
-
-    fn tls_settings(&self) -> Result<(TlsSettings, Option<Connection>)> {
-        let choices = self.tls.choices(&self.lab)?;
-        let listed = Some(choices.listed_ciphers.join(":")).filter(|names| !names.is_empty());
-        let implied_auth = match &self.credentials {
-            CredentialFlags { psk: Some(_), .. } => Some(Auth::Psk),
-            CredentialFlags {
-                cacert: Some(_), ..
-            } => Some(Auth::Mutual),
-            _ => None,
-        };
-        let wish = TlsSettings {
-            version: one("tls", &choices.versions)?,
-            cipher: one("cipher", &choices.ciphers)?.or(listed),
-            group: one("group", &choices.groups)?,
-            resume_by: one("resume-by", &choices.resume_by)?,
-            auth: one("auth", &choices.auths)?.or(implied_auth),
-            record_size: one("record-size", &choices.record_sizes)?,
-            key_type: one("key-type", &choices.key_types)?,
-            dh_bits: one("dh-bits", &choices.dh_bits)?,
-            chain_size: one("chain-size", &choices.chain_sizes)?,
-            ..TlsSettings::default()
-        };
-        let connection = one("connection", &choices.connections)?;
-        Ok((
-            plan::for_server(wish, connection.unwrap_or_default()).map_err(UsageError)?,
-            connection,
-        ))
-    }
-}
-
-fn one<T: Clone>(flag: &str, values: &[T]) -> Result<Option<T>, UsageError> {
-    require(
-        values.len() <= 1,
-        &format!("serve takes one value for --{flag}, not a list"),
-    )?;
-    Ok(values.first().cloned())
 }
 
 fn parse_address(text: &str) -> Result<IpAddr, String> {

@@ -8,7 +8,7 @@ use anyhow::{Context, Result, bail, ensure};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use tlscost_host::interrupt;
-use tlscost_model::settings::{Connection, MAX_CHAIN_BYTES, RECORD_SIZES, TlsSettings};
+use tlscost_model::settings::{Connection, TlsSettings};
 use tlscost_model::summary::Environment;
 use tlscost_tls::wire::groups;
 use tlscost_tls::{Psk, suites};
@@ -92,16 +92,7 @@ impl Profile {
             tls.groups().all(|name| groups::by_name(name).is_some()),
             "unknown group"
         );
-        ensure!(
-            tls.chain_size.is_none_or(|size| size <= MAX_CHAIN_BYTES),
-            "the chain is too large"
-        );
-        ensure!(
-            tls.record_size
-                .is_none_or(|size| RECORD_SIZES.contains(&size)),
-            "bad record size"
-        );
-        Ok(())
+        (tls.check()).map_err(|(key, reason)| anyhow::anyhow!("bad {key}: {reason}"))
     }
 }
 

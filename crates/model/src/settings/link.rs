@@ -4,7 +4,9 @@ use clap::ValueEnum;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::units::{format_seconds, parse_quantity};
+pub use super::LinkSettings;
+use super::dimension::ValueError;
+use crate::units::{parse_duration, parse_quantity};
 
 /// IPv4's and TCP's headers, with the timestamp option.
 pub const HEADER_BYTES: u32 = 52;
@@ -32,38 +34,6 @@ const BUSY_SHARE: f64 = 0.5;
 
 const RATE_UNITS: [(&str, f64); 3] = [("kbit", 1e3), ("Mbit", 1e6), ("Gbit", 1e9)];
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct LinkSettings {
-    /// The preset that the values began from.
-    #[serde(rename = "link", skip_serializing_if = "Option::is_none")]
-    pub preset: Option<String>,
-    pub link_mode: LinkMode,
-    /// Half of it each way.
-    pub rtt_s: f64,
-    /// With IP and TCP headers. Absent where there is no limit.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub down_bits_per_s: Option<f64>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub up_bits_per_s: Option<f64>,
-    /// The share of packets lost each way, from 0 to 1.
-    #[serde(default)]
-    pub loss: f64,
-    #[serde(default)]
-    pub jitter_s: f64,
-    /// Packets. This and the next two are absent in stream mode.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub initcwnd: Option<u32>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub mtu: Option<u32>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub congestion: Option<String>,
-    /// Full packets that may wait for the bandwidth. Absent for the default.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub queue: Option<u32>,
-    #[serde(flatten)]
-    pub first_hop: Option<FirstHop>,
-}
-
 /// A link between the client and the main one, as from a watch to its phone.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct FirstHop {
@@ -89,6 +59,17 @@ pub enum LinkMode {
 }
 
 impl LinkSettings {
+    pub fn bandwidth(&self) -> Bandwidth {
+        Bandwidth {
+            down: self.down_bits_per_s,
+            up: self.up_bits_per_s,
+        }
+    }
+
+    pub fn set_bandwidth(&mut self, bandwidth: Bandwidth) {
+        (self.down_bits_per_s, self.up_bits_per_s) = (bandwidth.down, bandwidth.up);
+    }
+
     /// Over both hops.
     pub fn round_trip_s(&self) -> f64 {
         self.rtt_s + self.first_hop.as_ref().map_or(0.0, |hop| hop.hop_rtt_s)
@@ -160,15 +141,25 @@ pub struct Bandwidth {
     pub up: Option<f64>,
 }
 
+impl std::fmt::Display for Bandwidth {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        let mut rates = vec![format_rate(self.down), format_rate(self.up)];
+        rates.dedup();
+        f.pad(&rates.join("/"))
+    }
+}
+
 /// Reads `DOWN[/UP]`.
-pub fn parse_bandwidth(text: &str) -> Result<Bandwidth, String> {
+pub fn parse_bandwidth(text: &str) -> Result<Bandwidth, ValueError> {
     let rate = |part: &str| match parse_quantity(part, &RATE_UNITS) {
         _ if part.trim() == "unlimited" => Ok(None),
         Some(rate @ 1e3..) => Ok(Some(rate)),
-        Some(_) => Err("a bandwidth must be at least 1kbit".to_owned()),
-        None => Err(format!(
-            "'{part}' is not a bandwidth: write DOWN[/UP] with kbit, Mbit or Gbit, as in 5Mbit/1Mbit"
-        )),
+        Some(_) => Err(ValueError::Breaks("a bandwidth must be at least 1kbit")),
+        None => Err(ValueError::NotA {
+            text: part.to_owned(),
+            what: "a bandwidth",
+            form: "DOWN[/UP] with kbit, Mbit or Gbit, as in 5Mbit/1Mbit",
+        }),
     };
     let mut parts = text.split('/').filter(|part| part.trim() != "s");
     match (parts.next(), parts.next(), parts.next()) {
@@ -176,30 +167,31 @@ pub fn parse_bandwidth(text: &str) -> Result<Bandwidth, String> {
             down: rate(down)?,
             up: rate(up.unwrap_or(down))?,
         }),
-        _ => Err("write DOWN[/UP], as in 5Mbit/1Mbit".to_owned()),
+        _ => Err(ValueError::Breaks("write DOWN[/UP], as in 5Mbit/1Mbit")),
     }
 }
 
 /// A bare 3 could mean 3% or 300%, so only 0 may leave the sign out.
-pub fn parse_loss(text: &str) -> Result<f64, String> {
+pub fn parse_loss(text: &str) -> Result<f64, ValueError> {
     let percent = parse_quantity(text, &[("%", 1.0)]).or((text.trim() == "0").then_some(0.0));
     match percent {
         Some(percent @ ..=100.0) => Ok((percent * 1e9).round() / 1e11),
-        _ => Err(format!(
-            "'{text}' is not a loss: write a percentage from 0% to 100%"
-        )),
+        _ => Err(ValueError::NotA {
+            text: text.to_owned(),
+            what: "a loss",
+            form: "a percentage from 0% to 100%",
+        }),
     }
 }
 
-pub fn parse_delay(text: &str) -> Result<f64, String> {
+pub fn parse_delay(text: &str) -> Result<f64, ValueError> {
     if text.trim() == "0" {
         return Ok(0.0);
     }
-    match crate::units::parse_duration(text)?.as_secs_f64() {
+    match parse_duration(text)?.as_secs_f64() {
         seconds @ ..=MAX_DELAY_S => Ok(seconds),
-        _ => Err(format!(
-            "'{text}' is longer than the limit of {}",
-            format_seconds(MAX_DELAY_S)
+        _ => Err(ValueError::Breaks(
+            "a delay cannot be longer than the limit of 60s",
         )),
     }
 }

@@ -1,6 +1,9 @@
 //! What one case asks for. The JSON keys are the names of the flags.
 
+mod declared;
+pub mod dimension;
 pub mod link;
+mod read;
 
 use std::fmt;
 
@@ -9,29 +12,26 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-/// The largest payload of one request or reply: 1 TiB.
-pub const MAX_PAYLOAD_BYTES: u64 = 1 << 40;
-/// OpenSSL clients refuse a Certificate message over 100 KiB.
-pub const MAX_CHAIN_BYTES: u64 = 100_000;
-pub const RECORD_SIZES: std::ops::RangeInclusive<u64> = 16..=16_384;
-pub const DH_BITS: [u32; 7] = [1024, 1536, 2048, 3072, 4096, 6144, 8192];
+pub use self::declared::*;
+use self::dimension::{Dimension, Level, Lists, Needs, ValueError};
 
 /// A case as a stack, from the link up. In JSON the keys of all levels stand side by side.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, JsonSchema)]
 pub struct Settings {
     #[serde(flatten)]
     pub workload: Workload,
     pub protocol: Protocol,
     /// Absent where no link is emulated.
     #[serde(flatten)]
-    pub link: Option<link::LinkSettings>,
+    pub link: Option<LinkSettings>,
     #[serde(flatten)]
     #[schemars(with = "Option<TlsSettings>")]
     pub security: Security,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[serde(from = "Option<TlsSettings>", into = "Option<TlsSettings>")]
+/// What protects the protocol on its way over the transport.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize)]
+#[serde(untagged)]
 pub enum Security {
     #[default]
     Plaintext,
@@ -44,49 +44,22 @@ impl From<Option<TlsSettings>> for Security {
     }
 }
 
-impl From<Security> for Option<TlsSettings> {
-    fn from(security: Security) -> Self {
-        match security {
-            Security::Plaintext => None,
-            Security::Tls(tls) => Some(tls),
+impl From<TlsSettings> for Settings {
+    fn from(tls: TlsSettings) -> Self {
+        Self {
+            security: Security::Tls(tls),
+            ..Self::default()
         }
     }
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Workload {
-    /// The URL without its credentials and query values. Absent for the lab.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub url: Option<String>,
-    /// Which URL of the command line, from 0.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub target: Option<usize>,
-    /// How many objects a lab page has, the document among them.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub objects: Option<u32>,
-    /// How many origins they are spread over.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub origins: Option<u32>,
-    pub connection: Connection,
-    /// Payload bytes. Absent where a real server decides.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub size: Option<u64>,
-    pub direction: Direction,
-    /// The pages of a journey, without their query values.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub path: Vec<String>,
-    /// The extra delay past which a page is marked.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub noticeable_s: Option<f64>,
-    /// How many users make each visit at once.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub users: Option<u32>,
-    /// How many connections `load` keeps open at once.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub connections: Option<u32>,
-}
-
 impl Settings {
+    pub fn transport(&self) -> Transport {
+        match self.protocol {
+            Protocol::Http1 | Protocol::Raw => Transport::Tcp,
+        }
+    }
+
     /// None for plaintext.
     pub fn tls(&self) -> Option<&TlsSettings> {
         match &self.security {
@@ -131,37 +104,37 @@ impl Settings {
     }
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
-pub struct TlsSettings {
-    pub offer: Offer,
-    #[serde(rename = "tls", skip_serializing_if = "Option::is_none")]
-    pub version: Option<Version>,
-    /// IANA names, joined by `:`.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub cipher: Option<String>,
-    /// Group names, joined by `:`.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub group: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub resume_by: Option<ResumeBy>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub auth: Option<Auth>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub record_size: Option<u64>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub key_type: Option<KeyType>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub dh_bits: Option<u32>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub chain_size: Option<u64>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub recorder: Option<Switch>,
-    /// How many session tickets the lab sends after a full handshake. Absent for its default.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub tickets: Option<u8>,
+impl TlsChoices {
+    pub fn is_empty(&self) -> bool {
+        *self == Self::default()
+    }
 }
 
 impl TlsSettings {
+    /// For settings that come from a peer: the first value that its flag would refuse, by key.
+    pub fn check(&self) -> Result<(), (&'static str, ValueError)> {
+        let fields = Settings::from(self.clone()).fields();
+        Dimension::of_level(Level::Tls).try_for_each(|dimension| {
+            let text = match fields.get(dimension.key) {
+                None => return Ok(()),
+                Some(Value::String(text)) => text.clone(),
+                Some(other) => other.to_string(),
+            };
+            let added = dimension.values.add(&text, &mut Lists::default());
+            added.map_err(|error| (dimension.key, error))
+        })
+    }
+
+    /// Takes out the settings that need what the case lacks, and returns their dimensions.
+    pub fn unset(&mut self, lacking: Needs) -> Vec<&'static Dimension> {
+        let mut settings = Settings::from(self.clone());
+        let unset = Dimension::of_level(Level::Tls)
+            .filter(|it| it.needs == lacking && it.values.unset(&mut settings))
+            .collect();
+        *self = settings.tls().cloned().unwrap_or_default();
+        unset
+    }
+
     pub fn ciphers(&self) -> impl Iterator<Item = &str> {
         self.cipher.iter().flat_map(|names| names.split(':'))
     }
@@ -231,6 +204,10 @@ impl Connection {
 choice! { ResumeBy { #[default] Ticket = "ticket", Id = "id" } }
 choice! { Auth { #[default] Server = "server", Mutual = "mutual", Psk = "psk" } }
 choice! { Protocol { #[default] Http1 = "http1", Raw = "raw" } }
+choice! {
+    /// What carries a protocol. It follows from the protocol.
+    Transport { #[default] Tcp = "tcp" }
+}
 choice! { Direction { #[default] Down = "down", Up = "up" } }
 choice! { Switch { Off = "off", #[default] On = "on" } }
 

@@ -5,7 +5,9 @@ use tlscost_energy::battery::IdleDraw;
 use tlscost_engine::client::LabChoice;
 use tlscost_model::sample::Sample;
 use tlscost_model::settings::link::LinkSettings;
-use tlscost_model::settings::{Auth, Connection, Direction, Settings, TlsSettings, Version};
+use tlscost_model::settings::{
+    Auth, Connection, Direction, Settings, TlsSettings, Version, WorkloadChoices,
+};
 use tlscost_model::warning::{Code, Warning};
 use tlscost_model::{UsageError, metric};
 use tlscost_predict::schedule::{PROBE_BYTES, Schedule};
@@ -51,8 +53,11 @@ impl Job {
                 connections: tls.connections,
                 ..self.given.clone()
             },
-            sizes: vec![self.size],
-            directions: vec![self.direction],
+            workload: WorkloadChoices {
+                sizes: vec![self.size],
+                directions: vec![self.direction],
+                ..WorkloadChoices::default()
+            },
             ..Choices::default()
         };
         let (cases, _) = plan::expand(&choices)?;

@@ -92,8 +92,7 @@ pub fn screen(job: &Job, sampling: Sampling, watch: &dyn Fn(usize) -> Watch) -> 
         ..Plan::default()
     };
     for (case, role) in plan.cases.iter_mut().zip(&leaders.roles) {
-        let is_held = case.settings.holds_connection_over_link();
-        case.interval_s = is_held.then_some(job.schedule.every_s * role.batch);
+        case.set_interval(Some(job.schedule.every_s * role.batch));
     }
     link::annotate(&mut plan);
     Ok(Screening {

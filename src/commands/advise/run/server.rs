@@ -8,7 +8,7 @@ use tlscost_model::analysis::Analysis;
 use tlscost_model::entry::Header;
 use tlscost_model::metric;
 use tlscost_model::plan::{Plan, Sampling};
-use tlscost_model::settings::{Connection, KeyType, TlsSettings, Version};
+use tlscost_model::settings::{Connection, KeyType, TlsSettings, Version, WorkloadChoices};
 use tlscost_model::summary::CaseSummary;
 use tlscost_model::trace::Certificate;
 use tlscost_model::units::{format_bytes, format_seconds};
@@ -50,7 +50,10 @@ impl RealServer {
             let choices = Choices {
                 targets,
                 tls,
-                sizes,
+                workload: WorkloadChoices {
+                    sizes,
+                    ..WorkloadChoices::default()
+                },
                 ..Choices::default()
             };
             Ok(Plan {

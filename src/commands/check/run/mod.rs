@@ -27,8 +27,7 @@ use tlscost_tls::PathWatch;
 
 pub use self::judge::Expectations;
 use super::summary::{COST, Checked, State, request_metrics};
-use crate::commands::run::run;
-use crate::plan::Choices;
+use crate::plan::{self, Choices};
 
 /// Past the time-out, for a step to end by itself and name the phase that was late.
 const GRACE: Duration = Duration::from_millis(700);
@@ -134,7 +133,7 @@ fn examine(mut request: Request, start: Instant, checked: &mut Checked) -> Resul
         targets,
         ..Choices::default()
     };
-    let (plan, _) = run::plan(&choices, sampling, Duration::ZERO)?;
+    let plan = plan::make("run", &choices, sampling, &mut Vec::new())?;
     // Another block begins only while most of the time is left, so that it can end.
     let last_start = start + request.timeout / 3;
     let mut probe = Probe::new(&plan, request.options)?;

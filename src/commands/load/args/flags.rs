@@ -9,7 +9,6 @@ use super::shard::{self, Choice};
 use crate::cli::require;
 use crate::flags::parse_positive_duration;
 
-const MAX_CONNECTIONS: i64 = 200_000;
 const MAX_THREADS: i64 = 1024;
 const RATES_PER_S: std::ops::RangeInclusive<f64> = 1e-3..=1e8;
 const SHORTEST_WINDOW: Duration = Duration::from_millis(10);
@@ -17,10 +16,6 @@ const SHORTEST_WINDOW: Duration = Duration::from_millis(10);
 #[derive(clap::Args)]
 #[command(next_help_heading = "Load")]
 pub struct LoadFlags {
-    /// Connections at once, for this process; a list gives a case for each [default: 8, or 64 with --rate]
-    #[arg(short, long, value_name = "N", value_delimiter = ',', value_parser = value_parser!(u32).range(1..=MAX_CONNECTIONS))]
-    pub connections: Vec<u32>,
-
     /// Offer this many requests a second, however the server copes [default: each connection sends its next request when the last one ends]
     #[arg(long, value_name = "N", value_parser = parse_rate)]
     pub rate: Option<f64>,

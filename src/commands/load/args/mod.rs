@@ -17,12 +17,13 @@ use tlscost_model::warning::{Code, Warning};
 use super::run::{Request, timetable};
 use super::summary::figures;
 use crate::cli::require;
-use crate::commands::run::run;
 use crate::flags::energy::{EnergyFlags, MeteringFlags};
 use crate::flags::{ResumeFlags, SamplingFlags, TargetFlags};
 use crate::measurement::present::ReportFlags;
+use crate::plan;
 use crate::study::Invocation;
 use flags::LoadFlags;
+use tlscost_model::settings::dimension::offered;
 
 const CLOSED_LOOP_CONNECTIONS: u32 = 8;
 const OPEN_LOOP_CONNECTIONS: u32 = 64;
@@ -45,7 +46,7 @@ pub struct Args {
     load: LoadFlags,
 
     #[command(flatten)]
-    target: TargetFlags,
+    target: TargetFlags<{ offered::LOAD }>,
 
     #[command(flatten)]
     sampling: SamplingFlags,
@@ -87,7 +88,13 @@ impl Args {
         for path in paths.into_iter().flatten() {
             shard::name_file(path, shard);
         }
-        let (mut choices, options, mut notes) = self.target.resolve()?;
+        let (choices, options, mut notes) = self.target.resolve(|choices| {
+            let counts = &mut choices.workload.concurrencies;
+            counts.extend(counts.is_empty().then_some(match self.load.rate {
+                None => CLOSED_LOOP_CONNECTIONS,
+                Some(_) => OPEN_LOOP_CONNECTIONS,
+            }));
+        })?;
         require(
             !options.follows_redirects,
             "load follows no redirects, so it takes no -L: give the final URL",
@@ -96,14 +103,9 @@ impl Args {
             options.steps.is_empty(),
             "load makes one request a case, so it takes no journey: use `tlscost run --users`",
         )?;
-        choices.concurrencies = match (&self.load.connections[..], self.load.rate) {
-            ([], None) => vec![CLOSED_LOOP_CONNECTIONS],
-            ([], Some(_)) => vec![OPEN_LOOP_CONNECTIONS],
-            (given, _) => given.to_vec(),
-        };
-        let most = choices.concurrencies.iter().copied().max().unwrap_or(1);
+        let most = choices.most_connections();
         // Connections share an emulated link, so each transfer takes as long as all of them.
-        let sharers = if choices.links.is_empty() { 1 } else { most };
+        let sharers = if choices.has_link() { most } else { 1 };
         let payload = choices.heaviest_payload();
         let mut sampling = self
             .sampling
@@ -111,14 +113,11 @@ impl Args {
         if shard.is_some() && self.sampling.seed.is_none() {
             sampling.seed = self.load.start_at.unwrap_or(0.0) as u64;
         }
-        let delay = self.target.payload.server_delay.unwrap_or_default();
-        let (mut plan, skipped) = run::plan(&choices, sampling, delay)?;
-        "load".clone_into(&mut plan.command);
+        let mut plan = plan::make("load", &choices, sampling, &mut notes)?;
         plan.unavailable.clear();
-        notes.extend(skipped);
         notes.extend(self.check_start(shard)?);
         self.check_energy(shard)?;
-        self.check_outputs(&plan, shard)?;
+        self.check_outputs(&plan, shard, invocation)?;
         let watched = self.watched()?;
         self.check_traffic(&plan, &options, watched.is_some())?;
         Ok(Request {
@@ -132,7 +131,7 @@ impl Args {
             rest: self.metering.rest(&self.report.energy),
             result_file: self.report.files.output.clone(),
             overwrites: self.report.files.force,
-            is_begun: self.resume.begun(&self.report.files)?.is_some(),
+            is_begun: self.resume.begun(&self.report.files, invocation)?.is_some(),
         })
     }
 
@@ -188,7 +187,12 @@ impl Args {
         )?)
     }
 
-    fn check_outputs(&self, plan: &Plan, shard: Option<Shard>) -> Result<()> {
+    fn check_outputs(
+        &self,
+        plan: &Plan,
+        shard: Option<Shard>,
+        invocation: &Invocation,
+    ) -> Result<()> {
         let (files, gate) = (&self.report.files, &self.report.gate);
         if shard.is_some() {
             require(
@@ -202,7 +206,7 @@ impl Args {
         if let Some(reason) = gate.budget.iter().find_map(|rule| rule.misspelling(&names)) {
             bail!(UsageError(format!("--budget: {reason}")));
         }
-        gate.check_budgets(plan)?;
+        gate.check_budgets(plan, invocation)?;
         self.report.check()
     }
 

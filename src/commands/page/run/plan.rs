@@ -1,8 +1,6 @@
 //! The plan for pages in a browser.
 
 use tlscost_model::plan::{Case, Plan, Sampling};
-use tlscost_model::settings::Settings;
-use tlscost_model::settings::Workload;
 use tlscost_model::warning::Warning;
 use tlscost_model::{UsageError, metric};
 
@@ -40,14 +38,10 @@ pub fn plan(
     let (mut cases, mut notes) = (Vec::new(), Vec::new());
     for pair in &pairs {
         let (objects, origins) = pair.unzip();
-        choices.common = Settings {
-            workload: Workload {
-                objects,
-                origins,
-                ..choices.common.workload.clone()
-            },
-            ..choices.common
-        };
+        (
+            choices.common.workload.objects,
+            choices.common.workload.origins,
+        ) = (objects, origins);
         let (more, more_notes) = plan::expand(&choices)?;
         let first = cases.len();
         let words = pair
@@ -57,7 +51,10 @@ pub fn plan(
             id: first + case.id,
             baseline: case.baseline.map(|id| first + id),
             // The browser, not the case, decides which handshakes resume.
-            name: case.name.replace(" full", "") + words.as_deref().unwrap_or_default(),
+            name: match choices.listed.is_empty() {
+                true => case.name.replace(" full", ""),
+                false => case.name,
+            } + words.as_deref().unwrap_or_default(),
             ..case
         }));
         notes.extend(more_notes);

@@ -1,0 +1,411 @@
+//! Every dimension, declared once.
+//!
+//! An entry reads `"key" => list: Vec<Type>, field { .. }`. Its comment is the flag's help. It adds
+//! `list` to the level's choices and `field` to its settings; an entry without a field has `get`
+//! and `set` for one that exists. `words` is its part of a case's name. The other properties are
+//! those of [`Dimension`]. Lists multiply in the order of this file, and saved runs rely on that
+//! order to resume, so an entry may be added anywhere but none may move.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::dimension::offered::{ADVISE, EXEC, LOAD, PAGE, RUN, SERVE};
+use super::dimension::{
+    Dimension, Level, Naming, Needs, Parse, Part, Scale, Typed, ValueError, dimensions, named,
+    whole,
+};
+use super::link::{self, Bandwidth, FirstHop, LinkMode};
+use super::{Auth, Connection, Direction, KeyType, Offer, Protocol, ResumeBy, Settings};
+use super::{Switch, Version};
+use crate::units::{self, format_size};
+
+/// The largest payload of one request or reply: 1 TiB.
+pub const MAX_PAYLOAD_BYTES: u64 = 1 << 40;
+/// OpenSSL clients refuse a Certificate message over 100 KiB.
+pub const MAX_CHAIN_BYTES: u64 = 100_000;
+pub const RECORD_SIZES: std::ops::RangeInclusive<u64> = 16..=16_384;
+const DH_BITS: [u32; 7] = [1024, 1536, 2048, 3072, 4096, 6144, 8192];
+/// The value of `--hop` that leaves the hop out.
+pub const NO_HOP: &str = "none";
+/// Linux never offers a segment that would fit a smaller packet.
+const LEAST_MTU: u64 = 296;
+const MAX_CONNECTIONS: u64 = 200_000;
+
+dimensions! {
+    /// What the two ends of a TLS connection are set to.
+    #[derive(Eq, Hash)]
+    struct TlsSettings {
+        pub offer: Offer,
+    }
+
+    /// The values given for the TLS dimensions.
+    struct TlsChoices in tls {
+        /// From `--cipher-file`: a server may refuse these.
+        pub listed_ciphers: Vec<String>,
+        pub has_openssl_options: bool,
+    }
+
+    Level::Tls;
+
+    /// Protocol versions
+    "tls" => versions: Vec<Version>, version {
+        parse: named(),
+        words: |version| format!("TLS {version}"),
+        value_name: Some("VERSION"),
+        commands: RUN | LOAD | SERVE | EXEC | PAGE,
+        naming: |_| Naming::Always,
+    }
+
+    // The next two hold IANA names, which the command line looks up in the TLS catalogue.
+
+    /// Cipher suites, by IANA or OpenSSL name; A:B offers both in one hello
+    "cipher" => ciphers: Vec<String>, cipher {
+        parse: Parse::One(|names| Ok(names.to_owned())),
+        words: |names| names,
+        value_name: Some("SUITE"),
+        naming: |settings| always_unless(has_usual_suite(settings)),
+    }
+
+    /// Key exchange groups, such as X25519, P-256, ffdhe2048, X25519MLKEM768; A:B offers both
+    "group" => groups: Vec<String>, group {
+        parse: Parse::One(|names| Ok(names.to_owned())),
+        words: |names| names,
+        naming: |_| Naming::Always,
+    }
+
+    /// The key of the lab's certificate and of its CA
+    "key_type" => key_types: Vec<KeyType>, key_type {
+        parse: named(),
+        words: |key| key.to_string(),
+        value_name: Some("TYPE"),
+        needs: Needs::LabCertificate,
+    }
+
+    /// The size of the DHE group, from 1024 to 8192
+    "dh_bits" => dh_bits: Vec<u32>, dh_bits {
+        parse: Parse::One(parse_dh_bits),
+        words: |bits| format!("DH-{bits}"),
+        value_name: Some("BITS"),
+        needs: Needs::Lab,
+        naming: |_| Naming::Always,
+    }
+
+    /// The certificates sent, in DER, padded to this size (at most 100KB)
+    "chain_size" => chain_sizes: Vec<u64>, chain_size {
+        parse: Parse::One(|text| match units::parse_size(text)? {
+            size @ ..=MAX_CHAIN_BYTES => Ok(size),
+            _ => Err(ValueError::Breaks("the limit for a chain is 100KB")),
+        }),
+        words: |size| format!("chain {}", format_size(size)),
+        value_name: Some("SIZE"),
+        commands: RUN | LOAD | SERVE | EXEC | PAGE | ADVISE,
+        needs: Needs::LabCertificate,
+        axis: Some(("certificate chain size", Scale::Bytes)),
+    }
+
+    /// Who proves themselves, and how
+    "auth" => auths: Vec<Auth>, auth {
+        parse: named(),
+        words: |auth| auth.to_string(),
+        value_name: Some("KIND"),
+        naming: |settings| match settings.tls().and_then(|tls| tls.auth) {
+            Some(Auth::Server) => Naming::WhereItVaries,
+            _ => Naming::Always,
+        },
+    }
+
+    /// The most plaintext in a record, from 16 to 16384 bytes
+    "record_size" => record_sizes: Vec<u64>, record_size {
+        parse: Parse::One(|text| match units::parse_size(text)? {
+            size if RECORD_SIZES.contains(&size) => Ok(size),
+            _ => Err(ValueError::Breaks("a record holds from 16 to 16384 bytes")),
+        }),
+        words: |size| format!("records {}", format_size(size)),
+        value_name: Some("SIZE"),
+        caveat: Some("limits what the client sends; a real server picks its own"),
+    }
+
+    /// Whether handshake messages are recorded; off,on prices the recording itself
+    "recorder" => recorders: Vec<Switch>, recorder {
+        parse: named(),
+        words: |switch| format!("recorder {switch}"),
+        value_name: Some("SWITCH"),
+        is_rare: true,
+        commands: RUN | LOAD,
+    }
+
+    /// How many session tickets the lab sends after a full handshake
+    "tickets" => tickets: Vec<u8>, tickets {
+        parse: Parse::One(|text| whole(text, 0..=255)),
+        words: |count| format!("tickets {count}"),
+        // It has no flag: `advise` sets it.
+        commands: 0,
+        needs: Needs::Lab,
+    }
+
+    /// How each connection begins. For serve, full refuses resumption and 0rtt allows early data
+    "connection" => connections: Vec<Connection> {
+        parse: named(),
+        get: |settings| Some(settings.workload.connection),
+        set: |settings, kind| kind.map(|kind| settings.workload.connection = kind),
+        words: |kind| kind.to_string(),
+        value_name: Some("KIND"),
+        needs: Needs::OwnClient,
+        naming: |settings| {
+            always_unless(settings.workload.connection == Connection::Full && !is_pinned(settings))
+        },
+    }
+
+    /// What a session is resumed by; TLS 1.3 has only tickets
+    "resume_by" => resume_by: Vec<ResumeBy>, resume_by {
+        parse: named(),
+        words: |means| format!("by {means}"),
+        value_name: Some("MEANS"),
+        needs: Needs::OwnClient,
+    }
+}
+
+dimensions! {
+    /// What is asked of the server, and how often on one connection.
+    struct Workload {
+        /// The URL without its credentials and query values. Absent for the lab.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub url: Option<String>,
+        /// Which URL of the command line, from 0.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub target: Option<usize>,
+        /// How many objects a lab page has, the document among them.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub objects: Option<u32>,
+        /// How many origins they are spread over.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub origins: Option<u32>,
+        pub connection: Connection,
+        /// Payload bytes. Absent where a real server decides.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub size: Option<u64>,
+        pub direction: Direction,
+        /// The pages of a journey, without their query values.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        pub path: Vec<String>,
+        /// The extra delay past which a page is marked.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub noticeable_s: Option<f64>,
+        /// How many users make each visit at once.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub users: Option<u32>,
+    }
+
+    /// The values given for the protocol and the workload.
+    struct WorkloadChoices in workload {}
+
+    Level::Workload;
+
+    /// What carries the payload; raw with --size 0 is a handshake alone
+    "protocol" => protocols: Vec<Protocol> {
+        parse: named(),
+        get: |settings| Some(settings.protocol),
+        set: |settings, protocol| protocol.map(|protocol| settings.protocol = protocol),
+        words: |protocol| protocol.to_string(),
+        needs: Needs::OwnClient,
+    }
+
+    /// Download or upload
+    "direction" => directions: Vec<Direction> {
+        parse: named(),
+        get: |settings| Some(settings.workload.direction),
+        set: |settings, way| way.map(|way| settings.workload.direction = way),
+        words: |way| way.to_string(),
+        needs: Needs::OwnClient,
+        naming: |_| Naming::LastWhereItVaries,
+    }
+
+    /// Payload sizes, such as 10240, 10KiB or 1KiB..1MiB:1KiB [lab's default: 10KiB]
+    "size" => sizes: Vec<u64> {
+        parse: Parse::Range(|text| match units::parse_sizes(text)? {
+            sizes if sizes.iter().all(|size| *size <= MAX_PAYLOAD_BYTES) => Ok(sizes),
+            _ => Err(ValueError::Breaks("the limit for a payload is 1TiB")),
+        }),
+        get: |settings| settings.workload.size,
+        set: |settings, size| size.map(|size| settings.workload.size = Some(size)),
+        words: format_size,
+        commands: RUN | LOAD | SERVE | EXEC | PAGE,
+    }
+
+    /// Connections at once, for this process; a list gives a case for each
+    /// [default: 8, or 64 with --rate]
+    "connections" => concurrencies: Vec<u32>, connections {
+        parse: Parse::One(|text| whole(text, 1..=MAX_CONNECTIONS)),
+        words: |count| format!("-c {count}"),
+        value_name: Some("N"),
+        short: Some('c'),
+        heading: Some("Load"),
+        commands: LOAD,
+        naming: |_| Naming::LastWhereItVaries,
+    }
+}
+
+dimensions! {
+    /// The emulated link that a case runs over. Stream mode has none of TCP's settings.
+    struct LinkSettings {
+        /// The preset that the values began from.
+        #[serde(rename = "link", skip_serializing_if = "Option::is_none")]
+        pub preset: Option<String>,
+        pub link_mode: LinkMode,
+        /// Half of it each way.
+        pub rtt_s: f64,
+        /// With IP and TCP headers. Absent where there is no limit.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub down_bits_per_s: Option<f64>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub up_bits_per_s: Option<f64>,
+        /// The share of packets lost each way, from 0 to 1.
+        #[serde(default)]
+        pub loss: f64,
+        #[serde(default)]
+        pub jitter_s: f64,
+        #[serde(flatten)]
+        pub first_hop: Option<FirstHop>,
+    }
+
+    /// The values given for the link.
+    struct LinkChoices in link {}
+
+    Level::Link;
+
+    // The next two name presets, whose values are filled in before the other lists multiply.
+
+    /// Emulate these links, such as lte or nb-iot; the other flags override them (see `list links`)
+    "link" => presets: Vec<String> {
+        parse: Parse::One(|name| Ok(name.to_owned())),
+        get: |settings| settings.link.as_ref()?.preset.clone(),
+        set: |_, _| None,
+        words: |name| name,
+        json: &["link", "rtt_s", "down_bits_per_s", "up_bits_per_s", "loss", "jitter_s"],
+        value_name: Some("PRESET"),
+    }
+
+    /// A hop between the client and the link, as in bluetooth; none leaves it out
+    "hop" => hops: Vec<String> {
+        parse: Parse::One(|name| Ok(name.to_owned())),
+        get: |settings| {
+            let hop = settings.link.as_ref().and_then(|link| link.first_hop.as_ref());
+            Some(hop.map_or(NO_HOP, |hop| &hop.hop).to_owned())
+        },
+        set: |_, _| None,
+        words: |name| if name == NO_HOP { "direct".to_owned() } else { format!("via {name}") },
+        json: &[
+            "hop", "hop_rtt_s", "hop_down_bits_per_s", "hop_up_bits_per_s", "hop_loss",
+            "hop_jitter_s",
+        ],
+        value_name: Some("PRESET"),
+    }
+
+    /// The round-trip time, half of it each way
+    "rtt" => round_trips_s: Vec<f64> {
+        parse: Parse::One(link::parse_delay),
+        get: |settings| Some(settings.link.as_ref()?.rtt_s),
+        set: |settings, time| settings.link.as_mut().zip(time).map(|(it, time)| it.rtt_s = time),
+        words: |time| format!("rtt {}", link::format_delay(time)),
+        json: &["rtt_s"],
+        value_name: Some("DURATION"),
+        axis: Some(("round-trip time", Scale::Seconds)),
+    }
+
+    /// Shared by all connections, headers included, as in 5Mbit/1Mbit
+    "bandwidth" => bandwidths: Vec<Bandwidth> {
+        parse: Parse::One(link::parse_bandwidth),
+        get: |settings| Some(settings.link.as_ref()?.bandwidth()),
+        set: |settings, rates| {
+            settings.link.as_mut().zip(rates).map(|(it, rates)| it.set_bandwidth(rates))
+        },
+        words: |rates| rates.to_string(),
+        json: &["down_bits_per_s", "up_bits_per_s"],
+        value_name: Some("DOWN[/UP]"),
+    }
+
+    /// The share of packets lost each way, as in 3%; --seed fixes which
+    "loss" => losses: Vec<f64> {
+        parse: Parse::One(link::parse_loss),
+        get: |settings| Some(settings.link.as_ref()?.loss),
+        set: |settings, loss| settings.link.as_mut().zip(loss).map(|(it, loss)| it.loss = loss),
+        words: |loss| format!("loss {}", link::format_loss(loss)),
+        value_name: Some("PERCENT"),
+        axis: Some(("packet loss", Scale::Share)),
+    }
+
+    /// Plus or minus this much delay each way, without reordering
+    "jitter" => jitters_s: Vec<f64> {
+        parse: Parse::One(link::parse_delay),
+        get: |settings| Some(settings.link.as_ref()?.jitter_s),
+        set: |settings, time| settings.link.as_mut().zip(time).map(|(it, time)| it.jitter_s = time),
+        words: |time| format!("jitter {}", link::format_delay(time)),
+        json: &["jitter_s"],
+        value_name: Some("DURATION"),
+    }
+
+    /// TCP's initial congestion window at both ends [default: 10]
+    "initcwnd" => initial_windows: Vec<u32>, initcwnd {
+        parse: Parse::One(|text| whole(text, 1..=200)),
+        words: |packets| format!("initcwnd {packets}"),
+        value_name: Some("PACKETS"),
+        needs: Needs::Packets,
+    }
+
+    /// The largest IP packet [default: 1500]
+    "mtu" => mtus: Vec<u32>, mtu {
+        parse: Parse::One(|text| whole(text, LEAST_MTU..=9000)),
+        words: |bytes| format!("mtu {bytes}"),
+        value_name: Some("BYTES"),
+        needs: Needs::Packets,
+    }
+
+    /// TCP's congestion control at both ends, such as reno or bbr [default: cubic]
+    "congestion" => congestions: Vec<String>, congestion {
+        parse: Parse::One(parse_congestion),
+        words: |name| name,
+        value_name: Some("NAME"),
+        needs: Needs::Packets,
+    }
+
+    /// Full packets that may wait for the bandwidth [default: a round trip's worth, at least 100]
+    "queue" => queues: Vec<u32>, queue {
+        parse: Parse::One(|text| whole(text, 1..=100_000)),
+        words: |packets| format!("queue {packets}"),
+        value_name: Some("PACKETS"),
+        is_rare: true,
+        needs: Needs::Packets,
+    }
+}
+
+fn always_unless(is_usual: bool) -> Naming {
+    if is_usual {
+        Naming::Never
+    } else {
+        Naming::Always
+    }
+}
+
+fn is_pinned(settings: &Settings) -> bool {
+    settings.tls().is_some_and(|tls| tls.offer == Offer::Pinned)
+}
+
+fn has_usual_suite(settings: &Settings) -> bool {
+    is_pinned(settings)
+        && matches!(
+            settings.tls().and_then(|tls| tls.cipher.as_deref()),
+            Some("TLS_AES_128_GCM_SHA256" | "TLS_ECDHE_ECDSA_WITH_AES_128_GCM_SHA256")
+        )
+}
+
+fn parse_dh_bits(text: &str) -> Result<u32, ValueError> {
+    let bits = text.trim().parse().ok().filter(|it| DH_BITS.contains(it));
+    bits.ok_or_else(|| ValueError::NotOneOf(DH_BITS.map(|bits| bits.to_string()).into()))
+}
+
+fn parse_congestion(text: &str) -> Result<String, ValueError> {
+    let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || byte == b'_';
+    let is_name = (1..16).contains(&text.len()) && text.bytes().all(is_plain);
+    let rule = "write the kernel's name for it, such as cubic, reno or bbr";
+    (is_name.then(|| text.to_lowercase())).ok_or(ValueError::Breaks(rule))
+}

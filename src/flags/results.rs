@@ -1,0 +1,70 @@
+//! The flags that say what becomes of a plan's samples.
+
+use anyhow::Result;
+use tlscost_model::plan::Plan;
+use tlscost_model::warning::Warning;
+
+use super::ResumeFlags;
+use super::energy::MeteringFlags;
+use crate::measurement::present::ReportFlags;
+use crate::measurement::run::{Request, ResultFile};
+use crate::study::Invocation;
+
+#[derive(clap::Args)]
+pub struct ResultFlags {
+    #[command(flatten)]
+    metering: MeteringFlags,
+
+    #[command(flatten)]
+    pub report: ReportFlags,
+
+    #[command(flatten)]
+    resume: ResumeFlags,
+
+    /// List the cases and estimate the time; measure nothing and write no file
+    #[arg(long, help_heading = "Output")]
+    pub dry_run: bool,
+}
+
+impl ResultFlags {
+    pub fn check(&self, plan: &Plan, invocation: &Invocation) -> Result<()> {
+        self.resume.check(&self.report.files, self.dry_run)?;
+        self.report.gate.check_budgets(plan, invocation)?;
+        self.metering.check(&self.report.energy)?;
+        self.report.check()
+    }
+
+    /// Checks the flags against the plan, and joins the two.
+    pub fn request(
+        &self,
+        mut plan: Plan,
+        notes: Vec<Warning>,
+        invocation: &Invocation,
+    ) -> Result<Request<'_>> {
+        self.check(&plan, invocation)?;
+        let (files, energy) = (&self.report.files, &self.report.energy);
+        let interval_s = energy.models.interval.map(|time| time.as_secs_f64());
+        for case in &mut plan.cases {
+            case.set_interval(interval_s);
+        }
+        let begun = match self.dry_run {
+            true => None,
+            false => self.resume.begun(files, invocation)?,
+        };
+        let overwrites = files.force;
+        let new = (files.output.as_deref()).map(|path| ResultFile::New { path, overwrites });
+        Ok(Request {
+            // A run that goes on takes its file's seed, unless one was given.
+            header: match begun {
+                Some(_) => invocation.header(plan, files),
+                None => invocation.with_seed(plan.sampling.seed).header(plan, files),
+            },
+            notes,
+            file: begun.map(ResultFile::Begun).or(new),
+            wanted: self.report.wanted(),
+            energy: energy.request().cloned().unwrap_or_default(),
+            meter: self.metering.meter.meter,
+            rest: self.metering.rest(energy),
+        })
+    }
+}
