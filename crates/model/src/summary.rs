@@ -12,6 +12,7 @@ use super::plan::Sampling;
 use super::sample::{Detail, Fault};
 use super::settings::Settings;
 use super::settings::link::{LEAST_RETRANSMISSION_S, LinkMode};
+use super::stats;
 use super::warning::Warning;
 
 /// What every command's summary holds, around the command's own fields.
@@ -315,6 +316,24 @@ pub struct MetricSummary {
     /// Time-outs, which enter `total_s` at the limit.
     pub censored: u64,
     pub source: Source,
+}
+
+impl MetricSummary {
+    /// None without a value. `censored` of them are time-outs.
+    pub fn of(name: &str, values: &[f64], censored: u64) -> Option<Self> {
+        let sorted = stats::sorted(values);
+        Some(Self {
+            min: *sorted.first()?,
+            max: *sorted.last()?,
+            median: stats::quantile(&sorted, 0.5),
+            mean: stats::mean(values),
+            p95: stats::quantile(&sorted, 0.95),
+            p99: stats::quantile(&sorted, 0.99),
+            n: values.len() as u64,
+            censored,
+            source: metric::of(name).source,
+        })
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

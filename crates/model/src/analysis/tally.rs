@@ -9,7 +9,6 @@ use crate::metric::{self, Listing, Metrics};
 use crate::plan::{Case, Plan};
 use crate::sample::{Cause, Detail, Fault, Sample, Stage};
 use crate::settings::Connection;
-use crate::stats;
 use crate::summary::{CaseSummary, FaultCount, MetricSummary, SampleCounts, Source};
 
 const MAX_FAULT_KINDS: usize = 10;
@@ -194,11 +193,11 @@ impl Tally {
                 } else {
                     0
                 };
-                describe(name, &self.values(name, timeout_s), censored as u64)
+                MetricSummary::of(name, &self.values(name, timeout_s), censored as u64)
             });
         }
         for (name, value) in self.heap.iter() {
-            metrics.insert(name.to_owned(), describe(name, &[value], 0));
+            metrics.insert(name.to_owned(), MetricSummary::of(name, &[value], 0));
         }
         metrics
     }
@@ -253,19 +252,4 @@ fn add_new(known: &mut Vec<String>, reasons: &[String]) {
             known.push(reason.clone());
         }
     }
-}
-
-fn describe(name: &str, values: &[f64], censored: u64) -> Option<MetricSummary> {
-    let sorted = stats::sorted(values);
-    Some(MetricSummary {
-        min: *sorted.first()?,
-        max: *sorted.last()?,
-        median: stats::quantile(&sorted, 0.5),
-        mean: stats::mean(values),
-        p95: stats::quantile(&sorted, 0.95),
-        p99: stats::quantile(&sorted, 0.99),
-        n: values.len() as u64,
-        censored,
-        source: metric::of(name).source,
-    })
 }

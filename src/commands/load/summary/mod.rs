@@ -15,7 +15,7 @@ use tlscost_model::entry::Header;
 use tlscost_model::metric::{self, load};
 use tlscost_model::plan::Sampling;
 use tlscost_model::settings::{Connection, Settings, TlsSettings};
-use tlscost_model::summary::{CaseSummary, Comparison, Source, Summary};
+use tlscost_model::summary::{CaseSummary, Comparison, MetricSummary, Source, Summary};
 use tlscost_model::warning::{Code, Warning};
 
 pub use self::fields::{CapacityLost, GeneratorLimit, Load, LoadCase, Point, Shards};
@@ -165,7 +165,7 @@ impl Analysis {
             }
             for (name, figure) in &mut summary.metrics {
                 if let Some(figure) = figure
-                    && (metric::of(name).is_modelled() || self.header.plan.modelled.contains(name))
+                    && self.header.plan.modelled.contains(name)
                 {
                     figure.source = Source::Modelled;
                 }
@@ -237,7 +237,12 @@ impl Analysis {
                 let twin = cases.iter().find(|other| is_resumed_twin(other, case))?;
                 Some((1.0 - share) * own + share * twin.mean(metric::SERVER_CPU)?)
             };
-            let cores = cpu_s().map(|cpu_s| tally::single(traffic * cpu_s, Source::Modelled));
+            let cores = cpu_s()
+                .and_then(|cpu_s| MetricSummary::of(load::CORES_NEEDED, &[traffic * cpu_s], 0));
+            let cores = cores.map(|cores| MetricSummary {
+                source: Source::Modelled,
+                ..cores
+            });
             let (case, name) = (&mut cases[index], load::CORES_NEEDED.to_owned());
             if cores.is_none() {
                 let reason = "it needs the server's CPU for this case, and for its resumed twin";

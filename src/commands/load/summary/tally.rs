@@ -12,7 +12,6 @@ use tlscost_model::metric::load::{self, CONNECTION_MEMORY};
 use tlscost_model::metric::{self, Absence};
 use tlscost_model::plan::Case;
 use tlscost_model::sample::Cause;
-use tlscost_model::stats;
 use tlscost_model::summary::{CaseSummary, Cost, FaultCount, MetricSummary, SampleCounts, Source};
 
 use super::figures::{self, LATENCIES, Ratio};
@@ -90,7 +89,10 @@ impl Tally {
         let all = &self.all;
         let mut metrics = BTreeMap::new();
         for (index, name) in figures::names().into_iter().enumerate() {
-            metrics.insert(name.to_owned(), self.over_windows(|row| row.figures[index]));
+            metrics.insert(
+                name.to_owned(),
+                self.over_windows(name, |row| row.figures[index]),
+            );
         }
         for (name, _) in all.incidents.counts() {
             let per_request = |row: &Row| Ratio {
@@ -101,7 +103,7 @@ impl Tally {
                     .map_or(0.0, |(_, count)| count),
                 base: row.ok as f64,
             };
-            metrics.insert(name.to_owned(), self.over_windows(per_request));
+            metrics.insert(name.to_owned(), self.over_windows(name, per_request));
         }
         let timeouts = all.faults_of(|cause| cause == Cause::Timeout);
         let histograms = [&all.total, &all.service, &all.connect, &all.handshake];
@@ -111,7 +113,7 @@ impl Tally {
             metrics.insert(name.to_owned(), summary);
         }
         let memory = self.connection_memory_bytes;
-        let memory = memory.map(|bytes| single(bytes, Source::Measured));
+        let memory = memory.and_then(|bytes| MetricSummary::of(CONNECTION_MEMORY, &[bytes], 0));
         metrics.insert(CONNECTION_MEMORY.to_owned(), memory);
         let mut errors: Vec<FaultCount> = (all.faults.iter().cloned())
             .map(|(fault, count)| FaultCount { fault, count })
@@ -231,21 +233,15 @@ impl Tally {
     }
 
     /// The mean is the whole amount over the whole base, so that a long window weighs more.
-    fn over_windows(&self, figure: impl Fn(&Row) -> Ratio) -> Option<MetricSummary> {
+    fn over_windows(&self, name: &str, figure: impl Fn(&Row) -> Ratio) -> Option<MetricSummary> {
         let figures = || self.rows.values().map(&figure);
         let mut whole = Ratio::default();
         figures().for_each(|figure| whole.add(figure));
-        let values = stats::sorted(&figures().filter_map(Ratio::value).collect::<Vec<_>>());
+        let values = Vec::from_iter(figures().filter_map(Ratio::value));
+        let mean = whole.value().filter(|_| self.all.ok > 0)?;
         Some(MetricSummary {
-            mean: whole.value().filter(|_| self.all.ok > 0)?,
-            median: stats::quantile(&values, 0.5),
-            p95: stats::quantile(&values, 0.95),
-            p99: stats::quantile(&values, 0.99),
-            min: *values.first()?,
-            max: *values.last()?,
-            n: values.len() as u64,
-            censored: 0,
-            source: Source::Measured,
+            mean,
+            ..MetricSummary::of(name, &values, 0)?
         })
     }
 
@@ -275,18 +271,4 @@ fn over_requests(histogram: &Histogram, censored: u64) -> Option<MetricSummary> 
         censored,
         source: Source::Measured,
     })
-}
-
-pub fn single(value: f64, source: Source) -> MetricSummary {
-    MetricSummary {
-        median: value,
-        mean: value,
-        p95: value,
-        p99: value,
-        min: value,
-        max: value,
-        n: 1,
-        censored: 0,
-        source,
-    }
 }

@@ -15,6 +15,7 @@ use tempfile::TempDir;
 use tlscost_host::{files, program};
 
 use super::devtools::DevTools;
+use super::failure::BrowserError;
 
 const NAMES: [&str; 5] = [
     "chromium",
@@ -136,10 +137,10 @@ impl Chromium {
         // Not reaping it keeps its process id, and so its group's, from going to another program.
         let options = WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;
         while waitid(WaitId::Pid(Pid::from_child(&self.child)), options)?.is_none() {
-            ensure!(Instant::now() < deadline, "the browser did not close");
+            ensure!(Instant::now() < deadline, BrowserError::NotClosed);
             std::thread::sleep(PAUSE);
         }
-        File::open(self.folder.path().join("netlog")).context("the browser wrote no network log")
+        File::open(self.folder.path().join("netlog")).context(BrowserError::NoLog)
     }
 
     pub fn last_error(&self) -> Option<String> {

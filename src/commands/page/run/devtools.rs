@@ -11,12 +11,10 @@ use anyhow::{Context, Result, bail, ensure};
 use serde_json::{Value, json};
 use tlscost_host::interrupt;
 
+use super::failure::{BrowserError, LoadError};
+
 const INTERRUPT_POLL: Duration = Duration::from_millis(100);
 const MAX_MESSAGE_BYTES: u64 = 64 << 20;
-
-#[derive(Debug, thiserror::Error)]
-#[error("timed out; --timeout sets the limit")]
-pub struct TimedOut;
 
 pub struct DevTools {
     pipe: BufReader<UnixStream>,
@@ -48,7 +46,8 @@ impl DevTools {
             if message["id"] != id {
                 self.events.push_back(message);
             } else if let Some(reason) = message["error"]["message"].as_str() {
-                bail!("the browser refused {method}: {reason}");
+                let (method, reason) = (method.to_owned(), reason.to_owned());
+                bail!(BrowserError::Refused { method, reason });
             } else {
                 return Ok(message["result"].take());
             }
@@ -65,7 +64,7 @@ impl DevTools {
             .pipe
             .get_mut()
             .write_all(format!("{message}\0").as_bytes());
-        sent.ok().context("the browser ended")?;
+        sent.ok().context(BrowserError::Ended)?;
         Ok(self.last_id)
     }
 
@@ -83,7 +82,7 @@ impl DevTools {
         let mut message = Vec::new();
         loop {
             interrupt::check()?;
-            ensure!(Instant::now() < deadline, TimedOut);
+            ensure!(Instant::now() < deadline, LoadError::TimedOut);
             let room = MAX_MESSAGE_BYTES - message.len() as u64;
             match (&mut self.pipe).take(room).read_until(0, &mut message) {
                 Ok(_) if message.pop() == Some(0) => {
@@ -94,7 +93,7 @@ impl DevTools {
                 }
                 Err(error)
                     if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::TimedOut) => {}
-                _ => bail!("the browser ended"),
+                _ => bail!(BrowserError::Ended),
             }
         }
     }

@@ -2,6 +2,7 @@
 
 mod chromium;
 mod devtools;
+mod failure;
 mod figures;
 pub mod har;
 mod netlog;
@@ -14,7 +15,7 @@ use std::io::BufReader;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail, ensure};
 use tlscost_engine::client::Pin;
 use tlscost_engine::lab::Keyring;
 use tlscost_engine::link::{Capture, Links, Watch};
@@ -23,13 +24,13 @@ use tlscost_engine::target::Target;
 use tlscost_host::files;
 use tlscost_model::Interrupted;
 use tlscost_model::plan::Plan;
-use tlscost_model::sample::{Cause, Fault, Sample};
+use tlscost_model::sample::Sample;
 use tlscost_model::settings::Settings;
 use tlscost_model::settings::link::LinkSettings;
 use tlscost_model::warning::Warning;
 
 use self::chromium::Chromium;
-use self::devtools::TimedOut;
+use self::failure::{BrowserError, LoadError};
 use self::netlog::Socket;
 use self::shape::{DOMAIN, Shape};
 pub use self::shape::{MAX_DOCUMENT_BYTES, MAX_OBJECTS};
@@ -148,12 +149,9 @@ impl PageSampler {
     fn load(&self, page: &Page, browser: &mut Chromium) -> Result<(PageLoad, Vec<Socket>)> {
         let opened = Tab::open(&mut browser.devtools, Instant::now() + BROWSER_LIMIT);
         // A slow start is no slow page, so it must not count as a time-out.
-        let mut tab = opened.map_err(|error| {
-            if error.is::<TimedOut>() {
-                anyhow::anyhow!("the browser did not start")
-            } else {
-                error
-            }
+        let mut tab = opened.map_err(|error| match error.downcast_ref() {
+            Some(LoadError::TimedOut) => BrowserError::NotStarted.into(),
+            _ => error,
         })?;
         let mut load = tab.load(&page.url, Instant::now() + self.timeout)?;
         if self.options.measures_repeat_visit {
@@ -162,6 +160,13 @@ impl PageSampler {
             load = tab.load(&page.url, Instant::now() + self.timeout)?;
         }
         let log = browser.close(Instant::now() + BROWSER_LIMIT)?;
+        if let Some(status @ 400..) = load.status {
+            bail!(LoadError::Status(status));
+        }
+        ensure!(
+            load.failed_objects == 0 || page.site.is_none(),
+            LoadError::MissingObjects
+        );
         let used_sockets = Vec::from_iter(load.responses.iter().map(|response| response.socket));
         let sockets = figures::of_the_page(
             netlog::read(BufReader::new(log), load.started_unix_s, &used_sockets)?,
@@ -182,13 +187,13 @@ impl Sampler for PageSampler {
         })?;
         let loaded = match self.load(page, &mut browser) {
             Err(error) if error.is::<Interrupted>() => return Err(error),
-            loaded => loaded.map_err(|error| fault(&error, &browser)),
+            loaded => loaded.map_err(|error| failure::fault(&error, || browser.last_error())),
         };
         drop(browser);
         link.map(|(links, link)| links.finish(link, true))
             .transpose()?;
         let views = page.site.as_ref().map(Site::settle);
-        let (load, sockets) = match loaded.and_then(|loaded| judge(loaded, views.is_some())) {
+        let (load, sockets) = match loaded {
             Ok(loaded) => loaded,
             Err(fault) => return Ok(fault.into()),
         };
@@ -227,45 +232,6 @@ fn flags(options: &Options, host_rules: &[String], key_pins: &[String]) -> Vec<S
         (!options.allows_http2).then(|| "--disable-http2".to_owned()),
     ];
     flags.into_iter().flatten().collect()
-}
-
-fn fault(error: &anyhow::Error, browser: &Chromium) -> Fault {
-    let message = format!("{error:#}");
-    let cause = match () {
-        () if error.is::<TimedOut>() => Cause::Timeout,
-        () if message.contains("ERR_CERT") => Cause::Certificate,
-        () => Cause::Other,
-    };
-    let last_error = browser
-        .last_error()
-        .filter(|_| message.starts_with("the browser"));
-    Fault::new(
-        "load",
-        cause,
-        last_error.map_or(message.clone(), |words| format!("{message}: {words}")),
-    )
-}
-
-fn judge(loaded: (PageLoad, Vec<Socket>), is_lab: bool) -> Result<(PageLoad, Vec<Socket>), Fault> {
-    match &loaded.0 {
-        PageLoad {
-            status: Some(status @ 400..),
-            ..
-        } => Err(Fault::new(
-            "load",
-            Cause::Status,
-            format!("the server answered with HTTP status {status}"),
-        )),
-        PageLoad {
-            failed_objects: 1..,
-            ..
-        } if is_lab => Err(Fault::new(
-            "load",
-            Cause::Mismatch,
-            "the browser did not get every object of the page",
-        )),
-        _ => Ok(loaded),
-    }
 }
 
 fn key_pin(path: &Path) -> Result<String> {

@@ -9,6 +9,7 @@ use tlscost_model::sample::{Burst, Lane};
 use tlscost_model::trace::Negotiated;
 use tlscost_tls::wire::{groups, suites};
 
+use super::failure::BrowserError;
 use super::number;
 
 const BEGIN: u64 = 1;
@@ -46,13 +47,12 @@ pub fn read(
     let mut lines = log.lines();
     let first = lines.next().transpose()?.unwrap_or_default();
     let constants: Value = serde_json::from_str(&format!("{}}}", first.trim_end_matches(',')))
-        .context("the browser's network log is not understood")?;
+        .context(BrowserError::UnreadableLog)?;
     let constants = &constants["constants"];
     let names: HashMap<u64, &str> = (constants["logEventTypes"].as_object().into_iter().flatten())
         .filter_map(|(name, number)| Some((number.as_u64()?, name.as_str())))
         .collect();
-    let offset_ms =
-        number(&constants["timeTickOffset"]).context("the browser's network log has no clock")?;
+    let offset_ms = number(&constants["timeTickOffset"]).context(BrowserError::LogWithoutClock)?;
     let mut sockets = BTreeMap::new();
     for line in lines {
         let line = line?;

@@ -9,6 +9,7 @@ use tlscost_host::clock;
 use url::Url;
 
 use super::devtools::DevTools;
+use super::failure::{BrowserError, LoadError};
 
 const LOAD_TIME_MS: &str = "performance.getEntriesByType('navigation')[0].loadEventStart";
 
@@ -58,7 +59,7 @@ impl<'a> Tab<'a> {
         let attached = devtools.call(None, "Target.attachToTarget", request, deadline)?;
         let session = attached["sessionId"]
             .as_str()
-            .context("the browser opened no tab")?
+            .context(BrowserError::NoTab)?
             .to_owned();
         let mut tab = Self { devtools, session };
         for domain in ["Page.enable", "Network.enable", "Inspector.enable"] {
@@ -77,7 +78,7 @@ impl<'a> Tab<'a> {
         };
         let navigation = self.call("Page.navigate", json!({ "url": url }), deadline)?;
         if let Some(reason) = navigation["errorText"].as_str() {
-            bail!("the page did not load: {reason}");
+            bail!(LoadError::Navigation(reason.to_owned()));
         }
         // A reply from the memory cache looks just as it did when it came over the network.
         let mut from_memory = HashSet::new();

@@ -1,6 +1,8 @@
 //! ClientHellos built byte by byte, so that they can offer what the TLS library lacks.
 
-use tlscost_tls::wire::hello::{KEY_SHARE, SERVER_NAME, SUPPORTED_VERSIONS};
+use tlscost_tls::wire::hello::{
+    KEY_SHARE, PSK_KEY_EXCHANGE_MODES, SERVER_NAME, SUPPORTED_VERSIONS,
+};
 use tlscost_tls::wire::messages::{CLIENT_HELLO, HANDSHAKE};
 use tlscost_tls::wire::versions::{SSL3, TLS10, TLS13};
 
@@ -13,7 +15,6 @@ const POINT_FORMATS: u16 = 11;
 const SIGNATURE_ALGORITHMS: u16 = 13;
 const PADDING: u16 = 21;
 const EXTENDED_MASTER_SECRET: u16 = 23;
-const PSK_MODES: u16 = 45;
 /// Says, in the list of suites, that the client knows secure renegotiation (RFC 5746).
 const RENEGOTIATION_SIGNAL: u16 = 0x00ff;
 /// Some load balancers hang on a hello from 256 to 511 bytes long (RFC 7685).
@@ -88,7 +89,7 @@ impl Hello {
         }
         if self.version == TLS13 {
             add(SUPPORTED_VERSIONS, &vector(1, &TLS13.to_be_bytes()));
-            add(PSK_MODES, &[1, 1]);
+            add(PSK_KEY_EXCHANGE_MODES, &[1, 1]);
             add(KEY_SHARE, &vector(2, &self.key_share()));
         }
         if let Some(length) = padding {
