@@ -90,25 +90,25 @@ pub fn handshake(mut input: &[u8]) {
     }
 }
 
-/// The lab obeys the input, as it would a run that has shown its token.
+/// The lab carries out the input, as it would a run that has shown its token.
 pub fn control(input: &[u8]) {
     static HOST: LazyLock<Host> =
         LazyLock::new(|| Host::new(Keyring::new(Vec::new(), None).unwrap(), Vec::new(), None));
-    let _ = HOST.obey(
-        Orders(Cursor::new(input.to_vec())),
+    let _ = HOST.serve_channel(
+        Commands(Cursor::new(input.to_vec())),
         Ipv4Addr::LOCALHOST.into(),
     );
 }
 
-struct Orders(Cursor<Vec<u8>>);
+struct Commands(Cursor<Vec<u8>>);
 
-impl Read for Orders {
+impl Read for Commands {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         self.0.read(buffer)
     }
 }
 
-impl Write for Orders {
+impl Write for Commands {
     fn write(&mut self, answer: &[u8]) -> io::Result<usize> {
         Ok(answer.len())
     }

@@ -62,6 +62,7 @@ pub enum Code {
     Inferred,
     Insecure,
     Interrupted,
+    LabVersion,
     LargeMessage,
     LargeReply,
     LateShard,

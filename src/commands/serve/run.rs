@@ -111,7 +111,7 @@ pub fn serve_parent(options: Vec<ConfOption>, address: IpAddr) -> Result<()> {
     payload::prepare_filler();
     Host::new(Keyring::new(Vec::new(), None)?, options, None)
         .private()
-        .obey(channel, address)
+        .serve_channel(channel, address)
 }
 
 fn certificate_names(setup: &Setup) -> Vec<String> {

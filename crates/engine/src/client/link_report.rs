@@ -4,13 +4,14 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use tlscost_model::metric;
+use tlscost_model::metric::link::{LATENESS, WINDOW_WAITS};
 use tlscost_model::sample::{Fault, Sample};
-use tlscost_model::settings::link::{LinkSettings, WINDOW_WAITS};
+use tlscost_model::settings::link::LinkSettings;
 
 use super::fault;
 use super::transfer::{Transfer, Visit};
 use crate::link::tally::{self, Timeline};
-use crate::link::{self, Links, Packet};
+use crate::link::{Links, Packet};
 
 /// What the link saw of one sample.
 #[derive(Default)]
@@ -37,7 +38,7 @@ impl LinkReport {
 
     pub fn add_to(&self, sample: &mut Sample, visits: &[Visit], start: Instant) {
         if let Some(lateness) = self.lateness {
-            sample.metrics.set(link::LATENESS, lateness.as_secs_f64());
+            sample.metrics.set(LATENESS, lateness.as_secs_f64());
         }
         let Some(packets) = &self.packets else { return };
         // Several users are in different phases at once.

@@ -87,11 +87,12 @@ impl Setup {
             .map_or(Ok(()), |links| links.begin(watch))
     }
 
-    /// What the link emulator has noticed about itself.
+    /// What the link emulator has noticed about itself, and whether the lab is of another build.
     pub fn warnings(&self) -> Vec<Warning> {
-        self.links
-            .as_ref()
-            .map_or(Vec::new(), |links| links.warnings())
+        let of_links = self.links.iter().flat_map(|links| links.warnings());
+        of_links
+            .chain(self.lab.as_ref().and_then(Lab::warning))
+            .collect()
     }
 }
 

@@ -2,7 +2,10 @@
 
 use std::fs;
 
-use super::text::{kilobytes, numbers};
+use procfs_core::FromRead;
+use procfs_core::process::StatM;
+
+use super::text::kilobytes;
 
 #[derive(Clone, Copy, Default)]
 pub struct Memory {
@@ -32,8 +35,10 @@ pub fn of(pids: &[u32]) -> Memory {
 }
 
 fn resident(pid: u32) -> Memory {
-    let statm = fs::read_to_string(format!("/proc/{pid}/statm")).unwrap_or_default();
-    let [_, resident, shared, ..] = numbers(&statm)[..] else {
+    let Ok(StatM {
+        resident, shared, ..
+    }) = StatM::from_file(format!("/proc/{pid}/statm"))
+    else {
         return Memory::default();
     };
     let page = rustix::param::page_size() as u64;

@@ -15,11 +15,13 @@ use std::sync::{Mutex, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
+use procfs_core::FromRead;
+use procfs_core::process::Schedstat;
 use serde::{Deserialize, Serialize};
 use tlscost_host::clock;
 
 use network::Network;
-use text::{Stat, busy_ticks, disk_queue_s, kilobytes, numbers};
+use text::{Stat, busy_ticks, disk_queue_s, kilobytes};
 use unreaped::Tracker;
 pub use unreaped::Unreaped;
 
@@ -249,8 +251,8 @@ pub fn keep_busiest(threads: &mut Vec<Thread>, count: usize) {
 
 /// How long the calling thread has waited for a core while it had work.
 pub fn thread_queued() -> Duration {
-    let text = fs::read_to_string("/proc/thread-self/schedstat").unwrap_or_default();
-    Duration::from_nanos(numbers(&text).get(1).copied().unwrap_or(0))
+    let stat = Schedstat::from_file("/proc/thread-self/schedstat");
+    Duration::from_nanos(stat.map_or(0, |stat| stat.run_delay))
 }
 
 /// Gives freed memory back to the kernel, so that what is resident is what is in use.

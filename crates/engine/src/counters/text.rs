@@ -1,5 +1,9 @@
 //! The few fields of /proc that the counters need (proc(5)).
 
+use procfs_core::process;
+use procfs_core::{DiskStat, FromRead};
+
+/// A process or a thread, with its times in seconds.
 pub struct Stat {
     pub name: String,
     pub has_ended: bool,
@@ -23,28 +27,23 @@ impl Stat {
     pub fn at(path: &str) -> Option<Self> {
         let bytes = std::fs::read(path).ok()?;
         let tick_s = 1.0 / rustix::param::clock_ticks_per_second() as f64;
-        Self::parse(&String::from_utf8_lossy(&bytes), tick_s)
+        Self::parse(&bytes, tick_s)
     }
 
-    pub fn parse(text: &str, tick_s: f64) -> Option<Self> {
-        // The name may hold spaces and brackets.
-        let (name, rest) = text.split_once('(')?.1.rsplit_once(')')?;
-        let fields: Vec<&str> = rest.split_whitespace().collect();
-        // proc(5) counts from 1, and the name is its second field.
-        let field = |number: usize| fields.get(number - 3)?.parse::<u64>().ok();
-        let seconds = |number| Some(field(number)? as f64 * tick_s);
+    /// `line` must be the kernel's, though the name in it may be anything.
+    pub fn parse(line: &[u8], tick_s: f64) -> Option<Self> {
+        let stat = process::Stat::from_read(line).ok()?;
         Some(Self {
-            name: name.to_owned(),
-            has_ended: matches!(*fields.first()?, "Z" | "X"),
-            parent: field(4)? as u32,
-            user_s: seconds(14)?,
-            system_s: seconds(15)?,
-            reaped_user_s: seconds(16)?,
-            reaped_system_s: seconds(17)?,
-            reaped_faults: field(11)?,
-            ignores_children: field(33)
-                .is_some_and(|ignored| ignored >> (libc::SIGCHLD - 1) & 1 == 1),
-            started: field(22)?,
+            name: stat.comm,
+            has_ended: matches!(stat.state, 'Z' | 'X'),
+            parent: stat.ppid as u32,
+            user_s: stat.utime as f64 * tick_s,
+            system_s: stat.stime as f64 * tick_s,
+            reaped_user_s: stat.cutime as f64 * tick_s,
+            reaped_system_s: stat.cstime as f64 * tick_s,
+            reaped_faults: stat.cminflt,
+            ignores_children: stat.sigignore >> (libc::SIGCHLD - 1) & 1 == 1,
+            started: stat.starttime,
         })
     }
 }
@@ -67,11 +66,9 @@ pub fn kilobytes(text: &str, key: &str) -> Option<u64> {
 
 /// The weighted time of whole disks. Partitions and mapped devices would count a request twice.
 pub fn disk_queue_s(diskstats: &str, is_disk: impl Fn(&str) -> bool) -> Option<f64> {
-    let queued = diskstats.lines().filter_map(|line| {
-        let fields: Vec<&str> = line.split_whitespace().collect();
-        let milliseconds: f64 = fields.get(13)?.parse().ok()?;
-        is_disk(fields[2]).then_some(milliseconds / 1e3)
-    });
+    let devices = diskstats.lines().flat_map(DiskStat::from_line);
+    let disks = devices.filter(|device| is_disk(&device.name));
+    let queued = disks.map(|disk| disk.weighted_time_in_progress as f64 / 1e3);
     queued.reduce(|a, b| a + b)
 }
 
@@ -103,7 +100,7 @@ fn sum(counts: impl IntoIterator<Item = u64>) -> Option<u64> {
     counts.into_iter().try_fold(0, u64::checked_add)
 }
 
-pub fn numbers(text: &str) -> Vec<u64> {
+fn numbers(text: &str) -> Vec<u64> {
     let words = text.split_whitespace();
     words.filter_map(|word| word.parse().ok()).collect()
 }
@@ -114,8 +111,8 @@ mod tests {
 
     #[test]
     fn a_name_may_hold_brackets_and_spaces() {
-        let text = "7 (a) R (b) S 1 7 7 0 -1 0 0 0 0 0 200 50 4 2 20 0 1 0 999 0 0";
-        let stat = Stat::parse(text, 0.5).unwrap();
+        let text = "7 (a) R (b) S 1 7 7 0 -1 0 0 0 0 0 200 50 4 2 20 0 1 0 999";
+        let stat = Stat::parse((text.to_owned() + &" 0".repeat(15)).as_bytes(), 0.5).unwrap();
         assert_eq!((stat.name.as_str(), stat.parent), ("a) R (b", 1));
         assert_eq!((stat.user_s, stat.system_s), (100.0, 25.0));
         assert_eq!((stat.reaped_user_s, stat.started), (2.0, 999));

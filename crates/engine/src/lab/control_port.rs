@@ -9,7 +9,7 @@ use anyhow::Result;
 use tlscost_tls::{control, library};
 
 use super::Host;
-use super::protocol::POLL_INTERVAL;
+use super::messages::POLL_INTERVAL;
 
 /// Further connections are closed at once.
 const MAX_SESSIONS: usize = 64;
@@ -47,5 +47,5 @@ fn handle(socket: TcpStream, host: &Host, token: &str) -> Result<()> {
     socket.set_write_timeout(Some(HANDSHAKE_LIMIT))?;
     // The run has shown that it can reach this address, so its ports are opened there.
     let address = socket.local_addr()?.ip().to_canonical();
-    host.obey(control::accept(socket, token)?, address)
+    host.serve_channel(control::accept(socket, token)?, address)
 }

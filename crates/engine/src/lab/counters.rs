@@ -5,8 +5,8 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail};
 use serde::{Deserialize, Serialize};
 
-use super::Lab;
-use super::protocol::{Answer, Command};
+use super::handle::{Lab, UnexpectedAnswer};
+use super::messages::{Answer, Command};
 use crate::counters::{self, Reading, Watcher};
 
 /// Short, since a run waits for each answer.
@@ -27,7 +27,7 @@ impl Lab {
     pub fn counters(&mut self, subject: Subject) -> Result<Reading> {
         match self.ask(&Command::Counters(subject), ANSWER_LIMIT)? {
             Answer::Counters(reading) => Ok(*reading),
-            _ => bail!("the lab answered out of turn"),
+            _ => bail!(UnexpectedAnswer),
         }
     }
 }

@@ -8,10 +8,15 @@ use std::process::{self, Child, Stdio};
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
+use tlscost_host::interrupt;
 use tlscost_model::summary::Environment;
+use tlscost_model::warning::Warning;
 use tlscost_tls::{ConfOption, control};
 
-use super::protocol::{Answer, Command, ControlChannel, Endpoint, POLL_INTERVAL, Profile, Spent};
+use super::messages::{
+    Answer, Command, ControlChannel, Endpoint, MAX_ANSWER_BYTES, POLL_INTERVAL, Profile, Spent,
+};
+use super::version::{Builds, Reason, Version};
 
 /// The hidden command that makes this program a run's lab, with the channel on its standard input.
 pub const CHILD_COMMAND: &str = "lab-child";
@@ -25,8 +30,14 @@ const OPEN_LIMIT: Duration = Duration::from_secs(900);
 #[error("the lab server was lost")]
 pub struct Lost;
 
+#[derive(Debug, thiserror::Error)]
+#[error("the lab's answer does not fit the command")]
+pub(super) struct UnexpectedAnswer;
+
+/// A lab, as the run that drives it sees it.
 pub struct Lab {
-    line: ControlChannel,
+    builds: Builds,
+    channel: ControlChannel,
     /// Where its ports are.
     pub address: IpAddr,
     child: Option<Child>,
@@ -68,44 +79,77 @@ impl Lab {
             .process_group(0)
             .spawn()
             .context("cannot start the lab server")?;
-        Ok(Self {
-            line: ControlChannel::new(ours),
-            address,
-            child: Some(child),
-        })
+        Ok(Self::new(ControlChannel::new(ours), address, Some(child)))
     }
 
+    /// Connects to the control port of `tlscost serve`, which may be of another build.
     pub fn connect(place: &str, token: &str) -> Result<Self> {
-        let connect = || -> Result<Self> {
-            let mut attempt = Err(anyhow!("the name has no address"));
-            for address in place.to_socket_addrs()? {
-                attempt =
-                    attempt.or_else(|_| Ok(TcpStream::connect_timeout(&address, CONNECT_LIMIT)?));
-            }
-            let socket: TcpStream = attempt?;
-            socket.set_nodelay(true)?;
-            socket.set_read_timeout(Some(CONNECT_LIMIT))?;
-            socket.set_write_timeout(Some(ANSWER_LIMIT))?;
-            let line = ControlChannel::new(control::connect(socket.try_clone()?, token)?);
-            socket.set_read_timeout(Some(POLL_INTERVAL))?;
-            Ok(Self {
-                line,
-                address: socket.peer_addr()?.ip(),
-                child: None,
-            })
+        let greet = || -> Result<Self> {
+            let mut lab = Self::dial(place, token)?;
+            lab.builds.lab = match lab.ask(&Command::Hello(Version::own()), ANSWER_LIMIT) {
+                Ok(Answer::Hello(version)) => version,
+                Ok(_) => bail!(UnexpectedAnswer),
+                // A lab of protocol 1 closes the channel on a hello.
+                Err(error) if error.is::<Lost>() && !interrupt::is_raised() => {
+                    lab = Self::dial(place, token)?;
+                    Version::first()
+                }
+                Err(error) => return Err(error),
+            };
+            lab.builds.check()?;
+            Ok(lab)
         };
-        connect().with_context(|| format!("cannot use the lab at {place}"))
+        greet().with_context(|| format!("cannot use the lab at {place}"))
+    }
+
+    fn dial(place: &str, token: &str) -> Result<Self> {
+        let mut attempt = Err(anyhow!("the name has no address"));
+        for address in place.to_socket_addrs()? {
+            attempt = attempt.or_else(|_| Ok(TcpStream::connect_timeout(&address, CONNECT_LIMIT)?));
+        }
+        let socket: TcpStream = attempt?;
+        socket.set_nodelay(true)?;
+        socket.set_read_timeout(Some(CONNECT_LIMIT))?;
+        socket.set_write_timeout(Some(ANSWER_LIMIT))?;
+        let channel = ControlChannel::new(control::connect(socket.try_clone()?, token)?);
+        socket.set_read_timeout(Some(POLL_INTERVAL))?;
+        Ok(Self::new(channel, socket.peer_addr()?.ip(), None))
+    }
+
+    fn new(channel: ControlChannel, address: IpAddr, child: Option<Child>) -> Self {
+        let builds = Builds {
+            run: Version::own(),
+            lab: Version::own(),
+        };
+        Self {
+            builds,
+            channel,
+            address,
+            child,
+        }
+    }
+
+    /// Says so if the lab is of another build.
+    pub(crate) fn warning(&self) -> Option<Warning> {
+        self.builds.warning()
     }
 
     /// One endpoint for each profile, in order.
     pub fn open(&mut self, profiles: Vec<Profile>) -> Result<(Environment, Vec<Endpoint>)> {
+        for tls in profiles.iter().filter_map(|profile| profile.tls.as_ref()) {
+            self.builds.check_settings(tls)?;
+        }
         let count = profiles.len();
-        let Answer::Opened {
-            environment,
-            endpoints,
-        } = self.ask(&Command::Open { profiles }, OPEN_LIMIT)?
-        else {
-            bail!("the lab answered out of turn");
+        let (environment, endpoints) = match self.ask(&Command::Open { profiles }, OPEN_LIMIT) {
+            Ok(Answer::Opened {
+                environment,
+                endpoints,
+            }) => (environment, endpoints),
+            Ok(_) => bail!(UnexpectedAnswer),
+            Err(error) if error.is::<Lost>() && self.builds.has_first_lab() => {
+                return Err(error.context(self.builds.incompatible(Reason::Closed)));
+            }
+            Err(error) => return Err(error),
         };
         ensure!(
             endpoints.len() == count,
@@ -118,7 +162,7 @@ impl Lab {
     pub fn settle(&mut self, endpoint: usize, open: usize) -> Result<Spent> {
         match self.ask(&Command::Settle { endpoint, open }, ANSWER_LIMIT)? {
             Answer::Settled(spent) => Ok(spent),
-            _ => bail!("the lab answered out of turn"),
+            _ => bail!(UnexpectedAnswer),
         }
     }
 
@@ -130,15 +174,15 @@ impl Lab {
     pub fn take_keys(&mut self) -> Result<String> {
         match self.ask(&Command::TakeKeys, ANSWER_LIMIT)? {
             Answer::Keys(lines) => Ok(lines),
-            _ => bail!("the lab answered out of turn"),
+            _ => bail!(UnexpectedAnswer),
         }
     }
 
     pub(super) fn ask(&mut self, command: &Command, limit: Duration) -> Result<Answer> {
         let answer = self
-            .line
+            .channel
             .send(command)
-            .and_then(|()| self.line.receive(limit));
+            .and_then(|()| self.channel.receive(limit, MAX_ANSWER_BYTES));
         match answer.context(Lost)? {
             Some(Answer::Refused(reason)) => bail!("the lab refused: {reason}"),
             Some(answer) => Ok(answer),

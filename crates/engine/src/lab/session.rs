@@ -15,10 +15,14 @@ use anyhow::{Context, Result, ensure};
 use futures_util::future::select;
 use tlscost_host::clock;
 use tlscost_model::settings::{Auth, Connection};
+use tlscost_model::text;
 use tlscost_tls::{self as tls, ConfOption, ServerSetup, Trust, heap, library};
 
 use super::counters::Watchers;
-use super::protocol::{Answer, Command, ControlChannel, Endpoint, MAX_PROFILES, Profile, Spent};
+use super::messages::{
+    Answer, Command, ControlChannel, Endpoint, MAX_COMMAND_BYTES, MAX_PROFILES, Profile, Spent,
+};
+use super::version::{Builds, Reason, Version};
 use super::{Keyring, Observer, Service, server};
 use crate::counters::Watcher;
 use crate::net::{self, EventLoop};
@@ -63,12 +67,36 @@ impl Host {
         self.watchers.watched = Some(watcher);
     }
 
-    /// Obeys commands until the channel closes. Ports are opened on `address`.
-    pub fn obey(&self, transport: impl Read + Write + 'static, address: IpAddr) -> Result<()> {
-        let mut line = ControlChannel::new(transport);
+    /// Carries out commands until the channel closes. Ports are opened on `address`.
+    pub fn serve_channel(
+        &self,
+        transport: impl Read + Write + 'static,
+        address: IpAddr,
+    ) -> Result<()> {
+        let mut channel = ControlChannel::new(transport);
         let mut opened: Option<Ports> = None;
-        while let Some(command) = line.receive(SILENCE_LIMIT)? {
+        let mut builds = Builds {
+            run: Version::first(),
+            lab: Version::own(),
+        };
+        loop {
+            let command = match channel.receive(SILENCE_LIMIT, MAX_COMMAND_BYTES) {
+                Ok(Some(command)) => command,
+                Ok(None) => return Ok(()),
+                Err(error) => {
+                    let complaint = error.downcast::<serde_json::Error>()?.to_string();
+                    let reason = Reason::NotUnderstood(text::excerpt(complaint.as_bytes(), 300));
+                    return channel.send(&Answer::Refused(builds.incompatible(reason).to_string()));
+                }
+            };
             let answer = match (command, &mut opened) {
+                (Command::Hello(run), _) => {
+                    builds.run = run;
+                    builds
+                        .check()
+                        .map(|()| Answer::Hello(Version::own()))
+                        .map_err(Into::into)
+                }
                 (Command::Open { profiles }, opened) => self.open(&profiles, address, opened),
                 (Command::Settle { endpoint, open }, Some(opened)) => {
                     opened.settle(endpoint, open).map(Answer::Settled)
@@ -85,9 +113,8 @@ impl Host {
                 (Command::TakeKeys, _) => Err(anyhow::anyhow!("a shared lab gives out no keys")),
                 (_, None) => Err(anyhow::anyhow!("no port is open")),
             };
-            line.send(&answer.unwrap_or_else(|error| Answer::Refused(format!("{error:#}"))))?;
+            channel.send(&answer.unwrap_or_else(|error| Answer::Refused(format!("{error:#}"))))?;
         }
-        Ok(())
     }
 
     fn open(

@@ -40,6 +40,7 @@ use tlscost_tls::ConfOption;
 pub use kernel::{check_namespaces, serve_parent};
 pub use packet::Packet;
 pub use presets::{Preset, Presets};
+pub use tlscost_model::metric::link::LATENESS;
 
 use self::fidelity::Fidelity;
 use self::kernel::Network;
@@ -50,8 +51,6 @@ use crate::lab::Lab;
 
 /// Distinct links in one run.
 pub const MAX_LINKS: usize = 1000;
-/// The metric for the emulator's worst lateness in a sample.
-pub const LATENESS: &str = "link_lateness_s";
 /// How often a long wait looks for Ctrl-C.
 const POLL_INTERVAL: Duration = Duration::from_millis(50);
 

@@ -3,17 +3,14 @@
 use std::collections::HashMap;
 use std::time::Instant;
 
+use tlscost_model::metric::link::{self, FLIGHT_BYTES, LOSSES, REPEATS, WINDOW_WAITS};
 use tlscost_model::metric::{self, Metrics};
 use tlscost_model::sample::Burst;
-use tlscost_model::settings::link::{
-    FLIGHT_BYTES, LEAST_TELLING_ROUND_TRIP_S, LinkSettings, WINDOW_WAITS,
-};
+use tlscost_model::settings::link::{LEAST_TELLING_ROUND_TRIP_S, LinkSettings};
 use tlscost_model::trace::Side;
 
 use super::Packet;
 
-const REPEATS: &str = "repeated_packets";
-const LOSSES: &str = "lost_packets";
 /// The share of a round trip after which new data must have waited for an acknowledgement.
 pub const WAIT_SHARE: f64 = 0.75;
 /// A larger initial window may be cut short by the receiver's.
@@ -32,21 +29,17 @@ pub struct Timeline {
 /// Each phase's names for its bytes, packets and repeats.
 type Phase = [&'static str; 3];
 const CONNECT: Phase = [
-    "connect_wire_bytes",
-    "connect_packets",
-    "connect_repeated_packets",
+    link::CONNECT_WIRE,
+    link::CONNECT_PACKETS,
+    link::CONNECT_REPEATS,
 ];
 const HANDSHAKE: Phase = [
-    "handshake_wire_bytes",
-    "handshake_packets",
-    "handshake_repeated_packets",
+    link::HANDSHAKE_WIRE,
+    link::HANDSHAKE_PACKETS,
+    link::HANDSHAKE_REPEATS,
 ];
-const DATA: Phase = ["data_wire_bytes", "data_packets", "data_repeated_packets"];
-const CLOSE: Phase = [
-    "close_wire_bytes",
-    "close_packets",
-    "close_repeated_packets",
-];
+const DATA: Phase = [link::DATA_WIRE, link::DATA_PACKETS, link::DATA_REPEATS];
+const CLOSE: Phase = [link::CLOSE_WIRE, link::CLOSE_PACKETS, link::CLOSE_REPEATS];
 
 #[derive(Default)]
 struct Progress {

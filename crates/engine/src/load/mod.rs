@@ -20,7 +20,6 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use tlscost_energy::meter::Metering;
 use tlscost_host::{clock, interrupt};
 use tlscost_model::plan::{Plan, Sampling};
 use tlscost_model::units::{format_seconds, plural};
@@ -55,6 +54,19 @@ pub trait Sink {
     fn warn(&mut self, warning: Warning) -> Result<()>;
 }
 
+/// What is done around each window for the sake of a power meter.
+pub trait Metering {
+    /// Whether each window needs a break before it.
+    fn is_on(&self) -> bool;
+    /// Leaves the machine idle, for a meter outside it.
+    fn rest(&mut self);
+    fn measure_idle(&mut self);
+    /// Leaves the work done so far out of the next window.
+    fn begin_window(&mut self);
+    /// Adds the energy to the window, or says why it has none.
+    fn end_window(&mut self, window: &mut Window) -> Option<Warning>;
+}
+
 /// The time from one window's start to the next one's, where shards keep in step.
 pub fn slot_s(window_s: f64) -> f64 {
     window_s + (GAP_SHARE * window_s).max(LEAST_GAP_S)
@@ -67,23 +79,24 @@ pub fn time_limit_s(sampling: &Sampling) -> Option<f64> {
 }
 
 /// The windows to take.
-pub struct Course<'a> {
+pub struct Timetable<'a> {
     pub plan: &'a Plan,
     pub shape: &'a Shape,
     /// Counted windows before this place in the run were taken before a break.
     pub next_slot: u64,
 }
 
+/// Takes the timetable's windows, and hands each to `sink`.
 pub fn generate(
-    &Course {
+    &Timetable {
         plan,
         shape,
         next_slot,
-    }: &Course,
+    }: &Timetable,
     setup: &mut Setup,
     options: &Options,
     source: Option<Source>,
-    metering: &Metering,
+    metering: &mut dyn Metering,
     sink: &mut dyn Sink,
 ) -> Result<()> {
     let found = targets::find(plan, setup, options)?;
@@ -115,7 +128,7 @@ pub fn generate(
     }
     generator.run_blocks(plan, next_slot)?;
     generator.others.look_at_rest();
-    metering.rest();
+    generator.metering.rest();
     (generator.others.warning()).map_or(Ok(()), |warning| sink.warn(warning))
 }
 
@@ -125,7 +138,7 @@ struct Generator<'a> {
     watch: Watch<'a>,
     stalls: StallDetector,
     others: OtherPrograms,
-    metering: &'a Metering,
+    metering: &'a mut dyn Metering,
     /// By case. None for one that cannot run.
     tasks: Vec<Option<Arc<Task>>>,
     is_described: Vec<bool>,

@@ -5,10 +5,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use tlscost_energy::meter::{self, Batch};
 use tlscost_host::clock;
-use tlscost_model::metric;
-use tlscost_model::warning::{Code, Warning};
 
 use super::period::{Pace, Period};
 use super::record::{Record, Window};
@@ -59,10 +56,9 @@ impl Generator<'_> {
         };
         // Idle power is taken first, or a server might close the connections that wait through it.
         self.metering.rest();
-        let meter = self.metering.meter.as_ref();
-        let batch = meter.map(|meter| (meter, meter.begin()));
+        self.metering.measure_idle();
         self.prime(series.case, &task, priming)?;
-        let batch = batch.map(|(meter, batch)| batch.and_then(|batch| meter.restart(batch)));
+        self.metering.begin_window();
         wait_until(series.due_unix_s)?;
         let reading = self.watch.read()?.map(Reading::without_lag);
         let late_s = late_s(&series);
@@ -73,7 +69,7 @@ impl Generator<'_> {
             series.block += missed;
             series.slot += u64::from(missed);
             series.windows -= missed;
-            self.run_series(&series, &task, late_s, reading, batch)?;
+            self.run_series(&series, &task, late_s, reading)?;
         }
         self.workers.release()
     }
@@ -84,7 +80,6 @@ impl Generator<'_> {
         task: &Arc<Task>,
         late_s: f64,
         mut reading: Option<Reading>,
-        mut batch: Option<Result<Batch, meter::Error>>,
     ) -> Result<()> {
         let window_s = self.shape.window_s;
         let (begin, begin_unix_s) = (Instant::now(), clock::unix_s());
@@ -124,11 +119,9 @@ impl Generator<'_> {
                     fastest_s = fastest_s.min(window.service.min_s);
                 }
                 let stalled_before = std::mem::replace(&mut stalled, self.stalls.stalled());
-                let window = Window {
+                let mut window = Window {
                     stalled_s: (stalled - stalled_before).as_secs_f64(),
                     elapsed_s: counted_s(window.elapsed_s, window_s, fastest_s),
-                    idle_w: batch.iter().flatten().map(|batch| batch.idle_w).next(),
-                    joules: self.end_batch(batch.take())?,
                     slot: series.slot + u64::from(saved),
                     case: series.case,
                     started_unix_s: begin_unix_s + (period.start_of(saved) - begin).as_secs_f64(),
@@ -136,6 +129,9 @@ impl Generator<'_> {
                     server,
                     ..window
                 };
+                if let Some(warning) = self.metering.end_window(&mut window) {
+                    self.sink.warn(warning)?;
+                }
                 self.save_window(window, series.block + saved)?;
                 saved += 1;
             } else if !is_whole && let Some((index, part)) = self.workers.next_window(edge)? {
@@ -152,23 +148,6 @@ impl Generator<'_> {
             }
         }
         Ok(())
-    }
-
-    fn end_batch(
-        &mut self,
-        batch: Option<Result<Batch, meter::Error>>,
-    ) -> Result<BTreeMap<String, f64>> {
-        let Some((meter, batch)) = self.metering.meter.as_ref().zip(batch) else {
-            return Ok(BTreeMap::new());
-        };
-        match batch.and_then(|batch| meter.end(batch)) {
-            Ok(joules) => Ok([(metric::ENERGY.to_owned(), joules)].into()),
-            Err(reason) => {
-                let message = format!("Some windows have no energy: {reason}.");
-                self.sink.warn(Warning::new(Code::MeterFailed, message))?;
-                Ok(BTreeMap::new())
-            }
-        }
     }
 
     fn save_window(&mut self, mut window: Window, block: u32) -> Result<()> {

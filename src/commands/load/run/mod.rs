@@ -1,6 +1,7 @@
 //! Fixes the timetable, sets up, and generates the load.
 
 mod journal;
+mod metering;
 
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
@@ -9,7 +10,7 @@ use anyhow::Result;
 use tlscost_energy::meter::{self, Metering};
 use tlscost_engine::client::{LabChoice, Options, Setup};
 use tlscost_engine::load::record::{Counters, Record, Shape};
-use tlscost_engine::load::{self, Course, Sink, Source, Watched};
+use tlscost_engine::load::{self, Sink, Source, Timetable, Watched};
 use tlscost_host::store::Writer;
 use tlscost_model::UsageError;
 use tlscost_model::entry::{Entry, Header};
@@ -127,17 +128,17 @@ pub fn measure(mut request: Request, on_window: impl FnMut()) -> Result<Outcome>
         }
         let notes = request.notes.into_iter().map(Entry::Warning);
         (first.into_iter().chain(notes)).try_for_each(|entry| journal.enter(entry))?;
-        let course = Course {
+        let timetable = Timetable {
             plan: &request.header.plan,
             shape: &request.shape,
             next_slot: journal.next_slot,
         };
         load::generate(
-            &course,
+            &timetable,
             &mut prepared.setup,
             &request.options,
             prepared.source,
-            &prepared.metering,
+            &mut metering::Batches::new(&prepared.metering),
             &mut journal,
         )?;
         (prepared.setup.warnings().into_iter()).try_for_each(|warning| journal.warn(warning))?;

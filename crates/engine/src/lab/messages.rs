@@ -5,8 +5,9 @@ use std::io::{BufRead, BufReader, ErrorKind, Read, Write};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
-use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
+use serde::de::{DeserializeOwned, Error as _};
+use serde::{Deserialize, Deserializer, Serialize};
+use serde_json::{Map, Value};
 use tlscost_host::interrupt;
 use tlscost_model::settings::{Connection, TlsSettings};
 use tlscost_model::summary::Environment;
@@ -14,11 +15,14 @@ use tlscost_tls::wire::groups;
 use tlscost_tls::{Psk, suites};
 
 use super::Subject;
+use super::version::Version;
 use crate::counters::Reading;
 
 /// Each takes a port of its own.
 pub const MAX_PROFILES: usize = 2000;
-const MAX_LINE_BYTES: u64 = 64 << 20;
+/// Settings are short, while an answer may hold a certificate and a key for each port.
+pub const MAX_COMMAND_BYTES: u64 = 8 << 20;
+pub const MAX_ANSWER_BYTES: u64 = 64 << 20;
 const MAX_WAIT_S: f64 = 366.0 * 86_400.0;
 /// The read time-out of a control socket, after which Ctrl-C and the time limit are looked at.
 pub const POLL_INTERVAL: Duration = Duration::from_millis(200);
@@ -26,6 +30,8 @@ pub const POLL_INTERVAL: Duration = Duration::from_millis(200);
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case", deny_unknown_fields)]
 pub enum Command {
+    /// Comes first, unless the run is of protocol 1.
+    Hello(Version),
     /// Opens a port for each profile, in place of any opened before.
     Open {
         profiles: Vec<Profile>,
@@ -45,6 +51,7 @@ pub enum Command {
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Answer {
+    Hello(Version),
     Opened {
         environment: Box<Environment>,
         endpoints: Vec<Endpoint>,
@@ -63,14 +70,32 @@ pub struct Spent {
     pub heap_peak_bytes: Option<u64>,
 }
 
+/// What one port is to serve.
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Profile {
+    #[serde(deserialize_with = "known_settings")]
     pub tls: Option<TlsSettings>,
     pub connection: Connection,
     pub psk: Option<Psk>,
     pub delay_s: f64,
     pub timeout_s: f64,
+}
+
+/// A setting that is lost in reading is one that this build would ignore.
+fn known_settings<'de, D: Deserializer<'de>>(from: D) -> Result<Option<TlsSettings>, D::Error> {
+    let Some(given) = Option::<Map<String, Value>>::deserialize(from)? else {
+        return Ok(None);
+    };
+    let settings = TlsSettings::deserialize(&given).map_err(D::Error::custom)?;
+    let kept = serde_json::to_value(&settings).map_err(D::Error::custom)?;
+    match given
+        .iter()
+        .find(|(key, value)| !value.is_null() && kept.get(key).is_none())
+    {
+        Some((key, _)) => Err(D::Error::custom(format!("unknown setting `{key}`"))),
+        None => Ok(Some(settings)),
+    }
 }
 
 impl Profile {
@@ -96,6 +121,7 @@ impl Profile {
     }
 }
 
+/// The port that the lab opened for a profile.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Endpoint {
     pub port: u16,
@@ -121,10 +147,14 @@ impl ControlChannel {
     }
 
     /// None once the other end has closed.
-    pub fn receive<T: DeserializeOwned>(&mut self, limit: Duration) -> Result<Option<T>> {
+    pub fn receive<T: DeserializeOwned>(
+        &mut self,
+        limit: Duration,
+        most_bytes: u64,
+    ) -> Result<Option<T>> {
         let (start, mut text) = (Instant::now(), Vec::new());
         loop {
-            let room = MAX_LINE_BYTES - text.len() as u64;
+            let room = most_bytes - text.len() as u64;
             match (&mut self.0).take(room).read_until(b'\n', &mut text) {
                 Ok(_) if text.is_empty() => return Ok(None),
                 Ok(_) => {
