@@ -67,7 +67,6 @@ pub fn apply<Body: HasComparison>(rules: &[Rule], summary: &mut Summary<Body>) {
 }
 
 /// A sentence that says that the budgets passed. None if there were none, or if any did not pass.
-#[allow(dead_code)]
 pub fn passed(verdicts: &[Verdict], warnings: &[Warning]) -> Option<String> {
     if !have_passed(verdicts, warnings) {
         return None;

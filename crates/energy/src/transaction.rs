@@ -1,25 +1,16 @@
 //! One sample through the models, and its timeline for a power log.
 
-use tlscost_model::metric::{self};
+use tlscost_model::metric;
+use tlscost_model::metric::model::{
+    ABOVE_IDLE, CPU, HANDSHAKE_CPU, PROMOTION, SCALED_CPU, SCALED_HANDSHAKE, SCALED_TOTAL,
+    TRANSMISSION,
+};
 use tlscost_model::sample::{Burst, Sample};
 
 use super::Models;
 use super::board::Board;
 pub use super::join::record;
 use super::radio::{Radio, RadioEnergy, span_s};
-
-pub const PROMOTION: &str = "modelled_promotion_j";
-pub const TRANSMISSION: &str = "modelled_transmission_j";
-pub const CPU: &str = "modelled_cpu_j";
-/// The part of [`CPU`] spent in the handshake.
-pub const HANDSHAKE_CPU: &str = "modelled_handshake_cpu_j";
-/// What a transaction adds to the idle draw of the radio and the device, for the battery's life.
-pub const ABOVE_IDLE: &str = "modelled_above_idle_j";
-/// What the device's own meter read in the idle window before a batch.
-pub const METER_IDLE: &str = "idle_w";
-pub const SCALED_TOTAL: &str = "modelled_total_s";
-pub const SCALED_HANDSHAKE: &str = "modelled_handshake_s";
-pub const SCALED_CPU: &str = "modelled_client_cpu_s";
 
 /// Adds the `modelled_*` metrics. The measured ones stay as they are. Gives the radio's part.
 pub fn model(sample: &mut Sample, radio: Option<&Radio>, models: &Models) -> Option<RadioEnergy> {

@@ -31,8 +31,6 @@ pub struct Shares {
 }
 
 impl CpuSplit {
-    pub const RECORD: &str = "cpu_split";
-
     /// Works out each side's rest from what the case measured.
     pub fn against(self, case: &CaseSummary) -> Self {
         let server = self.server.zip(case.mean(SERVER_CPU));

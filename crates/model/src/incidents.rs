@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-pub use crate::metric::incident::{EARLY_REPLIES, EXCESS, RENEGOTIATIONS, RETRIES};
+use crate::metric::incident::{EARLY_REPLIES, EXCESS, RENEGOTIATIONS, RETRIES};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]

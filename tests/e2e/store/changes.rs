@@ -37,11 +37,7 @@ fn old_and_new(holder: &Value, key: &str) -> Value {
 #[test]
 fn two_scans_show_what_the_server_changed() {
     let desk = Desk::new();
-    scan(
-        &desk,
-        "old.jsonl",
-        &["--tls", "1.2,1.3", "--key-type", "ecdsa-p256"],
-    );
+    scan(&desk, "old.jsonl", &["--key-type", "ecdsa-p256"]);
     scan(
         &desk,
         "new.jsonl",

@@ -2,6 +2,7 @@
 
 use tlscost_model::entry::Entry;
 use tlscost_model::plan::Plan;
+use tlscost_model::record::RunRecord;
 use tlscost_model::sample::{Sample, Stage};
 
 pub struct Past {
@@ -38,7 +39,9 @@ impl Past {
         match entry {
             Entry::Schedule { blocks } => self.blocks = Some(*blocks),
             Entry::Sample(sample) => self.add_sample(sample),
-            Entry::Record { kind, .. } if kind == Self::RESUMED => self.last_start_s = None,
+            Entry::Record { .. } if matches!(entry.read(), Ok(Some(RunRecord::Resumed(_)))) => {
+                self.last_start_s = None;
+            }
             Entry::End { .. } => self.has_ended = true,
             Entry::Record { .. } | Entry::Warning(_) => {}
         }

@@ -275,52 +275,6 @@ impl Metric<'static> {
     }
 }
 
-/// The phases that add up to [`TOTAL`], in order, each with its name in a sentence.
-pub const PHASES: [(&str, &str); 6] = [
-    (DNS, "the name look-up"),
-    (CONNECT, "the TCP connect"),
-    (HANDSHAKE, "the handshake"),
-    (SEND, "sending the request"),
-    (WAIT, "waiting for the reply"),
-    (RECEIVE, "receiving the reply"),
-];
-
-/// In every summary, if only as null, so that scripts can rely on the keys.
-pub const ALWAYS_LISTED: [&str; 24] = [
-    DNS,
-    CONNECT,
-    HANDSHAKE,
-    SEND,
-    WAIT,
-    RECEIVE,
-    TOTAL,
-    CLOSE,
-    SENT,
-    RECEIVED,
-    HANDSHAKE_SENT,
-    HANDSHAKE_RECEIVED,
-    WIRE_SENT,
-    WIRE_RECEIVED,
-    PACKETS,
-    ROUND_TRIPS,
-    CLIENT_CPU,
-    SERVER_CPU,
-    HEAP_PEAK,
-    THROUGHPUT,
-    REQUEST_RATE,
-    ENERGY,
-    MODELLED_ENERGY,
-    MODELLED_TAIL,
-];
-
-pub fn estimator(name: &str) -> Estimator {
-    of(name).estimator
-}
-
-pub fn belongs_to_a_phase(name: &str) -> bool {
-    of(name).absence == Absence::Zero
-}
-
 #[cfg(test)]
 mod tests {
     use std::collections::BTreeSet;
