@@ -2,9 +2,10 @@
 
 use std::ops::RangeInclusive;
 
+use tlscost_tls::suites::{self, Mode};
 use tlscost_tls::wire::hello::ServerHello;
 use tlscost_tls::wire::messages::MESSAGE_HEADER_BYTES;
-use tlscost_tls::wire::{suites, versions};
+use tlscost_tls::wire::versions;
 
 use super::record::Encrypted;
 
@@ -58,31 +59,23 @@ pub struct Protection {
 impl Protection {
     pub fn of(hello: &ServerHello) -> Self {
         const EXPLICIT_NONCE_BYTES: usize = 8;
-        let name = suites::by_id(hello.suite).map_or("", |suite| suite.name);
-        let hash_bytes = match name.rsplit('_').next() {
-            Some("SHA") => 20,
-            Some("SHA384") => 48,
-            Some("SHA512") => 64,
-            _ => 32,
-        };
-        let is_cbc = name.contains("_CBC_");
-        let tag_bytes = match name {
-            _ if name.contains("_CCM_8") => 8,
-            _ if name.starts_with("TLS_SHA") || is_cbc => hash_bytes,
-            _ => 16,
-        };
-        let other_bytes = match name {
+        // A suite that is not registered is taken to be like AES-GCM with SHA-256.
+        let (mode, hash_bytes, tag_bytes) = suites::by_id(hello.suite).map_or((Mode::Gcm, 32, 16), |suite| {
+            let hash_bytes = suite.hash.bytes();
+            (suite.mode, hash_bytes, suite.tag_bytes().unwrap_or(hash_bytes))
+        });
+        let other_bytes = match mode {
             // The content type.
             _ if versions::is_tls13(hello.version) => 1,
             // The IV, and the length of the padding.
-            _ if is_cbc => STEP_BYTES + 1,
-            _ if name.contains("CHACHA20") => 0,
+            Mode::Cbc => STEP_BYTES + 1,
+            Mode::Poly1305 | Mode::Stream => 0,
             _ => EXPLICIT_NONCE_BYTES,
         };
         Self {
             overhead_bytes: tag_bytes + other_bytes,
             finished_bytes: MESSAGE_HEADER_BYTES + hash_bytes,
-            is_cbc,
+            is_cbc: mode == Mode::Cbc,
         }
     }
 

@@ -1,8 +1,9 @@
 //! What a connection's handshake messages say.
 
 use tlscost_model::trace::{Message, Negotiated, Side};
+use tlscost_tls::suites::{self, Exchange, Suite};
 use tlscost_tls::wire::hello::{self, ClientHello, Extensions, ServerHello};
-use tlscost_tls::wire::{groups, messages, suites, versions};
+use tlscost_tls::wire::{groups, messages, versions};
 
 use crate::moment::{Nanos, seconds_between};
 use crate::results::connection::Tls;
@@ -146,20 +147,25 @@ impl Negotiation {
 
     fn has_external_psk(&self, resumed: Option<bool>) -> bool {
         self.answer.as_ref().is_some_and(|answer| {
-            let suite = suites::by_id(answer.suite).map_or("", |suite| suite.name);
-            suite.contains("_PSK_") || (answer.selected_psk.is_some() && resumed == Some(false))
+            suites::by_id(answer.suite).is_some_and(needs_psk) || (answer.selected_psk.is_some() && resumed == Some(false))
         })
     }
 
     fn exchanged_group(&self, message: &[u8]) -> Option<u16> {
-        let suite = suites::by_id(self.answer.as_ref()?.suite)?.name;
-        let has_hint = suite.contains("_PSK_");
-        if suite.contains("_ECDHE_") || suite.contains("_ECDH_anon_") {
+        let suite = suites::by_id(self.answer.as_ref()?.suite)?;
+        let has_hint = needs_psk(suite);
+        if suite.exchange == Exchange::Ecdhe {
             hello::key_exchange_curve(message, has_hint)
         } else {
             Some(groups::by_prime(hello::key_exchange_prime(message, has_hint)?)?.id)
         }
     }
+}
+
+/// A password, as in SRP, is no pre-shared key.
+fn needs_psk(suite: &Suite) -> bool {
+    use Exchange::{Dhe, Ecdhe, Psk, Rsa};
+    suite.needs_secret && matches!(suite.exchange, Psk | Rsa | Dhe | Ecdhe)
 }
 
 fn hex(number: u16) -> String {
