@@ -1,24 +1,16 @@
-//! `tlscost capture`.
+//! The flags of `capture`.
 
 use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
-use std::time::Instant;
 
-use anyhow::{Context, Result};
-use tlscost_host::interrupt;
-use tlscost_host::store::{Reader, Writer};
+use anyhow::Result;
 use tlscost_model::UsageError;
-use tlscost_model::summary::Summary;
-use tlscost_model::warning::Code;
 
-use super::run::read::{self, Filter, STANDARD_INPUT};
-use super::run::{self as capture, saved};
-use super::summary::Capture;
-use super::view;
-use crate::cli::{Status, output, require};
+use super::run::{Filter, Request, STANDARD_INPUT};
+use crate::cli::require;
 use crate::flags::energy::{ModelFlags, PowerFlags};
 use crate::flags::{FileFlags, OutputFlags};
-use crate::measurement::energy::Request;
+use crate::measurement::energy;
 
 /// Split the connections of a packet capture into phases, with their time and bytes
 ///
@@ -59,10 +51,10 @@ pub struct Args {
     power: PowerFlags,
 
     #[command(flatten)]
-    output: OutputFlags,
+    pub output: OutputFlags,
 
     #[command(flatten)]
-    files: FileFlags,
+    pub files: FileFlags,
 }
 
 const RADIO_HELP: &str = "Model the client's radio: lte, 3g, wifi, bluetooth, bluetooth-relay, lte-m, \
@@ -76,66 +68,30 @@ Examples:
   tlscost capture watch.pcap --radio lte --battery 410mAh@3.8V
   tcpdump -w - port 443 | tlscost capture -";
 
-pub fn execute(args: Args) -> Result<Status> {
-    args.check()?;
-    let start = Instant::now();
-    let request = Request {
-        models: args.models.resolve()?,
-        power: args.power.resolve()?,
-        ..Request::default()
-    };
-    refuse_cpu_models(&request)?;
-    let mut header = args.files.header(capture::plan());
-    capture::energy::save(&request, &mut header)?;
-    let keys = read::keys(&args.keylog)?;
-    let filter = Filter {
-        hosts: args.host,
-        ports: args.port,
-    };
-    let baseline = args.baseline.map(|path| (path, filter.for_baseline()));
-    let baseline = baseline
-        .map(|(path, filter)| read::capture(&path, Default::default(), &filter))
-        .transpose()?;
-    interrupt::catch()?;
-    let recording = read::capture(&args.file, keys, &filter)?;
-    // A capture from a pipe cannot be read again, so it is shown even if it cannot be saved.
-    let saved = args.files.output.as_deref().map_or(Ok(()), |path| {
-        let mut writer = Writer::create(path, args.files.force, &header)?;
-        let elapsed_s = start.elapsed().as_secs_f64();
-        saved::write(&mut writer, &recording, baseline.as_ref(), elapsed_s)
-    });
-    let summary = capture::summarise(header, recording, baseline, &request)?;
-    saved.and(present(&summary, &args.output, &args.files))
-}
-
-/// Gives the output again from saved results. Several files are set side by side.
-pub fn replay(
-    readers: Vec<Reader>,
-    output: &OutputFlags,
-    files: &FileFlags,
-    request: Request,
-) -> Result<Status> {
-    refuse_cpu_models(&request)?;
-    let mut summaries = readers.into_iter().map(|reader| {
-        let header = reader.header.clone();
-        let (recording, baseline) = saved::read(reader)?;
-        capture::summarise(header, recording, baseline, &request)
-    });
-    let mut first = summaries.next().context("no result file was given")??;
-    for other in summaries {
-        capture::set_beside(&mut first, other?);
-    }
-    present(&first, output, files)
-}
-
-pub fn schema(generator: schemars::SchemaGenerator) -> schemars::Schema {
-    generator.into_root_schema_for::<Summary<Capture>>()
-}
-
 impl Args {
+    /// Checks the flags, and gives what they ask for.
+    pub fn request(&self) -> Result<Request> {
+        self.check()?;
+        let energy = energy::Request {
+            models: self.models.resolve()?,
+            power: self.power.resolve()?,
+            ..energy::Request::default()
+        };
+        refuse_cpu_models(&energy)?;
+        Ok(Request {
+            file: self.file.clone(),
+            baseline: self.baseline.clone(),
+            key_logs: self.keylog.clone(),
+            filter: Filter {
+                hosts: self.host.clone(),
+                ports: self.port.clone(),
+            },
+            energy,
+        })
+    }
+
     fn check(&self) -> Result<()> {
-        let captures = || self.baseline.iter().chain([&self.file]);
-        let from_input = captures()
+        let from_input = (self.baseline.iter().chain([&self.file]))
             .filter(|path| *path == Path::new(STANDARD_INPUT))
             .count();
         require(
@@ -146,71 +102,17 @@ impl Args {
             from_input == 0 || !std::io::stdin().is_terminal(),
             "- reads a capture from a pipe, as in: tcpdump -w - | tlscost capture -",
         )?;
-        let inputs: Vec<PathBuf> = captures()
-            .chain(&self.keylog)
-            .chain(&self.power.power)
-            .flat_map(|path| path.canonicalize())
-            .collect();
-        for path in [&self.files.output, &self.files.csv, &self.files.html]
-            .into_iter()
-            .flatten()
-        {
-            let is_input = path
-                .canonicalize()
-                .is_ok_and(|place| inputs.contains(&place));
-            require(
-                !is_input,
-                &format!(
-                    "{} is an input: choose another name for the output",
-                    path.display()
-                ),
-            )?;
-        }
+        self.output.check()?;
         self.files.check()
     }
 }
 
-fn refuse_cpu_models(request: &Request) -> Result<(), UsageError> {
+/// A capture has no CPU time for a model to scale.
+pub fn refuse_cpu_models(request: &energy::Request) -> Result<(), UsageError> {
     require(
         (request.models.board.is_none() || request.models.battery.is_some())
             && request.models.cpu_scale.is_none(),
         "--device and --cpu-scale need CPU time, which a capture does not show. With --battery, \
          --device gives what the device draws while idle",
     )
-}
-
-fn present(summary: &Summary<Capture>, flags: &OutputFlags, files: &FileFlags) -> Result<Status> {
-    let printed = print(summary, flags);
-    let is_unmeasured = summary
-        .warnings
-        .iter()
-        .any(|warning| warning.code == Code::UnusablePowerLog);
-    if !flags.quiet || is_unmeasured {
-        output::warn(&summary.warnings);
-    }
-    printed.and(files.write_reports(
-        || view::csv::render(&summary.body),
-        || Ok(view::html::render(summary)?),
-    ))?;
-    Ok(if interrupt::is_raised() {
-        Status::Interrupted
-    } else if is_unmeasured {
-        Status::NotMeasured
-    } else {
-        Status::Done
-    })
-}
-
-fn print(summary: &Summary<Capture>, flags: &OutputFlags) -> Result<()> {
-    use view::terminal;
-    if flags.json {
-        return output::print_json(summary);
-    }
-    output::print(&terminal::render(&summary.body, flags.verbose)?)?;
-    if flags.verbose {
-        for finished in summary.body.connections.iter() {
-            output::print(&terminal::connection(&finished?.connection))?;
-        }
-    }
-    Ok(())
 }

@@ -1,30 +1,70 @@
-//! `tlscost capture`.
+//! `tlscost capture`: the connections of a packet capture, split into phases.
 
-pub mod args;
-pub mod run;
+mod args;
+mod run;
 mod snapshot;
-pub mod summary;
-pub mod view;
+mod summary;
+mod view;
+
+use std::time::Instant;
+
+use anyhow::{Context, Result};
+use schemars::SchemaGenerator;
+use tlscost_host::interrupt;
+use tlscost_host::store::{Reader, Writer};
+use tlscost_model::summary::Summary;
 
 pub use self::args::Args;
+use self::run::Results;
+use self::summary::Capture;
+use crate::cli::{self, Command, Describe, Status};
+use crate::flags::OutputFlags;
+use crate::measurement::present::ReportFlags;
+use crate::study::Invocation;
 
-impl crate::cli::Command for Args {
+impl Command for Args {
     const NAME: &str = "capture";
-    const SCHEMA: Option<crate::cli::Describe> = Some(args::schema);
-    const RESULTS: Option<crate::cli::Results> = Some(crate::cli::Results {
+    const SCHEMA: Option<Describe> =
+        Some(SchemaGenerator::into_root_schema_for::<Summary<Capture>>);
+    const RESULTS: Option<cli::Results> = Some(cli::Results {
         takes_energy: true,
-        ..crate::cli::Results::new(Self::NAME, |readers, flags| {
-            args::replay(
-                readers,
-                &flags.output,
-                &flags.files,
-                flags.energy.request().cloned().unwrap_or_default(),
-            )
-        })
-        .compared_by(snapshot::read)
+        ..cli::Results::new(Self::NAME, replay).compared_by(snapshot::read)
     });
 
-    fn execute(self, _: &crate::study::Invocation) -> anyhow::Result<crate::cli::Status> {
-        args::execute(self)
+    fn execute(self, invocation: &Invocation) -> Result<Status> {
+        let start = Instant::now();
+        let request = self.request()?;
+        let results = run::read(&request, invocation.header(run::plan(), &self.files))?;
+        // A capture from a pipe cannot be read again, so it is shown even if it cannot be saved.
+        let saved = self.files.output.as_deref().map_or(Ok(()), |path| {
+            let writer = Writer::create(path, self.files.force, &results.header)?;
+            results.save(writer, start.elapsed().as_secs_f64())
+        });
+        let summary = summary::summarise(results, &request.energy, false)?;
+        saved.and(present(&summary, &self.output))
     }
+}
+
+/// Several files are set side by side.
+fn replay(readers: Vec<Reader>, flags: &ReportFlags) -> Result<Status> {
+    let energy = flags.energy.request().cloned().unwrap_or_default();
+    args::refuse_cpu_models(&energy)?;
+    let mut summaries = (readers.into_iter())
+        .map(|reader| summary::summarise(Results::load(reader)?, &energy, false));
+    let mut first = summaries.next().context("no result file was given")??;
+    for other in summaries {
+        summary::set_beside(&mut first, other?);
+    }
+    present(&first, &flags.output)
+}
+
+fn present(summary: &Summary<Capture>, flags: &OutputFlags) -> Result<Status> {
+    let status = cli::present(
+        summary,
+        view::document(summary, flags.verbose)?,
+        true,
+        flags,
+    )?;
+    interrupt::check()?;
+    Ok(status)
 }

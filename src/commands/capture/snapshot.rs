@@ -8,8 +8,8 @@ use tlscost_model::metric::{self, capture::FRAME_BYTES};
 use tlscost_model::summary::CaseSummary;
 use tlscost_model::units::Unit;
 
-use super::run::{self, saved};
-use super::summary::Overview;
+use super::run::{self, Overview, Results};
+use super::summary::summarise;
 use crate::budget::Rule;
 use crate::measurement::snapshot::{Fact, Item, Kind, Snapshot, Value};
 
@@ -24,8 +24,7 @@ const SHOWN: [&str; 6] = [
 
 pub fn read(reader: Reader) -> Result<Snapshot> {
     let header = reader.header.clone();
-    let (recording, baseline) = saved::read(reader)?;
-    let summary = run::summarise(header.clone(), recording, baseline, &Default::default())?;
+    let summary = summarise(Results::load(reader)?, &Default::default(), true)?;
     let capture = summary.body;
     let cases = capture.cases.iter().zip(&capture.margins);
     let mut items = Vec::from_iter(cases.map(|(case, margins)| {
@@ -81,42 +80,20 @@ fn refusal(rule: &Rule) -> Option<String> {
 
 fn totals(overview: &Overview) -> Vec<Fact> {
     let totals = &overview.totals;
-    let counts = [
-        (
-            "connections",
-            "connections",
-            totals.connections,
-            Unit::Count,
-        ),
-        (
-            "full_handshakes",
-            "full handshakes",
-            totals.full_handshakes,
-            Unit::Count,
-        ),
-        (
-            "resumed_handshakes",
-            "resumed handshakes",
-            totals.resumed_handshakes,
-            Unit::Count,
-        ),
-        ("packets", "packets", totals.packets.total(), Unit::Count),
-        (
-            "frame_bytes",
-            "frame bytes",
-            totals.frame_bytes.total(),
-            Unit::Bytes,
-        ),
-    ];
     let fact = |key, label, value, unit| Fact::new(key, label, Some(Value::amount(value, unit)));
-    let energy = (overview.energy).map(|it| {
-        fact(
-            metric::MODELLED_ENERGY,
-            "energy (modelled)",
-            it.total_j,
-            Unit::Joules,
-        )
-    });
-    let counts = counts.map(|(key, label, count, unit)| fact(key, label, count as f64, unit));
-    counts.into_iter().chain(energy).collect()
+    let count = |key, label, count: u64| fact(key, label, count as f64, Unit::Count);
+    let (full, resumed) = (totals.full_handshakes, totals.resumed_handshakes);
+    let frame_bytes = totals.frame_bytes.total() as f64;
+    let mut facts = vec![
+        count("connections", "connections", totals.connections),
+        count("full_handshakes", "full handshakes", full),
+        count("resumed_handshakes", "resumed handshakes", resumed),
+        count("packets", "packets", totals.packets.total()),
+        fact(FRAME_BYTES, "frame bytes", frame_bytes, Unit::Bytes),
+    ];
+    if let Some(energy_j) = overview.energy.map(|energy| energy.total_j) {
+        let label = "energy (modelled)";
+        facts.push(fact(metric::MODELLED_ENERGY, label, energy_j, Unit::Joules));
+    }
+    facts
 }

@@ -1,19 +1,57 @@
-//! `tlscost energy`.
+//! `tlscost energy`: the duration, energy and mean power of a power meter's log.
 
-pub mod args;
-pub mod view;
+mod args;
+mod run;
+mod summary;
+mod view;
+
+use std::time::Instant;
+
+use anyhow::Result;
+use schemars::SchemaGenerator;
+use tlscost_host::store::{Reader, Writer};
+use tlscost_model::plan::Plan;
+use tlscost_model::summary::Summary;
 
 pub use self::args::Args;
+use self::run::Log;
+use crate::cli::{self, Command, Describe, Results, Status};
+use crate::flags::OutputFlags;
+use crate::measurement::present::ReportFlags;
+use crate::study::Invocation;
 
-impl crate::cli::Command for Args {
+impl Command for Args {
     const NAME: &str = "energy";
-    const SCHEMA: Option<crate::cli::Describe> = Some(args::schema);
-    const RESULTS: Option<crate::cli::Results> =
-        Some(crate::cli::Results::new(Self::NAME, |readers, flags| {
-            args::replay(readers, &flags.output, &flags.files)
-        }));
+    const SCHEMA: Option<Describe> =
+        Some(SchemaGenerator::into_root_schema_for::<Summary<summary::Body>>);
+    const RESULTS: Option<Results> = Some(Results::new(Self::NAME, replay));
 
-    fn execute(self, _: &crate::study::Invocation) -> anyhow::Result<crate::cli::Status> {
-        args::execute(self)
+    fn execute(self, invocation: &Invocation) -> Result<Status> {
+        let start = Instant::now();
+        let plan = Plan {
+            command: Self::NAME.to_owned(),
+            ..Plan::default()
+        };
+        let log = Log::measure(self.request()?, invocation.header(plan, &self.files))?;
+        let saved = self.files.output.as_deref().map_or(Ok(()), |path| {
+            let writer = Writer::create(path, self.files.force, &log.header)?;
+            log.save(writer, start.elapsed().as_secs_f64())
+        });
+        saved.and(present(&[log], &self.output))
     }
+}
+
+/// Several files are shown one after the other.
+fn replay(readers: Vec<Reader>, flags: &ReportFlags) -> Result<Status> {
+    let logs: Vec<Log> = readers.into_iter().map(Log::load).collect::<Result<_>>()?;
+    present(&logs, &flags.output)
+}
+
+fn present(logs: &[Log], flags: &OutputFlags) -> Result<Status> {
+    cli::present(
+        &summary::summarise(logs)?,
+        view::document(logs),
+        true,
+        flags,
+    )
 }

@@ -48,6 +48,7 @@ fn alike_connections_form_cases_and_waste_is_counted() {
         [1, 5, 7]
     );
     assert_eq!(summary["servers"][0]["name"], "watch.example:8443");
+    assert_eq!(summary["connections"][0]["transport"], "tcp");
 }
 
 #[test]

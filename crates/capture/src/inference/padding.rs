@@ -60,10 +60,15 @@ impl Protection {
     pub fn of(hello: &ServerHello) -> Self {
         const EXPLICIT_NONCE_BYTES: usize = 8;
         // A suite that is not registered is taken to be like AES-GCM with SHA-256.
-        let (mode, hash_bytes, tag_bytes) = suites::by_id(hello.suite).map_or((Mode::Gcm, 32, 16), |suite| {
-            let hash_bytes = suite.hash.bytes();
-            (suite.mode, hash_bytes, suite.tag_bytes().unwrap_or(hash_bytes))
-        });
+        let (mode, hash_bytes, tag_bytes) =
+            suites::by_id(hello.suite).map_or((Mode::Gcm, 32, 16), |suite| {
+                let hash_bytes = suite.hash.bytes();
+                (
+                    suite.mode,
+                    hash_bytes,
+                    suite.tag_bytes().unwrap_or(hash_bytes),
+                )
+            });
         let other_bytes = match mode {
             // The content type.
             _ if versions::is_tls13(hello.version) => 1,

@@ -51,7 +51,9 @@ struct Packet {
     last_at: Nanos,
     peer_packets: PeerPackets,
     sent: u16,
-    places: [Count; MAX_PLACES],
+    first_place: Count,
+    /// Most packets are seen at one place, and thousands are remembered.
+    other_places: Option<Box<[Count; MAX_PLACES - 1]>>,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -99,14 +101,22 @@ impl Duplicates {
         let is_reset = segment.is_some_and(|segment| segment.is_reset);
         sender.first = (sender.first).filter(|first| *first == fingerprint && !is_reset);
 
+        // A SYN is remembered for as long as any other packet.
+        if self.packets.is_full() {
+            self.syns.age();
+        }
         let packet = self.packets.entry(fingerprint, Packet::default);
         let pause = at.abs_diff(std::mem::replace(&mut packet.last_at, at));
         let is_prompted = std::mem::replace(&mut packet.peer_packets, peer_packets) != peer_packets;
         if pause > MAX_TRANSIT {
-            (packet.sent, packet.places) = Default::default();
+            (packet.sent, packet.first_place, packet.other_places) = Default::default();
         }
         let is_here = |count: &&mut Count| count.sent == 0 || count.place == place;
-        let Some(count) = packet.places.iter_mut().find(is_here) else {
+        let count = match Some(&mut packet.first_place).filter(is_here) {
+            None => (packet.other_places.get_or_insert_default().iter_mut()).find(is_here),
+            first => first,
+        };
+        let Some(count) = count else {
             return Sighting::Duplicate;
         };
         if count.sent == 0 {
@@ -234,10 +244,18 @@ impl<V> Default for Recent<V> {
 }
 
 impl<V> Recent<V> {
+    fn is_full(&self) -> bool {
+        self.current.len() >= GENERATION
+    }
+
+    fn age(&mut self) {
+        std::mem::swap(&mut self.current, &mut self.previous);
+        self.current.clear();
+    }
+
     fn entry(&mut self, key: u64, new: impl FnOnce() -> V) -> &mut V {
-        if self.current.len() >= GENERATION {
-            std::mem::swap(&mut self.current, &mut self.previous);
-            self.current.clear();
+        if self.is_full() {
+            self.age();
         }
         (self.current.entry(key)).or_insert_with(|| self.previous.remove(&key).unwrap_or_else(new))
     }

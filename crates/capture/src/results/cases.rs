@@ -27,11 +27,9 @@ const OPENING_METRICS: [&str; 5] = [
     metric::HANDSHAKE,
     metric::HANDSHAKE_SENT,
     metric::HANDSHAKE_RECEIVED,
-    RTT,
+    metric::RTT,
 ];
 const SSL2_IS_BROKEN: &str = "SSL 2.0 is broken (RFC 6176)";
-const RTT: &str = "rtt_s";
-pub const FRAME_BYTES: &str = "frame_bytes";
 
 #[derive(Default)]
 pub struct Cases {
@@ -186,8 +184,11 @@ pub fn sample(finished: &Finished, case: usize, block: u32) -> Sample {
     let own = [
         (metric::HANDSHAKE_SENT, least.map(|it| it.client as f64)),
         (metric::HANDSHAKE_RECEIVED, least.map(|it| it.server as f64)),
-        (FRAME_BYTES, Some(connection.frame_bytes.total() as f64)),
-        (RTT, connection.rtt_s),
+        (
+            metric::capture::FRAME_BYTES,
+            Some(connection.frame_bytes.total() as f64),
+        ),
+        (metric::RTT, connection.rtt_s),
     ];
     let own = own
         .into_iter()

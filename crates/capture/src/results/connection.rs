@@ -4,8 +4,8 @@ use std::net::SocketAddr;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use tlscost_model::metric;
 use tlscost_model::trace::{BySender, Message, Negotiated, Side};
-use tlscost_model::units::{format_bytes, format_count, format_seconds};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Connection {
@@ -195,12 +195,9 @@ pub struct Doubt {
 }
 
 impl Doubt {
+    /// In words, with the figure's unit.
     pub fn range(&self) -> String {
-        let format = match self.figure.rsplit('_').next() {
-            Some("s") => format_seconds,
-            Some("bytes") => format_bytes,
-            _ => format_count,
-        };
+        let format = |value| metric::of(&self.figure).unit.format(value);
         format!("from {} to {}", format(self.low), format(self.high))
     }
 }
@@ -219,16 +216,20 @@ pub struct Phases {
 }
 
 impl Phases {
-    pub fn named(&self) -> impl Iterator<Item = (&'static str, Phase)> {
-        let all = [
+    /// Every phase in order, with its name.
+    pub fn all(&self) -> [(&'static str, Option<Phase>); 5] {
+        [
             ("connect", self.connect),
             ("handshake", self.handshake),
             ("data", self.data),
             ("unsplit", self.unsplit),
             ("close", self.close),
-        ];
-        all.into_iter()
-            .filter_map(|(name, phase)| Some((name, phase?)))
+        ]
+    }
+
+    /// The phases that happened.
+    pub fn named(&self) -> impl Iterator<Item = (&'static str, Phase)> + use<> {
+        (self.all().into_iter()).filter_map(|(name, phase)| Some((name, phase?)))
     }
 }
 

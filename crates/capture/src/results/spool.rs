@@ -13,7 +13,7 @@ use serde::{Serialize, Serializer};
 use crate::analyser::Finished;
 
 /// A small capture never touches the disk.
-const BUFFER_BYTES: usize = 1 << 20;
+const BUFFER_BYTES: usize = 1 << 18;
 
 #[derive(Default)]
 pub struct Spool {

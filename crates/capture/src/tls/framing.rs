@@ -7,7 +7,7 @@ use crate::moment::{Moment, Span};
 use crate::tcp::reassembly::Chunk;
 
 pub enum Framed {
-    Record(Record),
+    Record(Box<Record>),
     /// Bytes whose record's header was not captured, or that are no TLS.
     Lost,
 }
@@ -25,7 +25,7 @@ pub struct Record {
 pub struct Framer {
     head: Vec<u8>,
     first: Moment,
-    open: Option<Record>,
+    open: Option<Box<Record>>,
     is_lost: bool,
 }
 
@@ -61,7 +61,7 @@ impl Framer {
     }
 
     /// The record that the stream ended in.
-    pub fn take_unfinished(&mut self) -> Option<Record> {
+    pub fn take_unfinished(&mut self) -> Option<Box<Record>> {
         self.open.take()
     }
 
@@ -77,13 +77,13 @@ impl Framer {
             Ok(Some(header)) => {
                 self.head.clear();
                 self.is_lost = false;
-                self.open = Some(Record {
+                self.open = Some(Box::new(Record {
                     header,
                     body: Vec::new(),
                     span: self.first.into(),
                     has_hole: false,
                     left: header.length as u64,
-                });
+                }));
                 true
             }
             Ok(None) => chunk.missing == 0 && !self.is_lost,

@@ -147,7 +147,8 @@ impl Negotiation {
 
     fn has_external_psk(&self, resumed: Option<bool>) -> bool {
         self.answer.as_ref().is_some_and(|answer| {
-            suites::by_id(answer.suite).is_some_and(needs_psk) || (answer.selected_psk.is_some() && resumed == Some(false))
+            suites::by_id(answer.suite).is_some_and(needs_psk)
+                || (answer.selected_psk.is_some() && resumed == Some(false))
         })
     }
 

@@ -6,7 +6,7 @@ use std::net::IpAddr;
 use tlscost_capture::connection::Connection;
 use tlscost_capture::others::{Exchange, MAX_PAIRS};
 
-use super::read::Filter;
+use super::Filter;
 
 /// The client and server addresses of the connections that passed the filters.
 #[derive(Default)]

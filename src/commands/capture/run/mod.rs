@@ -1,47 +1,45 @@
-//! `tlscost capture`: read packets, group the connections, summarise.
+//! From capture files to their connections.
 
 mod device;
-pub mod energy;
-mod findings;
-pub mod read;
-pub mod saved;
-mod warnings;
+mod filter;
+mod results;
 
-use std::collections::BTreeMap;
+use std::collections::BTreeSet;
+use std::fs::File;
+use std::io::{self, Read};
+use std::os::fd::AsFd;
+use std::path::{Path, PathBuf};
 
-use anyhow::Result;
-use tlscost_capture::cases::{self, Cases};
-use tlscost_capture::others::Exchange;
-use tlscost_capture::overview::{Aggregator, Server};
-use tlscost_capture::spool::Spool;
-use tlscost_energy::join::Joined;
-use tlscost_energy::{Models, transaction};
-use tlscost_model::analysis::Analysis;
-use tlscost_model::analysis::margins::Margins;
-use tlscost_model::entry::{Entry, Header};
+use anyhow::{Context, Result, anyhow, ensure};
+use tlscost_capture::file::{self, Item, Reader};
+use tlscost_capture::others::MAX_PAIRS;
+use tlscost_capture::{Analyser, Finished, KNOWN_LINKS, Keys, UnknownLink};
+use tlscost_host::interrupt::{self, Input};
+use tlscost_model::entry::Header;
 use tlscost_model::plan::Plan;
-use tlscost_model::summary::{CaseSummary, Summary};
-use tlscost_model::warning::{Code, Warning};
-use tlscost_model::{FORMAT, metric};
-use tlscost_tls::weakness;
+use tlscost_model::units::{format_count, plural};
+use tlscost_model::warning::Code;
+use tlscost_model::{metric, text};
 
-use super::summary::{Capture, Overview, Ratios};
-use crate::measurement::energy::Request;
-use warnings::Doubts;
+use self::device::Device;
+pub use self::filter::Filter;
+pub use self::results::{Overview, Recording, Results, SavedEnergy};
+use crate::measurement::energy;
 
-/// Enough to pick a typical handshake from.
-const DETAILED_SAMPLES: u32 = 25;
+/// In place of a file's name.
+pub const STANDARD_INPUT: &str = "-";
+const MAX_KEY_LOG_BYTES: u64 = 256 << 20;
 
-/// What was read of one capture file. Every output is made from this.
-#[derive(Default)]
-pub struct Recording {
-    pub overview: Overview,
-    pub warnings: Vec<Warning>,
-    pub connections: Spool,
-    /// What the client sent and received outside TCP.
-    pub others: Vec<Exchange>,
+/// What to read, and what to make of its energy.
+pub struct Request {
+    pub file: PathBuf,
+    pub baseline: Option<PathBuf>,
+    pub key_logs: Vec<PathBuf>,
+    pub filter: Filter,
+    pub energy: energy::Request,
 }
 
+/// A capture's plan has no cases yet, and only says what packets cannot show.
 pub fn plan() -> Plan {
     let reasons = [
         (
@@ -71,172 +69,175 @@ pub fn plan() -> Plan {
     }
 }
 
-pub fn summarise(
-    header: Header,
-    mut capture: Recording,
-    mut baseline: Option<Recording>,
-    request: &Request,
-) -> Result<Summary<Capture>> {
-    let mut cases = Cases::default();
-    let mut warnings = Vec::new();
-    let Request { models, power, .. } = energy::settle(request, &header, &mut warnings)?;
-    if let Some(baseline) = &mut baseline {
-        baseline.sum_up(&mut cases, true)?;
-        energy::model(baseline, &models)?;
-        let of_baseline = |warning: &Warning| {
-            Warning::new(
-                warning.code.clone(),
-                format!("In the baseline: {}", warning.message),
-            )
-        };
-        warnings.extend(baseline.warnings.iter().map(of_baseline));
-    }
-    let servers = capture.sum_up(&mut cases, false)?;
-    capture.overview.label.clone_from(&header.label);
-    energy::model(&mut capture, &models)?;
-    warnings.append(&mut capture.warnings);
-    let power = match power.map(|log| energy::measure(&capture, &log)).transpose() {
-        Ok(joined) => joined,
-        Err(error) => {
-            warnings.push(Warning::new(Code::UnusablePowerLog, format!("{error:#}")));
-            None
-        }
-    };
-    warnings.extend(power.iter().flat_map(|joined| joined.warnings.clone()));
-    let recordings = baseline
-        .iter()
-        .map(|baseline| (baseline, None))
-        .chain([(&capture, power.as_ref())]);
-    let (summaries, margins) = analyse(&header, &cases, recordings, &models, &mut warnings)?;
-    let baseline = baseline.map(|baseline| baseline.overview);
-    let mut body = Capture {
-        repeat: header.repeat,
-        ratios: baseline
-            .as_ref()
-            .map(|baseline| Ratios::between(&capture.overview, baseline)),
-        overview: capture.overview,
-        findings: Vec::new(),
-        servers,
+/// Reads the baseline and then the capture. An interrupt ends the capture where it has come to.
+pub fn read(request: &Request, mut header: Header) -> Result<Results> {
+    header.save_energy(&SavedEnergy {
+        models: request.energy.models.clone(),
+        expects_log: request.energy.power.is_some(),
+    })?;
+    let keys = read_keys(&request.key_logs)?;
+    let baseline = (request.baseline.as_ref())
+        .map(|path| read_file(path, Keys::default(), &request.filter.for_baseline()))
+        .transpose()?;
+    interrupt::catch()?;
+    Ok(Results {
+        header,
+        capture: read_file(&request.file, keys, &request.filter)?,
         baseline,
-        others: Vec::new(),
-        power,
-        cases: summaries,
-        margins,
-        connections: capture.connections,
-    };
-    let of_energy = energy::conclude(&mut body, &models, &mut warnings);
-    body.findings = [findings::write(&body), of_energy].concat();
-    warnings.extend(warnings::of_cases(&body, &cases));
-    Ok(Summary {
-        format: FORMAT,
-        command: header.plan.command,
-        environment: header.environment,
-        warnings,
-        body,
     })
 }
 
-/// Sets another result beside the first: its totals and its cases, under its name.
-pub fn set_beside(first: &mut Summary<Capture>, other: Summary<Capture>) {
-    let name = other.body.overview.name().to_owned();
-    let offset = first.body.cases.len();
-    first
-        .body
-        .cases
-        .extend(other.body.cases.into_iter().map(|case| CaseSummary {
-            id: case.id + offset,
-            baseline: case.baseline.map(|id| id + offset),
-            name: format!("{name}: {}", case.name),
-            ..case
-        }));
-    let named = |warning: Warning| {
-        Warning::new(
-            warning.code.clone(),
-            format!("In {name}: {}", warning.message),
-        )
+fn read_keys(paths: &[PathBuf]) -> Result<Keys> {
+    let mut keys = Keys::default();
+    for path in paths {
+        let mut add = || {
+            let mut bytes = Vec::new();
+            File::open(path)?
+                .take(MAX_KEY_LOG_BYTES + 1)
+                .read_to_end(&mut bytes)?;
+            ensure!(
+                bytes.len() as u64 <= MAX_KEY_LOG_BYTES,
+                "it is larger than the limit of 256 MiB"
+            );
+            let count = keys.add(&text::decode(&bytes));
+            ensure!(!keys.is_full(), "it passes the limit of a million secrets");
+            ensure!(
+                count > 0,
+                "it holds no TLS secrets. A key log is what a client writes to SSLKEYLOGFILE, not a private key"
+            );
+            Ok(())
+        };
+        add().with_context(|| format!("cannot use the key log {}", path.display()))?;
+    }
+    Ok(keys)
+}
+
+fn read_file(path: &Path, keys: Keys, filter: &Filter) -> Result<Recording> {
+    let name = if path == STANDARD_INPUT {
+        "standard input".to_owned()
+    } else {
+        path.display().to_string()
     };
-    first.warnings.extend(other.warnings.into_iter().map(named));
-    first.body.others.push(other.body.overview);
+    let mut recording = Recording::default();
+    recording.overview.file.clone_from(&name);
+    let outcome = analyse(path, keys, filter, &mut recording);
+    if outcome.is_err() {
+        interrupt::check()?;
+    }
+    outcome.with_context(|| format!("cannot read {name}"))?;
+    Ok(recording)
+}
+
+fn analyse(path: &Path, keys: Keys, filter: &Filter, recording: &mut Recording) -> Result<()> {
+    let mut reader = open(path)?;
+    let mut analyser = Analyser::default();
+    analyser.keys = keys;
+    analyser.others.ports.clone_from(&filter.ports);
+    let mut device = Device::default();
+    // A block of keys may follow the packets that need it.
+    if reader.may_hold_keys() && path != STANDARD_INPUT && path.is_file() {
+        let mut ahead = open(path)?;
+        while let Ok(Some(item)) = ahead.read() {
+            if let Item::Keys(log) = item {
+                analyser.keys.add(&text::decode(log));
+            }
+        }
+    }
+    let has_one_link = !reader.may_hold_keys();
+    let mut unknown_links = BTreeSet::new();
+    let fault = loop {
+        match reader.read() {
+            Ok(Some(Item::Frame(frame))) => match analyser.add_frame(&frame) {
+                Err(unknown) if has_one_link && unknown.0 == frame.link_type => {
+                    return Err(refuse(unknown));
+                }
+                Err(UnknownLink(number)) => drop(unknown_links.insert(number)),
+                Ok(()) => recording.keep(analyser.take_finished(), filter, &mut device)?,
+            },
+            Ok(Some(Item::Keys(log))) => drop(analyser.keys.add(&text::decode(log))),
+            Ok(Some(Item::Other)) => {}
+            Ok(None) => break None,
+            Err(file::Error::Io(error)) => return Err(error.into()),
+            Err(fault) => break Some(fault),
+        }
+    };
+    recording.keep(analyser.finish(), filter, &mut device)?;
+    if analyser.others.left_out > 0 {
+        let message = format!(
+            "More than {} pairs of addresses exchanged packets outside TCP, so a radio model leaves out {}.",
+            format_count(MAX_PAIRS as f64),
+            plural(analyser.others.left_out, "packet")
+        );
+        recording.warn(Code::TooManyPairs, message);
+    }
+    recording.others = device.select(analyser.others.into_exchanges(), filter);
+
+    let traffic = analyser.traffic;
+    if let Some(&number) = unknown_links.first() {
+        if traffic
+            .not_analysed
+            .get("unknown_link")
+            .is_some_and(|volume| volume.packets == traffic.all.packets)
+        {
+            return Err(refuse(UnknownLink(number)));
+        }
+        let message = format!("Packets of {} were left out.", UnknownLink(number));
+        recording.warn(Code::UnknownLink, message);
+    }
+    recording.overview.read_to_end = fault.is_none() && !interrupt::is_raised();
+    let extent = format!(
+        "The figures cover the {} before that.",
+        plural(traffic.all.packets, "packet")
+    );
+    match fault {
+        _ if interrupt::is_raised() => recording.warn(
+            Code::Interrupted,
+            format!("Reading was interrupted. {extent}"),
+        ),
+        Some(file::Error::CutShort) => {
+            recording.warn(Code::CutShort, format!("The file is cut short. {extent}"))
+        }
+        Some(fault @ file::Error::Damaged(_)) if traffic.all.packets == 0 => {
+            return Err(fault.into());
+        }
+        Some(fault) => {
+            let message = format!("Reading the file stopped, since {fault}. {extent}");
+            recording.warn(Code::Damaged, message)
+        }
+        None => {}
+    }
+    recording.overview.traffic = traffic;
+    recording.overview.has_keys = !analyser.keys.is_empty();
+    Ok(())
 }
 
 impl Recording {
-    fn sum_up(&mut self, cases: &mut Cases, is_baseline: bool) -> Result<Vec<Server>> {
-        let (mut aggregator, mut doubts) = (Aggregator::default(), Doubts::default());
-        self.connections.arrange(|finished| {
-            aggregator.add(&finished.connection);
-            doubts.add(finished);
-            cases.place(&finished.connection, is_baseline)
-        })?;
-        let (totals, servers) = aggregator.finish();
-        self.overview.totals = totals;
-        self.warnings.extend(doubts.warnings(&self.overview));
-        Ok(servers)
+    fn keep(
+        &mut self,
+        connections: impl IntoIterator<Item = Finished>,
+        filter: &Filter,
+        device: &mut Device,
+    ) -> io::Result<()> {
+        for finished in connections {
+            if filter.passes(&finished.connection) {
+                device.add(&finished.connection);
+                self.connections.push(&finished)?;
+            } else {
+                self.overview.filtered_out += 1;
+            }
+        }
+        Ok(())
     }
 }
 
-fn analyse<'a>(
-    header: &Header,
-    cases: &Cases,
-    recordings: impl Iterator<Item = (&'a Recording, Option<&'a Joined>)>,
-    models: &Models,
-    warnings: &mut Vec<Warning>,
-) -> Result<(Vec<CaseSummary>, Vec<Margins>)> {
-    let mut header = header.clone();
-    header.plan.cases = cases.plan();
-    let mut analysis = Analysis::new(header);
-    let mut counts = BTreeMap::<usize, u32>::new();
-    let connections = recordings.flat_map(|(recording, power)| {
-        let spent = move |index: usize| power?.connections.get(index)?.as_ref();
-        recording.connections.iter().zip((0..).map(spent))
-    });
-    for (finished, spent) in connections {
-        let finished = finished?;
-        let Some(case) = finished.connection.case else {
-            continue;
-        };
-        let count = counts.entry(case).or_default();
-        let mut sample = cases::sample(&finished, case, *count);
-        sample.detail = sample.detail.filter(|_| *count < DETAILED_SAMPLES);
-        if let (Some(detail), Some(negotiated)) =
-            (&mut sample.detail, &finished.connection.negotiated)
-        {
-            detail.insecure = weakness::of_connection(negotiated, &[]);
-            detail.insecure.extend(
-                (negotiated.version == "ssl3").then(|| "SSL 3.0 is broken (RFC 7568)".to_owned()),
-            );
-        }
-        if finished.connection.complete && models.radio.is_some() {
-            sample.activity = finished.activity;
-            transaction::model(&mut sample, models.radio.as_ref(), models);
-        }
-        if spent.is_some() {
-            transaction::record(&mut sample.metrics, spent);
-        }
-        analysis.add(&Entry::Sample(sample));
-        *count += 1;
-    }
-    let margins = analysis.margins();
-    let summary = analysis.finish();
-    // The others advise on how to repeat a run, which a capture is not.
-    warnings.extend(
-        summary
-            .warnings
-            .into_iter()
-            .filter(|warning| warning.code == Code::Insecure),
-    );
-    let mut summaries = summary.body.cases;
-    for case in summaries.iter_mut().filter(|case| cases.is_open(case.id)) {
-        let known = plan().unavailable;
-        let others = case
-            .unavailable
-            .iter_mut()
-            .filter(|(name, _)| !known.contains_key(*name) && !name.starts_with("handshake_"));
-        others.for_each(|(_, reason)| {
-            *reason = "the connections were still open when the capture ended".to_owned()
-        });
-    }
-    for case in &mut summaries {
-        case.unavailable.extend(cases.doubts(case.id));
-    }
-    Ok((summaries, margins))
+fn open(path: &Path) -> Result<Reader<'static>> {
+    Ok(Reader::open(if path == STANDARD_INPUT {
+        Input(io::stdin().as_fd().try_clone_to_owned()?.into())
+    } else {
+        Input::open(path)?
+    })?)
+}
+
+fn refuse(link: UnknownLink) -> anyhow::Error {
+    anyhow!("it has the unknown {link}. Known are {KNOWN_LINKS}")
 }

@@ -3,7 +3,7 @@
 use tlscost_capture::overview::Totals;
 use tlscost_model::units::{format_bytes, format_seconds, plural};
 
-use crate::commands::capture::summary::Capture;
+use super::Capture;
 
 pub fn write(capture: &Capture) -> Vec<String> {
     let totals = &capture.overview.totals;
@@ -11,14 +11,14 @@ pub fn write(capture: &Capture) -> Vec<String> {
         format!(
             "{} of {} followed an earlier one with the same server, and could have been resumed.",
             totals.could_have_resumed,
-            plural(totals.full_handshakes as usize, "full handshake")
+            plural(totals.full_handshakes, "full handshake")
         )
     });
     let reusable = (totals.could_have_reused > 0).then(|| {
         format!(
             "{} of {} could have been saved by keeping an earlier one open.",
             totals.could_have_reused,
-            plural(totals.connections as usize, "connection")
+            plural(totals.connections, "connection")
         )
     });
     [
@@ -40,7 +40,7 @@ fn doubts(capture: &Capture) -> Option<String> {
             "Without keys, the records of {} can be read in more than one way. Each figure that depends on it \
              is left out of its case, and given as a range with the connection. Sums and phases follow the \
              likeliest reading. Give --keylog to settle them.",
-            plural(count as usize, "connection")
+            plural(count, "connection")
         )
     })
 }

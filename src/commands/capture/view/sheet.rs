@@ -1,12 +1,11 @@
 //! A capture as a table with a row for each connection.
 
-use anyhow::Result;
 use serde::Serialize;
-use tlscost_capture::connection::Connection;
+use tlscost_capture::connection::{Connection, Phases};
 use tlscost_model::trace::BySender;
-use tlscost_report::csv::{number, table, text};
+use tlscost_report::{Cell, Sheet};
 
-use crate::commands::capture::summary::Capture;
+use super::super::summary::Capture;
 
 /// A column's name, and how to read its value.
 type Column<Value> = (&'static str, fn(&Connection) -> Option<Value>);
@@ -41,16 +40,12 @@ const COUNTS: [Column<BySender>; 5] = [
     ("repeated_bytes", |it| Some(it.repeated_bytes)),
     ("handshake_bytes", |it| it.handshake_bytes),
 ];
-const PHASES: [&str; 5] = ["connect", "handshake", "data", "unsplit", "close"];
 
-pub fn render(capture: &Capture) -> Result<Vec<u8>> {
-    let label = capture.overview.label.as_deref().unwrap_or_default();
-    let mut fault = Ok(());
-    let connections = (capture.connections.iter())
-        .map_while(|finished| finished.map_err(|error| fault = Err(error)).ok());
-    let rows = connections.map(|finished| row(label, &finished.connection));
-    let file = table(columns(), rows)?;
-    Ok(fault.map(|()| file)?)
+/// The rows are read from the spool as they are written.
+pub fn connections(capture: &Capture) -> Sheet<'_> {
+    let label = capture.overview.label.as_deref();
+    let rows = (capture.connections.iter()).map(move |one| Ok(row(label, &one?.connection)));
+    Sheet::read(columns(), rows)
 }
 
 fn columns() -> Vec<String> {
@@ -59,7 +54,7 @@ fn columns() -> Vec<String> {
     names.extend(WORDS.map(|(name, _)| name.to_owned()));
     names.extend(TIMES.map(|(name, _)| name.to_owned()));
     names.extend(COUNTS.iter().flat_map(|(name, _)| by_sender(name)));
-    for phase in PHASES {
+    for (phase, _) in Phases::default().all() {
         names.push(format!("{phase}_s"));
         names.extend(by_sender(&format!("{phase}_frame_bytes")));
     }
@@ -67,27 +62,25 @@ fn columns() -> Vec<String> {
     names
 }
 
-fn row(label: &str, connection: &Connection) -> Vec<String> {
+fn row(label: Option<&str>, connection: &Connection) -> Vec<Cell> {
     let by_sender = |counts: Option<BySender>| {
-        let cells = counts.map(|it| [it.client.to_string(), it.server.to_string()]);
-        cells.unwrap_or_default()
+        (counts.map(|it| [it.client, it.server].map(Cell::from))).unwrap_or_default()
     };
-    let mut cells = vec![text(label)];
-    cells.extend(WORDS.map(|(_, read)| text(&read(connection).unwrap_or_default())));
-    cells.extend(TIMES.map(|(_, read)| number(read(connection))));
+    let mut cells = vec![Cell::from(label)];
+    cells.extend(WORDS.map(|(_, read)| read(connection).into()));
+    cells.extend(TIMES.map(|(_, read)| read(connection).into()));
     cells.extend(
         COUNTS
             .iter()
             .flat_map(|(_, read)| by_sender(read(connection))),
     );
-    for name in PHASES {
-        let found = connection.phases.named().find(|(known, _)| *known == name);
-        cells.push(number(found.map(|(_, phase)| phase.duration_s)));
-        cells.extend(by_sender(found.map(|(_, phase)| phase.frame_bytes)));
+    for (_, phase) in connection.phases.all() {
+        cells.push(phase.map(|phase| phase.duration_s).into());
+        cells.extend(by_sender(phase.map(|phase| phase.frame_bytes)));
     }
     let doubts = connection.doubts().iter().map(|doubt| &*doubt.figure);
-    cells.push(text(&Vec::from_iter(doubts).join(" ")));
-    cells.push(text(&connection.phases_in_doubt().join(" ")));
+    cells.push(Vec::from_iter(doubts).join(" ").into());
+    cells.push(connection.phases_in_doubt().join(" ").into());
     cells
 }
 

@@ -3,8 +3,7 @@
 use std::collections::BTreeSet;
 use std::net::IpAddr;
 
-use anyhow::{Context, Result};
-use serde::{Deserialize, Serialize};
+use anyhow::Result;
 use tlscost_capture::Finished;
 use tlscost_capture::connection::Phase;
 use tlscost_energy::Models;
@@ -18,37 +17,16 @@ use tlscost_model::stats;
 use tlscost_model::units::{format_seconds, plural};
 use tlscost_model::warning::{Code, Warning};
 
-use super::Recording;
-use crate::commands::capture::summary::Capture;
+use super::super::run::{Recording, SavedEnergy};
+use super::Capture;
 use crate::measurement::energy::Request;
 
 /// 16 MB. Past this, bursts that are close together are merged.
 const MAX_BURSTS: usize = 500_000;
 
-/// What a result file's header keeps.
-#[derive(Default, Serialize, Deserialize)]
-#[serde(default)]
-struct Saved {
-    models: Models,
-    expects_log: bool,
-}
-
-pub fn save(request: &Request, header: &mut Header) -> Result<()> {
-    let saved = Saved {
-        models: request.models.clone(),
-        expects_log: request.power.is_some(),
-    };
-    header.energy = Some(serde_json::to_value(saved)?);
-    Ok(())
-}
-
 /// The request, with the header's models for those that it leaves open.
 pub fn settle(request: &Request, header: &Header, warnings: &mut Vec<Warning>) -> Result<Request> {
-    let saved = header
-        .energy
-        .as_ref()
-        .map_or(Ok(Saved::default()), Saved::deserialize);
-    let saved = saved.context("the result file's energy settings are damaged")?;
+    let saved: SavedEnergy = header.read_energy()?;
     let given = request.models.clone().over(saved.models);
     let models = Models {
         radio: given.radio.map(|radio| radio.with_tail(given.tail)),
@@ -122,15 +100,14 @@ pub fn model(recording: &mut Recording, models: &Models) -> Result<()> {
         || clients.iter().filter(|ip| ip.is_ipv6()).count() > 1
     {
         let message = "The radio model takes all connections for one device's, but they come from several addresses. Choose one with --host.";
-        recording
-            .warnings
-            .push(Warning::new(Code::SeveralClients, message));
+        recording.warn(Code::SeveralClients, message);
     }
     recording.overview.energy = origin_unix_s.map(|_| radio.energy(&bursts, models.interval_s));
     (recording.warnings).extend(recording.overview.energy.and_then(|it| it.warning()));
     Ok(())
 }
 
+/// Cuts the log at the phases of each connection.
 pub fn measure(recording: &Recording, log: &PowerLog) -> Result<Joined> {
     let (mut timelines, mut distances_s) = (Vec::new(), Vec::new());
     for finished in recording.connections.iter() {

@@ -10,7 +10,7 @@ use tlscost_model::units::{format_bytes, format_count, plural};
 use tlscost_model::warning::{Code, Warning};
 use tlscost_tls::wire::messages::MAX_RECORD_BYTES;
 
-use crate::commands::capture::summary::{Capture, Overview};
+use super::{Capture, Overview};
 
 #[derive(Default)]
 pub struct Doubts {
@@ -59,7 +59,7 @@ impl Doubts {
         .filter_map(|(key, name)| {
             Some(format!(
                 "{name} ({})",
-                plural(traffic.not_analysed.get(*key)?.packets as usize, "packet")
+                plural(traffic.not_analysed.get(*key)?.packets, "packet")
             ))
         })
         .collect();
@@ -131,7 +131,7 @@ impl Doubts {
         };
         format!(
             "{} incomplete: {}. Their counts cover only what was captured.{advice}",
-            plural(count as usize, "connection") + if count == 1 { " is" } else { " are" },
+            plural(count, "connection") + if count == 1 { " is" } else { " are" },
             reasons.join("; ")
         )
     }
@@ -143,7 +143,7 @@ pub fn of_cases(capture: &Capture, cases: &Cases) -> Vec<Warning> {
         let message = format!(
             "There are more than {} cases, so {} are in none. Narrow the capture with --host or --port.",
             format_count(MAX_CASES as f64),
-            plural(cases.left_out as usize, "connection")
+            plural(cases.left_out, "connection")
         );
         warnings.push(Warning::new(Code::TooManyCases, message));
     }
@@ -159,7 +159,7 @@ pub fn of_cases(capture: &Capture, cases: &Cases) -> Vec<Warning> {
     if ours.connections != theirs.connections {
         differences.push(format!(
             "it has {} against {}",
-            plural(theirs.connections as usize, "connection"),
+            plural(theirs.connections, "connection"),
             ours.connections
         ));
     }
