@@ -12,11 +12,37 @@ use crate::plan::TlsChoices;
 
 const RULES: [&str; 4] = ["versions", "ciphers", "groups", "key_types"];
 
+/// Why a policy's text cannot be used.
+#[derive(Debug, thiserror::Error)]
+pub enum Mistake {
+    #[error("{0}")]
+    Syntax(String),
+    #[error("line {0}: {1}")]
+    At(usize, Box<Mistake>),
+    #[error("'{0}' is given twice")]
+    Twice(String),
+    #[error("'{key}' is not a key of a policy: did you mean '{nearest}'?")]
+    UnknownKey { key: String, nearest: String },
+    #[error("'{0}' is missing: a policy lists {rules}", rules = RULES.join(", "))]
+    Missing(&'static str),
+    #[error("a name in quotes belongs here, not this {0}")]
+    NotAName(&'static str),
+    #[error(transparent)]
+    Suite(#[from] suites::UnknownSuite),
+    #[error("'{0}' is not a group: see `tlscost list groups`")]
+    Group(String),
+    #[error("'{name}' is not a {what}: give one of {known}")]
+    Choice { name: String, what: &'static str, known: String },
+}
+
 /// Every rule must be there: one left out by mistake must not allow everything.
-pub fn parse(name: &str, text: &str) -> Result<Policy, String> {
+pub fn parse(name: &str, text: &str) -> Result<Policy, Mistake> {
     let text = text.replace('\u{a0}', " ");
-    let at = |offset: usize, reason: &str| text::at_line(&text, offset, reason);
-    let table = DeTable::parse(&text).map_err(|error| text::toml_mistake(&text, &error))?;
+    let at = |offset: usize, mistake| {
+let lines_before = text.bytes().take(offset).filter(|byte| *byte == b'\n');
+Mistake::At(lines_before.count() + 1, Box::new(mistake))
+};
+    let table = DeTable::parse(&text).map_err(|error| Mistake::Syntax(text::toml_mistake(&text, &error)))?;
     let mut policy = Policy {
         name: name.to_owned(),
         source: None,
@@ -26,24 +52,22 @@ pub fn parse(name: &str, text: &str) -> Result<Policy, String> {
     for (written, value) in table.get_ref() {
         let key = written.get_ref().trim().to_lowercase().replace('-', "_");
         if seen.contains(&key) {
-            return Err(at(written.span().start, &format!("'{key}' is given twice")));
+            return Err(at(written.span().start, Mistake::Twice(key)));
         }
         if key == "source" {
-            let source = word(value.get_ref()).map_err(|reason| at(value.span().start, &reason))?;
+            let source = word(value.get_ref()).map_err(|reason| at(value.span().start, reason))?;
             policy.source = Some(source).filter(|source| !source.trim().is_empty());
         } else if RULES.contains(&key.as_str()) {
             let items = value.get_ref().as_array();
             for item in items.map_or(std::slice::from_ref(value), |items| &items[..]) {
                 allow(&mut policy.allows, &key, item.get_ref())
-                    .map_err(|reason| at(item.span().start, &reason))?;
+                    .map_err(|reason| at(item.span().start, reason))?;
             }
         } else {
             let nearest = text::nearest(&key, RULES.into_iter().chain(["source"]), 1).join("");
-            let reason = format!(
-                "'{}' is not a key of a policy: did you mean '{nearest}'?",
-                text::printable(&key)
-            );
-            return Err(at(written.span().start, &reason));
+            let key = text::printable(&key);
+let reason = Mistake::UnknownKey { key, nearest };
+            return Err(at(written.span().start, reason));
         }
         seen.push(key);
     }
@@ -51,16 +75,13 @@ pub fn parse(name: &str, text: &str) -> Result<Policy, String> {
         .iter()
         .find(|rule| !seen.iter().any(|key| key == *rule))
     {
-        Some(rule) => Err(format!(
-            "'{rule}' is missing: a policy lists {}",
-            RULES.join(", ")
-        )),
+        Some(rule) => Err(Mistake::Missing(rule)),
         None => Ok(policy),
     }
 }
 
 /// An item may be a list in the manner of OpenSSL or nginx, as in `"X25519:P-256"`.
-fn allow(allows: &mut TlsChoices, rule: &str, item: &DeValue) -> Result<(), String> {
+fn allow(allows: &mut TlsChoices, rule: &str, item: &DeValue) -> Result<(), Mistake> {
     let names = word(item)?.replace("TLS ", "TLS");
     let names = names.split(|c: char| c == ':' || c == ',' || c.is_whitespace());
     for name in names.filter(|name| !name.is_empty()) {
@@ -68,8 +89,7 @@ fn allow(allows: &mut TlsChoices, rule: &str, item: &DeValue) -> Result<(), Stri
             "versions" => add(&mut allows.versions, version(name)?),
             "ciphers" => add(
                 &mut allows.ciphers,
-                suites::parse(name)
-                    .map_err(|error| error.to_string())?
+                suites::parse(name)?
                     .name
                     .to_owned(),
             ),
@@ -86,18 +106,15 @@ fn add<T: PartialEq>(list: &mut Vec<T>, value: T) {
     }
 }
 
-fn word(value: &DeValue) -> Result<String, String> {
+fn word(value: &DeValue) -> Result<String, Mistake> {
     match value {
         DeValue::String(text) => Ok(text.to_string()),
         DeValue::Float(number) => Ok(number.as_str().to_owned()),
-        other => Err(format!(
-            "a name in quotes belongs here, not this {}",
-            other.type_str()
-        )),
+        other => Err(Mistake::NotAName(other.type_str())),
     }
 }
 
-fn version(name: &str) -> Result<Version, String> {
+fn version(name: &str) -> Result<Version, Mistake> {
     let name = name.to_lowercase();
     match name.trim_start_matches("tls").trim_start_matches('v') {
         "1" if name.starts_with("tls") => Ok(Version::Tls10),
@@ -105,15 +122,15 @@ fn version(name: &str) -> Result<Version, String> {
     }
 }
 
-fn group(name: &str) -> Result<String, String> {
+fn group(name: &str) -> Result<String, Mistake> {
     let found = groups::by_name(name).map(|group| group.name.to_owned());
-    found.ok_or_else(|| format!("'{name}' is not a group: see `tlscost list groups`"))
+    found.ok_or_else(|| Mistake::Group(name.to_owned()))
 }
 
-fn choice<T: ValueEnum + ToString>(what: &str, name: &str) -> Result<T, String> {
+fn choice<T: ValueEnum + ToString>(what: &'static str, name: &str) -> Result<T, Mistake> {
     T::from_str(name, true).map_err(|_| {
         let known: Vec<String> = T::value_variants().iter().map(T::to_string).collect();
-        format!("'{name}' is not a {what}: give one of {}", known.join(", "))
+        Mistake::Choice { name: name.to_owned(), what, known: known.join(", ") }
     })
 }
 
@@ -151,7 +168,7 @@ mod tests {
                 "'versions' is given twice",
             ),
         ] {
-            let found = parse("p", &WRITTEN.replace(right, wrong)).err().unwrap();
+            let found = parse("p", &WRITTEN.replace(right, wrong)).err().unwrap().to_string();
             assert!(found.contains(error), "{found}");
         }
     }

@@ -21,6 +21,7 @@ const BUILT_IN: [(&str, &str); 3] = [
     ("post-quantum", include_str!("post-quantum.toml")),
 ];
 
+/// What a policy allows, and where it comes from.
 pub struct Policy {
     pub name: String,
     pub source: Option<String>,
@@ -46,7 +47,7 @@ impl Policy {
         };
         let policy = file::parse(name, &text)
             .map_err(|reason| UsageError(format!("policy {name}: {reason}")))?;
-        match policy.last_straw() {
+        match policy.rule_that_leaves_nothing() {
             None => Ok(policy),
             Some(rule) => Err(UsageError(format!(
                 "nothing meets the policy {name}: its rule '{rule}' excludes the last candidate"
@@ -64,7 +65,7 @@ impl Policy {
     }
 
     /// Applies the rules in turn, and names the one after which nothing is left.
-    fn last_straw(&self) -> Option<&'static str> {
+    fn rule_that_leaves_nothing(&self) -> Option<&'static str> {
         type Rule = fn(&mut TlsChoices, &TlsChoices) -> usize;
         fn adopt<T: Clone>(list: &mut Vec<T>, allowed: &[T]) -> usize {
             list.extend_from_slice(allowed);
@@ -114,12 +115,12 @@ mod tests {
     fn the_rule_that_leaves_nothing_is_named() {
         let text = "versions = [1.2]\nciphers = ['ECDHE-RSA-AES128-GCM-SHA256']\ngroups = ['x25519']\nkey-types = ['ed25519']";
         assert_eq!(
-            file::parse("p", text).unwrap().last_straw(),
+            file::parse("p", text).unwrap().rule_that_leaves_nothing(),
             Some("key_types")
         );
         let text = text.replace("x25519", "MLKEM768");
         assert_eq!(
-            file::parse("p", &text).unwrap().last_straw(),
+            file::parse("p", &text).unwrap().rule_that_leaves_nothing(),
             Some("groups")
         );
     }

@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use anyhow::{Context, Error, Result};
+use anyhow::{Context, Result};
 use tlscost_energy::meter::Meter;
 use tlscost_host::interrupt;
 use tlscost_model::entry::Entry;
@@ -130,14 +130,14 @@ impl SizedJob {
     }
 
     fn batch(&mut self, meter: &Meter) -> Result<Batch> {
-        let (batch, mut repetitions) = (meter.begin().map_err(Error::msg)?, 0);
+        let (batch, mut repetitions) = (meter.begin()?, 0);
         while repetitions == 0 || !batch.is_long_enough() {
             repetitions += self.work_for(Purpose::Energy)?.repetitions;
         }
         Ok(Batch {
             row: self.index,
             repetitions,
-            energy_j: meter.end(batch).map_err(Error::msg)?,
+            energy_j: meter.end(batch)?,
         })
     }
 

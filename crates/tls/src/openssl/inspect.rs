@@ -51,6 +51,7 @@ pub struct Inspector {
 }
 
 impl Inspector {
+    /// Fails if the library has nothing of the offer.
     pub fn new(offer: &Offer) -> Result<Self> {
         let mut context = SslContext::builder(SslMethod::tls_client())?;
         context.set_security_level(0);

@@ -8,7 +8,7 @@ use openssl::sign::Signer;
 use crate::suites::{Cipher, Hash, Mode, Suite};
 
 pub struct RecordCipher {
-    cipher: openssl::cipher::Cipher,
+    pub(super) cipher: openssl::cipher::Cipher,
     is_ccm: bool,
 }
 
@@ -44,11 +44,6 @@ impl RecordCipher {
             cipher: openssl::cipher::Cipher::fetch(None, &[cipher, mode].concat(), None).ok()?,
             is_ccm: matches!(suite.mode, Mode::Ccm | Mode::Ccm8),
         })
-    }
-
-    #[cfg(test)]
-    pub fn nid(&self) -> openssl::nid::Nid {
-        self.cipher.nid()
     }
 
     pub fn key_bytes(&self) -> usize {

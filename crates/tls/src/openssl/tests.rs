@@ -5,6 +5,7 @@ use std::io::{self, ErrorKind, Read, Write};
 use std::time::Instant;
 
 use foreign_types::ForeignTypeRef;
+use openssl::cipher::CipherRef;
 use openssl::ssl::{SslCipher, SslContext, SslMethod};
 use openssl::stack::StackRef;
 use tlscost_model::settings::{TlsSettings, Version};
@@ -12,7 +13,7 @@ use tlscost_model::trace::Trace;
 
 use super::records::RecordCipher;
 use super::{Authority, context, ffi};
-use crate::suites::{self, Cipher, Exchange, Hash, Mode, Signer};
+use crate::suites::{self, Cipher, Exchange, Mode, Signer};
 use crate::wire::groups::GROUPS;
 use crate::{Client, ClientSetup, Error, Server, ServerSetup, Session, Ticket, Trust, library};
 
@@ -79,7 +80,7 @@ fn the_catalogue_says_what_the_library_says_in_the_same_order() {
             .handshake_digest()
             .filter(|_| ours.tag_bytes().is_some())
         {
-            assert_eq!(digest.size(), Hash::bytes(ours.hash), "{text}");
+            assert_eq!(digest.size(), ours.hash.bytes(), "{text}");
         }
         assert_eq!(
             field("Enc=") == "None",
@@ -93,7 +94,10 @@ fn the_catalogue_says_what_the_library_says_in_the_same_order() {
         );
         let cipher = RecordCipher::of(ours).expect(ours.name);
         if ours.cipher != Cipher::Null {
-            assert_eq!(Some(cipher.nid()), theirs.cipher_nid(), "{text}");
+            let name = theirs.cipher_nid().unwrap().short_name().unwrap();
+            let theirs = openssl::cipher::Cipher::fetch(None, name, None).unwrap();
+            let shape = |one: &CipherRef| (one.nid(), one.key_length(), one.iv_length());
+            assert_eq!(shape(&cipher.cipher), shape(&theirs), "{text}");
         }
     }
 }

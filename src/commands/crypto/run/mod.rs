@@ -5,7 +5,7 @@ pub mod files;
 use std::path::PathBuf;
 use std::time::Instant;
 
-use anyhow::{Error, Result};
+use anyhow::Result;
 use tlscost_energy::meter::{self, Meter};
 use tlscost_host::interrupt;
 use tlscost_host::store::Writer;
@@ -54,7 +54,7 @@ pub fn measure(
     let start = Instant::now();
     let meter = request.meter.map(Meter::open).transpose();
     interrupt::check()?;
-    let meter = meter.map_err(Error::msg)?;
+    let meter = meter?;
     let jobs = prepare(request)?;
     header.setup_s = start.elapsed().as_secs_f64();
 
