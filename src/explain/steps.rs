@@ -59,8 +59,7 @@ fn suite(detail: &Detail) -> Option<&'static Suite> {
 }
 
 fn has_signed_parameters(detail: &Detail) -> bool {
-    let is_psk =
-        suite(detail).is_some_and(|suite| suite.needs_secret && suite.exchange != Exchange::Srp);
+    let is_psk = suite(detail).is_some_and(Suite::has_psk);
     !is_psk
         && detail
             .messages

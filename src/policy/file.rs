@@ -32,17 +32,22 @@ pub enum Mistake {
     #[error("'{0}' is not a group: see `tlscost list groups`")]
     Group(String),
     #[error("'{name}' is not a {what}: give one of {known}")]
-    Choice { name: String, what: &'static str, known: String },
+    Choice {
+        name: String,
+        what: &'static str,
+        known: String,
+    },
 }
 
 /// Every rule must be there: one left out by mistake must not allow everything.
 pub fn parse(name: &str, text: &str) -> Result<Policy, Mistake> {
     let text = text.replace('\u{a0}', " ");
     let at = |offset: usize, mistake| {
-let lines_before = text.bytes().take(offset).filter(|byte| *byte == b'\n');
-Mistake::At(lines_before.count() + 1, Box::new(mistake))
-};
-    let table = DeTable::parse(&text).map_err(|error| Mistake::Syntax(text::toml_mistake(&text, &error)))?;
+        let lines_before = text.bytes().take(offset).filter(|byte| *byte == b'\n');
+        Mistake::At(lines_before.count() + 1, Box::new(mistake))
+    };
+    let table = DeTable::parse(&text)
+        .map_err(|error| Mistake::Syntax(text::toml_mistake(&text, &error)))?;
     let mut policy = Policy {
         name: name.to_owned(),
         source: None,
@@ -66,7 +71,7 @@ Mistake::At(lines_before.count() + 1, Box::new(mistake))
         } else {
             let nearest = text::nearest(&key, RULES.into_iter().chain(["source"]), 1).join("");
             let key = text::printable(&key);
-let reason = Mistake::UnknownKey { key, nearest };
+            let reason = Mistake::UnknownKey { key, nearest };
             return Err(at(written.span().start, reason));
         }
         seen.push(key);
@@ -87,12 +92,7 @@ fn allow(allows: &mut TlsChoices, rule: &str, item: &DeValue) -> Result<(), Mist
     for name in names.filter(|name| !name.is_empty()) {
         match rule {
             "versions" => add(&mut allows.versions, version(name)?),
-            "ciphers" => add(
-                &mut allows.ciphers,
-                suites::parse(name)?
-                    .name
-                    .to_owned(),
-            ),
+            "ciphers" => add(&mut allows.ciphers, suites::parse(name)?.name.to_owned()),
             "groups" => add(&mut allows.groups, group(name)?),
             _ => add(&mut allows.key_types, choice("key type", name)?),
         }
@@ -130,7 +130,11 @@ fn group(name: &str) -> Result<String, Mistake> {
 fn choice<T: ValueEnum + ToString>(what: &'static str, name: &str) -> Result<T, Mistake> {
     T::from_str(name, true).map_err(|_| {
         let known: Vec<String> = T::value_variants().iter().map(T::to_string).collect();
-        Mistake::Choice { name: name.to_owned(), what, known: known.join(", ") }
+        Mistake::Choice {
+            name: name.to_owned(),
+            what,
+            known: known.join(", "),
+        }
     })
 }
 
@@ -168,7 +172,10 @@ mod tests {
                 "'versions' is given twice",
             ),
         ] {
-            let found = parse("p", &WRITTEN.replace(right, wrong)).err().unwrap().to_string();
+            let found = parse("p", &WRITTEN.replace(right, wrong))
+                .err()
+                .unwrap()
+                .to_string();
             assert!(found.contains(error), "{found}");
         }
     }

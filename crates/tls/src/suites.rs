@@ -173,6 +173,12 @@ impl Suite {
         matches!(self.exchange, AnyGroup | Ecdhe | Dhe | Srp | Eccpwd)
     }
 
+    /// Whether its secret is a pre-shared key, and not a password.
+    pub fn has_psk(&self) -> bool {
+        use Exchange::{Dhe, Ecdhe, Psk, Rsa};
+        self.needs_secret && matches!(self.exchange, Psk | Rsa | Dhe | Ecdhe)
+    }
+
     /// The length of an AEAD's tag. None for a suite with a MAC.
     pub fn tag_bytes(&self) -> Option<usize> {
         match self.mode {

@@ -7,7 +7,8 @@ use anyhow::{Context, Result};
 use serde_json::Value;
 use tlscost_model::sample::{Burst, Lane};
 use tlscost_model::trace::Negotiated;
-use tlscost_tls::wire::{groups, suites};
+use tlscost_tls::suites;
+use tlscost_tls::wire::groups;
 
 use super::failure::BrowserError;
 use super::number;

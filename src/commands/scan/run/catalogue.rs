@@ -69,9 +69,7 @@ pub fn names_a_prime(id: u16) -> bool {
 
 /// Suites with a pre-shared key do not count, since a scan has none.
 pub fn sends_a_certificate(id: u16) -> bool {
-    is(id, |suite| {
-        suite.signer != Signer::None && (!suite.needs_secret || suite.exchange == Exchange::Srp)
-    })
+    is(id, |suite| suite.signer != Signer::None && !suite.has_psk())
 }
 
 pub fn without_repeats(numbers: impl IntoIterator<Item = u16>) -> Vec<u16> {
