@@ -24,7 +24,7 @@ impl Command for Args {
 
     /// The parent reports whatever goes wrong between the two.
     fn execute(self, _: &Invocation) -> Result<Status> {
-        let served = super::serve::run::serve_parent(self.openssl_option, self.listen);
+        let served = lab::serve_parent(self.openssl_option, self.listen);
         Ok(served.map_or(Status::NotMeasured, |()| Status::Done))
     }
 }

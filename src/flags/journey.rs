@@ -36,12 +36,12 @@ pub struct JourneyFlags {
 impl JourneyFlags {
     /// As a flag, `--path` overrides a study file's steps.
     pub fn steps(&self) -> Result<Vec<Step>, UsageError> {
-        let steps: Result<Vec<Step>, String> = if self.path.is_empty() {
+        let steps: Result<Vec<Step>, _> = if self.path.is_empty() {
             self.step.iter().map(|json| Step::from_json(json)).collect()
         } else {
             self.path.iter().map(|path| Step::at(path)).collect()
         };
-        let steps = steps.map_err(UsageError)?;
+        let steps = steps.map_err(|error| UsageError(error.to_string()))?;
         require(
             steps.len() <= MAX_PAGES,
             &format!("the limit for a journey is {MAX_PAGES} pages"),

@@ -6,7 +6,8 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 use tlscost_engine::client::Pin;
-use tlscost_engine::http::{Body, Header};
+use tlscost_engine::http::Header;
+use tlscost_engine::payload::Body;
 use tlscost_model::UsageError;
 use tlscost_model::settings::MAX_PAYLOAD_BYTES;
 

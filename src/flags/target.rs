@@ -96,7 +96,10 @@ impl<const COMMAND: u8> TargetFlags<COMMAND> {
     }
 
     fn options(&self) -> Result<Options> {
-        let targets = self.urls.iter().map(|url| url.parse().map_err(UsageError));
+        let targets = self
+            .urls
+            .iter()
+            .map(|url| url.parse().map_err(UsageError::from));
         Ok(Options {
             targets: targets.collect::<Result<_, _>>()?,
             lab: lab_choice(&self.lab, &self.token, !self.urls.is_empty())?,

@@ -2,6 +2,7 @@
 
 use std::str::FromStr;
 
+use tlscost_model::UsageError;
 use url::{Position, Url};
 
 const SIZE_PLACEHOLDER: &str = "{size}";
@@ -43,48 +44,78 @@ impl Target {
     }
 }
 
-impl FromStr for Target {
-    type Err = String;
+/// Why a text is no URL to measure. It names no more than the scheme and the host, since the rest
+/// may be secret.
+#[derive(Debug, thiserror::Error)]
+pub enum TargetError {
+    #[error("a value with a space in it is not a URL. A header goes after --header")]
+    HasSpace,
+    #[error("'{0}' is not a URL: begin it with https://, http://, tls:// or tcp://")]
+    NoScheme(String),
+    #[error("cannot measure '{origin}': {flaw}")]
+    Unusable { origin: String, flaw: Flaw },
+}
 
-    fn from_str(text: &str) -> Result<Self, String> {
+/// What is wrong with a URL that has a scheme.
+#[derive(Debug, thiserror::Error)]
+pub enum Flaw {
+    #[error("a URL cannot hold an IPv6 zone. Use a name, with --resolve NAME:PORT:[ADDRESS%ZONE]")]
+    Zone,
+    #[error("an IPv6 address needs brackets, as in https://[::1]:8443/")]
+    NoBrackets,
+    #[error("{SIZE_PLACEHOLDER} can stand only in the path or the query")]
+    SizeInHost,
+    #[error("{0}")]
+    Syntax(url::ParseError),
+    #[error("it needs a host and a port")]
+    NoPort,
+    #[error("the scheme must be https, http, tls or tcp")]
+    Scheme,
+}
+
+impl From<TargetError> for UsageError {
+    fn from(error: TargetError) -> Self {
+        Self(error.to_string())
+    }
+}
+
+impl FromStr for Target {
+    type Err = TargetError;
+
+    fn from_str(text: &str) -> Result<Self, TargetError> {
         let template = text.trim().to_owned();
         let (scheme, rest) = template.split_once("://").unwrap_or(("", &template));
         let authority = rest.split(['/', '?', '#']).next().unwrap_or_default();
         let host = authority.rsplit('@').next().unwrap_or_default();
-        let wrong = |reason: &str| format!("cannot measure '{scheme}://{host}': {reason}");
+        let wrong = |flaw| TargetError::Unusable {
+            origin: format!("{scheme}://{host}"),
+            flaw,
+        };
         if scheme.is_empty() && template.contains(char::is_whitespace) {
             // It may be a header, which is secret.
-            return Err(
-                "a value with a space in it is not a URL. A header goes after --header".to_owned(),
-            );
+            return Err(TargetError::HasSpace);
         }
         if scheme.is_empty() {
-            return Err(format!(
-                "'{host}' is not a URL: begin it with https://, http://, tls:// or tcp://"
-            ));
+            return Err(TargetError::NoScheme(host.to_owned()));
         }
         if host.starts_with('[') && host.contains('%') {
-            return Err(wrong(
-                "a URL cannot hold an IPv6 zone. Use a name, with --resolve NAME:PORT:[ADDRESS%ZONE]",
-            ));
+            return Err(wrong(Flaw::Zone));
         }
         if !host.starts_with('[') && host.matches(':').count() > 1 {
-            return Err(wrong(
-                "an IPv6 address needs brackets, as in https://[::1]:8443/",
-            ));
+            return Err(wrong(Flaw::NoBrackets));
         }
         if host.contains(SIZE_PLACEHOLDER) {
-            return Err(wrong("{size} can stand only in the path or the query"));
+            return Err(wrong(Flaw::SizeInHost));
         }
         let example = Url::parse(&template.replace(SIZE_PLACEHOLDER, "0"))
-            .map_err(|error| wrong(&error.to_string()))?;
+            .map_err(|error| wrong(Flaw::Syntax(error)))?;
         match example.scheme() {
             "http" | "https" => Ok(Self { template, example }),
             "tls" | "tcp" if example.port().is_some() && example.has_host() => {
                 Ok(Self { template, example })
             }
-            "tls" | "tcp" => Err(wrong("it needs a host and a port")),
-            _ => Err(wrong("the scheme must be https, http, tls or tcp")),
+            "tls" | "tcp" => Err(wrong(Flaw::NoPort)),
+            _ => Err(wrong(Flaw::Scheme)),
         }
     }
 }
@@ -155,12 +186,14 @@ mod tests {
             "https://[fe80::1%eth0]/"
                 .parse::<Target>()
                 .unwrap_err()
+                .to_string()
                 .contains("zone")
         );
         assert!(
             "https://::1:443/"
                 .parse::<Target>()
                 .unwrap_err()
+                .to_string()
                 .contains("brackets")
         );
     }

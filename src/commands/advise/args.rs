@@ -235,7 +235,7 @@ impl Args {
         let Some(url) = &self.url else {
             return Ok(None);
         };
-        let target: Target = url.parse().map_err(UsageError)?;
+        let target: Target = url.parse().map_err(UsageError::from)?;
         require(
             target.is_tls() && !target.takes_size(),
             "advise starts from an https:// or tls:// URL, without {size}",

@@ -220,7 +220,7 @@ impl Args {
             format!("https://{host}{port}/{}", path.trim_start_matches('/'))
         });
         let urls = [&url].into_iter().chain(&self.plaintext_url);
-        let targets = urls.map(|url| url.parse().map_err(UsageError));
+        let targets = urls.map(|url| url.parse().map_err(UsageError::from));
         let mut targets: Vec<Target> = targets.collect::<Result<_, _>>()?;
         targets.sort_by_key(|target| !target.is_tls());
         require(

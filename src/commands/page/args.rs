@@ -139,7 +139,7 @@ impl Args {
         )?;
         let targets: Vec<Target> = urls
             .iter()
-            .map(|url| url.parse().map_err(UsageError))
+            .map(|url| url.parse().map_err(UsageError::from))
             .collect::<Result<_, _>>()?;
         for target in &targets {
             let url = target.url(None);

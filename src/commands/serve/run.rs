@@ -1,9 +1,7 @@
-//! `tlscost serve`: the lab server, for any client and for a run on another machine.
+//! Opens the ports, and serves any client or a run on another machine.
 
 use std::io::ErrorKind;
 use std::net::{IpAddr, SocketAddr, TcpListener};
-use std::os::fd::AsFd;
-use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -103,15 +101,6 @@ pub fn serve(
     let io = event_loop.io();
     announce(&listening)?;
     Ok(event_loop.block_on(lab::serve(&io, ports))??)
-}
-
-/// The lab that a run starts for itself. Standard input is the control channel.
-pub fn serve_parent(options: Vec<ConfOption>, address: IpAddr) -> Result<()> {
-    let channel = UnixStream::from(std::io::stdin().as_fd().try_clone_to_owned()?);
-    payload::prepare_filler();
-    Host::new(Keyring::new(Vec::new(), None)?, options, None)
-        .private()
-        .serve_channel(channel, address)
 }
 
 fn certificate_names(setup: &Setup) -> Vec<String> {

@@ -19,5 +19,5 @@ mod visit;
 pub use crate::http::Step;
 pub use options::{LabChoice, Options};
 pub use probe::Probe;
-pub use resolver::{Found, Pin, Resolver};
+pub use resolver::{Found, Pin, PinError, Resolver};
 pub use setup::Setup;

@@ -14,7 +14,7 @@ use super::visit::{FetchOptions, Fetcher, User};
 
 const TICKET_WAIT: Duration = Duration::from_secs(1);
 /// After this many primings in a row without a ticket, the next ones do not wait for one.
-const PATIENT_PRIMINGS: u32 = 2;
+const MAX_TICKET_MISSES: u32 = 2;
 
 pub fn is_ready(requests: &Requests, route: &Route, user: &mut User) -> bool {
     user.ticket.take_if(|ticket| !ticket.is_usable());
@@ -32,7 +32,7 @@ pub async fn prime_user(
     user: &mut User,
 ) -> Result<(), Fault> {
     let waits =
-        route.settings.workload.connection.resumes() && user.ticket_misses < PATIENT_PRIMINGS;
+        route.settings.workload.connection.resumes() && user.ticket_misses < MAX_TICKET_MISSES;
     let how = FetchOptions {
         holds: route.settings.workload.connection == Connection::KeptAlive,
         ticket_wait: waits.then_some(TICKET_WAIT.min(fetcher.timeout)),

@@ -148,7 +148,7 @@ impl Probe {
             let counter = heap::Counter::start();
             let (mut connection, _) = self
                 .fetcher
-                .open_home(route, &mut self.users[number][0], true)
+                .open_origin(route, &mut self.users[number][0], true)
                 .await
                 .ok()?;
             connection.exchange(request).await.ok()?;

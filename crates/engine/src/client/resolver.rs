@@ -61,10 +61,14 @@ impl Pin {
     }
 }
 
-impl FromStr for Pin {
-    type Err = String;
+#[derive(Debug, thiserror::Error)]
+#[error("write HOST:PORT:ADDRESS, as in example.com:443:127.0.0.1")]
+pub struct PinError;
 
-    fn from_str(text: &str) -> Result<Self, String> {
+impl FromStr for Pin {
+    type Err = PinError;
+
+    fn from_str(text: &str) -> Result<Self, PinError> {
         let parse = || {
             let (host, rest) = text.trim().split_once(':')?;
             let (port, addresses) = rest.split_once(':')?;
@@ -79,7 +83,7 @@ impl FromStr for Pin {
             let host = host.trim_start_matches('+');
             Some(Self::new(host, port, addresses.collect::<Option<_>>()?))
         };
-        parse().ok_or_else(|| "write HOST:PORT:ADDRESS, as in example.com:443:127.0.0.1".to_owned())
+        parse().ok_or(PinError)
     }
 }
 

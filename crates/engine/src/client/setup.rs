@@ -69,7 +69,7 @@ impl Setup {
             }
         };
         if let Some(links) = &links {
-            lead_over(links, &mut routes, lab.as_ref(), plan, options)?;
+            route_over_links(links, &mut routes, lab.as_ref(), plan, options)?;
         }
         Ok(Self {
             routes,
@@ -96,7 +96,7 @@ impl Setup {
     }
 }
 
-fn lead_over(
+fn route_over_links(
     links: &Links,
     routes: &mut [Route],
     lab: Option<&Lab>,

@@ -64,19 +64,19 @@ impl Transfer {
     pub fn unanswered(mut connection: Connection, started: Instant, cpu_before: Duration) -> Self {
         let reply = Reply::default();
         let mut transfer = Self::record(&mut connection, started, cpu_before, None, reply, false);
-        transfer.pay_for_dropping(connection);
+        transfer.add_cost_of_freeing(connection);
         transfer
     }
 
     /// Freeing the TLS object is part of a connection's cost.
-    pub fn pay_for_dropping(&mut self, connection: Connection) {
+    pub fn add_cost_of_freeing(&mut self, connection: Connection) {
         let cpu_before = clock::thread_cpu();
         drop(connection);
         self.cpu += clock::thread_cpu() - cpu_before;
     }
 
     /// Takes on the cost of an attempt that the server dropped.
-    pub fn pay_for_attempt(&mut self, dropped: Transfer) {
+    pub fn add_cost_of_attempt(&mut self, dropped: Transfer) {
         self.trace.incidents.retried_requests += 1;
         self.dropped = Some(Box::new(dropped));
     }

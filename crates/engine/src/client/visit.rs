@@ -82,8 +82,8 @@ impl Fetcher {
             let (is_reused, started) = (open.is_some(), Instant::now());
             let (mut connection, cpu_before) = match (open, away) {
                 (Some(connection), _) => self.reuse(connection),
-                (None, Some(url)) => self.open_away(url, route).await?,
-                (None, None) => self.open_home(route, user, is_first).await?,
+                (None, Some(url)) => self.open_redirected(url, route).await?,
+                (None, None) => self.open_origin(route, user, is_first).await?,
             };
             let reply = match connection.exchange(request).await {
                 // The server may close a connection between requests (RFC 9112 section 9.3.1).
@@ -118,7 +118,7 @@ impl Fetcher {
                 how.decodes_chain && is_first,
             );
             if let Some(attempt) = dropped.take() {
-                transfer.pay_for_attempt(attempt);
+                transfer.add_cost_of_attempt(attempt);
             }
             user.keep(
                 &connection,
@@ -128,7 +128,7 @@ impl Fetcher {
             if goes_on {
                 carried = Some(connection);
             } else if !is_held {
-                transfer.pay_for_dropping(connection);
+                transfer.add_cost_of_freeing(connection);
             } else if transfer.reply.keeps_alive {
                 user.held = Some(connection);
                 user.last_exchange = Some(Exchange::of(&transfer));
@@ -142,7 +142,7 @@ impl Fetcher {
     }
 
     /// Also gives the CPU clock from just before the connect.
-    pub async fn open_home(
+    pub async fn open_origin(
         &self,
         route: &Route,
         user: &mut User,
@@ -182,7 +182,11 @@ impl Fetcher {
         }
     }
 
-    async fn open_away(&self, url: &Url, route: &Route) -> Result<(Connection, Duration), Fault> {
+    async fn open_redirected(
+        &self,
+        url: &Url,
+        route: &Route,
+    ) -> Result<(Connection, Duration), Fault> {
         let host = target::host(url);
         let client = target::is_tls(url)
             .then(|| self.foreign_client(host, route))

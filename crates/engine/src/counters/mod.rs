@@ -264,8 +264,9 @@ pub fn release_free_memory() {
     }
 }
 
+/// The CPU time of a process's own threads, to the nanosecond.
 #[cfg(target_os = "linux")]
-fn process_cpu_s(pid: u32) -> Option<f64> {
+pub fn process_cpu_s(pid: u32) -> Option<f64> {
     let mut clock = 0;
     // SAFETY: zeroes are a valid time, and both calls write only to the locals that they are given.
     unsafe {
@@ -277,7 +278,7 @@ fn process_cpu_s(pid: u32) -> Option<f64> {
 }
 
 #[cfg(not(target_os = "linux"))]
-fn process_cpu_s(_: u32) -> Option<f64> {
+pub fn process_cpu_s(_: u32) -> Option<f64> {
     None
 }
 

@@ -46,27 +46,31 @@ impl Header {
     }
 }
 
-impl FromStr for Header {
-    type Err = String;
+/// It names the header but never its value, which may be a secret.
+#[derive(Debug, thiserror::Error)]
+pub enum HeaderError {
+    #[error("a header is written 'Name: value'")]
+    Syntax,
+    #[error("the header {0} holds a line break or control character")]
+    ControlCharacter(String),
+    #[error("{0} cannot be set: it follows from the body")]
+    Framing(String),
+}
 
-    /// Errors name the header but never its value, which may be a secret.
-    fn from_str(text: &str) -> Result<Self, String> {
+impl FromStr for Header {
+    type Err = HeaderError;
+
+    fn from_str(text: &str) -> Result<Self, HeaderError> {
         let (name, value) = text
             .split_once(':')
             .filter(|(name, _)| Self::is_token(name.trim()))
-            .ok_or("a header is written 'Name: value'")?;
+            .ok_or(HeaderError::Syntax)?;
         let header = Self::new(name.trim(), value.trim());
         if header.value.chars().any(|c| c.is_control() && c != '\t') {
-            return Err(format!(
-                "the header {} holds a line break or control character",
-                header.name
-            ));
+            return Err(HeaderError::ControlCharacter(header.name));
         }
         if header.is("content-length") || header.is("transfer-encoding") {
-            return Err(format!(
-                "{} cannot be set: it follows from the body",
-                header.name
-            ));
+            return Err(HeaderError::Framing(header.name));
         }
         Ok(header)
     }

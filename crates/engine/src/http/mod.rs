@@ -6,10 +6,7 @@ mod request;
 pub(crate) mod routes;
 mod step;
 
-pub use crate::payload::{Body, Outgoing, prepare_filler};
-pub use crate::protocols::MAX_HEAD_BYTES;
-pub use crate::target;
-pub use header::Header;
+pub use header::{Header, HeaderError};
 pub(crate) use prepared::prepare;
 pub use request::Request;
-pub use step::Step;
+pub use step::{Step, StepError};

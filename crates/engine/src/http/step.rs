@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 
-use super::{Header, Request};
+use super::{Header, HeaderError, Request};
 use crate::payload::Body;
 use crate::target;
 
@@ -25,31 +25,40 @@ struct Written {
     body: Option<String>,
 }
 
+/// Why a text describes no page.
+#[derive(Debug, thiserror::Error)]
+pub enum StepError {
+    #[error("a page's path begins with /, and '{0}' does not")]
+    RelativePath(String),
+    #[error("a step has a path, and may have a method, headers and a body")]
+    Keys,
+    #[error("'{0}' is not an HTTP method")]
+    Method(String),
+    #[error(transparent)]
+    Header(#[from] HeaderError),
+}
+
 impl Step {
     /// A journey stays with the URL's server, so that its cookies and credentials do.
-    pub fn at(path: &str) -> Result<Self, String> {
+    pub fn at(path: &str) -> Result<Self, StepError> {
         let step = Self {
             path: path.trim().to_owned(),
             ..Self::default()
         };
         if !step.path.starts_with('/') {
-            return Err(format!(
-                "a page's path begins with /, and '{}' does not",
-                step.shown()
-            ));
+            return Err(StepError::RelativePath(step.shown()));
         }
         Ok(step)
     }
 
-    pub fn from_json(text: &str) -> Result<Self, String> {
-        let written: Written = serde_json::from_str(text)
-            .map_err(|_| "a step has a path, and may have a method, headers and a body")?;
+    pub fn from_json(text: &str) -> Result<Self, StepError> {
+        let written: Written = serde_json::from_str(text).map_err(|_| StepError::Keys)?;
         if let Some(method) = written
             .method
             .as_ref()
             .filter(|method| !Header::is_token(method.trim()))
         {
-            return Err(format!("'{method}' is not an HTTP method"));
+            return Err(StepError::Method(method.clone()));
         }
         Ok(Self {
             method: written.method.map(|method| method.trim().to_uppercase()),

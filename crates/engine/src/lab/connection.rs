@@ -90,7 +90,7 @@ impl Connection<'_> {
             return outcome;
         }
         // The client may have closed already.
-        let _ = self.stream.say_goodbye().await;
+        let _ = self.stream.send_close_notify().await;
         Ok(())
     }
 

@@ -50,7 +50,7 @@ impl Lab {
     }
 
     /// Starts it in the private network that `enter` puts it in, where it listens on every address.
-    pub fn start_elsewhere(
+    pub fn start_in_namespace(
         options: &[ConfOption],
         enter: impl FnOnce(&mut process::Command),
     ) -> Result<Self> {

@@ -20,7 +20,7 @@ pub use keyring::Keyring;
 pub use messages::{Endpoint, Profile, Spent};
 pub use server::serve;
 pub use service::{Observer, Service};
-pub use session::Host;
+pub use session::{Host, serve_parent};
 
 /// The name that every lab certificate covers.
 pub const SERVER_NAME: &str = "localhost";

@@ -4,6 +4,7 @@
 use std::future::{Future, poll_fn};
 use std::io::{Read, Write};
 use std::net::{IpAddr, TcpListener};
+use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
 use std::pin::pin;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -26,6 +27,7 @@ use super::version::{Builds, Reason, Version};
 use super::{Keyring, Observer, Service, server};
 use crate::counters::Watcher;
 use crate::net::{self, EventLoop};
+use crate::payload;
 
 /// A kept-alive connection idles while the block's other cases run.
 const LEAST_IDLE_LIMIT: Duration = Duration::from_secs(600);
@@ -40,7 +42,17 @@ pub struct Host {
     options: Vec<ConfOption>,
     observer: Option<Observer>,
     watchers: Watchers,
+    /// It serves its parent alone, so no secret in it is anyone else's.
     is_private: bool,
+}
+
+/// The lab that a run starts for itself. Standard input is the control channel.
+pub fn serve_parent(options: Vec<ConfOption>, address: IpAddr) -> Result<()> {
+    let channel = UnixStream::from(std::io::stdin().as_fd().try_clone_to_owned()?);
+    payload::prepare_filler();
+    let mut host = Host::new(Keyring::new(Vec::new(), None)?, options, None);
+    host.is_private = true;
+    host.serve_channel(channel, address)
 }
 
 impl Host {
@@ -51,14 +63,6 @@ impl Host {
             observer,
             watchers: Watchers::new(),
             is_private: false,
-        }
-    }
-
-    /// For a lab that serves its parent alone, so that no secret in it is anyone else's.
-    pub fn private(self) -> Self {
-        Self {
-            is_private: true,
-            ..self
         }
     }
 

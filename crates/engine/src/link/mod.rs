@@ -39,8 +39,7 @@ use tlscost_tls::ConfOption;
 
 pub use kernel::{check_namespaces, serve_parent};
 pub use packet::Packet;
-pub use presets::{Preset, Presets};
-pub use tlscost_model::metric::link::LATENESS;
+pub use presets::{Preset, PresetError, Presets};
 
 use self::fidelity::Fidelity;
 use self::kernel::Network;
@@ -152,7 +151,7 @@ impl Links {
     pub fn start_lab(&self, options: &[ConfOption]) -> Result<Lab> {
         match &self.engine {
             Engine::Packets(network) => {
-                Lab::start_elsewhere(options, |command| network.enter_far_end(command))
+                Lab::start_in_namespace(options, |command| network.enter_far_end(command))
             }
             Engine::Streams(_) => Lab::start(options),
         }

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use serde::Deserialize;
+use tlscost_model::settings::dimension::ValueError;
 use tlscost_model::settings::link::{self, Bandwidth};
 use tlscost_model::text::{self, toml_mistake};
 
@@ -32,17 +33,29 @@ struct Written {
     source: String,
 }
 
+/// Why a file of presets, or a preset's name, cannot be used.
+#[derive(Debug, thiserror::Error)]
+pub enum PresetError {
+    #[error("{0}")]
+    Syntax(String),
+    #[error("[{name}]: {error}")]
+    Value { name: String, error: ValueError },
+    #[error("there is no link '{name}'; the nearest are {nearest} (see `tlscost list links`)")]
+    Unknown { name: String, nearest: String },
+}
+
 impl Presets {
     /// A preset in `own`, which is TOML, replaces a built-in one of the same name.
-    pub fn with(own: &str) -> Result<Self, String> {
+    pub fn with(own: &str) -> Result<Self, PresetError> {
         let mut by_name = BTreeMap::new();
         for text in [BUILT_IN, own] {
-            let written: BTreeMap<String, Written> =
-                toml::from_str(text).map_err(|error| toml_mistake(text, &error))?;
+            let written: BTreeMap<String, Written> = toml::from_str(text)
+                .map_err(|error| PresetError::Syntax(toml_mistake(text, &error)))?;
             for (name, values) in written {
-                let preset = values
-                    .read(&name)
-                    .map_err(|error| format!("[{name}]: {error}"))?;
+                let preset = values.read(&name).map_err(|error| PresetError::Value {
+                    name: name.clone(),
+                    error,
+                })?;
                 by_name.insert(name.to_lowercase(), preset);
             }
         }
@@ -51,23 +64,23 @@ impl Presets {
         Ok(Self(all))
     }
 
-    pub fn find(&self, name: &str) -> Result<&Preset, String> {
+    pub fn find(&self, name: &str) -> Result<&Preset, PresetError> {
         let found = self
             .0
             .iter()
             .find(|preset| preset.name.eq_ignore_ascii_case(name.trim()));
         found.ok_or_else(|| {
             let nearest = text::nearest(name, self.0.iter().map(|preset| &*preset.name), 3);
-            format!(
-                "there is no link '{name}'; the nearest are {} (see `tlscost list links`)",
-                nearest.join(", ")
-            )
+            PresetError::Unknown {
+                name: name.to_owned(),
+                nearest: nearest.join(", "),
+            }
         })
     }
 }
 
 impl Written {
-    fn read(self, name: &str) -> Result<Preset, String> {
+    fn read(self, name: &str) -> Result<Preset, ValueError> {
         let bandwidth = self.bandwidth.as_deref().map(link::parse_bandwidth);
         Ok(Preset {
             name: name.to_owned(),
@@ -95,7 +108,10 @@ mod tests {
     fn a_users_preset_wins_and_its_mistakes_are_placed() {
         let presets = Presets::with("[LTE]\nrtt = '5ms'").unwrap();
         assert_eq!(presets.find("lte").unwrap().rtt_s, 0.005);
-        let error = Presets::with("[a]\nrtt = '5ms'\nlos = '1%'").err().unwrap();
+        let error = Presets::with("[a]\nrtt = '5ms'\nlos = '1%'")
+            .err()
+            .unwrap()
+            .to_string();
         assert!(error.starts_with("line 3: unknown field `los`"), "{error}");
     }
 }

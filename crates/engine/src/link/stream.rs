@@ -17,7 +17,7 @@ use super::relay::Pace;
 use super::shaper::Shaper;
 use super::{POLL_INTERVAL, lock};
 use crate::net;
-use crate::net::connector::{self, Connector, Way};
+use crate::net::connector::{self, Connector, Method};
 
 pub struct Streams {
     pub paces: Vec<Arc<Mutex<Pace>>>,
@@ -29,10 +29,10 @@ pub struct Streams {
 struct ConnectTimes(Mutex<HashMap<SocketAddr, Duration>>);
 
 impl Connector for ConnectTimes {
-    fn way_to(&self, address: SocketAddr) -> Option<io::Result<Way>> {
+    fn method_for(&self, address: SocketAddr) -> Option<io::Result<Method>> {
         lock(&self.0)
             .get(&address)
-            .map(|delay| Ok(Way::After(*delay)))
+            .map(|delay| Ok(Method::After(*delay)))
     }
 }
 

@@ -11,16 +11,16 @@ use super::record::{Counters, Shape};
 use crate::counters::{Unreaped, Usage};
 use crate::schedule::BusyWatch;
 
-const GLANCES_AT_REST: u32 = 8;
-/// So that neither the server's last work nor a program's brief burst is seen in every glance.
-const GLANCES_APART: Duration = Duration::from_millis(3);
+const CHECKS_AT_REST: u32 = 8;
+/// So that neither the server's last work nor a program's brief burst is seen in every check.
+const CHECK_INTERVAL: Duration = Duration::from_millis(3);
 
 pub struct OtherPrograms {
     /// The threads that want a core while neither we nor the server have work.
     at_rest: BusyWatch,
     /// The cores that neither of us used during a window. Only for a watched server on this machine.
     under_load: Option<BusyWatch>,
-    /// Keeps the glances between blocks fewer than those at the two ends.
+    /// Keeps the checks between blocks fewer than those at the two ends.
     blocks_between: u32,
     /// When the last window ended, and our CPU time until then.
     mark: (Instant, Duration),
@@ -32,7 +32,7 @@ impl OtherPrograms {
         Self {
             at_rest: BusyWatch::new(1),
             blocks_between: (shape.warmup + shape.blocks)
-                .div_ceil(GLANCES_AT_REST)
+                .div_ceil(CHECKS_AT_REST)
                 .max(1),
             under_load: is_here.then(|| BusyWatch::new(shape.blocks)),
             mark: (Instant::now(), own_cpu()),
@@ -41,12 +41,12 @@ impl OtherPrograms {
 
     /// For before the first window and after the last.
     pub fn look_at_rest(&mut self) {
-        (0..GLANCES_AT_REST).for_each(|_| self.glance());
+        (0..CHECKS_AT_REST).for_each(|_| self.check());
     }
 
-    pub fn glance_between_blocks(&mut self, block: u32) {
+    pub fn check_between_blocks(&mut self, block: u32) {
         if block.is_multiple_of(self.blocks_between) {
-            self.glance();
+            self.check();
         }
     }
 
@@ -73,8 +73,8 @@ impl OtherPrograms {
         (self.at_rest.warning()).or_else(|| self.under_load.as_ref()?.warning())
     }
 
-    fn glance(&mut self) {
-        thread::sleep(GLANCES_APART);
+    fn check(&mut self) {
+        thread::sleep(CHECK_INTERVAL);
         self.at_rest.glance(0);
     }
 }

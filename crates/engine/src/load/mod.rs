@@ -124,7 +124,7 @@ pub fn generate(
     }
     // Shards open their connections at once, so each would see the others' too.
     if shape.shard.is_none() {
-        generator.weigh_connections()?;
+        generator.measure_connection_memory()?;
     }
     generator.run_blocks(plan, next_slot)?;
     generator.others.look_at_rest();
@@ -173,7 +173,7 @@ impl Generator<'_> {
                 let warning = is_far_short.then(|| overrun(counted, elapsed_s));
                 return warning.map_or(Ok(()), |warning| self.sink.warn(warning));
             }
-            self.others.glance_between_blocks(block);
+            self.others.check_between_blocks(block);
             tlscost_model::stats::shuffle(&mut rng, &mut order);
             for &case in &order {
                 let after_s = slot as f64 * slot_s(shape.window_s);
@@ -212,7 +212,7 @@ impl Generator<'_> {
     }
 
     /// In an untimed pass: how much the server's memory grows as a case's connections open.
-    fn weigh_connections(&mut self) -> Result<()> {
+    fn measure_connection_memory(&mut self) -> Result<()> {
         let private_bytes = |reading: Option<Reading>| Some(reading?.tree?.private_bytes);
         let mut by_route = BTreeMap::new();
         for (case, task) in self.tasks.clone().into_iter().enumerate() {

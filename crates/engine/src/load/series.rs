@@ -1,4 +1,4 @@
-//! One case's series: priming, its windows, and the server's counters at their edges.
+//! A series of one case's windows: priming, the windows, and the server's counters at their edges.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;

@@ -35,7 +35,7 @@ enum Command {
 }
 
 enum Report {
-    /// With how many states hold a connection.
+    /// With how many clients hold a connection.
     Done(Opened, usize),
     Window(u32, Box<Window>),
     Failed(anyhow::Error),

@@ -15,10 +15,10 @@ static CONNECTORS: RwLock<Vec<Weak<dyn Connector>>> = RwLock::new(Vec::new());
 
 pub trait Connector: Send + Sync {
     /// None for an address that this connector does not lead to.
-    fn way_to(&self, address: SocketAddr) -> Option<io::Result<Way>>;
+    fn method_for(&self, address: SocketAddr) -> Option<io::Result<Method>>;
 }
 
-pub enum Way {
+pub enum Method {
     /// Connect this socket, which belongs to another network namespace.
     #[cfg_attr(not(target_os = "linux"), allow(dead_code))]
     From(socket2::Socket),
@@ -38,9 +38,9 @@ pub(super) async fn dial(
     address: SocketAddr,
     deadline: Instant,
 ) -> io::Result<(TcpStream, Option<Arc<Delivery>>)> {
-    match way_to(address).transpose()? {
+    match method_for(address).transpose()? {
         None => Ok((TcpStream::connect(address)?, None)),
-        Some(Way::After(delay)) => {
+        Some(Method::After(delay)) => {
             let due = Instant::now() + delay;
             io.sleep_until(due.min(deadline)).await;
             if due > deadline {
@@ -50,15 +50,15 @@ pub(super) async fn dial(
             let delivery = Delivery::between(stream.local_addr()?, address);
             Ok((stream, Some(delivery)))
         }
-        Some(Way::From(socket)) => match socket.connect(&address.into()) {
+        Some(Method::From(socket)) => match socket.connect(&address.into()) {
             Err(error) if error.raw_os_error() != Some(libc::EINPROGRESS) => Err(error),
             _ => Ok((TcpStream::from_std(socket.into()), None)),
         },
     }
 }
 
-fn way_to(address: SocketAddr) -> Option<io::Result<Way>> {
+fn method_for(address: SocketAddr) -> Option<io::Result<Method>> {
     let connectors = CONNECTORS.read().unwrap_or_else(PoisonError::into_inner);
     let mut live = connectors.iter().filter_map(Weak::upgrade);
-    live.find_map(|connector| connector.way_to(address))
+    live.find_map(|connector| connector.method_for(address))
 }

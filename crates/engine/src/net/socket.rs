@@ -39,7 +39,7 @@ pub struct Socket {
     pub sent: u64,
     pub received: u64,
     /// How often bytes came back after we had sent some: the round trips waited for.
-    pub turns: u32,
+    pub round_trips: u32,
     awaits_answer: bool,
     wakes_late: bool,
     /// Read from the kernel, but not yet asked for.
@@ -76,7 +76,7 @@ impl Socket {
             flushed: 0,
             sent: 0,
             received: 0,
-            turns: 0,
+            round_trips: 0,
             awaits_answer: false,
             wakes_late: false,
             ahead: VecDeque::new(),
@@ -93,9 +93,9 @@ impl Socket {
         self.outgoing.len() - self.flushed
     }
 
-    /// [`Self::turns`], with the one that is still waited for.
-    pub fn turns_begun(&self) -> u32 {
-        self.turns + u32::from(self.awaits_answer)
+    /// [`Self::round_trips`], with the one that is still waited for.
+    pub fn round_trips_begun(&self) -> u32 {
+        self.round_trips + u32::from(self.awaits_answer)
     }
 
     /// How many of the bytes sent have reached the peer.
@@ -212,7 +212,7 @@ impl Socket {
     }
 
     /// Whether a read could find anything.
-    pub fn has_news(&self) -> bool {
+    pub fn has_input(&self) -> bool {
         !self.ahead.is_empty() || self.registration.with(|state| state.readable)
     }
 
@@ -234,7 +234,7 @@ impl Socket {
         }
         self.received += count as u64;
         if count > 0 && std::mem::take(&mut self.awaits_answer) {
-            self.turns += 1;
+            self.round_trips += 1;
         }
         result
     }

@@ -10,14 +10,14 @@ use tlscost_tls::wire::messages::MAX_RECORD_BYTES;
 use tlscost_tls::{Client, Server, Session, Ticket};
 
 use super::socket::Socket;
-use crate::http::Outgoing;
+use crate::payload::Outgoing;
 pub use tlscost_tls::Error;
 
 /// Records are gathered up to this before the kernel gets them.
 const FLUSH_BYTES: usize = 64 * 1024;
 const SCRATCH_BYTES: usize = 64 * 1024;
 /// Reads or flushes in a row before other connections, the deadline and Ctrl-C get a look in.
-const TURN_LENGTH: u32 = 64;
+const OPERATIONS_PER_YIELD: u32 = 64;
 
 thread_local! {
     /// Shared by a loop's connections, so that an idle one holds no buffer. Never held over a wait.
@@ -98,7 +98,7 @@ impl Stream {
 
     /// Hands the next bytes to `consume`. They are empty at the end of the stream.
     pub async fn read<T>(&mut self, mut consume: impl FnMut(&[u8]) -> T) -> Result<T, Error> {
-        self.take_turns().await?;
+        self.yield_at_times().await?;
         self.record_began = None;
         loop {
             match self.try_read(&mut consume) {
@@ -115,8 +115,8 @@ impl Stream {
 
     /// On a loop built for throughput, saves the read that would find nothing just after a request.
     pub async fn await_answer(&mut self) -> io::Result<()> {
-        let has_news = self.tls().is_some_and(Session::has_pending) || self.socket.has_news();
-        if has_news || !self.socket.io().favours_throughput() {
+        let has_input = self.tls().is_some_and(Session::has_pending) || self.socket.has_input();
+        if has_input || !self.socket.io().favours_throughput() {
             return Ok(());
         }
         self.wait().await
@@ -169,7 +169,7 @@ impl Stream {
                 self.socket.rest();
                 return Ok(true);
             }
-            self.take_turns().await?;
+            self.yield_at_times().await?;
         }
     }
 
@@ -192,7 +192,7 @@ impl Stream {
             match has_ended {
                 _ if self.tls().is_none_or(Session::has_ticket) => return Ok(()),
                 Some(true) => return Ok(()),
-                Some(false) => self.take_turns().await?,
+                Some(false) => self.yield_at_times().await?,
                 None => self.wait().await?,
             }
         }
@@ -209,7 +209,7 @@ impl Stream {
     }
 
     /// Sends close_notify, where there is TLS.
-    pub async fn say_goodbye(&mut self) -> Result<(), Error> {
+    pub async fn send_close_notify(&mut self) -> Result<(), Error> {
         if let Some(session) = &mut self.session {
             session.shut_down(&mut self.socket);
         }
@@ -219,7 +219,7 @@ impl Stream {
     /// Ends our side, then reads to the end of the peer's, so that every byte is counted.
     pub async fn close(&mut self) -> Result<(), Error> {
         // A peer that has already gone may still have left bytes to read.
-        if self.say_goodbye().await.is_ok() {
+        if self.send_close_notify().await.is_ok() {
             let _ = self.socket.send_fin();
         }
         loop {
@@ -231,7 +231,7 @@ impl Stream {
         }
         // TLS ends at close_notify; TCP may go on.
         loop {
-            self.take_turns().await?;
+            self.yield_at_times().await?;
             match SCRATCH.with_borrow_mut(|scratch| self.socket.read(scratch)) {
                 Ok(0) => return Ok(()),
                 Ok(_) => {}
@@ -267,15 +267,15 @@ impl Stream {
         })
     }
 
-    /// Sends what is queued, then waits for the socket to have news.
+    /// Sends what is queued, then waits for the socket to have input.
     async fn wait(&mut self) -> io::Result<()> {
         self.socket.push()?;
         self.socket.wait(true, self.deadline).await
     }
 
-    async fn take_turns(&mut self) -> io::Result<()> {
+    async fn yield_at_times(&mut self) -> io::Result<()> {
         self.operations = self.operations.wrapping_add(1);
-        if self.operations.is_multiple_of(TURN_LENGTH) {
+        if self.operations.is_multiple_of(OPERATIONS_PER_YIELD) {
             if Instant::now() >= self.deadline {
                 return Err(ErrorKind::TimedOut.into());
             }

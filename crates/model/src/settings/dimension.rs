@@ -301,12 +301,6 @@ pub enum ValueError {
     TooMany,
 }
 
-impl From<ValueError> for String {
-    fn from(error: ValueError) -> Self {
-        error.to_string()
-    }
-}
-
 pub fn too_many_cases() -> UsageError {
     UsageError(format!(
         "the lists multiply to more than the limit of {MAX_CASES} cases"

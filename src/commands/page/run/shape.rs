@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use tlscost_engine::http::Body;
+use tlscost_engine::payload::Body;
 
 pub const MAX_OBJECTS: usize = 2000;
 /// The document is made in memory, and may be the whole of a page.

@@ -9,9 +9,9 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use futures_util::future::select;
-use tlscost_engine::http;
 use tlscost_engine::lab::{self, ConnectionView, Keyring, Pages, Service};
 use tlscost_engine::net::{self, EventLoop};
+use tlscost_engine::payload;
 use tlscost_model::settings::TlsSettings;
 use tlscost_tls::{self as tls, ServerSetup};
 
@@ -47,7 +47,7 @@ impl Site {
             observer: Some(Arc::new(move |view| drop(sender.send(view)))),
             ..Service::new(server, Duration::ZERO, IDLE_LIMIT)
         };
-        http::prepare_filler();
+        payload::prepare_filler();
         let listener = net::bind((Ipv4Addr::LOCALHOST, 0).into())?;
         let (stop_signal, far_end) = UnixStream::pair()?;
         let site = Self {

@@ -3,8 +3,8 @@
 use std::io::{self, ErrorKind};
 use std::time::{Duration, Instant};
 
-use tlscost_engine::http::MAX_HEAD_BYTES;
 use tlscost_engine::net::Socket;
+use tlscost_engine::protocols::MAX_HEAD_BYTES;
 use tlscost_model::text::excerpt;
 use tlscost_tls::Error;
 use tlscost_tls::inspect::{Facts, Inspection, Inspector};

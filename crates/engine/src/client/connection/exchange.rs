@@ -66,7 +66,7 @@ impl Connection {
         }
         let (mut sent_at, came_first) = (Instant::now(), reading.reply.is_complete);
         let socket = self.stream.socket();
-        let (request_end, turns_due) = (socket.sent, socket.turns_begun());
+        let (request_end, round_trips_due) = (socket.sent, socket.round_trips_begun());
         let arrival = match self.receive(&mut reading, is_early).await {
             Ok(arrival) => arrival,
             Err(fault) => return Err(self.note_failure(fault, &reading)),
@@ -76,7 +76,11 @@ impl Connection {
         }
         // A server that renegotiates, asks for our certificate only now, or needs a second message
         // waits for more flights.
-        self.trace.round_trips += self.stream.socket().turns.saturating_sub(turns_due);
+        self.trace.round_trips += self
+            .stream
+            .socket()
+            .round_trips
+            .saturating_sub(round_trips_due);
 
         let is_underway = !message.is_done()
             || (!is_early && self.is_underway(&first_message, request_end, earlier_ending));
@@ -228,7 +232,7 @@ impl Connection {
         if message.is_done() {
             self.mark(phase, Instant::now());
         }
-        self.shake_hands().await?;
+        self.handshake().await?;
         if !self.tls().is_some_and(Session::has_early_data) {
             return Err(Fault::new(
                 HANDSHAKE,

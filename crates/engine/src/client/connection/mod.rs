@@ -106,7 +106,7 @@ impl Connection {
             handshake_cpu: None,
         };
         if let (Some(cpu_before), None) = (cpu_before, early_bytes) {
-            connection.shake_hands().await?;
+            connection.handshake().await?;
             connection.handshake_cpu = Some(clock::thread_cpu() - cpu_before);
             connection.mark(HANDSHAKE, Instant::now());
         }
@@ -203,12 +203,12 @@ impl Connection {
         }
     }
 
-    async fn shake_hands(&mut self) -> Result<(), Fault> {
+    async fn handshake(&mut self) -> Result<(), Fault> {
         self.stream
             .handshake()
             .await
             .map_err(|error| fault::of_stream(HANDSHAKE, error))?;
-        self.trace.round_trips += self.stream.socket().turns;
+        self.trace.round_trips += self.stream.socket().round_trips;
         Ok(())
     }
 

@@ -58,7 +58,7 @@ pub fn serve_parent() -> Result<()> {
             }
             Request::NearSockets => sockets(ends.first(), BATCH),
             Request::FarSocket => sockets(ends.get(1), 1),
-            Request::LeadLocalhost(number) => {
+            Request::RedirectLocalhost(number) => {
                 let (near, link) = ends
                     .first()
                     .zip(links.get(number))

@@ -162,7 +162,7 @@ impl Drop for Forwarder {
 fn run(state: &Mutex<State>, sources: &[OwnedFd; 3]) {
     ask_to_wake_promptly();
     loop {
-        let next_due = lock(state).turn();
+        let next_due = lock(state).forward();
         let limit =
             next_due.and_then(|due| Timespec::try_from(shortened(due - Instant::now())).ok());
         let mut waits = sources
@@ -187,7 +187,7 @@ fn shortened(wait: Duration) -> Duration {
 
 impl State {
     /// Does what there is to do, and tells when the next frame is due.
-    fn turn(&mut self) -> Option<Instant> {
+    fn forward(&mut self) -> Option<Instant> {
         for sender in SIDES {
             for _ in 0..BATCH_FRAMES {
                 let Some((frame, stamp)) = self.taps[sender as usize].receive() else {

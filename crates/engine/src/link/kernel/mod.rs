@@ -68,7 +68,7 @@ impl Network {
         let process = Arc::new(NamespaceProcess::start(links.len())?);
         let mut handed = process.ask(&Request::Build(links.to_vec()))?.into_iter();
         let (Some(near), Some(far)) = (handed.next(), handed.next()) else {
-            bail!("the namespaces' process answered out of turn");
+            bail!("the namespaces' process gave an answer that does not fit");
         };
         let taps = [
             Tap::new(near, largest_mtu(links))?,
@@ -87,7 +87,7 @@ impl Network {
     }
 
     pub fn enter_near_end(&self, link: usize, command: &mut Command) -> Result<()> {
-        self.process.ask(&Request::LeadLocalhost(link))?;
+        self.process.ask(&Request::RedirectLocalhost(link))?;
         self.enter(Side::Client, command);
         Ok(())
     }
@@ -118,7 +118,7 @@ impl Network {
     }
 
     pub fn begin(&self, watch: Watch) -> Result<()> {
-        self.process.stock_up()?;
+        self.process.prepare_sockets()?;
         self.forwarder.watch(watch);
         Ok(())
     }

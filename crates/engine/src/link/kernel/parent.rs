@@ -22,7 +22,7 @@ use tlscost_model::trace::Side;
 
 use super::link_of;
 use crate::link::lock;
-use crate::net::connector::{Connector, Way};
+use crate::net::connector::{Connector, Method};
 
 const CHILD_COMMAND: &str = "link-child";
 const ANSWER_LIMIT: Duration = Duration::from_secs(60);
@@ -37,7 +37,7 @@ pub enum Request {
     NearSockets,
     FarSocket,
     /// Routes the near end's 127.0.0.1 over this link.
-    LeadLocalhost(usize),
+    RedirectLocalhost(usize),
 }
 
 pub struct NamespaceProcess {
@@ -101,7 +101,7 @@ impl NamespaceProcess {
     }
 
     /// Fetches sockets now, so that a sample will not have to.
-    pub fn stock_up(&self) -> Result<()> {
+    pub fn prepare_sockets(&self) -> Result<()> {
         let mut sockets = lock(&self.near_sockets);
         if sockets.len() < BATCH / 2 {
             sockets.extend(self.ask(&Request::NearSockets)?);
@@ -121,12 +121,12 @@ impl NamespaceProcess {
 }
 
 impl Connector for NamespaceProcess {
-    fn way_to(&self, address: SocketAddr) -> Option<io::Result<Way>> {
+    fn method_for(&self, address: SocketAddr) -> Option<io::Result<Method>> {
         let SocketAddr::V4(address) = address else {
             return None;
         };
         (link_of(Side::Server, *address.ip()) < self.links)
-            .then(|| self.near_socket().map(Way::From))
+            .then(|| self.near_socket().map(Method::From))
     }
 }
 
