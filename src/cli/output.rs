@@ -5,7 +5,6 @@ use std::io::{self, BufWriter, ErrorKind, StdoutLock, Write};
 use anyhow::{Context, Result};
 use serde::Serialize;
 use tlscost_model::text;
-use tlscost_model::warning::Warning;
 
 pub fn print(text: &str) -> Result<()> {
     let mut stdout = io::stdout().lock();
@@ -70,12 +69,6 @@ pub fn print_json_line(value: &impl Serialize) -> Result<()> {
 pub fn tell(kind: &str, message: &str) {
     // With stderr gone there is nowhere left to complain.
     let _ = writeln!(io::stderr(), "{kind}: {}", text::printable(message));
-}
-
-pub fn warn(warnings: &[Warning]) {
-    for warning in warnings {
-        tell("warning", &warning.message);
-    }
 }
 
 /// JSON lets DEL and the C1 controls stand bare, and a terminal would obey them.

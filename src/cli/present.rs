@@ -65,7 +65,7 @@ pub fn unless_stopped(
 }
 
 /// Tells the warnings and picks the exit status. Even a quiet run must say why it failed.
-pub fn conclude(warnings: &[Warning], is_measured: bool, flags: &OutputFlags) -> Status {
+fn conclude(warnings: &[Warning], is_measured: bool, flags: &OutputFlags) -> Status {
     let has = |code| warnings.iter().any(|warning| warning.code == code);
     let is_measured = is_measured && !has(Code::UnusablePowerLog);
     for warning in warnings {

@@ -112,9 +112,7 @@ impl Topic {
                 ("Links", headings, 2, presets.iter().map(link).collect())
             }
             Self::Studies => {
-                let studies = built_in::list()?.into_iter().map(|line| {
-                    let row = [&line[..16], &line[16..24], &line[24..]]
-                        .map(|part| part.trim().to_owned());
+                let studies = built_in::list()?.into_iter().map(|row| {
                     let [name, command, about] = &row;
                     (
                         json!({ "name": name, "command": command, "about": about }),

@@ -6,7 +6,6 @@ use tlscost_model::sample::Hop;
 use tlscost_model::summary::CaseSummary;
 use tlscost_model::trace::Certificate;
 use tlscost_model::units::{TimeUnit, format_bytes, format_count, format_seconds, plural};
-pub use tlscost_report::wording::negotiated as describe;
 use tlscost_report::wording::{self, ABSENT, or_absent};
 use tlscost_report::{Block, Row, Table, blocks};
 

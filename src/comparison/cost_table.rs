@@ -10,11 +10,6 @@ use tlscost_report::{Row, Table};
 
 use super::{COSTS, breakdown};
 
-pub fn render(cases: &[&CaseSummary], baselines: &BTreeSet<usize>) -> String {
-    let document = tlscost_report::Document::new("").section("", [table(cases, baselines)]);
-    tlscost_report::terminal::text(document, false).unwrap_or_default()
-}
-
 /// `baselines` holds the ids of the cases that others are compared with.
 pub fn table(cases: &[&CaseSummary], baselines: &BTreeSet<usize>) -> Table {
     let total = Column::new(metric::TOTAL, cases);

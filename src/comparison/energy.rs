@@ -17,11 +17,6 @@ const MAX_PHASE_ROWS: usize = 84;
 const CPU_LEGEND: &str = "Public-key work is the handshake's CPU. Of the other CPU, I/O is what \
     plaintext takes too, and records are the rest.";
 
-pub fn terminal(cases: &[CaseSummary], joined: Option<&Joined>) -> String {
-    let document = tlscost_report::Document::new("").section("", [blocks(cases, joined)]);
-    tlscost_report::terminal::text(document, false).unwrap_or_default()
-}
-
 /// Every table of energy, and the charts of a power log. Empty unless energy was asked for.
 pub fn blocks(all: &[CaseSummary], log: Option<&Joined>) -> Block {
     let cases = &Vec::from_iter(all.iter().filter(|case| !case.hides_energy))[..];

@@ -1,7 +1,7 @@
 //! The view of cases compared with their baselines, which `run`, `exec`, `page` and `report` share.
 
 mod bars;
-pub mod breakdown;
+mod breakdown;
 mod browser;
 pub mod cost_table;
 mod cpu_split;
@@ -15,7 +15,6 @@ pub mod samples;
 mod series;
 mod spread;
 mod sweeps;
-pub mod terminal;
 #[cfg(test)]
 mod tests;
 

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use tlscost_model::metric;
+use tlscost_model::settings::dimension::{Dimension, Scale};
 use tlscost_model::units::format_size;
 use tlscost_report::{Axis, Block, COLOURS, Line, Plot, Span, Style, Unit, blocks};
 
@@ -13,13 +14,6 @@ const WIDEST_LINEAR_RANGE: f64 = 20.0;
 const MAX_PLOTS: usize = 6;
 /// Leaves a colour for the shading.
 const SWEEPS_PER_PLOT: usize = COLOURS - 2;
-
-/// Each setting's JSON key, its name and its unit.
-const CONDITIONS: [(&str, &str, Unit); 3] = [
-    ("rtt_s", "round-trip time", Unit::Seconds),
-    ("loss", "packet loss", Unit::Fraction),
-    ("chain_size", "certificate chain size", Unit::Bytes),
-];
 
 /// Cases that differ in one setting alone, in the order of its values.
 struct Sweep<'a> {
@@ -50,7 +44,13 @@ pub fn by_size(cases: &[Case]) -> Vec<Block> {
 
 pub fn by_conditions(cases: &[Case]) -> Vec<Block> {
     let mut blocks = Vec::new();
-    for (key, words, unit) in CONDITIONS {
+    for (key, (words, scale)) in Dimension::all().filter_map(|it| Some((it.json[0], it.axis?))) {
+        let unit = match scale {
+            Scale::Seconds => Unit::Seconds,
+            Scale::Bytes => Unit::Bytes,
+            Scale::Share => Unit::Fraction,
+            Scale::Count => Unit::Count(""),
+        };
         let sweeps = find(cases.iter().filter(|case| case.summary.samples.ok > 0), key);
         let plot = |title: String, y: &str, lines: Vec<Line>| {
             let (x, y) = (Axis::linear(words, unit), time_axis(y, &lines));

@@ -1,10 +1,10 @@
-//! The flags that name files to write.
+//! The flags of the result file.
 
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use rustix::fs::Access;
-use tlscost_host::store::{self, Writer};
+use tlscost_host::store::Writer;
 use tlscost_model::entry::Header;
 use tlscost_model::plan::Plan;
 
@@ -26,12 +26,6 @@ pub struct FileFlags {
     /// A name for this device or build, shown where results stand side by side
     #[arg(long)]
     pub label: Option<String>,
-
-    #[arg(skip)]
-    pub csv: Option<PathBuf>,
-
-    #[arg(skip)]
-    pub html: Option<PathBuf>,
 }
 
 impl FileFlags {
@@ -46,18 +40,6 @@ impl FileFlags {
     /// Like [`Self::check`], for a result file that may exist.
     pub fn check_writable(&self) -> Result<()> {
         self.output.as_deref().map_or(Ok(()), check_writable)
-    }
-
-    /// Writes the reports that were asked for. One that fails does not cost the other.
-    pub fn write_reports(
-        &self,
-        csv: impl FnOnce() -> Result<Vec<u8>>,
-        html: impl FnOnce() -> Result<String>,
-    ) -> Result<()> {
-        let table = |path| store::write_text_report(path, csv()?);
-        let page = |path| store::write_text_report(path, html()?);
-        let table = self.csv.as_deref().map_or(Ok(()), table);
-        table.and(self.html.as_deref().map_or(Ok(()), page))
     }
 
     /// The header for a run that starts now, with the label and the command that repeats it.

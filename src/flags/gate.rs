@@ -1,6 +1,4 @@
-//! The flags that gate a release: limits on the figures, and a table for its pull request.
-
-use std::path::PathBuf;
+//! The flag that gates a release by limits on its figures.
 
 use anyhow::Result;
 use tlscost_model::plan::Plan;
@@ -9,17 +7,12 @@ use tlscost_model::{UsageError, metric};
 use crate::budget::Rule;
 use crate::study::Invocation;
 
-pub const STDOUT: &str = "-";
-
 #[derive(clap::Args)]
 pub struct GateFlags {
     /// Exit with 3 if a case passes this limit: total_s=50ms (the median), total_s.p95=80ms,
     /// cost.total_s=5ms, cost.total_s=10% or failed=1% (10% unless given). May be repeated
     #[arg(long, value_name = "METRIC=LIMIT", value_delimiter = ',', value_parser = Rule::parse_budget, help_heading = "Output")]
     pub budget: Vec<Rule>,
-
-    #[arg(skip)]
-    pub markdown: Option<PathBuf>,
 }
 
 impl GateFlags {

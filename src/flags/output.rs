@@ -5,9 +5,11 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use tlscost_host::store;
 
-use super::STDOUT;
 use super::files::check_writable;
 use crate::cli::require;
+
+/// In place of a file's name.
+pub const STDOUT: &str = "-";
 
 /// Every output of a command.
 #[derive(clap::Args)]

@@ -21,7 +21,7 @@ pub struct ResultFlags {
     #[command(flatten)]
     resume: ResumeFlags,
 
-    /// List the cases and estimate the time; measure nothing and write no file
+    /// List the cases and estimate the time; measure nothing and save no samples
     #[arg(long, help_heading = "Output")]
     pub dry_run: bool,
 }

@@ -9,7 +9,7 @@ use tlscost_model::analysis::Analysis;
 use tlscost_model::entry::{Entry, Header};
 use tlscost_model::summary::Summary;
 
-use super::energy::{Accounts, Request};
+use super::energy::{Request, SampleEnergy};
 use crate::comparison::Series;
 use crate::comparison::samples::Samples;
 
@@ -23,7 +23,7 @@ pub struct Wanted<'a> {
 
 /// Takes the entries of one run or of several.
 pub struct Digest {
-    accounts: Vec<Accounts>,
+    energy: Vec<SampleEnergy>,
     outputs: Outputs,
 }
 
@@ -46,24 +46,26 @@ pub struct Results {
 impl Digest {
     pub fn new(headers: &[&Header], wanted: Wanted) -> Result<Self> {
         let request = wanted.energy.cloned().unwrap_or_default();
-        let accounts = headers.iter().map(|header| Accounts::new(header, &request));
+        let energy = headers
+            .iter()
+            .map(|header| SampleEnergy::new(header, &request));
         Ok(Self {
-            accounts: accounts.collect::<Result<_>>()?,
+            energy: energy.collect::<Result<_>>()?,
             outputs: Outputs::new(headers, wanted)?,
         })
     }
 
     pub fn add(&mut self, run: usize, entry: &Entry) -> Result<()> {
-        self.accounts[run].add(entry, |entry| self.outputs.add(run, entry))
+        self.energy[run].add(entry, |entry| self.outputs.add(run, entry))
     }
 
     pub fn finish(mut self) -> Results {
-        for (run, accounts) in self.accounts.iter_mut().enumerate() {
-            accounts.flush(|entry| self.outputs.add(run, entry));
+        for (run, energy) in self.energy.iter_mut().enumerate() {
+            energy.flush(|entry| self.outputs.add(run, entry));
         }
         let mut results = self.outputs.finish();
-        for (accounts, summary) in self.accounts.into_iter().zip(&mut results.summaries) {
-            results.joined = accounts.conclude(summary);
+        for (energy, summary) in self.energy.into_iter().zip(&mut results.summaries) {
+            results.joined = energy.conclude(summary);
         }
         results
     }
@@ -101,11 +103,6 @@ impl Outputs {
             series: self.series,
         }
     }
-}
-
-/// Whether the file holds one sample a case a block, as those of `run` and `exec` do.
-pub fn holds_samples(reader: &Reader) -> bool {
-    matches!(reader.header.plan.command.as_str(), "run" | "exec" | "page")
 }
 
 pub fn read(mut readers: Vec<Reader>, wanted: Wanted) -> Result<Results> {

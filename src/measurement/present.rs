@@ -1,18 +1,14 @@
 //! Gives every output of one run or of several, and the exit status.
 
-use std::path::Path;
-
 use anyhow::Result;
-use tlscost_host::store;
 
 use super::digest::{self, Wanted};
 use super::several;
 use crate::budget;
-pub use crate::cli::present::conclude;
-use crate::cli::{self, Results, Status, output};
+use crate::cli::{self, Results, Status};
 use crate::comparison;
 use crate::flags::energy::EnergyFlags;
-use crate::flags::{FileFlags, GateFlags, OutputFlags, STDOUT};
+use crate::flags::{FileFlags, GateFlags, OutputFlags};
 
 #[derive(clap::Args)]
 pub struct ReportFlags {
@@ -61,25 +57,6 @@ pub fn present(mut results: digest::Results, flags: &ReportFlags) -> Result<Stat
         summary.body.is_measured(),
         &flags.output,
     )
-}
-
-/// Prints the JSON, the Markdown or the text, and saves Markdown that has a file.
-pub fn print_or_save(
-    summary: &impl serde::Serialize,
-    flags: &OutputFlags,
-    text: impl FnOnce() -> String,
-    markdown: Option<(&Path, String)>,
-) -> Result<()> {
-    let printed = match &markdown {
-        _ if flags.json => output::print_json(summary),
-        Some((path, markdown)) if *path == Path::new(STDOUT) => output::print(markdown),
-        _ => output::print(&text()),
-    };
-    let saved = match markdown.filter(|(path, _)| *path != Path::new(STDOUT)) {
-        Some((path, markdown)) => store::write_text_report(path, markdown),
-        None => Ok(()),
-    };
-    printed.and(saved)
 }
 
 /// The result files of every command that takes one sample a case a block.

@@ -62,9 +62,9 @@ struct About {
     quick: Table,
 }
 
-pub fn list() -> Result<Vec<String>> {
+pub fn list() -> Result<Vec<[String; 3]>> {
     let line = |(name, _): &(&str, &str)| {
-        about(name).map(|study| format!("{name:16}{:8}{}", study.command, study.about))
+        about(name).map(|study| [name.to_string(), study.command, study.about])
     };
     FILES.iter().map(line).collect()
 }

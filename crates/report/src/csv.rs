@@ -3,7 +3,6 @@
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Seek, Write};
 
-use anyhow::Result;
 use serde_json::Value;
 use tlscost_model::text::printable;
 
@@ -143,9 +142,13 @@ impl From<String> for Cell {
 }
 
 impl From<f64> for Cell {
-    /// To the last digit.
+    /// To the last digit. It is empty unless the number is finite.
     fn from(value: f64) -> Self {
-        Self(number(value))
+        Self(if value.is_finite() {
+            value.to_string()
+        } else {
+            String::new()
+        })
     }
 }
 
@@ -183,7 +186,7 @@ macro_rules! cells_as_displayed {
 cells_as_displayed!(bool, u16, u32, u64, usize);
 
 /// A cell of text from a user or a peer. An apostrophe goes before whatever would start a formula.
-pub fn text(value: &str) -> String {
+fn text(value: &str) -> String {
     let mut cell = String::with_capacity(value.len());
     let mut may_start_cell = true;
     for c in printable(value).chars() {
@@ -197,40 +200,18 @@ pub fn text(value: &str) -> String {
     cell
 }
 
-/// A cell with a number, to the last digit. It is empty where there is none.
-pub fn number(value: impl Into<Option<f64>>) -> String {
-    let value = value.into().filter(|value| value.is_finite());
-    value.map(|value| value.to_string()).unwrap_or_default()
-}
-
-/// A whole file, from cells that [`text`] and [`number`] made.
-pub fn table(
-    columns: impl IntoIterator<Item = impl AsRef<str>>,
-    rows: impl IntoIterator<Item = Vec<String>>,
-) -> Result<Vec<u8>> {
-    let mut writer = csv::Writer::from_writer(Vec::new());
-    writer.write_record(columns.into_iter().map(|name| text(name.as_ref())))?;
-    for row in rows {
-        writer.write_record(row)?;
-    }
-    Ok(writer.into_inner()?)
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
 
     #[test]
     fn formulas_become_text_and_numbers_stay_numbers() {
-        let row = vec![
-            text(" =1+1"),
-            text("a;@b,-c"),
-            text("\t=1"),
-            number(-0.5),
-            number(None),
-        ];
+        let row = cells![" =1+1", "a;@b,-c", "\t=1", -0.5, None::<f64>];
+        let mut document = Document::new("").sheet(Sheet::new(["a", "b", "c", "d", "+e"], [row]));
+        let mut bytes = Vec::new();
+        write(&mut document, &mut bytes).unwrap();
         assert_eq!(
-            String::from_utf8(table(["a", "b", "c", "d", "+e"], [row]).unwrap()).unwrap(),
+            String::from_utf8(bytes).unwrap(),
             "a,b,c,d,'+e\n '=1+1,\"a;'@b,-c\",\\t=1,-0.5,\n"
         );
     }

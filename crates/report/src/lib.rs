@@ -5,15 +5,12 @@
 pub mod csv;
 mod document;
 pub mod html;
-pub mod ladder;
-pub mod layout;
 pub mod markdown;
-pub mod table;
 pub mod terminal;
+mod unit;
 pub mod wording;
 
 pub use self::csv::{Cell, Sheet};
-pub use self::document::{Block, Document, Medium, Row, Table};
-pub use self::html::chart::COLOURS;
-pub use self::html::{Axis, Bar, Line, Plot, Span, Style, Unit};
-pub use self::layout::evenly;
+pub use self::document::plot::{Axis, COLOURS, Line, Plot, Span, Style};
+pub use self::document::{Bar, Block, Document, Medium, Row, Table, evenly};
+pub use self::unit::Unit;

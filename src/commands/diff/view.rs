@@ -302,10 +302,3 @@ fn sheet(changes: &Changes) -> Sheet<'_> {
     ];
     Sheet::new(columns, whole.chain(changes.cases.iter().flat_map(of_case)))
 }
-
-/// All the cases if they fit, or else evenly spaced ones and a notice.
-pub fn thin<T>(cases: &[T], verbose: bool) -> (Vec<&T>, String) {
-    let shown = evenly(cases, if verbose { usize::MAX } else { MAX_CASES_SHOWN });
-    let notice = wording::thinned(shown.len(), cases.len());
-    (shown, tlscost_report::layout::paragraphs(notice, 0))
-}

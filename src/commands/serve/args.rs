@@ -13,12 +13,11 @@ use tlscost_model::settings::Auth;
 use tlscost_model::settings::dimension::{Needs, offered};
 use tlscost_model::text;
 use tlscost_model::units::{format_bytes, format_seconds, plural};
-use tlscost_report::ladder;
+use tlscost_report::{terminal, wording};
 use tlscost_tls::{Trust, weakness};
 
 use super::run::{self as serve, Listening, Ports, Setup};
 use crate::cli::{Status, output, require};
-use crate::comparison::terminal;
 use crate::flags::{CaseFlags, CredentialFlags, parse_positive_duration};
 use crate::plan;
 
@@ -252,7 +251,7 @@ fn printer(as_json: bool, is_verbose: bool) -> Observer {
 
 fn describe(view: &ConnectionView, is_verbose: bool) -> String {
     let kind = match &view.negotiated {
-        Some(negotiated) => terminal::describe(negotiated),
+        Some(negotiated) => wording::negotiated(negotiated),
         None if view.error.is_some() => "failed".to_owned(),
         None => "plaintext".to_owned(),
     };
@@ -272,7 +271,7 @@ fn describe(view: &ConnectionView, is_verbose: bool) -> String {
         shown += &format!("  {}\n", text::printable(error));
     }
     if is_verbose && !view.messages.is_empty() {
-        shown += &ladder::render(&view.messages);
+        shown += &terminal::ladder(&view.messages);
     } else if !view.messages.is_empty() {
         let names: Vec<&str> = view
             .messages

@@ -11,7 +11,7 @@ use tlscost_energy::Models;
 use tlscost_energy::join::PowerLog;
 
 pub use self::metered::{Metered, begin_metering};
-pub use self::samples::SampleEnergy as Accounts;
+pub use self::samples::SampleEnergy;
 pub use self::windows::WindowEnergy;
 
 /// What to make of the samples. A result file's own models stand in for those not given.

@@ -1,5 +1,7 @@
 //! Every output, from a live run and from its file.
 
+mod every_command;
+
 use std::collections::HashMap;
 
 use super::{Desk, SMALL_RUN};

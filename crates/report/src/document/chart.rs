@@ -3,7 +3,7 @@
 use tlscost_model::trace::Message;
 
 use super::{Block, Content, Medium, Table};
-use crate::{Bar, Plot, Unit};
+use crate::{Plot, Unit};
 
 /// A label and its values.
 type Values = (String, Vec<f64>);
@@ -16,6 +16,28 @@ pub(crate) enum Chart {
     Distributions(String, Unit, Vec<Values>),
     Plot(Plot, Vec<((f64, f64), String)>),
     Ladder(String, Vec<Message>),
+}
+
+/// One row of a bar chart.
+#[derive(Clone, Debug, Default)]
+pub struct Bar {
+    pub label: String,
+    pub value: f64,
+    /// The 95% interval. A bar whose interval spans zero is pale and reads "too close to tell".
+    pub interval: Option<(f64, f64)>,
+    /// Bars of one group share a colour, which the legend names.
+    pub group: String,
+}
+
+impl Bar {
+    /// A bar without an interval or a group.
+    pub fn new(label: impl Into<String>, value: f64) -> Self {
+        Self {
+            label: label.into(),
+            value,
+            ..Self::default()
+        }
+    }
 }
 
 impl Chart {
@@ -77,35 +99,6 @@ impl Block {
     /// A handshake as arrows between the client and the server. Only a page shows the title.
     pub fn ladder(title: impl Into<String>, messages: &[Message]) -> Self {
         Chart::Ladder(title.into(), messages.to_vec()).into()
-    }
-}
-
-impl Plot {
-    /// A plot without shaded spans.
-    pub fn new(
-        title: impl Into<String>,
-        x: crate::Axis,
-        y: crate::Axis,
-        lines: impl IntoIterator<Item = crate::Line>,
-    ) -> Self {
-        Self {
-            title: title.into(),
-            x,
-            y,
-            lines: lines.into_iter().collect(),
-            spans: Vec::new(),
-        }
-    }
-
-    /// The plot with a short text beside each of these points.
-    pub fn labelled(self, labels: impl IntoIterator<Item = ((f64, f64), String)>) -> Block {
-        Chart::Plot(self, labels.into_iter().collect()).into()
-    }
-}
-
-impl From<Plot> for Block {
-    fn from(plot: Plot) -> Self {
-        plot.labelled([])
     }
 }
 

@@ -4,6 +4,7 @@
 
 mod block;
 mod chart;
+pub mod plot;
 mod table;
 
 use std::io;
@@ -13,6 +14,7 @@ use tlscost_model::warning::Warning;
 
 pub use block::{Block, Medium};
 pub(crate) use block::{Content, Reader};
+pub use chart::Bar;
 pub(crate) use chart::Chart;
 pub use table::{Row, Table};
 
@@ -127,4 +129,15 @@ impl<'a> Document<'a> {
         self.sheet = Some(sheet);
         self
     }
+}
+
+/// At most `most` of `items`, evenly spaced, with the first and the last.
+pub fn evenly<T>(items: &[T], most: usize) -> Vec<&T> {
+    if items.len() <= most {
+        return items.iter().collect();
+    }
+    let place = |pick: u64| pick * (items.len() as u64 - 1) / (most as u64 - 1);
+    (0..most as u64)
+        .map(|pick| &items[place(pick) as usize])
+        .collect()
 }

@@ -36,12 +36,9 @@ fn content(content: &Content) -> Markup {
 fn chart(chart: &Chart) -> Markup {
     match chart {
         Chart::Bars(title, unit, all) => bars::bars(title, *unit, all),
-        Chart::Stacks(title, unit, parts, all) => {
-            let parts = Vec::from_iter(parts.iter().map(String::as_str));
-            stacks::stacks(title, *unit, &parts, all)
-        }
+        Chart::Stacks(title, unit, parts, all) => stacks::stacks(title, *unit, parts, all),
         Chart::Distributions(title, unit, sets) => distributions::distributions(title, *unit, sets),
-        Chart::Plot(plot, labels) => plot.render_labelled(labels),
+        Chart::Plot(plot, labels) => plot.render(labels),
         Chart::Ladder(title, messages) => ladder::ladder(title, messages),
         Chart::LogBars(..) => Markup::default(),
     }
@@ -87,4 +84,21 @@ fn table(table: &Table) -> Markup {
 /// The lines after the first are set small.
 fn cell(mut lines: impl Iterator<Item = String>) -> Markup {
     html! { (lines.next().unwrap_or_default()) @for line in lines { small { (line) } } }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn one_long_cell_sets_its_whole_column_as_prose() {
+        let rows = [["a", "yes", "1"], ["b", &"word ".repeat(10), "2"]];
+        let page = table(&Table::new(
+            "|text|n",
+            rows.map(|row| row.map(String::from).to_vec()),
+        ))
+        .0;
+        assert_eq!(page.matches(r#"class="prose""#).count(), 3);
+        assert!(page.contains(r#"<td class="prose">yes</td><td>1</td>"#));
+    }
 }

@@ -1,26 +1,62 @@
-//! The HTML report: one file with no script and no outside resource.
-//!
-//! A command fills a [`Page`] with sections, and a section is a list of blocks: paragraphs, tables
-//! and charts. Blocks take plain text and numbers in base units, and escape the text themselves.
+//! A document as a page: one file with no script and no outside resource.
 
-mod blocks;
-pub mod chart;
+mod chart;
 mod content;
-pub mod page;
-mod unit;
 
-pub use blocks::{code, facts, folded, list, paragraph, table};
-pub use chart::bars::{Bar, bars};
-pub use chart::distributions::distributions;
-pub use chart::plot::{Axis, Line, Plot, Span, Style};
-pub use chart::stacks::stacks;
-pub use maud::Markup;
-pub use page::Page;
-pub use unit::Unit;
+use std::slice;
 
-use super::layout::evenly;
+use maud::{DOCTYPE, Markup, PreEscaped, html};
+use tlscost_model::text::printable;
 
-/// The document as one file.
-pub fn render(document: &crate::Document) -> String {
-    Page::of(document).render()
+use crate::{Document, Medium};
+
+const STYLE: &str = include_str!("page.css");
+/// Even text that slipped past the escaping could run nothing and fetch nothing.
+const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'; img-src data:";
+
+/// Findings come first, then warnings, the sections in order, and the environment.
+pub fn render(document: &Document) -> String {
+    let page = html! {
+        (DOCTYPE)
+        html lang="en" {
+            head {
+                meta charset="utf-8";
+                meta http-equiv="Content-Security-Policy" content=(POLICY);
+                meta name="viewport" content="width=device-width, initial-scale=1";
+                // Without an icon of its own, a served page makes the browser ask for one.
+                link rel="icon" href="data:,";
+                title { (printable(&document.title)) }
+                style { (PreEscaped(STYLE)) (PreEscaped(chart::STYLE)) }
+            }
+            body { main { (body(document)) } }
+        }
+    };
+    page.into_string() + "\n"
+}
+
+fn body(document: &Document) -> Markup {
+    let findings = Vec::from_iter(document.findings_in(Medium::Page));
+    let sections: Vec<(String, Markup)> = (document.sections.iter())
+        .map(|(title, block)| (title.as_str(), slice::from_ref(block)))
+        .chain([("Environment", &document.environments[..])])
+        .map(|(title, blocks)| (printable(title), content::blocks(blocks)))
+        .filter(|(_, content)| !content.0.is_empty())
+        .collect();
+    html! {
+        h1 { (printable(&document.title)) }
+        @if !findings.is_empty() {
+            ul.findings { @for finding in findings { li { (printable(finding)) } } }
+        }
+        @for warning in &document.warnings { p.warning { strong { "Warning: " } (printable(warning)) } }
+        @if sections.len() > 2 {
+            nav {
+                @for (index, (title, _)) in sections.iter().enumerate() {
+                    a href={ "#section-" (index) } { (title) }
+                }
+            }
+        }
+        @for (index, (title, content)) in sections.iter().enumerate() {
+            section id={ "section-" (index) } { h2 { (title) } (content) }
+        }
+    }
 }

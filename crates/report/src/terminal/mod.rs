@@ -10,6 +10,7 @@ use std::slice;
 
 use textwrap::core::display_width;
 use tlscost_model::text::printable;
+use tlscost_model::trace::Message;
 
 use crate::document::{Block, Content, Document, Medium, Reader};
 
@@ -27,14 +28,7 @@ pub fn write(
     is_verbose: bool,
     out: &mut impl Write,
 ) -> io::Result<()> {
-    let area = Area {
-        reader: Reader {
-            medium: Medium::Terminal,
-            is_verbose,
-        },
-        width: columns.clamp(NARROWEST, WIDEST),
-        indent: 0,
-    };
+    let area = Area::new(columns, is_verbose);
     let mut separator = "";
     let mut put = |block: &Block| match area.blocks(slice::from_ref(block)) {
         text if text.is_empty() => Ok(()),
@@ -59,6 +53,13 @@ pub fn text(mut document: Document, is_verbose: bool) -> io::Result<String> {
     Ok(String::from_utf8_lossy(&bytes).into_owned())
 }
 
+/// A handshake's ladder alone, indented, for a log.
+pub fn ladder(messages: &[Message]) -> String {
+    Area::new(NARROWEST, true)
+        .indented()
+        .blocks(&[Block::ladder("", messages)])
+}
+
 /// The columns from `indent` to `width`.
 #[derive(Clone, Copy)]
 struct Area {
@@ -68,6 +69,15 @@ struct Area {
 }
 
 impl Area {
+    fn new(columns: usize, is_verbose: bool) -> Self {
+        let medium = Medium::Terminal;
+        Self {
+            reader: Reader { medium, is_verbose },
+            width: columns.clamp(NARROWEST, WIDEST),
+            indent: 0,
+        }
+    }
+
     fn indented(self) -> Self {
         let indent = self.indent + GAP;
         Self { indent, ..self }

@@ -1,4 +1,4 @@
-use tlscost_model::trace::{Message, Side};
+use tlscost_model::trace::Side;
 
 use super::*;
 use crate::{Row, Table, blocks};
@@ -102,8 +102,8 @@ fn a_pause_is_put_on_the_message_that_ends_it() {
         message("ServerHello", Side::Server, 0.1),
         message("Finished", Side::Client, 8.1),
     ];
-    let ladder = at(80, Block::titled("", [Block::ladder("", &messages)]));
-    let lines: Vec<&str> = ladder.lines().skip(1).collect();
+    let ladder = ladder(&messages);
+    let lines: Vec<&str> = ladder.lines().collect();
     assert!(
         lines[2].starts_with("  <---") && lines[2].ends_with("100 ms"),
         "{ladder}"

@@ -60,7 +60,7 @@ pub struct Args {
     #[command(flatten)]
     resume: ResumeFlags,
 
-    /// List the cases and estimate the time; measure nothing and write no file
+    /// List the cases and estimate the time; measure nothing and save no samples
     #[arg(long, help_heading = "Output")]
     pub dry_run: bool,
 }

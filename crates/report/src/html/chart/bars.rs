@@ -5,39 +5,18 @@ use maud::{Markup, html};
 use super::rows::{self, Row, SHAPE_HEIGHT};
 use super::scale::Scale;
 use super::{Figure, colour, px, segment};
-use crate::html::Unit;
-
-#[derive(Clone, Debug, Default)]
-pub struct Bar {
-    pub label: String,
-    pub value: f64,
-    /// The 95% interval. A bar whose interval spans zero is pale and reads "too close to tell".
-    pub interval: Option<(f64, f64)>,
-    /// Bars of one group share a colour, which the legend names.
-    pub group: String,
-}
+use crate::wording::TOO_CLOSE;
+use crate::{Bar, Unit};
 
 impl Bar {
-    pub fn new(label: impl Into<String>, value: f64) -> Self {
-        Self {
-            label: label.into(),
-            value,
-            ..Self::default()
-        }
-    }
-
-    fn is_unresolved(&self) -> bool {
+    fn is_too_close(&self) -> bool {
         (self.interval).is_some_and(|(low, high)| low <= 0.0 && high >= 0.0 && low < high)
     }
 }
 
-/// Empty for no bars.
 pub fn bars(title: &str, unit: Unit, bars: &[Bar]) -> Markup {
     let finite: Vec<&Bar> = bars.iter().filter(|bar| bar.value.is_finite()).collect();
     let (shown, mut notes) = rows::select(&finite);
-    if shown.is_empty() {
-        return html! {};
-    }
     let mut legend: Vec<String> = Vec::new();
     for bar in &shown {
         if !legend.contains(&bar.group) {
@@ -55,8 +34,8 @@ pub fn bars(title: &str, unit: Unit, bars: &[Bar]) -> Markup {
     let labelled: Vec<Row> = (shown.iter())
         .map(|bar| Row {
             label: &bar.label,
-            figure: match bar.is_unresolved() {
-                true => crate::wording::TOO_CLOSE.to_owned(),
+            figure: match bar.is_too_close() {
+                true => TOO_CLOSE.to_owned(),
                 false => unit.format(bar.value),
             },
         })
@@ -83,7 +62,7 @@ fn shapes(bar: &Bar, group: usize, scale: &Scale) -> Markup {
     html! {
         rect class=(colour(group)) fill="currentColor" x=(px(zero.min(end)))
             width=(px((end - zero).abs())) height=(SHAPE_HEIGHT)
-            opacity=[bar.is_unresolved().then_some(0.35)] {}
+            opacity=[bar.is_too_close().then_some(0.35)] {}
         (segment("rule", (zero, -2.0), (zero, SHAPE_HEIGHT + 2.0)))
         @if let Some((low, high)) = whisker {
             path.mark d=(format!("M{low} 3v8M{low} 7H{high}M{high} 3v8")) {}

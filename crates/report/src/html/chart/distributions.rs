@@ -8,21 +8,18 @@ use tlscost_model::stats;
 use super::rows::{self, Row, SHAPE_HEIGHT};
 use super::scale::Scale;
 use super::{Figure, px, segment};
-use crate::html::Unit;
+use crate::Unit;
 
 const BIN_WIDTH: f64 = 4.0;
 /// A bin with a single outlier is still this high.
 const LEAST_HEIGHT: f64 = 1.5;
 
-/// Each set is a label and its values, in any order. Empty for no values.
+/// Each set is a label and its values, in any order.
 pub fn distributions(title: &str, unit: Unit, sets: &[(String, Vec<f64>)]) -> Markup {
     let filled: Vec<_> = (sets.iter())
         .filter(|(_, values)| values.iter().any(|value| value.is_finite()))
         .collect();
     let (shown, mut notes) = rows::select(&filled);
-    if shown.is_empty() {
-        return html! {};
-    }
     let mut sorted: Vec<Vec<f64>> = shown.iter().map(|(_, set)| stats::sorted(set)).collect();
     (sorted.iter_mut()).for_each(|values| values.retain(|value| value.is_finite()));
     let all = || sorted.iter().flatten().copied();

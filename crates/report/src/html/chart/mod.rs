@@ -6,7 +6,7 @@ pub mod bars;
 pub mod distributions;
 mod labels;
 pub mod ladder;
-pub mod plot;
+mod plot;
 mod rows;
 mod scale;
 pub mod stacks;
@@ -15,8 +15,9 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use maud::{Markup, PreEscaped, html};
 use tlscost_model::text::printable;
 
+use crate::COLOURS;
+
 pub const STYLE: &str = include_str!("chart.css");
-pub const COLOURS: usize = 8;
 
 const WIDE: f64 = 880.0;
 const NARROW: f64 = 360.0;

@@ -1,12 +1,12 @@
 //! Lines and points on two axes.
 
 use maud::{Markup, html};
-use tlscost_model::text::printable;
 
 use super::labels::{self, Label};
 use super::scale::Scale;
 use super::{Drawing, Figure, colour, lowered, px, rows, segment, text_width};
-use crate::html::Unit;
+use crate::document::plot::Spacing;
+use crate::{Axis, Line, Plot, Style, Unit};
 
 const TOP: f64 = 26.0;
 const BOTTOM: f64 = 250.0;
@@ -16,79 +16,7 @@ const INSET: f64 = 8.0;
 const MAX_DOTS: usize = 40;
 const MAX_POINTS: usize = 2000;
 
-#[derive(Clone)]
-pub struct Plot {
-    pub title: String,
-    pub x: Axis,
-    pub y: Axis,
-    /// Lines with the same label share a colour. There are eight colours.
-    pub lines: Vec<Line>,
-    pub spans: Vec<Span>,
-}
-
-#[derive(Clone)]
-pub struct Axis {
-    title: String,
-    unit: Unit,
-    spacing: Spacing,
-}
-
-#[derive(Clone, Copy)]
-enum Spacing {
-    FromZero,
-    Fitted,
-    Log,
-}
-
-#[derive(Clone)]
-pub struct Line {
-    pub label: String,
-    pub style: Style,
-    /// In order of x.
-    pub points: Vec<(f64, f64)>,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum Style {
-    Solid,
-    Dashed,
-    Points,
-}
-
-/// A shaded stretch of the x axis. Spans with the same label share a colour.
-#[derive(Clone)]
-pub struct Span {
-    pub label: String,
-    pub from: f64,
-    pub to: f64,
-}
-
 impl Axis {
-    /// It includes zero.
-    pub fn linear(title: &str, unit: Unit) -> Self {
-        Self {
-            title: printable(title),
-            unit,
-            spacing: Spacing::FromZero,
-        }
-    }
-
-    /// It spans the values alone.
-    pub fn fitted(title: &str, unit: Unit) -> Self {
-        Self {
-            spacing: Spacing::Fitted,
-            ..Self::linear(title, unit)
-        }
-    }
-
-    pub fn log(title: &str, unit: Unit) -> Self {
-        Self {
-            title: format!("{} (log scale)", printable(title)),
-            unit,
-            spacing: Spacing::Log,
-        }
-    }
-
     fn scale(&self, values: impl Iterator<Item = f64>) -> Scale {
         match self.spacing {
             Spacing::FromZero => Scale::linear(self.unit, values),
@@ -99,17 +27,9 @@ impl Axis {
 }
 
 impl Plot {
-    /// Empty for no points.
-    pub fn render(&self) -> Markup {
-        self.render_labelled(&[])
-    }
-
     /// With a short text beside some of the points.
-    pub fn render_labelled(&self, labels: &[Label]) -> Markup {
+    pub(crate) fn render(&self, labels: &[Label]) -> Markup {
         let points = || self.lines.iter().flat_map(|line| &line.points);
-        if points().next().is_none() {
-            return html! {};
-        }
         let x = self.x.scale(points().map(|point| point.0));
         // A ratio is read against 1.
         let parity = (self.y.unit == Unit::Ratio).then_some(1.0);

@@ -6,7 +6,7 @@ use tlscost_model::units::format_count;
 
 use super::scale::Scale;
 use super::{Drawing, LINE_HEIGHT, NARROW, lowered, px, segment, text_lines, text_width, wrap};
-use crate::html::evenly;
+use crate::evenly;
 
 /// Shapes are drawn from y = 0 down to this.
 pub const SHAPE_HEIGHT: f64 = 14.0;

@@ -2,7 +2,7 @@
 
 use tlscost_model::units::format_size;
 
-use crate::html::Unit;
+use crate::Unit;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Scale {

@@ -6,20 +6,17 @@ use tlscost_model::text::printable;
 use super::rows::{self, Row, SHAPE_HEIGHT};
 use super::scale::Scale;
 use super::{Figure, colour, px};
-use crate::html::Unit;
+use crate::Unit;
 
-/// Each stack is a label and one value for each of `parts`. Empty for no stacks.
-pub fn stacks(title: &str, unit: Unit, parts: &[&str], stacks: &[(String, Vec<f64>)]) -> Markup {
+/// Each stack is a label and one value for each of `parts`.
+pub fn stacks(title: &str, unit: Unit, parts: &[String], stacks: &[(String, Vec<f64>)]) -> Markup {
     let (shown, notes) = rows::select(stacks);
-    if shown.is_empty() {
-        return html! {};
-    }
     let is_drawn = |value: &f64| value.is_finite() && *value > 0.0;
     let total = |values: &[f64]| values.iter().copied().filter(is_drawn).sum::<f64>();
     let legend = (parts.iter().enumerate())
         .map(|(index, part)| {
             let is_used = (shown.iter()).any(|(_, values)| values.get(index).is_some_and(is_drawn));
-            if is_used { part } else { "" }.to_owned()
+            if is_used { part.as_str() } else { "" }.to_owned()
         })
         .collect();
     let scale = Scale::linear(unit, shown.iter().map(|(_, values)| total(values)));

@@ -3,6 +3,7 @@
 use tlscost_model::metric;
 use tlscost_model::units::{self, format_bytes, format_number, format_seconds, si_unit};
 
+/// What the numbers of a chart count.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Unit {
     Seconds,
@@ -33,6 +34,7 @@ impl Unit {
         }
     }
 
+    /// The value, with the prefix that suits it.
     pub fn format(self, value: f64) -> String {
         match self {
             Self::Seconds => format_seconds(value),
@@ -46,7 +48,7 @@ impl Unit {
     }
 
     /// A round value without trailing zeros, in the multiple that suits `largest`.
-    pub(super) fn tick(self, value: f64, largest: f64) -> String {
+    pub(crate) fn tick(self, value: f64, largest: f64) -> String {
         let (size, suffix) = self.suiting(largest);
         let number = value / size;
         if number.abs() >= 1e4 {

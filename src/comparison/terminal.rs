@@ -1,1 +1,0 @@
-pub use tlscost_report::wording::negotiated as describe;
