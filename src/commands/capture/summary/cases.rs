@@ -4,14 +4,15 @@ use std::collections::BTreeMap;
 
 use anyhow::Result;
 use tlscost_capture::cases::{self, Cases};
-use tlscost_energy::join::Joined;
-use tlscost_energy::{Models, transaction};
+use tlscost_energy::Models;
+use tlscost_energy::join::{self, Joined};
 use tlscost_model::analysis::Analysis;
 use tlscost_model::analysis::margins::Margins;
 use tlscost_model::entry::{Entry, Header};
 use tlscost_model::metric;
 use tlscost_model::summary::CaseSummary;
 use tlscost_model::warning::{Code, Warning};
+use tlscost_predict::device;
 use tlscost_tls::weakness;
 
 use super::super::run::{self, Recording};
@@ -54,10 +55,10 @@ pub fn analyse<'a>(
         }
         if finished.connection.complete && models.radio.is_some() {
             sample.activity = finished.activity;
-            transaction::model(&mut sample, models.radio.as_ref(), models);
+            device::model(&mut sample, models.radio.as_ref(), models);
         }
         if spent.is_some() {
-            transaction::record(&mut sample.metrics, spent);
+            join::record(&mut sample.metrics, spent);
         }
         analysis.add(&Entry::Sample(sample));
         *count += 1;
