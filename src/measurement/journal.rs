@@ -1,113 +1,126 @@
-//! A run's entries on their way to the result file and the outputs, from its start or after a break.
+//! The result file of a measurement, from its start or after a break.
 
 use std::path::Path;
 
-use anyhow::Result;
-use tlscost_engine::schedule::{self, Past, Sampler};
-use tlscost_host::store::Writer;
+use anyhow::{Result, bail};
+use tlscost_host::store::{Reader, Writer};
+use tlscost_model::UsageError;
 use tlscost_model::entry::{Entry, Header};
-use tlscost_model::warning::Warning;
+use tlscost_model::record::{Record, RunRecord};
+use tlscost_model::warning::{Code, Warning};
 
-use super::digest::{Digest, Results, Wanted};
-use super::estimate;
-use super::reopened::Reopened;
-use crate::explain::Explainer;
+use super::plan_difference;
+use super::run::ResultFile;
+use super::several::environment_differences;
 
-/// Sees each entry as it comes, between samples.
-pub type Watch<'a> = &'a dyn Fn(&Entry);
-
-pub struct Journal<'a> {
-    header: Header,
+/// Saves entries, if there is a file for them.
+pub struct Journal {
     writer: Option<Writer>,
-    digest: Digest,
-    past: Past,
-    explainer: Explainer,
-    watch: Watch<'a>,
-    /// Entries that go before the next sample.
-    pending: Vec<Entry>,
+    /// What tells of a break. These go before the next sample.
+    pub notes: Vec<Entry>,
 }
 
-/// What came of a run that got as far as sampling.
-pub struct Outcome {
+/// Whatever gathers a measurement's entries for its outputs.
+pub trait Recall {
+    /// Takes an entry that the file held before a break.
+    fn recall(&mut self, entry: Entry) -> Result<()>;
+}
+
+/// What came of a measurement that got past its set-up.
+pub struct Outcome<Results> {
     pub results: Results,
     /// Why it ended early. The results hold what was measured until then.
     pub stopped_by: Option<anyhow::Error>,
 }
 
-impl<'a> Journal<'a> {
-    pub fn begin(
-        header: Header,
-        writer: Option<Writer>,
-        wanted: Wanted,
-        watch: Watch<'a>,
-    ) -> Result<Self> {
-        Ok(Self {
-            digest: Digest::new(&[&header], wanted)?,
-            past: Past::new(&header.plan),
-            explainer: Explainer::default(),
-            header,
-            writer,
-            watch,
-            pending: Vec::new(),
-        })
-    }
-
-    /// Takes up the run in `path`, if it is the one that `asked` describes. That gets its seed.
-    pub fn reopen(
-        path: &Path,
-        asked: &mut Header,
-        wanted: Wanted,
-        watch: Watch<'a>,
-    ) -> Result<Self> {
-        let reopened = Reopened::new(path, asked)?;
-        let mut journal = Self::begin(reopened.header().clone(), None, wanted, watch)?;
-        journal.pending = reopened.notes_of_break(asked)?;
-        let writer = reopened.replay(|entry| {
-            journal.past.add(&entry);
-            journal.explainer.note(&journal.header, &entry);
-            watch(&entry);
-            journal.digest.add(0, &entry)
+impl Journal {
+    /// Begins the file, or reads back what it holds. `gather` gets the file's header, and `set_up`
+    /// may add to that of a new file. A run that has ended gets no journal and no set-up.
+    pub fn open<R: Recall, S>(
+        file: Option<ResultFile>,
+        header: &mut Header,
+        gather: impl FnOnce(&Header) -> Result<R>,
+        set_up: impl FnOnce(&mut Header) -> Result<S>,
+    ) -> Result<(R, Option<(Self, S)>)> {
+        let Some(ResultFile::Begun(path)) = file else {
+            let prepared = set_up(header)?;
+            let writer = match file {
+                Some(ResultFile::New { path, overwrites }) => {
+                    Some(Writer::create(path, overwrites, header)?)
+                }
+                _ => None,
+            };
+            let notes = Vec::new();
+            return Ok((gather(header)?, Some((Self { writer, notes }, prepared))));
+        };
+        let (mut writer, mut reader) = (Writer::reopen(path)?, Reader::open(path)?);
+        check_same_run(path, &reader.header, header)?;
+        let notes = notes_of_break(&reader.header, header)?;
+        let (mut gathered, mut has_ended) = (gather(&reader.header)?, false);
+        reader.replay(|entry| {
+            has_ended |= matches!(entry, Entry::End { .. });
+            match entry {
+                // The torn line is cut off below.
+                Entry::Warning(note) if note.code == Code::TornLine => Ok(()),
+                entry => gathered.recall(entry),
+            }
         })?;
-        journal.writer = Some(writer);
-        Ok(journal)
-    }
-
-    pub fn has_ended(&self) -> bool {
-        self.past.has_ended()
-    }
-
-    pub fn measure(mut self, notes: Vec<Warning>, sampler: &mut dyn Sampler) -> Outcome {
-        let mut keep = |entry: &Entry| {
-            // Saved first, so that no output shows a sample that the file lacks.
-            self.writer
-                .as_mut()
-                .map(|writer| writer.append(entry))
-                .transpose()?;
-            (self.watch)(entry);
-            self.digest.add(0, entry)
-        };
-        let mut sink = |entry: &Entry| {
-            let splits = self.explainer.before(&self.header, entry)?;
-            splits.iter().chain([entry]).try_for_each(&mut keep)
-        };
-        let mut first = self
-            .pending
-            .into_iter()
-            .chain(notes.into_iter().map(Entry::Warning));
-        let plan = &self.header.plan;
-        let timing = estimate::timing(plan, self.header.setup_s);
-        let ended = (first.try_for_each(|entry| sink(&entry)))
-            .and_then(|()| schedule::resume(plan, timing, self.past, sampler, &mut sink));
-        Outcome {
-            results: self.digest.finish(),
-            stopped_by: ended.err(),
+        writer.cut_to(reader.whole_bytes())?;
+        if has_ended {
+            return Ok((gathered, None));
         }
+        let writer = Some(writer);
+        Ok((gathered, Some((Self { writer, notes }, set_up(header)?))))
     }
 
-    pub fn finish(self) -> Outcome {
-        Outcome {
-            results: self.digest.finish(),
-            stopped_by: None,
-        }
+    pub fn save(&mut self, entry: &Entry) -> Result<()> {
+        (self.writer.iter_mut()).try_for_each(|writer| writer.append(entry))
     }
+
+    /// Like [`Self::save`], but makes no entry where there is no file.
+    pub fn save_record(&mut self, record: &impl Record) -> Result<()> {
+        (self.writer.iter_mut()).try_for_each(|writer| writer.append(&Entry::of(record)?))
+    }
+}
+
+/// Fails unless the saved run is the one that `asked` describes. That gets its seed.
+fn check_same_run(path: &Path, saved: &Header, asked: &mut Header) -> Result<()> {
+    if !asked.flags.contains_key("seed") {
+        asked.plan.sampling.seed = saved.plan.sampling.seed;
+    }
+    if let Some(difference) = plan_difference::find(saved, asked) {
+        bail!(UsageError(format!(
+            "cannot resume {}, which is from another plan: {difference}. It was begun with: {}",
+            path.display(),
+            saved.repeat
+        )));
+    }
+    if asked.label.is_some() && asked.label != saved.label {
+        let advice = "leave out --label, and rename the results with `tlscost report --label`";
+        bail!(UsageError(format!(
+            "{} has another label: {advice}",
+            path.display()
+        )));
+    }
+    Ok(())
+}
+
+fn notes_of_break(saved: &Header, now: &Header) -> Result<Vec<Entry>> {
+    let message = "The run was resumed after a break, so its samples were not all taken in one go.";
+    let mut notes = vec![
+        Entry::of(&RunRecord::Resumed(now.environment.clone()))?,
+        Entry::Warning(Warning::new(Code::Resumed, message)),
+    ];
+    let changes = environment_differences(&saved.environment, &now.environment);
+    if !changes.is_empty() {
+        let message = format!(
+            "The run went on in another environment, so its figures mix two: {}. Run it again in one.",
+            changes.join("; ")
+        );
+        notes.push(Entry::Warning(Warning::new(
+            Code::EnvironmentDiffers,
+            message,
+        )));
+    }
+    Ok(notes)
 }

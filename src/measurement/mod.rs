@@ -8,7 +8,6 @@ mod execute;
 pub mod journal;
 pub mod plan_difference;
 pub mod present;
-pub mod reopened;
 pub mod run;
 pub mod several;
 pub mod snapshot;

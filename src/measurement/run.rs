@@ -5,14 +5,15 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use tlscost_energy::meter;
-use tlscost_engine::schedule::Sampler;
-use tlscost_host::store::Writer;
-use tlscost_model::entry::Header;
+use tlscost_engine::schedule::{self, Past, Sampler};
+use tlscost_model::entry::{Entry, Header};
 use tlscost_model::warning::Warning;
 
-use super::digest::Wanted;
+use super::digest::{Digest, Results, Wanted};
 use super::energy::{self, Metered};
-use super::journal::{Journal, Outcome, Watch};
+use super::estimate;
+use super::journal::{Journal, Outcome, Recall};
+use crate::explain::Explainer;
 
 /// A run that has been checked and can begin.
 pub struct Request<'a> {
@@ -37,37 +38,79 @@ pub enum ResultFile<'a> {
     Begun(&'a Path),
 }
 
-/// `set_up` does the work before the first sample, and may add to the header.
+/// `set_up` does the work before the first sample, and may add to the header. `watch` sees each
+/// entry as it comes, between samples.
 pub fn measure<S: Sampler>(
     request: Request,
-    watch: Watch,
+    watch: &dyn Fn(&Entry),
     set_up: impl FnOnce(&mut Header) -> Result<S>,
-) -> Result<Outcome> {
-    let (mut header, wanted) = (request.header, request.wanted);
+) -> Result<Outcome<Results>> {
+    let mut header = request.header;
+    let gather = |header: &Header| {
+        Ok(Gathered {
+            digest: Digest::new(&[header], request.wanted)?,
+            past: Past::new(&header.plan),
+            explainer: Explainer::default(),
+            header: header.clone(),
+            watch,
+        })
+    };
     let set_up = |header: &mut Header| {
-        Metered::new(
-            set_up(header)?,
+        let start = Instant::now();
+        let sampler = set_up(header)?;
+        let sampler = Metered::new(
+            sampler,
             header,
             &request.energy,
             request.meter,
             request.rest,
-        )
+        )?;
+        header.setup_s = start.elapsed().as_secs_f64();
+        Ok(sampler)
     };
-    if let Some(ResultFile::Begun(path)) = request.file {
-        let journal = Journal::reopen(path, &mut header, wanted, watch)?;
-        if journal.has_ended() {
-            return Ok(journal.finish());
-        }
-        return Ok(journal.measure(request.notes, &mut set_up(&mut header)?));
+    let (mut run, unfinished) = Journal::open(request.file, &mut header, gather, set_up)?;
+    let ended = unfinished.map(|(mut journal, mut sampler)| {
+        let mut notes = std::mem::take(&mut journal.notes);
+        notes.extend(request.notes.into_iter().map(Entry::Warning));
+        let mut sink = |entry: &Entry| {
+            for entry in run
+                .explainer
+                .before(&run.header, entry)?
+                .iter()
+                .chain([entry])
+            {
+                // Saved first, so that no output shows a sample that the file lacks.
+                journal.save(entry)?;
+                watch(entry);
+                run.digest.add(0, entry)?;
+            }
+            Ok(())
+        };
+        notes.iter().try_for_each(&mut sink)?;
+        let plan = &run.header.plan;
+        let timing = estimate::timing(plan, run.header.setup_s);
+        schedule::resume(plan, timing, run.past, &mut sampler, &mut sink)
+    });
+    Ok(Outcome {
+        results: run.digest.finish(),
+        stopped_by: ended.and_then(Result::err),
+    })
+}
+
+struct Gathered<'a> {
+    /// That of the result file, if the run goes on after a break.
+    header: Header,
+    digest: Digest,
+    past: Past,
+    explainer: Explainer,
+    watch: &'a dyn Fn(&Entry),
+}
+
+impl Recall for Gathered<'_> {
+    fn recall(&mut self, entry: Entry) -> Result<()> {
+        self.past.add(&entry);
+        self.explainer.note(&self.header, &entry);
+        (self.watch)(&entry);
+        self.digest.add(0, &entry)
     }
-    let start = Instant::now();
-    let mut sampler = set_up(&mut header)?;
-    header.setup_s = start.elapsed().as_secs_f64();
-    let writer = match request.file {
-        Some(ResultFile::New { path, overwrites }) => {
-            Some(Writer::create(path, overwrites, &header)?)
-        }
-        _ => None,
-    };
-    Ok(Journal::begin(header, writer, wanted, watch)?.measure(request.notes, &mut sampler))
 }

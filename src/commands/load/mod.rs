@@ -52,9 +52,10 @@ impl Command for Args {
         let template = "loading {bar:40} {pos}/{len} windows";
         let bar = progress::bar(template, Some(windows), flags.output.quiet);
         bar.tick();
-        let outcome = run::measure(request, move || bar.inc(1))?;
+        let outcome = run::measure(request, &|| bar.inc(1))?;
+        drop(bar);
         let is_stopped = outcome.stopped_by.is_some();
-        let status = cli::unless_stopped(present(vec![outcome.summary], flags), outcome.stopped_by);
+        let status = cli::unless_stopped(present(vec![outcome.results], flags), outcome.stopped_by);
         if is_stopped && can_resume {
             ResumeFlags::suggest(&flags.files);
         }

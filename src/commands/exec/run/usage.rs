@@ -3,7 +3,7 @@
 /// The CPU time so far of a process, of its descendants, and of those they have waited for.
 #[cfg(target_os = "linux")]
 pub fn cpu_so_far_s(pid: i32) -> Option<f64> {
-    let mut cpu_s = own_cpu_s(pid)?;
+    let mut cpu_s = tlscost_engine::counters::process_cpu_s(pid.try_into().ok()?)?;
     let process = procfs::process::Process::new(pid).ok()?;
     let stat = process.stat().ok()?;
     cpu_s += (stat.cutime + stat.cstime) as f64 / procfs::ticks_per_second() as f64;
@@ -13,19 +13,6 @@ pub fn cpu_so_far_s(pid: i32) -> Option<f64> {
         }
     }
     Some(cpu_s)
-}
-
-#[cfg(target_os = "linux")]
-fn own_cpu_s(pid: i32) -> Option<f64> {
-    let mut clock = 0;
-    // SAFETY: a timespec is plain numbers, and both calls write only to the local they are given.
-    let time = unsafe {
-        let mut time: libc::timespec = std::mem::zeroed();
-        let is_read = libc::clock_getcpuclockid(pid, &mut clock) == 0
-            && libc::clock_gettime(clock, &mut time) == 0;
-        is_read.then_some(time)
-    }?;
-    Some(time.tv_sec as f64 + time.tv_nsec as f64 / 1e9)
 }
 
 #[cfg(not(target_os = "linux"))]

@@ -1,17 +1,16 @@
 //! Fixes the timetable, sets up, and generates the load.
 
-mod journal;
 mod metering;
+mod windows;
 
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use tlscost_energy::meter::{self, Metering};
+use tlscost_energy::meter;
 use tlscost_engine::client::{LabChoice, Options, Setup};
 use tlscost_engine::load::record::{Counters, Record, Shape};
-use tlscost_engine::load::{self, Sink, Source, Timetable, Watched};
-use tlscost_host::store::Writer;
+use tlscost_engine::load::{self, Sink, Timetable, Watched};
 use tlscost_model::UsageError;
 use tlscost_model::entry::{Entry, Header};
 use tlscost_model::plan::Sampling;
@@ -19,10 +18,11 @@ use tlscost_model::summary::Summary;
 use tlscost_model::units::format_seconds;
 use tlscost_model::warning::{Code, Warning};
 
-use self::journal::Journal;
+use self::windows::{Saving, Windows};
 use super::summary::Load;
 use crate::measurement::energy;
-use crate::measurement::reopened::Reopened;
+use crate::measurement::journal::{Journal, Outcome};
+use crate::measurement::run::ResultFile;
 
 const DEFAULT_DURATION_S: f64 = 10.0;
 const DEFAULT_BLOCKS: f64 = 10.0;
@@ -48,12 +48,6 @@ pub struct Request {
     pub overwrites: bool,
     /// The result file holds the first part of this run.
     pub is_begun: bool,
-}
-
-pub struct Outcome {
-    pub summary: Summary<Load>,
-    /// Why it ended early. The summary holds what was measured until then.
-    pub stopped_by: Option<anyhow::Error>,
 }
 
 /// The window's length and the number of blocks, from whichever of them and the duration are given.
@@ -96,93 +90,82 @@ pub fn timetable(
 }
 
 /// `on_window` is called as each counted window ends.
-pub fn measure(mut request: Request, on_window: impl FnMut()) -> Result<Outcome> {
+pub fn measure(request: Request, on_window: &dyn Fn()) -> Result<Outcome<Summary<Load>>> {
     let start = Instant::now();
-    let begun = request.result_file.clone().filter(|_| request.is_begun);
-    let reopened = begun.map(|path| Reopened::new(&path, &mut request.header));
-    let (mut journal, mut prepared, first) = match reopened.transpose()? {
-        Some(reopened) => {
-            let notes = reopened.notes_of_break(&request.header)?;
-            let journal = Journal::reopen(reopened, &request.energy, on_window)?;
-            if journal.has_ended() {
-                return Ok(journal.finish(None));
-            }
-            let prepared = Prepared::new(&mut request)?;
-            (journal, prepared, notes)
-        }
-        None => {
-            let prepared = Prepared::new(&mut request)?;
-            let create = |path| Writer::create(path, request.overwrites, &request.header);
-            let writer = request.result_file.as_deref().map(create).transpose()?;
-            let journal = Journal::new(&request.header, writer, &request.energy, on_window)?;
-            (journal, prepared, Vec::new())
-        }
-    };
-    let run = || {
-        match &journal.shape {
-            // A meter may have lengthened the windows, and all must be alike.
-            Some(before) => {
-                request.shape.window_s = request.shape.window_s.max(before.window_s.min(MAX_RUN_S))
-            }
-            None => journal.record(Record::Shape(request.shape.clone()))?,
-        }
-        let notes = request.notes.into_iter().map(Entry::Warning);
-        (first.into_iter().chain(notes)).try_for_each(|entry| journal.enter(entry))?;
-        let timetable = Timetable {
-            plan: &request.header.plan,
-            shape: &request.shape,
-            next_slot: journal.next_slot,
-        };
-        load::generate(
-            &timetable,
-            &mut prepared.setup,
-            &request.options,
-            prepared.source,
-            &mut metering::Batches::new(&prepared.metering),
-            &mut journal,
-        )?;
-        (prepared.setup.warnings().into_iter()).try_for_each(|warning| journal.warn(warning))?;
-        let elapsed_s = journal.earlier_s + start.elapsed().as_secs_f64();
-        journal.enter(Entry::End { elapsed_s })
-    };
-    let stopped_by = run().err();
-    Ok(journal.finish(stopped_by))
-}
-
-struct Prepared {
-    source: Option<Source>,
-    setup: Setup,
-    metering: Metering,
-}
-
-impl Prepared {
-    /// Notes in the request what the set-up finds.
-    fn new(request: &mut Request) -> Result<Self> {
+    let Request {
+        mut header,
+        mut shape,
+        options,
+        watched,
+        ..
+    } = request;
+    let file = request
+        .result_file
+        .as_deref()
+        .map(|path| match request.is_begun {
+            true => ResultFile::Begun(path),
+            false => ResultFile::New {
+                path,
+                overwrites: request.overwrites,
+            },
+        });
+    let gather = |header: &Header| Windows::new(header, &request.energy, on_window);
+    let set_up = |header: &mut Header| {
         let start = Instant::now();
-        let source = request.watched.as_ref().map(Watched::open).transpose()?;
-        let mut setup = Setup::new(&request.header.plan, &request.options)?;
-        request.header.setup_s = start.elapsed().as_secs_f64();
-        request.header.lab_environment = setup.lab_environment.take();
-        let lab = setup.lab.as_ref().map(|_| match request.options.lab {
+        let source = watched.as_ref().map(Watched::open).transpose()?;
+        let mut setup = Setup::new(&header.plan, &options)?;
+        header.setup_s = start.elapsed().as_secs_f64();
+        header.lab_environment = setup.lab_environment.take();
+        let metering =
+            energy::begin_metering(header, &request.energy, request.meter, request.rest)?;
+        Ok((source, setup, metering))
+    };
+    let (mut windows, unfinished) = Journal::open(file, &mut header, gather, set_up)?;
+    let ended = unfinished.map(|(mut journal, (source, mut setup, metering))| {
+        let lab = setup.lab.as_ref().map(|_| match options.lab {
             LabChoice::Local => Counters::OwnLab,
             LabChoice::Remote { .. } => Counters::RemoteLab,
         });
-        request.shape.counters = request.watched.as_ref().map(Watched::kind).or(lab);
-        let metering = energy::begin_metering(
-            &mut request.header,
-            &request.energy,
-            request.meter,
-            request.rest,
-        )?;
-        if let Some(meter) = &metering.meter {
-            request.notes.extend(fit_window(&mut request.shape, meter));
+        shape.counters = watched.as_ref().map(Watched::kind).or(lab);
+        let lengthened = (metering.meter.as_ref()).and_then(|meter| fit_window(&mut shape, meter));
+        let mut notes = std::mem::take(&mut journal.notes);
+        notes.extend(
+            request
+                .notes
+                .into_iter()
+                .chain(lengthened)
+                .map(Entry::Warning),
+        );
+        let (before, next_slot, earlier_s) =
+            (windows.shape.take(), windows.next_slot, windows.counted_s);
+        let mut sink = Saving(journal, &mut windows);
+        match before {
+            // A meter may have lengthened the windows, and all must be alike.
+            Some(before) => shape.window_s = shape.window_s.max(before.window_s.min(MAX_RUN_S)),
+            None => sink.record(Record::Shape(shape.clone()))?,
         }
-        Ok(Self {
+        notes.into_iter().try_for_each(|entry| sink.enter(entry))?;
+        let timetable = Timetable {
+            plan: &header.plan,
+            shape: &shape,
+            next_slot,
+        };
+        load::generate(
+            &timetable,
+            &mut setup,
+            &options,
             source,
-            setup,
-            metering,
-        })
-    }
+            &mut metering::Batches::new(&metering),
+            &mut sink,
+        )?;
+        (setup.warnings().into_iter()).try_for_each(|warning| sink.warn(warning))?;
+        let elapsed_s = earlier_s + start.elapsed().as_secs_f64();
+        sink.enter(Entry::End { elapsed_s })
+    });
+    Ok(Outcome {
+        results: windows.finish(),
+        stopped_by: ended.and_then(Result::err),
+    })
 }
 
 /// Lengthens a window that the meter could not resolve.
