@@ -73,6 +73,16 @@ pub fn study(input: &[u8]) {
     with_file(input, |path| command(&["run", path, "--json", "--dry-run"]));
 }
 
+/// A `--case` on each line. A dry run contacts nothing and writes no file.
+pub fn case(input: &[u8]) {
+    let text = String::from_utf8_lossy(input);
+    let flags = Vec::from_iter(text.lines().map(|line| format!("--case={line}")));
+    let words = ["run", "--json", "--dry-run"].into_iter();
+    command(&Vec::from_iter(
+        words.chain(flags.iter().map(String::as_str)),
+    ));
+}
+
 pub fn results(input: &[u8]) {
     with_file(input, |path| match input.len() % 4 {
         0 => command(&["diff", path, path, "-v"]),

@@ -164,6 +164,13 @@ def studies() -> Iterator[bytes]:
     yield b'url = "https://localhost/{size}"\nsize = "1KiB..3KiB:1KiB"\nbudget = "total_s.p95=5ms"'
     yield b'users = 2\n[[steps]]\nmethod = "POST"\npath = "/a"\nbody = "b"\nheaders = { A = "b" }'
     yield b'rtt = "9ms"\nbandwidth = "2Mbit/1Mbit"\nloss = "1%"\nradio = "lte"\nbattery = "1mAh@3V"'
+    yield b'baseline = "a"\n[[case]]\nname = "a"\ntls = [1.2, 1.3]\n[[case]]\nname = "b"\nsize = "1 KiB"'
+
+
+def cases() -> Iterator[bytes]:
+    yield b"old: tls=1.2 key-type=rsa-2048 cipher=AES128-SHA:RC4-SHA\nusual:"
+    yield b"a b:size=1KiB..3KiB:1KiB, 5 connection='resumed,0rtt',record_size=512"
+    yield b"near: rtt=2ms loss=1%\nfar: link=lte hop=bluetooth bandwidth=2Mbit/1Mbit"
 
 
 def results() -> Iterator[bytes]:
@@ -232,6 +239,7 @@ SEEDS: dict[str, Callable[[], Iterator[bytes]]] = {
     "power_log": power_logs,
     "credentials": credentials,
     "study": studies,
+    "case": cases,
     "results": results,
     "counters": counters,
 }

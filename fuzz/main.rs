@@ -39,6 +39,7 @@ static TARGET: LazyLock<fn(&[u8])> = LazyLock::new(|| {
         "power_log" => files::power_log,
         "credentials" => files::credentials,
         "study" => files::study,
+        "case" => files::case,
         "results" => files::results,
         "counters" => counters::read,
         other => panic!("FUZZ_TARGET names no target: '{other}'"),

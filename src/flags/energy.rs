@@ -13,15 +13,13 @@ use tlscost_energy::radio::{Radio, Stage};
 use tlscost_energy::total::Idle;
 use tlscost_energy::units::{ValueError, parse_volts};
 use tlscost_energy::{Models, meter};
-use tlscost_engine::schedule::Sampler;
-use tlscost_model::entry::Header;
 use tlscost_model::units::parse_duration;
 use tlscost_model::{UsageError, metric, units};
 
 use super::parse_positive_duration;
 use crate::budget::Rule;
 use crate::cli::require;
-use crate::measurement::energy::{Metered, Request};
+use crate::measurement::energy::Request;
 
 /// What to make of samples, whether they are new or saved.
 #[derive(clap::Args)]
@@ -217,22 +215,6 @@ impl MeteringFlags {
         require(
             self.meter.meter.is_none() || !is_outside,
             "--meter reads this machine's own meter, so it goes without --power and --sync",
-        )
-    }
-
-    pub fn wrap<S: Sampler>(
-        &self,
-        sampler: S,
-        header: &mut Header,
-        energy: &EnergyFlags,
-    ) -> Result<Metered<S>> {
-        let request = energy.request().cloned().unwrap_or_default();
-        Metered::new(
-            sampler,
-            header,
-            &request,
-            self.meter.meter,
-            self.rest(energy),
         )
     }
 

@@ -2,26 +2,14 @@
 
 use tlscost_model::entry::Header;
 use tlscost_model::plan::Case;
+use tlscost_model::settings::dimension::Dimension;
 
-/// Flags that the plan holds in a form that does not depend on spelling, and the lab's token.
-const JUDGED_BY_THE_PLAN: [&str; 24] = [
+/// Beside the dimensions: the flags that the plan holds in a form that does not depend on spelling,
+/// and the lab's token.
+const JUDGED_BY_THE_PLAN: [&str; 10] = [
     "urls",
-    "tls",
-    "cipher",
     "cipher-file",
-    "group",
-    "connection",
-    "resume-by",
-    "auth",
-    "record-size",
-    "key-type",
-    "dh-bits",
-    "chain-size",
-    "protocol",
-    "size",
-    "direction",
     "baseline",
-    "link",
     "server-delay",
     "blocks",
     "warmup",
@@ -95,8 +83,9 @@ pub fn of_flags(old: &Header, new: &Header) -> Option<String> {
                 values if values.is_empty() || name == "watch" => Some("given".to_owned()),
                 values => Some(format!("'{}'", values.join("' '"))),
             };
-            differs(&format!("--{name}"), value(old), value(new))
-                .filter(|_| !JUDGED_BY_THE_PLAN.contains(&name.as_str()))
+            differs(&format!("--{name}"), value(old), value(new)).filter(|_| {
+                !JUDGED_BY_THE_PLAN.contains(&name.as_str()) && Dimension::find(name).is_none()
+            })
         })
     })
 }

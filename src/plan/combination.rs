@@ -79,12 +79,14 @@ pub fn for_server(choices: &Choices) -> Result<TlsSettings, UsageError> {
     if choices.tls.ciphers.is_empty() {
         tls.cipher = join(choices.tls.listed_ciphers.iter().map(String::as_str));
     }
-    let fitted = fit(tls, connection, false, &mut Vec::new()).and_then(|mut tls| {
-        fit_certificate(&mut tls, &mut Vec::new())?;
-        library::check(&tls, connection, Side::Server)?;
-        Ok(tls)
-    });
-    fitted.map_err(|conflict| UsageError(conflict.to_string()))
+    fit_server(tls, connection).map_err(|conflict| UsageError(conflict.to_string()))
+}
+
+fn fit_server(tls: TlsSettings, connection: Connection) -> Result<TlsSettings, Conflict> {
+    let mut tls = fit(tls, connection, false, &mut Vec::new())?;
+    fit_certificate(&mut tls, &mut Vec::new())?;
+    library::check(&tls, connection, Side::Server)?;
+    Ok(tls)
 }
 
 fn named_suites(tls: &TlsSettings) -> Vec<&'static Suite> {

@@ -63,11 +63,7 @@ fn varying(all: &[&Settings]) -> HashSet<&'static str> {
                 HashSet::<_>::from_iter(all.iter().map(|it| (preset(it), words(it)))).len()
                     > presets
             }
-            Level::Tls => {
-                let secure = all.iter().filter(|it| it.tls().is_some());
-                HashSet::<_>::from_iter(secure.filter_map(words)).len() > 1
-            }
-            Level::Workload => HashSet::<_>::from_iter(all.iter().filter_map(words)).len() > 1,
+            _ => HashSet::<_>::from_iter(all.iter().filter_map(words)).len() > 1,
         }
     };
     Dimension::all().filter(varies).map(|it| it.key).collect()

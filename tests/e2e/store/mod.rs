@@ -1,5 +1,6 @@
 //! Saved results, study files, `report` and `diff`, from outside.
 
+mod cases;
 mod changes;
 mod compare;
 mod gates;

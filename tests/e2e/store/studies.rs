@@ -107,3 +107,37 @@ fn steps_make_a_journey_and_keep_their_secrets() {
     );
     assert!(!desk.read("r.jsonl").contains("hush"));
 }
+
+#[test]
+fn keys_and_flags_are_checked_against_each_other() {
+    let desk = Desk::new();
+    desk.write("s.toml", "pcap-keys = true\nn = 1");
+    desk.refuses(
+        2,
+        "run s.toml --dry-run",
+        "s.toml, with the flags: the following required",
+    );
+    desk.write("s.toml", "power = 'log.csv'\nvoltage = 5");
+    desk.expect(0, "run s.toml --dry-run --offset 1s");
+    desk.refuses(
+        2,
+        "run s.toml --dry-run --voltage-column v",
+        "cannot be used with",
+    );
+    desk.refuses(2, "run s.toml --csv s.toml", "s.toml is an input");
+}
+
+#[test]
+fn a_studys_keys_are_recorded_as_its_flags_would_be() {
+    let desk = Desk::new();
+    desk.write(
+        "s.toml",
+        "tls = 1.3\nsize = [1, 2]\nn = 1\nseed = 1\ninsecure = true\nlocation = false",
+    );
+    desk.expect(0, "run s.toml -o a.jsonl");
+    desk.expect(0, "run --tls 1.3 --size 1,2 -n 1 --seed 1 -k -o b.jsonl");
+    let (study, flags) = (&desk.lines("a.jsonl")[0], &desk.lines("b.jsonl")[0]);
+    for key in ["flags", "repeat", "plan"] {
+        assert_eq!(study[key], flags[key], "{key}");
+    }
+}

@@ -258,6 +258,25 @@ mod tests {
     use super::*;
 
     #[test]
+    fn each_key_names_one_dimension() {
+        for dimension in Dimension::all() {
+            let namesakes = Dimension::all().filter(|other| other.key == dimension.key);
+            assert_eq!(namesakes.count(), 1, "{}", dimension.key);
+        }
+    }
+
+    #[test]
+    fn a_peer_is_held_to_the_limits_of_the_flags() {
+        let with = |record_size| TlsSettings {
+            version: Some(Version::Tls12),
+            record_size: Some(record_size),
+            ..TlsSettings::default()
+        };
+        assert_eq!(with(16).check(), Ok(()));
+        assert_eq!(with(0).check().unwrap_err().0, "record_size");
+    }
+
+    #[test]
     fn plaintext_and_open_tls_stay_apart_in_json() {
         for tls in [None, Some(TlsSettings::default())] {
             let settings = Settings {
