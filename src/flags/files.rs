@@ -5,12 +5,9 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use rustix::fs::Access;
 use tlscost_host::store::Writer;
-use tlscost_model::entry::Header;
-use tlscost_model::plan::Plan;
 
 use super::STDOUT;
 use crate::cli::require;
-use crate::study;
 
 #[derive(clap::Args, Default)]
 #[command(next_help_heading = "Files")]
@@ -40,13 +37,6 @@ impl FileFlags {
     /// Like [`Self::check`], for a result file that may exist.
     pub fn check_writable(&self) -> Result<()> {
         self.output.as_deref().map_or(Ok(()), check_writable)
-    }
-
-    /// The header for a run that starts now, with the label and the command that repeats it.
-    pub fn header(&self, plan: Plan) -> Header {
-        study::CURRENT
-            .get_or_init(Default::default)
-            .header(plan, self)
     }
 }
 

@@ -54,12 +54,8 @@ pub fn parse(mut cli: Command, mut words: Vec<OsString>) -> Result<(ArgMatches, 
         (None, None) => return Ok((matches, Invocation::default())),
     };
     clashes::refuse(&given, study_file.as_deref())?;
-    let invocation = Invocation::of(given);
-    CURRENT.get_or_init(|| invocation.clone());
-    Ok((matches, invocation))
+    Ok((matches, Invocation::of(given)))
 }
-
-pub static CURRENT: std::sync::OnceLock<Invocation> = std::sync::OnceLock::new();
 
 /// Takes the study file's name from among the URLs.
 fn take_study_file(cli: &Command, words: &mut Vec<OsString>) -> Result<Option<PathBuf>> {

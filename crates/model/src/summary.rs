@@ -10,8 +10,8 @@ use super::metric::link::WINDOW_WAITS;
 use super::metric::{self, Estimator, Metrics};
 use super::plan::Sampling;
 use super::sample::{Detail, Fault};
-use super::settings::Settings;
 use super::settings::link::{LEAST_RETRANSMISSION_S, LinkMode};
+use super::settings::{Settings, Transport};
 use super::stats;
 use super::warning::Warning;
 
@@ -170,6 +170,7 @@ pub struct CaseSummary {
     /// The label of the run that the case belongs to.
     pub label: Option<String>,
     pub settings: Settings,
+    pub transport: Transport,
     /// From one request to the next, for a connection that is held over an emulated link. Absent
     /// where each follows the last at once.
     #[serde(skip_serializing_if = "Option::is_none")]

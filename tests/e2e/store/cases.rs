@@ -207,6 +207,7 @@ fn a_name_is_text_in_every_output_and_survives_repeat_and_resume() {
     );
     let cases = desk.expect(0, "run --resume -o r.jsonl --json").cases();
     assert_eq!(cases[1]["name"], name);
+    assert_eq!(cases[1]["transport"], "tcp");
     assert_eq!(cases[1]["samples"]["ok"], 2);
 }
 

@@ -80,6 +80,7 @@ impl Tally {
             baseline: case.baseline,
             name: case.name.clone(),
             settings: case.settings.clone(),
+            transport: case.settings.transport(),
             interval_s: case.interval_s,
             insecure,
             refused: case.optional && only_refusals,

@@ -201,6 +201,7 @@ pub(super) struct Typed<T: 'static> {
     pub list_mut: fn(&mut Lists) -> &mut Vec<T>,
     pub parse: Parse<T>,
     pub get: fn(&Settings) -> Option<T>,
+    /// None takes the value out. Returns None where the case cannot take that change.
     pub set: fn(&mut Settings, Option<T>) -> Option<()>,
     pub words: fn(T) -> String,
 }

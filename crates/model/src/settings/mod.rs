@@ -54,6 +54,7 @@ impl From<TlsSettings> for Settings {
 }
 
 impl Settings {
+    /// It is not saved, since the protocol decides it.
     pub fn transport(&self) -> Transport {
         match self.protocol {
             Protocol::Http1 | Protocol::Raw => Transport::Tcp,

@@ -128,6 +128,7 @@ impl Tally {
             baseline: case.baseline,
             name: case.name.clone(),
             settings: case.settings.clone(),
+            transport: case.settings.transport(),
             insecure,
             refused: case.optional
                 && all.ok == 0
