@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use clap::value_parser;
 use tlscost_model::plan::Sampling;
-use tlscost_model::units;
+use tlscost_model::units::{self, AmountError};
 
 const MAX_BLOCKS: i64 = 100_000_000;
 const DEFAULT_TIMEOUT_S: f64 = 30.0;
@@ -52,7 +52,7 @@ impl SamplingFlags {
     }
 }
 
-pub fn parse_positive_duration(text: &str) -> Result<Duration, String> {
+pub fn parse_positive_duration(text: &str) -> Result<Duration, AmountError> {
     let duration = Some(units::parse_duration(text)?).filter(|duration| !duration.is_zero());
-    duration.ok_or_else(|| "it must be above 0".to_owned())
+    duration.ok_or(AmountError::Zero)
 }

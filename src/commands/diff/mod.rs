@@ -2,8 +2,8 @@
 
 mod args;
 mod run;
-pub mod summary;
-pub mod view;
+mod summary;
+mod view;
 
 use anyhow::Result;
 use schemars::SchemaGenerator;

@@ -16,6 +16,13 @@ const MAX_CASES_SHOWN: usize = 40;
 const MAX_NAMES_LISTED: usize = 5;
 const UNKNOWN: &str = "not known";
 
+/// A terminal has no room for both an interval and a verdict beside the figures, so they share a column.
+#[derive(Clone, Copy)]
+enum Layout {
+    Wide,
+    Narrow,
+}
+
 pub fn document<'a>(summary: &'a Summary<Changes>, kind: &Kind, is_verbose: bool) -> Document<'a> {
     let changes = &summary.body;
     let (old, new) = (&changes.old, &changes.new);
@@ -31,9 +38,10 @@ pub fn document<'a>(summary: &'a Summary<Changes>, kind: &Kind, is_verbose: bool
         },
     );
     let notice = wording::thinned(some.len(), all.len()).map(Block::paragraph);
-    let figures = |cases| figures(cases, changes, kind, is_verbose);
-    let in_full = figures(&all).except(Medium::Terminal);
-    let in_brief = Block::group(blocks![figures(&some), notice]).only(Medium::Terminal);
+    let figures = |cases, layout| figures(cases, changes, kind, is_verbose, layout);
+    let in_full = figures(&all, Layout::Wide).except(Medium::Terminal);
+    let in_brief =
+        Block::group(blocks![figures(&some, Layout::Narrow), notice]).only(Medium::Terminal);
     let unsettled = (changes.cases.iter()).any(|case| {
         kind.shown
             .iter()
@@ -169,18 +177,28 @@ fn words(value: &Option<Value>) -> String {
     }
 }
 
-fn figures(cases: &[&CaseChange], changes: &Changes, kind: &Kind, is_verbose: bool) -> Block {
+fn figures(
+    cases: &[&CaseChange],
+    changes: &Changes,
+    kind: &Kind,
+    is_verbose: bool,
+    layout: Layout,
+) -> Block {
     let mut limits: HashMap<usize, Vec<&Verdict>> = HashMap::new();
     for verdict in &changes.limits {
         limits.entry(verdict.case).or_default().push(verdict);
     }
     let of_case = |case: &&CaseChange| {
         let limits = limits.get(&case.id).map_or(&[][..], Vec::as_slice);
-        let rows = rows(case, limits, kind, is_verbose);
+        let rows = rows(case, limits, kind, is_verbose, layout);
         let heading = (!rows.is_empty()).then(|| Row::heading(&case.name));
         heading.into_iter().chain(rows)
     };
-    let headings = format!("{}|old|new|change|%|95% interval|verdict", kind.noun);
+    let judgement = match layout {
+        Layout::Wide => "95% interval|verdict",
+        Layout::Narrow => "verdict,\n95% interval",
+    };
+    let headings = format!("{}|old|new|change|%|{judgement}", kind.noun);
     Table::new(&headings, cases.iter().flat_map(of_case)).into()
 }
 
@@ -194,7 +212,13 @@ fn keyed(case: &CaseChange) -> impl Iterator<Item = (String, &str, &Change)> {
 }
 
 /// The main metrics and those that have a limit; if verbose, all.
-fn rows(case: &CaseChange, limits: &[&Verdict], kind: &Kind, is_verbose: bool) -> Vec<Row> {
+fn rows(
+    case: &CaseChange,
+    limits: &[&Verdict],
+    kind: &Kind,
+    is_verbose: bool,
+    layout: Layout,
+) -> Vec<Row> {
     let is_on = |verdict: &Verdict, key: &str| verdict.rule.split('=').next() == Some(key);
     let rank = |key: &str| {
         let is_extra_time = key.strip_prefix("cost.") == Some(kind.time);
@@ -210,17 +234,18 @@ fn rows(case: &CaseChange, limits: &[&Verdict], kind: &Kind, is_verbose: bool) -
     shown.sort_by_key(|(key, ..)| rank(key).unwrap_or(usize::MAX));
     let row_of = |(key, name, change): (String, &str, &Change)| {
         let is_over = limits.iter().any(|it| it.exceeded && is_on(it, &key));
-        row(&key, name, change, is_over)
+        row(&key, name, change, is_over, layout)
     };
     shown.into_iter().map(row_of).collect()
 }
 
-fn row(key: &str, name: &str, change: &Change, is_over: bool) -> Row {
+fn row(key: &str, name: &str, change: &Change, is_over: bool, layout: Layout) -> Row {
     let amount = |value| match name {
         FAILED => format!("{}%", format_number(100.0 * value)),
         _ => format_amount(name, value),
     };
     let percent = change.ratio.map(|ratio| match 100.0 * (ratio - 1.0) {
+        tiny if tiny.abs() < 0.05 => "0.0".to_owned(),
         small if small.abs() < 100.0 => format!("{small:+.1}"),
         large => signed(large, format_number),
     });
@@ -229,17 +254,21 @@ fn row(key: &str, name: &str, change: &Change, is_over: bool) -> Row {
     } else {
         verdict(name, change)
     };
-    let cells = [
+    let interval = wording::interval(change.low.zip(change.high), change.resolved, amount);
+    let mut cells = vec![
         amount(change.old),
         amount(change.new),
         signed(change.difference, amount),
         percent.unwrap_or_default(),
-        wording::interval(change.low.zip(change.high), change.resolved, amount),
-        verdict.to_owned(),
     ];
-    match change.source {
-        Source::Measured => Row::new(key, cells).part(),
-        Source::Modelled => Row::new(format!("{key} (modelled)"), cells).part(),
+    match layout {
+        Layout::Wide => cells.extend([interval, verdict.to_owned()]),
+        Layout::Narrow => cells.push(format!("{verdict}\n{interval}").trim_start().to_owned()),
+    }
+    // The name of a metric that is always modelled says so itself.
+    match change.source == Source::Modelled && !metric::of(name).is_modelled() {
+        true => Row::new(format!("{key} (modelled)"), cells).part(),
+        false => Row::new(key, cells).part(),
     }
 }
 

@@ -20,13 +20,6 @@ const LEAST_DEFAULT_QUEUE: u32 = 100;
 pub const LEAST_RETRANSMISSION_S: f64 = 0.2;
 pub const MAX_DELAY_S: f64 = 60.0;
 
-/// Metrics: the largest flight of the handshake, by sender, and the round trips that flights waited
-/// for the congestion window.
-pub const FLIGHT_BYTES: [&str; 2] = ["client_flight_bytes", "server_flight_bytes"];
-pub const WINDOW_WAITS: &str = "handshake_window_waits";
-/// The metric for the round trips that a client's small writes waited for an acknowledgement.
-pub const NAGLE_WAITS: &str = "nagle_waits";
-
 /// Below this round trip, a wait for the window cannot be told from a sender's own pauses.
 pub const LEAST_TELLING_ROUND_TRIP_S: f64 = 0.005;
 /// A window that keeps the bandwidth busy for more of the round trip than this hides the wait.

@@ -20,7 +20,7 @@ const DURATION_UNITS: [(&str, f64); 9] = [
     ("d", 86_400.0),
 ];
 
-/// Why a text is not the amount that was asked for. Each variant holds the text.
+/// Why a text is not the amount that was asked for.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum AmountError {
     #[error("'{0}' is not a size: write bytes (10240) or add KB, MB, GB, KiB, MiB or GiB")]
@@ -43,12 +43,8 @@ pub enum AmountError {
     NotAnEnergy(String),
     #[error("'{0}' is not a number from 0 up")]
     NotANumber(String),
-}
-
-impl From<AmountError> for String {
-    fn from(error: AmountError) -> Self {
-        error.to_string()
-    }
+    #[error("it must be above 0")]
+    Zero,
 }
 
 /// Reads a non-negative number followed by one of `units`, and scales it by that unit.
