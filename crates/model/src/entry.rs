@@ -44,7 +44,8 @@ pub enum Entry {
     },
     Sample(Sample),
     Warning(Warning),
-    /// A fact of one command's own, such as a window of load or a captured connection.
+    /// A fact of one command's own, such as a window of load or a captured connection. Code makes
+    /// it with [`Entry::of`] and reads it with [`Entry::read`].
     Record {
         kind: String,
         value: serde_json::Value,
@@ -53,13 +54,4 @@ pub enum Entry {
     End {
         elapsed_s: f64,
     },
-}
-
-impl Entry {
-    pub fn record(kind: &str, value: &impl Serialize) -> serde_json::Result<Self> {
-        Ok(Self::Record {
-            kind: kind.to_owned(),
-            value: serde_json::to_value(value)?,
-        })
-    }
 }

@@ -22,9 +22,6 @@ struct CasePast {
 }
 
 impl Past {
-    /// The kind of the record that marks where a run was resumed.
-    pub const RESUMED: &str = "resumed";
-
     pub fn new(plan: &Plan) -> Self {
         Self {
             blocks: None,
