@@ -147,26 +147,20 @@ impl Negotiation {
 
     fn has_external_psk(&self, resumed: Option<bool>) -> bool {
         self.answer.as_ref().is_some_and(|answer| {
-            suites::by_id(answer.suite).is_some_and(needs_psk)
+            suites::by_id(answer.suite).is_some_and(Suite::has_psk)
                 || (answer.selected_psk.is_some() && resumed == Some(false))
         })
     }
 
     fn exchanged_group(&self, message: &[u8]) -> Option<u16> {
         let suite = suites::by_id(self.answer.as_ref()?.suite)?;
-        let has_hint = needs_psk(suite);
+        let has_hint = suite.has_psk();
         if suite.exchange == Exchange::Ecdhe {
             hello::key_exchange_curve(message, has_hint)
         } else {
             Some(groups::by_prime(hello::key_exchange_prime(message, has_hint)?)?.id)
         }
     }
-}
-
-/// A password, as in SRP, is no pre-shared key.
-fn needs_psk(suite: &Suite) -> bool {
-    use Exchange::{Dhe, Ecdhe, Psk, Rsa};
-    suite.needs_secret && matches!(suite.exchange, Psk | Rsa | Dhe | Ecdhe)
 }
 
 fn hex(number: u16) -> String {

@@ -6,5 +6,3 @@ pub mod hello;
 pub mod messages;
 pub mod records;
 pub mod versions;
-
-pub use crate::suites;
