@@ -9,10 +9,12 @@ mod product {
     pub mod cli;
     pub mod commands;
     pub mod comparison;
+    pub mod explain;
     pub mod flags;
     pub mod measurement;
     pub mod plan;
     pub mod policy;
+    pub mod primitives;
     pub mod study;
 }
 
