@@ -1,30 +1,21 @@
-//! `tlscost serve`.
+//! The flags of `serve`, checked and turned into its request.
 
-use std::net::{IpAddr, SocketAddr};
+use std::net::IpAddr;
 use std::path::PathBuf;
-use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
 use anyhow::Result;
-use serde::Serialize;
-use tlscost_engine::lab::{ConnectionView, Observer};
-use tlscost_host::interrupt;
 use tlscost_model::settings::Auth;
 use tlscost_model::settings::dimension::{Needs, offered};
-use tlscost_model::text;
-use tlscost_model::units::{format_bytes, format_seconds, plural};
-use tlscost_report::{terminal, wording};
-use tlscost_tls::{Trust, weakness};
+use tlscost_tls::Trust;
 
-use super::run::{self as serve, Listening, Ports, Setup};
-use crate::cli::{Status, output, require};
+use super::run::{Ports, Request};
+use crate::cli::require;
 use crate::flags::{CaseFlags, CredentialFlags, parse_positive_duration};
 use crate::plan;
 
 /// A token of 32 hex digits holds 128 bits.
 const LEAST_TOKEN_LENGTH: usize = 32;
-/// Connections waiting to be printed. Past this they go unprinted, so that a slow terminal cannot slow the server.
-const MAX_UNPRINTED: usize = 4096;
 
 /// Run the lab server, for another machine or another client
 ///
@@ -84,24 +75,24 @@ pub struct Args {
     credentials: CredentialFlags,
 
     #[command(flatten)]
-    output: LogFlags,
+    pub(super) output: LogFlags,
 }
 
 /// A server has a log, and no document.
-#[derive(clap::Args)]
+#[derive(Clone, Copy, clap::Args)]
 #[command(next_help_heading = "Output")]
-struct LogFlags {
+pub(super) struct LogFlags {
     /// Print JSON, and nothing else, on stdout
     #[arg(long)]
-    json: bool,
+    pub json: bool,
 
     /// Leave out progress and warnings
     #[arg(short, long)]
-    quiet: bool,
+    pub quiet: bool,
 
     /// Show more: every phase, the handshake's messages and the certificate chain
     #[arg(short, long)]
-    verbose: bool,
+    pub verbose: bool,
 }
 
 const EXAMPLES: &str = "\
@@ -110,37 +101,8 @@ Examples:
   tlscost serve --listen 0.0.0.0 --state-dir lab --ca-out ca.pem -v
   tlscost serve --cipher ECDHE-ECDSA-AES128-CCM8 --auth mutual --client-cert-out client.pem";
 
-#[derive(Serialize)]
-#[serde(tag = "event", rename_all = "lowercase")]
-enum Event<'a> {
-    Ready(&'a Listening),
-    Connection(&'a ConnectionView),
-}
-
-pub fn execute(args: Args) -> Result<Status> {
-    let setup = args.setup()?;
-    for reason in weakness::of_settings(&setup.tls) {
-        output::tell("warning", &format!("insecure: {reason}"));
-    }
-    interrupt::catch()?;
-    let LogFlags {
-        json,
-        quiet,
-        verbose,
-    } = args.output;
-    let observer = (!quiet).then(|| printer(json, verbose));
-    serve::serve(setup, observer, |listening| {
-        if json {
-            output::print_json_line(&Event::Ready(listening))
-        } else {
-            output::print(&banner(listening))
-        }
-    })?;
-    Ok(Status::Done)
-}
-
 impl Args {
-    fn setup(&self) -> Result<Setup> {
+    pub(super) fn request(&self) -> Result<Request> {
         let mut choices = self.settings.single("serve", &mut Vec::new())?;
         let implied_auth = match &self.credentials {
             CredentialFlags { psk: Some(_), .. } => Some(Auth::Psk),
@@ -170,7 +132,7 @@ impl Args {
                 .is_none_or(|token| token.trim().len() >= LEAST_TOKEN_LENGTH),
             "the token must have at least 32 random characters; leave it out to get a new one",
         )?;
-        Ok(Setup {
+        Ok(Request {
             address: self.listen,
             ports: Ports {
                 http: self.http_port,
@@ -203,7 +165,7 @@ impl Args {
     }
 }
 
-fn parse_address(text: &str) -> Result<IpAddr, String> {
+fn parse_address(text: &str) -> Result<IpAddr, &'static str> {
     let address = if text == "localhost" {
         "127.0.0.1"
     } else {
@@ -211,77 +173,14 @@ fn parse_address(text: &str) -> Result<IpAddr, String> {
     };
     address
         .parse()
-        .map_err(|_| "write an address without a port, such as 127.0.0.1, 0.0.0.0 or ::".to_owned())
+        .map_err(|_| "write an address without a port, such as 127.0.0.1, 0.0.0.0 or ::")
 }
 
-fn parse_name(text: &str) -> Result<String, String> {
+fn parse_name(text: &str) -> Result<String, &'static str> {
     if let Ok(address) = text.trim().parse::<IpAddr>() {
         return Ok(address.to_string());
     }
     let host = url::Host::parse(text.trim());
     host.map(|host| host.to_string())
-        .map_err(|_| "write a host name or an address".to_owned())
-}
-
-fn banner(listening: &Listening) -> String {
-    let place = |port| SocketAddr::new(listening.address, port);
-    format!(
-        "http:    http://{}/get_response?size=1024\nhttps:   https://{}/get_response?size=1024\n\
-         control: {}\ntoken:   {}\n",
-        place(listening.http_port),
-        place(listening.https_port),
-        place(listening.control_port),
-        listening.token
-    )
-}
-
-fn printer(as_json: bool, is_verbose: bool) -> Observer {
-    let (sender, receiver) = mpsc::sync_channel::<ConnectionView>(MAX_UNPRINTED);
-    std::thread::spawn(move || {
-        receiver.iter().try_for_each(|view| {
-            if as_json {
-                output::print_json_line(&Event::Connection(&view))
-            } else {
-                output::print(&describe(&view, is_verbose))
-            }
-        })
-    });
-    Arc::new(move |view| drop(sender.try_send(view)))
-}
-
-fn describe(view: &ConnectionView, is_verbose: bool) -> String {
-    let kind = match &view.negotiated {
-        Some(negotiated) => wording::negotiated(negotiated),
-        None if view.error.is_some() => "failed".to_owned(),
-        None => "plaintext".to_owned(),
-    };
-    let handshake = view
-        .handshake_s
-        .map(|seconds| format!("handshake {}, ", format_seconds(seconds)));
-    let mut shown = format!(
-        "{}  {kind}\n  {}open {}, {}, received {}, sent {}\n",
-        view.peer,
-        handshake.unwrap_or_default(),
-        format_seconds(view.total_s),
-        plural(view.requests as usize, "request"),
-        format_bytes(view.received_bytes as f64),
-        format_bytes(view.sent_bytes as f64)
-    );
-    if let Some(error) = &view.error {
-        shown += &format!("  {}\n", text::printable(error));
-    }
-    if is_verbose && !view.messages.is_empty() {
-        shown += &terminal::ladder(&view.messages);
-    } else if !view.messages.is_empty() {
-        let names: Vec<&str> = view
-            .messages
-            .iter()
-            .map(|message| message.name.as_ref())
-            .collect();
-        let options = textwrap::Options::new(100)
-            .initial_indent("  ")
-            .subsequent_indent("  ");
-        shown += &(textwrap::fill(&names.join(" "), options) + "\n");
-    }
-    shown
+        .map_err(|_| "write a host name or an address")
 }

@@ -28,7 +28,8 @@ pub struct Ports<T> {
     pub control: T,
 }
 
-pub struct Setup {
+/// What to serve, and where.
+pub struct Request {
     pub address: IpAddr,
     /// A port that is not given is the usual one, or any free one if that is taken.
     pub ports: Ports<Option<u16>>,
@@ -53,6 +54,7 @@ pub struct Setup {
     pub watched: Option<u32>,
 }
 
+/// Where clients find the server.
 #[derive(Serialize)]
 pub struct Listening {
     pub address: IpAddr,
@@ -64,29 +66,29 @@ pub struct Listening {
 
 /// Serves until interrupted. `announce` is called once everything is ready.
 pub fn serve(
-    setup: Setup,
+    request: Request,
     observer: Option<Observer>,
     announce: impl FnOnce(&Listening) -> Result<()>,
 ) -> Result<()> {
-    let watcher = setup.watched.map(Watcher::new).transpose()?;
-    let names = certificate_names(&setup);
-    let mut keyring = Keyring::new(names.clone(), setup.state_dir.clone())?;
-    let secure = tls_server(&setup, &mut keyring)?;
-    let http = listen(setup.address, setup.ports.http, USUAL_PORTS.http)?;
-    let https = listen(setup.address, setup.ports.https, USUAL_PORTS.https)?;
-    let control = listen(setup.address, setup.ports.control, USUAL_PORTS.control)?;
+    let watcher = request.watched.map(Watcher::new).transpose()?;
+    let names = certificate_names(&request);
+    let mut keyring = Keyring::new(names.clone(), request.state_dir.clone())?;
+    let secure = tls_server(&request, &mut keyring)?;
+    let http = listen(request.address, request.ports.http, USUAL_PORTS.http)?;
+    let https = listen(request.address, request.ports.https, USUAL_PORTS.https)?;
+    let control = listen(request.address, request.ports.control, USUAL_PORTS.control)?;
     let listening = Listening {
-        address: setup.address,
+        address: request.address,
         http_port: http.local_addr()?.port(),
         https_port: https.local_addr()?.port(),
         control_port: control.local_addr()?.port(),
-        token: setup.token.clone().map_or_else(lab::new_token, Ok)?,
+        token: request.token.clone().map_or_else(lab::new_token, Ok)?,
     };
     payload::prepare_filler();
     // A run's certificates are its own: the same wherever the lab runs, and never written to disk.
     let mut host = Host::new(
         Keyring::new(Vec::new(), None)?,
-        setup.openssl_options.clone(),
+        request.openssl_options.clone(),
         observer.clone(),
     );
     if let Some(watcher) = watcher {
@@ -94,8 +96,8 @@ pub fn serve(
     }
     lab::open_control_port(control, listening.token.clone(), host)?;
     let ports = vec![
-        (http, service(&setup, None, observer.clone())),
-        (https, service(&setup, Some(secure), observer)),
+        (http, service(&request, None, observer.clone())),
+        (https, service(&request, Some(secure), observer)),
     ];
     let mut event_loop = EventLoop::new()?;
     let io = event_loop.io();
@@ -103,62 +105,62 @@ pub fn serve(
     Ok(event_loop.block_on(lab::serve(&io, ports))??)
 }
 
-fn certificate_names(setup: &Setup) -> Vec<String> {
-    let addresses = if setup.address.is_unspecified() {
+fn certificate_names(request: &Request) -> Vec<String> {
+    let addresses = if request.address.is_unspecified() {
         machine::addresses()
     } else {
-        vec![setup.address]
+        vec![request.address]
     };
     let reachable = addresses
         .iter()
-        .filter(|address| setup.address.is_ipv6() || address.is_ipv4());
+        .filter(|address| request.address.is_ipv6() || address.is_ipv4());
     reachable
         .map(IpAddr::to_string)
-        .chain(setup.names.iter().cloned())
+        .chain(request.names.iter().cloned())
         .collect()
 }
 
-fn tls_server(setup: &Setup, keyring: &mut Keyring) -> Result<tls::Server> {
-    let identity = match &setup.identity {
-        None if setup.tls.key_type.is_some() => Some(keyring.server_identity(&setup.tls)?),
+fn tls_server(request: &Request, keyring: &mut Keyring) -> Result<tls::Server> {
+    let identity = match &request.identity {
+        None if request.tls.key_type.is_some() => Some(keyring.server_identity(&request.tls)?),
         given => given.clone(),
     };
-    if let Some(path) = &setup.ca_out {
-        let pem = setup
-            .identity
-            .as_ref()
-            .map_or_else(|| keyring.root_pem(&setup.tls), Identity::certificates_pem)?;
+    if let Some(path) = &request.ca_out {
+        let pem = request.identity.as_ref().map_or_else(
+            || keyring.root_pem(&request.tls),
+            Identity::certificates_pem,
+        )?;
         files::replace(path, pem.as_bytes(), Readers::Everyone)?;
     }
-    if let Some(path) = &setup.client_cert_out {
+    if let Some(path) = &request.client_cert_out {
         files::replace(
             path,
-            keyring.client_identity(&setup.tls)?.to_pem()?.as_bytes(),
+            keyring.client_identity(&request.tls)?.to_pem()?.as_bytes(),
             Readers::Owner,
         )?;
     }
-    let needs_own_trust = setup.tls.auth == Some(Auth::Mutual) && setup.client_trust.is_none();
+    let needs_own_trust = request.tls.auth == Some(Auth::Mutual) && request.client_trust.is_none();
     let own_trust = needs_own_trust
-        .then(|| Trust::parse(keyring.root_pem(&setup.tls)?.as_bytes()))
+        .then(|| Trust::parse(keyring.root_pem(&request.tls)?.as_bytes()))
         .transpose()?;
     tls::Server::new(ServerSetup {
-        settings: &setup.tls,
+        settings: &request.tls,
         identity: identity.as_ref(),
-        client_trust: setup.client_trust.as_ref().or(own_trust.as_ref()),
-        psk: setup.psk.as_ref(),
-        options: &setup.openssl_options,
-        resumes: setup.connection != Some(Connection::Full),
-        takes_early_data: setup.connection == Some(Connection::EarlyData),
+        client_trust: request.client_trust.as_ref().or(own_trust.as_ref()),
+        psk: request.psk.as_ref(),
+        options: &request.openssl_options,
+        resumes: request.connection != Some(Connection::Full),
+        takes_early_data: request.connection == Some(Connection::EarlyData),
     })
 }
 
-fn service(setup: &Setup, tls: Option<tls::Server>, observer: Option<Observer>) -> Service {
+fn service(request: &Request, tls: Option<tls::Server>, observer: Option<Observer>) -> Service {
     Service {
-        protocol: setup.protocol,
-        size: setup.size,
-        direction: setup.direction,
+        protocol: request.protocol,
+        size: request.size,
+        direction: request.direction,
         observer,
-        ..Service::new(tls, setup.delay, setup.idle_limit)
+        ..Service::new(tls, request.delay, request.idle_limit)
     }
 }
 

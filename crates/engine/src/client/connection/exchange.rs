@@ -279,3 +279,98 @@ impl Connection {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::borrow::Cow;
+    use std::io::{Read, Write};
+    use std::net::{Ipv4Addr, TcpListener};
+    use std::time::Duration;
+
+    use tlscost_model::metric::CONNECT;
+    use tlscost_model::settings::Settings;
+
+    use super::*;
+    use crate::client::Options;
+    use crate::client::connection::Dial;
+    use crate::net::EventLoop;
+    use crate::protocols;
+
+    /// It sends `a`, answers the server's `?` with `b`, and is done at `!`.
+    struct TwoSteps {
+        owes_answer: bool,
+    }
+
+    fn message(text: &str) -> Message {
+        Message {
+            head: text.into(),
+            ..Message::default()
+        }
+    }
+
+    impl Client for TwoSteps {
+        fn begin<'a>(&mut self, _: &'a dyn Request) -> Cow<'a, Message> {
+            Cow::Owned(message("a"))
+        }
+
+        fn feed(&mut self, bytes: &[u8], now: Instant, reply: &mut Reply) -> Result<(), Error> {
+            if bytes.is_empty() {
+                return Err(Error::Truncated(String::new()));
+            }
+            reply.began.get_or_insert(now);
+            (self.owes_answer, reply.is_complete) = (bytes == b"?", bytes == b"!");
+            Ok(())
+        }
+
+        fn next_message(&mut self) -> Option<Message> {
+            std::mem::take(&mut self.owes_answer).then(|| message("b"))
+        }
+
+        fn phases(&self) -> Phases {
+            Phases {
+                send: "first_s",
+                wait: "first_s",
+                receive: "second_s",
+            }
+        }
+    }
+
+    #[test]
+    fn a_protocol_may_talk_both_ways_and_name_its_phases() {
+        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).unwrap();
+        let settings = Settings::default();
+        let dial = Dial {
+            settings: &settings,
+            address: listener.local_addr().unwrap(),
+            lookup: None,
+            tls: None,
+            ticket: None,
+            timeout: Duration::from_secs(60),
+        };
+        let server = std::thread::spawn(move || {
+            let (mut socket, _) = listener.accept().unwrap();
+            [b"?", b"!"].map(|answer| {
+                let mut byte = [0];
+                socket.read_exact(&mut byte).unwrap();
+                socket.write_all(answer).unwrap();
+                byte[0]
+            })
+        });
+        let requests = protocols::named(settings.protocol).requests(&settings, &Options::default());
+        let request = requests.unwrap().remove(0);
+        let mut event_loop = EventLoop::new().unwrap();
+        let io = event_loop.io();
+        let exchange = async {
+            let mut connection = Connection::open(&io, dial).await.unwrap();
+            connection.client = Box::new(TwoSteps { owes_answer: false });
+            connection.exchange(Some(&*request)).await.unwrap();
+            connection.take_trace()
+        };
+        let trace = event_loop.block_on(exchange).unwrap();
+        assert_eq!(&server.join().unwrap(), b"ab");
+        let phases = Vec::from_iter(trace.marks.iter().map(|mark| mark.phase));
+        assert_eq!(phases, [CONNECT, "first_s", "first_s", "second_s"]);
+        // The connect, and one for each message.
+        assert_eq!(trace.round_trips, 3);
+    }
+}

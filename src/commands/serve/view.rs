@@ -1,0 +1,77 @@
+//! The lines of the server's log, as text and as JSON.
+
+use std::net::SocketAddr;
+
+use serde::Serialize;
+use tlscost_engine::lab::ConnectionView;
+use tlscost_model::text;
+use tlscost_model::units::{format_bytes, format_seconds, plural};
+use tlscost_report::{terminal, wording};
+
+use super::run::Listening;
+
+/// One entry of the log. With `--json` it is one line.
+#[derive(Serialize)]
+#[serde(tag = "event", rename_all = "lowercase")]
+pub enum Event<'a> {
+    Ready(&'a Listening),
+    Connection(&'a ConnectionView),
+}
+
+impl Event<'_> {
+    pub fn text(&self, is_verbose: bool) -> String {
+        match self {
+            Self::Ready(listening) => banner(listening),
+            Self::Connection(view) => describe(view, is_verbose),
+        }
+    }
+}
+
+fn banner(listening: &Listening) -> String {
+    let place = |port| SocketAddr::new(listening.address, port);
+    format!(
+        "http:    http://{}/get_response?size=1024\nhttps:   https://{}/get_response?size=1024\n\
+         control: {}\ntoken:   {}\n",
+        place(listening.http_port),
+        place(listening.https_port),
+        place(listening.control_port),
+        listening.token
+    )
+}
+
+fn describe(view: &ConnectionView, is_verbose: bool) -> String {
+    let kind = match &view.negotiated {
+        Some(negotiated) => wording::negotiated(negotiated),
+        None if view.error.is_some() => "failed".to_owned(),
+        None => "plaintext".to_owned(),
+    };
+    let handshake = view
+        .handshake_s
+        .map(|seconds| format!("handshake {}, ", format_seconds(seconds)));
+    let mut shown = format!(
+        "{}  {kind}\n  {}open {}, {}, received {}, sent {}\n",
+        view.peer,
+        handshake.unwrap_or_default(),
+        format_seconds(view.total_s),
+        plural(view.requests as usize, "request"),
+        format_bytes(view.received_bytes as f64),
+        format_bytes(view.sent_bytes as f64)
+    );
+    if let Some(error) = &view.error {
+        shown += &format!("  {}\n", text::printable(error));
+    }
+    if is_verbose && !view.messages.is_empty() {
+        shown += &terminal::ladder(&view.messages);
+    } else if !view.messages.is_empty() {
+        let names: Vec<&str> = view
+            .messages
+            .iter()
+            .map(|message| message.name.as_ref())
+            .collect();
+        let options = textwrap::Options::new(100)
+            .initial_indent("  ")
+            .subsequent_indent("  ");
+        shown += &(textwrap::fill(&names.join(" "), options) + "\n");
+    }
+    shown
+}
