@@ -189,10 +189,11 @@ impl Args {
             "the limit for advise's payload is 1GiB",
         )?;
         let (link, mut models) = (links.pop(), self.models.resolve()?);
+        let has_meter = self.meter.meter.is_some();
+        let hides_energy = models.is_empty() && !has_meter && self.minimise != Objective::Energy;
         let links_radio = || Some(Radio::of_link(link.as_ref()?)?.with_tail(models.tail));
         models.radio = models.radio.clone().or_else(links_radio);
-        notes.extend(models.radio.as_ref().and_then(Radio::warning));
-        let has_meter = self.meter.meter.is_some();
+        notes.extend((models.radio.as_ref().filter(|_| !hides_energy)).and_then(Radio::warning));
         require(
             has_meter
                 || models.radio.is_some()
@@ -224,6 +225,7 @@ impl Args {
             given,
             is_replay_safe: self.replay_safe,
             models,
+            hides_energy,
             meter: None,
             lab: lab_choice(&self.lab, &self.token, self.url.is_some())?,
             server: None,

@@ -39,7 +39,7 @@ impl Command for Args {
         interrupt::catch()?;
         let meter = self.meter.meter.map(Meter::open).transpose();
         interrupt::check()?;
-        let meter = meter.map_err(anyhow::Error::msg)?;
+        let meter = meter?;
         job.meter = meter.as_ref().map(|meter| meter.description.clone());
         if let Some(options) = self.server()? {
             let server = run::RealServer::probe(&options, &self.sampling.sampling(0))?;

@@ -23,8 +23,9 @@ type Column = (String, Box<dyn Fn(&Ranked) -> Option<String>>);
 
 pub fn document(summary: &Summary<Advised>) -> Document<'_> {
     let Advised { comparison, advice } = &summary.body;
-    let every_count = table(advice, "one transaction", Objective::ALL.map(figure).into());
-    let others = (Objective::ALL.into_iter()).filter(|other| *other != advice.minimise);
+    let shown = (Objective::ALL.into_iter()).filter(|it| *it != Objective::ModelledEnergy || !advice.hides_energy);
+    let every_count = table(advice, "one transaction", shown.clone().map(figure).collect());
+    let others = shown.filter(|other| *other != advice.minimise);
     let trade_offs = Vec::from_iter(others.map(|other| trade_off(advice, other)));
     let settings = PROGRAMS.map(|(key, title)| {
         let lines = advice.configuration.get(key).into_iter().flatten();

@@ -259,3 +259,16 @@ fn a_link_alone_shows_people_no_joules() {
         }
     }
 }
+
+#[test]
+fn a_link_alone_adds_no_joules_to_advice_either() {
+    let job = "advise -v -n 1 --policy modern --minimise bytes --link lte-m --rtt 2ms --link-mode stream --size 0";
+    for (flags, is_asked_for) in [("", false), ("--battery 1Wh", true)] {
+        let outcome = run_line(&format!("{job} {flags}"));
+        assert_eq!(outcome.status, 0, "{}", outcome.stderr);
+        let shown = outcome.stdout + &outcome.stderr;
+        for words in ["mJ", "The radio is modelled", "has no tail"] {
+            assert_eq!(shown.contains(words), is_asked_for, "{flags}: {words}\n{shown}");
+        }
+    }
+}

@@ -54,16 +54,17 @@ impl Job {
                  adds the idle power that the meter saw."
             )
         }));
-        all.extend(self.models.radio.as_ref().map(Radio::describe));
+        let radio = self.models.radio.as_ref().filter(|_| !self.hides_energy);
+        all.extend(radio.map(Radio::describe));
         let has_cpu = self
             .models
             .board
             .as_ref()
             .and_then(Board::thread_w)
             .is_some();
-        let has_life = self.models.battery.is_some() && (self.models.radio.is_some() || has_cpu);
+        let has_life = self.models.battery.is_some() && (radio.is_some() || has_cpu);
         all.extend(has_life.then(|| self.idle().assumed));
-        let lacks_board = self.models.radio.is_some() && !has_cpu;
+        let lacks_board = radio.is_some() && !has_cpu;
         all.extend(lacks_board.then(|| {
             "Modelled energy is the radio's alone, without the CPU's (--device).".to_owned()
         }));

@@ -33,6 +33,8 @@ pub struct Job {
     pub is_replay_safe: bool,
     /// With the link's own radio filled in.
     pub models: Models,
+    /// Nobody asked for energy, although a link may bring its radio.
+    pub hides_energy: bool,
     /// The sensors that measure energy, if any do.
     pub meter: Option<String>,
     pub lab: LabChoice,
@@ -245,6 +247,7 @@ impl Job {
                 modelled_above_idle_j: energy.map_or(0.0, |energy| energy.above_idle_j),
             },
             is_local: self.link.is_none() && !self.has_remote_lab(),
+            hides_energy: self.hides_energy,
             assumptions: self.assumptions(),
             remarks: Vec::from_iter(server.and_then(|server| {
                 server.on_resumption(self.schedule.every_s, self.schedule.ticket_lifetime_s)

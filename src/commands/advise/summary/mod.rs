@@ -208,6 +208,8 @@ pub struct Advice {
     pub screened_by: Objective,
     /// Every candidate, best first.
     pub screened: Vec<Screened>,
+    #[serde(skip)]
+    pub hides_energy: bool,
 }
 
 #[derive(Clone, Debug, Serialize, JsonSchema)]

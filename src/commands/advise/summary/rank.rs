@@ -65,6 +65,7 @@ pub fn conclude(summary: Summary, costs: &Costs, mut inputs: Inputs) -> Summary<
         references,
         screened_by: inputs.screened_by,
         screened: inputs.screened.clone(),
+        hides_energy: inputs.hides_energy,
     };
     // Before the cases are renumbered, while their ids are those of the plan.
     comparison.findings = answer::write(&advice, &inputs.remarks, &comparer);

@@ -30,6 +30,8 @@ pub struct Inputs {
     pub probe: KeepAlive,
     /// Both ends are on this machine, with no link between them.
     pub is_local: bool,
+    /// Nobody asked for energy, so only JSON and CSV hold the joules of a link's radio.
+    pub hides_energy: bool,
     pub assumptions: Vec<String>,
     /// What the answer must say about the real server.
     pub remarks: Vec<String>,
