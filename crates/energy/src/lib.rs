@@ -11,7 +11,6 @@ pub mod log;
 pub mod meter;
 pub mod radio;
 pub mod total;
-pub mod transaction;
 pub mod units;
 
 use serde::{Deserialize, Serialize};

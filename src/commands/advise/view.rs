@@ -23,8 +23,13 @@ type Column = (String, Box<dyn Fn(&Ranked) -> Option<String>>);
 
 pub fn document(summary: &Summary<Advised>) -> Document<'_> {
     let Advised { comparison, advice } = &summary.body;
-    let shown = (Objective::ALL.into_iter()).filter(|it| *it != Objective::ModelledEnergy || !advice.hides_energy);
-    let every_count = table(advice, "one transaction", shown.clone().map(figure).collect());
+    let shown = (Objective::ALL.into_iter())
+        .filter(|it| *it != Objective::ModelledEnergy || !advice.hides_energy);
+    let every_count = table(
+        advice,
+        "one transaction",
+        shown.clone().map(figure).collect(),
+    );
     let others = shown.filter(|other| *other != advice.minimise);
     let trade_offs = Vec::from_iter(others.map(|other| trade_off(advice, other)));
     let settings = PROGRAMS.map(|(key, title)| {

@@ -268,7 +268,11 @@ fn a_link_alone_adds_no_joules_to_advice_either() {
         assert_eq!(outcome.status, 0, "{}", outcome.stderr);
         let shown = outcome.stdout + &outcome.stderr;
         for words in ["mJ", "The radio is modelled", "has no tail"] {
-            assert_eq!(shown.contains(words), is_asked_for, "{flags}: {words}\n{shown}");
+            assert_eq!(
+                shown.contains(words),
+                is_asked_for,
+                "{flags}: {words}\n{shown}"
+            );
         }
     }
 }
