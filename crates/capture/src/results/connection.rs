@@ -6,6 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tlscost_model::metric;
 use tlscost_model::trace::{BySender, Message, Negotiated, Side};
+use tlscost_model::units::{Unit, format_count};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Connection {
@@ -197,7 +198,11 @@ pub struct Doubt {
 impl Doubt {
     /// In words, with the figure's unit.
     pub fn range(&self) -> String {
-        let format = |value| metric::of(&self.figure).unit.format(value);
+        let format = |value| match metric::of(&self.figure).unit {
+            // One connection's counts are whole.
+            Unit::Count => format_count(value),
+            unit => unit.format(value),
+        };
         format!("from {} to {}", format(self.low), format(self.high))
     }
 }
@@ -250,4 +255,20 @@ pub struct Gap {
     pub network_s: Option<f64>,
     /// From the first to the last packet of the flight that ended the gap.
     pub flight_s: f64,
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_range_of_counts_is_in_whole_numbers() {
+        let doubt = Doubt {
+            figure: metric::ROUND_TRIPS.to_owned(),
+            low: 5.0,
+            high: 6.0,
+            reason: String::new(),
+        };
+        assert_eq!(doubt.range(), "from 5 to 6");
+    }
 }
