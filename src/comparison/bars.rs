@@ -61,7 +61,7 @@ pub fn energy(cases: &[Case]) -> Vec<Block> {
             let label = metric::of(name).label;
             let words = match label.contains("energy") {
                 true => format!("{word} {label}"),
-                false => format!("{word} energy of {label}"),
+                false => format!("{word} energy ({label})"),
             };
             let charts = extra_and_own(&cases, |_| true, name, &words);
             match name.as_str() {

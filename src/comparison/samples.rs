@@ -11,6 +11,11 @@ use tlscost_report::csv::Spool;
 use tlscost_report::{Cell, Sheet, cells};
 
 const OF_A_CASE: [&str; 4] = ["label", "case", "name", "baseline"];
+/// Scripts may read the columns by their place, so these keep theirs however the settings are
+/// declared. The link's settings, and any other, stand at the star.
+const ORDER_OF_SETTINGS: &str = "url target objects origins connection protocol size direction \
+    path noticeable_s users connections * offer tls cipher group resume_by auth record_size \
+    key_type dh_bits chain_size recorder tickets";
 const OF_A_SAMPLE: [&str; 4] = ["block", "started_unix_s", "status", "error"];
 
 /// The metrics' columns are known only after the last sample, so the rows wait in a temporary file.
@@ -27,11 +32,10 @@ impl Samples {
     pub fn new(path: &Path, headers: &[&Header]) -> Result<Self> {
         let mut keys: Vec<String> = Vec::new();
         for case in headers.iter().flat_map(|header| &header.plan.cases) {
-            for (key, _) in case.settings.fields() {
-                if !keys.contains(&key) {
-                    keys.push(key);
-                }
-            }
+            let own = case.settings.fields().into_iter().map(|(key, _)| key);
+            let mut added = Vec::from_iter(own.filter(|key| !keys.contains(key)));
+            added.sort_by_key(|key| place(key).or(place("*")));
+            keys.extend(added);
         }
         let cells_of = |header: &&Header| {
             let cases = header.plan.cases.iter();
@@ -92,6 +96,10 @@ impl Samples {
         cells.resize(self.columns.len() - shared.len(), Cell::default());
         Ok(self.rows.push(shared.iter().chain(&cells))?)
     }
+}
+
+fn place(key: &str) -> Option<usize> {
+    ORDER_OF_SETTINGS.split(' ').position(|known| known == key)
 }
 
 fn case_cells(header: &Header, case: &Case, keys: &[String]) -> Vec<Cell> {

@@ -140,7 +140,7 @@ pub fn what_would_settle(
         _ => "them".to_owned(),
     };
     Some(format!(
-        "{meaning} If the difference is as large as it looks, about {blocks} blocks (-n {blocks}) would settle {which}."
+        "{meaning} If the estimates hold, about {blocks} blocks (-n {blocks}) would settle {which}."
     ))
 }
 

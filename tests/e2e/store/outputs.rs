@@ -34,6 +34,17 @@ fn format_1_opens_with_its_figures() {
 }
 
 #[test]
+fn the_columns_of_the_samples_keep_their_places() {
+    let desk = Desk::new();
+    desk.sample("r.jsonl", |_| {});
+    desk.expect(0, "report r.jsonl --csv r.csv");
+    let columns = "label,case,name,baseline,connection,protocol,size,direction,offer,tls,cipher,\
+        group,resume_by,auth,key_type,block,started_unix_s,status,error,";
+    let table = desk.read("r.csv");
+    assert!(table.starts_with(columns), "{table}");
+}
+
+#[test]
 fn report_gives_what_the_run_gave() {
     let desk = Desk::new();
     let files = |name| format!("--csv {name}.csv --html {name}.html --markdown {name}.md");

@@ -27,7 +27,7 @@ commands! {
     exec: "exec -n 6 --warmup 0 -o saved -- curl -sS --cacert {ca} {url}", "TLS 1.3";
     #[ignore = "needs chromium"]
     page: "page -n 1 --warmup 0 --size 10KB --origins 1 -o saved", "TLS 1.3";
-    capture: "capture a.pcap --radio lte -o saved", "127.0.0.1";
+    capture: "capture a.pcap --radio lte -o saved", "lab.example";
     energy: "energy power.csv -o saved", "power.csv";
     crypto: "crypto SHA-256 AES-128-GCM X25519 P-256 -n 6 --duration 100ms -o saved", "SHA-256";
     #[ignore = "screens for seconds each time"]
