@@ -19,7 +19,7 @@ pub struct ResultFlags {
     pub report: ReportFlags,
 
     #[command(flatten)]
-    resume: ResumeFlags,
+    pub resume: ResumeFlags,
 
     /// List the cases and estimate the time; measure nothing and save no samples
     #[arg(long, help_heading = "Output")]

@@ -36,18 +36,23 @@ impl Command for Args {
     });
 
     fn execute(mut self, invocation: &Invocation) -> Result<Status> {
-        let (request, flags) = (self.request(invocation)?, &self.report);
-        let (plan, shape) = (&request.header.plan, &request.shape);
+        let shard = self.take_shard()?;
+        let (request, flags) = (self.request(shard, invocation)?, &self.results.report);
+        let (plan, shape) = (&request.common.header.plan, &request.shape);
         let estimate = Estimate::of_load(plan, shape);
-        if self.dry_run {
-            return list_cases(request.header, estimate, request.notes, &flags.output);
+        if self.results.dry_run {
+            return list_cases(
+                request.common.header,
+                estimate,
+                request.common.notes,
+                &flags.output,
+            );
         }
         let is_long = estimate.estimated_s > UNREMARKABLE_S && plan.sampling.duration_s.is_none();
-        if is_long && !flags.output.quiet && !request.is_begun {
+        if is_long && !flags.output.quiet && !self.results.resume.resume {
             output::tell("note", &estimate.note());
         }
         interrupt::catch()?;
-        let can_resume = shape.shard.is_none();
         let windows = u64::from(shape.blocks) * plan.cases.len() as u64;
         let template = "loading {bar:40} {pos}/{len} windows";
         let bar = progress::bar(template, Some(windows), flags.output.quiet);
@@ -56,7 +61,7 @@ impl Command for Args {
         drop(bar);
         let is_stopped = outcome.stopped_by.is_some();
         let status = cli::unless_stopped(present(vec![outcome.results], flags), outcome.stopped_by);
-        if is_stopped && can_resume {
+        if is_stopped && shard.is_none() {
             ResumeFlags::suggest(&flags.files);
         }
         status

@@ -11,19 +11,19 @@ use tlscost_host::{clock, machine};
 use tlscost_model::UsageError;
 use tlscost_model::plan::Plan;
 use tlscost_model::settings::Connection;
+use tlscost_model::settings::dimension::offered;
 use tlscost_model::units::format_seconds;
 use tlscost_model::warning::{Code, Warning};
 
 use super::run::{Request, timetable};
 use super::summary::figures;
 use crate::cli::require;
-use crate::flags::energy::{EnergyFlags, MeteringFlags};
-use crate::flags::{ResumeFlags, SamplingFlags, TargetFlags};
+use crate::flags::energy::EnergyFlags;
+use crate::flags::{ResultFlags, SamplingFlags, TargetFlags};
 use crate::measurement::present::ReportFlags;
 use crate::plan;
 use crate::study::Invocation;
 use flags::LoadFlags;
-use tlscost_model::settings::dimension::offered;
 
 const CLOSED_LOOP_CONNECTIONS: u32 = 8;
 const OPEN_LOOP_CONNECTIONS: u32 = 64;
@@ -52,17 +52,7 @@ pub struct Args {
     sampling: SamplingFlags,
 
     #[command(flatten)]
-    metering: MeteringFlags,
-
-    #[command(flatten)]
-    pub report: ReportFlags,
-
-    #[command(flatten)]
-    resume: ResumeFlags,
-
-    /// List the cases and estimate the time; measure nothing and save no samples
-    #[arg(long, help_heading = "Output")]
-    pub dry_run: bool,
+    pub results: ResultFlags,
 }
 
 const EXAMPLES: &str = "\
@@ -75,19 +65,24 @@ Examples:
   mpirun -n 5 tlscost load URL --shard auto --start-at $(($(date +%s) + 9)) -o 'r{rank}.jsonl'";
 
 impl Args {
-    /// Also puts the shard's rank into the names of the files.
-    pub fn request(&mut self, invocation: &Invocation) -> Result<Request> {
+    /// Finds which shard this is, and puts its rank into the names of the files.
+    pub fn take_shard(&mut self) -> Result<Option<Shard>> {
         let shard = self.load.shard.map(shard::Choice::resolve).transpose()?;
-        let ReportFlags { files, output, .. } = &mut self.report;
+        let ReportFlags { files, output, .. } = &mut self.results.report;
+        let reports = &mut output.reports;
         let paths = [
             &mut files.output,
-            &mut output.reports.csv,
-            &mut output.reports.html,
-            &mut output.reports.markdown,
+            &mut reports.csv,
+            &mut reports.html,
+            &mut reports.markdown,
         ];
         for path in paths.into_iter().flatten() {
             shard::name_file(path, shard);
         }
+        Ok(shard)
+    }
+
+    pub fn request(&self, shard: Option<Shard>, invocation: &Invocation) -> Result<Request<'_>> {
         let (choices, options, mut notes) = self.target.resolve(|choices| {
             let counts = &mut choices.workload.concurrencies;
             counts.extend(counts.is_empty().then_some(match self.load.rate {
@@ -116,22 +111,20 @@ impl Args {
         let mut plan = plan::make("load", &choices, sampling, &mut notes)?;
         plan.unavailable.clear();
         notes.extend(self.check_start(shard)?);
-        self.check_energy(shard)?;
-        self.check_outputs(&plan, shard, invocation)?;
+        self.check_outputs(shard)?;
+        let common = self.results.request(plan, notes, invocation)?;
+        require(
+            shard.is_none() || (common.meter.is_none() && common.rest.is_none()),
+            "shards keep to a timetable with no idle time, so they take no --meter, --power or --sync",
+        )?;
         let watched = self.watched()?;
-        self.check_traffic(&plan, &options, watched.is_some())?;
+        self.check_traffic(&common.header.plan, &options, watched.is_some())?;
+        let shape = self.shape(&common.header.plan, shard, most)?;
         Ok(Request {
-            shape: self.shape(&plan, shard, most)?,
-            header: invocation.header(plan, &self.report.files),
-            notes,
+            common,
+            shape,
             options,
             watched,
-            energy: self.report.energy.request().cloned().unwrap_or_default(),
-            meter: self.metering.meter.meter,
-            rest: self.metering.rest(&self.report.energy),
-            result_file: self.report.files.output.clone(),
-            overwrites: self.report.files.force,
-            is_begun: self.resume.begun(&self.report.files, invocation)?.is_some(),
         })
     }
 
@@ -176,38 +169,26 @@ impl Args {
         Ok(Some(Watched::Remote { place, token }))
     }
 
-    fn check_energy(&self, shard: Option<Shard>) -> Result<()> {
-        refuse_interval(&self.report.energy)?;
-        self.metering.check(&self.report.energy)?;
-        let is_metered = self.metering.meter.meter.is_some()
-            || self.metering.rest(&self.report.energy).is_some();
-        Ok(require(
-            !is_metered || shard.is_none(),
-            "shards keep to a timetable with no idle time, so they take no --meter, --power or --sync",
-        )?)
-    }
-
-    fn check_outputs(
-        &self,
-        plan: &Plan,
-        shard: Option<Shard>,
-        invocation: &Invocation,
-    ) -> Result<()> {
-        let (files, gate) = (&self.report.files, &self.report.gate);
+    fn check_outputs(&self, shard: Option<Shard>) -> Result<()> {
+        let report = &self.results.report;
+        refuse_interval(&report.energy)?;
         if shard.is_some() {
             require(
-                !self.resume.resume,
+                !self.results.resume.resume,
                 "shards keep to one timetable, so they take no --resume: start them all again",
             )?;
-            files.check()?;
+            report.files.check()?;
         }
-        self.resume.check(files, self.dry_run)?;
         let names = [&figures::names()[..], &figures::OF_A_CASE].concat();
-        if let Some(reason) = gate.budget.iter().find_map(|rule| rule.misspelling(&names)) {
+        if let Some(reason) = report
+            .gate
+            .budget
+            .iter()
+            .find_map(|rule| rule.misspelling(&names))
+        {
             bail!(UsageError(format!("--budget: {reason}")));
         }
-        gate.check_budgets(plan, invocation)?;
-        self.report.check()
+        Ok(())
     }
 
     fn check_traffic(

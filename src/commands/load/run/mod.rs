@@ -3,8 +3,7 @@
 mod metering;
 mod windows;
 
-use std::path::PathBuf;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use anyhow::Result;
 use tlscost_energy::meter;
@@ -20,9 +19,8 @@ use tlscost_model::warning::{Code, Warning};
 
 use self::windows::{Saving, Windows};
 use super::summary::Load;
-use crate::measurement::energy;
 use crate::measurement::journal::{Journal, Outcome};
-use crate::measurement::run::ResultFile;
+use crate::measurement::{energy, run};
 
 const DEFAULT_DURATION_S: f64 = 10.0;
 const DEFAULT_BLOCKS: f64 = 10.0;
@@ -34,20 +32,11 @@ const MAX_BLOCKS: f64 = 1e8;
 const MAX_RUN_S: f64 = 366.0 * 86_400.0;
 
 /// The load to apply, and where to save its windows.
-pub struct Request {
-    pub header: Header,
+pub struct Request<'a> {
+    pub common: run::Request<'a>,
     pub shape: Shape,
-    pub notes: Vec<Warning>,
     pub options: Options,
     pub watched: Option<Watched>,
-    pub energy: energy::Request,
-    pub meter: Option<meter::Kind>,
-    /// Before each window, for an outside meter.
-    pub rest: Option<Duration>,
-    pub result_file: Option<PathBuf>,
-    pub overwrites: bool,
-    /// The result file holds the first part of this run.
-    pub is_begun: bool,
 }
 
 /// The window's length and the number of blocks, from whichever of them and the duration are given.
@@ -93,34 +82,22 @@ pub fn timetable(
 pub fn measure(request: Request, on_window: &dyn Fn()) -> Result<Outcome<Summary<Load>>> {
     let start = Instant::now();
     let Request {
-        mut header,
+        mut common,
         mut shape,
         options,
         watched,
-        ..
     } = request;
-    let file = request
-        .result_file
-        .as_deref()
-        .map(|path| match request.is_begun {
-            true => ResultFile::Begun(path),
-            false => ResultFile::New {
-                path,
-                overwrites: request.overwrites,
-            },
-        });
-    let gather = |header: &Header| Windows::new(header, &request.energy, on_window);
+    let gather = |header: &Header| Windows::new(header, &common.energy, on_window);
     let set_up = |header: &mut Header| {
         let start = Instant::now();
         let source = watched.as_ref().map(Watched::open).transpose()?;
         let mut setup = Setup::new(&header.plan, &options)?;
         header.setup_s = start.elapsed().as_secs_f64();
         header.lab_environment = setup.lab_environment.take();
-        let metering =
-            energy::begin_metering(header, &request.energy, request.meter, request.rest)?;
+        let metering = energy::begin_metering(header, &common.energy, common.meter, common.rest)?;
         Ok((source, setup, metering))
     };
-    let (mut windows, unfinished) = Journal::open(file, &mut header, gather, set_up)?;
+    let (mut windows, unfinished) = Journal::open(common.file, &mut common.header, gather, set_up)?;
     let ended = unfinished.map(|(mut journal, (source, mut setup, metering))| {
         let lab = setup.lab.as_ref().map(|_| match options.lab {
             LabChoice::Local => Counters::OwnLab,
@@ -130,7 +107,7 @@ pub fn measure(request: Request, on_window: &dyn Fn()) -> Result<Outcome<Summary
         let lengthened = (metering.meter.as_ref()).and_then(|meter| fit_window(&mut shape, meter));
         let mut notes = std::mem::take(&mut journal.notes);
         notes.extend(
-            request
+            common
                 .notes
                 .into_iter()
                 .chain(lengthened)
@@ -146,7 +123,7 @@ pub fn measure(request: Request, on_window: &dyn Fn()) -> Result<Outcome<Summary
         }
         notes.into_iter().try_for_each(|entry| sink.enter(entry))?;
         let timetable = Timetable {
-            plan: &header.plan,
+            plan: &common.header.plan,
             shape: &shape,
             next_slot,
         };
