@@ -25,6 +25,8 @@ pub(super) enum Conflict {
     SuiteAndGroup(&'static str, String),
     #[error("a chain of {size} B is too small for {key}, which needs {least} B")]
     ChainTooSmall { size: u64, key: KeyType, least: u64 },
+    #[error("--tickets {0} {1}")]
+    Tickets(u8, &'static str),
     #[error(transparent)]
     Unsupported(#[from] library::Unsupported),
 }
@@ -62,6 +64,7 @@ fn fit(
         fit_version(&mut tls, version, connection, notes)?;
     }
     fit_auth(&mut tls)?;
+    check_tickets(&tls, connection)?;
     if is_lab {
         tls.auth.get_or_insert_default();
         tls.resume_by.get_or_insert_default();
@@ -192,6 +195,22 @@ fn fit_auth(tls: &mut TlsSettings) -> Result<(), Conflict> {
     } else {
         Err(Conflict::SuiteAndAuth(first.name, auth))
     }
+}
+
+fn check_tickets(tls: &TlsSettings, connection: Connection) -> Result<(), Conflict> {
+    let Some(count) = tls.tickets else {
+        return Ok(());
+    };
+    let is_by_id = tls.resume_by == Some(ResumeBy::Id);
+    let is_old = tls.version.is_some_and(|version| version < Version::Tls13);
+    let reason = match count {
+        0 if connection.resumes() && !is_by_id => "leaves no ticket to resume with",
+        1.. if is_by_id => "with --resume-by id, where the client asks for none",
+        2.. if is_old => "before TLS 1.3, where a server sends one at most",
+        2.. if tls.auth == Some(Auth::Psk) => "with --auth psk, where the lab sends one at most",
+        _ => return Ok(()),
+    };
+    Err(Conflict::Tickets(count, reason))
 }
 
 fn wants_dhe(tls: &TlsSettings) -> bool {

@@ -19,6 +19,7 @@ mod serve;
 #[cfg(target_os = "linux")]
 mod signals;
 mod targets;
+mod tickets;
 mod tls;
 mod uploads;
 mod usage;

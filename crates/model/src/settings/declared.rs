@@ -134,12 +134,13 @@ dimensions! {
         commands: RUN | LOAD,
     }
 
-    /// How many session tickets the lab sends after a full handshake
+    /// How many session tickets the lab sends after a full handshake; 0 for none
+    /// [default: 2, or 1 before TLS 1.3]
     "tickets" => tickets: Vec<u8>, tickets {
         parse: Parse::One(|text| whole(text, 0..=255)),
         words: |count| format!("tickets {count}"),
-        // It has no flag: `advise` sets it.
-        commands: 0,
+        value_name: Some("N"),
+        commands: RUN | LOAD | SERVE | EXEC | PAGE | ADVISE,
         needs: Needs::Lab,
     }
 
