@@ -6,6 +6,7 @@ mod summary;
 mod bad_peers;
 mod baselines;
 mod bytes;
+mod chains;
 mod http;
 mod journeys;
 mod lab;

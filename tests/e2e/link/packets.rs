@@ -49,6 +49,16 @@ fn a_chain_over_the_initial_window_costs_a_round_trip_and_is_named() {
 
 #[test]
 #[ignore = "needs network namespaces"]
+fn post_quantum_intermediates_cost_the_round_trip_that_one_certificate_hides() {
+    let summary = once(&format!(
+        "{RTT} --size 100 --key-type ml-dsa-65 --chain-depth 1,3"
+    ));
+    assert_eq!(round_trips(&summary), [2, 3, 4]);
+    assert_eq!(median(&cases(&summary)[2], "round_trips"), 4.0);
+}
+
+#[test]
+#[ignore = "needs network namespaces"]
 fn every_sample_has_the_whole_first_flight() {
     let summary = support::measure(&words("--rtt 5ms --size 100 --chain-size 16KB -n 100"));
     let least = &cases(&summary)[1]["metrics"]["server_flight_bytes"]["min"];

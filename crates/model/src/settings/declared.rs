@@ -23,6 +23,8 @@ use crate::units::{self, format_size};
 pub const MAX_PAYLOAD_BYTES: u64 = 1 << 40;
 /// OpenSSL clients refuse a Certificate message over 100 KiB.
 pub const MAX_CHAIN_BYTES: u64 = 100_000;
+/// Ten certificates with the largest key still fit that.
+const MAX_CHAIN_DEPTH: u64 = 10;
 pub const RECORD_SIZES: std::ops::RangeInclusive<u64> = 16..=16_384;
 const DH_BITS: [u32; 7] = [1024, 1536, 2048, 3072, 4096, 6144, 8192];
 /// The value of `--hop` that leaves the hop out.
@@ -88,6 +90,16 @@ dimensions! {
         value_name: Some("BITS"),
         needs: Needs::Lab,
         naming: |_| Naming::Always,
+    }
+
+    /// How many certificates the lab sends, each signed with --key-type; the root is not sent
+    /// [default: 1]
+    "chain_depth" => chain_depths: Vec<u8>, chain_depth {
+        parse: Parse::One(|text| whole(text, 1..=MAX_CHAIN_DEPTH)),
+        words: |depth| format!("depth {depth}"),
+        value_name: Some("N"),
+        commands: RUN | LOAD | SERVE | EXEC | PAGE | ADVISE,
+        needs: Needs::LabCertificate,
     }
 
     /// The certificates sent, in DER, padded to this size (at most 100KB)

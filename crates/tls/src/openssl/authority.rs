@@ -1,5 +1,6 @@
 //! The lab's own certificate authority.
 
+use std::cell::RefCell;
 use std::net::IpAddr;
 use std::ptr::null;
 
@@ -37,10 +38,12 @@ const PADDING_TRIES: usize = 200;
 /// A root whose key is of the same type as the keys that it certifies.
 pub struct Authority {
     root: Parsed,
+    /// Each is certified by the one before it, the first by the root. Keys are slow to make.
+    intermediates: RefCell<Vec<Parsed>>,
     key_type: KeyType,
 }
 
-/// The least `--chain-size` for these settings: the key and signature, the names, and the padding's header.
+/// The least `--chain-size` for these settings: keys, signatures, names, and the padding's header.
 pub fn smallest_chain_bytes(settings: &TlsSettings) -> u64 {
     let key_and_signature = match settings.key_type.unwrap_or_default() {
         KeyType::EcdsaP256 => 190,
@@ -52,7 +55,12 @@ pub fn smallest_chain_bytes(settings: &TlsSettings) -> u64 {
         KeyType::MlDsa87 => 7280,
         rsa => u64::from(rsa.rsa_bits().unwrap_or(0)) / 4 + 75,
     };
-    key_and_signature + 290
+    key_and_signature + 290 + (depth(settings) as u64 - 1) * (key_and_signature + 270)
+}
+
+/// How many certificates the server sends.
+fn depth(settings: &TlsSettings) -> usize {
+    settings.chain_depth.map_or(1, usize::from).max(1)
 }
 
 impl Authority {
@@ -66,26 +74,9 @@ impl Authority {
     /// A new root for these settings.
     pub fn generate(settings: &TlsSettings) -> Result<Self> {
         let key_type = settings.key_type.unwrap_or_default();
-        let key = keys::generate(key_type)?;
-        let name = common_name(&format!("tlscost lab CA {key_type}"))?;
-        let mut builder = begin(&name, &key, AUTHORITY_DAYS)?;
-        builder.set_issuer_name(&name)?;
-        builder.append_extension(BasicConstraints::new().critical().ca().build()?)?;
-        builder.append_extension(
-            KeyUsage::new()
-                .critical()
-                .key_cert_sign()
-                .crl_sign()
-                .build()?,
-        )?;
-        let identifier = SubjectKeyIdentifier::new().build(&builder.x509v3_context(None, None))?;
-        builder.append_extension(identifier)?;
-        builder.sign(&key, digest(key_type))?;
         Ok(Self {
-            root: Parsed {
-                chain: vec![builder.build()],
-                key,
-            },
+            root: new_issuer(&format!("tlscost lab CA {key_type}"), key_type, None)?,
+            intermediates: RefCell::default(),
             key_type,
         })
     }
@@ -94,6 +85,7 @@ impl Authority {
     pub fn restore(root: &Identity, settings: &TlsSettings) -> Result<Self> {
         Ok(Self {
             root: Parsed::of(root)?,
+            intermediates: RefCell::default(),
             key_type: settings.key_type.unwrap_or_default(),
         })
     }
@@ -103,7 +95,7 @@ impl Authority {
         self.root.to_identity()
     }
 
-    /// A server's certificate for `names`, padded to the chain size if the settings have one.
+    /// A server's chain for `names`, its leaf padded to the chain size if the settings have one.
     /// It keeps the key of `previous`, since keys are slow to make and devices may pin them.
     pub fn certify_server(
         &self,
@@ -115,19 +107,31 @@ impl Authority {
             Some(identity) => Parsed::of(identity)?.key,
             None => keys::generate(self.key_type)?,
         };
+        let count = depth(settings) - 1;
+        let mut intermediates = self.intermediates.borrow_mut();
+        while intermediates.len() < count {
+            let name = format!("tlscost lab issuer {}", intermediates.len() + 1);
+            let above = intermediates.last().unwrap_or(&self.root);
+            let made = new_issuer(&name, self.key_type, Some(above))?;
+            intermediates.push(made);
+        }
+        let issuers = &intermediates[..count];
+        let issuer = issuers.last().unwrap_or(&self.root);
         let size = settings.chain_size;
         let mut padding = size.map(|_| 0);
         for _ in 0..PADDING_TRIES {
-            let leaf = self.certify(&key, Some(names), padding)?;
-            let length = leaf.to_der()?.len() as u64;
+            let mut chain = vec![self.certify(issuer, &key, Some(names), padding)?];
+            chain.extend(issuers.iter().rev().map(|issuer| issuer.chain[0].clone()));
+            let key = key.clone();
+            let identity = Parsed { chain, key }.to_identity()?;
+            let length = chain_bytes(&identity);
             let Some(size) = size.filter(|size| *size != length) else {
-                let chain = vec![leaf];
-                return Parsed { chain, key }.to_identity();
+                return Ok(identity);
             };
             padding = (padding.unwrap_or(0) + size).checked_sub(length);
             ensure!(
                 padding.is_some(),
-                "a chain of {size} B is too small: this certificate needs {length} B"
+                "a chain of {size} B is too small: this chain needs {length} B"
             );
         }
         bail!(
@@ -139,14 +143,15 @@ impl Authority {
     /// A client's certificate, with a new key.
     pub fn certify_client(&self) -> Result<Identity> {
         let key = keys::generate(self.key_type)?;
-        let chain = vec![self.certify(&key, None, None)?];
+        let chain = vec![self.certify(&self.root, &key, None, None)?];
         Parsed { chain, key }.to_identity()
     }
 
     /// Whether a kept identity is ours and has time left.
     pub fn has_issued(&self, identity: &Identity) -> Result<bool> {
         let leaf = X509::from_der(&identity.chain[0])?;
-        Ok(leaf.verify(&self.root.key)? && leaf.not_after() > Asn1Time::days_from_now(RENEW_DAYS)?)
+        let top = X509::from_der(&identity.chain[identity.chain.len() - 1])?;
+        Ok(top.verify(&self.root.key)? && leaf.not_after() > Asn1Time::days_from_now(RENEW_DAYS)?)
     }
 
     /// Whether a kept server identity is the one that `certify_server` would make now.
@@ -158,27 +163,24 @@ impl Authority {
     ) -> Result<bool> {
         let leaf = X509::from_der(&identity.chain[0])?;
         let is_padded = String::from_utf8_lossy(&leaf.to_text()?).contains(PADDING_OID);
-        let padded_to = is_padded.then_some(leaf.to_der()?.len() as u64);
+        let padded_to = is_padded.then_some(chain_bytes(identity));
         Ok(self.has_issued(identity)?
             && certificate::names(&leaf) == names
+            && identity.chain.len() == depth(settings)
             && padded_to == settings.chain_size)
     }
 
     /// With `names` the certificate is a server's, without them a client's.
     fn certify(
         &self,
+        issuer: &Parsed,
         key: &PKey<Private>,
         names: Option<&[String]>,
         padding: Option<u64>,
     ) -> Result<X509> {
-        let root = &self.root.chain[0];
         let subject = names.map_or("tlscost client", |_| "localhost");
         let mut builder = begin(&common_name(subject)?, key, LEAF_DAYS)?;
-        builder.set_issuer_name(root.subject_name())?;
-        let issuer = AuthorityKeyIdentifier::new()
-            .keyid(true)
-            .build(&builder.x509v3_context(Some(root), None))?;
-        builder.append_extension(issuer)?;
+        name_issuer(&mut builder, &issuer.chain[0])?;
         let mut purpose = ExtendedKeyUsage::new();
         if let Some(names) = names {
             purpose.server_auth();
@@ -189,7 +191,7 @@ impl Authority {
                     Err(_) => alternatives.dns(name),
                 };
             }
-            let alternatives = alternatives.build(&builder.x509v3_context(Some(root), None))?;
+            let alternatives = alternatives.build(&builder.x509v3_context(None, None))?;
             builder.append_extension(alternatives)?;
         } else {
             purpose.client_auth();
@@ -204,9 +206,43 @@ impl Authority {
             );
             builder.append_extension(X509Extension::new_from_der(&oid, false, &noise)?)?;
         }
-        builder.sign(&self.root.key, digest(self.key_type))?;
+        builder.sign(&issuer.key, digest(self.key_type))?;
         Ok(builder.build())
     }
+}
+
+/// A certificate authority with a new key: a root, unless there is one `above` to certify it.
+fn new_issuer(name: &str, key_type: KeyType, above: Option<&Parsed>) -> Result<Parsed> {
+    let (key, name) = (keys::generate(key_type)?, common_name(name)?);
+    let mut builder = begin(&name, &key, AUTHORITY_DAYS)?;
+    match above {
+        Some(above) => name_issuer(&mut builder, &above.chain[0])?,
+        None => builder.set_issuer_name(&name)?,
+    }
+    builder.append_extension(BasicConstraints::new().critical().ca().build()?)?;
+    let usage = KeyUsage::new()
+        .critical()
+        .key_cert_sign()
+        .crl_sign()
+        .build()?;
+    builder.append_extension(usage)?;
+    let identifier = SubjectKeyIdentifier::new().build(&builder.x509v3_context(None, None))?;
+    builder.append_extension(identifier)?;
+    builder.sign(above.map_or(&key, |above| &above.key), digest(key_type))?;
+    let chain = vec![builder.build()];
+    Ok(Parsed { chain, key })
+}
+
+fn name_issuer(builder: &mut X509Builder, issuer: &X509) -> Result<()> {
+    builder.set_issuer_name(issuer.subject_name())?;
+    let identifier = AuthorityKeyIdentifier::new()
+        .keyid(true)
+        .build(&builder.x509v3_context(Some(issuer), None))?;
+    Ok(builder.append_extension(identifier)?)
+}
+
+fn chain_bytes(identity: &Identity) -> u64 {
+    identity.chain.iter().map(|der| der.len() as u64).sum()
 }
 
 fn begin(subject: &X509Name, key: &PKey<Private>, days: u32) -> Result<X509Builder> {
@@ -254,16 +290,18 @@ mod tests {
         library::init();
         let names = ["localhost", "127.0.0.1", "::1"].map(String::from);
         let is_quick = |key: &&KeyType| key.rsa_bits().is_none_or(|bits| bits <= 2048);
-        for &key_type in KeyType::value_variants().iter().filter(is_quick) {
+        let key_types = KeyType::value_variants().iter().filter(is_quick);
+        for (&key_type, chain_depth) in key_types.flat_map(|key| [(key, None), (key, Some(3))]) {
             let mut settings = TlsSettings {
                 key_type: Some(key_type),
+                chain_depth,
                 ..TlsSettings::default()
             };
             let (unpadded, size) = (settings.clone(), smallest_chain_bytes(&settings));
             settings.chain_size = Some(size);
             let authority = Authority::generate(&settings).unwrap();
             let identity = authority.certify_server(&names, &settings, None).unwrap();
-            assert_eq!(identity.chain[0].len() as u64, size, "{key_type}");
+            assert_eq!(chain_bytes(&identity), size, "{key_type}");
             assert!(
                 authority
                     .still_serves(&identity, &names, &settings)
