@@ -56,6 +56,17 @@ impl OutputFlags {
         )?;
         self.reports.check()
     }
+
+    /// The same, but only for what is printed.
+    pub fn without_files(&self) -> Self {
+        let markdown = self.reports.markdown.clone();
+        let reports = ReportPaths {
+            csv: None,
+            html: None,
+            markdown: markdown.filter(|_| self.reports.prints_markdown()),
+        };
+        Self { reports, ..*self }
+    }
 }
 
 impl ReportPaths {

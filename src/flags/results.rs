@@ -21,7 +21,7 @@ pub struct ResultFlags {
     #[command(flatten)]
     pub resume: ResumeFlags,
 
-    /// List the cases and estimate the time; measure nothing and save no samples
+    /// List the cases and estimate the time; measure nothing and write no file
     #[arg(long, help_heading = "Output")]
     pub dry_run: bool,
 }

@@ -5,7 +5,7 @@ use tlscost_model::entry::Header;
 use tlscost_model::summary::Summary;
 use tlscost_model::units::{format_wait, plural};
 use tlscost_model::warning::Warning;
-use tlscost_report::{Document, Sheet, Table, cells};
+use tlscost_report::{Document, Table};
 
 use super::estimate::Estimate;
 use crate::cli::{self, Status};
@@ -24,7 +24,8 @@ pub fn list_cases(
         environment: header.environment,
         warnings: notes,
     };
-    cli::present(&summary, document(&summary), true, flags)
+    // The files that a study names may hold the reports of its last run.
+    cli::present(&summary, document(&summary), true, &flags.without_files())
 }
 
 fn document(summary: &Summary<Estimate>) -> Document<'_> {
@@ -36,7 +37,6 @@ fn document(summary: &Summary<Estimate>) -> Document<'_> {
             case.name.clone() + &against.unwrap_or_default(),
         ]
     });
-    let sheet = (estimate.cases.iter()).map(|case| cells![case.id, &case.name, case.baseline]);
     let time = format_wait(estimate.estimated_s);
     let sum = format!(
         "{} in {}, after {}. Estimated time: about {time}, on a desktop machine; a small device or \
@@ -48,6 +48,4 @@ fn document(summary: &Summary<Estimate>) -> Document<'_> {
     Document::new("The cases of a run")
         .findings([sum])
         .section("Cases", [Table::new("case|name", rows).text_from(1)])
-        .environment(&summary.environment, "")
-        .sheet(Sheet::new(["case", "name", "baseline"], sheet))
 }

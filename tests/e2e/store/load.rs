@@ -147,7 +147,7 @@ fn runs_with_one_label_are_told_apart_by_their_files() {
         0,
         "load --tls 1.3 -c 1 -n 1 --window 100ms --label x -o a.jsonl",
     );
-    desk.write("b.jsonl", &desk.read("a.jsonl"));
+    desk.write("b.jsonl", desk.read("a.jsonl"));
     let summary = desk.expect(0, "report a.jsonl b.jsonl --json").json();
     let labels = [0, 2].map(|case| &summary["cases"][case]["label"]);
     assert_eq!(labels, ["x (a.jsonl)", "x (b.jsonl)"]);

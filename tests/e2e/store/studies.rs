@@ -77,14 +77,16 @@ fn paths_count_from_the_study_and_a_dry_run_writes_nothing() {
     desk.write("lab/body", "12345");
     desk.write(
         "lab/s.toml",
-        "cipher_file = 'suites.txt'\ndata-binary = '@body'\noutput = 'r.jsonl'\nn = 1",
+        "cipher_file = 'suites.txt'\ndata-binary = '@body'\noutput = 'r.jsonl'\nn = 1\nhtml = 'r.html'",
     );
+    desk.write("lab/r.html", "an earlier report");
     let listing = desk.expect(0, "run lab/s.toml --dry-run").stdout;
     assert!(
         listing.contains("TLS_AES_256_GCM_SHA384") && listing.contains("Estimated"),
         "{listing}"
     );
     assert!(!desk.has("lab/r.jsonl"));
+    assert_eq!(desk.read("lab/r.html"), "an earlier report");
     desk.expect(0, "run lab/s.toml");
     assert_eq!(
         desk.lines("lab/r.jsonl")[0]["plan"]["cases"][1]["settings"]["size"],

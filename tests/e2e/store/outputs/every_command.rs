@@ -20,9 +20,7 @@ macro_rules! commands {
 
 commands! {
     run: "run -n 6 --warmup 0 --explain --radio lte --device pi-4b -o saved", "X25519MLKEM768";
-    dry_run: "run --dry-run --tls 1.2,1.3", "TLS 1.2";
     load: "load --tls 1.3 -c 1 -n 6 --window 20ms -o saved", "TLS 1.3";
-    dry_load: "load --dry-run --tls 1.3", "TLS 1.3";
     #[ignore = "needs curl"]
     exec: "exec -n 6 --warmup 0 -o saved -- curl -sS --cacert {ca} {url}", "TLS 1.3";
     #[ignore = "needs chromium"]
