@@ -119,7 +119,8 @@ pub fn listed(listing: Listing) -> impl Iterator<Item = &'static str> {
 /// The format promises that a name ends in its unit, and says if it is modelled. That is enough to
 /// show a metric of a later release. No other code reads a meaning from a name.
 fn undeclared(name: &str) -> Metric<'_> {
-    let endings: [(&str, for<'a> fn(&'a str, &'a str) -> Metric<'a>); 7] = [
+    type Kind = for<'a> fn(&'a str, &'a str) -> Metric<'a>;
+    let endings: [(&str, Kind); 7] = [
         ("bytes_per_s", byte_rate),
         ("_per_s", rate),
         ("cpu_s", cpu_time),

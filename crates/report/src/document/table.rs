@@ -88,9 +88,9 @@ impl Table {
 
     /// The rows that this reader sees, and a sentence that counts the others.
     pub(crate) fn rows(&self, reader: Reader) -> (&[Row], Option<String>) {
-        let most = match reader {
-            Reader { medium, .. } if medium == Medium::Page => MAX_ROWS_ON_A_PAGE,
-            Reader { is_verbose, .. } if is_verbose => usize::MAX,
+        let most = match reader.medium {
+            Medium::Page => MAX_ROWS_ON_A_PAGE,
+            _ if reader.is_verbose => usize::MAX,
             _ => self.most,
         };
         let (shown, others) = self.rows.split_at(most.min(self.rows.len()));
