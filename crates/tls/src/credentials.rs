@@ -7,11 +7,11 @@ use std::sync::{Arc, Mutex};
 
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
-use tlscost_host::files;
+use tlscost_host::{files, lock};
 use tlscost_model::trace::Certificate;
 
+use crate::library;
 use crate::openssl::{credentials, identity};
-use crate::{library, lock};
 
 /// A private key and its certificates.
 #[derive(Clone)]

@@ -2,7 +2,7 @@
 
 use std::sync::Mutex;
 
-use crate::lock;
+use tlscost_host::lock;
 
 /// The lines that nobody has taken yet. None unless they are wanted.
 static LINES: Mutex<Option<String>> = Mutex::new(None);

@@ -18,16 +18,9 @@ pub mod suites;
 pub mod weakness;
 pub mod wire;
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
-
 pub use self::context::{Client, ClientSetup, ConfOption, Server, ServerSetup};
 pub use self::credentials::{Format, Identity, PathWatch, Psk, Reading, Trust};
 pub use self::error::Error;
 // What is not measured is done by the built-in OpenSSL, whichever library a case uses.
 pub use self::openssl::{Authority, check_option, control, inspect, key_pin, smallest_chain_bytes};
 pub use self::session::{Session, Ticket, Transport};
-
-/// Never panics, so that a library's callback can use it.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}

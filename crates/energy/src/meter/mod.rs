@@ -4,11 +4,11 @@ mod error;
 mod sysfs;
 
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use tlscost_host::interrupt;
+use tlscost_host::{interrupt, lock};
 
 pub use self::error::Error;
 pub use self::sysfs::Kind;
@@ -252,10 +252,6 @@ pub fn sleep(length: Duration) {
     {
         thread::sleep(left.min(Duration::from_millis(100)));
     }
-}
-
-fn lock(total: &Mutex<Total>) -> MutexGuard<'_, Total> {
-    total.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 #[cfg(test)]

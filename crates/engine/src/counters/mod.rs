@@ -11,14 +11,14 @@ mod unreaped;
 use std::collections::HashMap;
 use std::fs;
 use std::path::Path;
-use std::sync::{Mutex, OnceLock, PoisonError};
+use std::sync::{Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use procfs_core::FromRead;
 use procfs_core::process::Schedstat;
 use serde::{Deserialize, Serialize};
-use tlscost_host::clock;
+use tlscost_host::{clock, lock};
 
 use network::Network;
 use text::{Stat, busy_ticks, disk_queue_s, kilobytes};
@@ -145,7 +145,7 @@ impl Watcher {
             tree.leave_out_this_thread();
             return Some((tree, vec![own]));
         }
-        let mut tracker = self.tracker.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut tracker = lock(&self.tracker);
         let times = tracker.read_clock();
         let mut children = children_by_parent();
         let (mut members, mut pending) = (HashMap::new(), vec![(self.pid, root)]);

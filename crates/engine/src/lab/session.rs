@@ -8,13 +8,13 @@ use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
 use std::pin::pin;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use futures_util::future::select;
-use tlscost_host::clock;
+use tlscost_host::{clock, lock};
 use tlscost_model::settings::{Auth, Connection};
 use tlscost_model::text;
 use tlscost_tls::{self as tls, ConfOption, ServerSetup, Trust, heap, library};
@@ -283,8 +283,4 @@ async fn metered<F: Future>(
         outcome
     })
     .await
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

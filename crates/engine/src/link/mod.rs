@@ -26,10 +26,11 @@ use std::net::{Ipv4Addr, SocketAddr};
 use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
 use std::process::Command;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
+use tlscost_host::lock;
 use tlscost_model::metric;
 use tlscost_model::plan::Plan;
 use tlscost_model::settings::link::{LinkMode, LinkSettings};
@@ -255,8 +256,4 @@ impl Links {
 /// Each link has an address at each end, from the range that RFC 2544 sets aside for benchmarks.
 fn address(end: Side, link: usize) -> Ipv4Addr {
     Ipv4Addr::from_bits(Ipv4Addr::new(198, 18 + end as u8, 0, 1).to_bits() + link as u32)
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -13,11 +13,12 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use futures_util::future::{FutureExt, LocalBoxFuture, select};
 use futures_util::stream::{FuturesUnordered, StreamExt};
+use tlscost_host::lock;
 use tlscost_model::settings::link::{DEFAULT_MTU, HEADER_BYTES};
 
 use super::fidelity::Fidelity;
+use super::kernel;
 use super::shaper::Shaper;
-use super::{kernel, lock};
 use crate::net::{EventLoop, Io, Listener, Socket};
 
 const SEGMENT_BYTES: usize = (DEFAULT_MTU - HEADER_BYTES) as usize;

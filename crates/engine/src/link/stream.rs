@@ -7,15 +7,15 @@ use std::sync::{Arc, Mutex};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use tlscost_host::interrupt;
+use tlscost_host::{interrupt, lock};
 use tlscost_model::Interrupted;
 use tlscost_model::settings::link::LinkSettings;
 use tlscost_model::trace::Side;
 
+use super::POLL_INTERVAL;
 use super::fidelity::Fidelity;
 use super::relay::Pace;
 use super::shaper::Shaper;
-use super::{POLL_INTERVAL, lock};
 use crate::net;
 use crate::net::connector::{self, Connector, Method};
 

@@ -1,10 +1,11 @@
 //! Notices when the whole generator stands still, as when it is stopped or its CPU quota runs out.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
+use tlscost_host::lock;
 
 const PERIOD: Duration = Duration::from_millis(20);
 /// A thread that sleeps this much gets a core sooner than that, even on a busy machine.
@@ -41,7 +42,7 @@ impl StallDetector {
 }
 
 fn tick(ticks: &Mutex<Ticks>) -> Duration {
-    let mut ticks = ticks.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut ticks = lock(ticks);
     let now = Instant::now();
     let late = (now - std::mem::replace(&mut ticks.last, now)).saturating_sub(PERIOD);
     if late >= LEAST_STALL {

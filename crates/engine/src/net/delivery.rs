@@ -6,7 +6,9 @@
 use std::collections::BTreeMap;
 use std::net::SocketAddr;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
-use std::sync::{Arc, Mutex, PoisonError, Weak};
+use std::sync::{Arc, Mutex, Weak};
+
+use tlscost_host::lock;
 
 /// The client's address, and the relay's.
 type Ends = (SocketAddr, SocketAddr);
@@ -23,7 +25,7 @@ pub struct Delivery {
 impl Delivery {
     /// Whichever end asks first makes it.
     pub(super) fn between(client: SocketAddr, relay: SocketAddr) -> Arc<Self> {
-        let mut all = DELIVERIES.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut all = lock(&DELIVERIES);
         let ends = (client, relay);
         all.get(&ends).and_then(Weak::upgrade).unwrap_or_else(|| {
             let delivery = Arc::new(Self {
@@ -53,7 +55,7 @@ impl Delivery {
 
 impl Drop for Delivery {
     fn drop(&mut self) {
-        let mut all = DELIVERIES.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut all = lock(&DELIVERIES);
         // A new connection may have taken the same ends already.
         if all
             .get(&self.ends)

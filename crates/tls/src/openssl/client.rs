@@ -7,6 +7,7 @@ use openssl::ssl::{
     Ssl, SslContext, SslContextBuilder, SslSessionCacheMode, SslVerifyMode, StatusType,
 };
 use openssl::x509::X509Ref;
+use tlscost_host::lock;
 use tlscost_model::settings::Version;
 use tlscost_model::trace::Side;
 
@@ -14,7 +15,7 @@ use super::error::plain;
 use super::notes::Notes;
 use super::{certificate, context, credentials, identity, names, session, srp};
 use crate::library::Context;
-use crate::{ClientSetup, Error, Session, Ticket, lock, suites};
+use crate::{ClientSetup, Error, Session, Ticket, suites};
 
 /// TLS 1.0 and 1.1 have no AEAD, so an ECDSA server would otherwise share no suite with us.
 const OLD_ECDSA_SUITES: &str = "ECDHE-ECDSA-AES128-SHA:ECDHE-ECDSA-AES256-SHA";

@@ -11,6 +11,7 @@ use openssl::ssl::{
     SslStream, SslVerifyMode, StatusType,
 };
 use openssl::x509::X509;
+use tlscost_host::lock;
 use tlscost_model::trace::{ChainCertificate, Message};
 
 pub use super::certificate::expires_unix_s;
@@ -20,7 +21,7 @@ use super::notes::Notes;
 use super::session::{self, Saved};
 use super::{certificate, context, credentials, identity, names};
 use crate::wire::groups;
-use crate::{Error, Identity, Ticket, Transport, Trust, lock, suites};
+use crate::{Error, Identity, Ticket, Transport, Trust, suites};
 
 /// What a hello offers, and the credentials behind it.
 #[derive(Clone, Default)]

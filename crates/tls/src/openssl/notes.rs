@@ -11,10 +11,10 @@ use foreign_types::ForeignTypeRef;
 use openssl::ex_data::Index;
 use openssl::ssl::{Ssl, SslRef, SslSession};
 use openssl_sys::SSL;
+use tlscost_host::lock;
 use tlscost_model::trace::Side;
 
 use super::ffi;
-use crate::lock;
 use crate::recorder::Recorder;
 use crate::wire::messages::HANDSHAKE;
 

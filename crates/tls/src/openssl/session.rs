@@ -5,6 +5,7 @@ use std::sync::atomic::Ordering;
 
 use foreign_types::{ForeignType, ForeignTypeRef};
 use openssl::ssl::{Ssl, SslContext, SslRef, SslSession, SslStream, SslVersion};
+use tlscost_host::lock;
 use tlscost_model::trace::{Certificate, Trace};
 
 use super::connection::Connection;
@@ -12,7 +13,7 @@ use super::notes::Notes;
 use super::{certificate, ffi};
 use crate::session::{Agreement, SavedSession};
 use crate::wire::messages::MAX_RECORD_BYTES;
-use crate::{Error, Session, Ticket, Transport, lock};
+use crate::{Error, Session, Ticket, Transport};
 
 struct OpenSslSession {
     connection: Connection,

@@ -12,6 +12,7 @@ use std::time::{Duration, Instant, SystemTime};
 use anyhow::{Context, Result};
 use etherparse::Ipv4HeaderSlice;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use tlscost_host::lock;
 use tlscost_model::settings::link::LinkSettings;
 use tlscost_model::trace::Side;
 
@@ -20,7 +21,7 @@ use super::{ask_to_wake_promptly, link_of};
 use crate::link::fidelity::Fidelity;
 use crate::link::pcap::Pcap;
 use crate::link::shaper::Shaper;
-use crate::link::{Packet, Watch, lock};
+use crate::link::{Packet, Watch};
 
 const SIDES: [Side; 2] = [Side::Client, Side::Server];
 const MAX_LOGGED_PACKETS: usize = 2_000_000;

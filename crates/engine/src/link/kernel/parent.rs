@@ -17,11 +17,11 @@ use rustix::net::{
 };
 use serde::{Deserialize, Serialize};
 use socket2::Socket;
+use tlscost_host::lock;
 use tlscost_model::settings::link::LinkSettings;
 use tlscost_model::trace::Side;
 
 use super::link_of;
-use crate::link::lock;
 use crate::net::connector::{Connector, Method};
 
 const CHILD_COMMAND: &str = "link-child";
