@@ -3,7 +3,6 @@
 use std::io;
 use std::net::{SocketAddr, TcpListener};
 use std::sync::atomic::Ordering;
-use std::time::{Duration, Instant};
 
 use futures_util::future::{FutureExt, LocalBoxFuture};
 use futures_util::stream::{FuturesUnordered, StreamExt};
@@ -13,8 +12,6 @@ use crate::net::{Io, Listener, Socket};
 
 /// On each port. Further connections are closed at once.
 const MAX_CONNECTIONS: usize = 20_000;
-/// After a failed accept, usually for want of file descriptors.
-const ACCEPT_PAUSE: Duration = Duration::from_millis(10);
 
 struct Port {
     listener: Listener,
@@ -35,7 +32,7 @@ pub async fn serve(io: &Io, ports: Vec<(TcpListener, Service)>) -> io::Result<()
         .collect::<io::Result<Vec<_>>>()?;
     let mut tasks: FuturesUnordered<LocalBoxFuture<Option<Arrival>>> = ports
         .iter()
-        .map(|port| accept(io, port).boxed_local())
+        .map(|port| accept(port).boxed_local())
         .collect();
     while let Some(outcome) = tasks.next().await {
         if let Some((port, socket, peer)) = outcome {
@@ -43,19 +40,15 @@ pub async fn serve(io: &Io, ports: Vec<(TcpListener, Service)>) -> io::Result<()
                 port.service.open.fetch_add(1, Ordering::Relaxed);
                 tasks.push(handle((port, socket, peer)).boxed_local());
             }
-            tasks.push(accept(io, port).boxed_local());
+            tasks.push(accept(port).boxed_local());
         }
     }
     Ok(())
 }
 
-async fn accept<'a>(io: &Io, port: &'a Port) -> Option<Arrival<'a>> {
-    loop {
-        match port.listener.accept().await {
-            Ok((socket, peer)) => return Some((port, socket, peer)),
-            Err(_) => io.sleep_until(Instant::now() + ACCEPT_PAUSE).await,
-        }
-    }
+async fn accept(port: &Port) -> Option<Arrival<'_>> {
+    let (socket, peer) = port.listener.accept().await;
+    Some((port, socket, peer))
 }
 
 async fn handle((port, socket, peer): Arrival<'_>) -> Option<Arrival<'_>> {

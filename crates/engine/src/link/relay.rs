@@ -27,7 +27,6 @@ const READ_BYTES: usize = 16 * SEGMENT_BYTES;
 const MOST_HELD_BYTES: usize = 16 << 20;
 /// How far ahead a connection may book the bandwidth, which it shares with the others.
 const SCHEDULE_AHEAD: Duration = Duration::from_millis(20);
-const ACCEPT_PAUSE: Duration = Duration::from_millis(10);
 const IDLE_WAKE: Duration = Duration::from_secs(3600);
 
 /// A link in stream mode.
@@ -71,14 +70,7 @@ pub fn start(listener: TcpListener, upstream: Upstream) -> Result<UnixStream> {
 }
 
 async fn serve(io: &Io, listener: &Listener, upstream: &Upstream) {
-    let accept = || async {
-        loop {
-            match listener.accept().await {
-                Ok((socket, _)) => return Some(socket),
-                Err(_) => io.sleep_until(Instant::now() + ACCEPT_PAUSE).await,
-            }
-        }
-    };
+    let accept = || listener.accept().map(|(socket, _)| Some(socket));
     let mut tasks: FuturesUnordered<LocalBoxFuture<Option<Socket>>> = FuturesUnordered::new();
     tasks.push(accept().boxed_local());
     while let Some(outcome) = tasks.next().await {

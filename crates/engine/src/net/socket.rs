@@ -18,6 +18,8 @@ use super::delivery::Delivery;
 use super::event_loop::{Io, Registration};
 
 const BACKLOG: i32 = 16_384;
+/// After a failed accept, usually for want of file descriptors.
+const ACCEPT_PAUSE: Duration = Duration::from_millis(10);
 /// A larger write buffer is given back once a connection rests.
 const RESTING_BUFFER_BYTES: usize = 4096;
 /// While a long reply comes in, the kernel gathers this much before it wakes us.
@@ -302,17 +304,18 @@ impl Listener {
         })
     }
 
-    pub async fn accept(&self) -> io::Result<(Socket, SocketAddr)> {
+    /// Waits out any failure.
+    pub async fn accept(&self) -> (Socket, SocketAddr) {
+        let io = &self.registration.io;
         loop {
             self.registration.wait(None, |state| state.readable).await;
-            match self.listener.accept() {
-                Ok((stream, peer)) => {
-                    return Ok((Socket::new(&self.registration.io, stream)?, peer));
-                }
+            let accepted = self.listener.accept();
+            match accepted.and_then(|(stream, peer)| Ok((Socket::new(io, stream)?, peer))) {
+                Ok(arrival) => return arrival,
                 Err(error) if error.kind() == ErrorKind::WouldBlock => {
                     self.registration.with(|state| state.readable = false);
                 }
-                Err(error) => return Err(error),
+                Err(_) => io.sleep_until(Instant::now() + ACCEPT_PAUSE).await,
             }
         }
     }
