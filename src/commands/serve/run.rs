@@ -157,8 +157,11 @@ fn tls_server(request: &Request, keyring: &mut Keyring) -> Result<tls::Server> {
 fn service(request: &Request, tls: Option<tls::Server>, observer: Option<Observer>) -> Service {
     Service {
         protocol: request.protocol,
-        size: request.size,
-        direction: request.direction,
+        content: lab::Content {
+            size: request.size,
+            direction: request.direction,
+            pages: None,
+        },
         observer,
         ..Service::new(tls, request.delay, request.idle_limit)
     }

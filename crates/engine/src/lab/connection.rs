@@ -10,7 +10,7 @@ use tlscost_model::trace::{Message, Negotiated, Trace};
 use super::Service;
 use crate::net::{self, Socket, Stream};
 use crate::payload;
-use crate::protocols::{self, Content, Kind, Response, Server};
+use crate::protocols::{self, Kind, Response, Server};
 
 /// How long to read on after we have closed, so that the client's last bytes cause no reset.
 /// On a slow link the reply is still on its way long after the kernel took it.
@@ -38,15 +38,10 @@ pub async fn handle(socket: Socket, peer: SocketAddr, service: &Service) {
     let Ok(stream) = Stream::accept(socket, service.tls.as_ref(), timed_from, deadline) else {
         return;
     };
-    let content = Content {
-        size: service.size,
-        direction: service.direction,
-        pages: service.pages.clone(),
-    };
     let mut connection = Connection {
         stream,
         service,
-        server: protocols::server(service.protocol, &content),
+        server: protocols::server(service.protocol, &service.content),
         unread: Vec::new(),
         handshake_end: None,
         requests: 0,

@@ -15,13 +15,17 @@ use tlscost_tls::{ConfOption, control};
 
 use super::messages::{
     Answer, Command, ControlChannel, Endpoint, MAX_ANSWER_BYTES, POLL_INTERVAL, Profile, Spent,
+    Subject,
 };
 use super::version::{Builds, Reason, Version};
+use crate::counters::Reading;
 
 /// The hidden command that makes this program a run's lab, with the channel on its standard input.
 pub const CHILD_COMMAND: &str = "lab-child";
 const CONNECT_LIMIT: Duration = Duration::from_secs(10);
 const ANSWER_LIMIT: Duration = Duration::from_secs(30);
+/// Short, since a run waits for each answer.
+const COUNTERS_LIMIT: Duration = Duration::from_secs(5);
 /// A small board takes minutes over an RSA-4096 key.
 const OPEN_LIMIT: Duration = Duration::from_secs(900);
 
@@ -32,7 +36,7 @@ pub struct Lost;
 
 #[derive(Debug, thiserror::Error)]
 #[error("the lab's answer does not fit the command")]
-pub(super) struct UnexpectedAnswer;
+struct UnexpectedAnswer;
 
 /// A lab, as the run that drives it sees it.
 pub struct Lab {
@@ -170,6 +174,13 @@ impl Lab {
         self.ask(&Command::CountHeap, ANSWER_LIMIT).map(drop)
     }
 
+    pub fn counters(&mut self, subject: Subject) -> Result<Reading> {
+        match self.ask(&Command::Counters(subject), COUNTERS_LIMIT)? {
+            Answer::Counters(reading) => Ok(*reading),
+            _ => bail!(UnexpectedAnswer),
+        }
+    }
+
     /// The secrets since the last call. Only ports opened after the first call keep theirs.
     pub fn take_keys(&mut self) -> Result<String> {
         match self.ask(&Command::TakeKeys, ANSWER_LIMIT)? {
@@ -178,7 +189,7 @@ impl Lab {
         }
     }
 
-    pub(super) fn ask(&mut self, command: &Command, limit: Duration) -> Result<Answer> {
+    fn ask(&mut self, command: &Command, limit: Duration) -> Result<Answer> {
         let answer = self
             .channel
             .send(command)

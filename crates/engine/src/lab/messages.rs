@@ -14,7 +14,6 @@ use tlscost_model::summary::Environment;
 use tlscost_tls::wire::groups;
 use tlscost_tls::{Psk, suites};
 
-use super::Subject;
 use super::version::Version;
 use crate::counters::Reading;
 
@@ -61,6 +60,17 @@ pub enum Answer {
     Counters(Box<Reading>),
     Keys(String),
     Refused(String),
+}
+
+/// Whose counters are wanted. No message can name a process.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Subject {
+    Lab,
+    /// The lab, once it has given back the memory that it does not use.
+    TrimmedLab,
+    /// The process of `serve --watch`, or else the lab.
+    Watched,
 }
 
 /// What the lab spent since it last said so. Absent if it did not come to rest in time.

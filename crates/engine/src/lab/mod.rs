@@ -2,7 +2,6 @@
 
 mod connection;
 mod control_port;
-mod counters;
 mod handle;
 mod keyring;
 mod messages;
@@ -11,13 +10,12 @@ mod service;
 mod session;
 mod version;
 
-pub use crate::protocols::{DEFAULT_SIZE, Pages};
+pub use crate::protocols::{Content, DEFAULT_SIZE, Pages};
 pub use connection::ConnectionView;
 pub use control_port::{new_token, open_control_port};
-pub use counters::Subject;
 pub use handle::{CHILD_COMMAND, Lab, Lost};
 pub use keyring::Keyring;
-pub use messages::{Endpoint, Profile, Spent};
+pub use messages::{Endpoint, Profile, Spent, Subject};
 pub use server::serve;
 pub use service::{Observer, Service};
 pub use session::{Host, serve_parent};

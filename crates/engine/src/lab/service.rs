@@ -4,11 +4,11 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 use std::time::Duration;
 
-use tlscost_model::settings::{Direction, Protocol};
+use tlscost_model::settings::Protocol;
 use tlscost_tls as tls;
 
 use super::ConnectionView;
-use crate::protocols::Pages;
+use crate::protocols::Content;
 
 pub type Observer = Arc<dyn Fn(ConnectionView) + Send + Sync>;
 
@@ -17,12 +17,7 @@ pub struct Service {
     pub tls: Option<tls::Server>,
     /// None for a port that tells the protocol from each request.
     pub protocol: Option<Protocol>,
-    /// Served in front of the usual routes.
-    pub pages: Option<Pages>,
-    /// The payload of a request that names none.
-    pub size: Option<u64>,
-    /// Which way the payload goes, for a client that is too simple to say.
-    pub direction: Option<Direction>,
+    pub content: Content,
     /// Waited before each reply.
     pub delay: Duration,
     /// How long a client may make no progress.
@@ -38,9 +33,7 @@ impl Service {
         Self {
             tls,
             protocol: None,
-            pages: None,
-            size: None,
-            direction: None,
+            content: Content::default(),
             delay,
             idle_limit,
             observer: None,

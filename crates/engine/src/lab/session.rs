@@ -19,13 +19,13 @@ use tlscost_model::settings::{Auth, Connection};
 use tlscost_model::text;
 use tlscost_tls::{self as tls, ConfOption, ServerSetup, Trust, heap, library};
 
-use super::counters::Watchers;
 use super::messages::{
     Answer, Command, ControlChannel, Endpoint, MAX_COMMAND_BYTES, MAX_PROFILES, Profile, Spent,
+    Subject,
 };
 use super::version::{Builds, Reason, Version};
 use super::{Keyring, Observer, Service, server};
-use crate::counters::Watcher;
+use crate::counters::{self, Watcher};
 use crate::net::{self, EventLoop};
 use crate::payload;
 
@@ -41,7 +41,8 @@ pub struct Host {
     keyring: Mutex<Keyring>,
     options: Vec<ConfOption>,
     observer: Option<Observer>,
-    watchers: Watchers,
+    own_counters: Option<Watcher>,
+    watched: Option<Watcher>,
     /// It serves its parent alone, so no secret in it is anyone else's.
     is_private: bool,
 }
@@ -61,14 +62,15 @@ impl Host {
             keyring: Mutex::new(keyring),
             options,
             observer,
-            watchers: Watchers::new(),
+            own_counters: Watcher::new(std::process::id()).ok(),
+            watched: None,
             is_private: false,
         }
     }
 
     /// Serves the counters of another process too.
     pub fn watch(&mut self, watcher: Watcher) {
-        self.watchers.watched = Some(watcher);
+        self.watched = Some(watcher);
     }
 
     /// Carries out commands until the channel closes. Ports are opened on `address`.
@@ -109,7 +111,7 @@ impl Host {
                     lock(&opened.tally).counts_heap = true;
                     Ok(Answer::Counting)
                 }
-                (Command::Counters(subject), _) => self.watchers.read(subject),
+                (Command::Counters(subject), _) => self.counters(subject),
                 (Command::TakeKeys, _) if self.is_private => {
                     tls::key_log::start();
                     Ok(Answer::Keys(tls::key_log::take()))
@@ -119,6 +121,16 @@ impl Host {
             };
             channel.send(&answer.unwrap_or_else(|error| Answer::Refused(format!("{error:#}"))))?;
         }
+    }
+
+    fn counters(&self, subject: Subject) -> Result<Answer> {
+        if matches!(subject, Subject::TrimmedLab) {
+            counters::release_free_memory();
+        }
+        let watched = (self.watched.as_ref()).filter(|_| matches!(subject, Subject::Watched));
+        let watcher = watched.or(self.own_counters.as_ref());
+        let watcher = watcher.context("its machine has no /proc to read counters from")?;
+        Ok(Answer::Counters(Box::new(watcher.read())))
     }
 
     fn open(
@@ -142,14 +154,10 @@ impl Host {
             };
             let idle_limit = Duration::from_secs_f64(profile.timeout_s).max(LEAST_IDLE_LIMIT);
             let tls = self.tls_server(profile, &mut endpoint)?;
-            let service = Service::new(tls, Duration::from_secs_f64(profile.delay_s), idle_limit);
-            ports.push((
-                listener,
-                Service {
-                    observer: self.observer.clone(),
-                    ..service
-                },
-            ));
+            let mut service =
+                Service::new(tls, Duration::from_secs_f64(profile.delay_s), idle_limit);
+            service.observer = self.observer.clone();
+            ports.push((listener, service));
             endpoints.push(endpoint);
         }
         *opened = Some(Ports::start(ports)?);

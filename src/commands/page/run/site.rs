@@ -43,7 +43,10 @@ impl Site {
             .unzip();
         let (sender, views) = mpsc::channel();
         let service = Service {
-            pages: Some(pages(shape)),
+            content: lab::Content {
+                pages: Some(pages(shape)),
+                ..Default::default()
+            },
             observer: Some(Arc::new(move |view| drop(sender.send(view)))),
             ..Service::new(server, Duration::ZERO, IDLE_LIMIT)
         };
