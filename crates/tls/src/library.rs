@@ -138,11 +138,7 @@ fn check_in(
         Some(feature) => Err(Unsupported {
             library: library.about().name,
             feature: feature.to_string(),
-            end: if side == Side::Client {
-                "client"
-            } else {
-                "server"
-            },
+            end: side.name(),
         }),
     }
 }

@@ -226,7 +226,7 @@ fn quantity_of(words: &[String]) -> Option<Quantity> {
         .map(|(quantity, _)| *quantity)
 }
 
-fn is_in(list: &str, word: &str) -> bool {
+pub fn is_in(list: &str, word: &str) -> bool {
     list.split_ascii_whitespace().any(|known| known == word)
 }
 

@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use tlscost_host::files::{self, Readers};
 use tlscost_model::settings::TlsSettings;
+use tlscost_model::settings::dimension::distinct;
 use tlscost_tls::{Authority, Identity};
 
 use super::SERVER_NAME;
@@ -31,12 +32,8 @@ struct Issuer {
 impl Keyring {
     /// Certificates cover loopback and `more_names`. `folder` keeps them across restarts.
     pub fn new(more_names: Vec<String>, folder: Option<PathBuf>) -> Result<Self> {
-        let mut names = [SERVER_NAME, "127.0.0.1", "::1"].map(String::from).to_vec();
-        for name in more_names {
-            if !names.contains(&name) {
-                names.push(name);
-            }
-        }
+        let loopback = [SERVER_NAME, "127.0.0.1", "::1"].map(String::from);
+        let names = distinct(&[&loopback[..], &more_names].concat());
         if let Some(folder) = &folder {
             let made = DirBuilder::new().recursive(true).mode(0o700).create(folder);
             made.with_context(|| format!("cannot make the folder {}", folder.display()))?;

@@ -104,15 +104,12 @@ pub fn annotate(plan: &mut Plan) {
             "the link is a stream relay, which sees no packets"
         }
     };
-    let reasons =
-        [metric::WIRE_SENT, metric::WIRE_RECEIVED, metric::PACKETS].map(|name| (name, unseen));
-    let lookup = (
-        metric::DNS,
-        "names are looked up beforehand, and not over the emulated link",
+    plan.cannot_give(
+        [metric::WIRE_SENT, metric::WIRE_RECEIVED, metric::PACKETS],
+        unseen,
     );
-    for (name, reason) in reasons.into_iter().chain([lookup]) {
-        plan.unavailable.insert(name.to_owned(), reason.to_owned());
-    }
+    let lookup = "names are looked up beforehand, and not over the emulated link";
+    plan.cannot_give([metric::DNS], lookup);
 }
 
 impl Links {

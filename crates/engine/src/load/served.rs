@@ -57,8 +57,7 @@ impl Served {
         };
         if let Some(dropped) = dropped {
             served.total_s += dropped.elapsed_s;
-            served.bytes.client += dropped.bytes.client;
-            served.bytes.server += dropped.bytes.server;
+            served.bytes += dropped.bytes;
             served.incidents.retried_requests += 1;
         }
         served

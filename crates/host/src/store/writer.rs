@@ -9,7 +9,6 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, anyhow, bail};
 use serde::Serialize;
 use tlscost_model::entry::{Entry, Header};
-use tlscost_model::metric::Metrics;
 use tlscost_model::sample::Sample;
 use tlscost_model::{FORMAT, UsageError};
 
@@ -167,12 +166,11 @@ fn is_locked_by_another(file: &File) -> bool {
 
 /// JSON has no infinity and no NaN, and the analysis takes them for absent anyway.
 fn finite_part(sample: &Sample) -> Sample {
-    let mut metrics = Metrics::default();
-    for (name, value) in sample.metrics.iter().filter(|(_, value)| value.is_finite()) {
-        metrics.set(name.to_owned(), value);
-    }
+    let finite = sample.metrics.iter().filter(|(_, value)| value.is_finite());
     Sample {
-        metrics,
+        metrics: finite
+            .map(|(name, value)| (name.to_owned(), value))
+            .collect(),
         ..sample.clone()
     }
 }

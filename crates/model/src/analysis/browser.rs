@@ -41,30 +41,21 @@ pub fn warnings(cases: &[CaseSummary]) -> impl Iterator<Item = Warning> {
 }
 
 fn failed_objects(cases: &[CaseSummary]) -> Option<Warning> {
-    let notes = cases.iter().filter_map(|case| {
-        let failed = case
-            .median(page::FAILED_OBJECTS)
-            .filter(|count| *count >= 1.0)?;
-        Some(warnings::note(case, &format!("{failed:.0} in a load")))
+    let notes = warnings::notes(cases, &|case| {
+        let failed = case.median(page::FAILED_OBJECTS)?;
+        (failed >= 1.0).then(|| format!("{failed:.0} in a load"))
     });
     warnings::across_cases(
         Code::FailedObjects,
         "Objects failed to load",
-        &Vec::from_iter(notes),
+        &notes,
         "The figures are for the page without them.",
     )
 }
 
 /// Says where the two pages of a comparison were not the same page.
 fn different_pages(cases: &[CaseSummary]) -> Option<Warning> {
-    let notes: Vec<String> = (cases.iter())
-        .filter_map(|case| {
-            Some(warnings::note(
-                case,
-                &difference(case, cases.get(case.baseline?)?)?,
-            ))
-        })
-        .collect();
+    let notes = warnings::notes(cases, &|case| difference(case, cases.get(case.baseline?)?));
     warnings::across_cases(
         Code::DifferentPages,
         "The two pages are not the same page, so the cost is not TLS's alone",

@@ -1,6 +1,6 @@
 //! Warnings of what a server did besides answering, for `run` and `load` alike.
 
-use super::warnings::{across_cases, note};
+use super::warnings::{across_cases, notes};
 use crate::metric::RECEIVED;
 use crate::metric::incident::{EARLY_REPLIES, EXCESS, RENEGOTIATIONS, RETRIES};
 use crate::summary::CaseSummary;
@@ -37,8 +37,8 @@ const KINDS: [(&str, Code, &str, &str); 4] = [
 
 pub fn warnings<'a>(cases: impl Iterator<Item = &'a CaseSummary> + Clone) -> Vec<Warning> {
     let warning = |(metric, code, problem, consequence)| {
-        let notes = (cases.clone()).filter_map(|case| Some(note(case, &amount(case, metric)?)));
-        across_cases(code, problem, &Vec::from_iter(notes), consequence)
+        let notes = notes(cases.clone(), &|case| amount(case, metric));
+        across_cases(code, problem, &notes, consequence)
     };
     KINDS.into_iter().filter_map(warning).collect()
 }

@@ -18,18 +18,16 @@ const MIN_VALUES_TO_JUDGE: usize = 25;
 const DRIFT_RATIO: f64 = 1.75;
 const OUTLIER_RATIO: f64 = 3.0;
 
+/// What is to be remarked of a case, if anything.
+type Check<'a> = &'a dyn Fn(&CaseSummary) -> Option<String>;
+
 pub fn find(
     run: &Comparison,
     environment: &Environment,
     tallies: &[Tally],
     stalls: &Stalls,
 ) -> Vec<Warning> {
-    let by_case = |check: &dyn Fn(&CaseSummary) -> Option<String>| -> Vec<String> {
-        run.cases
-            .iter()
-            .filter_map(|case| Some(note(case, &check(case)?)))
-            .collect()
-    };
+    let by_case = |check: Check| notes(&run.cases, check);
     let by_totals = |check: fn(&[f64]) -> Option<String>| {
         by_case(&|case| {
             let totals = tallies.get(case.id)?.good.values(metric::TOTAL);
@@ -66,12 +64,7 @@ pub fn common(
     environment: &Environment,
     main_cost: &str,
 ) -> Vec<Warning> {
-    let by_case = |check: &dyn Fn(&CaseSummary) -> Option<String>| -> Vec<String> {
-        let cases = run.common_cases().filter(|case| !case.refused);
-        cases
-            .filter_map(|case| Some(note(case, &check(case)?)))
-            .collect()
-    };
+    let by_case = |check: Check| notes(run.common_cases().filter(|case| !case.refused), check);
     [
         across_cases(Code::MismatchedSamples, "Connections were not the ones asked for", &by_case(&|case| faults(case, true)),
             "They are left out. Check that the server supports these settings."),
@@ -98,6 +91,12 @@ pub fn across_cases(code: Code, problem: &str, notes: &[String], advice: &str) -
         list += &format!("; and {}", plural(rest.len(), "more case"));
     }
     Some(Warning::new(code, format!("{problem}: {list}. {advice}")))
+}
+
+/// A [`note`] for each case of which `check` has a remark.
+pub fn notes<'a>(cases: impl IntoIterator<Item = &'a CaseSummary>, check: Check) -> Vec<String> {
+    let noted = |case| Some(note(case, &check(case)?));
+    cases.into_iter().filter_map(noted).collect()
 }
 
 pub fn note(case: &CaseSummary, remark: &str) -> String {

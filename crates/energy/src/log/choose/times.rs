@@ -4,7 +4,7 @@ use anyhow::{Result, bail};
 
 use super::super::clock::{Clock, Dates, Stamps};
 use super::super::column::Column;
-use super::super::heading::Quantity;
+use super::super::heading::{Quantity, is_in};
 use super::super::stamp::{DAY_S, Days, HOUR_S, Shape, Stamp, days};
 use super::super::{DateOrder, cells};
 use super::{Chooser, Format};
@@ -156,6 +156,5 @@ impl Chooser<'_> {
 fn has_fields(heading: &str, first: &str, second: &str) -> bool {
     let heading = heading.to_lowercase();
     let words = Vec::from_iter(heading.split(|c: char| !c.is_alphabetic()));
-    let is_in = |list: &str, word: &str| list.split(' ').any(|known| known == word);
     (words.windows(2)).any(|pair| is_in(first, pair[0]) && is_in(second, pair[1]))
 }

@@ -2,6 +2,8 @@
 
 use maud::{Markup, html};
 
+use tlscost_model::settings::dimension::distinct;
+
 use super::rows::{self, Row, SHAPE_HEIGHT};
 use super::scale::Scale;
 use super::{Figure, colour, px, segment};
@@ -17,12 +19,7 @@ impl Bar {
 pub fn bars(title: &str, unit: Unit, bars: &[Bar]) -> Markup {
     let finite: Vec<&Bar> = bars.iter().filter(|bar| bar.value.is_finite()).collect();
     let (shown, mut notes) = rows::select(&finite);
-    let mut legend: Vec<String> = Vec::new();
-    for bar in &shown {
-        if !legend.contains(&bar.group) {
-            legend.push(bar.group.clone());
-        }
-    }
+    let legend = distinct(&Vec::from_iter(shown.iter().map(|bar| bar.group.clone())));
     if (shown.iter()).any(|bar| bar.interval.is_some_and(|(low, high)| low < high)) {
         notes.push("Whiskers are 95% intervals.".to_owned());
     }

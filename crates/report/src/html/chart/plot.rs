@@ -2,6 +2,8 @@
 
 use maud::{Markup, html};
 
+use tlscost_model::settings::dimension::distinct;
+
 use super::labels::{self, Label};
 use super::scale::Scale;
 use super::{Drawing, Figure, colour, lowered, px, rows, segment, text_width};
@@ -71,13 +73,8 @@ impl Plot {
 
     fn legend(&self) -> Vec<String> {
         let lines = self.lines.iter().map(|line| &line.label);
-        let mut legend = Vec::new();
-        for label in lines.chain(self.spans.iter().map(|span| &span.label)) {
-            if !legend.contains(label) {
-                legend.push(label.clone());
-            }
-        }
-        legend
+        let spans = self.spans.iter().map(|span| &span.label);
+        distinct(&Vec::from_iter(lines.chain(spans).cloned()))
     }
 
     fn draw(
