@@ -2,6 +2,7 @@
 
 use std::any::Any;
 use std::io::{Read, Write};
+use std::ops::Deref;
 use std::sync::Arc;
 
 use tlscost_model::trace::{Certificate, Negotiated, Trace};
@@ -106,12 +107,21 @@ pub struct Agreement {
 #[derive(Clone)]
 pub struct Ticket(Arc<dyn SavedSession>);
 
-/// A library's own form of a [`Ticket`], whose methods these answer.
-pub(crate) trait SavedSession: Any + Send + Sync {
+/// A library's own form of a [`Ticket`].
+pub trait SavedSession: Any + Send + Sync {
+    /// RFC 8446 appendix C.4: a TLS 1.3 ticket serves once.
     fn is_single_use(&self) -> bool;
+
+    /// False once the library has voided it, as after a connection that failed.
     fn is_usable(&self) -> bool;
+
+    /// Whether the server keeps the session itself, and gave only its number.
     fn is_session_id(&self) -> bool;
+
+    /// As the server states it. A session ID states none.
     fn lifetime_s(&self) -> Option<u64>;
+
+    /// How much 0-RTT data the server will take with it.
     fn early_data_bytes(&self) -> u64;
 }
 
@@ -124,29 +134,12 @@ impl Ticket {
     pub(crate) fn saved<T: SavedSession>(&self) -> Option<&T> {
         (&*self.0 as &dyn Any).downcast_ref()
     }
+}
 
-    /// RFC 8446 appendix C.4: a TLS 1.3 ticket serves once.
-    pub fn is_single_use(&self) -> bool {
-        self.0.is_single_use()
-    }
+impl Deref for Ticket {
+    type Target = dyn SavedSession;
 
-    /// False once the library has voided it, as after a connection that failed.
-    pub fn is_usable(&self) -> bool {
-        self.0.is_usable()
-    }
-
-    /// Whether the server keeps the session itself, and gave only its number.
-    pub fn is_session_id(&self) -> bool {
-        self.0.is_session_id()
-    }
-
-    /// As the server states it. A session ID states none.
-    pub fn lifetime_s(&self) -> Option<u64> {
-        self.0.lifetime_s()
-    }
-
-    /// How much 0-RTT data the server will take with it.
-    pub fn early_data_bytes(&self) -> u64 {
-        self.0.early_data_bytes()
+    fn deref(&self) -> &Self::Target {
+        &*self.0
     }
 }

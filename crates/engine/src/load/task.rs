@@ -238,7 +238,7 @@ impl Task {
         ticket: Option<Ticket>,
         opened: &mut Opened,
     ) -> Result<Held, Fault> {
-        let ticket = ticket.filter(Ticket::is_usable);
+        let ticket = ticket.filter(|ticket| ticket.is_usable());
         let dial = async |tls: Option<&tls::Client>| {
             let dial = Dial {
                 address: self.address,

@@ -163,7 +163,7 @@ fn work_until_dropped(commands: &Receiver<Command>, reporter: &Sender<Report>) -
                 route = task.route;
                 let spare = tickets.entry(route).or_default();
                 states.resize_with(clients, || Client {
-                    ticket: spare.pop().filter(Ticket::is_usable),
+                    ticket: spare.pop().filter(|ticket| ticket.is_usable()),
                     held: None,
                 });
                 let opened = event_loop.block_on(prime(&io, &task, priming, &mut states))?;

@@ -101,7 +101,7 @@ impl Context for Client {
         }
         let notes = Notes {
             offers_ticket: ticket.is_some(),
-            offers_tls13_ticket: ticket.is_some_and(Ticket::is_single_use),
+            offers_tls13_ticket: ticket.is_some_and(|ticket| ticket.is_single_use()),
             ..Notes::new(start)
         };
         session::new(ssl, notes, self.record_size)

@@ -27,12 +27,6 @@ unsafe extern "C" {
         realloc: unsafe extern "C" fn(*mut c_void, usize, *const c_char, c_int) -> *mut c_void,
         free: unsafe extern "C" fn(*mut c_void, *const c_char, c_int),
     ) -> c_int;
-    pub fn EVP_PKEY_Q_keygen(
-        library: *mut c_void,
-        properties: *const c_char,
-        algorithm: *const c_char,
-        ...
-    ) -> *mut EVP_PKEY;
     pub fn EVP_PKEY_get0_type_name(key: *const EVP_PKEY) -> *const c_char;
     pub fn NAME_CONSTRAINTS_check_CN(certificate: *const X509, constraints: *mut c_void) -> c_int;
     pub fn NAME_CONSTRAINTS_free(constraints: *mut c_void);

@@ -90,8 +90,8 @@ impl Connection {
         let stream = stream.map_err(|error| fault::of_stream(HANDSHAKE, error))?;
         // With 0-RTT the handshake is left to the first request, which goes as early data.
         let sends_early = dial.settings.workload.connection == settings::Connection::EarlyData;
-        let early_bytes =
-            (dial.ticket.map(Ticket::early_data_bytes)).filter(|bytes| sends_early && *bytes > 0);
+        let early_bytes = (dial.ticket.map(|ticket| ticket.early_data_bytes()))
+            .filter(|bytes| sends_early && *bytes > 0);
         let traced = BySender::default();
         let mut connection = Self {
             stream,

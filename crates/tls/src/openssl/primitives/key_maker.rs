@@ -52,7 +52,7 @@ fn dsa_context(bits: u32) -> Result<PkeyCtx<()>> {
     unsafe { own(sys::EVP_PKEY_CTX_new(parameters.as_ptr(), null_mut())) }
 }
 
-fn context_named(name: &str) -> Result<PkeyCtx<()>> {
+pub fn context_named(name: &str) -> Result<PkeyCtx<()>> {
     let name = CString::new(name)?;
     // SAFETY: the name outlives the call, and the context is new.
     unsafe {

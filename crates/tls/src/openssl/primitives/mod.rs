@@ -10,6 +10,7 @@ use std::ffi::c_int;
 use anyhow::{Result, ensure};
 use openssl::error::ErrorStack;
 
+pub(super) use self::key_maker::context_named;
 use super::OpenSsl;
 use crate::primitives::{Key, KeyMaker, Primitives, Transform, Way};
 
