@@ -5,6 +5,7 @@ use std::net::SocketAddr;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tlscost_model::metric;
+use tlscost_model::settings::Transport;
 use tlscost_model::trace::{BySender, Message, Negotiated, Side};
 use tlscost_model::units::{Unit, format_count};
 
@@ -91,15 +92,6 @@ impl Connection {
     pub fn active_s(&self) -> f64 {
         self.duration_s - self.phases.close.map_or(0.0, |close| close.duration_s)
     }
-}
-
-/// What carries a connection's bytes.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
-#[schemars(rename = "CapturedTransport")]
-pub enum Transport {
-    #[default]
-    Tcp,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]

@@ -1,13 +1,14 @@
 //! Describes a TCP connection that has ended.
 
 use tlscost_model::metric;
+use tlscost_model::settings::Transport;
 use tlscost_model::trace::{BySender, Side};
 
 use super::Flow;
 use crate::analyser::Finished;
 use crate::moment::seconds_between;
 use crate::results::capture_point::{AtClient, CapturePoint};
-use crate::results::connection::{Connection, Flaw, Transport};
+use crate::results::connection::{Connection, Flaw};
 use crate::tcp::phases::{self, Clock};
 use crate::tcp::reassembly::Direction;
 use crate::tls::keys::Keys;
