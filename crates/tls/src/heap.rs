@@ -19,16 +19,16 @@ pub struct Counter(PhantomData<*const ()>);
 
 impl Counter {
     pub fn start() -> Self {
-        LEDGER.set(Some(Ledger::default()));
+        ALLOCATIONS.set(Some(Allocations::default()));
         COUNTERS.fetch_add(1, Ordering::Relaxed);
         Self(PhantomData)
     }
 
     pub fn usage(&self) -> Usage {
-        LEDGER.with_borrow(|ledger| {
-            ledger
+        ALLOCATIONS.with_borrow(|allocations| {
+            allocations
                 .as_ref()
-                .map(|ledger| ledger.usage)
+                .map(|allocations| allocations.usage)
                 .unwrap_or_default()
         })
     }
@@ -37,12 +37,12 @@ impl Counter {
 impl Drop for Counter {
     fn drop(&mut self) {
         COUNTERS.fetch_sub(1, Ordering::Relaxed);
-        LEDGER.set(None);
+        ALLOCATIONS.set(None);
     }
 }
 
 #[derive(Default)]
-struct Ledger {
+struct Allocations {
     sizes: HashMap<usize, u64>,
     usage: Usage,
 }
@@ -51,7 +51,7 @@ struct Ledger {
 static COUNTERS: AtomicUsize = AtomicUsize::new(0);
 
 thread_local! {
-    static LEDGER: RefCell<Option<Ledger>> = const { RefCell::new(None) };
+    static ALLOCATIONS: RefCell<Option<Allocations>> = const { RefCell::new(None) };
 }
 
 /// Either block may be null.
@@ -64,9 +64,9 @@ pub(crate) fn note(freed: *mut c_void, allocated: *mut c_void, size: usize) {
 
 #[cold]
 fn count(freed: *mut c_void, allocated: *mut c_void, size: usize) {
-    // The library also frees while a thread ends, when the ledger is gone.
-    let _ = LEDGER.try_with(|ledger| {
-        if let Some(Ledger { sizes, usage }) = ledger.borrow_mut().as_mut() {
+    // The library also frees while a thread ends, when these are gone.
+    let _ = ALLOCATIONS.try_with(|allocations| {
+        if let Some(Allocations { sizes, usage }) = allocations.borrow_mut().as_mut() {
             usage.current -= sizes.remove(&freed.addr()).unwrap_or(0);
             if !allocated.is_null() {
                 sizes.insert(allocated.addr(), size as u64);

@@ -75,13 +75,13 @@ async fn serve(io: &Io, listener: &Listener, upstream: &Upstream) {
     tasks.push(accept().boxed_local());
     while let Some(outcome) = tasks.next().await {
         if let Some(client) = outcome {
-            tasks.push(attend(io, client, upstream).map(|()| None).boxed_local());
+            tasks.push(relay(io, client, upstream).map(|()| None).boxed_local());
             tasks.push(accept().boxed_local());
         }
     }
 }
 
-async fn attend(io: &Io, mut client: Socket, upstream: &Upstream) {
+async fn relay(io: &Io, mut client: Socket, upstream: &Upstream) {
     let mut server = match connect(io, upstream).await {
         Ok(server) => server,
         Err(error) => return *lock(&upstream.failure) = Some(error),

@@ -40,7 +40,7 @@ impl OtherPrograms {
     }
 
     /// For before the first window and after the last.
-    pub fn look_at_rest(&mut self) {
+    pub fn check_at_rest(&mut self) {
         (0..CHECKS_AT_REST).for_each(|_| self.check());
     }
 
@@ -75,7 +75,7 @@ impl OtherPrograms {
 
     fn check(&mut self) {
         thread::sleep(CHECK_INTERVAL);
-        self.at_rest.glance(0);
+        self.at_rest.poll(0);
     }
 }
 

@@ -111,7 +111,7 @@ pub fn generate(
         is_described: vec![false; found.len()],
         sink,
     };
-    generator.others.look_at_rest();
+    generator.others.check_at_rest();
     for (case, (task, uncounted)) in found.into_iter().enumerate() {
         let faults = task.as_ref().err().map(|fault| (fault.clone(), 1));
         generator.note(Window {
@@ -127,7 +127,7 @@ pub fn generate(
         generator.measure_connection_memory()?;
     }
     generator.run_blocks(plan, next_slot)?;
-    generator.others.look_at_rest();
+    generator.others.check_at_rest();
     generator.metering.rest();
     (generator.others.warning()).map_or(Ok(()), |warning| sink.warn(warning))
 }

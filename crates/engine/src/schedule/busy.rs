@@ -7,7 +7,7 @@ use tlscost_model::stats;
 use tlscost_model::units::plural;
 use tlscost_model::warning::{Code, Warning};
 
-const GLANCES: u32 = 15;
+const POLLS: u32 = 15;
 /// Lets the lab's threads go back to sleep, so that they are not taken for other programs.
 const PAUSE: Duration = Duration::from_micros(300);
 
@@ -19,12 +19,12 @@ pub struct BusyWatch {
 impl BusyWatch {
     pub fn new(blocks: u32) -> Self {
         Self {
-            blocks_between: (blocks / GLANCES).max(1),
+            blocks_between: (blocks / POLLS).max(1),
             others: Vec::new(),
         }
     }
 
-    pub fn glance(&mut self, block: u32) {
+    pub fn poll(&mut self, block: u32) {
         if block.is_multiple_of(self.blocks_between) {
             std::thread::sleep(PAUSE);
             self.others

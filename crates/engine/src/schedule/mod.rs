@@ -77,7 +77,7 @@ pub fn resume(
     let mut busy = BusyWatch::new(blocks.saturating_sub(first));
     for block in first..blocks {
         run.block(Stage::Counted, block)?;
-        busy.glance(block - first);
+        busy.poll(block - first);
     }
     for warning in busy.warning().into_iter().chain(run.sampler.warnings()) {
         run.record(&Entry::Warning(warning))?;

@@ -83,7 +83,7 @@ fn build(links: &[LinkSettings], ends: &mut Vec<End>) -> Result<Vec<OwnedFd>> {
     let mut handed = Vec::new();
     for side in [Side::Client, Side::Server] {
         unshare(UnshareFlags::NEWNET).context("cannot make a network namespace")?;
-        let (end, tap) = furnish(side, links)?;
+        let (end, tap) = set_up_end(side, links)?;
         ends.push(end);
         handed.push(tap);
     }
@@ -116,7 +116,7 @@ fn unshare(flags: UnshareFlags) -> io::Result<()> {
 }
 
 /// Sets up the namespace that this process has just entered, and opens its tap.
-fn furnish(side: Side, links: &[LinkSettings]) -> Result<(End, OwnedFd)> {
+fn set_up_end(side: Side, links: &[LinkSettings]) -> Result<(End, OwnedFd)> {
     let set = |name, value| fs::write(format!("/proc/sys/net/{name}"), value);
     for (name, value) in NEEDED_SYSCTLS {
         set(name, value).with_context(|| format!("cannot set net/{name} in the namespace"))?;
