@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use clap::ValueEnum;
-use tlscost_model::metric::{self, Metrics};
+use tlscost_model::metric;
 use tlscost_model::plan::Case;
 use tlscost_model::sample::{Detail, Sample};
 use tlscost_model::settings::Workload;
@@ -179,9 +179,9 @@ impl Cases {
 /// `block` is its number within its case, by which it is paired with a baseline's sample.
 pub fn sample(finished: &Finished, case: usize, block: u32) -> Sample {
     let connection = &finished.connection;
-    let mut metrics = Metrics::default();
+    let mut metrics = finished.metrics.clone();
     let least = connection.least_handshake_bytes();
-    let own = [
+    metrics.set_known([
         (metric::HANDSHAKE_SENT, least.map(|it| it.client as f64)),
         (metric::HANDSHAKE_RECEIVED, least.map(|it| it.server as f64)),
         (
@@ -189,21 +189,16 @@ pub fn sample(finished: &Finished, case: usize, block: u32) -> Sample {
             Some(connection.frame_bytes.total() as f64),
         ),
         (metric::RTT, connection.rtt_s),
-    ];
-    let own = own
-        .into_iter()
-        .filter_map(|(name, value)| Some((name.into(), value?)));
-    for (name, value) in finished.metrics.clone().into_pairs().chain(own) {
+    ]);
+    let known = metrics.into_pairs().filter(|(name, _)| {
         let is_seen = connection.complete || OPENING_METRICS.contains(&name.as_ref());
-        if is_seen && connection.doubt(&name).is_none() {
-            metrics.set(name, value);
-        }
-    }
+        is_seen && connection.doubt(name).is_none()
+    });
     Sample {
         case,
         block,
         started_unix_s: connection.started_unix_s,
-        metrics,
+        metrics: known.collect(),
         detail: Some(Box::new(Detail {
             negotiated: connection.negotiated.clone(),
             messages: connection.messages.clone(),
