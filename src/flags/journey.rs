@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use tlscost_engine::client::Step;
+use tlscost_engine::http::Step;
 use tlscost_model::settings::Settings;
 use tlscost_model::settings::Workload;
 use tlscost_model::{UsageError, units};

@@ -16,7 +16,6 @@ pub(crate) mod transfer;
 pub(crate) mod validity;
 mod visit;
 
-pub use crate::http::Step;
 pub use options::{LabChoice, Options};
 pub use probe::Probe;
 pub use resolver::{Found, Pin, PinError, Resolver};

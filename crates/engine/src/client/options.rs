@@ -6,8 +6,8 @@ use std::path::PathBuf;
 use tlscost_model::UsageError;
 use tlscost_tls::{ConfOption, Identity, PathWatch, Psk};
 
-use super::{Pin, Step};
-use crate::http::Header;
+use super::Pin;
+use crate::http::{Header, Step};
 use crate::link::Capture;
 use crate::payload::Body;
 use crate::target::{self, Target};

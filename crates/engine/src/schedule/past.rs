@@ -9,7 +9,6 @@ pub struct Past {
     /// The number of counted blocks, once it is fixed.
     pub(super) blocks: Option<u32>,
     cases: Vec<CasePast>,
-    has_ended: bool,
     elapsed_s: f64,
     last_start_s: Option<f64>,
 }
@@ -26,7 +25,6 @@ impl Past {
         Self {
             blocks: None,
             cases: vec![CasePast::default(); plan.cases.len()],
-            has_ended: false,
             elapsed_s: 0.0,
             last_start_s: None,
         }
@@ -39,13 +37,8 @@ impl Past {
             Entry::Record { .. } if matches!(entry.read(), Ok(Some(RunRecord::Resumed(_)))) => {
                 self.last_start_s = None;
             }
-            Entry::End { .. } => self.has_ended = true,
-            Entry::Record { .. } | Entry::Warning(_) => {}
+            Entry::Record { .. } | Entry::Warning(_) | Entry::End { .. } => {}
         }
-    }
-
-    pub fn has_ended(&self) -> bool {
-        self.has_ended
     }
 
     /// The first counted block that some case still lacks.

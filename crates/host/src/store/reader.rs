@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde::Deserialize;
-use serde::de::{DeserializeOwned, IgnoredAny};
+use serde::de::IgnoredAny;
 use serde_json::Value;
 use tlscost_model::FORMAT;
 use tlscost_model::entry::{Entry, Header};
@@ -77,12 +77,6 @@ impl Reader {
     /// As [`Entry::read`], for the entry that was read last. An error says where it is.
     pub fn record<R: Record>(&self, entry: &Entry) -> Result<Option<R>> {
         entry.read().with_context(|| self.place())
-    }
-
-    /// As [`Header::read_energy`]. An error names the file.
-    pub fn energy<T: DeserializeOwned + Default>(&self) -> Result<T> {
-        let place = || format!("cannot read {}", self.path().display());
-        self.header.read_energy().with_context(place)
     }
 
     fn place(&self) -> String {

@@ -58,14 +58,11 @@ pub struct ServerHello {
     /// The version chosen: from `supported_versions` where that is present.
     pub version: u16,
     pub random: [u8; 32],
-    pub session_id: Vec<u8>,
     pub suite: u16,
-    pub compression: u8,
     /// Of the TLS 1.3 key share, or the one that a retry asks for.
     pub group: Option<u16>,
     /// Which of the client's pre-shared keys was taken.
     pub selected_psk: Option<u16>,
-    pub is_retry: bool,
     pub extensions: Extensions,
 }
 
@@ -75,10 +72,11 @@ impl ServerHello {
         let version = body.u16()?;
         let random = body.array()?;
         let is_short = versions::draft(version).is_some_and(|n| n < FIRST_COMPATIBLE_DRAFT);
-        let (session_id, suite, compression) = if is_short {
-            (Vec::new(), body.u16()?, 0)
+        let suite = if is_short {
+            body.u16()?
         } else {
-            (body.vector8()?.to_vec(), body.u16()?, body.u8()?)
+            let (_session_id, suite, _compression) = (body.vector8()?, body.u16()?, body.u8()?);
+            suite
         };
         let extensions = Extensions::read(body)?;
         let number = |kind| Cursor(extensions.get(kind)?).u16();
@@ -87,12 +85,9 @@ impl ServerHello {
         Some(Self {
             version,
             random,
-            session_id,
             suite,
-            compression,
             group: number(KEY_SHARE).or(draft_group),
             selected_psk: number(PRE_SHARED_KEY),
-            is_retry: random == messages::RETRY_RANDOM,
             extensions,
         })
     }
