@@ -5,7 +5,6 @@ use clap::ValueEnum;
 use serde::Serialize;
 use serde_json::{Value, json};
 use tlscost_engine::link::{Preset, Presets};
-use tlscost_model::FORMAT;
 use tlscost_model::settings::link::{format_delay, format_rate};
 use tlscost_model::summary::Summary;
 use tlscost_report::{Cell, Document, Sheet, Table};
@@ -68,13 +67,8 @@ impl Command for Args {
         }
         self.output.check()?;
         let (title, table, values) = self.topic.list()?;
-        let summary = Summary {
-            format: FORMAT,
-            command: Self::NAME.to_owned(),
-            environment: library::environment(),
-            warnings: Vec::new(),
-            body: Listing { values },
-        };
+        let (machine, body) = (library::environment(), Listing { values });
+        let summary = Summary::new(Self::NAME, machine, Vec::new(), body);
         let document = Document::new(title)
             .section("In this build", [table.listing()])
             .sheet(sheet(&summary.body.values));

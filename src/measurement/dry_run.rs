@@ -12,18 +12,12 @@ use crate::cli::{self, Status};
 use crate::flags::OutputFlags;
 
 pub fn list_cases(
-    header: Header,
+    header: &Header,
     estimate: Estimate,
     notes: Vec<Warning>,
     flags: &OutputFlags,
 ) -> Result<Status> {
-    let summary = Summary {
-        format: header.format,
-        body: estimate,
-        command: header.plan.command,
-        environment: header.environment,
-        warnings: notes,
-    };
+    let summary = Summary::of(header, notes, estimate);
     // The files that a study names may hold the reports of its last run.
     cli::present(&summary, document(&summary), true, &flags.without_files())
 }

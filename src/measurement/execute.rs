@@ -22,7 +22,7 @@ pub fn execute<S: Sampler>(
     let (plan, shown) = (&request.header.plan, &flags.report.output);
     if flags.dry_run {
         let estimate = Estimate::new(plan);
-        return list_cases(request.header, estimate, request.notes, shown);
+        return list_cases(&request.header, estimate, request.notes, shown);
     }
     interrupt::catch()?;
     let is_resumed = matches!(request.file, Some(ResultFile::Begun(_)));

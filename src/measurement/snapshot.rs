@@ -115,21 +115,15 @@ impl Snapshot {
         kind: Kind,
         items: Vec<Item>,
     ) -> Self {
-        let run = Summary {
-            format: header.format,
-            command: header.plan.command.clone(),
-            environment: header.environment.clone(),
-            warnings,
-            body: Comparison {
-                label: header.label.clone(),
-                repeat: header.repeat.clone(),
-                complete,
-                lab_environment: header.lab_environment.clone(),
-                ..Comparison::default()
-            },
+        let run = Comparison {
+            label: header.label.clone(),
+            repeat: header.repeat.clone(),
+            complete,
+            lab_environment: header.lab_environment.clone(),
+            ..Comparison::default()
         };
         Self {
-            run,
+            run: Summary::of(header, warnings, run),
             unsent: Vec::new(),
             is_measured: items.iter().all(|item| item.samples.ok > 0),
             items,

@@ -6,6 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::cpu_split::CpuSplit;
+use super::entry::Header;
 use super::metric::link::WINDOW_WAITS;
 use super::metric::{self, Estimator, Metrics};
 use super::plan::Sampling;
@@ -24,6 +25,25 @@ pub struct Summary<Body = Comparison> {
     pub warnings: Vec<Warning>,
     #[serde(flatten)]
     pub body: Body,
+}
+
+impl<Body> Summary<Body> {
+    /// A summary in this build's format.
+    pub fn new(command: &str, machine: Environment, warnings: Vec<Warning>, body: Body) -> Self {
+        Self {
+            format: crate::FORMAT,
+            command: command.to_owned(),
+            environment: machine,
+            warnings,
+            body,
+        }
+    }
+
+    /// The summary of the run that `header` begins.
+    pub fn of(header: &Header, warnings: Vec<Warning>, body: Body) -> Self {
+        let machine = header.environment.clone();
+        Self::new(&header.plan.command, machine, warnings, body)
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -6,10 +6,11 @@ use std::fmt;
 
 use schemars::JsonSchema;
 use serde::Serialize;
+use tlscost_model::metric;
 use tlscost_model::summary::Summary;
 use tlscost_model::trace::{Certificate, Negotiated};
 use tlscost_model::units::{self, Unit};
-use tlscost_model::{FORMAT, metric};
+use tlscost_tls::library;
 
 use super::threshold::Threshold;
 
@@ -133,13 +134,7 @@ impl Checked {
     }
 
     pub fn into_summary(self) -> Summary<Self> {
-        Summary {
-            format: FORMAT,
-            command: "check".to_owned(),
-            environment: tlscost_tls::library::environment(),
-            warnings: Vec::new(),
-            body: self,
-        }
+        Summary::new("check", library::environment(), Vec::new(), self)
     }
 }
 

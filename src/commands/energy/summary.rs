@@ -4,7 +4,6 @@ use anyhow::{Context, Result};
 use schemars::JsonSchema;
 use serde::Serialize;
 use tlscost_energy::total::Total;
-use tlscost_model::FORMAT;
 use tlscost_model::summary::Summary;
 
 use super::run::Log;
@@ -23,18 +22,12 @@ pub struct Body<'a> {
 pub fn summarise(logs: &[Log]) -> Result<Summary<Body<'_>>> {
     let Log { header, measured } = logs.first().context("there is no result")?;
     let all = logs.iter().map(|log| &log.measured);
-    Ok(Summary {
-        format: FORMAT,
-        command: header.plan.command.clone(),
-        environment: header.environment.clone(),
-        warnings: all.clone().flat_map(|one| one.warnings.clone()).collect(),
-        body: Body {
-            label: header.label.as_deref(),
-            total: &measured.total,
-            results: all
-                .filter(|_| logs.len() > 1)
-                .map(|one| &one.total)
-                .collect(),
-        },
-    })
+    let warnings = all.clone().flat_map(|one| one.warnings.clone()).collect();
+    let several = all.filter(|_| logs.len() > 1);
+    let body = Body {
+        label: header.label.as_deref(),
+        total: &measured.total,
+        results: several.map(|one| &one.total).collect(),
+    };
+    Ok(Summary::of(header, warnings, body))
 }

@@ -41,12 +41,8 @@ impl Command for Args {
         let (plan, shape) = (&request.common.header.plan, &request.shape);
         let estimate = Estimate::of_load(plan, shape);
         if self.results.dry_run {
-            return list_cases(
-                request.common.header,
-                estimate,
-                request.common.notes,
-                &flags.output,
-            );
+            let common = request.common;
+            return list_cases(&common.header, estimate, common.notes, &flags.output);
         }
         let is_long = estimate.estimated_s > UNREMARKABLE_S && plan.sampling.duration_s.is_none();
         if is_long && !flags.output.quiet && !self.results.resume.resume {

@@ -6,7 +6,6 @@ use anyhow::Result;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tlscost_host::store::Reader;
-use tlscost_model::FORMAT;
 use tlscost_model::entry::{Entry, Header};
 use tlscost_model::record::Record;
 use tlscost_model::summary::{Source, Summary};
@@ -345,13 +344,7 @@ impl Collection {
     }
 
     pub fn summarise(self, header: &Header) -> Summary<Scan> {
-        Summary {
-            format: FORMAT,
-            command: header.plan.command.clone(),
-            environment: header.environment.clone(),
-            warnings: self.warnings,
-            body: Scan::of(self.profiles),
-        }
+        Summary::of(header, self.warnings, Scan::of(self.profiles))
     }
 }
 

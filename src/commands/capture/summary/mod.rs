@@ -13,7 +13,6 @@ use tlscost_capture::connection::Connection;
 use tlscost_capture::overview::{Aggregator, Server};
 use tlscost_capture::spool::Spool;
 use tlscost_energy::join::Joined;
-use tlscost_model::FORMAT;
 use tlscost_model::analysis::margins::Margins;
 use tlscost_model::summary::{CaseSummary, Summary};
 use tlscost_model::warning::{Code, Warning};
@@ -127,7 +126,7 @@ pub fn summarise(
     )?;
     let baseline = baseline.map(|baseline| baseline.overview);
     let mut body = Capture {
-        repeat: header.repeat,
+        repeat: header.repeat.clone(),
         ratios: baseline
             .as_ref()
             .map(|baseline| Ratios::between(&capture.overview, baseline)),
@@ -144,13 +143,7 @@ pub fn summarise(
     let of_energy = energy::conclude(&mut body, &models, &mut warnings);
     body.findings = [findings::write(&body), of_energy].concat();
     warnings.extend(warnings::of_cases(&body, &cases));
-    Ok(Summary {
-        format: FORMAT,
-        command: header.plan.command,
-        environment: header.environment,
-        warnings,
-        body,
-    })
+    Ok(Summary::of(&header, warnings, body))
 }
 
 /// Sets another result beside the first: its totals and its cases, under its name.

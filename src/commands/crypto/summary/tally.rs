@@ -2,7 +2,6 @@
 
 use anyhow::{Context, Result, ensure};
 use tlscost_host::store::Reader;
-use tlscost_model::FORMAT;
 use tlscost_model::entry::{Entry, Header};
 use tlscost_model::metric::crypto::{
     BYTES_PER_S, CRYPTO_PER_BYTE, ENERGY_PER_BYTE, IO_PER_BYTE, MODELLED_ENERGY_PER_BYTE,
@@ -80,13 +79,7 @@ impl Tally {
         costs.findings = findings::sentences(&costs);
         let mut warnings = self.warnings.clone();
         warnings.extend(findings::warnings(&costs, &self.environment));
-        Summary {
-            format: FORMAT,
-            command: "crypto".to_owned(),
-            environment: self.environment.clone(),
-            warnings,
-            body: costs,
-        }
+        Summary::new("crypto", self.environment.clone(), warnings, costs)
     }
 
     fn add_record(&mut self, saved: Saved) -> Result<()> {

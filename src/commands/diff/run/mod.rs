@@ -8,11 +8,11 @@ use std::path::PathBuf;
 
 use anyhow::{Result, bail};
 use tlscost_host::store::Reader;
+use tlscost_model::UsageError;
 use tlscost_model::analysis::warnings::across_cases;
 use tlscost_model::summary::{Origin, Summary};
 use tlscost_model::text::printable;
 use tlscost_model::warning::{Code, Warning};
-use tlscost_model::{FORMAT, UsageError};
 
 pub use self::limits::Limit;
 use super::summary::{AdviceChange, Changes};
@@ -65,13 +65,7 @@ pub fn compare(request: &Request) -> Result<Outcome> {
     let is_anything_compared = (body.cases.iter())
         .any(|case| !case.metrics.is_empty() || case.old_samples.ok.min(case.new_samples.ok) > 0);
     Ok(Outcome {
-        summary: Summary {
-            format: FORMAT,
-            command: "diff".to_owned(),
-            environment: new.run.environment,
-            warnings,
-            body,
-        },
+        summary: Summary::new("diff", new.run.environment, warnings, body),
         is_measured: new.is_measured && is_anything_compared,
         kind: new.kind,
     })

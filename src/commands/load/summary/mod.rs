@@ -9,7 +9,6 @@ mod tally;
 use std::collections::BTreeMap;
 
 use tlscost_engine::load::record::{ConnectionMemory, Counters, Record, Shape};
-use tlscost_model::FORMAT;
 use tlscost_model::analysis::baseline;
 use tlscost_model::entry::Header;
 use tlscost_model::metric::{self, load};
@@ -66,9 +65,9 @@ impl Analysis {
             .collect();
         let has_every_shard = self.shards.iter().all(|shards| shards.missing.is_empty());
         let common = Comparison {
-            repeat: self.header.repeat,
+            repeat: self.header.repeat.clone(),
             complete: self.elapsed_s.is_some() && has_every_shard,
-            label: self.header.label,
+            label: self.header.label.clone(),
             sampling: Sampling {
                 blocks: Some(self.blocks_begun),
                 warmup: Some(self.shape.warmup),
@@ -76,7 +75,7 @@ impl Analysis {
             },
             setup_s: self.header.setup_s,
             elapsed_s: self.elapsed_s,
-            lab_environment: self.header.lab_environment,
+            lab_environment: self.header.lab_environment.clone(),
             findings: Vec::new(),
             cases,
             budgets: Vec::new(),
@@ -96,13 +95,7 @@ impl Analysis {
             environment,
             is_busy,
         ));
-        Summary {
-            format: FORMAT,
-            command: self.header.plan.command,
-            environment: self.header.environment,
-            warnings: self.warnings,
-            body,
-        }
+        Summary::of(&self.header, self.warnings, body)
     }
 
     pub fn add(&mut self, record: Record) {
