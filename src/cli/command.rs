@@ -4,11 +4,12 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::ArgMatches;
-use schemars::{Schema, SchemaGenerator};
+use schemars::{JsonSchema, Schema, SchemaGenerator};
 use tlscost_host::store::Reader;
+use tlscost_model::summary::Summary;
 
 use super::Status;
-use crate::measurement::present::ReportFlags;
+use crate::flags::ReportFlags;
 use crate::measurement::snapshot::Snapshot;
 use crate::study::Invocation;
 
@@ -18,7 +19,7 @@ pub trait Command: clap::Args {
     const NAME: &'static str;
     /// For a command that only this program calls.
     const IS_HIDDEN: bool = false;
-    /// The schema of its `--json`, usually `SchemaGenerator::into_root_schema_for::<Summary<_>>`.
+    /// The schema of its `--json`, from [`schema_of`].
     const SCHEMA: Option<Describe> = None;
     /// For a command that saves result files.
     const RESULTS: Option<Results> = None;
@@ -31,6 +32,11 @@ pub trait Command: clap::Args {
 
 /// Makes a JSON Schema.
 pub type Describe = fn(SchemaGenerator) -> Schema;
+
+/// The schema of a summary with this body.
+pub const fn schema_of<Body: JsonSchema>() -> Option<Describe> {
+    Some(SchemaGenerator::into_root_schema_for::<Summary<Body>>)
+}
 
 /// What `report` and `diff` can do with a command's result files.
 #[derive(Clone, Copy)]

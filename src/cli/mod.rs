@@ -15,7 +15,7 @@ use anyhow::{Context, Result};
 use tlscost_host::{interrupt, machine};
 use tlscost_model::{Interrupted, UsageError};
 
-pub use self::command::{Command, Describe, Listed, Results, listed};
+pub use self::command::{Command, Describe, Listed, Results, listed, schema_of};
 pub use self::present::{present, unless_stopped};
 use crate::{commands, study};
 

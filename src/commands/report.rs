@@ -7,7 +7,7 @@ use tlscost_host::interrupt;
 use tlscost_host::store::Reader;
 
 use crate::cli::{Command, Results, Status, require};
-use crate::measurement::present::ReportFlags;
+use crate::flags::ReportFlags;
 use crate::study::Invocation;
 
 /// Give any output again from saved results

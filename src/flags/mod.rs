@@ -25,7 +25,7 @@ pub use gate::GateFlags;
 use journey::JourneyFlags;
 pub use output::{OutputFlags, ReportPaths, STDOUT};
 pub use request::RequestFlags;
-pub use results::ResultFlags;
+pub use results::{ReportFlags, ResultFlags};
 pub use resume::ResumeFlags;
 pub use sampling::{SamplingFlags, parse_positive_duration};
 pub use target::{TargetFlags, lab_choice};

@@ -4,9 +4,9 @@ use anyhow::Result;
 use tlscost_model::plan::Plan;
 use tlscost_model::warning::Warning;
 
-use super::ResumeFlags;
-use super::energy::MeteringFlags;
-use crate::measurement::present::ReportFlags;
+use super::energy::{EnergyFlags, MeteringFlags};
+use super::{FileFlags, GateFlags, OutputFlags, ResumeFlags};
+use crate::measurement::digest::Wanted;
 use crate::measurement::run::{Request, ResultFile};
 use crate::study::Invocation;
 
@@ -66,5 +66,36 @@ impl ResultFlags {
             meter: self.metering.meter.meter,
             rest: self.metering.rest(energy),
         })
+    }
+}
+
+#[derive(clap::Args)]
+pub struct ReportFlags {
+    #[command(flatten)]
+    pub energy: EnergyFlags,
+
+    #[command(flatten)]
+    pub output: OutputFlags,
+
+    #[command(flatten)]
+    pub files: FileFlags,
+
+    #[command(flatten)]
+    pub gate: GateFlags,
+}
+
+impl ReportFlags {
+    pub fn check(&self) -> Result<()> {
+        self.energy.check(&self.gate.budget)?;
+        self.output.check()?;
+        self.files.check_writable()
+    }
+
+    pub fn wanted(&self) -> Wanted<'_> {
+        Wanted {
+            csv: self.output.reports.csv.as_deref(),
+            html: self.output.reports.html.is_some(),
+            energy: self.energy.request(),
+        }
     }
 }

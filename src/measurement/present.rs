@@ -2,44 +2,12 @@
 
 use anyhow::Result;
 
-use super::digest::{self, Wanted};
+use super::digest;
 use super::several;
 use crate::budget;
 use crate::cli::{self, Results, Status};
 use crate::comparison;
-use crate::flags::energy::EnergyFlags;
-use crate::flags::{FileFlags, GateFlags, OutputFlags};
-
-#[derive(clap::Args)]
-pub struct ReportFlags {
-    #[command(flatten)]
-    pub energy: EnergyFlags,
-
-    #[command(flatten)]
-    pub output: OutputFlags,
-
-    #[command(flatten)]
-    pub files: FileFlags,
-
-    #[command(flatten)]
-    pub gate: GateFlags,
-}
-
-impl ReportFlags {
-    pub fn check(&self) -> Result<()> {
-        self.energy.check(&self.gate.budget)?;
-        self.output.check()?;
-        self.files.check_writable()
-    }
-
-    pub fn wanted(&self) -> Wanted<'_> {
-        Wanted {
-            csv: self.output.reports.csv.as_deref(),
-            html: self.output.reports.html.is_some(),
-            energy: self.energy.request(),
-        }
-    }
-}
+use crate::flags::ReportFlags;
 
 /// Holds the results against the budgets, and gives every output.
 pub fn present(mut results: digest::Results, flags: &ReportFlags) -> Result<Status> {

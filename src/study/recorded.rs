@@ -75,6 +75,13 @@ impl Invocation {
         words.join(" ")
     }
 
+    /// As [`Self::header`], for a command that compares no cases.
+    pub fn header_without_cases(&self, files: &FileFlags) -> Header {
+        let mut header = self.header(Plan::default(), files);
+        header.plan.command = self.command.get_name().to_owned();
+        header
+    }
+
     /// The header for a run that starts now.
     pub fn header(&self, plan: Plan, files: &FileFlags) -> Header {
         Header {

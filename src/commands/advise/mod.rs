@@ -8,7 +8,6 @@ pub mod summary;
 mod view;
 
 use anyhow::Result;
-use schemars::SchemaGenerator;
 use tlscost_energy::meter::Meter;
 use tlscost_host::interrupt;
 use tlscost_host::store::{Reader, Writer};
@@ -18,16 +17,14 @@ use tlscost_model::summary::Summary;
 pub use self::args::Args;
 use self::summary::{Advised, Builder};
 use crate::cli::progress::Progress;
-use crate::cli::{self, Command, Describe, Results, Status, output, require};
-use crate::flags::OutputFlags;
+use crate::cli::{self, Command, Describe, Results, Status, output, require, schema_of};
+use crate::flags::{OutputFlags, ReportFlags};
 use crate::measurement::estimate;
-use crate::measurement::present::ReportFlags;
 use crate::study::Invocation;
 
 impl Command for Args {
     const NAME: &str = "advise";
-    const SCHEMA: Option<Describe> =
-        Some(SchemaGenerator::into_root_schema_for::<Summary<Advised>>);
+    const SCHEMA: Option<Describe> = schema_of::<Advised>();
     const RESULTS: Option<Results> =
         Some(Results::new(Self::NAME, replay).compared_by(snapshot::read));
 

@@ -9,7 +9,6 @@ mod view;
 use std::time::Instant;
 
 use anyhow::{Context, Result};
-use schemars::SchemaGenerator;
 use tlscost_host::interrupt;
 use tlscost_host::store::{Reader, Writer};
 use tlscost_model::summary::Summary;
@@ -17,15 +16,13 @@ use tlscost_model::summary::Summary;
 pub use self::args::Args;
 use self::run::Results;
 use self::summary::Capture;
-use crate::cli::{self, Command, Describe, Status};
-use crate::flags::OutputFlags;
-use crate::measurement::present::ReportFlags;
+use crate::cli::{self, Command, Describe, Status, schema_of};
+use crate::flags::{OutputFlags, ReportFlags};
 use crate::study::Invocation;
 
 impl Command for Args {
     const NAME: &str = "capture";
-    const SCHEMA: Option<Describe> =
-        Some(SchemaGenerator::into_root_schema_for::<Summary<Capture>>);
+    const SCHEMA: Option<Describe> = schema_of::<Capture>();
     const RESULTS: Option<cli::Results> = Some(cli::Results {
         takes_energy: true,
         ..cli::Results::new(Self::NAME, replay).compared_by(snapshot::read)

@@ -9,7 +9,6 @@ mod view;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use schemars::SchemaGenerator;
 use tlscost_host::files::{self, Readers};
 use tlscost_host::interrupt;
 use tlscost_model::summary::Summary;
@@ -18,13 +17,12 @@ pub use self::args::Args;
 use self::summary::{Checked, State};
 use self::view::{plugin, prometheus};
 use crate::cli::present::write_reports;
-use crate::cli::{self, Command, Describe, Status, output};
+use crate::cli::{self, Command, Describe, Status, output, schema_of};
 use crate::study::Invocation;
 
 impl Command for Args {
     const NAME: &str = "check";
-    const SCHEMA: Option<Describe> =
-        Some(SchemaGenerator::into_root_schema_for::<Summary<Checked>>);
+    const SCHEMA: Option<Describe> = schema_of::<Checked>();
     const MAIN: Option<fn() -> ExitCode> = Some(main);
 
     fn execute(self, _: &Invocation) -> Result<Status> {

@@ -9,25 +9,21 @@ mod view;
 use std::os::unix::process::CommandExt;
 
 use anyhow::{Context, Result, ensure};
-use schemars::SchemaGenerator;
 use tlscost_host::interrupt;
 use tlscost_host::store::Reader;
 use tlscost_model::UsageError;
-use tlscost_model::plan::Plan;
-use tlscost_model::summary::Summary;
 
 pub use self::args::Args;
 use self::summary::{Costs, Tally};
-use crate::cli::{self, Command, Describe, Results, Status, output};
-use crate::flags::OutputFlags;
+use crate::cli::{self, Command, Describe, Results, Status, output, schema_of};
+use crate::flags::{OutputFlags, ReportFlags};
 use crate::measurement::digest;
-use crate::measurement::present::ReportFlags;
 use crate::primitives::cpu;
 use crate::study::Invocation;
 
 impl Command for Args {
     const NAME: &str = "crypto";
-    const SCHEMA: Option<Describe> = Some(SchemaGenerator::into_root_schema_for::<Summary<Costs>>);
+    const SCHEMA: Option<Describe> = schema_of::<Costs>();
     const RESULTS: Option<Results> =
         Some(Results::new(Self::NAME, replay).compared_by(snapshot::read));
 
@@ -40,12 +36,8 @@ impl Command for Args {
             return Err(start_again_restricted());
         }
         let request = self.request()?;
-        let plan = Plan {
-            command: Self::NAME.to_owned(),
-            sampling: request.sampling.clone(),
-            ..Plan::default()
-        };
-        let header = invocation.header(plan, &self.saved);
+        let mut header = invocation.header_without_cases(&self.saved);
+        header.plan.sampling = request.sampling.clone();
         interrupt::catch()?;
         let outcome = run::measure(&request, header, view::progress(self.output.quiet))?;
         cli::unless_stopped(present(&[outcome.tally], &self.output), outcome.stopped_by)

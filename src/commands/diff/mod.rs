@@ -6,19 +6,16 @@ mod summary;
 mod view;
 
 use anyhow::Result;
-use schemars::SchemaGenerator;
 use tlscost_host::interrupt;
-use tlscost_model::summary::Summary;
 
 pub use self::args::Args;
 use self::summary::Changes;
-use crate::cli::{Command, Describe, Status, output, present};
+use crate::cli::{Command, Describe, Status, output, present, schema_of};
 use crate::study::Invocation;
 
 impl Command for Args {
     const NAME: &str = "diff";
-    const SCHEMA: Option<Describe> =
-        Some(SchemaGenerator::into_root_schema_for::<Summary<Changes>>);
+    const SCHEMA: Option<Describe> = schema_of::<Changes>();
 
     fn execute(self, _: &Invocation) -> Result<Status> {
         let request = self.request()?;

@@ -8,31 +8,23 @@ mod view;
 use std::time::Instant;
 
 use anyhow::Result;
-use schemars::SchemaGenerator;
 use tlscost_host::store::{Reader, Writer};
-use tlscost_model::plan::Plan;
-use tlscost_model::summary::Summary;
 
 pub use self::args::Args;
 use self::run::Log;
-use crate::cli::{self, Command, Describe, Results, Status};
-use crate::flags::OutputFlags;
-use crate::measurement::present::ReportFlags;
+use crate::cli::{self, Command, Describe, Results, Status, schema_of};
+use crate::flags::{OutputFlags, ReportFlags};
 use crate::study::Invocation;
 
 impl Command for Args {
     const NAME: &str = "energy";
-    const SCHEMA: Option<Describe> =
-        Some(SchemaGenerator::into_root_schema_for::<Summary<summary::Body>>);
+    const SCHEMA: Option<Describe> = schema_of::<summary::Body>();
     const RESULTS: Option<Results> = Some(Results::new(Self::NAME, replay));
 
     fn execute(self, invocation: &Invocation) -> Result<Status> {
         let start = Instant::now();
-        let plan = Plan {
-            command: Self::NAME.to_owned(),
-            ..Plan::default()
-        };
-        let log = Log::measure(self.request()?, invocation.header(plan, &self.files))?;
+        let request = self.request()?;
+        let log = Log::measure(request, invocation.header_without_cases(&self.files))?;
         let saved = self.files.output.as_deref().map_or(Ok(()), |path| {
             let writer = Writer::create(path, self.files.force, &log.header)?;
             log.save(writer, start.elapsed().as_secs_f64())

@@ -4,19 +4,18 @@ mod args;
 mod run;
 
 use anyhow::Result;
-use schemars::SchemaGenerator;
 use tlscost_host::interrupt;
-use tlscost_model::summary::Summary;
+use tlscost_model::summary::Comparison;
 
 pub use self::args::Args;
 use self::run::{ProgramSampler, Request};
-use crate::cli::{Command, Describe, Results, Status, output};
+use crate::cli::{Command, Describe, Results, Status, output, schema_of};
 use crate::measurement::{self, present::SAMPLES};
 use crate::study::Invocation;
 
 impl Command for Args {
     const NAME: &str = "exec";
-    const SCHEMA: Option<Describe> = Some(SchemaGenerator::into_root_schema_for::<Summary>);
+    const SCHEMA: Option<Describe> = schema_of::<Comparison>();
     const RESULTS: Option<Results> = Some(SAMPLES);
 
     fn execute(self, invocation: &Invocation) -> Result<Status> {

@@ -7,7 +7,6 @@ pub mod summary;
 mod view;
 
 use anyhow::Result;
-use schemars::SchemaGenerator;
 use tlscost_host::interrupt;
 use tlscost_host::store::Reader;
 use tlscost_model::summary::Summary;
@@ -15,11 +14,10 @@ use tlscost_model::summary::Summary;
 pub use self::args::Args;
 use self::summary::Load;
 use crate::budget;
-use crate::cli::{self, Command, Describe, Results, Status, output, progress};
-use crate::flags::ResumeFlags;
+use crate::cli::{self, Command, Describe, Results, Status, output, progress, schema_of};
+use crate::flags::{ReportFlags, ResumeFlags};
 use crate::measurement::dry_run::list_cases;
 use crate::measurement::estimate::Estimate;
-use crate::measurement::present::ReportFlags;
 use crate::measurement::several;
 use crate::study::Invocation;
 
@@ -28,7 +26,7 @@ const UNREMARKABLE_S: f64 = 30.0;
 
 impl Command for Args {
     const NAME: &str = "load";
-    const SCHEMA: Option<Describe> = Some(SchemaGenerator::into_root_schema_for::<Summary<Load>>);
+    const SCHEMA: Option<Describe> = schema_of::<Load>();
     const RESULTS: Option<Results> = Some(Results {
         takes_budgets: true,
         takes_energy: true,

@@ -5,17 +5,16 @@ mod args;
 mod run;
 
 use anyhow::Result;
-use schemars::SchemaGenerator;
-use tlscost_model::summary::Summary;
+use tlscost_model::summary::Comparison;
 
 pub use self::args::Args;
-use crate::cli::{Command, Describe, Results, Status};
+use crate::cli::{Command, Describe, Results, Status, schema_of};
 use crate::measurement::{self, present::SAMPLES};
 use crate::study::Invocation;
 
 impl Command for Args {
     const NAME: &str = "run";
-    const SCHEMA: Option<Describe> = Some(SchemaGenerator::into_root_schema_for::<Summary>);
+    const SCHEMA: Option<Describe> = schema_of::<Comparison>();
     const RESULTS: Option<Results> = Some(SAMPLES);
 
     fn execute(self, invocation: &Invocation) -> Result<Status> {

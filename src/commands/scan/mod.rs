@@ -7,34 +7,26 @@ pub mod summary;
 mod view;
 
 use anyhow::Result;
-use schemars::SchemaGenerator;
 use tlscost_host::interrupt;
 use tlscost_host::store::{Reader, Writer};
 use tlscost_model::entry::Header;
-use tlscost_model::plan::Plan;
-use tlscost_model::summary::Summary;
 
 pub use self::args::Args;
 use self::run::Scanner;
 use self::summary::{Collection, Scan};
-use crate::cli::{self, Command, Describe, Results, Status, output};
-use crate::flags::OutputFlags;
-use crate::measurement::present::ReportFlags;
+use crate::cli::{self, Command, Describe, Results, Status, output, schema_of};
+use crate::flags::{OutputFlags, ReportFlags};
 use crate::study::Invocation;
 
 impl Command for Args {
     const NAME: &str = "scan";
-    const SCHEMA: Option<Describe> = Some(SchemaGenerator::into_root_schema_for::<Summary<Scan>>);
+    const SCHEMA: Option<Describe> = schema_of::<Scan>();
     const RESULTS: Option<Results> =
         Some(Results::new(Self::NAME, replay).compared_by(snapshot::read));
 
     fn execute(self, invocation: &Invocation) -> Result<Status> {
         let scanner = Scanner::new(self.request()?)?;
-        let plan = Plan {
-            command: Self::NAME.to_owned(),
-            ..Plan::default()
-        };
-        let header = invocation.header(plan, &self.files);
+        let header = invocation.header_without_cases(&self.files);
         let create = |path| Writer::create(path, self.files.force, &header);
         let mut writer = self.files.output.as_deref().map(create).transpose()?;
         interrupt::catch()?;
