@@ -51,8 +51,7 @@ impl ResultFlags {
             true => None,
             false => self.resume.begun(files, invocation)?,
         };
-        let overwrites = files.force;
-        let new = (files.output.as_deref()).map(|path| ResultFile::New { path, overwrites });
+        let (path, overwrites) = (files.output.as_deref(), files.force);
         Ok(Request {
             // A run that goes on takes its file's seed, unless one was given.
             header: match begun {
@@ -60,7 +59,7 @@ impl ResultFlags {
                 None => invocation.with_seed(plan.sampling.seed).header(plan, files),
             },
             notes,
-            file: begun.map(ResultFile::Begun).or(new),
+            file: begun.map_or(ResultFile::New { path, overwrites }, ResultFile::Begun),
             wanted: self.report.wanted(),
             energy: energy.request().cloned().unwrap_or_default(),
             meter: self.metering.meter.meter,

@@ -25,7 +25,7 @@ pub fn execute<S: Sampler>(
         return list_cases(&request.header, estimate, request.notes, shown);
     }
     interrupt::catch()?;
-    let is_resumed = matches!(request.file, Some(ResultFile::Begun(_)));
+    let is_resumed = matches!(request.file, ResultFile::Begun(_));
     if let Some(text) = estimate::forecast(plan).filter(|_| !shown.quiet && !is_resumed) {
         output::tell("note", &text);
     }

@@ -34,24 +34,30 @@ pub struct Outcome<Results> {
 }
 
 impl Journal {
+    /// Begins a new file, if there is a path for one.
+    pub fn create(path: Option<&Path>, overwrites: bool, header: &Header) -> Result<Self> {
+        let writer = path.map(|path| Writer::create(path, overwrites, header));
+        Ok(Self {
+            writer: writer.transpose()?,
+            notes: Vec::new(),
+        })
+    }
+
     /// Begins the file, or reads back what it holds. `gather` gets the file's header, and `set_up`
     /// may add to that of a new file. A run that has ended gets no journal and no set-up.
     pub fn open<R: Recall, S>(
-        file: Option<ResultFile>,
+        file: ResultFile,
         header: &mut Header,
         gather: impl FnOnce(&Header) -> Result<R>,
         set_up: impl FnOnce(&mut Header) -> Result<S>,
     ) -> Result<(R, Option<(Self, S)>)> {
-        let Some(ResultFile::Begun(path)) = file else {
-            let prepared = set_up(header)?;
-            let writer = match file {
-                Some(ResultFile::New { path, overwrites }) => {
-                    Some(Writer::create(path, overwrites, header)?)
-                }
-                _ => None,
-            };
-            let notes = Vec::new();
-            return Ok((gather(header)?, Some((Self { writer, notes }, prepared))));
+        let path = match file {
+            ResultFile::Begun(path) => path,
+            ResultFile::New { path, overwrites } => {
+                let prepared = set_up(header)?;
+                let journal = Self::create(path, overwrites, header)?;
+                return Ok((gather(header)?, Some((journal, prepared))));
+            }
         };
         let (mut writer, mut reader) = (Writer::reopen(path)?, Reader::open(path)?);
         check_same_run(path, &reader.header, header)?;

@@ -20,7 +20,7 @@ pub struct Request<'a> {
     pub header: Header,
     /// What was noticed while planning.
     pub notes: Vec<Warning>,
-    pub file: Option<ResultFile<'a>>,
+    pub file: ResultFile<'a>,
     pub wanted: Wanted<'a>,
     pub energy: energy::Request,
     pub meter: Option<meter::Kind>,
@@ -31,7 +31,8 @@ pub struct Request<'a> {
 /// Where the samples are saved.
 pub enum ResultFile<'a> {
     New {
-        path: &'a Path,
+        /// None if nothing is saved.
+        path: Option<&'a Path>,
         overwrites: bool,
     },
     /// It holds the start of this run.

@@ -10,7 +10,7 @@ mod view;
 use anyhow::Result;
 use tlscost_energy::meter::Meter;
 use tlscost_host::interrupt;
-use tlscost_host::store::{Reader, Writer};
+use tlscost_host::store::Reader;
 use tlscost_model::entry::Header;
 use tlscost_model::summary::Summary;
 
@@ -20,6 +20,7 @@ use crate::cli::progress::Progress;
 use crate::cli::{self, Command, Describe, Results, Status, output, require, schema_of};
 use crate::flags::{OutputFlags, ReportFlags};
 use crate::measurement::estimate;
+use crate::measurement::journal::Journal;
 use crate::study::Invocation;
 
 impl Command for Args {
@@ -57,8 +58,7 @@ impl Command for Args {
             lab_environment: screened.lab_environment,
             ..invocation.header(screened.plan, &self.files)
         };
-        let create = |path| Writer::create(path, self.files.force, &header);
-        let mut writer = self.files.output.as_deref().map(create).transpose()?;
+        let mut journal = Journal::create(self.files.output.as_deref(), self.files.force, &header)?;
         let (mut builder, watch) = (Builder::new(&header), watch(header.plan.cases.len()));
         let ended = run::confirm(
             &job,
@@ -67,7 +67,7 @@ impl Command for Args {
             screened.inputs,
             notes,
             &mut |entry| {
-                writer.as_mut().map(|it| it.append(entry)).transpose()?;
+                journal.save(entry)?;
                 watch(entry);
                 Ok(builder.add(entry)?)
             },

@@ -40,7 +40,8 @@ impl Command for Args {
         header.plan.sampling = request.sampling.clone();
         interrupt::catch()?;
         let outcome = run::measure(&request, header, view::progress(self.output.quiet))?;
-        cli::unless_stopped(present(&[outcome.tally], &self.output), outcome.stopped_by)
+        let presented = present(&[outcome.results], &self.output);
+        cli::unless_stopped(presented, outcome.stopped_by)
     }
 }
 

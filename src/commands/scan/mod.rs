@@ -8,7 +8,7 @@ mod view;
 
 use anyhow::Result;
 use tlscost_host::interrupt;
-use tlscost_host::store::{Reader, Writer};
+use tlscost_host::store::Reader;
 use tlscost_model::entry::Header;
 
 pub use self::args::Args;
@@ -16,6 +16,7 @@ use self::run::Scanner;
 use self::summary::{Collection, Scan};
 use crate::cli::{self, Command, Describe, Results, Status, output, schema_of};
 use crate::flags::{OutputFlags, ReportFlags};
+use crate::measurement::journal::Journal;
 use crate::study::Invocation;
 
 impl Command for Args {
@@ -27,13 +28,12 @@ impl Command for Args {
     fn execute(self, invocation: &Invocation) -> Result<Status> {
         let scanner = Scanner::new(self.request()?)?;
         let header = invocation.header_without_cases(&self.files);
-        let create = |path| Writer::create(path, self.files.force, &header);
-        let mut writer = self.files.output.as_deref().map(create).transpose()?;
+        let mut journal = Journal::create(self.files.output.as_deref(), self.files.force, &header)?;
         interrupt::catch()?;
         let mut collection = Collection::default();
         let ended = scanner.scan(&mut |entry| {
             collection.add(&header, entry)?;
-            writer.iter_mut().try_for_each(|file| file.append(entry))
+            journal.save(entry)
         });
         cli::unless_stopped(present(collection, &header, &self.output), ended.err())
     }

@@ -123,7 +123,8 @@ impl Args {
                 duration_s: self.duration.map(|duration| duration.as_secs_f64()),
                 ..Sampling::default()
             },
-            save: (self.saved.output.clone()).map(|path| (path, self.saved.force)),
+            output: self.saved.output.clone(),
+            overwrites: self.saved.force,
             algorithms: self.algorithms()?,
             subject,
             meter: self.meter.meter,

@@ -8,13 +8,13 @@ use std::time::Instant;
 use anyhow::Result;
 use tlscost_energy::meter::{self, Meter};
 use tlscost_host::interrupt;
-use tlscost_host::store::Writer;
 use tlscost_model::entry::{Entry, Header};
 use tlscost_model::plan::Sampling;
 use tlscost_model::warning::{Code, Warning};
 
 use self::files::Experiment;
 use super::summary::Tally;
+use crate::measurement::journal::{Journal, Outcome};
 use crate::primitives::catalogue::Algorithm;
 use crate::primitives::record::{Model, Operation, Saved};
 use crate::primitives::{self, Job, Keyring, cpu};
@@ -22,8 +22,8 @@ use crate::primitives::{self, Job, Keyring, cpu};
 /// What to measure, and where to save it.
 pub struct Request {
     pub sampling: Sampling,
-    /// The result file, and whether to overwrite it.
-    pub save: Option<(PathBuf, bool)>,
+    pub output: Option<PathBuf>,
+    pub overwrites: bool,
     pub algorithms: Vec<&'static Algorithm>,
     pub subject: Subject,
     pub meter: Option<meter::Kind>,
@@ -38,19 +38,12 @@ pub enum Subject {
     Files(Experiment),
 }
 
-/// What came of a run that got as far as timing.
-pub struct Outcome {
-    pub tally: Tally,
-    /// Why it ended early. The tally holds what was measured until then.
-    pub stopped_by: Option<anyhow::Error>,
-}
-
 /// `watch` sees each entry between turns.
 pub fn measure(
     request: &Request,
     mut header: Header,
     mut watch: impl FnMut(&Entry),
-) -> Result<Outcome> {
+) -> Result<Outcome<Tally>> {
     let start = Instant::now();
     let meter = request.meter.map(Meter::open).transpose();
     interrupt::check()?;
@@ -58,21 +51,21 @@ pub fn measure(
     let jobs = prepare(request)?;
     header.setup_s = start.elapsed().as_secs_f64();
 
-    let create = |(path, overwrite): &(PathBuf, bool)| Writer::create(path, *overwrite, &header);
-    let mut writer = request.save.as_ref().map(create).transpose()?;
+    let mut journal = Journal::create(request.output.as_deref(), request.overwrites, &header)?;
     let mut tally = Tally::new(header);
     let mut emit = |entry: &Entry| {
         tally.add(entry)?;
         watch(entry);
-        writer
-            .as_mut()
-            .map_or(Ok(()), |writer| writer.append(entry))
+        journal.save(entry)
     };
     conditions(request, meter.as_ref())?
         .iter()
         .try_for_each(&mut emit)?;
     let stopped_by = primitives::measure(jobs, &request.sampling, meter.as_ref(), &mut emit).err();
-    Ok(Outcome { tally, stopped_by })
+    Ok(Outcome {
+        results: tally,
+        stopped_by,
+    })
 }
 
 fn prepare(request: &Request) -> Result<Vec<Job>> {
