@@ -199,13 +199,13 @@ impl EnergyFlags {
     }
 
     pub fn is_given(&self) -> bool {
-        (self.request())
-            .is_some_and(|request| request.power.is_some() || !request.models.is_empty())
+        let request = self.request();
+        request.power.is_some() || !request.models.is_empty()
     }
 
-    /// None before [`Self::check`].
-    pub fn request(&self) -> Option<&Request> {
-        self.request.get()
+    /// Empty before [`Self::check`].
+    pub fn request(&self) -> Request {
+        self.request.get().cloned().unwrap_or_default()
     }
 }
 

@@ -61,7 +61,7 @@ impl ResultFlags {
             notes,
             file: begun.map_or(ResultFile::New { path, overwrites }, ResultFile::Begun),
             wanted: self.report.wanted(),
-            energy: energy.request().cloned().unwrap_or_default(),
+            energy: energy.request(),
             meter: self.metering.meter.meter,
             rest: self.metering.rest(energy),
         })
@@ -94,7 +94,6 @@ impl ReportFlags {
         Wanted {
             csv: self.output.reports.csv.as_deref(),
             html: self.output.reports.html.is_some(),
-            energy: self.energy.request(),
         }
     }
 }

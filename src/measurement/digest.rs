@@ -14,11 +14,10 @@ use crate::comparison::Series;
 use crate::comparison::samples::Samples;
 
 /// The outputs that need more than the summary.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy)]
 pub struct Wanted<'a> {
     pub csv: Option<&'a Path>,
     pub html: bool,
-    pub energy: Option<&'a Request>,
 }
 
 /// Takes the entries of one run or of several.
@@ -44,14 +43,17 @@ pub struct Results {
 }
 
 impl Digest {
-    pub fn new(headers: &[&Header], wanted: Wanted) -> Result<Self> {
-        let request = wanted.energy.cloned().unwrap_or_default();
-        let energy = headers
-            .iter()
-            .map(|header| SampleEnergy::new(header, &request));
+    pub fn new(headers: &[&Header], wanted: Wanted, energy: &Request) -> Result<Self> {
+        let all = || headers.iter().copied();
+        let energy = all().map(|header| SampleEnergy::new(header, energy));
+        let csv = |path| Samples::new(path, headers);
         Ok(Self {
             energy: energy.collect::<Result<_>>()?,
-            outputs: Outputs::new(headers, wanted)?,
+            outputs: Outputs {
+                analyses: all().cloned().map(Analysis::new).collect(),
+                series: all().filter(|_| wanted.html).map(Series::new).collect(),
+                csv: wanted.csv.map(csv).transpose()?,
+            },
         })
     }
 
@@ -72,21 +74,6 @@ impl Digest {
 }
 
 impl Outputs {
-    fn new(headers: &[&Header], wanted: Wanted) -> Result<Self> {
-        let charted = headers.iter().copied().filter(|_| wanted.html);
-        Ok(Self {
-            analyses: headers
-                .iter()
-                .map(|&it| Analysis::new(it.clone()))
-                .collect(),
-            series: charted.map(Series::new).collect(),
-            csv: wanted
-                .csv
-                .map(|path| Samples::new(path, headers))
-                .transpose()?,
-        })
-    }
-
     fn add(&mut self, run: usize, entry: &Entry) -> Result<()> {
         self.analyses[run].add(entry);
         if let Some(series) = self.series.get_mut(run) {
@@ -105,10 +92,10 @@ impl Outputs {
     }
 }
 
-pub fn read(mut readers: Vec<Reader>, wanted: Wanted) -> Result<Results> {
+pub fn read(mut readers: Vec<Reader>, wanted: Wanted, energy: &Request) -> Result<Results> {
     prepare(&mut readers)?;
     let headers: Vec<&Header> = readers.iter().map(|reader| &reader.header).collect();
-    let mut digest = Digest::new(&headers, wanted)?;
+    let mut digest = Digest::new(&headers, wanted, energy)?;
     for (run, reader) in readers.into_iter().enumerate() {
         for entry in reader {
             digest.add(run, &entry?)?;

@@ -32,7 +32,8 @@ pub const SAMPLES: Results = Results {
     takes_budgets: true,
     takes_energy: true,
     ..Results::new("samples", |readers, flags| {
-        present(digest::read(readers, flags.wanted())?, flags)
+        let energy = flags.energy.request();
+        present(digest::read(readers, flags.wanted(), &energy)?, flags)
     })
     .compared_by(crate::measurement::snapshot::Snapshot::of_samples)
 };

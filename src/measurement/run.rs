@@ -10,7 +10,7 @@ use tlscost_model::entry::{Entry, Header};
 use tlscost_model::warning::Warning;
 
 use super::digest::{Digest, Results, Wanted};
-use super::energy::{self, Metered};
+use super::energy::{self, Metered, begin_metering};
 use super::estimate;
 use super::journal::{Journal, Outcome, Recall};
 use crate::explain::Explainer;
@@ -49,7 +49,7 @@ pub fn measure<S: Sampler>(
     let mut header = request.header;
     let gather = |header: &Header| {
         Ok(Gathered {
-            digest: Digest::new(&[header], request.wanted)?,
+            digest: Digest::new(&[header], request.wanted, &request.energy)?,
             past: Past::new(&header.plan),
             explainer: Explainer::default(),
             header: header.clone(),
@@ -59,15 +59,9 @@ pub fn measure<S: Sampler>(
     let set_up = |header: &mut Header| {
         let start = Instant::now();
         let sampler = set_up(header)?;
-        let sampler = Metered::new(
-            sampler,
-            header,
-            &request.energy,
-            request.meter,
-            request.rest,
-        )?;
+        let metering = begin_metering(header, &request.energy, request.meter, request.rest)?;
         header.setup_s = start.elapsed().as_secs_f64();
-        Ok(sampler)
+        Ok(Metered::new(sampler, header.plan.cases.len(), metering))
     };
     let (mut run, unfinished) = Journal::open(request.file, &mut header, gather, set_up)?;
     let ended = unfinished.map(|(mut journal, mut sampler)| {

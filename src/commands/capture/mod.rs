@@ -44,7 +44,7 @@ impl Command for Args {
 
 /// Several files are set side by side.
 fn replay(readers: Vec<Reader>, flags: &ReportFlags) -> Result<Status> {
-    let energy = flags.energy.request().cloned().unwrap_or_default();
+    let energy = flags.energy.request();
     args::refuse_cpu_models(&energy)?;
     let mut summaries = (readers.into_iter())
         .map(|reader| summary::summarise(Results::load(reader)?, &energy, false));

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use tlscost_model::metric;
 
-use super::run::{Limit, Request};
+use super::run::Limit;
 use crate::budget::{Rule, RuleError};
 use crate::flags::OutputFlags;
 
@@ -19,15 +19,15 @@ use crate::flags::OutputFlags;
 #[command(mut_arg("verbose", |arg| arg.help("Show every metric of every case")))]
 pub struct Args {
     /// The result file to compare with
-    old: PathBuf,
+    pub(super) old: PathBuf,
 
     /// The result file to judge
-    new: PathBuf,
+    pub(super) new: PathBuf,
 
     /// Exit with 3 if a case got worse by more than this, beyond doubt: 10% or 2ms (of total_s),
     /// total_bytes=0, cost.total_s=20%, failed=1% (a rise in the share of failed samples). May be repeated
     #[arg(long, aliases = ["budget", "max-regression"], value_name = "[METRIC=]LIMIT", value_delimiter = ',', value_parser = parse_limit, help_heading = "Output")]
-    limit: Vec<Limit>,
+    pub(super) limit: Vec<Limit>,
 
     #[command(flatten)]
     pub(super) output: OutputFlags,
@@ -37,17 +37,6 @@ const EXAMPLES: &str = "\
 Examples:
   tlscost diff before.jsonl after.jsonl
   tlscost diff main.jsonl branch.jsonl --limit 10% --limit total_bytes=0 --markdown comment.md";
-
-impl Args {
-    pub(super) fn request(&self) -> Result<Request> {
-        self.output.check()?;
-        Ok(Request {
-            old: self.old.clone(),
-            new: self.new.clone(),
-            limits: self.limit.clone(),
-        })
-    }
-}
 
 fn parse_limit(text: &str) -> Result<Limit, RuleError> {
     let names_metric = text.contains('=');

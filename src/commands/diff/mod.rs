@@ -18,9 +18,9 @@ impl Command for Args {
     const SCHEMA: Option<Describe> = schema_of::<Changes>();
 
     fn execute(self, _: &Invocation) -> Result<Status> {
-        let request = self.request()?;
+        self.output.check()?;
         interrupt::catch()?;
-        let outcome = run::compare(&request)?;
+        let outcome = run::compare(&self.old, &self.new, &self.limit)?;
         let (summary, kind) = (&outcome.summary, &outcome.kind);
         let document = view::document(summary, kind, self.output.verbose);
         let status = present(summary, document, outcome.is_measured, &self.output);

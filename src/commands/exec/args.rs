@@ -5,10 +5,12 @@ use std::path::PathBuf;
 use anyhow::Result;
 use tlscost_engine::lab::DEFAULT_SIZE;
 use tlscost_model::UsageError;
+use tlscost_model::plan::Plan;
 use tlscost_model::settings::dimension::{Dimension, Needs, offered};
 use tlscost_model::settings::{Auth, Version};
+use tlscost_model::warning::Warning;
 
-use super::run::{MAX_BYTES, Options, Request, Template, adapt};
+use super::run::{MAX_BYTES, Options, Template, adapt};
 use crate::cli::require;
 use crate::flags::{CaseFlags, ResultFlags, SamplingFlags};
 use crate::plan::{self, Choices};
@@ -71,7 +73,8 @@ fn fit_to_a_program(flag: clap::Arg) -> clap::Arg {
 }
 
 impl Args {
-    pub fn request(&self) -> Result<Request> {
+    /// The cases, the notes on them, and the program to measure them with.
+    pub fn request(&self) -> Result<(Plan, Vec<Warning>, Options)> {
         let mut notes = Vec::new();
         let options = self.options()?;
         let choices = self
@@ -80,11 +83,7 @@ impl Args {
         let sampling = self.sampling.sampling(choices.heaviest_payload());
         let mut plan = plan::make("exec", &choices, sampling, &mut notes)?;
         adapt(&mut plan);
-        Ok(Request {
-            plan,
-            notes,
-            options,
-        })
+        Ok((plan, notes, options))
     }
 
     fn options(&self) -> Result<Options> {

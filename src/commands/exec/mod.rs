@@ -8,7 +8,7 @@ use tlscost_host::interrupt;
 use tlscost_model::summary::Comparison;
 
 pub use self::args::Args;
-use self::run::{ProgramSampler, Request};
+use self::run::ProgramSampler;
 use crate::cli::{Command, Describe, Results, Status, output, schema_of};
 use crate::measurement::{self, present::SAMPLES};
 use crate::study::Invocation;
@@ -19,11 +19,7 @@ impl Command for Args {
     const RESULTS: Option<Results> = Some(SAMPLES);
 
     fn execute(self, invocation: &Invocation) -> Result<Status> {
-        let Request {
-            mut plan,
-            mut notes,
-            options,
-        } = self.request()?;
+        let (mut plan, mut notes, options) = self.request()?;
         if !self.results.dry_run {
             self.results.check(&plan, invocation)?;
             interrupt::catch()?;

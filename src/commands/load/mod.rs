@@ -65,7 +65,7 @@ impl Command for Args {
 /// Shards of one run are merged.
 fn replay(readers: Vec<Reader>, flags: &ReportFlags) -> Result<Status> {
     args::refuse_interval(&flags.energy)?;
-    let energy = flags.energy.request().cloned().unwrap_or_default();
+    let energy = flags.energy.request();
     present(summary::read(readers, &energy)?, flags)
 }
 

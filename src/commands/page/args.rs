@@ -11,10 +11,12 @@ use tlscost_model::settings::Version;
 use tlscost_model::settings::dimension::offered;
 
 use super::run::plan::{self, Layouts};
-use super::run::{MAX_DOCUMENT_BYTES, MAX_OBJECTS, Options, Request, har};
+use super::run::{MAX_DOCUMENT_BYTES, MAX_OBJECTS, Options, har};
 use crate::cli::require;
 use crate::flags::{CaseFlags, ResultFlags, SamplingFlags};
+use crate::measurement::run::Request;
 use crate::plan::Choices;
+use crate::study::Invocation;
 
 const DEFAULT_BYTES: u64 = 500_000;
 const DEFAULT_ORIGINS: u32 = 4;
@@ -85,7 +87,8 @@ Examples:
   tlscost page https://example.com/ http://example.com/";
 
 impl Args {
-    pub fn request(&self) -> Result<Request> {
+    /// The run, and how to load its pages.
+    pub fn request(&self, invocation: &Invocation) -> Result<(Request<'_>, Options)> {
         let (targets, har_file) = self.targets()?;
         let (recorded, mut notes) = match har_file.map(har::read).transpose()? {
             Some((shape, note)) => (Some(shape), Vec::from_iter(note)),
@@ -117,11 +120,7 @@ impl Args {
             capture: self.cases.capture(),
             pins: self.resolve.clone(),
         };
-        Ok(Request {
-            plan,
-            notes,
-            options,
-        })
+        Ok((self.results.request(plan, notes, invocation)?, options))
     }
 
     /// Real pages, or a recorded one, or neither.

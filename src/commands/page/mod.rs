@@ -7,7 +7,7 @@ use anyhow::Result;
 use tlscost_model::summary::Comparison;
 
 pub use self::args::Args;
-use self::run::{PageSampler, Request};
+use self::run::PageSampler;
 use crate::cli::{Command, Describe, Results, Status, schema_of};
 use crate::measurement::{self, present::SAMPLES};
 use crate::study::Invocation;
@@ -18,12 +18,7 @@ impl Command for Args {
     const RESULTS: Option<Results> = Some(SAMPLES);
 
     fn execute(self, invocation: &Invocation) -> Result<Status> {
-        let Request {
-            plan,
-            notes,
-            options,
-        } = self.request()?;
-        let request = self.results.request(plan, notes, invocation)?;
+        let (request, options) = self.request(invocation)?;
         measurement::execute(request, &self.results, |header| {
             PageSampler::new(&header.plan, options)
         })

@@ -1,10 +1,9 @@
 //! `tlscost run`: what TLS costs one connection at a time. Its summary and view are shared.
 
 mod args;
-#[allow(clippy::module_inception, reason = "every command has a `run`")]
-mod run;
 
 use anyhow::Result;
+use tlscost_engine::client::Probe;
 use tlscost_model::summary::Comparison;
 
 pub use self::args::Args;
@@ -19,6 +18,10 @@ impl Command for Args {
 
     fn execute(self, invocation: &Invocation) -> Result<Status> {
         let (request, options) = self.request(invocation)?;
-        measurement::execute(request, &self.results, |header| run::probe(header, options))
+        measurement::execute(request, &self.results, |header| {
+            let mut probe = Probe::new(&header.plan, options)?;
+            header.lab_environment = probe.lab_environment.take();
+            Ok(probe)
+        })
     }
 }

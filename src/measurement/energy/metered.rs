@@ -54,27 +54,10 @@ pub fn begin_metering(
 }
 
 impl<S: Sampler> Metered<S> {
-    /// With `rest`, it rests that long before each sample.
-    pub fn new(
-        sampler: S,
-        header: &mut Header,
-        request: &Request,
-        kind: Option<meter::Kind>,
-        rest: Option<Duration>,
-    ) -> Result<Self> {
-        Ok(Self {
-            sampler,
-            metering: begin_metering(header, request, kind, rest)?,
-            has_run: vec![false; header.plan.cases.len()],
-            failures: Vec::new(),
-        })
-    }
-
-    /// For a caller that has opened the meter, and works out the joules itself.
-    pub fn with_meter(sampler: S, cases: usize, meter: Option<Meter>) -> Self {
+    pub fn new(sampler: S, cases: usize, metering: Metering) -> Self {
         Self {
             sampler,
-            metering: Metering { meter, rest: None },
+            metering,
             has_run: vec![false; cases],
             failures: Vec::new(),
         }

@@ -10,7 +10,7 @@ mod shortlist;
 use std::time::Instant;
 
 use anyhow::Result;
-use tlscost_energy::meter::Meter;
+use tlscost_energy::meter::{Meter, Metering};
 use tlscost_engine::client::{Options, Probe};
 use tlscost_engine::link;
 use tlscost_engine::schedule::{self, Sampler, Sink, Timing};
@@ -161,7 +161,8 @@ pub fn confirm(
         .into_iter()
         .try_for_each(|note| sink(&Entry::Warning(note)))?;
     let start = Instant::now();
-    let mut probe = Metered::with_meter(probe(plan, job)?, plan.cases.len(), meter);
+    let metering = Metering { meter, rest: None };
+    let mut probe = Metered::new(probe(plan, job)?, plan.cases.len(), metering);
     schedule::run(
         plan,
         estimate::timing(plan, start.elapsed().as_secs_f64()),

@@ -4,7 +4,7 @@ mod change;
 mod limits;
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::Path;
 
 use anyhow::{Result, bail};
 use tlscost_host::store::Reader;
@@ -21,12 +21,6 @@ use crate::measurement::several::{self, environment_differences};
 use crate::measurement::snapshot::{Item, Kind, Snapshot};
 use crate::measurement::{digest, plan_difference};
 
-pub struct Request {
-    pub old: PathBuf,
-    pub new: PathBuf,
-    pub limits: Vec<Limit>,
-}
-
 pub struct Outcome {
     pub summary: Summary<Changes>,
     pub kind: Kind,
@@ -42,8 +36,8 @@ struct Matched<'a> {
     pairs: Vec<[&'a Item; 2]>,
 }
 
-pub fn compare(request: &Request) -> Result<Outcome> {
-    let mut readers = [Reader::open(&request.old)?, Reader::open(&request.new)?];
+pub fn compare(old: &Path, new: &Path, limits: &[Limit]) -> Result<Outcome> {
+    let mut readers = [Reader::open(old)?, Reader::open(new)?];
     let read = way_to_read(&readers)?;
     digest::prepare(&mut readers)?;
     let [old, new] = readers;
@@ -52,7 +46,7 @@ pub fn compare(request: &Request) -> Result<Outcome> {
         Warning::new(Code::FlagsDiffer, message)
     });
     let (old, new) = (read(old)?, read(new)?);
-    let rules = request.limits.iter().map(|limit| limit.rule_for(&new));
+    let rules = limits.iter().map(|limit| limit.rule_for(&new));
     let rules = rules.collect::<Result<Vec<_>, _>>()?;
 
     let (matched, mut body) = match_and_compare(&old, &new);

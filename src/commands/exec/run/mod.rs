@@ -46,13 +46,6 @@ pub use self::template::Template;
 const FIRST_PACKET_POLL: Duration = Duration::from_micros(500);
 const MOST_ERROR_OUTPUTS: usize = 3;
 
-/// The cases to measure, and the program to measure them with.
-pub struct Request {
-    pub plan: Plan,
-    pub notes: Vec<Warning>,
-    pub options: Options,
-}
-
 /// What a plan does not hold, since it may be secret or belongs to this machine.
 #[derive(Clone)]
 pub struct Options {

@@ -40,13 +40,6 @@ use self::tab::{PageLoad, Tab};
 /// For starting and for closing the browser, neither of which is timed.
 const BROWSER_LIMIT: Duration = Duration::from_secs(60);
 
-/// The cases to measure, and how to load them.
-pub struct Request {
-    pub plan: Plan,
-    pub notes: Vec<Warning>,
-    pub options: Options,
-}
-
 /// What a plan does not hold.
 pub struct Options {
     /// None for the one on PATH.
