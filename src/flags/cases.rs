@@ -8,7 +8,7 @@ use clap::{Arg, ArgAction, ArgMatches, Args, Command, FromArgMatches};
 use tlscost_engine::link::{Capture, MAX_LINKS};
 use tlscost_model::UsageError;
 use tlscost_model::settings::dimension::offered::{ADVISE, EXEC, LOAD, PAGE, RUN, SERVE};
-use tlscost_model::settings::dimension::{Dimension, Level, Lists, Needs};
+use tlscost_model::settings::dimension::{Dimension, Level, Lists, Needs, distinct};
 use tlscost_model::warning::Warning;
 use tlscost_tls::ConfOption;
 
@@ -16,7 +16,7 @@ use super::emulation::EmulationFlags;
 use super::endpoint::EndpointFlags;
 use crate::cli::require;
 use crate::plan::listed::{CaseError, Keys, Listed};
-use crate::plan::{BaselineRule, Choices, distinct, value};
+use crate::plan::{BaselineRule, Choices, value};
 
 /// The commands that compare cases, that set up TLS themselves, and that emulate a link.
 const COMPARING: u8 = RUN | LOAD | EXEC | PAGE;

@@ -16,6 +16,14 @@ pub struct GateFlags {
 }
 
 impl GateFlags {
+    /// Fails if a budget names neither a usual metric nor one of `more`.
+    pub fn check_spelling(&self, more: &[&str]) -> Result<(), UsageError> {
+        match self.budget.iter().find_map(|rule| rule.misspelling(more)) {
+            Some(reason) => Err(UsageError(format!("--budget: {reason}"))),
+            None => Ok(()),
+        }
+    }
+
     /// Fails now if the plan is known to lack a figure that a budget limits.
     pub fn check_budgets(&self, plan: &Plan, invocation: &Invocation) -> Result<(), UsageError> {
         let has_meter = ["meter", "power"]

@@ -50,11 +50,7 @@ pub struct ReportPaths {
 impl OutputFlags {
     /// Fails now, and not after a long run, if an output could not be given.
     pub fn check(&self) -> Result<()> {
-        require(
-            !(self.json && self.reports.prints_markdown()),
-            "give --json or --markdown -, not both",
-        )?;
-        self.reports.check()
+        self.reports.check(self.json)
     }
 
     /// The same, but only for what is printed.
@@ -71,7 +67,11 @@ impl OutputFlags {
 
 impl ReportPaths {
     /// Fails now if a file could not be written, or holds saved results.
-    pub fn check(&self) -> Result<()> {
+    pub fn check(&self, prints_json: bool) -> Result<()> {
+        require(
+            !(prints_json && self.prints_markdown()),
+            "give --json or --markdown -, not both",
+        )?;
         let files = [
             self.csv.as_deref(),
             self.html.as_deref(),

@@ -11,6 +11,8 @@ use tlscost_engine::payload::Body;
 use tlscost_model::UsageError;
 use tlscost_model::settings::MAX_PAYLOAD_BYTES;
 
+use super::peer::parse_server_name;
+
 /// A pipe is copied to a temporary file, since every sample sends it again.
 const MAX_PIPED_BYTES: u64 = 1 << 30;
 
@@ -23,7 +25,7 @@ pub struct RequestFlags {
 
     /// A header, as 'Name: value'. May be repeated
     #[arg(short = 'H', long)]
-    header: Vec<String>,
+    pub header: Vec<String>,
 
     /// The request's body: the text itself, @FILE, or @- for standard input
     #[arg(long, value_name = "DATA", allow_hyphen_values = true)]
@@ -42,7 +44,7 @@ pub struct RequestFlags {
     pub resolve: Vec<Pin>,
 
     /// The server name to send, and to verify the certificate against
-    #[arg(long, value_name = "NAME", value_parser = parse_sni)]
+    #[arg(long, value_name = "NAME", value_parser = parse_server_name)]
     pub sni: Option<String>,
 
     /// Allow credentials to go in plaintext to another machine
@@ -51,17 +53,6 @@ pub struct RequestFlags {
 }
 
 impl RequestFlags {
-    /// Checked here and not by the flag's parser, whose error would repeat the value.
-    pub fn headers(&self) -> Result<Vec<Header>, UsageError> {
-        self.header
-            .iter()
-            .map(|text| {
-                text.parse()
-                    .map_err(|reason| UsageError(format!("-H: {reason}")))
-            })
-            .collect()
-    }
-
     pub fn body(&self) -> Result<Option<Body>> {
         let body = self
             .data_binary
@@ -73,6 +64,12 @@ impl RequestFlags {
             });
         body.transpose()
     }
+}
+
+/// Checked here and not by the flag's parser, whose error would repeat the value.
+pub fn parse_headers(flag: &str, texts: &[String]) -> Result<Vec<Header>, UsageError> {
+    let headers: Result<_, _> = texts.iter().map(|text| text.parse::<Header>()).collect();
+    headers.map_err(|reason| UsageError(format!("{flag}: {reason}")))
 }
 
 fn open(path: &str) -> Result<Body> {
@@ -104,15 +101,7 @@ fn spool(source: impl Read) -> Result<Body> {
     })
 }
 
-fn parse_method(text: &str) -> Result<String, String> {
-    Header::is_token(text)
-        .then(|| text.to_owned())
-        .ok_or_else(|| "a method is one word, such as GET, HEAD, POST or PUT".to_owned())
-}
-
-fn parse_sni(text: &str) -> Result<String, String> {
-    let is_name = text.len() <= 253 && text.bytes().all(|byte| byte.is_ascii_graphic());
-    is_name
-        .then(|| text.to_owned())
-        .ok_or_else(|| "a server name has up to 253 ASCII characters, and no spaces".to_owned())
+fn parse_method(text: &str) -> Result<String, &'static str> {
+    let method = Header::is_token(text).then(|| text.to_owned());
+    method.ok_or("a method is one word, such as GET, HEAD, POST or PUT")
 }

@@ -5,12 +5,13 @@ use tlscost_engine::client::{LabChoice, Options};
 use tlscost_engine::lab::DEFAULT_SIZE;
 use tlscost_engine::target::Target;
 use tlscost_model::UsageError;
-use tlscost_model::settings::{Auth, Direction, Protocol};
+use tlscost_model::settings::dimension::distinct;
+use tlscost_model::settings::{Auth, Direction, Protocol, TlsChoices};
 use tlscost_model::warning::{Code, Warning};
 
-use super::{CaseFlags, CredentialFlags, JourneyFlags, RequestFlags};
+use super::{CaseFlags, CredentialFlags, JourneyFlags, RequestFlags, parse_headers};
 use crate::cli::require;
-use crate::plan::{Choices, TlsChoices, distinct};
+use crate::plan::Choices;
 
 // `COMMAND` is a bit of `dimension::offered`.
 #[derive(clap::Args)]
@@ -49,15 +50,27 @@ pub fn lab_choice(
     let Some(place) = place.clone() else {
         return Ok(LabChoice::Local);
     };
-    let has_port = place
-        .rsplit_once(':')
-        .is_some_and(|(_, port)| port.parse::<u16>().is_ok());
-    require(has_port, &format!("--lab takes HOST:PORT, not '{place}'"))?;
+    check_place("--lab", &place)?;
     require(!has_urls, "give URLs or --lab, not both")?;
-    let token = token.clone().ok_or_else(|| {
-            UsageError("--lab needs the token that `tlscost serve` printed: pass --token, or set TLSCOST_TOKEN".to_owned())
-        })?;
+    let token = token_for("--lab", token)?;
     Ok(LabChoice::Remote { place, token })
+}
+
+/// Fails unless `place` could be the control port of a `tlscost serve`.
+pub fn check_place(flag: &str, place: &str) -> Result<(), UsageError> {
+    let port = place.rsplit_once(':').map(|(_, port)| port.parse::<u16>());
+    let message = format!("{flag} takes HOST:PORT, not '{place}'");
+    require(port.is_some_and(|port| port.is_ok()), &message)
+}
+
+/// The token, without which `flag` cannot use a control port.
+pub fn token_for(flag: &str, token: &Option<String>) -> Result<String, UsageError> {
+    let advice = "the token that `tlscost serve` printed: pass --token, or set TLSCOST_TOKEN";
+    (token.clone()).ok_or_else(|| UsageError(format!("{flag} needs {advice}")))
+}
+
+pub fn parse_urls(urls: &[impl AsRef<str>]) -> Result<Vec<Target>, UsageError> {
+    urls.iter().map(|url| Ok(url.as_ref().parse()?)).collect()
 }
 
 impl<const COMMAND: u8> TargetFlags<COMMAND> {
@@ -96,15 +109,11 @@ impl<const COMMAND: u8> TargetFlags<COMMAND> {
     }
 
     fn options(&self) -> Result<Options> {
-        let targets = self
-            .urls
-            .iter()
-            .map(|url| url.parse().map_err(UsageError::from));
         Ok(Options {
-            targets: targets.collect::<Result<_, _>>()?,
+            targets: parse_urls(&self.urls)?,
             lab: lab_choice(&self.lab, &self.token, !self.urls.is_empty())?,
             method: self.request.request.clone(),
-            headers: self.request.headers()?,
+            headers: parse_headers("-H", &self.request.header)?,
             body: self.request.body()?,
             steps: self.journey.steps()?,
             follows_redirects: self.request.location,

@@ -13,9 +13,10 @@ use std::collections::HashSet;
 use tlscost_engine::link;
 use tlscost_engine::target::Target;
 use tlscost_model::plan::{Case, Plan, Sampling};
-pub use tlscost_model::settings::TlsChoices;
-pub use tlscost_model::settings::dimension::{MAX_CASES, distinct, too_many_cases};
-use tlscost_model::settings::{Connection, Direction, Protocol, Settings, TlsSettings, Version};
+use tlscost_model::settings::dimension::{MAX_CASES, distinct, too_many_cases};
+use tlscost_model::settings::{
+    Connection, Direction, Protocol, Settings, TlsChoices, TlsSettings, Version,
+};
 use tlscost_model::warning::{Code, Warning};
 use tlscost_model::{UsageError, metric};
 use tlscost_tls::weakness;

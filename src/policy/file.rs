@@ -1,14 +1,13 @@
 //! A policy as people write it in TOML.
 
 use clap::ValueEnum;
-use tlscost_model::settings::Version;
+use tlscost_model::settings::{TlsChoices, Version};
 use tlscost_model::text;
 use tlscost_tls::suites;
 use tlscost_tls::wire::groups;
 use toml::de::{DeTable, DeValue};
 
 use super::Policy;
-use crate::plan::TlsChoices;
 
 const RULES: [&str; 4] = ["versions", "ciphers", "groups", "key_types"];
 

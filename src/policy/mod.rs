@@ -7,9 +7,9 @@ use std::path::Path;
 use anyhow::Result;
 use tlscost_host::files;
 use tlscost_model::UsageError;
-use tlscost_model::settings::Settings;
+use tlscost_model::settings::{Settings, TlsChoices};
 
-use crate::plan::{self, Choices, TlsChoices};
+use crate::plan::{self, Choices};
 
 /// The edition of Mozilla's guideline that `modern.toml` and `intermediate.toml` follow.
 pub const MOZILLA_VERSION: &str = "6.0";

@@ -9,7 +9,7 @@ use anyhow::Result;
 use clap::error::{ContextKind, ErrorKind};
 use clap::{Arg, ArgAction, Command};
 use tlscost_host::files;
-use tlscost_model::settings::dimension::offered;
+use tlscost_model::settings::dimension::{MAX_CASES, offered};
 use tlscost_model::{UsageError, text, units};
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
@@ -17,7 +17,6 @@ use toml::de::{DeTable, DeValue};
 use super::given::{Given, name};
 use super::recorded::quote;
 use super::secrets;
-use crate::plan::MAX_CASES;
 use crate::plan::listed::{CaseError, Keys, Listed};
 
 const STEP_KEYS: [&str; 4] = ["method", "path", "headers", "body"];

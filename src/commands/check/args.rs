@@ -9,6 +9,7 @@ use clap::error::{ContextKind, ErrorKind};
 use clap::{Args as _, FromArgMatches, value_parser};
 use tlscost_engine::client::Options;
 use tlscost_engine::target::Target;
+use tlscost_model::units::AmountError;
 use tlscost_model::{UsageError, metric};
 use tlscost_tls::ConfOption;
 
@@ -17,7 +18,7 @@ use super::summary::{DAYS_LEFT, State, is_cost};
 use super::threshold::Threshold;
 use crate::cli::require;
 use crate::flags::peer::PeerFlags;
-use crate::flags::{ReportPaths, parse_option, parse_positive_duration};
+use crate::flags::{ReportPaths, parse_headers, parse_option, parse_positive_duration, parse_urls};
 
 /// A single pair of requests gives a cost that is mostly noise.
 const BLOCKS_FOR_A_COST: u32 = 5;
@@ -177,18 +178,10 @@ impl Args {
 
     pub fn request(&self) -> Result<Request> {
         self.refuse_curl_habits()?;
-        require(
-            !(self.json && self.reports.prints_markdown()),
-            "give --json or --markdown -, not both",
-        )?;
-        self.reports.check()?;
-        let headers = self
-            .header
-            .iter()
-            .map(|text| (text.parse()).map_err(|reason| UsageError(format!("--header: {reason}"))));
+        self.reports.check(self.json)?;
         let options = Options {
             targets: self.targets()?,
-            headers: headers.collect::<Result<_, _>>()?,
+            headers: parse_headers("--header", &self.header)?,
             follows_redirects: self.location,
             allows_plaintext_credentials: self.allow_plaintext_credentials,
             accepts_any_status: true,
@@ -219,9 +212,8 @@ impl Args {
             let path = self.path.as_deref().unwrap_or_default();
             format!("https://{host}{port}/{}", path.trim_start_matches('/'))
         });
-        let urls = [&url].into_iter().chain(&self.plaintext_url);
-        let targets = urls.map(|url| url.parse().map_err(UsageError::from));
-        let mut targets: Vec<Target> = targets.collect::<Result<_, _>>()?;
+        let urls = Vec::from_iter([&url].into_iter().chain(&self.plaintext_url));
+        let mut targets = parse_urls(&urls)?;
         targets.sort_by_key(|target| !target.is_tls());
         require(
             !targets.iter().any(Target::takes_size),
@@ -288,9 +280,9 @@ fn is_host(text: &str, may_have_port: bool) -> bool {
 }
 
 /// Plugins take bare seconds.
-fn parse_timeout(text: &str) -> Result<Duration, UsageError> {
+fn parse_timeout(text: &str) -> Result<Duration, AmountError> {
     let unit = if text.parse::<f64>().is_ok() { "s" } else { "" };
-    parse_positive_duration(&format!("{text}{unit}")).map_err(|error| UsageError(error.to_string()))
+    parse_positive_duration(&format!("{text}{unit}"))
 }
 
 /// The parser's complaint as one line, without its usage text and without what may be secret.

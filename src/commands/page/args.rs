@@ -13,7 +13,7 @@ use tlscost_model::settings::dimension::offered;
 use super::run::plan::{self, Layouts};
 use super::run::{MAX_DOCUMENT_BYTES, MAX_OBJECTS, Options, har};
 use crate::cli::require;
-use crate::flags::{CaseFlags, ResultFlags, SamplingFlags};
+use crate::flags::{CaseFlags, ResultFlags, SamplingFlags, parse_urls};
 use crate::measurement::run::Request;
 use crate::plan::Choices;
 use crate::study::Invocation;
@@ -136,10 +136,7 @@ impl Args {
                 || !(self.http2 || self.trust_key.is_some() || !self.resolve.is_empty()),
             "--http2, --trust-key and --resolve need a URL",
         )?;
-        let targets: Vec<Target> = urls
-            .iter()
-            .map(|url| url.parse().map_err(UsageError::from))
-            .collect::<Result<_, _>>()?;
+        let targets = parse_urls(&urls)?;
         for target in &targets {
             let url = target.url(None);
             require(

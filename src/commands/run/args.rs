@@ -1,8 +1,7 @@
 //! The flags of `run`.
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 use tlscost_engine::client::Options;
-use tlscost_model::UsageError;
 use tlscost_model::settings::dimension::offered;
 
 use crate::flags::{ResultFlags, SamplingFlags, TargetFlags};
@@ -55,11 +54,8 @@ impl Args {
         let sampling = self.sampling.sampling(choices.heaviest_payload());
         let mut plan = plan::make("run", &choices, sampling, &mut notes)?;
         plan.explain = self.explain;
-        let mut rules = self.results.report.gate.budget.iter();
-        if !choices.has_link()
-            && let Some(reason) = rules.find_map(|rule| rule.misspelling(&[]))
-        {
-            bail!(UsageError(format!("--budget: {reason}")));
+        if !choices.has_link() {
+            self.results.report.gate.check_spelling(&[])?;
         }
         Ok((self.results.request(plan, notes, invocation)?, options))
     }

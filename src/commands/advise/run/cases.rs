@@ -2,13 +2,12 @@
 
 use tlscost_model::UsageError;
 use tlscost_model::plan::Case;
-use tlscost_model::settings::{Connection, Security, Settings};
+use tlscost_model::settings::{Connection, Security, Settings, TlsChoices};
 use tlscost_tls::weakness;
 
 use super::Job;
 use crate::commands::advise::summary::configuration::client_curve;
 use crate::commands::advise::summary::{Purpose, Role, naming};
-use crate::plan::TlsChoices;
 
 /// Cases with their roles. Each brings its plaintext baseline and its full-handshake twin.
 #[derive(Default)]

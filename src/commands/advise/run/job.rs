@@ -6,7 +6,7 @@ use tlscost_engine::client::LabChoice;
 use tlscost_model::sample::Sample;
 use tlscost_model::settings::link::LinkSettings;
 use tlscost_model::settings::{
-    Auth, Connection, Direction, Settings, TlsSettings, Version, WorkloadChoices,
+    Auth, Connection, Direction, Settings, TlsChoices, TlsSettings, Version, WorkloadChoices,
 };
 use tlscost_model::warning::{Code, Warning};
 use tlscost_model::{UsageError, metric};
@@ -16,7 +16,7 @@ use tlscost_tls::smallest_chain_bytes;
 
 use super::RealServer;
 use crate::commands::advise::summary::{Allowed, Inputs, KeepAlive, Objective, Role, naming};
-use crate::plan::{self, Choices, TlsChoices};
+use crate::plan::{self, Choices};
 use crate::policy::Policy;
 
 pub struct Job {

@@ -8,7 +8,9 @@ use tlscost_model::analysis::Analysis;
 use tlscost_model::entry::Header;
 use tlscost_model::metric;
 use tlscost_model::plan::{Plan, Sampling};
-use tlscost_model::settings::{Connection, KeyType, TlsSettings, Version, WorkloadChoices};
+use tlscost_model::settings::{
+    Connection, KeyType, TlsChoices, TlsSettings, Version, WorkloadChoices,
+};
 use tlscost_model::summary::CaseSummary;
 use tlscost_model::trace::Certificate;
 use tlscost_model::units::{format_bytes, format_seconds};
@@ -17,7 +19,7 @@ use tlscost_tls::smallest_chain_bytes;
 use super::MAX_PAYLOAD_BYTES;
 use super::difference::{ByteDifference, tickets, usual_tickets};
 use crate::commands::advise::summary::naming::span;
-use crate::plan::{self, Choices, TlsChoices};
+use crate::plan::{self, Choices};
 
 /// The padding that a lab certificate takes to the byte. Beyond these, DER's length fields grow and
 /// skip some sizes. [`ByteDifference`] counts the bytes that are left over.

@@ -2,14 +2,13 @@
 
 use anyhow::{Context, Result};
 use tlscost_model::settings::link::LinkSettings;
-use tlscost_model::settings::{Auth, KeyType, Settings, Version};
+use tlscost_model::settings::{Auth, KeyType, Settings, TlsChoices, Version};
 
 use super::{Cases, Job};
 use crate::commands::advise::summary::naming::{self, is_post_quantum, single_change};
 use crate::commands::advise::summary::{
     Candidate, Comparer, Costs, Inputs, MAX_BATCHED_BYTES, Objective, Purpose, Role, Screened,
 };
-use crate::plan::TlsChoices;
 
 const LEADERS: usize = 3;
 const BATCH: u32 = 10;

@@ -3,12 +3,12 @@
 use std::path::PathBuf;
 
 use clap::{ValueEnum, value_parser};
+use tlscost_model::settings::dimension::distinct;
 use tlscost_model::{UsageError, units};
 
 use super::parse_message_size;
 use crate::cli::require;
 use crate::commands::crypto::run::files::Experiment;
-use crate::plan::distinct;
 
 /// Every file stays open, and has an output beside it.
 const MAX_FILES: u64 = 400;

@@ -8,6 +8,7 @@ use anyhow::{Result, ensure};
 use clap::value_parser;
 use tlscost_energy::board::Board;
 use tlscost_model::plan::Sampling;
+use tlscost_model::settings::dimension::distinct;
 use tlscost_model::{UsageError, units};
 
 use self::files::ExperimentFlags;
@@ -15,7 +16,6 @@ use super::run::{Request, Subject};
 use crate::cli::require;
 use crate::flags::energy::{MeterFlags, parse_factor};
 use crate::flags::{FileFlags, OutputFlags, parse_positive_duration};
-use crate::plan::distinct;
 use crate::primitives::catalogue::{ALGORITHMS, Algorithm, Standing};
 use crate::primitives::{self, record};
 

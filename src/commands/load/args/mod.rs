@@ -3,7 +3,7 @@
 mod flags;
 mod shard;
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 use tlscost_engine::client::Options;
 use tlscost_engine::load::Watched;
 use tlscost_engine::load::record::{Shape, Shard};
@@ -19,7 +19,7 @@ use super::run::{Request, timetable};
 use super::summary::figures;
 use crate::cli::require;
 use crate::flags::energy::EnergyFlags;
-use crate::flags::{ReportFlags, ResultFlags, SamplingFlags, TargetFlags};
+use crate::flags::{ReportFlags, ResultFlags, SamplingFlags, TargetFlags, check_place, token_for};
 use crate::plan;
 use crate::study::Invocation;
 use flags::LoadFlags;
@@ -154,17 +154,8 @@ impl Args {
         let Some(place) = self.load.counters.clone() else {
             return Ok(self.load.watch.map(Watched::Process));
         };
-        let port = place.rsplit_once(':').map(|(_, port)| port.parse::<u16>());
-        require(
-            port.is_some_and(|port| port.is_ok()),
-            &format!("--counters takes HOST:PORT, not '{place}'"),
-        )?;
-        let advice = "--counters needs the token that `tlscost serve` printed: pass --token, or set TLSCOST_TOKEN";
-        let token = self
-            .target
-            .token
-            .clone()
-            .ok_or(UsageError(advice.to_owned()))?;
+        check_place("--counters", &place)?;
+        let token = token_for("--counters", &self.target.token)?;
         Ok(Some(Watched::Remote { place, token }))
     }
 
@@ -179,15 +170,7 @@ impl Args {
             report.files.check()?;
         }
         let names = [&figures::names()[..], &figures::OF_A_CASE].concat();
-        if let Some(reason) = report
-            .gate
-            .budget
-            .iter()
-            .find_map(|rule| rule.misspelling(&names))
-        {
-            bail!(UsageError(format!("--budget: {reason}")));
-        }
-        Ok(())
+        Ok(report.gate.check_spelling(&names)?)
     }
 
     fn check_traffic(

@@ -1,11 +1,12 @@
 //! The plan for pages in a browser.
 
 use tlscost_model::plan::{Case, Plan, Sampling};
+use tlscost_model::settings::dimension::{MAX_CASES, too_many_cases};
 use tlscost_model::warning::Warning;
 use tlscost_model::{UsageError, metric};
 
 use super::shape::Shape;
-use crate::plan::{self, Choices, MAX_CASES};
+use crate::plan::{self, Choices};
 
 /// Where the lab makes up the page. Each list has at least one value.
 pub struct Layouts {
@@ -59,7 +60,7 @@ pub fn plan(
         }));
         notes.extend(more_notes);
         if cases.len() > MAX_CASES {
-            return Err(plan::too_many_cases());
+            return Err(too_many_cases());
         }
     }
     let mut plan = Plan {

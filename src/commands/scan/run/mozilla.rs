@@ -3,8 +3,8 @@
 use crate::commands::scan::summary::{
     Guideline, Profile, Status, VERSIONS, Verdict, version_title,
 };
-use crate::plan::TlsChoices;
 use crate::policy::{MOZILLA_URL, MOZILLA_VERSION, Policy};
+use tlscost_model::settings::TlsChoices;
 use tlscost_model::trace::ChainCertificate;
 
 /// A server meets a policy if it accepts nothing beyond it.

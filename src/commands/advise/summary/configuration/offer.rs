@@ -1,12 +1,12 @@
 //! The versions, suites and groups that one end is set to, and what they need of OpenSSL.
 
+use tlscost_model::settings::dimension::distinct;
 use tlscost_model::settings::{KeyType, TlsSettings, Version};
 use tlscost_tls::suites::{self, Exchange, Signer, Suite};
 use tlscost_tls::wire::groups::{self, Family, Group};
 
 use super::client_curve;
 use crate::commands::advise::summary::Allowed;
-use crate::plan::distinct;
 
 /// Releases of OpenSSL, which sort as text. The first has TLS 1.3.
 const OLDEST: &str = "1.1.1";
