@@ -12,6 +12,9 @@ use tlscost_model::warning::{Code, Warning};
 use self::gaps::Run;
 pub use self::rule::{FAILED, Rule, RuleError};
 
+/// The codes of the warnings that say why a limit did not pass.
+pub const NOT_PASSED: [Code; 3] = [Code::OverBudget, Code::BudgetUnchecked, Code::UnknownMetric];
+
 /// What came of holding one rule against the cases.
 #[derive(Default)]
 pub struct Ruling {
@@ -87,8 +90,7 @@ pub fn passed(verdicts: &[Verdict], warnings: &[Warning]) -> Option<String> {
 
 /// Whether there were limits, and each was both checked and kept.
 pub fn have_passed(verdicts: &[Verdict], warnings: &[Warning]) -> bool {
-    let failures = [Code::OverBudget, Code::BudgetUnchecked, Code::UnknownMetric];
-    !verdicts.is_empty() && !warnings.iter().any(|it| failures.contains(&it.code))
+    !verdicts.is_empty() && !warnings.iter().any(|it| NOT_PASSED.contains(&it.code))
 }
 
 fn judge(rules: &[Rule], run: &Run) -> (Vec<Verdict>, Vec<Warning>) {

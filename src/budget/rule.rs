@@ -128,6 +128,12 @@ impl Rule {
         }
     }
 
+    /// Why the rule means nothing for results that have only these metrics, and no costs.
+    pub fn refusal_unless_on(&self, metrics: &[&str]) -> Option<String> {
+        let has_meaning = !self.is_on_cost && metrics.contains(&self.metric.as_str());
+        (!has_meaning).then(|| format!("limit one of {}", metrics.join(", ")))
+    }
+
     /// Why the rule is wrong for a run that has only the usual metrics and `more`.
     pub fn misspelling(&self, more: &[&str]) -> Option<String> {
         misspelling(&self.metric, more).filter(|_| !metric::of(&self.metric).is_modelled())

@@ -10,6 +10,7 @@ use tlscost_model::warning::{Code, Warning};
 use tlscost_report::{Document, csv, html, markdown, terminal};
 
 use super::{Status, explain, output};
+use crate::budget::NOT_PASSED;
 use crate::flags::{OutputFlags, ReportPaths};
 
 /// Prints the summary or the document, and writes the reports that were asked for. The status is 1
@@ -69,11 +70,7 @@ fn conclude(warnings: &[Warning], is_measured: bool, flags: &OutputFlags) -> Sta
     let has = |code| warnings.iter().any(|warning| warning.code == code);
     let is_measured = is_measured && !has(Code::UnusablePowerLog);
     for warning in warnings {
-        if !flags.quiet
-            || !is_measured
-            || [Code::OverBudget, Code::BudgetUnchecked, Code::UnknownMetric]
-                .contains(&warning.code)
-        {
+        if !flags.quiet || !is_measured || NOT_PASSED.contains(&warning.code) {
             output::tell("warning", &warning.message);
         }
     }

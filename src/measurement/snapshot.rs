@@ -255,13 +255,13 @@ impl Value {
         Self::Text(text.into())
     }
 
-    /// A variant of a plain enum, as its [`Self::word`].
+    /// A variant of a plain enum, as its [`word`].
     pub fn variant(variant: impl Serialize) -> Option<Self> {
-        Self::word(variant).map(Self::Text)
+        word(variant).map(Self::Text)
     }
+}
 
-    /// The word that the JSON has for a variant of a plain enum.
-    pub fn word(variant: impl Serialize) -> Option<String> {
-        Some(serde_json::to_value(variant).ok()?.as_str()?.to_owned())
-    }
+/// The word that the JSON has for a variant of a plain enum.
+pub fn word(variant: impl Serialize) -> Option<String> {
+    Some(serde_json::to_value(variant).ok()?.as_str()?.to_owned())
 }

@@ -7,7 +7,6 @@ use tlscost_model::summary::CaseSummary;
 use tlscost_model::units::Unit;
 
 use super::summary::{Advice, Objective, Ranked};
-use crate::budget::Rule;
 use crate::measurement::several::Identity;
 use crate::measurement::snapshot::{Choice, Fact, Figure, Item, Kind, Snapshot, Value};
 
@@ -47,7 +46,7 @@ pub fn read(reader: Reader) -> Result<Snapshot> {
             .map(Objective::key)
             .collect(),
         time: metric::advice::TIME,
-        refusal,
+        refusal: |rule| rule.refusal_unless_on(&Objective::ALL.map(Objective::key)),
     };
     let items = advised.into_iter().chain(candidates).collect();
     Ok(Snapshot {
@@ -90,10 +89,4 @@ fn question(advice: &Advice) -> Vec<Fact> {
             Some(Value::amount(advice.every_s, Unit::Seconds)),
         ),
     ]
-}
-
-fn refusal(rule: &Rule) -> Option<String> {
-    let keys = Objective::ALL.map(Objective::key);
-    let has_meaning = !rule.is_on_cost && keys.contains(&rule.metric.as_str());
-    (!has_meaning).then(|| format!("limit one of {}", keys.join(", ")))
 }

@@ -9,9 +9,8 @@ use tlscost_model::summary::{SampleCounts, Source};
 use tlscost_model::units::Unit;
 
 use super::summary::{Answer, Collection, Profile, Status, VERSIONS, version_title};
-use crate::budget::Rule;
 use crate::measurement::several::Identity;
-use crate::measurement::snapshot::{Fact, Figure, Item, Kind, Snapshot, Value};
+use crate::measurement::snapshot::{Fact, Figure, Item, Kind, Snapshot, Value, word};
 
 const SIZES: [&str; 3] = [FIRST_FLIGHT, AUTHENTICATION, CHAIN];
 
@@ -27,7 +26,7 @@ pub fn read(mut reader: Reader) -> Result<Snapshot> {
         legend: "Sizes are of one handshake, and a signature may vary by a few bytes.",
         shown: SIZES.to_vec(),
         time: metric::TOTAL,
-        refusal,
+        refusal: |rule| rule.refusal_unless_on(&SIZES),
     };
     let items = items.collect();
     Ok(Snapshot::new(
@@ -130,7 +129,7 @@ fn features(host: &Profile) -> Vec<Fact> {
         host.mozilla.as_ref(),
     );
     let flag = |known: Option<bool>| known.map(Value::Flag);
-    let findings = (host.findings.iter()).filter_map(|finding| Value::word(&finding.code));
+    let findings = (host.findings.iter()).filter_map(|finding| word(&finding.code));
     let lifetime =
         (resumption.ticket_lifetime_s).map(|seconds| Value::amount(seconds as f64, Unit::Seconds));
     let facts = [
@@ -255,9 +254,4 @@ fn certificate(host: &Profile) -> Vec<Fact> {
 
 fn status(answer: &Answer) -> Option<Value> {
     Value::variant(answer.status).filter(|_| answer.status != Status::Inconclusive)
-}
-
-fn refusal(rule: &Rule) -> Option<String> {
-    let has_meaning = !rule.is_on_cost && SIZES.contains(&rule.metric.as_str());
-    (!has_meaning).then(|| format!("limit one of {}", SIZES.join(", ")))
 }

@@ -20,6 +20,7 @@ use tlscost_model::warning::{Code, Warning};
 use self::warnings::Doubts;
 use super::run::{Overview, Recording, Results};
 use crate::measurement::energy::Request;
+use crate::measurement::several::labelled;
 
 #[derive(Serialize, JsonSchema)]
 pub struct Capture {
@@ -98,7 +99,7 @@ pub fn summarise(
     if let Some(baseline) = &mut baseline {
         baseline.sum_up(&mut cases, true)?;
         energy::model(baseline, &models)?;
-        warnings.extend(warnings_in("the baseline", &baseline.warnings));
+        warnings.extend(labelled("In the baseline", &baseline.warnings));
     }
     let servers = capture.sum_up(&mut cases, false)?;
     capture.overview.label.clone_from(&header.label);
@@ -159,7 +160,7 @@ pub fn set_beside(first: &mut Summary<Capture>, other: Summary<Capture>) {
             name: format!("{name}: {}", case.name),
             ..case
         }));
-    first.warnings.extend(warnings_in(&name, &other.warnings));
+    (first.warnings).extend(labelled(&format!("In {name}"), &other.warnings));
     first.body.others.push(other.body.overview);
 }
 
@@ -176,11 +177,4 @@ impl Recording {
         self.warnings.extend(doubts.warnings(&self.overview));
         Ok(servers)
     }
-}
-
-fn warnings_in(file: &str, warnings: &[Warning]) -> impl Iterator<Item = Warning> {
-    warnings.iter().map(move |warning| Warning {
-        message: format!("In {file}: {}", warning.message),
-        ..warning.clone()
-    })
 }

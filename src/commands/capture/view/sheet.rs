@@ -1,11 +1,11 @@
 //! A capture as a table with a row for each connection.
 
-use serde::Serialize;
 use tlscost_capture::connection::{Connection, Phases};
 use tlscost_model::trace::BySender;
 use tlscost_report::{Cell, Sheet};
 
 use super::super::summary::Capture;
+use crate::measurement::snapshot::word;
 
 /// A column's name, and how to read its value.
 type Column<Value> = (&'static str, fn(&Connection) -> Option<Value>);
@@ -82,9 +82,4 @@ fn row(label: Option<&str>, connection: &Connection) -> Vec<Cell> {
     cells.push(Vec::from_iter(doubts).join(" ").into());
     cells.push(connection.phases_in_doubt().join(" ").into());
     cells
-}
-
-/// As JSON spells it.
-fn word(value: impl Serialize) -> Option<String> {
-    Some(serde_json::to_value(value).ok()?.as_str()?.to_owned())
 }
