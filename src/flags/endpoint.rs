@@ -46,8 +46,16 @@ fn read_cipher_file(path: &Path) -> Result<Vec<String>> {
     Ok(listed.map_err(|reason| UsageError(format!("{}: {reason}", path.display())))?)
 }
 
+#[derive(Debug, thiserror::Error)]
+enum CipherListError {
+    #[error("line {0}: {1}")]
+    At(usize, suites::UnknownSuite),
+    #[error("it names no cipher suite")]
+    Empty,
+}
+
 /// Takes a name a line, `openssl ciphers` output with or without `-v`, and `tlscost list ciphers`.
-fn parse_cipher_list(text: &str) -> Result<Vec<String>, String> {
+fn parse_cipher_list(text: &str) -> Result<Vec<String>, CipherListError> {
     let mut listed = Vec::new();
     for (index, line) in text.lines().enumerate() {
         let line = line.split('#').next().unwrap_or_default();
@@ -59,14 +67,14 @@ fn parse_cipher_list(text: &str) -> Result<Vec<String>, String> {
             .filter(|name| !name.is_empty())
         {
             let suite =
-                suites::parse(name).map_err(|reason| format!("line {}: {reason}", index + 1))?;
+                suites::parse(name).map_err(|reason| CipherListError::At(index + 1, reason))?;
             if !listed.iter().any(|known| known == suite.name) {
                 listed.push(suite.name.to_owned());
             }
         }
     }
     if listed.is_empty() {
-        Err("it names no cipher suite".to_owned())
+        Err(CipherListError::Empty)
     } else {
         Ok(listed)
     }
@@ -89,6 +97,7 @@ mod tests {
         assert!(
             parse_cipher_list("\nAES129-SHA")
                 .unwrap_err()
+                .to_string()
                 .starts_with("line 2: 'AES129-SHA'")
         );
     }

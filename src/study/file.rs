@@ -94,21 +94,21 @@ impl Study<'_> {
         }
         let (mut seen, mut all) = (HashSet::new(), Vec::new());
         for (key, value) in entries {
-            let at_key = |reason| Mistake(key.span().start, reason);
-            let arg = self.flag_for(key.get_ref()).map_err(at_key)?;
+            let at = key.span().start;
+            let arg = self.flag_for(key.get_ref(), at)?;
             if !seen.insert(name(arg)) {
-                return Err(at_key(format!("'{}' is given twice", name(arg))));
+                return Err(Mistake(at, format!("'{}' is given twice", name(arg))));
             }
             let values = self.values_for(arg, value)?;
             if !self.is_overridden(arg) {
-                check(arg, &values).map_err(at_key)?;
+                check(arg, &values, at)?;
                 all.push((name(arg).to_owned(), values));
             }
         }
         Ok(all)
     }
 
-    fn flag_for(&self, key: &str) -> Result<&Arg, String> {
+    fn flag_for(&self, key: &str, at: usize) -> Result<&Arg, Mistake> {
         let args = || self.given.flags();
         let by_letter = |letter: &str| {
             args().find(|arg| {
@@ -126,7 +126,7 @@ impl Study<'_> {
         };
         found.ok_or_else(|| {
             let shown = args().filter(|arg| !arg.is_hide_set()).map(name);
-            unknown(key, shown.chain(["url", "steps"]))
+            Mistake(at, unknown(key, shown.chain(["url", "steps"])))
         })
     }
 
@@ -228,7 +228,7 @@ impl Study<'_> {
 }
 
 /// Gives one key's values to its flag's parser, so that a wrong value gets its line.
-fn check(arg: &Arg, values: &[OsString]) -> Result<(), String> {
+fn check(arg: &Arg, values: &[OsString], at: usize) -> Result<(), Mistake> {
     let alone = Arg::new("key")
         .action(ArgAction::Append)
         .value_parser(arg.get_value_parser().clone())
@@ -253,10 +253,8 @@ fn check(arg: &Arg, values: &[OsString]) -> Result<(), String> {
         .get(ContextKind::InvalidValue)
         .map(ToString::to_string);
     let shown = secrets::redact(name(arg), &value.unwrap_or_default());
-    Err(format!(
-        "'{shown}' is no value for '{}': {reason}",
-        name(arg)
-    ))
+    let reason = format!("'{shown}' is no value for '{}': {reason}", name(arg));
+    Err(Mistake(at, reason))
 }
 
 /// Counted before the flag's parser spells out every range.

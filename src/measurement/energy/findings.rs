@@ -11,6 +11,7 @@ use tlscost_model::units::{format_number, format_seconds};
 use tlscost_model::warning::{Code, Warning};
 use tlscost_report::wording::TOO_CLOSE;
 
+use super::OwnMeter;
 use super::setup::Setup;
 
 /// The table has the others.
@@ -88,14 +89,14 @@ impl<'a> Findings<'a> {
                 Some("the power log does not cover or resolve its samples".to_owned())
             }
             (Some(Err(error)), _) => warn(Code::UnusablePowerLog, format!("{error:#}")),
-            (None, Some(Ok(meter))) => {
+            (None, Some(OwnMeter::Used(meter))) => {
                 self.findings.push(format!(
                     "Energy is measured by {meter}, in batches, less idle. It covers all that this \
                      meter sees, a lab server on this machine included."
                 ));
                 Some("the meter failed".to_owned())
             }
-            (None, Some(Err(reason))) => warn(Code::NoMeter, reason.clone()),
+            (None, Some(OwnMeter::Unusable(reason))) => warn(Code::NoMeter, reason.clone()),
             (None, None) if setup.saved.expects_log => {
                 let message = "The run was made with a power log, which the result file does not \
                                hold: give it again with --power.";

@@ -12,7 +12,7 @@ use tlscost_model::metric::{self, Metrics};
 use tlscost_model::sample::Sample;
 use tlscost_model::warning::{Code, Warning};
 
-use super::{Request, Saved};
+use super::{OwnMeter, Request, Saved};
 
 /// Busy and idle in turn, in beats. It is uneven, so that it matches itself in one place only.
 const SYNC_BEATS: [(u32, u32); 5] = [(3, 2), (1, 1), (2, 3), (1, 2), (4, 5)];
@@ -36,11 +36,9 @@ pub fn begin_metering(
     let meter = kind.map(Meter::open);
     let saved = Saved {
         models: request.models.clone(),
-        meter: (meter.as_ref()).map(|opened| {
-            opened
-                .as_ref()
-                .map(|meter| meter.description.clone())
-                .map_err(meter::Error::to_string)
+        meter: meter.as_ref().map(|opened| match opened {
+            Ok(meter) => OwnMeter::Used(meter.description.clone()),
+            Err(error) => OwnMeter::Unusable(error.to_string()),
         }),
         sync: rest.map(emit_sync).unwrap_or_default(),
         expects_log: request.power.is_some(),

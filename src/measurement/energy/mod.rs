@@ -28,9 +28,17 @@ pub struct Request {
 #[serde(default)]
 struct Saved {
     models: Models,
-    /// The device's own meter, or why it could not be used.
-    meter: Option<Result<String, String>>,
+    meter: Option<OwnMeter>,
     /// The start and end of each CPU burst of the sync pattern, in seconds since 1970.
     sync: Vec<(f64, f64)>,
     expects_log: bool,
+}
+
+/// The device's own meter, or why it could not be used.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+enum OwnMeter {
+    #[serde(rename = "Ok")]
+    Used(String),
+    #[serde(rename = "Err")]
+    Unusable(String),
 }
