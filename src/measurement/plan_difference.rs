@@ -19,6 +19,9 @@ const JUDGED_BY_THE_PLAN: [&str; 10] = [
     "token",
 ];
 
+/// What these commands looked at. It is no flag, and is meant to differ between two results.
+const SUBJECTS: [(&str, &str); 2] = [("capture", "file"), ("scan", "hosts")];
+
 /// The first difference. None if the two are the same plan.
 pub fn find(old: &Header, new: &Header) -> Option<String> {
     let (before, after) = (&old.plan, &new.plan);
@@ -75,7 +78,8 @@ pub fn find(old: &Header, new: &Header) -> Option<String> {
 /// The first difference that neither the cases nor the sampling show.
 pub fn of_flags(old: &Header, new: &Header) -> Option<String> {
     let delay = |header: &Header| Some(format!("{}s", header.plan.server_delay_s));
-    let mut names = old.flags.keys().chain(new.flags.keys());
+    let mut names = (old.flags.keys().chain(new.flags.keys()))
+        .filter(|name| !SUBJECTS.contains(&(old.plan.command.as_str(), name.as_str())));
     differs("--server-delay", delay(old), delay(new)).or_else(|| {
         names.find_map(|name| {
             let value = |header: &Header| match header.flags.get(name)? {

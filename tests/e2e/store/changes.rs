@@ -65,6 +65,7 @@ fn two_scans_show_what_the_server_changed() {
         "{suites}"
     );
     assert!(fact(host, "versions.1.3.status").is_none() && has_warning(&summary, "url_differs"));
+    assert!(!has_warning(&summary, "flags_differ"), "{summary}");
     assert!(host["metrics"]["chain_bytes"]["difference"].as_f64() > Some(300.0));
     assert!(
         desk.read("all.csv")
