@@ -1,10 +1,12 @@
 //! Writing to the terminal. Results go to stdout, and everything else to stderr.
 
 use std::io::{self, BufWriter, ErrorKind, StdoutLock, Write};
+use std::os::fd::AsFd;
 
 use anyhow::{Context, Result};
 use serde::Serialize;
 use tlscost_model::text;
+use tlscost_report::terminal;
 
 pub fn print(text: &str) -> Result<()> {
     let mut stdout = io::stdout().lock();
@@ -19,11 +21,23 @@ pub fn stream(write: impl FnOnce(&mut BufWriter<StdoutLock>) -> io::Result<()>) 
 
 /// The width to print for: `COLUMNS`, or else the terminal's, or else 80 for a pipe or a file.
 pub fn columns() -> usize {
-    let named = std::env::var("COLUMNS")
-        .ok()
-        .and_then(|text| text.parse().ok());
-    let of_terminal = || Some(terminal_size::terminal_size_of(io::stdout())?.0.0.into());
-    named.or_else(of_terminal).unwrap_or(80)
+    (named_columns().or_else(|| columns_of(io::stdout()))).unwrap_or(80)
+}
+
+fn named_columns() -> Option<usize> {
+    std::env::var("COLUMNS").ok()?.parse().ok()
+}
+
+fn columns_of(stream: impl AsFd) -> Option<usize> {
+    Some(terminal_size::terminal_size_of(stream)?.0.0.into())
+}
+
+/// A line of a log, made printable. It is broken to fit a terminal, and stays whole for `grep` elsewhere.
+pub fn log_line(line: &str, stream: impl AsFd) -> String {
+    match columns_of(stream) {
+        Some(columns) => terminal::paragraph(line, named_columns().unwrap_or(columns)),
+        None => text::printable(line) + "\n",
+    }
 }
 
 /// A reader that has gone, as `head` does, is no error.
@@ -65,10 +79,11 @@ pub fn print_json_line(value: &impl Serialize) -> Result<()> {
     print(&escape_controls(&serde_json::to_string(value)?))
 }
 
-/// One line on stderr, such as `warning: ...`. The message may hold a peer's text.
+/// One message on stderr, such as `warning: ...`. The message may hold a peer's text.
 pub fn tell(kind: &str, message: &str) {
+    let line = log_line(&format!("{kind}: {message}"), io::stderr());
     // With stderr gone there is nowhere left to complain.
-    let _ = writeln!(io::stderr(), "{kind}: {}", text::printable(message));
+    let _ = io::stderr().write_all(line.as_bytes());
 }
 
 /// JSON lets DEL and the C1 controls stand bare, and a terminal would obey them.

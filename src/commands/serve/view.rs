@@ -1,14 +1,15 @@
 //! The lines of the server's log, as text and as JSON.
 
+use std::io;
 use std::net::SocketAddr;
 
 use serde::Serialize;
 use tlscost_engine::lab::ConnectionView;
-use tlscost_model::text;
 use tlscost_model::units::{format_bytes, format_seconds, plural};
 use tlscost_report::{terminal, wording};
 
 use super::run::Listening;
+use crate::cli::output;
 
 /// One entry of the log. With `--json` it is one line.
 #[derive(Serialize)]
@@ -48,17 +49,18 @@ fn describe(view: &ConnectionView, is_verbose: bool) -> String {
     let handshake = view
         .handshake_s
         .map(|seconds| format!("handshake {}, ", format_seconds(seconds)));
-    let mut shown = format!(
-        "{}  {kind}\n  {}open {}, {}, received {}, sent {}\n",
-        view.peer,
+    let figures = format!(
+        "  {}open {}, {}, received {}, sent {}",
         handshake.unwrap_or_default(),
         format_seconds(view.total_s),
         plural(view.requests as usize, "request"),
         format_bytes(view.received_bytes as f64),
         format_bytes(view.sent_bytes as f64)
     );
+    let line = |text: &str| output::log_line(text, io::stdout());
+    let mut shown = line(&format!("{}  {kind}", view.peer)) + &line(&figures);
     if let Some(error) = &view.error {
-        shown += &format!("  {}\n", text::printable(error));
+        shown += &line(&format!("  {error}"));
     }
     if is_verbose && !view.messages.is_empty() {
         shown += &terminal::ladder(&view.messages);
@@ -68,7 +70,7 @@ fn describe(view: &ConnectionView, is_verbose: bool) -> String {
             .iter()
             .map(|message| message.name.as_ref())
             .collect();
-        let options = textwrap::Options::new(100)
+        let options = textwrap::Options::new(output::columns().clamp(80, 100))
             .initial_indent("  ")
             .subsequent_indent("  ");
         shown += &(textwrap::fill(&names.join(" "), options) + "\n");

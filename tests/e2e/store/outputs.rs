@@ -228,3 +228,43 @@ fn no_output_replaces_results_or_an_input() {
     desk.expect(3, "check http://127.0.0.1:1/ --prometheus r.jsonl");
     assert_eq!(contents(), before);
 }
+
+#[test]
+fn a_message_fits_a_terminal_and_is_one_line_elsewhere() {
+    use std::io::Read;
+    use std::os::fd::FromRawFd;
+    use std::ptr::{null, null_mut};
+
+    let desk = Desk::new();
+    let name = "no such file ".repeat(8) + "at all";
+    let piped = desk.expect_with(1, "report", &[&name]).stderr;
+    assert!(piped.lines().count() == 1 && piped.len() > 120, "{piped}");
+
+    let size = libc::winsize {
+        ws_row: 24,
+        ws_col: 80,
+        ws_xpixel: 0,
+        ws_ypixel: 0,
+    };
+    let (mut screen, mut terminal) = (0, 0);
+    // SAFETY: the pointers are valid or may be null, and each new descriptor gets one owner.
+    let [mut screen, terminal] = unsafe {
+        assert_eq!(
+            libc::openpty(&mut screen, &mut terminal, null_mut(), null(), &size),
+            0
+        );
+        [screen, terminal].map(|descriptor| std::fs::File::from_raw_fd(descriptor))
+    };
+    let mut command = desk.command("report", &[&name]);
+    let status = command.env_remove("COLUMNS").stderr(terminal).status();
+    assert_eq!(status.unwrap().code(), Some(1));
+    // Another test's child may hold the terminal open, so this reads up to the message's last word.
+    let (mut shown, last) = (String::new(), piped.split_whitespace().last().unwrap());
+    while !shown.trim_end().ends_with(last) {
+        let mut bytes = [0; 1024];
+        let count = screen.read(&mut bytes).unwrap();
+        shown += &String::from_utf8_lossy(&bytes[..count]);
+    }
+    assert!(shown.lines().all(|line| line.len() <= 80), "{shown}");
+    assert!(shown.split_whitespace().eq(piped.split_whitespace()));
+}

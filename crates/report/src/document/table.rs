@@ -19,7 +19,6 @@ pub struct Table {
     first_text_column: usize,
     pub(crate) is_listing: bool,
     most: usize,
-    left_out: u64,
 }
 
 /// A name and its cells. A heading or a cell may have several lines.
@@ -48,7 +47,6 @@ impl Table {
             first_text_column: usize::MAX,
             is_listing: false,
             most: usize::MAX,
-            left_out: 0,
         }
     }
 
@@ -71,12 +69,6 @@ impl Table {
         self
     }
 
-    /// Says that there are this many rows more than the table was given.
-    pub fn and_more(mut self, rows: u64) -> Self {
-        self.left_out = rows;
-        self
-    }
-
     /// Whether it has no row, so that no output shows it.
     pub fn is_empty(&self) -> bool {
         self.rows.is_empty()
@@ -94,7 +86,7 @@ impl Table {
             _ => self.most,
         };
         let (shown, others) = self.rows.split_at(most.min(self.rows.len()));
-        let count = others.len() as u64 + self.left_out;
+        let count = others.len();
         let more = || format!("and {} more, in --json", format_count(count as f64));
         (shown, (count > 0).then(more))
     }

@@ -53,6 +53,11 @@ pub fn text(mut document: Document, is_verbose: bool) -> io::Result<String> {
     Ok(String::from_utf8_lossy(&bytes).into_owned())
 }
 
+/// One message, broken into lines for a terminal with this many columns.
+pub fn paragraph(text: &str, columns: usize) -> String {
+    Area::new(columns, false).paragraph(text)
+}
+
 /// A handshake's ladder alone, indented, for a log.
 pub fn ladder(messages: &[Message]) -> String {
     Area::new(NARROWEST, true)
@@ -99,7 +104,7 @@ impl Area {
             Content::Paragraph(text) | Content::Note(text) => self.paragraph(text),
             Content::List(items) => items.iter().map(|item| self.paragraph(item)).collect(),
             Content::Facts(pairs) => self.facts(pairs),
-            Content::Code(lines) => lines.iter().map(|it| self.line(&printable(it))).collect(),
+            Content::Code(lines) => lines.iter().map(|it| self.code(&printable(it))).collect(),
             Content::Table(table) => table::render(table, self),
             Content::Chart(chart) => charts::render(chart, self),
             Content::Group(blocks) => self.blocks(blocks),
@@ -113,6 +118,15 @@ impl Area {
         let room = self.width.min(WIDEST_PARAGRAPH) - self.indent;
         let lines = wrap(&printable(text), room, GAP);
         lines.iter().map(|line| self.line(line)).collect()
+    }
+
+    /// Only a comment is broken, since the lines must work when they are pasted.
+    fn code(self, line: &str) -> String {
+        let Some(comment) = line.strip_prefix("# ") else {
+            return self.line(line);
+        };
+        let lines = wrap(comment, self.width - self.indent - 2, 0);
+        (lines.iter().map(|it| self.line(&format!("# {it}")))).collect()
     }
 
     fn facts(self, pairs: &[(String, String)]) -> String {
@@ -161,7 +175,8 @@ enum Align {
 }
 
 /// Breaks printable text at spaces, with the later lines indented by `hanging`. A name such as
-/// AES-128-GCM stays whole, and so does a figure with its unit.
+/// AES-128-GCM stays whole, and so does a figure with its unit. A word that is wider than a line is
+/// broken after an underscore, if it has one.
 fn wrap(text: &str, width: usize, hanging: usize) -> Vec<String> {
     // A character for private use: one column wide, and no place for a break.
     const TIE: &str = "\u{e000}";
@@ -172,7 +187,8 @@ fn wrap(text: &str, width: usize, hanging: usize) -> Vec<String> {
     for word in text.split(' ') {
         let unit = word.trim_end_matches(|c: char| c.is_ascii_punctuation());
         let is_tied = tied.ends_with(|c: char| c.is_ascii_digit()) && is_unit(unit);
-        tied.extend([if is_tied { TIE } else { " " }, word]);
+        tied.push_str(if is_tied { TIE } else { " " });
+        tied.push_str(&broken(word, width.saturating_sub(hanging)));
     }
     let later = " ".repeat(hanging);
     let options = textwrap::Options::new(width)
@@ -182,6 +198,20 @@ fn wrap(text: &str, width: usize, hanging: usize) -> Vec<String> {
         .subsequent_indent(&later);
     let lines = textwrap::wrap(&tied[1..], options);
     lines.iter().map(|line| line.replace(TIE, " ")).collect()
+}
+
+/// The word with a space wherever it must be broken, after an underscore, to fit the width.
+fn broken(word: &str, width: usize) -> String {
+    let (mut text, mut used) = (String::new(), 0);
+    for piece in word.split_inclusive('_') {
+        if used > 0 && used + display_width(piece) > width {
+            text.push(' ');
+            used = 0;
+        }
+        text += piece;
+        used += display_width(piece);
+    }
+    text
 }
 
 /// Seconds, bytes, joules or watts, with any prefix.

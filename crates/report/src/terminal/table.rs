@@ -12,6 +12,8 @@ const NARROWEST_NAMES: usize = 30;
 const NARROWEST_TEXT: usize = 18;
 /// A longer word, such as a URL, may be broken.
 const LONGEST_WHOLE_WORD: usize = 36;
+/// Text such as a suite's IANA name may be broken sooner, so that two hosts fit 80 columns.
+const LONGEST_WHOLE_TEXT: usize = 26;
 
 #[derive(Clone)]
 struct Column {
@@ -73,7 +75,7 @@ impl Column {
         let least = match index {
             _ if table.is_listing && index + 1 < table.headings.len() => widest,
             0 => NARROWEST_NAMES.max(longest_word()),
-            _ if is_text => NARROWEST_TEXT.max(longest_word()),
+            _ if is_text => longest_word().clamp(NARROWEST_TEXT, LONGEST_WHOLE_TEXT),
             _ => figures.max(NARROWEST_TEXT),
         };
         Self {

@@ -113,3 +113,28 @@ fn a_pause_is_put_on_the_message_that_ends_it() {
         "{ladder}"
     );
 }
+
+#[test]
+fn two_hosts_with_long_suites_stand_side_by_side() {
+    let suites = [
+        "TLS 1.3, TLS_AES_128_GCM_SHA256, X25519",
+        "TLS 1.2, TLS_ECDHE_RSA_WITH_AES_128_GCM_SHA256, X25519",
+    ];
+    let row = Row::new("Mozilla 6.0 intermediate", suites);
+    let expected = "                          a                           b
+Mozilla 6.0 intermediate  TLS 1.3,                    TLS 1.2,
+                          TLS_AES_128_GCM_SHA256,     TLS_ECDHE_RSA_WITH_AES_
+                          X25519                      128_GCM_SHA256, X25519
+";
+    assert_eq!(at(80, Table::new("|a|b", [row]).text_from(1)), expected);
+}
+
+#[test]
+fn a_long_comment_stays_a_comment_and_a_long_setting_stays_whole() {
+    let (words, setting) = ("word ".repeat(14), "ssl_ciphers A:B ".repeat(8) + ";");
+    let lines = [format!("# {words}and some more"), setting.clone()];
+    assert_eq!(
+        at(80, Block::code(lines)),
+        format!("# {words}and some\n# more\n{setting}\n")
+    );
+}
