@@ -169,6 +169,24 @@ fn it_can_fix_a_suite() {
 }
 
 #[test]
+fn a_held_connection_counts_only_with_the_authentication_that_was_asked_for() {
+    let serve = Serve::start(&[]);
+    let target = format!("{} -k --connection kept-alive", download(&serve));
+    let client = self_signed("client", 1);
+    let (certificate, key) = (client.certificate_file(), client.key_file());
+    let mutual = run(format!("{target} --auth mutual"))
+        .with("--cert", &certificate)
+        .with("--key", &key);
+    let psk = run(format!("{target} --auth psk --psk {}", "ab".repeat(16)));
+    for (asked, reason) in [(mutual, "did not ask for"), (psk, "pre-shared key")] {
+        let summary = asked.exits(1);
+        assert_eq!(summary.last().samples(), [0, 0, 2]);
+        assert_mentions(&summary.last()["errors"].to_string(), &[reason]);
+    }
+    assert_eq!(run(&target).succeeds().last().samples(), [2, 0, 0]);
+}
+
+#[test]
 fn it_can_demand_a_client_certificate() {
     let directory = TempDir::new().unwrap();
     let identity = directory.path().join("client.pem");

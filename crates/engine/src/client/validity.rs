@@ -115,10 +115,7 @@ fn difference(settings: &Settings, negotiated: &Negotiated, trace: &Trace) -> Op
         }
     }
     // Only a recorded full handshake shows how the two sides proved themselves.
-    if negotiated.resumed
-        || trace.messages.is_empty()
-        || settings.workload.connection == Connection::KeptAlive
-    {
+    if negotiated.resumed || trace.messages.is_empty() {
         return None;
     }
     let sent = |side, name: &str| {
