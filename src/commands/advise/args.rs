@@ -165,6 +165,12 @@ fn as_assumption(flag: clap::Arg) -> clap::Arg {
         Some(it) if it.key == "chain_size" => flag.help_heading("Assumptions").help(
             "The size of the server's certificate chain [default: the URL's, or one certificate]",
         ),
+        Some(it) if it.key == "chain_depth" => flag.help_heading("Assumptions").help(
+            "How many certificates the server sends, each with the candidate's type of key [default: 1]",
+        ),
+        Some(it) if it.key == "tickets" => flag.help_heading("Assumptions").help(
+            "How many tickets the server sends after a full handshake; 0 rules out resumption [default: the URL's, or 2]",
+        ),
         Some(_) => flag.help_heading("Assumptions"),
         None => flag,
     }

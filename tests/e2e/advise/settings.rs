@@ -1,7 +1,7 @@
 //! The settings that are printed for built-in, unusual and generated policies.
 
 use super::deployed::{Advice, s_client};
-use super::{ONE, advise_under, assert_says, lines, pick};
+use super::{ONE, POLICY, advise_under, assert_says, lines, pick, rows};
 use crate::peers::Config;
 use crate::peers::nginx::Nginx;
 use crate::support::free_port;
@@ -154,4 +154,31 @@ fn nginx_obeys_the_versions_only_where_the_comment_says() {
         let old = s_client(port, &nginx.site, "", &["-tls1_2", "-servername", "named"]);
         assert_eq!(old.succeeded, lets_in, "{}", old.text);
     }
+}
+
+#[test]
+fn a_given_number_of_tickets_drops_no_candidate_and_is_printed() {
+    let flags = format!("{RESUMED} --tickets 3");
+    let summary = advise_under(POLICY, &format!("{flags} --auth server,psk"));
+    let screened = summary["advice"]["screened"].to_string();
+    for name in [
+        "TLS 1.2 ChaCha20 X25519 ecdsa-p256 resumed",
+        "TLS 1.3 ChaCha20 X25519 psk resumed",
+    ] {
+        assert_says(&screened, name);
+    }
+    let summary = advise_under(ONE, &flags);
+    assert_says(&lines(&summary, "nginx"), "ssl_conf_command NumTickets 3;");
+    assert_says(&lines(&summary, "apache"), "SSLOpenSSLConfCmd NumTickets 3");
+    assert_says(&lines(&summary, "openssl"), "NumTickets = 3");
+}
+
+#[test]
+fn without_tickets_no_row_has_any() {
+    let summary = advise_under(ONE, &format!("{RESUMED} --tickets 0"));
+    for row in rows(&summary).filter(|row| row["settings"]["tls"].is_string()) {
+        assert_eq!(row["settings"]["tickets"], 0, "{}", row["name"]);
+    }
+    let assumed = summary["advice"]["assumptions"].to_string();
+    assert_says(&assumed, "resumption is left out");
 }

@@ -36,6 +36,19 @@ impl Job {
                 "The server sends one certificate, with no chain (--chain-size).".to_owned()
             }),
         );
+        let depth = self.given.chain_depths.first().filter(|depth| **depth > 1);
+        all.extend(depth.map(|depth| {
+            format!(
+                "The server sends {depth} certificates, all with the candidate's type of key (--chain-depth)."
+            )
+        }));
+        all.extend(self.given.tickets.first().map(|count| match count {
+            0 => "The server sends no tickets, so resumption is left out (--tickets).".to_owned(),
+            1 => "The server sends one ticket after a full handshake (--tickets).".to_owned(),
+            _ => format!(
+                "The server sends {count} tickets after a full handshake, but one before TLS 1.3 or with a pre-shared key (--tickets)."
+            ),
+        }));
         all.extend((!self.is_replay_safe).then(|| {
             "The request may not be replayed, so 0-RTT is left out (--replay-safe).".to_owned()
         }));

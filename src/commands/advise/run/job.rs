@@ -53,6 +53,8 @@ impl Job {
                 key_types: tls.key_types,
                 auths: tls.auths,
                 connections: tls.connections,
+                // A count would rule out the candidates that send one at most, so it is set below.
+                tickets: Vec::from_iter(self.given.tickets.iter().copied().filter(|it| *it == 0)),
                 ..self.given.clone()
             },
             workload: WorkloadChoices {
@@ -68,7 +70,7 @@ impl Job {
             if let (Some(tls), Some(server)) = (settings.tls_mut(), server) {
                 tls.chain_size = tls.key_type.and_then(|key| server.chain_size(key));
             }
-            self.with_tickets(&settings, true)
+            self.with_tickets(&settings, !self.given.tickets.contains(&0))
         };
         Ok(cases.into_iter().map(|case| fit(case.settings)).collect())
     }
@@ -108,8 +110,12 @@ impl Job {
     pub fn with_tickets(&self, settings: &Settings, has_tickets: bool) -> Settings {
         let mut settings = settings.clone();
         if let Some(tls) = settings.tls_mut() {
+            let most = match tls.auth {
+                Some(Auth::Psk) => 1,
+                _ => u8::MAX,
+            };
             tls.tickets = match has_tickets {
-                true => (self.tickets())
+                true => (self.tickets().map(|count| count.min(most)))
                     .filter(|count| *count > 0 && tls.version == Some(Version::Tls13)),
                 false => Some(0),
             };
@@ -259,6 +265,7 @@ impl Job {
             },
             expects_client_auth: self.auths.contains(&Auth::Mutual)
                 || server.is_some_and(|server| server.asks_for_certificate),
+            sets_tickets: !self.given.tickets.is_empty(),
             ..Inputs::default()
         }
     }

@@ -38,6 +38,8 @@ pub struct Inputs {
     pub allowed: Allowed,
     /// The real server asks for a client's certificate, or the user named that as a kind to consider.
     pub expects_client_auth: bool,
+    /// The user chose the number of tickets, so the printed settings must set it.
+    pub sets_tickets: bool,
     /// One for each case of the plan.
     pub roles: Vec<Role>,
     pub screened: Vec<Screened>,

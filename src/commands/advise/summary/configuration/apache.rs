@@ -51,6 +51,9 @@ pub fn lines(advised: &Advised) -> Vec<String> {
             "SSLOpenSSLConfCmd NumTickets 0",
         ]));
     }
+    if let Some(count) = advised.ticket_count {
+        lines.push(format!("SSLOpenSSLConfCmd NumTickets {count}"));
+    }
     if advised.connection.resumes() {
         lines.extend([
             "SSLSessionTickets on".to_owned(),

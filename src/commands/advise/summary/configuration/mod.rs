@@ -33,6 +33,7 @@ pub fn of(
         server: Offer::of_server(tls, today, &inputs.allowed),
         knows_policy: !inputs.allowed.versions.is_empty(),
         ticket_s: inputs.schedule.ticket_s(settings).ceil() as u64,
+        ticket_count: (tls.tickets).filter(|count| *count > 0 && inputs.sets_tickets),
         held_s: inputs.schedule.connection_lifetime_s.ceil() as u64,
         held_requests: LEAST_REQUESTS.max(inputs.schedule.held().requests as u64),
     };
@@ -57,6 +58,8 @@ struct Advised<'a> {
     /// Some result files lack its lists, and then the servers accept the choice alone.
     knows_policy: bool,
     ticket_s: u64,
+    /// How many tickets to send, where there are some and the user chose how many.
+    ticket_count: Option<u8>,
     held_s: u64,
     held_requests: u64,
 }

@@ -56,6 +56,9 @@ pub fn lines(advised: &Advised) -> Vec<String> {
             "ssl_conf_command NumTickets 0;",
         ]));
     }
+    if let Some(count) = advised.ticket_count {
+        lines.push(format!("ssl_conf_command NumTickets {count};"));
+    }
     if advised.connection.resumes() {
         lines.extend([
             "ssl_session_tickets on;".to_owned(),

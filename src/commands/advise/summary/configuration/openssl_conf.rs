@@ -28,5 +28,11 @@ pub fn lines(advised: &Advised) -> Vec<String> {
             "NumTickets = 0",
         ]));
     }
+    if let Some(count) = advised.ticket_count {
+        lines.extend([
+            "# Only a server obeys the next line.".to_owned(),
+            format!("NumTickets = {count}"),
+        ]);
+    }
     lines
 }
