@@ -52,6 +52,10 @@ impl<const COMMAND: u8> CaseFlags<COMMAND> {
         let emulator = self.emulation.emulator(all_lists)?;
         let mut link_notes = Vec::new();
         let mut choose = |lists: Lists| -> Result<Choices, UsageError> {
+            require(
+                lists.tls.tickets.is_empty() || !self.endpoint.sets_tickets(),
+                "--tickets cannot go with an --openssl-option about tickets, which would override it",
+            )?;
             let mut choices = Choices {
                 links: emulator.links(&lists, &mut link_notes)?,
                 tls: lists.tls,

@@ -26,6 +26,14 @@ pub struct EndpointFlags {
 }
 
 impl EndpointFlags {
+    /// Whether an OpenSSL option says how many tickets are sent, or whether any are.
+    pub fn sets_tickets(&self) -> bool {
+        self.openssl_option.iter().any(|option| {
+            let (key, value) = (option.key.to_lowercase(), option.value.to_lowercase());
+            key == "numtickets" || (key == "options" && value.contains("sessionticket"))
+        })
+    }
+
     pub fn add_to(&self, choices: &mut TlsChoices) -> Result<()> {
         if let Some(path) = &self.cipher_file {
             choices.listed_ciphers = read_cipher_file(path)?;

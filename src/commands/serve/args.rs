@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::Result;
-use tlscost_model::settings::Auth;
 use tlscost_model::settings::dimension::{Needs, offered};
+use tlscost_model::settings::{Auth, Connection};
 use tlscost_tls::Trust;
 
 use super::run::{Ports, Request};
@@ -119,6 +119,11 @@ impl Args {
         require(
             tls.auth != Some(Auth::Psk) || psk.is_some(),
             "--auth psk needs --psk",
+        )?;
+        require(
+            tls.tickets.is_none_or(|count| count == 0)
+                || !choices.tls.connections.contains(&Connection::Full),
+            "with --connection full the lab sends no ticket, so leave out that or --tickets",
         )?;
         if let Some(flag) = choices.flag_needing(&[Needs::LabCertificate]) {
             require(

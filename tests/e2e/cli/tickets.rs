@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::summary::{assert_mentions, run};
-use crate::support::{list, mean};
+use crate::support::{list, mean, run_line};
 
 fn tickets(case: &Value) -> Vec<f64> {
     let sent = list(&case["messages"]).iter();
@@ -47,4 +47,16 @@ fn resumption_needs_a_ticket_or_a_session_id() {
     assert_mentions(summary.warning("skipped").unwrap(), &["no ticket"]);
     let by_id = run("--connection resumed --resume-by id --tickets 0").succeeds();
     assert_eq!(by_id.each_tls("/negotiated/resumed"), [true]);
+}
+
+#[test]
+fn a_count_does_not_go_with_a_flag_that_would_override_it() {
+    for option in ["NumTickets=1", "Options=-SessionTicket"] {
+        let error = run(format!("--tickets 3 --openssl-option {option}")).is_refused();
+        assert_mentions(&error, &["--tickets", "--openssl-option"]);
+    }
+    // The folder cannot be made, so a server that took these flags would still end.
+    let serve = run_line("serve --connection full --tickets 3 --state-dir /dev/null/lab");
+    assert_eq!(serve.status, 2, "{}", serve.stderr);
+    assert_mentions(&serve.stderr, &["sends no ticket"]);
 }
