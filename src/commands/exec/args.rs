@@ -82,7 +82,7 @@ impl Args {
             .choices(&mut notes, |choices| fit(choices, &options.template))?;
         let sampling = self.sampling.sampling(choices.heaviest_payload());
         let mut plan = plan::make("exec", &choices, sampling, &mut notes)?;
-        adapt(&mut plan);
+        adapt(&mut plan, !choices.listed.is_empty());
         Ok((plan, notes, options))
     }
 

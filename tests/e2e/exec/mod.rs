@@ -24,3 +24,13 @@ fn has_message(case: &Value, name: &str, from: &str) -> bool {
     let mut messages = case["messages"].as_array().unwrap().iter();
     messages.any(|message| message["name"] == name && message["from"] == from)
 }
+
+#[test]
+fn a_listed_case_keeps_its_whole_name() {
+    let summary = exec(
+        &["--case", "a full chain: chain-depth=2"],
+        &["true", "{url}"],
+    )
+    .json();
+    assert_eq!(summary["cases"][1]["name"], "a full chain");
+}

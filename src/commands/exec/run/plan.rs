@@ -18,11 +18,11 @@ const NO_BODY: &str = "a program's requests are not told apart";
 const NO_SPLIT: &str =
     "the program's CPU time could not be read as it connected; process_cpu_s has the whole";
 
-/// Makes a plan of `run` one of `exec`.
-pub fn adapt(plan: &mut Plan) {
+/// Makes a plan of `run` one of `exec`. Names that the user gave stay as they are.
+pub fn adapt(plan: &mut Plan, has_given_names: bool) {
     plan.command = "exec".to_owned();
     // The program decides whether it resumes.
-    for case in &mut plan.cases {
+    for case in plan.cases.iter_mut().filter(|_| !has_given_names) {
         case.name = case.name.replacen(&format!(" {}", Connection::Full), "", 1);
     }
     plan.cannot_give([metric::HEAP_PEAK], NO_HEAP);
