@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::Desk;
-use crate::support::{Schema, has_warning};
+use crate::support::{Schema, has_warning, warning};
 
 /// The sample as `old.jsonl`, and as `new.jsonl` with TLS 50 ms slower on another CPU.
 fn desk() -> Desk {
@@ -199,4 +199,24 @@ fn time_outs_widen_the_interval_of_a_median_that_they_move() {
         change["ratio"].as_f64() > Some(100.0) && change["resolved"] == false,
         "{change}"
     );
+}
+
+#[test]
+fn diff_names_the_flag_that_parts_two_cases_of_one_name() {
+    let desk = Desk::new();
+    let flags = [
+        ("a", "--tickets 0 --size 1KiB"),
+        ("b", "--tickets 1 --size 1KiB"),
+        ("c", "--tickets 0 --size 1024"),
+    ];
+    for (name, flags) in flags {
+        desk.expect(0, &format!("run -n 1 --warmup 0 {flags} -o {name}.jsonl"));
+    }
+    let summary = desk.expect(0, "diff a.jsonl b.jsonl --json").json();
+    assert_eq!(
+        warning(&summary, "flags_differ"),
+        "The runs were not asked for alike: --tickets was '0' and is now '1'."
+    );
+    let respelled = desk.expect(0, "diff a.jsonl c.jsonl --json").json();
+    assert!(!has_warning(&respelled, "flags_differ"));
 }

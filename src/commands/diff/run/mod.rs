@@ -10,6 +10,8 @@ use anyhow::{Result, bail};
 use tlscost_host::store::Reader;
 use tlscost_model::UsageError;
 use tlscost_model::analysis::warnings::across_cases;
+use tlscost_model::entry::Header;
+use tlscost_model::settings::dimension::Dimension;
 use tlscost_model::summary::{Origin, Summary};
 use tlscost_model::text::printable;
 use tlscost_model::warning::{Code, Warning};
@@ -41,16 +43,20 @@ pub fn compare(old: &Path, new: &Path, limits: &[Limit]) -> Result<Outcome> {
     let read = way_to_read(&readers)?;
     digest::prepare(&mut readers)?;
     let [old, new] = readers;
-    let other_flags = plan_difference::of_flags(&old.header, &new.header).map(|difference| {
-        let message = format!("The runs were not asked for alike: {difference}.");
-        Warning::new(Code::FlagsDiffer, message)
-    });
+    let other_flags = plan_difference::of_flags(&old.header, &new.header);
+    let other_dimensions = other_dimensions(&old.header, &new.header);
     let (old, new) = (read(old)?, read(new)?);
     let rules = limits.iter().map(|limit| limit.rule_for(&new));
     let rules = rules.collect::<Result<Vec<_>, _>>()?;
 
     let (matched, mut body) = match_and_compare(&old, &new);
-    let mut warnings = Vec::from_iter(other_flags);
+    // A name leaves out what all of a run's cases share, so it may not show why two did not match.
+    let has_namesakes = (body.only_old.iter()).any(|name| body.only_new.contains(name));
+    let differences = [other_flags, other_dimensions.filter(|_| has_namesakes)];
+    let mut warnings = Vec::from_iter(differences.into_iter().flatten().map(|difference| {
+        let message = format!("The runs were not asked for alike: {difference}.");
+        Warning::new(Code::FlagsDiffer, message)
+    }));
     warnings.extend(other_environment(&body.old, &body.new));
     warnings.extend(other_urls(&matched));
     warnings.extend(several::labelled(&body.old.label, &old.run.warnings));
@@ -135,6 +141,19 @@ fn advice_change(Matched { old, new, pairs }: &Matched) -> Option<AdviceChange> 
         changed,
         tied: changed && ids().any(is_tie),
     })
+}
+
+/// Every dimension whose flag was written differently, which may be a matter of spelling alone.
+fn other_dimensions(old: &Header, new: &Header) -> Option<String> {
+    let all = Vec::from_iter(Dimension::all().filter_map(|dimension| {
+        let flag = dimension.flag();
+        let [old, new] = [old, new].map(|header| match header.flags.get(&flag) {
+            Some(values) => format!("'{}'", values.join("' '")),
+            None => "not given".to_owned(),
+        });
+        (old != new).then(|| format!("--{flag} was {old} and is now {new}"))
+    }));
+    (!all.is_empty()).then(|| all.join("; "))
 }
 
 fn other_urls(matched: &Matched) -> Option<Warning> {
