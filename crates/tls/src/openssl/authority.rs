@@ -34,6 +34,8 @@ const RENEW_DAYS: u32 = 30;
 const PADDING_OID: &str = "1.3.6.1.4.1.32473.1";
 /// ECDSA and DSA signatures vary in length, so an exact size can take a few tries.
 const PADDING_TRIES: usize = 200;
+/// Sixteen bytes, as a positive number.
+const SERIAL_BITS: i32 = 127;
 
 /// A root whose key is of the same type as the keys that it certifies.
 pub struct Authority {
@@ -55,7 +57,7 @@ pub fn smallest_chain_bytes(settings: &TlsSettings) -> u64 {
         KeyType::MlDsa87 => 7280,
         rsa => u64::from(rsa.rsa_bits().unwrap_or(0)) / 4 + 75,
     };
-    key_and_signature + 290 + (depth(settings) as u64 - 1) * (key_and_signature + 270)
+    key_and_signature + 290 + (depth(settings) as u64 - 1) * (key_and_signature + 245)
 }
 
 /// How many certificates the server sends.
@@ -119,8 +121,14 @@ impl Authority {
         let issuer = issuers.last().unwrap_or(&self.root);
         let size = settings.chain_size;
         let mut padding = size.map(|_| 0);
-        for _ in 0..PADDING_TRIES {
-            let mut chain = vec![self.certify(issuer, &key, Some(names), padding)?];
+        for attempt in 0..PADDING_TRIES {
+            let mut leaf = begin_leaf(issuer, &key, Some(names), padding)?;
+            // Where a length in DER needs one more byte, padding alone steps over a size.
+            if attempt % 16 >= 8 {
+                set_serial(&mut leaf, SERIAL_BITS - 8)?;
+            }
+            leaf.sign(&issuer.key, digest(self.key_type))?;
+            let mut chain = vec![leaf.build()];
             chain.extend(issuers.iter().rev().map(|issuer| issuer.chain[0].clone()));
             let key = key.clone();
             let identity = Parsed { chain, key }.to_identity()?;
@@ -143,7 +151,9 @@ impl Authority {
     /// A client's certificate, with a new key.
     pub fn certify_client(&self) -> Result<Identity> {
         let key = keys::generate(self.key_type)?;
-        let chain = vec![self.certify(&self.root, &key, None, None)?];
+        let mut leaf = begin_leaf(&self.root, &key, None, None)?;
+        leaf.sign(&self.root.key, digest(self.key_type))?;
+        let chain = vec![leaf.build()];
         Parsed { chain, key }.to_identity()
     }
 
@@ -169,46 +179,44 @@ impl Authority {
             && identity.chain.len() == depth(settings)
             && padded_to == settings.chain_size)
     }
+}
 
-    /// With `names` the certificate is a server's, without them a client's.
-    fn certify(
-        &self,
-        issuer: &Parsed,
-        key: &PKey<Private>,
-        names: Option<&[String]>,
-        padding: Option<u64>,
-    ) -> Result<X509> {
-        let subject = names.map_or("tlscost client", |_| "localhost");
-        let mut builder = begin(&common_name(subject)?, key, LEAF_DAYS)?;
-        name_issuer(&mut builder, &issuer.chain[0])?;
-        let mut purpose = ExtendedKeyUsage::new();
-        if let Some(names) = names {
-            purpose.server_auth();
-            let mut alternatives = SubjectAlternativeName::new();
-            for name in names {
-                match name.parse::<IpAddr>() {
-                    Ok(_) => alternatives.ip(name),
-                    Err(_) => alternatives.dns(name),
-                };
-            }
-            let alternatives = alternatives.build(&builder.x509v3_context(None, None))?;
-            builder.append_extension(alternatives)?;
-        } else {
-            purpose.client_auth();
+/// With `names` the certificate is a server's, without them a client's.
+fn begin_leaf(
+    issuer: &Parsed,
+    key: &PKey<Private>,
+    names: Option<&[String]>,
+    padding: Option<u64>,
+) -> Result<X509Builder> {
+    let subject = names.map_or("tlscost client", |_| "localhost");
+    let mut builder = begin(&common_name(subject)?, key, LEAF_DAYS)?;
+    name_issuer(&mut builder, &issuer.chain[0])?;
+    let mut purpose = ExtendedKeyUsage::new();
+    if let Some(names) = names {
+        purpose.server_auth();
+        let mut alternatives = SubjectAlternativeName::new();
+        for name in names {
+            match name.parse::<IpAddr>() {
+                Ok(_) => alternatives.ip(name),
+                Err(_) => alternatives.dns(name),
+            };
         }
-        builder.append_extension(purpose.build()?)?;
-        if let Some(length) = padding {
-            let mut noise = vec![0; usize::try_from(length)?];
-            library::random_bytes(&mut noise)?;
-            let (oid, noise) = (
-                Asn1Object::from_str(PADDING_OID)?,
-                Asn1OctetString::new_from_bytes(&noise)?,
-            );
-            builder.append_extension(X509Extension::new_from_der(&oid, false, &noise)?)?;
-        }
-        builder.sign(&issuer.key, digest(self.key_type))?;
-        Ok(builder.build())
+        let alternatives = alternatives.build(&builder.x509v3_context(None, None))?;
+        builder.append_extension(alternatives)?;
+    } else {
+        purpose.client_auth();
     }
+    builder.append_extension(purpose.build()?)?;
+    if let Some(length) = padding {
+        let mut noise = vec![0; usize::try_from(length)?];
+        library::random_bytes(&mut noise)?;
+        let (oid, noise) = (
+            Asn1Object::from_str(PADDING_OID)?,
+            Asn1OctetString::new_from_bytes(&noise)?,
+        );
+        builder.append_extension(X509Extension::new_from_der(&oid, false, &noise)?)?;
+    }
+    Ok(builder)
 }
 
 /// A certificate authority with a new key: a root, unless there is one `above` to certify it.
@@ -246,19 +254,23 @@ fn chain_bytes(identity: &Identity) -> u64 {
 }
 
 fn begin(subject: &X509Name, key: &PKey<Private>, days: u32) -> Result<X509Builder> {
-    let mut serial = BigNum::new()?;
-    serial.rand(127, MsbOption::ONE, false)?;
     // As text, since on 32-bit systems the bindings and the C library can disagree on `time_t`.
     let not_before = Timestamp::from_second(clock::unix_s() as i64 - BACKDATE_DAYS * DAY_S)?;
     let not_before = not_before.strftime("%Y%m%d%H%M%SZ").to_string();
     let mut builder = X509::builder()?;
     builder.set_version(2)?;
-    builder.set_serial_number(&*Asn1Integer::from_bn(&serial)?)?;
+    set_serial(&mut builder, SERIAL_BITS)?;
     builder.set_subject_name(subject)?;
     builder.set_pubkey(key)?;
     builder.set_not_before(&*Asn1Time::from_str_x509(&not_before)?)?;
     builder.set_not_after(&*Asn1Time::days_from_now(days)?)?;
     Ok(builder)
+}
+
+fn set_serial(builder: &mut X509Builder, bits: i32) -> Result<()> {
+    let mut serial = BigNum::new()?;
+    serial.rand(bits, MsbOption::ONE, false)?;
+    Ok(builder.set_serial_number(&*Asn1Integer::from_bn(&serial)?)?)
 }
 
 fn common_name(value: &str) -> Result<X509Name> {
@@ -312,6 +324,22 @@ mod tests {
                     .still_serves(&identity, &names, &unpadded)
                     .unwrap()
             );
+        }
+    }
+
+    #[test]
+    fn no_size_is_out_of_reach_where_lengths_grow_by_a_byte() {
+        library::init();
+        let names = ["localhost".to_owned()];
+        let mut settings = TlsSettings {
+            key_type: Some(KeyType::Ed25519),
+            ..TlsSettings::default()
+        };
+        let authority = Authority::generate(&settings).unwrap();
+        for size in (smallest_chain_bytes(&settings)..).take(300) {
+            settings.chain_size = Some(size);
+            let identity = authority.certify_server(&names, &settings, None).unwrap();
+            assert_eq!(chain_bytes(&identity), size);
         }
     }
 
