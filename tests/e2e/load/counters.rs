@@ -23,6 +23,13 @@ fn cores_needed_mix_full_and_resumed_connections() {
 }
 
 #[test]
+fn one_connection_to_the_lab_is_enough_to_price_its_memory() {
+    let summary = load("--tls 1.3 --connection full -c 1 -n 1 --window 20ms");
+    let cost = "cost/server_per_connection_memory_bytes/difference";
+    assert!(number(&summary["cases"][1], cost) > 10_000.0);
+}
+
+#[test]
 fn a_remote_watch_counts_the_children_of_its_process() {
     let target = Serve::start(&["-q"]);
     let url = format!("http://127.0.0.1:{}/", target.http_port);

@@ -46,6 +46,8 @@ const GRACE_S: f64 = 0.5;
 const UNREMARKED_SHARE: f64 = 2.0 / 3.0;
 /// For the server to finish the handshakes or closes that we have finished.
 const SETTLING: Duration = Duration::from_millis(20);
+/// A few plaintext connections to the lab take less than a page of its memory.
+const ENOUGH_TO_FILL_PAGES: u32 = 128;
 const POLL_INTERVAL: Duration = Duration::from_millis(100);
 
 /// Takes what the generator finds.
@@ -213,7 +215,6 @@ impl Generator<'_> {
 
     /// In an untimed pass: how much the server's memory grows as a case's connections open.
     fn measure_connection_memory(&mut self) -> Result<()> {
-        let private_bytes = |reading: Option<Reading>| Some(reading?.tree?.private_bytes);
         let mut by_route = BTreeMap::new();
         for (case, task) in self.tasks.clone().into_iter().enumerate() {
             let Some(task) = task.filter(|_| self.watch.is_on()) else {
@@ -221,26 +222,44 @@ impl Generator<'_> {
             };
             if let btree_map::Entry::Vacant(place) = by_route.entry(task.route) {
                 // The first connection pays for what the server sets up once.
-                let mut lone = Task::clone(&task);
-                lone.settings.workload.connections = Some(1);
-                let is_reachable = self.prime(case, &Arc::new(lone), Priming::Connections)? > 0;
+                let with_connections = |count| {
+                    let mut task = Task::clone(&task);
+                    task.settings.workload.connections = Some(count);
+                    Arc::new(task)
+                };
+                let is_reachable =
+                    self.prime(case, &with_connections(1), Priming::Connections)? > 0;
                 self.workers.release()?;
                 if !is_reachable {
                     continue;
                 }
-                let before = private_bytes(self.watch.read_at_rest()?);
-                let held = self.prime(case, &task, Priming::Connections)?;
-                thread::sleep(SETTLING);
-                let after = private_bytes(self.watch.read_at_rest()?);
-                self.workers.release()?;
-                let growth = before.zip(after).filter(|(a, b)| b > a && held > 0);
-                place.insert(growth.map(|(a, b)| (b - a) as f64 / held as f64));
+                let mut bytes = self.growth_per_connection(case, &task)?;
+                // A real server gets no more connections than the user asked for.
+                let workload = &task.settings.workload;
+                let has_few = workload.connections < Some(ENOUGH_TO_FILL_PAGES);
+                if bytes.is_none() && has_few && workload.url.is_none() {
+                    bytes =
+                        self.growth_per_connection(case, &with_connections(ENOUGH_TO_FILL_PAGES))?;
+                }
+                place.insert(bytes);
             }
             if let Some(bytes) = by_route[&task.route] {
                 self.save(Record::ConnectionMemory(ConnectionMemory { case, bytes }))?;
             }
         }
         Ok(())
+    }
+
+    /// None where the connections fit into the pages that the server had already.
+    fn growth_per_connection(&mut self, case: usize, task: &Arc<Task>) -> Result<Option<f64>> {
+        let private_bytes = |reading: Option<Reading>| Some(reading?.tree?.private_bytes);
+        let before = private_bytes(self.watch.read_at_rest()?);
+        let held = self.prime(case, task, Priming::Connections)?;
+        thread::sleep(SETTLING);
+        let after = private_bytes(self.watch.read_at_rest()?);
+        self.workers.release()?;
+        let growth = before.zip(after).filter(|(a, b)| b > a && held > 0);
+        Ok(growth.map(|(a, b)| (b - a) as f64 / held as f64))
     }
 
     /// Gives the number of connections held open.
