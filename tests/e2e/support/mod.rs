@@ -11,6 +11,7 @@ mod serve;
 use std::io::Read;
 use std::net::TcpListener;
 use std::process::{Child, Command, Stdio};
+use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::mpsc::{self, Receiver};
 use std::thread;
 use std::time::{Duration, Instant};
@@ -63,10 +64,17 @@ pub fn pick<T: Copy>(rng: &mut fastrand::Rng, choices: &[T]) -> T {
     choices[rng.usize(..choices.len())]
 }
 
-/// A loopback port on which nothing listened a moment ago.
+/// A loopback port on which nothing listens, and which no other test is given.
+///
+/// It is below the ports that the kernel hands out, so no lab takes it before its server starts.
 pub fn free_port() -> u16 {
-    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-    listener.local_addr().unwrap().port()
+    const FIRST: u32 = 10_000;
+    const COUNT: u32 = 22_000;
+    static GIVEN: AtomicU32 = AtomicU32::new(0);
+    let start = std::process::id() % COUNT * 997;
+    let next = |_| (FIRST + (start + GIVEN.fetch_add(1, Ordering::Relaxed)) % COUNT) as u16;
+    let is_free = |port: &u16| TcpListener::bind(("127.0.0.1", *port)).is_ok();
+    (0..COUNT).map(next).find(is_free).expect("no port is free")
 }
 
 /// Polls until `condition` holds, and says whether it did within the limit.
