@@ -17,6 +17,7 @@ mod exec;
 mod faults;
 mod html;
 mod interop;
+mod layers;
 mod link;
 mod load;
 mod manual;
