@@ -2,13 +2,11 @@
 """The speed and memory of `tlscost capture`, against tshark, on generated captures."""
 
 import contextlib
-import os
 import ssl
 import struct
 import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -121,12 +119,14 @@ def generate(path: Path, size: float, kinds: list[list[tuple[bool, bytes]]]) -> 
 
 def measure(*command: str | Path) -> tuple[float, float, float]:
     """Wall time, CPU time and peak megabytes."""
-    began = time.perf_counter()
-    process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise SystemExit(f"{command[0]} failed")
-    return time.perf_counter() - began, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024e-6
+    with tempfile.NamedTemporaryFile("r") as log:
+        # A child's peak includes its parent's at the fork, and GNU time is a small parent.
+        timer = [common.program("time"), "-f", "%e %U %S %M", "-o", log.name]
+        subprocess.run(
+            [*timer, *command], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, check=True
+        )
+        wall_s, user_s, system_s, peak_kib = map(float, log.read().split())
+    return wall_s, user_s + system_s, peak_kib * 1024e-6
 
 
 def large_file(tlscost: Tlscost) -> Iterator[Figure]:
