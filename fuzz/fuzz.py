@@ -164,7 +164,7 @@ def studies() -> Iterator[bytes]:
     yield b'url = "https://localhost/{size}"\nsize = "1KiB..3KiB:1KiB"\nbudget = "total_s.p95=5ms"'
     yield b'users = 2\n[[steps]]\nmethod = "POST"\npath = "/a"\nbody = "b"\nheaders = { A = "b" }'
     yield b'rtt = "9ms"\nbandwidth = "2Mbit/1Mbit"\nloss = "1%"\nradio = "lte"\nbattery = "1mAh@3V"'
-    yield b'baseline = "a"\n[[case]]\nname = "a"\ntls = [1.2, 1.3]\n[[case]]\nname = "b"\nsize = "1 KiB"'
+    yield b'baseline = "a"\n[[case]]\nname = "a"\ntls = [1.2, 1.3]\n[[case]]\nname = "b"\nsize = 1'
 
 
 def cases() -> Iterator[bytes]:
