@@ -104,7 +104,7 @@ impl Area {
             Content::Paragraph(text) | Content::Note(text) => self.paragraph(text),
             Content::List(items) => items.iter().map(|item| self.paragraph(item)).collect(),
             Content::Facts(pairs) => self.facts(pairs),
-            Content::Code(lines) => lines.iter().map(|it| self.code(&printable(it))).collect(),
+            Content::Code(lines) => lines.iter().map(|it| self.line(&printable(it))).collect(),
             Content::Table(table) => table::render(table, self),
             Content::Chart(chart) => charts::render(chart, self),
             Content::Group(blocks) => self.blocks(blocks),
@@ -118,15 +118,6 @@ impl Area {
         let room = self.width.min(WIDEST_PARAGRAPH) - self.indent;
         let lines = wrap(&printable(text), room, GAP);
         lines.iter().map(|line| self.line(line)).collect()
-    }
-
-    /// Only a comment is broken, since the lines must work when they are pasted.
-    fn code(self, line: &str) -> String {
-        let Some(comment) = line.strip_prefix("# ") else {
-            return self.line(line);
-        };
-        let lines = wrap(comment, self.width - self.indent - 2, 0);
-        (lines.iter().map(|it| self.line(&format!("# {it}")))).collect()
     }
 
     fn facts(self, pairs: &[(String, String)]) -> String {

@@ -130,11 +130,14 @@ Mozilla 6.0 intermediate  TLS 1.3,                    TLS 1.2,
 }
 
 #[test]
-fn a_long_comment_stays_a_comment_and_a_long_setting_stays_whole() {
-    let (words, setting) = ("word ".repeat(14), "ssl_ciphers A:B ".repeat(8) + ";");
-    let lines = [format!("# {words}and some more"), setting.clone()];
+fn lines_to_copy_are_never_broken() {
+    let lines = ["# word".repeat(20), "ssl_ciphers A:B ".repeat(8) + ";"];
     assert_eq!(
-        at(80, Block::code(lines)),
-        format!("# {words}and some\n# more\n{setting}\n")
+        at(80, Block::code(lines.clone())),
+        lines.join(
+            "
+"
+        ) + "
+"
     );
 }
