@@ -25,3 +25,11 @@ pub(crate) fn sink() -> Option<fn(&str)> {
     let add = |line: &str| lock(&LINES).get_or_insert_default().extend([line, "\n"]);
     lock(&LINES).is_some().then_some(add)
 }
+
+/// Adds one secret, if they are wanted.
+pub(crate) fn add(label: &str, client_random: &[u8], secret: &[u8]) {
+    if let Some(lines) = &mut *lock(&LINES) {
+        let [random, secret] = [client_random, secret].map(hex::encode);
+        lines.extend([label, " ", &random, " ", &secret, "\n"]);
+    }
+}

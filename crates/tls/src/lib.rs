@@ -15,6 +15,7 @@ pub mod primitives;
 mod recorder;
 mod session;
 pub mod suites;
+pub mod tap;
 pub mod weakness;
 pub mod wire;
 

@@ -7,7 +7,7 @@ use tlscost_model::trace::{BySender, Message, Side, Trace};
 use crate::wire::messages::{self, CHANGE_CIPHER_SPEC, HANDSHAKE, RECORD_HEADER_BYTES};
 
 /// A peer may send tickets without end; their bytes are still counted.
-const MAX_MESSAGES: usize = 64;
+pub const MAX_MESSAGES: usize = 64;
 
 pub struct Recorder {
     start: Instant,

@@ -9,6 +9,7 @@ use tlscost_model::trace::{Certificate, Negotiated, Trace};
 
 use crate::Error;
 use crate::suites::{self, Exchange};
+use crate::tap::Tap;
 use crate::wire::versions;
 
 /// Where a session's bytes come from and go to. It must not block, and must take every write.
@@ -65,11 +66,21 @@ pub trait Session {
     /// The chain that the server sent, as the client sees it. Empty where the session resumed.
     fn peer_chain(&self) -> Vec<Certificate>;
 
-    /// Saves the library some calls for each record.
-    fn stop_recording(&self);
+    /// What records the handshake, where the library has no message callback.
+    fn tap(&self) -> Option<&Tap> {
+        None
+    }
 
-    /// Moves the messages and handshake bytes recorded so far into `trace`.
-    fn move_recording(&self, trace: &mut Trace);
+    /// Saves the library some calls for each record.
+    fn stop_recording(&self) {
+        self.tap().inspect(|tap| tap.discard());
+    }
+
+    /// Moves the messages and handshake bytes recorded so far into `trace`. With a tap this
+    /// decrypts, so no timed span may hold the call.
+    fn move_recording(&self, trace: &mut Trace) {
+        self.tap().inspect(|tap| tap.write_into(trace));
+    }
 
     /// The agreement under the catalogue's names, as results hold it.
     fn negotiated(&self) -> Option<Negotiated> {
