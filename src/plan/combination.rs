@@ -186,8 +186,10 @@ fn fit_auth(tls: &mut TlsSettings) -> Result<(), Conflict> {
     };
     let allows = |suite: &&Suite| match auth {
         // An outside PSK is bound to SHA-256 (RFC 8446 section 4.2.11).
-        Auth::Psk => suite.needs_secret || (suite.is_tls13() && suite.name.ends_with("SHA256")),
-        Auth::Mutual => !suite.needs_secret && suite.signer != Signer::None,
+        Auth::Psk | Auth::PskOnly => {
+            suite.needs_secret || (suite.is_tls13() && suite.name.ends_with("SHA256"))
+        }
+        Auth::Mutual | Auth::RawKey => !suite.needs_secret && suite.signer != Signer::None,
         Auth::Server => !suite.needs_secret,
     };
     if suites.iter().any(allows) {

@@ -17,9 +17,10 @@ use tlscost_model::settings::dimension::{MAX_CASES, distinct, too_many_cases};
 use tlscost_model::settings::{
     Connection, Direction, Protocol, Settings, TlsChoices, TlsSettings, Version,
 };
+use tlscost_model::trace::Side;
 use tlscost_model::warning::{Code, Warning};
 use tlscost_model::{UsageError, metric};
-use tlscost_tls::weakness;
+use tlscost_tls::{library, weakness};
 
 pub use self::choices::Choices;
 pub use self::combination::for_server;
@@ -107,6 +108,12 @@ fn combine(
         _ => group.wishes()?,
     };
     let (mut all, mut notes) = (Vec::new(), Vec::new());
+    for (wish, _) in &wishes {
+        for side in [Side::Client, Side::Server] {
+            let loaded = library::load(&library::Source::at(wish, side));
+            loaded.map_err(|error| UsageError(format!("{error:#}")))?;
+        }
+    }
     let variants = complete(wishes, is_lab, &mut notes);
     for payload in group.payloads(&shared.common)? {
         if is_lab {

@@ -176,6 +176,9 @@ pub struct Negotiated {
     /// The server accepted 0-RTT data.
     #[serde(default)]
     pub early_data: bool,
+    /// The application protocol that the two ends agreed on, or null.
+    #[serde(default)]
+    pub alpn: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

@@ -36,7 +36,11 @@ pub struct ClientSetup<'a> {
     pub verified_name: &'a str,
     /// Sent unless it is an address (RFC 6066 section 3).
     pub sni: &'a str,
-    /// Offers ALPN and asks for a stapled OCSP response, as a browser does.
+    /// For raw-key authentication: the server's SubjectPublicKeyInfo in DER. Without it, any will do.
+    pub peer_key: Option<&'a [u8]>,
+    /// The application protocols to offer. With none, the hello has no such extension.
+    pub alpn: &'a [&'a str],
+    /// Asks for a stapled OCSP response, as a browser does.
     pub as_browser: bool,
     /// Offered behind the settings' groups, for the sake of an ECDSA certificate.
     pub certificate_curves: &'a [&'a str],
@@ -62,7 +66,7 @@ impl Client {
     /// Does the work that no connection should pay for.
     pub fn new(setup: ClientSetup) -> Result<Self> {
         Ok(Self {
-            context: library::of(setup.settings, Side::Client).client(setup)?,
+            context: library::of(setup.settings, Side::Client)?.client(setup)?,
             records: setup.settings.recorder != Some(Switch::Off),
         })
     }
@@ -88,6 +92,8 @@ pub struct ServerSetup<'a> {
     pub options: &'a [ConfOption],
     pub resumes: bool,
     pub takes_early_data: bool,
+    /// The first of these that the client offers is agreed on.
+    pub alpn: &'a [&'a str],
 }
 
 /// The lab's end of a case, in the library that the case uses there.
@@ -97,7 +103,7 @@ pub struct Server(Arc<dyn Context>);
 impl Server {
     /// Does the work that no connection should pay for.
     pub fn new(setup: ServerSetup) -> Result<Self> {
-        library::of(setup.settings, Side::Server)
+        library::of(setup.settings, Side::Server)?
             .server(setup)
             .map(Self)
     }

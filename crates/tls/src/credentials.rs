@@ -65,6 +65,11 @@ impl Identity {
         identity::read(certificates, key, Reading::default())
     }
 
+    /// The SubjectPublicKeyInfo in DER, which raw-key authentication sends in place of the chain.
+    pub fn public_key(&self) -> Result<Vec<u8>> {
+        identity::public_key(self)
+    }
+
     /// The certificates, then the key.
     pub fn to_pem(&self) -> Result<String> {
         Ok(self.certificates_pem()? + &identity::key_pem(self)?)

@@ -12,6 +12,8 @@ pub struct Usage {
     pub peak: u64,
     pub current: u64,
     pub largest: u64,
+    /// The deepest that a call went into the stack, where the adapter measures that.
+    pub stack: Option<u64>,
 }
 
 /// Counts for as long as it lives. Counting is slow, so no timed span may overlap it.
@@ -52,6 +54,21 @@ static COUNTERS: AtomicUsize = AtomicUsize::new(0);
 
 thread_local! {
     static ALLOCATIONS: RefCell<Option<Allocations>> = const { RefCell::new(None) };
+}
+
+/// Whether this thread is in the untimed pass, where an adapter may do slow measuring of its own.
+#[inline]
+pub fn is_counting() -> bool {
+    COUNTERS.load(Ordering::Relaxed) > 0 && ALLOCATIONS.with_borrow(Option::is_some)
+}
+
+/// Reports how much stack one call into a library used.
+pub fn note_stack(bytes: u64) {
+    ALLOCATIONS.with_borrow_mut(|allocations| {
+        if let Some(Allocations { usage, .. }) = allocations {
+            usage.stack = usage.stack.max(Some(bytes));
+        }
+    });
 }
 
 /// Either block may be null.

@@ -1,14 +1,19 @@
 //! The TLS libraries: what an adapter must provide, and which one an end of a case uses.
 
+mod registry;
+
 use std::fmt;
 use std::sync::Arc;
 
 use anyhow::Result;
 use tlscost_host::machine;
-use tlscost_model::settings::{Auth, Connection, KeyType, ResumeBy, TlsSettings, Version};
+use tlscost_model::settings::{
+    Auth, CertCompression, Connection, KeyType, ResumeBy, TlsSettings, Version,
+};
 use tlscost_model::summary::Environment;
 use tlscost_model::trace::Side;
 
+pub use self::registry::{Source, load, of};
 pub use crate::context::Context;
 use crate::openssl::OpenSsl;
 pub use crate::openssl::random_bytes;
@@ -16,9 +21,6 @@ use crate::primitives::Primitives;
 use crate::suites::{self, Suite};
 use crate::wire::groups::{self, Group};
 use crate::{ClientSetup, ServerSetup};
-
-/// The first is the default.
-static LIBRARIES: [&dyn Library; 1] = [&OpenSsl];
 
 /// A TLS library's adapter. It makes contexts, and they make [`crate::Session`]s.
 pub trait Library: Sync {
@@ -30,6 +32,22 @@ pub trait Library: Sync {
 
     /// Whether the library can do this as a client, or as a server.
     fn has(&self, feature: Feature, side: Side) -> bool;
+
+    /// What the library lacks for these settings together, though it has each of them alone.
+    /// The words follow "has no", as in "raw-key authentication in TLS 1.2".
+    fn lacks(
+        &self,
+        _settings: &TlsSettings,
+        _connection: Connection,
+        _side: Side,
+    ) -> Option<String> {
+        None
+    }
+
+    /// The code and constants that the library adds to a program that is a client, or a server.
+    fn code_bytes(&self, _side: Side) -> Option<u64> {
+        None
+    }
 
     /// Does all the work that connections can share, so that none of them pays for it.
     fn client(&self, setup: ClientSetup) -> Result<Arc<dyn Context>>;
@@ -59,6 +77,13 @@ pub enum Feature {
     Auth(Auth),
     Connection(Connection),
     ResumeBy(ResumeBy),
+    /// A client asks for it, and a server obeys.
+    MaxFragment(u16),
+    /// Never `Off`.
+    CertCompression(CertCompression),
+    /// Asked of a server only.
+    Tickets(u8),
+    RecordSize(u64),
 }
 
 impl fmt::Display for Feature {
@@ -71,32 +96,35 @@ impl fmt::Display for Feature {
             Self::Auth(auth) => write!(f, "{auth} authentication"),
             Self::Connection(connection) => write!(f, "{connection} connections"),
             Self::ResumeBy(means) => write!(f, "resumption by {means}"),
+            Self::MaxFragment(_) => f.write_str("maximum fragment length"),
+            Self::CertCompression(method) => write!(f, "{method} certificate compression"),
+            Self::Tickets(count) => write!(f, "way to send {count} tickets"),
+            Self::RecordSize(size) => write!(f, "records of {size} bytes"),
         }
     }
 }
 
 /// A case asks for what the library at one of its ends cannot do.
 #[derive(Debug, thiserror::Error)]
-#[error("{library} has no {feature} as a {end}")]
-pub struct Unsupported {
-    library: &'static str,
-    feature: String,
-    end: &'static str,
+pub enum Unsupported {
+    #[error("{library} has no {feature} as a {end}")]
+    Lacks {
+        library: &'static str,
+        feature: String,
+        end: &'static str,
+    },
+    #[error("{0:#}")]
+    NotAtHand(anyhow::Error),
 }
 
 /// Must run before any other use of this crate. Later calls do nothing.
 pub fn init() {
-    LIBRARIES.iter().for_each(|library| library.init());
+    default().init();
 }
 
 /// The library of whatever names none.
 pub fn default() -> &'static dyn Library {
-    LIBRARIES[0]
-}
-
-/// The library at one end of a case. No setting names one, so both ends use the default.
-pub(crate) fn of(_settings: &TlsSettings, _side: Side) -> &'static dyn Library {
-    default()
+    &OpenSsl
 }
 
 /// Fails if the library at this end lacks something that the settings ask for.
@@ -105,7 +133,8 @@ pub fn check(
     connection: Connection,
     side: Side,
 ) -> Result<(), Unsupported> {
-    check_in(of(settings, side), settings, connection, side)
+    let library = of(settings, side).map_err(Unsupported::NotAtHand)?;
+    check_in(library, settings, connection, side)
 }
 
 /// This machine and the default library's build.
@@ -132,12 +161,23 @@ fn check_in(
         .chain(settings.key_type.map(Feature::KeyType))
         .chain(settings.auth.map(Feature::Auth))
         .chain(settings.resume_by.map(Feature::ResumeBy))
+        .chain(settings.max_fragment.map(Feature::MaxFragment))
+        .chain(settings.compression().map(Feature::CertCompression))
+        .chain(
+            settings
+                .tickets
+                .filter(|_| side == Side::Server)
+                .map(Feature::Tickets),
+        )
+        .chain(settings.record_size.map(Feature::RecordSize))
         .chain([Feature::Connection(connection)]);
-    match asked.find(|feature| !library.has(*feature, side)) {
+    let missing = asked.find(|feature| !library.has(*feature, side));
+    let missing = missing.map(|feature| feature.to_string());
+    match missing.or_else(|| library.lacks(settings, connection, side)) {
         None => Ok(()),
-        Some(feature) => Err(Unsupported {
+        Some(feature) => Err(Unsupported::Lacks {
             library: library.about().name,
-            feature: feature.to_string(),
+            feature,
             end: side.name(),
         }),
     }

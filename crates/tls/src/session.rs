@@ -57,6 +57,11 @@ pub trait Session {
     /// Whether the server accepted 0-RTT data.
     fn has_early_data(&self) -> bool;
 
+    /// Whether the server agreed to the maximum fragment length. None if the library cannot tell.
+    fn took_max_fragment(&self) -> Option<bool> {
+        None
+    }
+
     /// Whether [`Self::ticket`] would give one.
     fn has_ticket(&self) -> bool;
 
@@ -101,6 +106,7 @@ pub trait Session {
             sni: agreed.sni,
             resumed,
             early_data: self.has_early_data(),
+            alpn: agreed.alpn,
         })
     }
 }
@@ -112,6 +118,7 @@ pub struct Agreement {
     /// By the catalogue's name, where it has one.
     pub group: Option<String>,
     pub sni: Option<String>,
+    pub alpn: Option<String>,
 }
 
 /// What a server gave us to resume with: a ticket, or before TLS 1.3 a session ID.

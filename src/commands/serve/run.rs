@@ -151,6 +151,7 @@ fn tls_server(request: &Request, keyring: &mut Keyring) -> Result<tls::Server> {
         options: &request.openssl_options,
         resumes: request.connection != Some(Connection::Full),
         takes_early_data: request.connection == Some(Connection::EarlyData),
+        alpn: &[],
     })
 }
 

@@ -119,6 +119,7 @@ impl Negotiation {
             sni: sni.clone(),
             resumed: resumed == Some(true),
             early_data: self.has_early_data,
+            alpn: self.protocol.clone(),
         });
         let tls = Tls {
             sni,

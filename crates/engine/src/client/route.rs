@@ -19,6 +19,8 @@ use super::{Found, Options, Resolver};
 use crate::lab::{self, Endpoint, Lab, Profile};
 use crate::target;
 
+const HTTP1: &[&str] = &["http/1.1"];
+
 /// Cases that differ only in their payload share a route, with its ticket and open connection.
 pub struct Route {
     pub settings: Settings,
@@ -72,7 +74,7 @@ pub fn to_lab(
         connection: settings.workload.connection,
         psk: settings
             .tls()
-            .filter(|tls| tls.auth == Some(Auth::Psk))
+            .filter(|tls| tls.uses_psk())
             .map(|_| psk.clone()),
         delay_s: plan.server_delay_s,
         timeout_s: plan.sampling.timeout_s,
@@ -120,8 +122,9 @@ pub fn to_server(settings: &Settings, trust: Option<&Trust>, options: &Options) 
             .as_ref()
             .filter(|_| matches!(tls.auth, None | Some(Auth::Mutual))),
         path_watch: options.path_watch.as_ref(),
-        psk: options.psk.as_ref().filter(|_| tls.auth == Some(Auth::Psk)),
+        psk: options.psk.as_ref().filter(|_| tls.uses_psk()),
         sni: options.sni.as_deref().unwrap_or(name),
+        alpn: if target.is_http() { HTTP1 } else { &[] },
         as_browser: target.is_http(),
         offers_any_signature: !target.is_http() || needs_old_signatures(tls),
         ..public_setup(tls, name, trust, options)
@@ -170,6 +173,8 @@ pub fn public_setup<'a>(
         options: &options.openssl_options,
         verified_name: name,
         sni: name,
+        peer_key: None,
+        alpn: HTTP1,
         as_browser: true,
         certificate_curves: &[],
         offers_any_signature: true,
@@ -194,8 +199,9 @@ fn lab_client(
         .transpose()?;
     tls::Client::new(ClientSetup {
         identity: identity.as_ref(),
-        psk: (settings.auth == Some(Auth::Psk)).then_some(psk),
+        psk: settings.uses_psk().then_some(psk),
         sni: options.sni.as_deref().unwrap_or(lab::SERVER_NAME),
+        alpn: &[],
         as_browser: false,
         certificate_curves: settings.certificate_curve().as_slice(),
         ..public_setup(settings, lab::SERVER_NAME, trust.as_ref(), options)

@@ -194,6 +194,7 @@ impl Host {
             options: &self.options,
             resumes: true,
             takes_early_data: profile.connection == Connection::EarlyData,
+            alpn: &[],
         });
         server.map(Some)
     }

@@ -28,6 +28,7 @@ pub(super) const GROUPS: &[&[Metric]] = &[
 ];
 
 const NO_PACKETS: &str = "no packets were seen";
+const NO_DRIVER: &str = "only Mbed TLS and wolfSSL give it";
 const NO_MODEL: &str = "no energy model was given";
 
 declare! {
@@ -66,6 +67,11 @@ declare! {
     HEAP_SETTLED = bytes("heap_settled_bytes", "settled heap").of_heap_pass().usual();
     HEAP_LARGEST = bytes("heap_largest_allocation_bytes", "largest allocation").of_heap_pass().usual();
     SERVER_HEAP_PEAK = bytes("server_heap_peak_bytes", "server's peak heap").of_heap_pass().of_server().usual();
+    STACK_PEAK = bytes("stack_peak_bytes", "peak stack").of_heap_pass().always().absent_because(NO_DRIVER);
+    /// The code and constants that the library adds to a program.
+    CODE = bytes("code_bytes", "code size").of_heap_pass().always().absent_because(NO_DRIVER);
+    SERVER_STACK_PEAK = bytes("server_stack_peak_bytes", "server's peak stack").of_heap_pass().of_server().usual();
+    SERVER_CODE = bytes("server_code_bytes", "server's code size").of_heap_pass().of_server().usual();
 
     /// What a meter or a power log measured, less the idle draw.
     ENERGY = energy("energy_j", "energy").always().absent_because("no meter was given");

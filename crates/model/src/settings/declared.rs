@@ -16,7 +16,7 @@ use super::dimension::{
 };
 use super::link::{self, Bandwidth, FirstHop, LinkMode};
 use super::{Auth, Connection, Direction, KeyType, Offer, Protocol, ResumeBy, Settings};
-use super::{Switch, Version};
+use super::{CertCompression, LibraryChoice, Switch, Version, library};
 use crate::units::{self, format_size};
 
 /// The largest payload of one request or reply: 1 TiB.
@@ -26,6 +26,8 @@ pub const MAX_CHAIN_BYTES: u64 = 100_000;
 /// Ten certificates with the largest key still fit that.
 const MAX_CHAIN_DEPTH: u64 = 10;
 pub const RECORD_SIZES: std::ops::RangeInclusive<u64> = 16..=16_384;
+/// The sizes that RFC 6066 lets a client ask for.
+pub const FRAGMENT_SIZES: [u16; 4] = [512, 1024, 2048, 4096];
 const DH_BITS: [u32; 7] = [1024, 1536, 2048, 3072, 4096, 6144, 8192];
 /// The value of `--hop` that leaves the hop out.
 pub const NO_HOP: &str = "none";
@@ -175,6 +177,52 @@ dimensions! {
         words: |means| format!("by {means}"),
         value_name: Some("MEANS"),
         needs: Needs::OwnClient,
+    }
+
+    /// Ask the server for records of at most 512, 1024, 2048 or 4096 bytes (RFC 6066)
+    "max_fragment" => max_fragments: Vec<u16>, max_fragment {
+        parse: Parse::One(parse_max_fragment),
+        words: |size| format!("fragment {size}"),
+        value_name: Some("BYTES"),
+        commands: RUN | LOAD | ADVISE,
+        needs: Needs::OwnClient,
+        naming: |_| Naming::Always,
+    }
+
+    /// How the server's certificates are compressed (RFC 8879)
+    "cert_compression" => cert_compressions: Vec<CertCompression>, cert_compression {
+        parse: named(),
+        words: |method| format!("compression {method}"),
+        value_name: Some("METHOD"),
+        commands: RUN | LOAD | SERVE,
+        needs: Needs::OwnClient,
+    }
+
+    /// The client's TLS library: openssl, rustls, mbedtls or wolfssl. mbedtls=DIR or wolfssl=DIR
+    /// names an install prefix or a source tree (see `list libraries`) [default: openssl]
+    "library" => libraries: Vec<LibraryChoice>, library {
+        parse: Parse::One(str::parse),
+        words: |library| library.to_string(),
+        value_name: Some("LIBRARY"),
+        commands: RUN | LOAD | SERVE | ADVISE,
+        needs: Needs::OwnClient,
+    }
+
+    /// A configuration header to build a library's source tree with
+    "library_config" => library_configs: Vec<String>, library_config {
+        parse: Parse::One(library::parse_path),
+        words: |path| path,
+        value_name: Some("FILE"),
+        commands: RUN | LOAD | SERVE | ADVISE,
+    }
+
+    /// The lab's TLS library, with the values of --library [default: openssl]
+    "server_library" => server_libraries: Vec<LibraryChoice>, server_library {
+        parse: Parse::One(str::parse),
+        words: |library| format!("lab {library}"),
+        value_name: Some("LIBRARY"),
+        commands: RUN | LOAD | SERVE | ADVISE,
+        needs: Needs::Lab,
     }
 }
 
@@ -414,6 +462,12 @@ fn has_usual_suite(settings: &Settings) -> bool {
 fn parse_dh_bits(text: &str) -> Result<u32, ValueError> {
     let bits = text.trim().parse().ok().filter(|it| DH_BITS.contains(it));
     bits.ok_or_else(|| ValueError::NotOneOf(DH_BITS.map(|bits| bits.to_string()).into()))
+}
+
+fn parse_max_fragment(text: &str) -> Result<u16, ValueError> {
+    let size = units::parse_size(text).ok();
+    let known = (FRAGMENT_SIZES.into_iter()).find(|known| Some(u64::from(*known)) == size);
+    known.ok_or_else(|| ValueError::NotOneOf(FRAGMENT_SIZES.map(|size| size.to_string()).into()))
 }
 
 fn parse_congestion(text: &str) -> Result<String, ValueError> {

@@ -2,6 +2,7 @@
 
 mod declared;
 pub mod dimension;
+mod library;
 pub mod link;
 mod read;
 
@@ -14,6 +15,8 @@ use serde_json::{Map, Value};
 
 pub use self::declared::*;
 use self::dimension::{Dimension, Level, Lists, Needs, ValueError};
+pub use self::library::LibraryChoice;
+use crate::trace::Side;
 
 /// A case as a stack, from the link up. In JSON the keys of all levels stand side by side.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, JsonSchema)]
@@ -136,6 +139,25 @@ impl TlsSettings {
         unset
     }
 
+    /// The library at one end, which is OpenSSL unless another is named.
+    pub fn library_at(&self, side: Side) -> LibraryChoice {
+        let named = match side {
+            Side::Client => &self.library,
+            Side::Server => &self.server_library,
+        };
+        named.clone().unwrap_or_default()
+    }
+
+    /// Whether the two ends prove themselves with a key that they share.
+    pub fn uses_psk(&self) -> bool {
+        matches!(self.auth, Some(Auth::Psk | Auth::PskOnly))
+    }
+
+    /// How the server's certificates are to be compressed, if they are.
+    pub fn compression(&self) -> Option<CertCompression> {
+        (self.cert_compression).filter(|it| *it != CertCompression::Off)
+    }
+
     pub fn ciphers(&self) -> impl Iterator<Item = &str> {
         self.cipher.iter().flat_map(|names| names.split(':'))
     }
@@ -203,7 +225,25 @@ impl Connection {
 }
 
 choice! { ResumeBy { #[default] Ticket = "ticket", Id = "id" } }
-choice! { Auth { #[default] Server = "server", Mutual = "mutual", Psk = "psk" } }
+choice! {
+    Auth {
+        #[default] Server = "server",
+        Mutual = "mutual",
+        Psk = "psk",
+        RawKey = "raw-key",
+        PskOnly = "psk-only",
+    }
+}
+choice! { CertCompression { #[default] Off = "off", Zlib = "zlib", Brotli = "brotli" } }
+choice! {
+    /// A TLS library that an end of a case can use.
+    LibraryName {
+        #[default] OpenSsl = "openssl",
+        Rustls = "rustls",
+        MbedTls = "mbedtls",
+        WolfSsl = "wolfssl",
+    }
+}
 choice! { Protocol { #[default] Http1 = "http1", Raw = "raw" } }
 choice! {
     /// What carries a protocol. It follows from the protocol.

@@ -63,8 +63,8 @@ impl Client {
                 })
             });
         }
-        if setup.as_browser {
-            context.set_alpn_protos(b"\x08http/1.1")?;
+        if !setup.alpn.is_empty() {
+            context.set_alpn_protos(&context::protocol_list(setup.alpn))?;
         }
         context
             .set_session_cache_mode(SslSessionCacheMode::CLIENT | SslSessionCacheMode::NO_INTERNAL);

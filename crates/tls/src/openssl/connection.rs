@@ -80,6 +80,7 @@ impl Connection {
                     .to_owned()
             }),
             sni: sni.map(|name| String::from_utf8_lossy(name).into()),
+            alpn: (ssl.selected_alpn_protocol()).map(|name| String::from_utf8_lossy(name).into()),
         })
     }
 

@@ -105,6 +105,12 @@ pub(super) fn offer_browser_signatures(context: &mut SslContextBuilder) -> Resul
     apply_option(context, &own, Side::Client).map(drop)
 }
 
+/// As ALPN has them on the wire, each behind its length.
+pub(super) fn protocol_list(names: &[&str]) -> Vec<u8> {
+    let framed = |name: &&str| [&[name.len() as u8], name.as_bytes()].concat();
+    names.iter().flat_map(framed).collect()
+}
+
 /// Adds curves behind the groups that were asked for, where they are not among them.
 pub(super) fn with_curves(groups: &str, curves: &[&str]) -> String {
     let asked: Vec<&str> = groups.split(':').collect();

@@ -152,3 +152,8 @@ fn parse_key(bytes: &[u8], passphrase: Option<&str>) -> Result<PKey<Private>, Un
         false => Unusable::NoKey,
     })
 }
+
+pub fn public_key(identity: &Identity) -> Result<Vec<u8>> {
+    let leaf = X509::from_der(&identity.chain[0])?;
+    Ok(leaf.public_key()?.public_key_to_der()?)
+}

@@ -82,7 +82,11 @@ impl Library for OpenSsl {
         match feature {
             Feature::Suite(suite) => suite.is_measurable,
             Feature::Group(group) => GROUPS.contains(group),
+            Feature::CertCompression(_) => false,
             Feature::Version(_)
+            | Feature::MaxFragment(_)
+            | Feature::Tickets(_)
+            | Feature::RecordSize(_)
             | Feature::KeyType(_)
             | Feature::Auth(_)
             | Feature::Connection(_)

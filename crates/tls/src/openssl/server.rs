@@ -8,7 +8,8 @@ use openssl::bn::BigNum;
 use openssl::dh::Dh;
 use openssl::pkey::Params;
 use openssl::ssl::{
-    Ssl, SslContext, SslContextBuilder, SslOptions, SslSessionCacheMode, SslVerifyMode,
+    self, AlpnError, Ssl, SslContext, SslContextBuilder, SslOptions, SslSessionCacheMode,
+    SslVerifyMode,
 };
 use tlscost_model::settings::{Auth, Offer, ResumeBy, TlsSettings, Version};
 use tlscost_model::trace::Side;
@@ -57,6 +58,15 @@ impl Server {
                     notes.took_psk.store(true, Ordering::Relaxed);
                 }
                 Ok(credentials::fill(key, &psk.key))
+            });
+        }
+        if !setup.alpn.is_empty() {
+            let own = context::protocol_list(setup.alpn);
+            context.set_alpn_select_callback(move |_, offered| {
+                // The answer must point into the client's list.
+                let name = ssl::select_next_proto(&own, offered).ok_or(AlpnError::NOACK)?;
+                let mut places = offered.windows(name.len());
+                places.find(|it| *it == name).ok_or(AlpnError::NOACK)
             });
         }
         set_resumption(&mut context, setup)?;

@@ -176,6 +176,7 @@ fn a_ticket_resumes_with_its_own_client_and_with_no_other() {
         options: &[],
         resumes: true,
         takes_early_data: false,
+        alpn: &[],
     });
     let setup = ClientSetup {
         settings,
@@ -186,6 +187,8 @@ fn a_ticket_resumes_with_its_own_client_and_with_no_other() {
         options: &[],
         verified_name: "localhost",
         sni: "localhost",
+        peer_key: None,
+        alpn: &[],
         as_browser: true,
         certificate_curves: &[],
         offers_any_signature: false,

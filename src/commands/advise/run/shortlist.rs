@@ -201,8 +201,8 @@ fn common_default(job: &Job, leader: &Settings) -> Option<Settings> {
     let auth = leader.tls()?.auth?;
     let suite = match auth {
         // A pre-shared key needs SHA-256, and this is the first such suite in OpenSSL's order.
-        Auth::Psk => "TLS_CHACHA20_POLY1305_SHA256",
-        Auth::Server | Auth::Mutual => "TLS_AES_256_GCM_SHA384",
+        Auth::Psk | Auth::PskOnly => "TLS_CHACHA20_POLY1305_SHA256",
+        Auth::Server | Auth::Mutual | Auth::RawKey => "TLS_AES_256_GCM_SHA384",
     };
     let tls = TlsChoices {
         ciphers: vec![suite.to_owned()],

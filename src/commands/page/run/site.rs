@@ -100,6 +100,7 @@ fn tls_server(settings: &TlsSettings, keyring: &mut Keyring) -> Result<(tls::Ser
         options: &[],
         resumes: true,
         takes_early_data: false,
+        alpn: &[],
     })?;
     Ok((
         server,
