@@ -8,7 +8,8 @@ use tlscost_host::files;
 use tlscost_model::UsageError;
 use tlscost_model::settings::dimension::{Level, Lists, Needs, multiply};
 use tlscost_model::settings::link::{
-    DEFAULT_CONGESTION, DEFAULT_INITCWND, DEFAULT_MTU, FirstHop, LinkMode, format_delay,
+    DEFAULT_CONGESTION, DEFAULT_INITCWND, DEFAULT_MTU, FirstHop, LEAST_IPV6_MTU, LinkMode,
+    format_delay,
 };
 use tlscost_model::settings::{LinkChoices, LinkSettings, NO_HOP, Settings};
 use tlscost_model::warning::{Code, Warning};
@@ -186,6 +187,10 @@ fn check(links: &[LinkSettings]) -> Result<(), UsageError> {
     require(
         links.iter().any(has_use_for_queue),
         "--queue needs --bandwidth or --link",
+    )?;
+    require(
+        !(links.iter()).any(|link| link.is_ipv6() && link.mtu < Some(LEAST_IPV6_MTU)),
+        &format!("--ip 6 needs an --mtu of at least {LEAST_IPV6_MTU}"),
     )?;
     require(
         links.len() <= MAX_LINKS,

@@ -1,8 +1,8 @@
 //! Lays a case's flights out in time, on a link that loses nothing.
 
 use tlscost_model::metric::{self, Metrics};
-use tlscost_model::settings::Settings;
-use tlscost_model::settings::link::{HEADER_BYTES, LinkMode, LinkSettings};
+use tlscost_model::settings::link::{LinkMode, LinkSettings};
+use tlscost_model::settings::{Settings, Transport};
 use tlscost_model::trace::{BySender, Side, Trace};
 
 use crate::flights::{self, Flight};
@@ -126,7 +126,8 @@ impl<'a> Sender<'a> {
     /// From the first of `bytes` to the last. Each full window takes a round trip at the least.
     fn send_s(&self, bytes: u64) -> f64 {
         let transfer_s = |payload: f64| {
-            let on_the_wire = payload + self.packets(payload) * f64::from(HEADER_BYTES);
+            let headers = self.link.header_bytes(Transport::Tcp);
+            let on_the_wire = payload + self.packets(payload) * f64::from(headers);
             (self.link).transfer_s(self.sharers * on_the_wire, self.is_client)
         };
         let (mut left, mut time_s) = (bytes as f64, 0.0);

@@ -171,6 +171,30 @@ fn a_url_is_relayed_and_a_closed_port_is_no_success() {
 
 #[test]
 #[ignore = "needs network namespaces"]
+fn ipv6_adds_twenty_bytes_to_each_packet() {
+    let serve = Serve::start(&[]);
+    let url = format!("http://localhost:{}/?size=100", serve.http_port);
+    for target in ["--size 100 --tls 1.3 --connection full", &url] {
+        let summary = once(&format!("--rtt 20ms --ip 4,6 {target}"));
+        for case in cases(&summary) {
+            let wire = median(case, "wire_sent_bytes") + median(case, "wire_received_bytes");
+            // Each SYN has 8 bytes more of options.
+            let headers = (wire - median(case, "total_bytes") - 16.0) / median(case, "packets");
+            let is_ipv6 = case["settings"]["ip"] == "6";
+            assert_eq!(
+                headers,
+                if is_ipv6 { 72.0 } else { 52.0 },
+                "{}",
+                case["name"]
+            );
+        }
+    }
+    let refused = support::run_line("run --ip 6 --mtu 576");
+    assert!(refused.stderr.contains("at least 1280"), "{refused:?}");
+}
+
+#[test]
+#[ignore = "needs network namespaces"]
 fn nothing_outlives_a_killed_run() {
     let running = Running::start(tlscost().args(words("run --link 3g --tls 1.3")));
     let list = format!("/proc/{0}/task/{0}/children", running.id());

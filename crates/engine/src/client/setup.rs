@@ -109,10 +109,12 @@ fn route_over_links(
         let Some(link) = &route.settings.link else {
             continue;
         };
+        let transport = route.settings.transport();
         route.via = Some(match lab {
-            Some(lab) => links.way_to_lab(link, lab, route.port)?,
+            Some(lab) => links.way_to_lab(link, transport, lab, route.port)?,
             None => links.way_to(
                 link,
+                transport,
                 resolver.find(&route.host, route.port, limit)?.addresses,
             )?,
         });

@@ -193,7 +193,7 @@ impl Fetcher {
             .transpose()?;
         let mut found = self.resolver.find(host, target::port(url), self.timeout)?;
         if let Some((links, link)) = self.links.as_ref().zip(route.settings.link.as_ref()) {
-            let via = links.way_to(link, found.addresses);
+            let via = links.way_to(link, route.settings.transport(), found.addresses);
             let via = via.map_err(|error| {
                 Fault::new(metric::CONNECT, Cause::LocalLimit, format!("{error:#}"))
             })?;

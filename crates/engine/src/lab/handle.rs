@@ -1,6 +1,6 @@
 //! The run's end of a control channel, to a lab that it starts or to one that runs elsewhere.
 
-use std::net::{IpAddr, Ipv4Addr, TcpStream, ToSocketAddrs};
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, TcpStream, ToSocketAddrs};
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
@@ -56,9 +56,14 @@ impl Lab {
     /// Starts it in the private network that `enter` puts it in, where it listens on every address.
     pub fn start_in_namespace(
         options: &[ConfOption],
+        with_ipv6: bool,
         enter: impl FnOnce(&mut process::Command),
     ) -> Result<Self> {
-        Self::spawn(options, Ipv4Addr::UNSPECIFIED.into(), enter)
+        let address = match with_ipv6 {
+            true => Ipv6Addr::UNSPECIFIED.into(),
+            false => Ipv4Addr::UNSPECIFIED.into(),
+        };
+        Self::spawn(options, address, enter)
     }
 
     fn spawn(

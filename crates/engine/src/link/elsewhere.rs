@@ -1,6 +1,6 @@
 //! Stands in for `kernel` on systems without network namespaces.
 
-use std::net::TcpListener;
+use std::collections::HashSet;
 use std::process::Command;
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
@@ -10,7 +10,8 @@ use tlscost_model::settings::link::LinkSettings;
 
 use super::fidelity::Fidelity;
 use super::pcap::Pcap;
-use super::{Packet, Watch};
+use super::relay::Entrance;
+use super::{Packet, SocketKind, Watch};
 
 const REASON: &str = "only Linux has network namespaces; a Linux virtual machine will do";
 
@@ -30,6 +31,7 @@ pub fn ask_to_wake_promptly() {}
 impl Network {
     pub fn start(
         _: &[LinkSettings],
+        _: HashSet<SocketKind>,
         _: u64,
         _: Option<Pcap>,
         _: Arc<Mutex<Fidelity>>,
@@ -43,7 +45,7 @@ impl Network {
         match *self {}
     }
 
-    pub fn listen(&self, _: usize) -> Result<TcpListener> {
+    pub fn listen(&self, _: usize, _: SocketKind) -> Result<Entrance> {
         match *self {}
     }
 

@@ -1,13 +1,17 @@
 //! Tells a sample's connections from what earlier samples left behind, and when they have ended.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use tlscost_model::trace::Side;
 
 use super::Packet;
 
 #[derive(Default)]
-pub struct Flows(HashMap<(u16, u16), Flow>);
+pub struct Flows {
+    tcp: HashMap<(u16, u16), Flow>,
+    /// Those on which the client has sent. UDP has no end that could be waited for.
+    udp: HashSet<(u16, u16)>,
+}
 
 #[derive(Default)]
 struct Flow {
@@ -21,8 +25,10 @@ struct Flow {
 
 impl Flows {
     pub fn note(&mut self, packet: &Packet) {
+        self.udp
+            .extend(packet.udp_ports.filter(|_| packet.from == Side::Client));
         let Some(tcp) = packet.tcp else { return };
-        let flow = self.0.entry(tcp.ports).or_default();
+        let flow = self.tcp.entry(tcp.ports).or_default();
         let (own, other) = (packet.from as usize, packet.from.other() as usize);
         flow.has_opened |= tcp.syn && packet.from == Side::Client;
         flow.has_request |= tcp.payload > 0 && packet.from == Side::Client;
@@ -36,13 +42,16 @@ impl Flows {
 
     /// Whether every connection that was opened has been closed from both sides.
     pub fn have_ended(&self) -> bool {
-        let mut opened = self.0.values().filter(|flow| flow.has_opened);
+        let mut opened = self.tcp.values().filter(|flow| flow.has_opened);
         opened.all(|flow| flow.is_reset || flow.is_acknowledged == [true; 2])
     }
 
     /// Whether the packet is of a connection that this sample opened, or sent a request on.
     pub fn owns(&self, packet: &Packet) -> bool {
-        let flow = packet.tcp.and_then(|tcp| self.0.get(&tcp.ports));
+        if let Some(ports) = packet.udp_ports {
+            return self.udp.contains(&ports);
+        }
+        let flow = packet.tcp.and_then(|tcp| self.tcp.get(&tcp.ports));
         flow.is_some_and(|flow| flow.has_opened || (flow.has_request && flow.fins == [None; 2]))
     }
 }

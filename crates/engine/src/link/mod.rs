@@ -19,10 +19,11 @@ mod relay;
 mod shaper;
 mod stream;
 pub mod tally;
+mod udp_relay;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::io;
-use std::net::{Ipv4Addr, SocketAddr};
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
 use std::process::Command;
@@ -33,6 +34,7 @@ use anyhow::{Context, Result, bail};
 use tlscost_host::lock;
 use tlscost_model::metric;
 use tlscost_model::plan::Plan;
+use tlscost_model::settings::Transport;
 use tlscost_model::settings::link::{LinkMode, LinkSettings};
 use tlscost_model::trace::Side;
 use tlscost_model::warning::{Code, Warning};
@@ -45,9 +47,10 @@ pub use presets::{Preset, PresetError, Presets};
 use self::fidelity::Fidelity;
 use self::kernel::Network;
 use self::pcap::Pcap;
-use self::relay::Upstream;
+use self::relay::{Entrance, Upstream};
 use self::stream::Streams;
 use crate::lab::Lab;
+use crate::net;
 
 /// Distinct links in one run.
 pub const MAX_LINKS: usize = 1000;
@@ -75,9 +78,27 @@ pub struct Links {
     engine: Engine,
     timeout: Duration,
     fidelity: Arc<Mutex<Fidelity>>,
-    /// By link and server.
-    relays: Mutex<HashMap<(usize, Vec<SocketAddr>), Relay>>,
+    relays: Mutex<HashMap<Destination, Relay>>,
     relay_failure: Arc<Mutex<Option<io::Error>>>,
+}
+
+/// A link's number, a server's addresses, and what is sent to it.
+type Destination = (usize, Vec<SocketAddr>, SocketKind);
+
+/// The kind of socket with which a case dials its link.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
+pub struct SocketKind {
+    is_udp: bool,
+    is_ipv6: bool,
+}
+
+impl SocketKind {
+    fn of(link: &LinkSettings, transport: Transport) -> Self {
+        Self {
+            is_udp: transport != Transport::Tcp,
+            is_ipv6: link.is_ipv6(),
+        }
+    }
 }
 
 /// Where to dial, and what keeps the relay running.
@@ -131,7 +152,17 @@ impl Links {
             Some(LinkMode::Stream) => Engine::Streams(Streams::new(&all, seed, &fidelity)),
             Some(LinkMode::Packet) => {
                 let pcap = capture.map(|capture| Pcap::create(&capture.path, capture.with_keys));
-                let network = Network::start(&all, seed, pcap.transpose()?, fidelity.clone());
+                let kinds = plan.cases.iter().filter_map(|case| {
+                    let link = case.settings.link.as_ref()?;
+                    Some(SocketKind::of(link, case.settings.transport()))
+                });
+                let network = Network::start(
+                    &all,
+                    HashSet::from_iter(kinds),
+                    seed,
+                    pcap.transpose()?,
+                    fidelity.clone(),
+                );
                 Engine::Packets(network.context("cannot set up the emulated link")?)
             }
         };
@@ -149,33 +180,56 @@ impl Links {
     pub fn start_lab(&self, options: &[ConfOption]) -> Result<Lab> {
         match &self.engine {
             Engine::Packets(network) => {
-                Lab::start_in_namespace(options, |command| network.enter_far_end(command))
+                let with_ipv6 = self.all.iter().any(LinkSettings::is_ipv6);
+                Lab::start_in_namespace(options, with_ipv6, |command| {
+                    network.enter_far_end(command)
+                })
             }
             Engine::Streams(_) => Lab::start(options),
         }
     }
 
     /// What to dial to reach a port of `lab` over `link`.
-    pub fn way_to_lab(&self, link: &LinkSettings, lab: &Lab, port: u16) -> Result<SocketAddr> {
+    pub fn way_to_lab(
+        &self,
+        link: &LinkSettings,
+        transport: Transport,
+        lab: &Lab,
+        port: u16,
+    ) -> Result<SocketAddr> {
         if lab.address.is_unspecified() {
-            return Ok((address(Side::Server, self.number(link)?), port).into());
+            return Ok((
+                address(Side::Server, self.number(link)?, link.is_ipv6()),
+                port,
+            )
+                .into());
         }
-        self.way_to(link, vec![(lab.address, port).into()])
+        self.way_to(link, transport, vec![(lab.address, port).into()])
     }
 
     /// What to dial to reach a server of the real network over `link`: a relay at its far end.
-    pub fn way_to(&self, link: &LinkSettings, server: Vec<SocketAddr>) -> Result<SocketAddr> {
-        let key = (self.number(link)?, server);
+    pub fn way_to(
+        &self,
+        link: &LinkSettings,
+        transport: Transport,
+        server: Vec<SocketAddr>,
+    ) -> Result<SocketAddr> {
+        let kind = SocketKind::of(link, transport);
+        let key = (self.number(link)?, server, kind);
         if let Some((address, _)) = lock(&self.relays).get(&key) {
             return Ok(*address);
         }
-        let (listener, pace) = match &self.engine {
-            Engine::Packets(network) => (network.listen(key.0)?, None),
+        let (entrance, pace) = match &self.engine {
+            Engine::Packets(network) => (network.listen(key.0, kind)?, None),
             Engine::Streams(streams) => {
-                (streams.listen(key.0)?, Some(streams.paces[key.0].clone()))
+                let entrance = match kind.is_udp {
+                    true => Entrance::Udp(net::bind_udp((Ipv4Addr::LOCALHOST, 0).into())?),
+                    false => Entrance::Tcp(streams.listen(key.0)?),
+                };
+                (entrance, Some(streams.paces[key.0].clone()))
             }
         };
-        let address = listener.local_addr()?;
+        let address = entrance.address()?;
         let upstream = Upstream {
             addresses: Mutex::new(key.1.clone()),
             connect_limit: self.timeout / 2,
@@ -183,7 +237,7 @@ impl Links {
             failure: self.relay_failure.clone(),
         };
         let stop_signal =
-            relay::start(listener, upstream).context("cannot start the link's relay")?;
+            relay::start(entrance, upstream).context("cannot start the link's relay")?;
         lock(&self.relays).insert(key, (address, stop_signal));
         Ok(address)
     }
@@ -250,7 +304,11 @@ impl Links {
     }
 }
 
-/// Each link has an address at each end, from the range that RFC 2544 sets aside for benchmarks.
-fn address(end: Side, link: usize) -> Ipv4Addr {
-    Ipv4Addr::from_bits(Ipv4Addr::new(198, 18 + end as u8, 0, 1).to_bits() + link as u32)
+/// Each link has an address at each end, from the ranges that RFC 2544 and RFC 5180 set aside for
+/// benchmarks.
+fn address(end: Side, link: usize, is_ipv6: bool) -> IpAddr {
+    if is_ipv6 {
+        return Ipv6Addr::new(0x2001, 2, 0, end as u16, 0, 0, 0, 1 + link as u16).into();
+    }
+    Ipv4Addr::from_bits(Ipv4Addr::new(198, 18 + end as u8, 0, 1).to_bits() + link as u32).into()
 }

@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use etherparse::{IpNumber, Ipv4HeaderSlice, TcpHeaderSlice};
+use etherparse::{SlicedPacket, TcpSlice, TransportSlice};
 use tlscost_model::trace::Side;
 
 #[derive(Clone, Debug)]
@@ -16,6 +16,8 @@ pub struct Packet {
     /// With the IP header.
     pub length: usize,
     pub tcp: Option<Segment>,
+    /// The client's port and the server's, if it is a UDP datagram.
+    pub udp_ports: Option<(u16, u16)>,
     /// From the IP header on. Empty unless the watcher asked for them.
     pub bytes: Vec<u8>,
 }
@@ -33,15 +35,24 @@ pub struct Segment {
 }
 
 impl Packet {
-    /// `ip` is an IPv4 packet.
+    /// `ip` is an IPv4 or IPv6 packet.
     pub fn new(from: Side, entered: Instant, ip: &[u8]) -> Self {
+        let (tcp, udp_ports) = match SlicedPacket::from_ip(ip).ok().and_then(|ip| ip.transport) {
+            Some(TransportSlice::Tcp(tcp)) => (Some(Segment::read(from, &tcp)), None),
+            Some(TransportSlice::Udp(udp)) => (
+                None,
+                Some(ports(from, udp.source_port(), udp.destination_port())),
+            ),
+            _ => (None, None),
+        };
         Self {
             from,
             entered,
             at: entered,
             is_lost: false,
             length: ip.len(),
-            tcp: Segment::read(from, ip),
+            tcp,
+            udp_ports,
             bytes: Vec::new(),
         }
     }
@@ -52,25 +63,24 @@ impl Packet {
     }
 }
 
+fn ports(from: Side, source: u16, destination: u16) -> (u16, u16) {
+    match from {
+        Side::Client => (source, destination),
+        Side::Server => (destination, source),
+    }
+}
+
 impl Segment {
-    fn read(from: Side, ip: &[u8]) -> Option<Self> {
-        let header = Ipv4HeaderSlice::from_slice(ip).ok()?;
-        let rest = ip
-            .get(header.slice().len()..)
-            .filter(|_| header.protocol() == IpNumber::TCP)?;
-        let tcp = TcpHeaderSlice::from_slice(rest).ok()?;
-        Some(Self {
-            ports: match from {
-                Side::Client => (tcp.source_port(), tcp.destination_port()),
-                Side::Server => (tcp.destination_port(), tcp.source_port()),
-            },
+    fn read(from: Side, tcp: &TcpSlice) -> Self {
+        Self {
+            ports: ports(from, tcp.source_port(), tcp.destination_port()),
             sequence: tcp.sequence_number(),
             acknowledges: tcp.ack().then(|| tcp.acknowledgment_number()),
-            payload: (rest.len() - tcp.slice().len()) as u32,
+            payload: tcp.payload().len() as u32,
             syn: tcp.syn(),
             fin: tcp.fin(),
             rst: tcp.rst(),
-        })
+        }
     }
 
     /// The sequence number after this segment's last.

@@ -17,9 +17,9 @@ use tlscost_host::lock;
 use tlscost_model::settings::link::{DEFAULT_MTU, HEADER_BYTES};
 
 use super::fidelity::Fidelity;
-use super::kernel;
 use super::shaper::Shaper;
-use crate::net::{EventLoop, Io, Listener, Socket};
+use super::{kernel, udp_relay};
+use crate::net::{EventLoop, Io, Listener, Socket, UdpSocket};
 
 const SEGMENT_BYTES: usize = (DEFAULT_MTU - HEADER_BYTES) as usize;
 const READ_BYTES: usize = 16 * SEGMENT_BYTES;
@@ -33,6 +33,8 @@ const IDLE_WAKE: Duration = Duration::from_secs(3600);
 pub struct Pace {
     /// By sender.
     pub shapers: [Shaper; 2],
+    /// The same for datagrams, which a full queue drops.
+    pub datagram_shapers: [Shaper; 2],
     pub round_trip_s: f64,
     pub fidelity: Arc<Mutex<Fidelity>>,
 }
@@ -47,20 +49,42 @@ pub struct Upstream {
     pub failure: Arc<Mutex<Option<io::Error>>>,
 }
 
+/// Where a relay takes its clients.
+pub enum Entrance {
+    Tcp(TcpListener),
+    Udp(std::net::UdpSocket),
+}
+
+impl Entrance {
+    pub fn address(&self) -> io::Result<SocketAddr> {
+        match self {
+            Self::Tcp(listener) => listener.local_addr(),
+            Self::Udp(socket) => socket.local_addr(),
+        }
+    }
+}
+
 /// Relays on a thread of its own, until what it returns is dropped.
-pub fn start(listener: TcpListener, upstream: Upstream) -> Result<UnixStream> {
+pub fn start(entrance: Entrance, upstream: Upstream) -> Result<UnixStream> {
     let (stop_signal, far_end) = UnixStream::pair()?;
     let (ready, is_ready) = std::sync::mpsc::channel();
     let worker = thread::Builder::new().spawn(move || -> Result<()> {
         kernel::ask_to_wake_promptly();
         let mut event_loop = EventLoop::new()?;
         let io = event_loop.io();
-        let listener = Listener::new(&io, listener)?;
+        let (io, upstream) = (&io, &upstream);
+        let serving = match entrance {
+            Entrance::Tcp(listener) => {
+                let listener = Listener::new(io, listener)?;
+                async move { serve(io, &listener, upstream).await }.boxed_local()
+            }
+            Entrance::Udp(socket) => {
+                let port = UdpSocket::new(io, socket)?;
+                async move { udp_relay::serve(&port, upstream).await }.boxed_local()
+            }
+        };
         ready.send(())?;
-        let (serving, released) = (
-            pin!(serve(&io, &listener, &upstream)),
-            pin!(io.closed(far_end)),
-        );
+        let released = pin!(io.closed(far_end));
         event_loop.block_on(select(serving, released)).map(drop)
     })?;
     if is_ready.recv().is_err() {

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 
 use tlscost_host::{interrupt, lock};
 use tlscost_model::Interrupted;
-use tlscost_model::settings::link::LinkSettings;
+use tlscost_model::settings::link::{LinkMode, LinkSettings};
 use tlscost_model::trace::Side;
 
 use super::POLL_INTERVAL;
@@ -29,7 +29,7 @@ pub struct Streams {
 struct ConnectTimes(Mutex<HashMap<SocketAddr, Duration>>);
 
 impl Connector for ConnectTimes {
-    fn method_for(&self, address: SocketAddr) -> Option<io::Result<Method>> {
+    fn method_for(&self, address: SocketAddr, _: socket2::Type) -> Option<io::Result<Method>> {
         lock(&self.0)
             .get(&address)
             .map(|delay| Ok(Method::After(*delay)))
@@ -40,9 +40,16 @@ impl Streams {
     pub fn new(links: &[LinkSettings], seed: u64, fidelity: &Arc<Mutex<Fidelity>>) -> Self {
         let mut seeds = fastrand::Rng::with_seed(seed);
         let paces = links.iter().map(|link| {
-            let shaper = |sender| Shaper::new(link, sender, seeds.u64(..), Instant::now());
+            let mut shapers = |link: &LinkSettings| {
+                let shaper = |sender| Shaper::new(link, sender, seeds.u64(..), Instant::now());
+                [Side::Client, Side::Server].map(shaper)
+            };
             Arc::new(Mutex::new(Pace {
-                shapers: [Side::Client, Side::Server].map(shaper),
+                shapers: shapers(link),
+                datagram_shapers: shapers(&LinkSettings {
+                    link_mode: LinkMode::Packet,
+                    ..link.clone()
+                }),
                 round_trip_s: link.round_trip_s(),
                 fidelity: fidelity.clone(),
             }))
@@ -64,10 +71,11 @@ impl Streams {
 
     /// Waits, up to `deadline`, for what is on its way to arrive.
     pub fn drain(&self, deadline: Instant) -> Result<(), Interrupted> {
-        let ends = self
-            .paces
-            .iter()
-            .flat_map(|pace| lock(pace).shapers.each_ref().map(Shaper::empty_at));
+        let ends = self.paces.iter().filter_map(|pace| {
+            let pace = lock(pace);
+            let shapers = pace.shapers.iter().chain(&pace.datagram_shapers);
+            shapers.map(Shaper::empty_at).max()
+        });
         let end = ends.max().unwrap_or(deadline).min(deadline);
         while let Some(left) = end.checked_duration_since(Instant::now()) {
             interrupt::check()?;

@@ -63,10 +63,11 @@ struct Flight {
 pub fn metrics(packets: &[Packet], timelines: &[Timeline], link: &LinkSettings) -> Metrics {
     let mut metrics = Metrics::default();
     let mut connections: HashMap<(u16, u16), Progress> = HashMap::new();
-    for (packet, tcp) in packets
-        .iter()
-        .filter_map(|packet| Some((packet, packet.tcp?)))
-    {
+    for packet in packets {
+        if packet.udp_ports.is_some() {
+            count(&mut metrics, packet, phase_at(timelines, packet.at), None);
+        }
+        let Some(tcp) = packet.tcp else { continue };
         let progress = connections.entry(tcp.ports).or_default();
         let end = &mut progress.ends[packet.from as usize];
         progress.is_connecting |= tcp.syn && end.is_none();
@@ -83,7 +84,7 @@ pub fn metrics(packets: &[Packet], timelines: &[Timeline], link: &LinkSettings) 
                 phase
             }
         });
-        count(&mut metrics, packet, phase, is_repeat);
+        count(&mut metrics, packet, phase, Some(is_repeat));
         if is_new && tcp.payload > 0 {
             let is_handshake = phase_at(timelines, packet.entered) == Some(HANDSHAKE);
             let flight = progress
@@ -119,7 +120,8 @@ fn phase_at(timelines: &[Timeline], at: Instant) -> Option<Phase> {
     })
 }
 
-fn count(metrics: &mut Metrics, packet: &Packet, phase: Option<Phase>, is_repeat: bool) {
+/// A datagram's header does not tell whether it is a repeat.
+fn count(metrics: &mut Metrics, packet: &Packet, phase: Option<Phase>, is_repeat: Option<bool>) {
     let seen = f64::from(packet.passed_the_client());
     let direction = match packet.from {
         Side::Client => metric::WIRE_SENT,
@@ -132,7 +134,9 @@ fn count(metrics: &mut Metrics, packet: &Packet, phase: Option<Phase>, is_repeat
     {
         metrics.add(bytes, seen * packet.length as f64);
         metrics.add(packets, seen);
-        metrics.add(repeats, f64::from(is_repeat));
+        if let Some(is_repeat) = is_repeat {
+            metrics.add(repeats, f64::from(is_repeat));
+        }
     }
     metrics.add(LOSSES, f64::from(packet.is_lost));
 }

@@ -6,6 +6,7 @@ use std::sync::{Arc, PoisonError, RwLock, Weak};
 use std::time::{Duration, Instant};
 
 use mio::net::TcpStream;
+use socket2::Type;
 
 use super::Io;
 use super::delivery::Delivery;
@@ -15,7 +16,7 @@ static CONNECTORS: RwLock<Vec<Weak<dyn Connector>>> = RwLock::new(Vec::new());
 
 pub trait Connector: Send + Sync {
     /// None for an address that this connector does not lead to.
-    fn method_for(&self, address: SocketAddr) -> Option<io::Result<Method>>;
+    fn method_for(&self, address: SocketAddr, kind: Type) -> Option<io::Result<Method>>;
 }
 
 pub enum Method {
@@ -38,7 +39,7 @@ pub(super) async fn dial(
     address: SocketAddr,
     deadline: Instant,
 ) -> io::Result<(TcpStream, Option<Arc<Delivery>>)> {
-    match method_for(address).transpose()? {
+    match method_for(address, Type::STREAM).transpose()? {
         None => Ok((TcpStream::connect(address)?, None)),
         Some(Method::After(delay)) => {
             let due = Instant::now() + delay;
@@ -57,8 +58,16 @@ pub(super) async fn dial(
     }
 }
 
-fn method_for(address: SocketAddr) -> Option<io::Result<Method>> {
+/// A socket from the network namespace that `address` is dialled from, if that is not our own.
+pub(super) fn udp_socket(address: SocketAddr) -> io::Result<Option<socket2::Socket>> {
+    Ok(match method_for(address, Type::DGRAM).transpose()? {
+        Some(Method::From(socket)) => Some(socket),
+        None | Some(Method::After(_)) => None,
+    })
+}
+
+fn method_for(address: SocketAddr, kind: Type) -> Option<io::Result<Method>> {
     let connectors = CONNECTORS.read().unwrap_or_else(PoisonError::into_inner);
     let mut live = connectors.iter().filter_map(Weak::upgrade);
-    live.find_map(|connector| connector.method_for(address))
+    live.find_map(|connector| connector.method_for(address, kind))
 }

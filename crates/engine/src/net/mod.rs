@@ -5,8 +5,10 @@ mod delivery;
 mod event_loop;
 mod socket;
 mod stream;
+mod udp;
 mod wake_timer;
 
 pub use event_loop::{EventLoop, Io};
 pub use socket::{Listener, Socket, bind};
 pub use stream::{Error, Stream};
+pub use udp::{Batch, MAX_BATCH_BYTES, Path, Traffic, UdpSocket, bind_udp};

@@ -15,7 +15,7 @@ use super::dimension::{
     whole,
 };
 use super::link::{self, Bandwidth, FirstHop, LinkMode};
-use super::{Auth, Connection, Direction, KeyType, Offer, Protocol, ResumeBy, Settings};
+use super::{Auth, Connection, Direction, IpVersion, KeyType, Offer, Protocol, ResumeBy, Settings};
 use super::{CertCompression, LibraryChoice, Switch, Version, library};
 use crate::units::{self, format_size};
 
@@ -435,6 +435,16 @@ dimensions! {
         words: |packets| format!("queue {packets}"),
         value_name: Some("PACKETS"),
         is_rare: true,
+        needs: Needs::Packets,
+    }
+
+    /// The version of IP on the link; IPv6 has 20 more bytes in each packet [default: 4]
+    "ip" => ip_versions: Vec<IpVersion>, ip {
+        parse: named(),
+        words: |version| format!("IPv{version}"),
+        value_name: Some("VERSION"),
+        is_rare: true,
+        commands: RUN | LOAD,
         needs: Needs::Packets,
     }
 }

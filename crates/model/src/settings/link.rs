@@ -6,10 +6,17 @@ use serde::{Deserialize, Serialize};
 
 pub use super::LinkSettings;
 use super::dimension::ValueError;
+use super::{IpVersion, Transport};
 use crate::units::{parse_duration, parse_quantity};
 
 /// IPv4's and TCP's headers, with the timestamp option.
 pub const HEADER_BYTES: u32 = 52;
+/// IPv4's and UDP's headers.
+pub const UDP_HEADER_BYTES: u32 = 28;
+/// What IPv6's header has over IPv4's.
+pub const IPV6_EXTRA_BYTES: u32 = 20;
+/// RFC 8200 section 5.
+pub const LEAST_IPV6_MTU: u32 = 1280;
 pub const DEFAULT_MTU: u32 = 1500;
 /// RFC 6928.
 pub const DEFAULT_INITCWND: u32 = 10;
@@ -98,9 +105,24 @@ impl LinkSettings {
         }
     }
 
-    /// The payload of a full packet.
+    pub fn is_ipv6(&self) -> bool {
+        self.ip == Some(IpVersion::V6)
+    }
+
+    /// What IP and the transport add to each packet's payload.
+    pub fn header_bytes(&self, transport: Transport) -> u32 {
+        let over_ipv4 = match transport {
+            Transport::Tcp => HEADER_BYTES,
+            _ => UDP_HEADER_BYTES,
+        };
+        over_ipv4 + u32::from(self.is_ipv6()) * IPV6_EXTRA_BYTES
+    }
+
+    /// The payload of a full TCP packet.
     pub fn segment_bytes(&self) -> u32 {
-        self.mtu.unwrap_or(DEFAULT_MTU).saturating_sub(HEADER_BYTES)
+        self.mtu
+            .unwrap_or(DEFAULT_MTU)
+            .saturating_sub(self.header_bytes(Transport::Tcp))
     }
 
     /// The payload that a new connection may send before it has to wait for an acknowledgement.

@@ -247,8 +247,9 @@ choice! {
 choice! { Protocol { #[default] Http1 = "http1", Raw = "raw" } }
 choice! {
     /// What carries a protocol. It follows from the protocol.
-    Transport { #[default] Tcp = "tcp" }
+    Transport { #[default] Tcp = "tcp", Udp = "udp", Quic = "quic" }
 }
+choice! { IpVersion { #[default] V4 = "4", V6 = "6" } }
 choice! { Direction { #[default] Down = "down", Up = "up" } }
 choice! { Switch { Off = "off", #[default] On = "on" } }
 

@@ -130,7 +130,7 @@ impl ProgramSampler {
         if link.link_mode == LinkMode::Packet {
             return self.run_behind(links, link, self.command(case, port)?);
         }
-        let way = links.way_to_lab(link, &self.lab, port)?;
+        let way = links.way_to_lab(link, self.cases[case].transport(), &self.lab, port)?;
         let outcome = self.run_relayed(case, way, Duration::from_secs_f64(link.round_trip_s()))?;
         links.finish(link, false)?;
         Ok(outcome)

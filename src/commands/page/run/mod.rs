@@ -25,8 +25,8 @@ use tlscost_host::files;
 use tlscost_model::Interrupted;
 use tlscost_model::plan::Plan;
 use tlscost_model::sample::Sample;
-use tlscost_model::settings::Settings;
 use tlscost_model::settings::link::LinkSettings;
+use tlscost_model::settings::{Settings, Transport};
 use tlscost_model::warning::Warning;
 
 use self::chromium::Chromium;
@@ -98,7 +98,7 @@ impl Page {
     ) -> Result<Self> {
         let site = Site::start(shape_of(settings, options), settings.tls(), keyring)?;
         let address = match links.zip(settings.link.as_ref()) {
-            Some((links, link)) => links.way_to(link, vec![site.address])?,
+            Some((links, link)) => links.way_to(link, Transport::Tcp, vec![site.address])?,
             None => site.address,
         };
         // No other name resolves, so nothing but the lab can be reached.

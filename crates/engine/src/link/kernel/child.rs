@@ -1,6 +1,6 @@
 //! The process that makes the namespaces, and sockets inside them.
 //!
-//! Each end has a veth pair of its own. The kernel's TCP uses one device of the pair; the other has
+//! Each end has a veth pair of its own. The kernel uses one device of the pair; the other has
 //! no address, and the parent reads and writes whole frames on it.
 
 use std::fs::{self, File};
@@ -19,7 +19,7 @@ use tlscost_model::trace::Side;
 use super::netlink::Netlink;
 use super::parent::{self, BATCH, Request};
 use super::{largest_mtu, tap};
-use crate::link::address;
+use crate::link::{SocketKind, address};
 
 const DEVICE: &str = "link0";
 const TAP_DEVICE: &str = "tap0";
@@ -56,17 +56,17 @@ pub fn serve_parent() -> Result<()> {
                 links = wanted;
                 build(&links, &mut ends)
             }
-            Request::NearSockets => sockets(ends.first(), BATCH),
-            Request::FarSocket => sockets(ends.get(1), 1),
+            Request::NearSockets(kind) => sockets(ends.first(), kind, BATCH),
+            Request::FarSocket(kind) => sockets(ends.get(1), kind, 1),
             Request::RedirectLocalhost(number) => {
                 let (near, link) = ends
                     .first()
                     .zip(links.get(number))
                     .context("no such link")?;
-                let source = address(Side::Client, number);
-                let routed = near
-                    .netlink
-                    .set_route(near.device, source, Ipv4Addr::LOCALHOST, link);
+                let source = address(Side::Client, number, false);
+                let routed =
+                    near.netlink
+                        .set_route(near.device, source, Ipv4Addr::LOCALHOST.into(), link);
                 routed.map(|()| Vec::new())
             }
         };
@@ -117,7 +117,7 @@ fn unshare(flags: UnshareFlags) -> io::Result<()> {
 
 /// Sets up the namespace that this process has just entered, and opens its tap.
 fn set_up_end(side: Side, links: &[LinkSettings]) -> Result<(End, OwnedFd)> {
-    let set = |name, value| fs::write(format!("/proc/sys/net/{name}"), value);
+    let set = |name: &str, value: &str| fs::write(format!("/proc/sys/net/{name}"), value);
     for (name, value) in NEEDED_SYSCTLS {
         set(name, value).with_context(|| format!("cannot set net/{name} in the namespace"))?;
     }
@@ -128,7 +128,10 @@ fn set_up_end(side: Side, links: &[LinkSettings]) -> Result<(End, OwnedFd)> {
     netlink
         .add_veth(DEVICE, TAP_DEVICE, largest_mtu(links))
         .context("cannot make a veth pair")?;
-    let socket = tcp_socket()?;
+    if links.iter().any(LinkSettings::is_ipv6) {
+        set(&format!("ipv6/conf/{DEVICE}/disable_ipv6"), "0").context("this kernel has no IPv6")?;
+    }
+    let socket = rustix::net::socket(AddressFamily::INET, SocketType::STREAM, None)?;
     let index = |name| netdevice::name_to_index(&socket, name);
     let (device, tap_device) = (index(DEVICE)?, index(TAP_DEVICE)?);
     compute_checksums(&socket).context("cannot turn checksum offload off")?;
@@ -139,7 +142,7 @@ fn set_up_end(side: Side, links: &[LinkSettings]) -> Result<(End, OwnedFd)> {
         netlink.raise(index("lo")?)?;
     }
     for (number, link) in links.iter().enumerate() {
-        let (own, other) = (address(side, number), address(side.other(), number));
+        let [own, other] = [side, side.other()].map(|end| address(end, number, link.is_ipv6()));
         netlink.add_address(device, own)?;
         netlink.set_route(device, own, other, link)?;
     }
@@ -171,16 +174,17 @@ fn compute_checksums(socket: &OwnedFd) -> io::Result<()> {
     }
 }
 
-fn sockets(end: Option<&End>, count: usize) -> Result<Vec<OwnedFd>> {
+fn sockets(end: Option<&End>, kind: SocketKind, count: usize) -> Result<Vec<OwnedFd>> {
     move_into_link_name_space(end.context("no link is built")?.namespace.as_fd(), None)?;
-    (0..count).map(|_| Ok(tcp_socket()?)).collect()
-}
-
-fn tcp_socket() -> rustix::io::Result<OwnedFd> {
-    socket_with(
-        AddressFamily::INET,
-        SocketType::STREAM,
-        SocketFlags::NONBLOCK,
-        None,
-    )
+    let family = match kind.is_ipv6 {
+        true => AddressFamily::INET6,
+        false => AddressFamily::INET,
+    };
+    let kind = match kind.is_udp {
+        true => SocketType::DGRAM,
+        false => SocketType::STREAM,
+    };
+    (0..count)
+        .map(|_| Ok(socket_with(family, kind, SocketFlags::NONBLOCK, None)?))
+        .collect()
 }

@@ -2,7 +2,6 @@
 //! the other end.
 
 use std::collections::BTreeMap;
-use std::net::Ipv4Addr;
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::sync::{Arc, Mutex};
@@ -10,10 +9,10 @@ use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant, SystemTime};
 
 use anyhow::{Context, Result};
-use etherparse::Ipv4HeaderSlice;
+use etherparse::IpSlice;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use tlscost_host::lock;
-use tlscost_model::settings::link::LinkSettings;
+use tlscost_model::settings::link::{DEFAULT_MTU, LinkSettings};
 use tlscost_model::trace::Side;
 
 use super::tap::{ETHERNET_HEADER_BYTES, Tap};
@@ -60,6 +59,7 @@ struct Queue {
     /// By sender.
     shapers: [Shaper; 2],
     round_trip_s: f64,
+    mtu: usize,
 }
 
 struct Held {
@@ -86,6 +86,7 @@ impl Forwarder {
         let queues = links.iter().map(|link| Queue {
             shapers: SIDES.map(|sender| Shaper::new(link, sender, seeds.u64(..), Instant::now())),
             round_trip_s: link.round_trip_s(),
+            mtu: link.mtu.unwrap_or(DEFAULT_MTU) as usize,
         });
         let state = Arc::new(Mutex::new(State {
             taps,
@@ -222,19 +223,22 @@ impl State {
 
     fn admit(&mut self, sender: Side, frame: Vec<u8>, entered: Instant) {
         let ip = frame.get(ETHERNET_HEADER_BYTES..).unwrap_or_default();
-        let Ok(header) = Ipv4HeaderSlice::from_slice(ip) else {
+        let Ok(header) = IpSlice::from_slice(ip) else {
             return;
         };
         let near = if sender == Side::Client {
-            header.source()
+            header.source_addr()
         } else {
-            header.destination()
+            header.destination_addr()
         };
-        let link = link_of(Side::Client, Ipv4Addr::from(near));
-        let Some(queue) = self.queues.get_mut(link) else {
+        let Some(link) = link_of(Side::Client, near).filter(|link| *link < self.queues.len())
+        else {
             return;
         };
-        let due = queue.shapers[sender as usize].admit(entered, ip.len());
+        let queue = &mut self.queues[link];
+        // TCP keeps to the route's MTU, but a sender of datagrams may ignore it, to probe the path.
+        let fits = ip.len() <= queue.mtu;
+        let due = (fits.then(|| queue.shapers[sender as usize].admit(entered, ip.len()))).flatten();
         let packet = Packet {
             is_lost: due.is_none(),
             ..Packet::new(sender, entered, ip)

@@ -10,7 +10,8 @@ mod parent;
 mod priority;
 mod tap;
 
-use std::net::{SocketAddr, TcpListener};
+use std::collections::HashSet;
+use std::net::{IpAddr, SocketAddr};
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::process::CommandExt;
 use std::process::Command;
@@ -33,7 +34,8 @@ use self::tap::Tap;
 use super::fidelity::Fidelity;
 use super::flows::Flows;
 use super::pcap::Pcap;
-use super::{POLL_INTERVAL, Packet, Watch, address};
+use super::relay::Entrance;
+use super::{POLL_INTERVAL, Packet, SocketKind, Watch, address};
 use crate::net::connector;
 
 const BACKLOG: i32 = 16_384;
@@ -52,8 +54,8 @@ pub struct Network {
 
 /// Makes the namespaces and removes them. The error says how to allow them.
 pub fn check_namespaces() -> Result<()> {
-    let made =
-        NamespaceProcess::start(0).and_then(|process| process.ask(&Request::Build(Vec::new())));
+    let made = NamespaceProcess::start(0, HashSet::new())
+        .and_then(|process| process.ask(&Request::Build(Vec::new())));
     made.map(drop)
         .map_err(|error| anyhow!("{error:#}. {REMEDY}"))
 }
@@ -61,11 +63,12 @@ pub fn check_namespaces() -> Result<()> {
 impl Network {
     pub fn start(
         links: &[LinkSettings],
+        kinds: HashSet<SocketKind>,
         seed: u64,
         pcap: Option<Pcap>,
         fidelity: Arc<Mutex<Fidelity>>,
     ) -> Result<Self> {
-        let process = Arc::new(NamespaceProcess::start(links.len())?);
+        let process = Arc::new(NamespaceProcess::start(links.len(), kinds)?);
         let mut handed = process.ask(&Request::Build(links.to_vec()))?.into_iter();
         let (Some(near), Some(far)) = (handed.next(), handed.next()) else {
             bail!("the namespaces' process gave an answer that does not fit");
@@ -109,12 +112,15 @@ impl Network {
     }
 
     /// A port at the far end of `link`.
-    pub fn listen(&self, link: usize) -> Result<TcpListener> {
-        let socket = self.process.far_socket()?;
+    pub fn listen(&self, link: usize, kind: SocketKind) -> Result<Entrance> {
+        let socket = self.process.far_socket(kind)?;
+        socket.bind(&SocketAddr::new(address(Side::Server, link, kind.is_ipv6), 0).into())?;
+        if kind.is_udp {
+            return Ok(Entrance::Udp(socket.into()));
+        }
         socket.set_tcp_nodelay(true)?;
-        socket.bind(&SocketAddr::from((address(Side::Server, link), 0)).into())?;
         socket.listen(BACKLOG)?;
-        Ok(socket.into())
+        Ok(Entrance::Tcp(socket.into()))
     }
 
     pub fn begin(&self, watch: Watch) -> Result<()> {
@@ -162,7 +168,12 @@ fn largest_mtu(links: &[LinkSettings]) -> u32 {
         .fold(DEFAULT_MTU, u32::max)
 }
 
-/// The link that has `address` at that end.
-fn link_of(end: Side, own: std::net::Ipv4Addr) -> usize {
-    own.to_bits().wrapping_sub(address(end, 0).to_bits()) as usize
+/// The link that would have the address `own` at that end.
+fn link_of(end: Side, own: IpAddr) -> Option<usize> {
+    let bits = |address| match address {
+        IpAddr::V4(address) => address.to_bits().into(),
+        IpAddr::V6(address) => address.to_bits(),
+    };
+    let first = address(end, 0, own.is_ipv6());
+    bits(own).checked_sub(bits(first))?.try_into().ok()
 }

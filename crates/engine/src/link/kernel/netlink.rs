@@ -1,7 +1,7 @@
 //! Devices, addresses and routes of the namespace in which the socket was opened.
 
 use std::io;
-use std::net::{IpAddr, Ipv4Addr};
+use std::net::IpAddr;
 use std::os::fd::OwnedFd;
 
 use anyhow::{Context, Result};
@@ -9,7 +9,7 @@ use netlink_packet_core::{
     NLM_F_ACK, NLM_F_CREATE, NLM_F_REPLACE, NLM_F_REQUEST, NetlinkHeader, NetlinkMessage,
     NetlinkPayload,
 };
-use netlink_packet_route::address::{AddressAttribute, AddressMessage};
+use netlink_packet_route::address::{AddressAttribute, AddressHeaderFlags, AddressMessage};
 use netlink_packet_route::link::{
     InfoData, InfoKind, InfoVeth, LinkAttribute, LinkFlags, LinkInfo, LinkMessage,
 };
@@ -67,12 +67,13 @@ impl Netlink {
             .context("cannot bring a device up")
     }
 
-    pub fn add_address(&self, device: u32, address: Ipv4Addr) -> Result<()> {
+    pub fn add_address(&self, device: u32, address: IpAddr) -> Result<()> {
         let mut message = AddressMessage::default();
-        message.header.family = AddressFamily::Inet;
-        message.header.prefix_len = 32;
+        (message.header.family, message.header.prefix_len) = family_and_bits(address);
+        // An IPv6 address is of no use until it has been checked for duplicates.
+        message.header.flags = AddressHeaderFlags::Nodad;
         message.header.index = device;
-        message.attributes = vec![AddressAttribute::Local(IpAddr::V4(address))];
+        message.attributes = vec![AddressAttribute::Local(address)];
         self.request(RouteNetlinkMessage::NewAddress(message), NLM_F_CREATE)
             .context("cannot add an address")
     }
@@ -81,8 +82,8 @@ impl Netlink {
     pub fn set_route(
         &self,
         device: u32,
-        from: Ipv4Addr,
-        to: Ipv4Addr,
+        from: IpAddr,
+        to: IpAddr,
         link: &LinkSettings,
     ) -> Result<()> {
         let metrics = [
@@ -91,15 +92,15 @@ impl Netlink {
             link.congestion.clone().map(RouteMetric::CcAlgo),
         ];
         let mut message = RouteMessage::default();
-        message.header.address_family = AddressFamily::Inet;
-        message.header.destination_prefix_length = 32;
+        let header = &mut message.header;
+        (header.address_family, header.destination_prefix_length) = family_and_bits(to);
         message.header.table = RouteHeader::RT_TABLE_MAIN;
         message.header.protocol = RouteProtocol::Static;
         message.header.scope = RouteScope::Link;
         message.header.kind = RouteType::Unicast;
         message.attributes = vec![
-            RouteAttribute::Destination(RouteAddress::Inet(to)),
-            RouteAttribute::PrefSource(RouteAddress::Inet(from)),
+            RouteAttribute::Destination(RouteAddress::from(to)),
+            RouteAttribute::PrefSource(RouteAddress::from(from)),
             RouteAttribute::Oif(device),
             RouteAttribute::Metrics(metrics.into_iter().flatten().collect()),
         ];
@@ -130,5 +131,12 @@ impl Netlink {
             NetlinkPayload::Error(error) if error.code.is_some() => Err(error.to_io().into()),
             _ => Ok(()),
         }
+    }
+}
+
+fn family_and_bits(address: IpAddr) -> (AddressFamily, u8) {
+    match address {
+        IpAddr::V4(_) => (AddressFamily::Inet, 32),
+        IpAddr::V6(_) => (AddressFamily::Inet6, 128),
     }
 }

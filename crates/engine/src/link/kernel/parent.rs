@@ -1,5 +1,6 @@
 //! Our end of the channel to the child that keeps the namespaces. Its answers carry file descriptors.
 
+use std::collections::{HashMap, HashSet};
 use std::io::{self, IoSlice, IoSliceMut, Write};
 use std::mem::MaybeUninit;
 use std::net::SocketAddr;
@@ -16,12 +17,13 @@ use rustix::net::{
     SendAncillaryMessage, SendFlags, recvmsg, sendmsg,
 };
 use serde::{Deserialize, Serialize};
-use socket2::Socket;
+use socket2::{Socket, Type};
 use tlscost_host::lock;
 use tlscost_model::settings::link::LinkSettings;
 use tlscost_model::trace::Side;
 
 use super::link_of;
+use crate::link::SocketKind;
 use crate::net::connector::{Connector, Method};
 
 const CHILD_COMMAND: &str = "link-child";
@@ -34,8 +36,8 @@ const DONE: &[u8] = b"\0";
 pub enum Request {
     /// Gives the near and the far tap, then the namespaces.
     Build(Vec<LinkSettings>),
-    NearSockets,
-    FarSocket,
+    NearSockets(SocketKind),
+    FarSocket(SocketKind),
     /// Routes the near end's 127.0.0.1 over this link.
     RedirectLocalhost(usize),
 }
@@ -44,12 +46,12 @@ pub struct NamespaceProcess {
     channel: Mutex<UnixStream>,
     child: Child,
     links: usize,
-    near_sockets: Mutex<Vec<OwnedFd>>,
+    near_sockets: Mutex<HashMap<SocketKind, Vec<OwnedFd>>>,
 }
 
 impl NamespaceProcess {
     /// The child ends when its channel closes, so it cannot outlive us, even if we are killed.
-    pub fn start(links: usize) -> Result<Self> {
+    pub fn start(links: usize, kinds: HashSet<SocketKind>) -> Result<Self> {
         let (ours, theirs) = UnixStream::pair()?;
         ours.set_read_timeout(Some(ANSWER_LIMIT))?;
         let child = tlscost_host::program::again()?
@@ -63,7 +65,7 @@ impl NamespaceProcess {
             channel: Mutex::new(ours),
             child,
             links,
-            near_sockets: Mutex::default(),
+            near_sockets: Mutex::new(kinds.into_iter().map(|kind| (kind, Vec::new())).collect()),
         })
     }
 
@@ -95,24 +97,28 @@ impl NamespaceProcess {
         Ok(descriptors)
     }
 
-    pub fn far_socket(&self) -> Result<Socket> {
-        let socket = self.ask(&Request::FarSocket)?.pop();
+    pub fn far_socket(&self, kind: SocketKind) -> Result<Socket> {
+        let socket = self.ask(&Request::FarSocket(kind))?.pop();
         Ok(socket.context("too many files are open")?.into())
     }
 
     /// Fetches sockets now, so that a sample will not have to.
     pub fn prepare_sockets(&self) -> Result<()> {
-        let mut sockets = lock(&self.near_sockets);
-        if sockets.len() < BATCH / 2 {
-            sockets.extend(self.ask(&Request::NearSockets)?);
+        for (kind, sockets) in lock(&self.near_sockets).iter_mut() {
+            if sockets.len() < BATCH / 2 {
+                sockets.extend(self.ask(&Request::NearSockets(*kind))?);
+            }
         }
         Ok(())
     }
 
-    fn near_socket(&self) -> io::Result<Socket> {
-        let mut sockets = lock(&self.near_sockets);
+    fn near_socket(&self, kind: SocketKind) -> io::Result<Socket> {
+        let mut all = lock(&self.near_sockets);
+        let sockets = all.entry(kind).or_default();
         if sockets.is_empty() {
-            *sockets = self.ask(&Request::NearSockets).map_err(io::Error::other)?;
+            *sockets = self
+                .ask(&Request::NearSockets(kind))
+                .map_err(io::Error::other)?;
         }
         // The kernel leaves out the descriptors for which this process has no room.
         let socket = sockets.pop().ok_or(rustix::io::Errno::MFILE)?;
@@ -121,12 +127,13 @@ impl NamespaceProcess {
 }
 
 impl Connector for NamespaceProcess {
-    fn method_for(&self, address: SocketAddr) -> Option<io::Result<Method>> {
-        let SocketAddr::V4(address) = address else {
-            return None;
+    fn method_for(&self, address: SocketAddr, kind: Type) -> Option<io::Result<Method>> {
+        let kind = SocketKind {
+            is_udp: kind == Type::DGRAM,
+            is_ipv6: address.is_ipv6(),
         };
-        (link_of(Side::Server, *address.ip()) < self.links)
-            .then(|| self.near_socket().map(Method::From))
+        (link_of(Side::Server, address.ip())? < self.links)
+            .then(|| self.near_socket(kind).map(Method::From))
     }
 }
 

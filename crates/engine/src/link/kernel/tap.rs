@@ -26,7 +26,7 @@ pub struct Tap {
 // SAFETY: the mapping belongs to this value alone, and is read only through `&mut self` or atomically.
 unsafe impl Send for Tap {}
 
-/// A socket for the IPv4 frames that arrive at `device`. Bound to one protocol, it sees none that leave.
+/// A socket for the frames that arrive at `device`. Only its own leave there, and it never sees those.
 pub fn open(device: u32) -> io::Result<OwnedFd> {
     let socket = net::socket_with(
         AddressFamily::PACKET,
@@ -37,7 +37,7 @@ pub fn open(device: u32) -> io::Result<OwnedFd> {
     // SAFETY: all zeros is a valid `sockaddr_ll`.
     let mut address: libc::sockaddr_ll = unsafe { std::mem::zeroed() };
     address.sll_family = libc::AF_PACKET as u16;
-    address.sll_protocol = (libc::ETH_P_IP as u16).to_be();
+    address.sll_protocol = (libc::ETH_P_ALL as u16).to_be();
     address.sll_ifindex = device as i32;
     let length = size_of_val(&address) as libc::socklen_t;
     // SAFETY: the address is live, and as long as stated.

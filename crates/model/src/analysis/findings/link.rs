@@ -105,6 +105,7 @@ fn describe(link: &LinkSettings) -> String {
         link.preset.clone(),
         Some(format!("a round trip of {}", format_delay(link.rtt_s))),
         rates,
+        link.is_ipv6().then(|| "IPv6".to_owned()),
         (link.loss > 0.0).then(|| format!("{} loss", format_loss(link.loss))),
         (link.jitter_s > 0.0).then(|| format!("{} of jitter", format_delay(link.jitter_s))),
         link.first_hop
