@@ -19,6 +19,16 @@ pub struct Trace {
     pub handshake_bytes: Option<BySender>,
     pub round_trips: u32,
     pub incidents: Incidents,
+    /// What was said before the handshake. Its bytes and round trips are among those above.
+    pub talks: Vec<Talk>,
+}
+
+/// A talk in plaintext after the connect: with a proxy, or before STARTTLS.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Talk {
+    pub names: &'static metric::opening::Names,
+    pub bytes: BySender,
+    pub round_trips: u32,
 }
 
 /// The end of a phase, which began at the mark before it or at the start.
@@ -46,7 +56,9 @@ impl Trace {
             handshake_bytes,
             round_trips,
             incidents,
+            talks,
         } = self;
+        talks.clear();
         marks.clear();
         messages.clear();
         (*negotiated, *handshake_bytes, *round_trips) = (None, None, 0);
@@ -75,6 +87,11 @@ impl Trace {
         if let Some(handshake) = self.handshake_bytes {
             metrics.set(metric::HANDSHAKE_SENT, handshake.client as f64);
             metrics.set(metric::HANDSHAKE_RECEIVED, handshake.server as f64);
+        }
+        for talk in &self.talks {
+            metrics.set(talk.names.sent, talk.bytes.client as f64);
+            metrics.set(talk.names.received, talk.bytes.server as f64);
+            metrics.set(talk.names.round_trips, f64::from(talk.round_trips));
         }
         for (name, count) in self.incidents.counts() {
             metrics.set(name, count);
@@ -221,10 +238,15 @@ mod tests {
         trace.mark(metric::RECEIVE, 6.0);
         trace.mark(metric::CLOSE, 9.0);
         let metrics = trace.metrics();
-        let phases = Vec::from_iter(metric::phases().map(|phase| metrics.get(phase.metric)));
+        let phases = metric::phases().filter_map(|it| Some((it.name, metrics.get(it.metric)?)));
         assert_eq!(
-            phases,
-            [None, Some(1.0), None, Some(3.0), Some(0.0), Some(2.0)]
+            Vec::from_iter(phases),
+            [
+                ("connect", 1.0),
+                ("send", 3.0),
+                ("wait", 0.0),
+                ("receive", 2.0)
+            ]
         );
         assert_eq!(metrics.get(metric::TOTAL), Some(6.0));
         assert_eq!(metrics.get(metric::CLOSE), Some(3.0));

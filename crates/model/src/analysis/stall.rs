@@ -27,7 +27,9 @@ pub fn find(cases: &[CaseSummary], server_delay_s: f64) -> Stalls {
         Some((case.id, in_case(case, round_trip_s, server_delay_s)?))
     };
     // On an emulated link, bandwidth, jitter and loss make pauses of any length.
-    let unshaped = cases.iter().filter(|case| case.settings.link.is_none());
+    // Behind a proxy, the round trip to the server is not known.
+    let unshaped = (cases.iter())
+        .filter(|case| case.settings.link.is_none() && case.settings.workload.proxy.is_none());
     unshaped.filter_map(stall_of).collect()
 }
 

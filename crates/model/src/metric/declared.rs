@@ -15,6 +15,7 @@ macro_rules! declare {
 
 pub(super) const GROUPS: &[&[Metric]] = &[
     DECLARED,
+    opening::DECLARED,
     incident::DECLARED,
     link::DECLARED,
     model::DECLARED,
@@ -34,6 +35,10 @@ const NO_MODEL: &str = "no energy model was given";
 declare! {
     DNS = wall_time("dns_s", "dns").phase("the name look-up").always().absent_because("no name was looked up");
     CONNECT = wall_time("connect_s", "connect").phase("the TCP connect").always();
+    /// From the CONNECT to the proxy's reply. It holds the proxy's own look-up and connect.
+    PROXY = wall_time("proxy_s", "proxy").phase("opening the proxy's tunnel").usual();
+    /// The greeting, the list of features and STARTTLS itself.
+    UPGRADE = wall_time("upgrade_s", "upgrade").phase("the talk before STARTTLS").usual();
     HANDSHAKE = wall_time("handshake_s", "handshake").phase("the handshake").always().of_handshake();
     SEND = wall_time("send_s", "send").phase("sending the request").always();
     WAIT = wall_time("wait_s", "wait").phase("waiting for the reply").always();
@@ -90,6 +95,42 @@ declare! {
 /// The time of one page of a journey, a wall time like the total. Names count pages from 1.
 pub fn page_total(index: usize) -> String {
     format!("page_{}_total_s", index + 1)
+}
+
+/// The talks between the connect and the handshake. Each figure is a part of the whole one of its kind.
+pub mod opening {
+    use super::*;
+
+    declare! {
+        PROXY_SENT = bytes("proxy_sent_bytes", "bytes sent to the proxy").zero_if_absent().usual();
+        PROXY_RECEIVED = bytes("proxy_received_bytes", "bytes from the proxy").zero_if_absent().usual();
+        PROXY_TRIPS = count("proxy_round_trips", "round trips to the proxy").zero_if_absent().usual();
+        UPGRADE_SENT = bytes("upgrade_sent_bytes", "upgrade bytes sent").zero_if_absent().usual();
+        UPGRADE_RECEIVED = bytes("upgrade_received_bytes", "upgrade bytes received").zero_if_absent().usual();
+        UPGRADE_TRIPS = count("upgrade_round_trips", "upgrade round trips").zero_if_absent().usual();
+    }
+
+    /// The metrics of one kind of talk.
+    #[derive(Debug, PartialEq, Eq)]
+    pub struct Names {
+        pub time: &'static str,
+        pub sent: &'static str,
+        pub received: &'static str,
+        pub round_trips: &'static str,
+    }
+
+    pub const PROXY: Names = Names {
+        time: super::PROXY,
+        sent: PROXY_SENT,
+        received: PROXY_RECEIVED,
+        round_trips: PROXY_TRIPS,
+    };
+    pub const UPGRADE: Names = Names {
+        time: super::UPGRADE,
+        sent: UPGRADE_SENT,
+        received: UPGRADE_RECEIVED,
+        round_trips: UPGRADE_TRIPS,
+    };
 }
 
 /// What a server did besides answering.

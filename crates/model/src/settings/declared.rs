@@ -16,7 +16,7 @@ use super::dimension::{
 };
 use super::link::{self, Bandwidth, FirstHop, LinkMode};
 use super::{Auth, Connection, Direction, IpVersion, KeyType, Offer, Protocol, ResumeBy, Settings};
-use super::{CertCompression, LibraryChoice, Switch, Version, library};
+use super::{CertCompression, LibraryChoice, Starttls, Switch, Version, library};
 use crate::units::{self, format_size};
 
 /// The largest payload of one request or reply: 1 TiB.
@@ -255,6 +255,12 @@ dimensions! {
         /// How many users make each visit at once.
         #[serde(skip_serializing_if = "Option::is_none")]
         pub users: Option<u32>,
+        /// The length of the text of `--send`, which is itself never saved. 0 with `--expect` alone.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub send_bytes: Option<u64>,
+        /// The proxy that the connections are tunnelled through, without its login.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub proxy: Option<String>,
     }
 
     /// The values given for the protocol and the workload.
@@ -269,6 +275,16 @@ dimensions! {
         set: |settings, protocol| protocol.map(|protocol| settings.protocol = protocol),
         words: |protocol| protocol.to_string(),
         needs: Needs::OwnClient,
+    }
+
+    /// Ask for TLS as this service does, at a tls:// URL; a tcp:// URL beside it is its baseline
+    "starttls" => services: Vec<Starttls>, starttls {
+        parse: named(),
+        words: |service| format!("STARTTLS {service}"),
+        value_name: Some("SERVICE"),
+        heading: Some("Other services"),
+        commands: RUN | LOAD,
+        naming: |settings| always_unless(settings.tls().is_none()),
     }
 
     /// Download or upload

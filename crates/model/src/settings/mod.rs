@@ -104,7 +104,9 @@ impl Settings {
 
     /// Connect, shake hands and close, with no request.
     pub fn is_handshake_only(&self) -> bool {
-        self.protocol == Protocol::Raw && self.workload.size.unwrap_or(0) == 0
+        self.protocol == Protocol::Raw
+            && self.workload.size.unwrap_or(0) == 0
+            && self.workload.send_bytes.is_none()
     }
 }
 
@@ -250,6 +252,36 @@ choice! {
     Transport { #[default] Tcp = "tcp", Udp = "udp", Quic = "quic" }
 }
 choice! { IpVersion { #[default] V4 = "4", V6 = "6" } }
+choice! {
+    /// A service that begins in plaintext, and asks for TLS in its own way.
+    Starttls {
+        #[default] Smtp = "smtp",
+        Imap = "imap",
+        Pop3 = "pop3",
+        Ftp = "ftp",
+        Ldap = "ldap",
+        Xmpp = "xmpp",
+        Postgres = "postgres",
+        Mysql = "mysql",
+    }
+}
+
+impl Starttls {
+    /// The port on which the service usually listens.
+    pub fn port(self) -> u16 {
+        match self {
+            Self::Smtp => 25,
+            Self::Imap => 143,
+            Self::Pop3 => 110,
+            Self::Ftp => 21,
+            Self::Ldap => 389,
+            Self::Xmpp => 5222,
+            Self::Postgres => 5432,
+            Self::Mysql => 3306,
+        }
+    }
+}
+
 choice! { Direction { #[default] Down = "down", Up = "up" } }
 choice! { Switch { Off = "off", #[default] On = "on" } }
 
