@@ -1,6 +1,6 @@
 //! Counts a TLS library's heap on one thread. Each adapter's allocator hooks report here.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
 use std::ffi::c_void;
 use std::marker::PhantomData;
@@ -54,6 +54,8 @@ static COUNTERS: AtomicUsize = AtomicUsize::new(0);
 
 thread_local! {
     static ALLOCATIONS: RefCell<Option<Allocations>> = const { RefCell::new(None) };
+    /// Whether what Rust's allocator gives now is a library's, and not ours.
+    static IS_IN_LIBRARY: Cell<bool> = const { Cell::new(false) };
 }
 
 /// Whether this thread is in the untimed pass, where an adapter may do slow measuring of its own.
@@ -79,11 +81,41 @@ pub(crate) fn note(freed: *mut c_void, allocated: *mut c_void, size: usize) {
     }
 }
 
+/// Runs a call into a library that is written in Rust, and counts what it allocates.
+#[inline]
+pub(crate) fn counted<T>(call: impl FnOnce() -> T) -> T {
+    in_library(true, call)
+}
+
+/// Runs code of our own within such a call.
+#[inline]
+pub(crate) fn uncounted<T>(call: impl FnOnce() -> T) -> T {
+    in_library(false, call)
+}
+
+#[inline]
+fn in_library<T>(is_in: bool, call: impl FnOnce() -> T) -> T {
+    let before = IS_IN_LIBRARY.replace(is_in);
+    let outcome = call();
+    IS_IN_LIBRARY.set(before);
+    outcome
+}
+
+/// For Rust's allocator, which our own code uses too.
+#[inline(always)]
+pub(crate) fn note_if_counted(freed: *mut c_void, allocated: *mut c_void, size: usize) {
+    if COUNTERS.load(Ordering::Relaxed) > 0 && IS_IN_LIBRARY.get() {
+        count(freed, allocated, size);
+    }
+}
+
 #[cold]
 fn count(freed: *mut c_void, allocated: *mut c_void, size: usize) {
     // The library also frees while a thread ends, when these are gone.
     let _ = ALLOCATIONS.try_with(|allocations| {
-        if let Some(Allocations { sizes, usage }) = allocations.borrow_mut().as_mut() {
+        // The table of sizes is on the heap too, so a change to it leads here again.
+        if let Ok(Some(Allocations { sizes, usage })) = allocations.try_borrow_mut().as_deref_mut()
+        {
             usage.current -= sizes.remove(&freed.addr()).unwrap_or(0);
             if !allocated.is_null() {
                 sizes.insert(allocated.addr(), size as u64);

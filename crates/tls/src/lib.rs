@@ -13,6 +13,7 @@ pub mod library;
 mod openssl;
 pub mod primitives;
 mod recorder;
+mod rustls;
 mod session;
 pub mod suites;
 pub mod tap;

@@ -120,6 +120,7 @@ pub enum Unsupported {
 /// Must run before any other use of this crate. Later calls do nothing.
 pub fn init() {
     default().init();
+    crate::rustls::hook_allocator();
 }
 
 /// The library of whatever names none.

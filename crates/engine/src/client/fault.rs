@@ -18,6 +18,10 @@ pub fn of_stream(phase: &str, error: net::Error) -> Fault {
             Cause::Certificate,
             ". Name its CA with --cacert, or skip verification with -k",
         ),
+        net::Error::CertificateForm(_) => (
+            Cause::Certificate,
+            ". Give the server another certificate, or skip verification with -k",
+        ),
         net::Error::Alert { .. } => (Cause::Alert, ""),
         net::Error::LegacyRenegotiation => (
             Cause::Tls,

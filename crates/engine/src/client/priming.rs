@@ -60,7 +60,8 @@ pub async fn prime_user(
         (Err(fault), _) => Err(fault),
         (Ok(_), Some(reason)) => Err(Fault::new(metric::HANDSHAKE, Cause::Mismatch, reason)),
         // The samples on a held connection have no handshake, so this is the one to judge.
-        (Ok(transfers), None) if user.held.is_some() => {
+        (Ok(mut transfers), None) if user.held.is_some() => {
+            transfers[0].open_recording();
             let first = &transfers[0].trace;
             validity::check_handshake(&route.settings, first.negotiated.as_ref(), first)
                 .inspect_err(|_| user.held = None)

@@ -212,6 +212,7 @@ impl Sampler for Probe {
         let visits: Result<Vec<Visit>, Fault> =
             self.event_loop.block_on(visits)?.into_iter().collect();
         let cpu = clock::thread_cpu() - cpu_before;
+        let visits = visits.and_then(|visits| with_recordings(visits, &route.settings));
         let (spent, mut link_report) = self.settle(number, visits.is_ok())?;
         let mut visits = match link_report.relay_fault.take().map_or(visits, Err) {
             Ok(visits) => visits,
@@ -316,6 +317,16 @@ async fn visit(
     }
     user.held = None;
     Ok(pages)
+}
+
+/// Adds the messages that had to be decrypted, and judges each page's handshake again with them.
+fn with_recordings(mut visits: Vec<Visit>, settings: &Settings) -> Result<Vec<Visit>, Fault> {
+    for page in visits.iter_mut().flatten() {
+        page.iter_mut().for_each(Transfer::open_recording);
+        let first = &page[0].trace;
+        validity::check_handshake(settings, first.negotiated.as_ref(), first)?;
+    }
+    Ok(visits)
 }
 
 /// A page is judged by its first connection and its last reply.

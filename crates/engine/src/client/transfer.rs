@@ -6,6 +6,7 @@ use tlscost_host::clock;
 use tlscost_model::metric::{self, Metrics};
 use tlscost_model::sample::{Detail, Hop};
 use tlscost_model::trace::{Certificate, Message, Negotiated, Trace};
+use tlscost_tls::tap::Tap;
 use tlscost_tls::weakness;
 use url::Url;
 
@@ -19,6 +20,8 @@ pub struct Transfer {
     /// What the trace's times count from.
     pub started: Instant,
     pub trace: Trace,
+    /// What [`Self::open_recording`] adds to the trace.
+    unopened: Option<Tap>,
     pub reply: Reply,
     chain: Vec<Certificate>,
     ticket_lifetime_s: Option<u64>,
@@ -41,7 +44,7 @@ impl Transfer {
         decodes_chain: bool,
     ) -> Self {
         let cpu = clock::thread_cpu() - cpu_before;
-        let mut trace = connection.take_trace();
+        let (mut trace, unopened) = (connection.take_trace(), connection.unopened.take());
         trace.negotiated = connection.tls().and_then(|session| session.negotiated());
         let described = connection.tls().filter(|_| decodes_chain);
         let chain = described.map(|session| session.peer_chain());
@@ -49,6 +52,7 @@ impl Transfer {
             url: request.and_then(Request::url).cloned(),
             started,
             trace,
+            unopened,
             reply,
             chain: chain.unwrap_or_default(),
             ticket_lifetime_s: described.and_then(|session| session.ticket()?.lifetime_s()),
@@ -66,6 +70,14 @@ impl Transfer {
         let mut transfer = Self::record(&mut connection, started, cpu_before, None, reply, false);
         transfer.add_cost_of_freeing(connection);
         transfer
+    }
+
+    /// Decrypts the handshake's messages, for a library that does not tell them. Other users' time
+    /// runs on after a request has ended, so this waits until all have.
+    pub fn open_recording(&mut self) {
+        if let Some(tap) = self.unopened.take() {
+            tap.write_into(&mut self.trace);
+        }
     }
 
     /// Freeing the TLS object is part of a connection's cost.

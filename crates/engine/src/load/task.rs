@@ -181,6 +181,11 @@ impl Task {
         describes: bool,
     ) -> Result<Served, Fault> {
         held.connection.settle_trace();
+        // To decrypt every handshake would add to the client's CPU time. A case is described by
+        // its first good request, so its handshakes are read until one has been the right one.
+        if describes {
+            held.connection.open_recording();
+        }
         if is_new {
             self.note_handshake(held, opened);
         }
@@ -192,11 +197,11 @@ impl Task {
             accepts_refusal: false,
             must_keep_alive: self.keeps_alive() && held.served == 0,
         })?;
+        let detail = describes.then(|| self.describe(&held.connection, &reply));
         held.served += 1;
         if held.served == 1 {
             held.connection.stop_recording();
         }
-        let detail = describes.then(|| self.describe(&held.connection, &reply));
         Ok(Served::of(
             &held.connection,
             &reply,
@@ -210,6 +215,7 @@ impl Task {
         let mut held = self.open(io, None, opened).await?;
         held.connection.end_handshake().await?;
         held.connection.settle_trace();
+        held.connection.open_recording();
         self.note_handshake(&mut held, opened);
         Ok(held)
     }

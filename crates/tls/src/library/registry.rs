@@ -87,7 +87,7 @@ fn open(source: &Source) -> Result<&'static dyn Library> {
     match source.name {
         LibraryName::OpenSsl => Ok(&OpenSsl),
 
-        LibraryName::Rustls => bail!("this build has no rustls"),
+        LibraryName::Rustls => Ok(&crate::rustls::Rustls),
 
         LibraryName::MbedTls | LibraryName::WolfSsl => bail!("this build has no drivers"),
     }

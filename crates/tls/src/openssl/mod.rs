@@ -3,6 +3,7 @@
 //! It also does the work that is not measured: it reads credentials, makes the lab's certificates,
 //! opens captured records, and is the client of `scan` and of the lab's control channel.
 
+pub mod anchors;
 mod authority;
 mod certificate;
 mod client;

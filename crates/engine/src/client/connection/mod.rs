@@ -10,6 +10,7 @@ use tlscost_model::metric::{CLOSE, CONNECT, DNS, HANDSHAKE};
 use tlscost_model::sample::Fault;
 use tlscost_model::settings::{self, Settings};
 use tlscost_model::trace::{BySender, Trace};
+use tlscost_tls::tap::Tap;
 use tlscost_tls::{self as tls, Session, Ticket};
 
 use super::fault;
@@ -60,6 +61,8 @@ pub struct Connection {
     pub ending: Option<Ending>,
     /// The client's own work in the handshake.
     pub handshake_cpu: Option<Duration>,
+    /// The settled trace's messages, where they are still to be decrypted.
+    pub unopened: Option<Tap>,
 }
 
 /// The ticket to offer on a new connection. One that serves only once leaves `stored`.
@@ -104,6 +107,7 @@ impl Connection {
             renegotiations: 0,
             ending: None,
             handshake_cpu: None,
+            unopened: None,
         };
         if let (Some(cpu_before), None) = (cpu_before, early_bytes) {
             connection.handshake().await?;
@@ -120,7 +124,7 @@ impl Connection {
         self.trace.clear();
         self.start = start;
         self.stream.deadline = self.start + timeout;
-        self.handshake_cpu = None;
+        (self.handshake_cpu, self.unopened) = (None, None);
     }
 
     /// Sends the handshake's last flight, on a connection that has no request to send it with.
@@ -181,7 +185,7 @@ impl Connection {
         &self.trace
     }
 
-    /// Brings the trace's bytes and messages up to date.
+    /// Brings the trace's bytes up to date, and its messages unless they must be decrypted first.
     pub fn settle_trace(&mut self) {
         let now = self.bytes_so_far();
         let before = std::mem::replace(&mut self.traced, now);
@@ -191,7 +195,20 @@ impl Connection {
             && self.trace.handshake_bytes.is_none()
             && let Some(session) = self.stream.tls()
         {
-            session.move_recording(&mut self.trace);
+            match session.tap() {
+                Some(tap) => {
+                    tap.stop();
+                    self.unopened = Some(tap.clone());
+                }
+                None => session.move_recording(&mut self.trace),
+            }
+        }
+    }
+
+    /// Gives the trace the messages that a tap has kept. No timed span may hold this call.
+    pub fn open_recording(&mut self) {
+        if let Some(tap) = self.unopened.take() {
+            tap.write_into(&mut self.trace);
         }
     }
 
