@@ -17,6 +17,7 @@ use tlscost_model::{Interrupted, UsageError};
 
 pub use self::command::{Command, Describe, Listed, Results, listed, schema_of};
 pub use self::present::{present, unless_stopped};
+use crate::flags::curl;
 use crate::{commands, study};
 
 const ABOUT: &str =
@@ -69,9 +70,18 @@ fn execute(words: Vec<OsString>) -> Result<Status> {
     if named(&words).is_none() {
         cli.build();
     }
+    let takes_curl = words
+        .get(1)
+        .is_some_and(|name| name == "run" || name == "load");
     let (mut matches, invocation) = match study::parse(cli, words) {
         Ok(parsed) => parsed,
-        Err(error) => return show(&error.downcast()?),
+        Err(error) => {
+            let error = error.downcast()?;
+            return match curl::complaint(&error).filter(|_| takes_curl) {
+                Some(complaint) => Err(UsageError(complaint).into()),
+                None => show(&error),
+            };
+        }
     };
     let (name, mut matches) = matches.remove_subcommand().context("name a command")?;
     let command = commands::find(&name).context("there is no such command")?;

@@ -1,7 +1,7 @@
 //! Where one case's time, bytes, CPU and memory go.
 
 use tlscost_model::analysis::phases;
-use tlscost_model::metric::{self, Listing};
+use tlscost_model::metric::{self, Listing, opening};
 use tlscost_model::sample::Hop;
 use tlscost_model::summary::CaseSummary;
 use tlscost_model::trace::Certificate;
@@ -98,6 +98,11 @@ fn resources(case: &CaseSummary, is_verbose: bool) -> Block {
             .reduce(|all, more| format!("{all}, {more}"))
     };
     let bytes = |all, handshake| means(&[(all, "in all"), (handshake, "of it handshake")]);
+    let talk = |names: &opening::Names| {
+        let bytes = means(&[(names.sent, "sent"), (names.received, "received")])?;
+        let trips = plural(case.mean(names.round_trips)?.round() as usize, "round trip");
+        Some(format!("{trips}, {bytes}"))
+    };
     let cpu = [
         (metric::CLIENT_CPU, "client"),
         (metric::HANDSHAKE_CPU, "of it handshake"),
@@ -123,6 +128,8 @@ fn resources(case: &CaseSummary, is_verbose: bool) -> Block {
             "network",
             trips.map(|trips| plural(trips.round() as usize, "round trip")),
         ),
+        ("of these, proxy", talk(&opening::PROXY)),
+        ("of these, upgrade", talk(&opening::UPGRADE)),
         ("CPU", means(&cpu)),
         ("heap", means(if is_verbose { &heap } else { &heap[..1] })),
         ("cold", cold.filter(|_| is_verbose)),

@@ -7,6 +7,7 @@ use clap::builder::{PossibleValue, StringValueParser, TypedValueParser};
 use clap::{Arg, ArgAction, ArgMatches, Args, Command, FromArgMatches};
 use tlscost_engine::link::{Capture, MAX_LINKS};
 use tlscost_model::UsageError;
+use tlscost_model::settings::Starttls;
 use tlscost_model::settings::dimension::offered::{ADVISE, EXEC, LOAD, PAGE, RUN, SERVE};
 use tlscost_model::settings::dimension::{Dimension, Level, Lists, Needs, distinct};
 use tlscost_model::warning::Warning;
@@ -93,6 +94,12 @@ impl<const COMMAND: u8> CaseFlags<COMMAND> {
             require(dimension.values.count(&self.lists) == 1, &message)?;
         }
         self.choices(notes, |_| Ok(()))
+    }
+
+    /// The value of `--starttls`, if it has exactly one.
+    pub fn only_service(&self) -> Option<Starttls> {
+        let services = &self.lists.workload.services;
+        services.first().copied().filter(|_| services.len() == 1)
     }
 
     pub fn openssl_options(&self) -> Vec<ConfOption> {

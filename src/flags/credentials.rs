@@ -33,7 +33,7 @@ pub struct CredentialFlags {
 #[derive(clap::Args)]
 pub struct IdentityFlags {
     /// Our own certificate, with its chain (PEM, DER or PKCS#12)
-    #[arg(long, value_name = "FILE")]
+    #[arg(short = 'E', long, value_name = "FILE")]
     pub cert: Option<PathBuf>,
 
     /// The format of that file [default: told from its content]

@@ -1,12 +1,15 @@
 //! Groups of flags that several commands share.
 
+mod body;
 mod cases;
 mod credentials;
+pub mod curl;
 mod emulation;
 mod endpoint;
 pub mod energy;
 mod files;
 mod gate;
+mod http;
 mod journey;
 mod output;
 pub mod peer;
@@ -14,6 +17,7 @@ mod request;
 mod results;
 mod resume;
 mod sampling;
+pub mod service;
 mod target;
 
 pub use cases::CaseFlags;
@@ -22,9 +26,10 @@ pub use emulation::link_of_round_trip;
 pub use endpoint::parse_option;
 pub use files::FileFlags;
 pub use gate::GateFlags;
+pub use http::HttpFlags;
 use journey::JourneyFlags;
 pub use output::{OutputFlags, ReportPaths, STDOUT};
-pub use request::{RequestFlags, parse_headers};
+use request::RequestFlags;
 pub use results::{ReportFlags, ResultFlags};
 pub use resume::ResumeFlags;
 pub use sampling::{SamplingFlags, parse_positive_duration};

@@ -3,13 +3,15 @@
 use anyhow::Result;
 use tlscost_engine::client::{LabChoice, Options};
 use tlscost_engine::lab::DEFAULT_SIZE;
+use tlscost_engine::protocols::raw::Script;
 use tlscost_engine::target::Target;
 use tlscost_model::UsageError;
 use tlscost_model::settings::dimension::distinct;
-use tlscost_model::settings::{Auth, Direction, Protocol, TlsChoices};
+use tlscost_model::settings::{Auth, Connection, Direction, Protocol, TlsChoices};
 use tlscost_model::warning::{Code, Warning};
 
-use super::{CaseFlags, CredentialFlags, JourneyFlags, RequestFlags, parse_headers};
+use super::service::{ScriptFlags, check_service, with_port};
+use super::{CaseFlags, CredentialFlags, JourneyFlags, RequestFlags};
 use crate::cli::require;
 use crate::plan::Choices;
 
@@ -34,6 +36,18 @@ pub struct TargetFlags<const COMMAND: u8> {
 
     #[command(flatten)]
     request: RequestFlags,
+
+    #[command(flatten, next_help_heading = "Other services")]
+    script: ScriptFlags,
+
+    /// The text that a good reply holds; the reply ends with that line [default: any one line]
+    #[arg(
+        long,
+        value_name = "TEXT",
+        allow_hyphen_values = true,
+        help_heading = "Other services"
+    )]
+    expect: Option<String>,
 
     #[command(flatten)]
     journey: JourneyFlags,
@@ -80,6 +94,14 @@ impl<const COMMAND: u8> TargetFlags<COMMAND> {
         let (options, mut link_notes, mut more_notes) = (self.options()?, Vec::new(), Vec::new());
         let mut choices = self.cases.choices(&mut link_notes, |choices| {
             fit(choices);
+            let has_starttls = !choices.workload.services.is_empty();
+            let script = options.script.as_ref();
+            check_service(
+                &options.targets,
+                has_starttls,
+                script,
+                options.shapes_http(),
+            )?;
             fit_to_request(choices, &options)?;
             if options.targets.is_empty() {
                 check_for_lab(choices, &options)?;
@@ -100,6 +122,7 @@ impl<const COMMAND: u8> TargetFlags<COMMAND> {
         )?;
         choices.targets.clone_from(&options.targets);
         choices.common = self.journey.settings(&options.steps)?;
+        options.describe_in(&mut choices.common.workload);
         options.guard_credentials()?;
         Ok((
             choices,
@@ -109,18 +132,17 @@ impl<const COMMAND: u8> TargetFlags<COMMAND> {
     }
 
     fn options(&self) -> Result<Options> {
+        let (http, service) = (&self.request.http, self.cases.only_service());
+        let urls = http.urls(&self.urls)?;
+        let urls = Vec::from_iter(urls.iter().map(|url| with_port(url, service)));
         Ok(Options {
-            targets: parse_urls(&self.urls)?,
-            lab: lab_choice(&self.lab, &self.token, !self.urls.is_empty())?,
-            method: self.request.request.clone(),
-            headers: parse_headers("-H", &self.request.header)?,
-            body: self.request.body()?,
+            targets: parse_urls(&urls)?,
+            lab: lab_choice(&self.lab, &self.token, !urls.is_empty())?,
+            script: self.script.script(self.expect.as_deref())?,
             steps: self.journey.steps()?,
             follows_redirects: self.request.location,
-            accepts_any_status: false,
             skips_verification: self.request.insecure,
             ca_file: self.credentials.cacert.clone(),
-            path_watch: None,
             identity: self.credentials.identity.load()?,
             psk: self.credentials.psk()?,
             capture: self.cases.capture(),
@@ -128,6 +150,7 @@ impl<const COMMAND: u8> TargetFlags<COMMAND> {
             pins: self.request.resolve.clone(),
             openssl_options: self.cases.openssl_options(),
             allows_plaintext_credentials: self.request.allow_plaintext_credentials,
+            ..http.options("-H", &self.request.header)?
         })
     }
 }
@@ -141,13 +164,13 @@ fn fit_to_request(choices: &mut Choices, options: &Options) -> Result<(), UsageE
     if let Some(body) = &options.body {
         require(
             !workload.directions.contains(&Direction::Down),
-            "--data-binary is an upload, so it cannot go with --direction down",
+            "a body (-d, --data-binary) is an upload, so it cannot go with --direction down",
         )?;
         workload.directions = vec![Direction::Up];
         if !options.targets.iter().any(Target::takes_size) {
             require(
                 workload.sizes.is_empty(),
-                "--data-binary fixes the size, so it cannot go with --size",
+                "a body (-d, --data-binary) fixes the size, so it cannot go with --size",
             )?;
             workload.sizes.push(body.length());
         }
@@ -163,10 +186,12 @@ fn check_for_lab(choices: &Choices, options: &Options) -> Result<(), UsageError>
         options.identity.is_none() && options.ca_file.is_none(),
         "--cert and --cacert need a URL: the lab makes its own certificates (see --auth mutual)",
     )?;
-    let shapes_http =
-        options.method.is_some() || !options.headers.is_empty() || options.body.is_some();
     require(
-        !(shapes_http && choices.workload.protocols.contains(&Protocol::Raw)),
+        options.proxy.is_none(),
+        "--proxy needs a URL: the lab is reached directly",
+    )?;
+    require(
+        !(options.shapes_http() && choices.workload.protocols.contains(&Protocol::Raw)),
         "-X, -H and --data-binary shape an HTTP request, so they cannot go with --protocol raw",
     )
 }
@@ -174,8 +199,9 @@ fn check_for_lab(choices: &Choices, options: &Options) -> Result<(), UsageError>
 fn check_for_urls(choices: &Choices, options: &Options) -> Result<(), UsageError> {
     choices.refuse_lab_flags()?;
     require(
-        !choices.workload.protocols.contains(&Protocol::Raw),
-        "--protocol raw sets up the lab server, so it cannot go with a URL",
+        !choices.workload.protocols.contains(&Protocol::Raw)
+            || !options.targets.iter().any(Target::is_http),
+        "--protocol raw is for the lab, tls:// and tcp://, so it cannot go with an HTTP URL",
     )?;
     let uploads = choices.workload.directions.contains(&Direction::Up);
     let downloads = choices.workload.directions.is_empty()
@@ -187,7 +213,7 @@ fn check_for_urls(choices: &Choices, options: &Options) -> Result<(), UsageError
         } else {
             require(
                 target.is_http(),
-                "tls:// and tcp:// send no payload, so they cannot go with --size or --data-binary",
+                "tls:// and tcp:// take a request from --send, so they cannot go with --size or --data-binary",
             )?;
             require(
                 target.takes_size() || !downloads,
@@ -196,6 +222,11 @@ fn check_for_urls(choices: &Choices, options: &Options) -> Result<(), UsageError
         }
     }
     let tls = &choices.tls;
+    require(
+        !(tls.connections.contains(&Connection::EarlyData)
+            && options.script.as_ref().is_some_and(Script::awaits_greeting)),
+        "0rtt sends the request first, so it cannot go with --greeting",
+    )?;
     require(
         !tls.auths.contains(&Auth::Mutual) || options.identity.is_some(),
         "--auth mutual needs --cert",

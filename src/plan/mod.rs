@@ -15,7 +15,7 @@ use tlscost_engine::target::Target;
 use tlscost_model::plan::{Case, Plan, Sampling};
 use tlscost_model::settings::dimension::{MAX_CASES, distinct, too_many_cases};
 use tlscost_model::settings::{
-    Connection, Direction, Protocol, Settings, TlsChoices, TlsSettings, Version,
+    Connection, Direction, Protocol, Settings, TlsChoices, TlsSettings, Transport, Version,
 };
 use tlscost_model::trace::Side;
 use tlscost_model::warning::{Code, Warning};
@@ -159,8 +159,16 @@ fn complete(wishes: Vec<Variant>, is_lab: bool, notes: &mut Vec<String>) -> Vec<
 fn drop_impossible(all: &mut Vec<Settings>, notes: &mut Vec<String>) {
     all.retain(|settings| {
         let connection = settings.workload.connection;
+        if settings.workload.proxy.is_some() && settings.transport() != Transport::Tcp {
+            let protocol = settings.protocol;
+            notes.push(format!(
+                "--proxy tunnels only TCP, which {protocol} does not use"
+            ));
+            return false;
+        }
         let needs_request = matches!(connection, Connection::KeptAlive | Connection::EarlyData);
-        let is_impossible = needs_request && settings.is_handshake_only();
+        let sends_nothing = settings.is_handshake_only() || settings.workload.send_bytes == Some(0);
+        let is_impossible = needs_request && sends_nothing;
         if is_impossible {
             notes.push(format!(
                 "{connection} needs a request, and a bare handshake has none"

@@ -130,10 +130,12 @@ impl Study<'_> {
         })
     }
 
-    /// Paths and steps are two ways to give one journey.
+    /// Paths and steps are two ways to give one journey, and `--url` is another way to give a URL.
     fn is_overridden(&self, arg: &Arg) -> bool {
         let has = |flag| self.given.values(flag).is_some();
-        has(name(arg)) || (name(arg) == "step" && has("path"))
+        has(name(arg))
+            || (name(arg) == "step" && has("path"))
+            || (arg.is_positional() && has("url"))
     }
 
     fn values_for(&self, arg: &Arg, value: &Value) -> Result<Vec<OsString>, Mistake> {
@@ -200,10 +202,19 @@ impl Study<'_> {
 
     /// Takes off stray spaces, and makes paths count from the study's folder.
     fn tidy(&self, arg: &Arg, value: &str) -> OsString {
-        if name(arg) == "pass" {
+        let exact = [
+            "pass",
+            "user",
+            "proxy-user",
+            "data-raw",
+            "send",
+            "expect",
+            "greeting",
+        ];
+        if exact.contains(&name(arg)) {
             return value.into();
         }
-        if name(arg) == "data-binary" {
+        if secrets::is_body(name(arg)) {
             let Some(path) = value.strip_prefix('@').filter(|path| *path != "-") else {
                 return value.into();
             };

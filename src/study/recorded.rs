@@ -18,9 +18,22 @@ use crate::cli::{output, require};
 use crate::flags::FileFlags;
 
 /// Flags that say what becomes of the results, and change no measurement.
-const ABOUT_OUTPUT: [&str; 13] = [
-    "output", "force", "resume", "label", "csv", "html", "markdown", "pcap", "json", "quiet",
-    "verbose", "budget", "dry-run",
+const ABOUT_OUTPUT: [&str; 15] = [
+    "output",
+    "force",
+    "resume",
+    "label",
+    "csv",
+    "html",
+    "markdown",
+    "pcap",
+    "json",
+    "quiet",
+    "verbose",
+    "budget",
+    "dry-run",
+    "silent",
+    "write-out",
 ];
 
 /// What the user asked of a command, as its result file records it.

@@ -10,6 +10,10 @@ pub fn redact(flag: &str, value: &str) -> String {
             None => HIDDEN.to_owned(),
         },
         "path" => redact_query(value),
+        // The scheme may be left out, and the password may hold any character.
+        "proxy" => {
+            (value.rsplit_once('@')).map_or(value.to_owned(), |(_, at)| format!("{HIDDEN}@{at}"))
+        }
         // A case holds only dimensions, and its name is shown in every output.
         "case" => value.to_owned(),
         _ if is_secret(flag) => HIDDEN.to_owned(),
@@ -19,10 +23,18 @@ pub fn redact(flag: &str, value: &str) -> String {
 
 /// Whether the flag exists to carry a secret. A URL or a path only may.
 fn is_secret(flag: &str) -> bool {
-    matches!(flag, "header" | "data-binary" | "pass" | "psk" | "step")
+    matches!(
+        flag,
+        "header" | "pass" | "psk" | "step" | "cookies" | "user" | "proxy-user" | "referer" | "send"
+    ) || is_body(flag)
         || ["token", "password", "secret"]
             .iter()
             .any(|word| flag.contains(word))
+}
+
+/// Whether the flag gives a part of a request's body.
+pub fn is_body(flag: &str) -> bool {
+    flag == "data" || flag.starts_with("data-")
 }
 
 fn redact_url(text: &str) -> String {

@@ -3,6 +3,7 @@
 use std::str::FromStr;
 
 use tlscost_model::UsageError;
+use tlscost_model::settings::Starttls;
 use url::{Position, Url};
 
 const SIZE_PLACEHOLDER: &str = "{size}";
@@ -52,6 +53,10 @@ pub enum TargetError {
     HasSpace,
     #[error("'{0}' is not a URL: begin it with https://, http://, tls:// or tcp://")]
     NoScheme(String),
+    #[error(
+        "a body is not a URL. --json takes no data here: use --data-raw, and a Content-Type header"
+    )]
+    Data,
     #[error("cannot measure '{origin}': {flaw}")]
     Unusable { origin: String, flaw: Flaw },
 }
@@ -71,6 +76,8 @@ pub enum Flaw {
     NoPort,
     #[error("the scheme must be https, http, tls or tcp")]
     Scheme,
+    #[error("write tls://HOST[:PORT], with --starttls {0}")]
+    Service(Starttls),
 }
 
 impl From<TargetError> for UsageError {
@@ -91,6 +98,12 @@ impl FromStr for Target {
             origin: format!("{scheme}://{host}"),
             flaw,
         };
+        if ["{", "[{", "[\"", "@"]
+            .iter()
+            .any(|start| template.starts_with(start))
+        {
+            return Err(TargetError::Data);
+        }
         if scheme.is_empty() && template.contains(char::is_whitespace) {
             // It may be a header, which is secret.
             return Err(TargetError::HasSpace);
@@ -115,7 +128,11 @@ impl FromStr for Target {
                 Ok(Self { template, example })
             }
             "tls" | "tcp" => Err(wrong(Flaw::NoPort)),
-            _ => Err(wrong(Flaw::Scheme)),
+            other => {
+                let name = other.replace("postgresql", "postgres");
+                let service = serde_json::from_value(name.into());
+                Err(wrong(service.map_or(Flaw::Scheme, Flaw::Service)))
+            }
         }
     }
 }

@@ -9,6 +9,7 @@ use clap::error::{ContextKind, ErrorKind};
 use clap::{Args as _, FromArgMatches, value_parser};
 use tlscost_engine::client::Options;
 use tlscost_engine::target::Target;
+use tlscost_model::settings::Starttls;
 use tlscost_model::units::AmountError;
 use tlscost_model::{UsageError, metric};
 use tlscost_tls::ConfOption;
@@ -18,7 +19,10 @@ use super::summary::{DAYS_LEFT, State, is_cost};
 use super::threshold::Threshold;
 use crate::cli::require;
 use crate::flags::peer::PeerFlags;
-use crate::flags::{ReportPaths, parse_headers, parse_option, parse_positive_duration, parse_urls};
+use crate::flags::service::{ScriptFlags, check_service, with_port};
+use crate::flags::{
+    HttpFlags, ReportPaths, curl, parse_option, parse_positive_duration, parse_urls,
+};
 
 /// A single pair of requests gives a cost that is mostly noise.
 const BLOCKS_FOR_A_COST: u32 = 5;
@@ -31,7 +35,7 @@ const BLOCKS_FOR_A_COST: u32 = 5;
 #[command(mut_arg("csv", |arg| arg.help("Write a table with a row for each metric")))]
 pub struct Args {
     /// An https://, http://, tls:// or tcp:// URL
-    #[arg(required_unless_present = "hostname", help_heading = None::<&str>)]
+    #[arg(required_unless_present_any = ["hostname", "url_flag"], help_heading = None::<&str>)]
     url: Option<String>,
 
     /// The same content without TLS, for thresholds on cost.METRIC
@@ -42,7 +46,7 @@ pub struct Args {
     #[arg(short = 'H', long, value_name = "HOST")]
     hostname: Vec<String>,
 
-    /// The port, for -H without a URL [default: 443]
+    /// The port, for -H without a URL [default: 443, or the service's]
     #[arg(short, long, conflicts_with = "url")]
     port: Option<u16>,
 
@@ -65,6 +69,16 @@ pub struct Args {
     /// Allow credentials to go in plaintext to another machine
     #[arg(long)]
     allow_plaintext_credentials: bool,
+
+    /// Ask for TLS as this service does, at a tls:// URL or the host of -H
+    #[arg(long, value_name = "SERVICE", ignore_case = true)]
+    starttls: Option<Starttls>,
+
+    #[command(flatten)]
+    script: ScriptFlags,
+
+    #[command(flatten)]
+    http: HttpFlags<false>,
 
     #[command(flatten)]
     limits: Limits,
@@ -109,10 +123,10 @@ struct Limits {
     #[arg(short = 'C', long, value_name = "DAYS[,DAYS]", value_parser = parse_days)]
     certificate_days: Option<[Threshold; 2]>,
 
-    /// The HTTP statuses that are OK [default: WARNING for 4xx, CRITICAL for 5xx]
-    #[arg(short, long, value_name = "STATUS", value_delimiter = ',',
-          value_parser = value_parser!(u16).range(100..600))]
-    expect: Vec<u16>,
+    /// The HTTP statuses that are OK [default: WARNING for 4xx, CRITICAL for 5xx], or the text
+    /// that the reply to --send must hold
+    #[arg(short, long, value_name = "STATUS")]
+    expect: Vec<String>,
 
     /// The addresses that the name may resolve to
     #[arg(long, value_name = "ADDRESS", value_delimiter = ',')]
@@ -151,7 +165,13 @@ impl Args {
         let matches = command.try_get_matches_from_mut(std::env::args_os().skip(1))?;
         crate::study::clashes::check(command, &matches)
             .map_err(|clash| clap::Error::raw(clap::error::ErrorKind::ArgumentConflict, clash))?;
-        Self::from_arg_matches(&matches)
+        let mut args = Self::from_arg_matches(&matches)?;
+        // A check has one host, so a row of headers can only be a browser's "Copy as cURL".
+        let is_header = |text: &String| text.contains(": ") || text.ends_with(';');
+        if args.hostname.len() > 1 && args.hostname.iter().all(is_header) {
+            args.header.splice(..0, args.hostname.drain(..));
+        }
+        Ok(args)
     }
 
     /// Two short flags carry secrets in curl, so a value that is not ours is neither used nor shown.
@@ -172,29 +192,50 @@ impl Args {
             .flat_map(|path| path.split(['/', '?']).next());
         require(
             !first_segment.any(|segment| segment.contains(':')),
-            "-u takes a path, as in check_http. A login goes into the URL",
+            "-u takes a path, as in check_http. A login goes after --user",
         )
     }
 
     pub fn request(&self) -> Result<Request> {
         self.refuse_curl_habits()?;
         self.reports.check(self.json)?;
+        let (limits, peer) = (&self.limits, self.peer.options()?);
+        let text = self.script.send.as_ref().and(limits.expect.last());
+        let urls = self.http.urls(self.url.iter().chain(&self.plaintext_url))?;
+        let http = self.http.options("--header", &self.header)?;
         let options = Options {
-            targets: self.targets()?,
-            headers: parse_headers("--header", &self.header)?,
+            targets: self.targets(&urls)?,
+            script: self.script.script(text.map(String::as_str))?,
+            method: http.method,
+            headers: http.headers,
+            body: http.body,
+            has_secret_body: http.has_secret_body,
+            proxy: http.proxy,
             follows_redirects: self.location,
             allows_plaintext_credentials: self.allow_plaintext_credentials,
             accepts_any_status: true,
             openssl_options: self.openssl_option.clone(),
-            ..self.peer.options()?
+            ..peer
         };
-        let limits = &self.limits;
-        let expectations = limits.expectations(&options.targets)?;
-        let host = self.hostname.first().filter(|_| self.url.is_some());
+        let (has_starttls, script) = (self.starttls.is_some(), options.script.as_ref());
+        check_service(
+            &options.targets,
+            has_starttls,
+            script,
+            options.shapes_http(),
+        )?;
+        let expectations = limits.expectations(&options)?;
+        let host = self.hostname.first().filter(|_| !urls.is_empty());
+        require(
+            options.proxy.is_none()
+                || (host.is_none() && self.address.is_none() && limits.expect_address.is_empty()),
+            "a proxy finds the server's address itself, so --proxy takes no -I, no --expect-address and no -H beside a URL",
+        )?;
         let host = host.map(|host| host.trim_matches(['[', ']']).to_owned());
         let has_twin = options.targets.len() > 1;
         Ok(Request {
             options,
+            service: self.starttls,
             connect_to: self.address.map(|address| address.to_string()).or(host),
             blocks: (limits.blocks).unwrap_or(if has_twin { BLOCKS_FOR_A_COST } else { 1 }),
             timeout: limits.timeout,
@@ -204,15 +245,20 @@ impl Args {
     }
 
     /// The URL to judge comes first, in whichever order it and its twin were given.
-    fn targets(&self) -> Result<Vec<Target>, UsageError> {
-        let url = self.url.clone().unwrap_or_else(|| {
+    fn targets(&self, urls: &[String]) -> Result<Vec<Target>, UsageError> {
+        require(urls.len() <= 2, "there are more than two URLs")?;
+        let of_host = urls.is_empty().then(|| {
             let host = self.hostname.first().map_or("", String::as_str);
             let host = (host.parse::<Ipv6Addr>()).map_or(host.to_owned(), |ip| format!("[{ip}]"));
             let port = self.port.map_or(String::new(), |port| format!(":{port}"));
             let path = self.path.as_deref().unwrap_or_default();
-            format!("https://{host}{port}/{}", path.trim_start_matches('/'))
+            match self.starttls.is_some() || self.script.send.is_some() {
+                true => format!("tls://{host}{port}"),
+                false => format!("https://{host}{port}/{}", path.trim_start_matches('/')),
+            }
         });
-        let urls = Vec::from_iter([&url].into_iter().chain(&self.plaintext_url));
+        let urls =
+            Vec::from_iter((urls.iter().chain(&of_host)).map(|url| with_port(url, self.starttls)));
         let mut targets = parse_urls(&urls)?;
         targets.sort_by_key(|target| !target.is_tls());
         require(
@@ -230,7 +276,8 @@ impl Args {
 }
 
 impl Limits {
-    fn expectations(&self, targets: &[Target]) -> Result<Expectations, UsageError> {
+    fn expectations(&self, options: &Options) -> Result<Expectations, UsageError> {
+        let targets = &options.targets;
         let mut thresholds = [&self.warning[..], &self.critical].concat();
         thresholds.extend(self.certificate_days.iter().flatten().cloned());
         let names = |is: fn(&str) -> bool| thresholds.iter().any(|it| is(&it.metric));
@@ -243,13 +290,25 @@ impl Limits {
                 || targets[0].is_tls(),
             "a threshold on the certificate or the handshake needs an https:// or tls:// URL",
         )?;
+        let lists = self.expect.iter().filter(|_| options.script.is_none());
+        let statuses = Vec::from_iter(lists.flat_map(|list| list.split(',')));
         require(
-            self.expect.is_empty() || targets[0].is_http(),
-            "--expect needs an https:// or http:// URL",
+            statuses.is_empty() || targets[0].is_http(),
+            "--expect needs an https:// or http:// URL, or --send",
         )?;
+        let parse = |text: &str| {
+            text.parse()
+                .ok()
+                .filter(|status| (100..600).contains(status))
+        };
+        let statuses = Option::from_iter(statuses.into_iter().map(parse)).ok_or_else(|| {
+            UsageError(
+                "--expect takes statuses from 100 to 599. curl's -e is --referer here".to_owned(),
+            )
+        })?;
         Ok(Expectations {
             addresses: self.expect_address.clone(),
-            statuses: self.expect.clone(),
+            statuses,
             thresholds,
         })
     }
@@ -287,6 +346,9 @@ fn parse_timeout(text: &str) -> Result<Duration, AmountError> {
 
 /// The parser's complaint as one line, without its usage text and without what may be secret.
 pub fn complaint(error: &clap::Error) -> String {
+    if let Some(complaint) = curl::complaint(error) {
+        return complaint;
+    }
     let context = |kind| error.get(kind).map(ToString::to_string).unwrap_or_default();
     if error.kind() == ErrorKind::UnknownArgument
         && !context(ContextKind::InvalidArg).starts_with('-')

@@ -7,11 +7,13 @@ use anyhow::Result;
 use clap::value_parser;
 use tlscost_engine::target::{self, Target};
 use tlscost_model::UsageError;
+use tlscost_model::settings::Starttls;
 use url::Url;
 
 use super::run::Request;
 use crate::cli::require;
 use crate::flags::peer::{PeerFlags, parse_server_name};
+use crate::flags::service::{check_service, with_port};
 use crate::flags::{FileFlags, OutputFlags, parse_positive_duration};
 
 /// Show what a server offers, and what of that is expensive
@@ -20,7 +22,7 @@ use crate::flags::{FileFlags, OutputFlags, parse_positive_duration};
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES, next_help_heading = "Scan")]
 pub struct Args {
-    /// The servers, shown side by side [default port: 443]
+    /// The servers, shown side by side [default port: 443, or that of --starttls]
     #[arg(value_name = "HOST[:PORT]", required = true, num_args = 1..=256, help_heading = None::<&str>)]
     hosts: Vec<String>,
 
@@ -32,7 +34,11 @@ pub struct Args {
     #[arg(long, value_name = "PACKETS", default_value = "10", value_parser = value_parser!(u64).range(1..=1000))]
     initcwnd: u64,
 
-    /// Do not send HEAD /, which learns the server's software
+    /// Ask for TLS as this service does, before each hello
+    #[arg(long, value_name = "SERVICE", ignore_case = true)]
+    starttls: Option<Starttls>,
+
+    /// Do not send HEAD /, which learns the server's software, and do not try HTTP/3
     #[arg(long)]
     no_http: bool,
 
@@ -55,7 +61,10 @@ Examples:
 
 impl Args {
     pub fn request(&self) -> Result<Request> {
-        let hosts = self.hosts.iter().map(|host| parse_host(host));
+        let hosts = self
+            .hosts
+            .iter()
+            .map(|host| parse_host(host, self.starttls));
         let hosts = hosts.collect::<Result<_, _>>()?;
         self.files.check()?;
         self.output.check()?;
@@ -64,30 +73,33 @@ impl Args {
             options: self.peer.options()?,
             timeout: self.timeout,
             initial_window: self.initcwnd,
+            service: self.starttls,
             speaks_http: !self.no_http,
         })
     }
 }
 
 /// Also takes a URL, of which it keeps the scheme, the host and the port.
-fn parse_host(text: &str) -> Result<Url, UsageError> {
+fn parse_host(text: &str, service: Option<Starttls>) -> Result<Url, UsageError> {
     fn wrong(reason: impl ToString) -> UsageError {
         UsageError(reason.to_string())
     }
-    let text = text.trim();
+    let (text, scheme) = (text.trim(), service.map_or("https", |_| "tls"));
     let url = match text.parse::<Ipv6Addr>() {
-        Ok(address) => format!("https://[{address}]"),
+        Ok(address) => format!("{scheme}://[{address}]"),
         Err(_) if text.contains("://") => text.to_owned(),
-        Err(_) => format!("https://{text}"),
+        Err(_) => format!("{scheme}://{text}"),
     };
-    let url = url.parse::<Target>().map_err(wrong)?.url(None);
+    let target: Target = with_port(&url, service).parse().map_err(wrong)?;
+    let url = target.url(None);
     let (scheme, port) = (url.scheme(), target::port(&url));
     require(
         target::is_tls(&url),
         &format!("{scheme}:// has no TLS to scan"),
     )?;
+    check_service(&[target], service.is_some(), None, false)?;
     require(
-        text.contains("://") || url.path() == "/",
+        text.contains("://") || matches!(url.path(), "" | "/"),
         "write HOST or HOST:PORT: a scan takes no path and no address range",
     )?;
     parse_server_name(target::host(&url)).map_err(wrong)?;

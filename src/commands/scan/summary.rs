@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use tlscost_host::store::Reader;
 use tlscost_model::entry::{Entry, Header};
 use tlscost_model::record::Record;
+use tlscost_model::settings::Starttls;
 use tlscost_model::summary::{Source, Summary};
 use tlscost_model::trace::ChainCertificate;
 use tlscost_model::warning::{Code, Warning};
@@ -71,14 +72,18 @@ pub struct Profile {
     pub sni: Option<String>,
     /// Why there is no profile.
     pub error: Option<String>,
+    /// Null without --starttls.
+    pub starttls: Option<Upgrade>,
     /// Keyed `ssl3` and `1.0` to `1.3`.
     pub versions: BTreeMap<String, VersionOffer>,
     /// The handshake that a current browser gets.
     pub default: Option<Choice>,
     /// The Server header of the reply to `HEAD /`.
     pub software: Option<String>,
-    /// The protocols that its Alt-Svc header offers, such as `h3` for HTTP/3. They are not tried.
+    /// The protocols that its Alt-Svc header offers, such as `h3` for HTTP/3.
     pub alt_svc: Option<Vec<String>>,
+    /// What the server's own address answers over UDP.
+    pub http3: Option<Http3>,
     pub certificate: Option<Chain>,
     pub resumption: Resumption,
     /// 0-RTT.
@@ -88,6 +93,8 @@ pub struct Profile {
     pub client_certificate: Option<ClientCertificate>,
     /// Which of `h2` and `http/1.1` the server picks when offered.
     pub alpn: Option<Vec<String>>,
+    /// The other well-known protocols that it picks when offered.
+    pub other_alpn: Option<Vec<String>>,
     pub ocsp_stapling: Option<bool>,
     pub post_quantum_groups: Option<Vec<String>>,
     /// A hello of post-quantum size that offers nothing new.
@@ -164,6 +171,27 @@ impl Answer {
             reason: Some(reason.into()),
         }
     }
+}
+
+/// The talk in plaintext that every connection begins with.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Upgrade {
+    pub service: Starttls,
+    pub sent_bytes: u64,
+    pub received_bytes: u64,
+    pub round_trips: u32,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Http3 {
+    #[serde(flatten)]
+    pub answer: Answer,
+    /// The UDP port that was tried: the one that Alt-Svc names for this host, or else that of TCP.
+    pub port: u16,
+    /// As the server lists them, such as `1` and `2`. Null if it listed none.
+    pub quic_versions: Option<Vec<String>>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
@@ -368,7 +396,7 @@ fn warnings(profile: &Profile) -> Vec<Warning> {
     let http3 = profile.alt_svc.iter().flatten().any(is_http3).then(|| {
         let message = format!(
             "{name} offers HTTP/3 in its Alt-Svc header. Browsers may use that on later \
-             connections, and it is not measured here."
+             connections, and the prices here are those of TCP: `tlscost run --http3` measures it."
         );
         Warning::new(Code::Http3Offered, message)
     });

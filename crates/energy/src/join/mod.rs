@@ -254,6 +254,8 @@ impl Timeline {
         let value = |name| sample.metrics.get(name).unwrap_or(0.0);
         let [dns_s, connect_s, handshake_s] =
             [metric::DNS, metric::CONNECT, metric::HANDSHAKE].map(value);
+        // The talk with a proxy, or before STARTTLS, counts with the connect.
+        let connect_s = connect_s + value(metric::PROXY) + value(metric::UPGRADE);
         let data_s = sample.metrics.get(metric::TOTAL)? - dns_s - connect_s - handshake_s;
         Some(Self {
             case: (sample.stage == Stage::Counted && sample.fault.is_none()).then_some(sample.case),

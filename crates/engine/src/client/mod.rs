@@ -5,6 +5,7 @@ pub mod fault;
 mod idle;
 mod link_report;
 pub(crate) mod offers;
+pub mod opening;
 mod options;
 mod priming;
 mod probe;

@@ -18,6 +18,18 @@ const CREDENTIAL_WORDS: [&str; 8] = [
 pub struct Header {
     pub name: String,
     pub value: String,
+    pub(super) role: Role,
+}
+
+/// Where a header stands in a request, as in curl.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Role {
+    /// Among those that a client adds by itself.
+    Usual,
+    /// After those, in the user's order.
+    Given,
+    /// Nowhere: it only takes out the usual one of its name.
+    Removal,
 }
 
 impl Header {
@@ -25,7 +37,30 @@ impl Header {
         Self {
             name: name.to_owned(),
             value: value.into(),
+            role: Role::Usual,
         }
+    }
+
+    /// One that a flag of its own sets, such as `--user-agent`. An empty value takes it out.
+    pub fn usual(name: &str, value: &str) -> Result<Self, HeaderError> {
+        Self::checked(name, value, (!value.is_empty()).then_some(Role::Usual))
+    }
+
+    /// The Content-Length header that `text` is, if it states this `length`.
+    pub fn stating(text: &str, length: u64) -> Option<Self> {
+        let (name, value) = text.split_once(':')?;
+        let header = Self::checked(name.trim(), value.trim(), Some(Role::Given)).ok()?;
+        (header.is("content-length") && header.value == length.to_string()).then_some(header)
+    }
+
+    fn checked(name: &str, value: &str, role: Option<Role>) -> Result<Self, HeaderError> {
+        if value.chars().any(|c| c.is_control() && c != '\t') {
+            return Err(HeaderError::ControlCharacter(name.to_owned()));
+        }
+        Ok(Self {
+            role: role.unwrap_or(Role::Removal),
+            ..Self::new(name, value)
+        })
     }
 
     pub fn is(&self, name: &str) -> bool {
@@ -61,14 +96,14 @@ impl FromStr for Header {
     type Err = HeaderError;
 
     fn from_str(text: &str) -> Result<Self, HeaderError> {
-        let (name, value) = text
-            .split_once(':')
-            .filter(|(name, _)| Self::is_token(name.trim()))
+        // curl's `Name;` sends a header with no value, since `Name:` takes one out.
+        let empty = text.trim().strip_suffix(';').map(|name| (name, "", true));
+        let valued = text.split_once(':');
+        let valued = valued.map(|(name, value)| (name, value, !value.trim().is_empty()));
+        let (name, value, is_sent) = (valued.or(empty))
+            .filter(|(name, ..)| Self::is_token(name.trim()))
             .ok_or(HeaderError::Syntax)?;
-        let header = Self::new(name.trim(), value.trim());
-        if header.value.chars().any(|c| c.is_control() && c != '\t') {
-            return Err(HeaderError::ControlCharacter(header.name));
-        }
+        let header = Self::checked(name.trim(), value.trim(), is_sent.then_some(Role::Given))?;
         if header.is("content-length") || header.is("transfer-encoding") {
             return Err(HeaderError::Framing(header.name));
         }

@@ -8,5 +8,5 @@ mod step;
 
 pub use header::{Header, HeaderError};
 pub(crate) use prepared::prepare;
-pub use request::Request;
+pub use request::{Request, basic};
 pub use step::{Step, StepError};

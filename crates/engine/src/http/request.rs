@@ -7,7 +7,7 @@ use tlscost_model::metric;
 use tlscost_model::sample::{Cause, Fault};
 use url::{Position, Url};
 
-use super::Header;
+use super::header::{Header, Role};
 use crate::payload::Body;
 use crate::target;
 
@@ -32,34 +32,48 @@ impl Request {
         }
     }
 
-    /// Every header to send. As in curl, one of the user's replaces the default of its name, and
-    /// one without a value removes it.
+    /// Every header to send, in curl's order. One that the user gave replaces the usual one of its
+    /// name, and one without a value removes it.
     pub(crate) fn fields(&self) -> Vec<Header> {
-        let mut fields = vec![
-            Header::new("Host", &self.url[Position::BeforeHost..Position::AfterPort]),
-            Header::new("User-Agent", "tlscost"),
-            Header::new("Accept", "*/*"),
-        ];
-        fields
-            .extend(basic_credentials(&self.url).map(|value| Header::new("Authorization", value)));
         let content_type = match self.body {
             Body::Empty => None,
-            Body::Filler(_) => Some("application/octet-stream"),
-            _ => Some("application/x-www-form-urlencoded"),
+            Body::Filler(_) => Some("application/octet-stream".to_owned()),
+            _ => Some("application/x-www-form-urlencoded".to_owned()),
         };
-        fields.extend(content_type.map(|value| Header::new("Content-Type", value)));
-        if content_type.is_some() || matches!(&*self.method, "POST" | "PUT" | "PATCH") {
-            fields.push(Header::new(
-                "Content-Length",
-                self.body.length().to_string(),
-            ));
-        }
-        fields.retain(|field| !self.headers.iter().any(|header| header.is(&field.name)));
+        let has_length =
+            content_type.is_some() || matches!(&*self.method, "POST" | "PUT" | "PATCH");
+        let length = self.body.length().to_string();
+        let usual = |(name, default): (&str, Option<String>)| {
+            let named = || self.headers.iter().filter(|header| header.is(name));
+            let is_replaced = named().any(|header| header.role != Role::Usual);
+            let default = default.map(|value| Header::new(name, value));
+            named().next().cloned().or(default).filter(|_| !is_replaced)
+        };
+        let host = &self.url[Position::BeforeHost..Position::AfterPort];
+        let first = [
+            ("Host", Some(host.to_owned())),
+            ("Authorization", basic_credentials(&self.url)),
+            ("User-Agent", Some("tlscost".to_owned())),
+            ("Accept", Some("*/*".to_owned())),
+            ("Accept-Encoding", None),
+            ("Referer", None),
+            ("Cookie", None),
+        ];
+        let last = [
+            ("Content-Length", has_length.then(|| length.clone())),
+            ("Content-Type", content_type),
+        ];
         let given = self
             .headers
             .iter()
-            .filter(|header| !header.value.is_empty());
-        fields.extend(given.cloned());
+            .filter(|header| header.role == Role::Given);
+        let mut fields = Vec::from_iter(first.into_iter().filter_map(usual).chain(given.cloned()));
+        fields.extend(last.into_iter().filter_map(usual));
+        fields.sort_by_key(|field| !field.is("host"));
+        // A step of a journey may have another body than the one that the user's header was for.
+        for field in fields.iter_mut().filter(|field| field.is("content-length")) {
+            field.value.clone_from(&length);
+        }
         fields
     }
 
@@ -68,9 +82,12 @@ impl Request {
         for (name, value) in jar.get_request_values(&self.url) {
             let pair = format!("{name}={value}");
             let is_cookie = |header: &&mut Header| header.is("cookie") && !header.value.is_empty();
-            match self.headers.iter_mut().find(is_cookie) {
+            match self.headers.iter_mut().rfind(is_cookie) {
                 Some(header) => header.value.extend(["; ", &pair]),
-                None => self.headers.push(Header::new("Cookie", pair)),
+                None => self.headers.push(Header {
+                    role: Role::Given,
+                    ..Header::new("Cookie", pair)
+                }),
             }
         }
         self
@@ -109,7 +126,8 @@ impl Request {
         {
             next.method = "GET".to_owned();
             next.body = Body::Empty;
-            next.headers.retain(|header| !header.is("content-type"));
+            next.headers
+                .retain(|header| !header.is("content-type") && !header.is("content-length"));
         }
         Ok(next)
     }
@@ -120,8 +138,12 @@ fn basic_credentials(url: &Url) -> Option<String> {
         return None;
     }
     let login = format!("{}:{}", url.username(), url.password().unwrap_or_default());
-    let login: Vec<u8> = percent_decode_str(&login).collect();
-    Some(format!("Basic {}", BASE64_STANDARD.encode(login)))
+    Some(basic(&Vec::from_iter(percent_decode_str(&login))))
+}
+
+/// The value of an Authorization header, for `user:password` (RFC 7617).
+pub fn basic(login: &[u8]) -> String {
+    format!("Basic {}", BASE64_STANDARD.encode(login))
 }
 
 #[cfg(test)]

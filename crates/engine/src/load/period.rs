@@ -282,6 +282,8 @@ fn add_served(window: &mut Window, served: Served) -> f64 {
     served
         .connect_s
         .inspect(|seconds| window.connect.record(*seconds));
+    (served.proxy_s).inspect(|seconds| window.proxy.record(*seconds));
+    (served.upgrade_s).inspect(|seconds| window.upgrade.record(*seconds));
     (served.handshake_s).inspect(|seconds| window.handshake.record(*seconds));
     if let Some(detail) = served.detail {
         window.detail = Some(*detail);

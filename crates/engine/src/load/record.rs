@@ -102,6 +102,8 @@ pub struct Window {
     /// From the real start, in an open loop.
     pub service: Histogram,
     pub connect: Histogram,
+    pub proxy: Histogram,
+    pub upgrade: Histogram,
     pub handshake: Histogram,
     pub client_cpu_s: f64,
     /// How long the busiest thread of the generator had work.
@@ -162,6 +164,8 @@ impl Window {
         self.total.merge(&other.total);
         self.service.merge(&other.service);
         self.connect.merge(&other.connect);
+        self.proxy.merge(&other.proxy);
+        self.upgrade.merge(&other.upgrade);
         self.handshake.merge(&other.handshake);
         for (name, joules) in &other.joules {
             *self.joules.entry(name.clone()).or_default() += joules;

@@ -1,7 +1,7 @@
 //! The figures of one good request.
 
 use tlscost_model::incidents::Incidents;
-use tlscost_model::metric::{CONNECT, HANDSHAKE};
+use tlscost_model::metric::{CONNECT, HANDSHAKE, PROXY, UPGRADE};
 use tlscost_model::sample::Detail;
 use tlscost_model::trace::BySender;
 
@@ -19,6 +19,8 @@ pub struct Dropped {
 pub struct Served {
     pub total_s: f64,
     pub connect_s: Option<f64>,
+    pub proxy_s: Option<f64>,
+    pub upgrade_s: Option<f64>,
     pub handshake_s: Option<f64>,
     pub bytes: BySender,
     pub body_bytes: u64,
@@ -37,9 +39,12 @@ impl Served {
     ) -> Self {
         let trace = connection.trace();
         let (mut connect_s, mut handshake_s, mut began_s) = (None, None, 0.0);
+        let (mut proxy_s, mut upgrade_s) = (None, None);
         for mark in &trace.marks {
             match mark.phase {
                 CONNECT => connect_s = Some(mark.at_s - began_s),
+                PROXY => proxy_s = Some(mark.at_s - began_s),
+                UPGRADE => upgrade_s = Some(mark.at_s - began_s),
                 HANDSHAKE => handshake_s = Some(mark.at_s - began_s),
                 _ => break,
             }
@@ -48,6 +53,8 @@ impl Served {
         let mut served = Self {
             total_s: trace.total_s(),
             connect_s,
+            proxy_s,
+            upgrade_s,
             handshake_s,
             bytes: trace.bytes,
             body_bytes: reply.body_bytes,

@@ -213,6 +213,11 @@ impl Socket {
         self.stream.shutdown(Shutdown::Write)
     }
 
+    /// Puts back the end of the last read, which belongs to whoever reads next.
+    pub fn unread(&mut self, bytes: Vec<u8>) {
+        self.ahead = bytes.into_iter().chain(self.ahead.drain(..)).collect();
+    }
+
     /// Whether a read could find anything.
     pub fn has_input(&self) -> bool {
         !self.ahead.is_empty() || self.registration.with(|state| state.readable)

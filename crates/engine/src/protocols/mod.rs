@@ -3,10 +3,13 @@
 //! Each protocol is one module with a [`Client`] and a [`Server`]. `run`, `load` and the lab drive
 //! them through these traits alone, in plaintext and under TLS alike.
 
+pub mod dialogue;
 mod either;
 mod head;
 pub mod http1;
 pub mod raw;
+pub mod starttls;
+pub mod tunnel;
 
 use std::borrow::Cow;
 use std::sync::Arc;
@@ -68,6 +71,11 @@ pub trait Request: Send + Sync {
         None
     }
 
+    /// How to tell where the reply ends, in a protocol that the user describes.
+    fn script(&self) -> Option<&raw::Script> {
+        None
+    }
+
     /// The server's reason, if a whole reply says that the request failed.
     fn refusal(&self, _reply: &Reply) -> Option<String> {
         None
@@ -95,6 +103,11 @@ pub trait Client {
 
     /// What the bytes so far oblige the client to send, such as an acknowledgement.
     fn next_message(&mut self) -> Option<Message> {
+        None
+    }
+
+    /// What has come in place of a good reply, where only a time-out can show that it is wrong.
+    fn shortfall(&self) -> Option<String> {
         None
     }
 

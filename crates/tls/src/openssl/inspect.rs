@@ -33,7 +33,8 @@ pub struct Offer<'a> {
     pub groups: Vec<u16>,
     /// How many of the first groups come with a key share.
     pub key_shares: usize,
-    pub protocol: Option<&'a str>,
+    /// For ALPN.
+    pub protocols: Vec<&'a str>,
     pub refuses_tickets: bool,
     /// Offers a browser's signature schemes, and not all that the library has.
     pub as_browser: bool,
@@ -66,8 +67,9 @@ impl Inspector {
         if offer.as_browser {
             context::offer_browser_signatures(&mut context)?;
         }
-        if let Some(protocol) = offer.protocol {
-            context.set_alpn_protos(&[&[protocol.len() as u8], protocol.as_bytes()].concat())?;
+        if !offer.protocols.is_empty() {
+            let entry = |name: &&str| [&[name.len() as u8], name.as_bytes()].concat();
+            context.set_alpn_protos(&Vec::from_iter(offer.protocols.iter().flat_map(entry)))?;
         }
         if let Some(identity) = offer.identity {
             identity::install(identity, &mut context)?;

@@ -12,7 +12,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result};
 use tlscost_engine::client::{Found, Options, Pin, Probe, Resolver};
 use tlscost_engine::schedule::Sampler;
-use tlscost_engine::target::{self, Target};
+use tlscost_engine::target::Target;
 use tlscost_host::{clock, interrupt};
 use tlscost_model::analysis::Analysis;
 use tlscost_model::entry::{Entry, Header};
@@ -20,6 +20,7 @@ use tlscost_model::metric;
 use tlscost_model::metric::incident::{EXCESS, RENEGOTIATIONS, RETRIES};
 use tlscost_model::plan::{Plan, Sampling};
 use tlscost_model::sample::{Cause, Fault, Sample};
+use tlscost_model::settings::{Direction, Starttls};
 use tlscost_model::summary::{CaseSummary, Comparison};
 use tlscost_model::units::format_bytes;
 use tlscost_model::warning::Code;
@@ -37,6 +38,7 @@ const INTERRUPT_POLL: Duration = Duration::from_millis(50);
 pub struct Request {
     /// Its targets are the URL and then, if there is one, the plaintext twin.
     pub options: Options,
+    pub service: Option<Starttls>,
     /// The machine to connect to, where it is not the URL's host.
     pub connect_to: Option<String>,
     pub blocks: u32,
@@ -129,10 +131,16 @@ fn examine(mut request: Request, start: Instant, checked: &mut Checked) -> Resul
         timeout_s: time_left(&request).as_secs_f64(),
         ..Sampling::default()
     };
-    let choices = Choices {
+    let mut choices = Choices {
         targets,
         ..Choices::default()
     };
+    let workload = &mut choices.common.workload;
+    workload.starttls = request.service;
+    if request.options.body.is_some() {
+        workload.direction = Direction::Up;
+    }
+    request.options.describe_in(workload);
     let plan = plan::make("run", &choices, sampling, &mut Vec::new())?;
     // Another block begins only while most of the time is left, so that it can end.
     let last_start = start + request.timeout / 3;
@@ -145,17 +153,17 @@ fn examine(mut request: Request, start: Instant, checked: &mut Checked) -> Resul
 
 fn look_up(request: &Request, target: &Target, limit: Duration) -> Result<Found, Fault> {
     let url = target.url(None);
-    let host = request.connect_to.as_deref().unwrap_or(target::host(&url));
-    Resolver::new(request.options.pins.clone()).find(host, target::port(&url), limit)
+    let (host, port) = request.options.first_hop(&url);
+    let host = request.connect_to.as_deref().unwrap_or(host);
+    Resolver::new(request.options.pins.clone()).find(host, port, limit)
 }
 
 /// Makes the request go to the addresses that were judged, without a second look-up.
 fn pin(options: &mut Options, target: &Target, found: &Found) {
     let url = target.url(None);
-    let (host, port) = (target::host(&url), target::port(&url));
-    options
-        .pins
-        .push(Pin::new(host, port, found.addresses.clone()));
+    let (host, port) = options.first_hop(&url);
+    let pin = Pin::new(host, port, found.addresses.clone());
+    options.pins.push(pin);
 }
 
 /// None if the URL itself failed. The first failure ends the requests to a URL.

@@ -27,10 +27,17 @@ impl Ratio {
     }
 }
 
-pub const COUNT: usize = 30;
+pub const COUNT: usize = 32;
 
-/// The medians of these four are for costs. Their quantiles come from the histograms.
-pub const LATENCIES: [&str; 4] = [metric::TOTAL, SERVICE, metric::CONNECT, metric::HANDSHAKE];
+/// The medians of these are for costs. Their quantiles come from the histograms.
+pub const LATENCIES: [&str; 6] = [
+    metric::TOTAL,
+    SERVICE,
+    metric::CONNECT,
+    metric::PROXY,
+    metric::UPGRADE,
+    metric::HANDSHAKE,
+];
 
 /// Always the same names, in the same order. What is absent is 0 over 0.
 pub fn of(window: &Window) -> [(&'static str, Ratio); COUNT] {
@@ -54,6 +61,8 @@ pub fn of(window: &Window) -> [(&'static str, Ratio); COUNT] {
         (metric::TOTAL, over(window.total.quantile(0.5), 1.0)),
         (SERVICE, over(window.service.quantile(0.5), 1.0)),
         (metric::CONNECT, over(window.connect.quantile(0.5), 1.0)),
+        (metric::PROXY, over(window.proxy.quantile(0.5), 1.0)),
+        (metric::UPGRADE, over(window.upgrade.quantile(0.5), 1.0)),
         (metric::HANDSHAKE, over(window.handshake.quantile(0.5), 1.0)),
         (REQUEST_RATE, per_second(ok)),
         (HANDSHAKE_RATE, per_second(handshakes)),

@@ -193,6 +193,8 @@ impl Analysis {
             _ if metric::of(name).is_modelled() => "no model was given for it",
             load::SERVICE => "in a closed loop it is total_s",
             metric::CONNECT => "no connection was opened in a window",
+            metric::PROXY => "no tunnel was opened in a window",
+            metric::UPGRADE => "no talk before STARTTLS was held in a window",
             metric::HANDSHAKE | load::HANDSHAKE_RATE => "no handshake was made in a window",
             load::SERVER_HANDSHAKE_CPU if !makes_handshakes(&case.settings) => {
                 "the case makes no handshake for each request"

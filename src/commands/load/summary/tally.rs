@@ -106,7 +106,14 @@ impl Tally {
             metrics.insert(name.to_owned(), self.over_windows(name, per_request));
         }
         let timeouts = all.faults_of(|cause| cause == Cause::Timeout);
-        let histograms = [&all.total, &all.service, &all.connect, &all.handshake];
+        let histograms = [
+            &all.total,
+            &all.service,
+            &all.connect,
+            &all.proxy,
+            &all.upgrade,
+            &all.handshake,
+        ];
         for (name, histogram) in LATENCIES.into_iter().zip(histograms) {
             let has_timeouts = name == metric::TOTAL || name == load::SERVICE;
             let summary = over_requests(histogram, if has_timeouts { timeouts } else { 0 });

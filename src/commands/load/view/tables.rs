@@ -122,6 +122,8 @@ fn latencies(case: &LoadCase) -> impl Iterator<Item = Row> {
     let parts = [
         ("without the queue", SERVICE),
         ("TCP connect", metric::CONNECT),
+        ("proxy's tunnel", metric::PROXY),
+        ("talk before STARTTLS", metric::UPGRADE),
         ("TLS handshake", metric::HANDSHAKE),
     ];
     let parts = parts.map(|(label, name)| Some(row(label, case.metric(name)?).part()));

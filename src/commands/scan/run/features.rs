@@ -15,6 +15,27 @@ use crate::commands::scan::summary::{Chain, Choice, ClientCertificate, Profile, 
 
 const HTTP1: &str = "http/1.1";
 const HTTP2: &str = "h2";
+/// Other names for ALPN that servers over TCP may know. ACME's is left out: it starts a challenge.
+const OTHER_PROTOCOLS: [&str; 18] = [
+    "http/1.0",
+    "http/0.9",
+    "spdy/3",
+    "smtp",
+    "imap",
+    "pop3",
+    "managesieve",
+    "ftp",
+    "xmpp-client",
+    "xmpp-server",
+    "postgresql",
+    "tds/8.0",
+    "mqtt",
+    "coap",
+    "dot",
+    "irc",
+    "sip/2",
+    "stun.turn",
+];
 const NO_APPLICATION_PROTOCOL: i32 = 120;
 /// The messages that a resumed handshake leaves out, whichever the version.
 const AUTHENTICATION: [&str; 5] = [
@@ -64,14 +85,15 @@ impl<'a> Client<'a> {
         })
     }
 
-    /// Gives up the request if the service turns out not to speak HTTP.
-    pub async fn describe(&mut self, profile: &mut Profile) {
+    /// Gives up the request if the service turns out not to speak HTTP. Gives the port on which
+    /// the server says that it has HTTP/3.
+    pub async fn describe(&mut self, profile: &mut Profile) -> Option<u16> {
         let why_not = match self.first_handshake(profile.large_hello.status).await {
             Ok((handshake, inspector, as_browser)) => {
                 self.note_handshake(&handshake, &inspector, as_browser, profile);
                 self.note_application(&handshake, profile).await;
                 self.request.take_if(|_| handshake.is_other_protocol());
-                return;
+                return handshake.http3_port();
             }
             Err(reason) => reason,
         };
@@ -86,6 +108,7 @@ impl<'a> Client<'a> {
             ("software", true),
             ("alt_svc", true),
             ("alpn", true),
+            ("other_alpn", true),
             ("certificate", profile.certificate.is_none()),
             ("certificate.trusted", profile.certificate.is_some()),
             ("ocsp_stapling", profile.ocsp_stapling.is_none()),
@@ -93,6 +116,7 @@ impl<'a> Client<'a> {
         ];
         let absent = absent.into_iter().filter(|(_, is_absent)| *is_absent);
         (profile.unavailable).extend(absent.map(|(name, _)| (name.into(), why_not.to_string())));
+        None
     }
 
     /// As a browser if the server will have one, else with whatever it takes.
@@ -128,7 +152,7 @@ impl<'a> Client<'a> {
             let as_browser = offer.as_browser;
             offer.trust = self.trust;
             for protocol in [Some(HTTP1), None] {
-                offer.protocol = protocol;
+                offer.protocols = Vec::from_iter(protocol);
                 let inspector = Inspector::new(&offer)?;
                 let handshake = Handshake::make(self.peer, &inspector, steps).await;
                 // A server that insists on a client's certificate has shown everything by then.
@@ -204,26 +228,46 @@ impl<'a> Client<'a> {
             Err(reason) => profile.lacks("alt_svc", reason),
         }
         let has_http1 = handshake.facts.protocol.is_some();
-        match self.picks_http2().await {
-            Ok(has_http2) => {
-                let picked = [has_http2.then_some(HTTP2), has_http1.then_some(HTTP1)];
+        match self.pick(&[HTTP2]).await {
+            Ok(http2) => {
+                let picked = [http2, has_http1.then_some(HTTP1)];
                 profile.alpn = Some(picked.into_iter().flatten().map(str::to_owned).collect());
             }
             Err(reason) => profile.lacks("alpn", reason),
         }
+        match self.other_protocols().await {
+            Ok(picked) => profile.other_alpn = Some(picked),
+            Err(reason) => profile.lacks("other_alpn", reason),
+        }
     }
 
-    async fn picks_http2(&self) -> Result<bool, Unknown> {
+    /// Offers them all, then all but those that the server has picked, until it picks none.
+    async fn other_protocols(&self) -> Result<Vec<String>, Unknown> {
+        let (mut left, mut picked) = (OTHER_PROTOCOLS.to_vec(), Vec::new());
+        while !left.is_empty()
+            && let Some(name) = self.pick(&left).await?
+        {
+            left.retain(|other| *other != name);
+            picked.push(name.to_owned());
+        }
+        Ok(picked)
+    }
+
+    /// The one of `protocols` that the server agrees to.
+    async fn pick(&self, protocols: &[&'static str]) -> Result<Option<&'static str>, Unknown> {
         let offer = self.enumerations.iter().find_map(|s| self.fitted_offer(s));
         let offer = Offer {
-            protocol: Some(HTTP2),
+            protocols: protocols.to_vec(),
             ..offer.ok_or(Unknown::NotTestable)?
         };
         let inspector = Inspector::new(&offer)?;
         let handshake = Handshake::make(self.peer, &inspector, Steps::default()).await;
+        let facts = &handshake.facts;
+        let is_picked = |name: &&str| facts.protocol.as_deref() == Some(name.as_bytes());
+        let picked = protocols.iter().copied().find(is_picked);
         match handshake.failure {
-            None | Some(Error::Alert { .. }) => Ok(handshake.facts.protocol.is_some()),
-            Some(_) if !handshake.facts.chain.is_empty() => Ok(handshake.facts.protocol.is_some()),
+            None | Some(Error::Alert { .. }) => Ok(picked),
+            Some(_) if !facts.chain.is_empty() => Ok(picked),
             Some(failure) => Err(Unknown::Failed(failure.into())),
         }
     }

@@ -36,7 +36,7 @@ pub struct Steps<'a> {
 /// Why a header of the reply is unknown.
 #[derive(Clone, Copy, Debug, thiserror::Error)]
 pub enum NoHeader {
-    #[error("no HTTP was sent, as --no-http or tls:// asks")]
+    #[error("no HTTP was sent, as --no-http, --starttls or tls:// asks")]
     NotAsked,
     #[error("the service spoke first, as HTTP servers do not, so it was sent no request")]
     SpokeFirst,
@@ -96,6 +96,22 @@ impl Handshake {
         let values = self.header_values("server")?;
         let value = values.first().ok_or(NoHeader::NoServer)?;
         Ok(excerpt(value, MAX_SOFTWARE_BYTES))
+    }
+
+    /// The port on which an Alt-Svc header offers HTTP/3 at this same host.
+    pub fn http3_port(&self) -> Option<u16> {
+        let values = self.header_values("alt-svc").ok()?.join(&b',');
+        let text = String::from_utf8_lossy(&values);
+        let port = |offer: &str| {
+            offer
+                .trim()
+                .strip_prefix("h3=\":")?
+                .split('"')
+                .next()?
+                .parse()
+                .ok()
+        };
+        text.split(',').find_map(port)
     }
 
     /// The protocols that Alt-Svc headers offer (RFC 7838 section 3), such as `h3`.
@@ -163,7 +179,7 @@ impl Handshake {
         if steps.offers_early_data {
             connection.offer_early_data()?;
         }
-        let mut flight_start = 0;
+        let mut flight_start = connection.transport().received;
         loop {
             let step = connection.handshake();
             let socket = connection.transport();

@@ -7,8 +7,10 @@ mod findings;
 mod flight;
 mod handshake;
 mod hello;
+mod http3;
 mod mozilla;
 mod peer;
+mod quic;
 mod resumption;
 
 use std::net::IpAddr;
@@ -16,6 +18,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use futures_util::future::join_all;
+use tlscost_engine::client::opening::Opening;
 use tlscost_engine::client::{Options, Resolver, fault};
 use tlscost_engine::http::{self, Header};
 use tlscost_engine::net::{EventLoop, Io};
@@ -24,6 +27,7 @@ use tlscost_engine::schedule::Sink;
 use tlscost_engine::target;
 use tlscost_model::entry::Entry;
 use tlscost_model::metric;
+use tlscost_model::settings::Starttls;
 use tlscost_tls::Trust;
 use tlscost_tls::wire::groups::Family;
 use tlscost_tls::wire::versions::{self, SSL3, TLS13};
@@ -32,7 +36,7 @@ use url::Url;
 use self::enumeration::Enumeration;
 use self::features::Client;
 use self::peer::{Failure, Peer};
-use super::summary::{Answer, Profile, Saved, Share, Status, VERSIONS, VersionOffer};
+use super::summary::{Answer, Profile, Saved, Share, Status, Upgrade, VERSIONS, VersionOffer};
 
 /// The servers to scan, and how.
 pub struct Request {
@@ -42,6 +46,7 @@ pub struct Request {
     pub timeout: Duration,
     /// The server's initial congestion window, in packets.
     pub initial_window: u64,
+    pub service: Option<Starttls>,
     pub speaks_http: bool,
 }
 
@@ -60,6 +65,8 @@ enum NoProfile {
     Unreachable(String),
     #[error("the port does not speak TLS: it answered \"{0}\"")]
     NotTls(String),
+    #[error("{0}")]
+    NoUpgrade(String),
     #[error("no hello was accepted: {0}")]
     Inconclusive(String),
     #[error(
@@ -107,7 +114,7 @@ impl Scanner {
         let mut event_loop = EventLoop::new()?;
         let io = event_loop.io();
         let outcome = event_loop.block_on(async {
-            let peer = self.reach(io, &profile).await?;
+            let peer = self.reach(io, url, &mut profile).await?;
             profile.address = Some(peer.address.ip().to_string());
             let outcome = self.examine(&peer, url, &mut profile).await;
             profile.connections = peer.connections.get();
@@ -118,8 +125,8 @@ impl Scanner {
         Ok(profile)
     }
 
-    /// The first of the host's addresses that takes a connection.
-    async fn reach(&self, io: Io, profile: &Profile) -> Result<Peer, NoProfile> {
+    /// The first of the host's addresses that takes a connection. It must agree to STARTTLS, if asked.
+    async fn reach(&self, io: Io, url: &Url, profile: &mut Profile) -> Result<Peer, NoProfile> {
         let timeout = self.request.timeout;
         let resolver = Resolver::new(self.request.options.pins.clone());
         let found = resolver.find(&profile.host, profile.port, timeout);
@@ -128,10 +135,22 @@ impl Scanner {
             .addresses;
         let mut reason = String::new();
         for address in &addresses {
-            let peer = Peer::new(io.clone(), *address, profile.sni.clone(), timeout);
+            let opening = Opening::new(url, self.request.service, &self.request.options);
+            let peer = Peer::new(io.clone(), *address, profile.sni.clone(), opening, timeout);
             let deadline = Instant::now() + timeout / addresses.len() as u32;
-            match peer.connect(deadline).await {
-                Ok(_) => return Ok(peer),
+            match peer.dial(deadline).await {
+                Ok(mut socket) => {
+                    let talk = peer.upgrade(&mut socket, Instant::now() + timeout).await;
+                    let talk = talk.map_err(|failure| NoProfile::NoUpgrade(failure.to_string()))?;
+                    profile.starttls =
+                        (self.request.service.zip(talk)).map(|(service, talk)| Upgrade {
+                            service,
+                            sent_bytes: talk.bytes.client,
+                            received_bytes: talk.bytes.server,
+                            round_trips: talk.round_trips,
+                        });
+                    return Ok(peer);
+                }
                 Err(error) => reason = fault::of_io(metric::CONNECT, &error).message,
             }
         }
@@ -169,7 +188,11 @@ impl Scanner {
             trust: self.trust.as_ref().map(|trust| (trust, name.as_str())),
             request: (self.request.speaks_http && url.scheme() == "https").then_some(&request),
         };
-        client.describe(profile).await;
+        let offered_port = client.describe(profile).await;
+        match client.request {
+            Some(_) => profile.http3 = Some(http3::probe(peer, offered_port)),
+            None => profile.lacks("http3", "the service was not spoken to in HTTP"),
+        }
         (profile.resumption, profile.early_data) = resumption::try_all(&client).await;
         if profile.status("1.3") == Status::Inconclusive {
             profile.early_data = Answer::inconclusive("TLS 1.3 was inconclusive");

@@ -7,7 +7,10 @@ use std::net::SocketAddr;
 use std::task::{Poll, Waker};
 use std::time::{Duration, Instant};
 
+use tlscost_engine::client::opening::{self, Opening, Reason};
 use tlscost_engine::net::{Io, Socket};
+use tlscost_engine::protocols::dialogue;
+use tlscost_model::trace::Talk;
 use tlscost_model::units::format_seconds;
 use tlscost_tls::wire::versions;
 
@@ -30,6 +33,7 @@ pub struct Peer {
     pub address: SocketAddr,
     pub sni: Option<String>,
     pub timeout: Duration,
+    opening: Opening,
     pub connections: Cell<u32>,
     /// The last connect's time.
     pub round_trip: Cell<Duration>,
@@ -85,12 +89,19 @@ impl Failure {
 }
 
 impl Peer {
-    pub fn new(io: Io, address: SocketAddr, sni: Option<String>, timeout: Duration) -> Self {
+    pub fn new(
+        io: Io,
+        address: SocketAddr,
+        sni: Option<String>,
+        opening: Opening,
+        timeout: Duration,
+    ) -> Self {
         Self {
             io,
             address,
             sni,
             timeout,
+            opening,
             connections: Cell::new(0),
             round_trip: Cell::default(),
             is_erratic: Cell::new(false),
@@ -146,7 +157,34 @@ impl Peer {
         }
     }
 
+    /// A connection that is ready for a hello.
     pub async fn connect(&self, deadline: Instant) -> io::Result<Socket> {
+        let mut socket = self.dial(deadline).await?;
+        let upgraded = self.upgrade(&mut socket, deadline).await;
+        upgraded.map_err(|failure| match failure.reason {
+            Reason::Io(error, _) => error,
+            // A mail server at its limit says so, where another would hang up.
+            Reason::Reply(dialogue::Error::Unwelcome(_)) => ErrorKind::ConnectionAborted.into(),
+            Reason::Reply(error) => io::Error::other(error),
+        })?;
+        Ok(socket)
+    }
+
+    /// None without STARTTLS.
+    pub async fn upgrade(
+        &self,
+        socket: &mut Socket,
+        deadline: Instant,
+    ) -> Result<Option<Talk>, opening::Failure> {
+        let mut last = None;
+        (self
+            .opening
+            .hold(socket, deadline, |talk| last = Some(talk)))
+        .await?;
+        Ok(last)
+    }
+
+    pub async fn dial(&self, deadline: Instant) -> io::Result<Socket> {
         self.connections.set(self.connections.get() + 1);
         let start = Instant::now();
         let socket = Socket::connect(&self.io, self.address, deadline).await?;

@@ -71,7 +71,30 @@ pub fn overview(profile: &Profile, with_reasons: bool) -> Vec<(String, String)> 
         }
         _ => answer(&profile.resumption.by_ticket),
     };
+    let upgrade = profile.starttls.as_ref().map(|talk| {
+        let bytes = format_bytes((talk.sent_bytes + talk.received_bytes) as f64);
+        let trips = plural(talk.round_trips as usize, "round trip");
+        format!("{}: {trips} and {bytes} before the hello", talk.service)
+    });
+    let others = profile.other_alpn.iter().flatten().cloned();
+    let alpn =
+        (profile.alpn.clone()).map(|names| list(&Vec::from_iter(names.into_iter().chain(others))));
+    let http3 = profile
+        .http3
+        .as_ref()
+        .map(|http3| match &http3.quic_versions {
+            Some(versions) if with_reasons => {
+                format!(
+                    "{}; UDP port {} has QUIC {}",
+                    answer(&http3.answer),
+                    http3.port,
+                    list(versions)
+                )
+            }
+            _ => answer(&http3.answer),
+        });
     let rest = [
+        ("STARTTLS", upgrade.unwrap_or("not used".to_owned())),
         ("Default", known("default", default)),
         ("Software", known("software", profile.software.clone())),
         ("Chain", known("certificate", size)),
@@ -89,11 +112,12 @@ pub fn overview(profile: &Profile, with_reasons: bool) -> Vec<(String, String)> 
         ),
         ("Large hello", answer(&profile.large_hello)),
         ("Client certificate", known("client_certificate", client)),
-        ("ALPN", known("alpn", profile.alpn.as_deref().map(list))),
+        ("ALPN", known("alpn", alpn)),
         (
             "Alt-Svc",
             known("alt_svc", profile.alt_svc.as_deref().map(list)),
         ),
+        ("HTTP/3", known("http3", http3)),
         ("OCSP stapling", known("ocsp_stapling", stapling)),
         (&mozilla("modern"), verdict(&guideline.modern)),
         (&mozilla("intermediate"), verdict(&guideline.intermediate)),

@@ -22,7 +22,8 @@ pub fn encode(request: &http::Request) -> Vec<u8> {
     let target = &request.url[Position::BeforePath..Position::AfterQuery];
     let mut head = format!("{} {target} HTTP/1.1\r\n", request.method);
     for field in request.fields() {
-        head.extend([&field.name, ": ", &field.value, "\r\n"]);
+        let colon = if field.value.is_empty() { ":" } else { ": " };
+        head.extend([&field.name, colon, &field.value, "\r\n"]);
     }
     (head + "\r\n").into_bytes()
 }

@@ -6,6 +6,7 @@ use std::time::Instant;
 use tlscost_model::text;
 
 use super::first_line;
+use super::line::LineClient;
 use crate::payload::Message;
 use crate::protocols::head::{HeadBuffer, decimal, skip};
 use crate::protocols::{Client, Error, Reply, Request};
@@ -16,20 +17,29 @@ pub struct RawClient {
     download_left: Option<u64>,
     upload_bytes: u64,
     receipt: HeadBuffer,
+    /// It takes over where the request has a script.
+    line: Option<LineClient>,
 }
 
 impl Client for RawClient {
     fn begin<'a>(&mut self, request: &'a dyn Request) -> Cow<'a, Message> {
+        if let Some(script) = request.script() {
+            let line = self.line.get_or_insert_with(|| LineClient::new(script));
+            return line.begin(request);
+        }
         *self = Self {
             download_left: request.reply_bytes(),
             upload_bytes: request.message().body.length(),
-            receipt: HeadBuffer::default(),
+            ..Self::default()
         };
         Cow::Borrowed(request.message())
     }
 
     fn feed(&mut self, mut bytes: &[u8], now: Instant, reply: &mut Reply) -> Result<(), Error> {
         reply.keeps_alive &= !bytes.is_empty();
+        if let Some(line) = &mut self.line {
+            return line.feed(bytes, now, reply);
+        }
         if !reply.is_complete {
             if bytes.is_empty() {
                 return Err(self.truncation(reply.body_bytes));
@@ -49,6 +59,14 @@ impl Client for RawClient {
         }
         reply.note_excess(bytes);
         Ok(())
+    }
+
+    fn next_message(&mut self) -> Option<Message> {
+        self.line.as_mut()?.next_message()
+    }
+
+    fn shortfall(&self) -> Option<String> {
+        self.line.as_ref()?.shortfall()
     }
 }
 

@@ -2,8 +2,11 @@
 //!
 //! A download is asked for with `?SIZE` and a newline. An upload is hex characters that end in a
 //! newline, and its receipt is a line with their number.
+//!
+//! A real server knows none of that. It gets no request, or the one of a [`Script`].
 
 mod client;
+mod line;
 mod server;
 
 use std::sync::Arc;
@@ -13,12 +16,20 @@ use tlscost_model::settings::{Direction, Settings};
 use super::{Client, Content, Protocol, Request, Server};
 use crate::client::Options;
 use crate::payload::{Body, Message};
+pub use line::{Script, Text};
 pub(super) use server::{RawServer, begins_request};
 
 pub struct Raw;
 
 impl Protocol for Raw {
-    fn requests(&self, settings: &Settings, _: &Options) -> anyhow::Result<Vec<Arc<dyn Request>>> {
+    fn requests(
+        &self,
+        settings: &Settings,
+        options: &Options,
+    ) -> anyhow::Result<Vec<Arc<dyn Request>>> {
+        if let Some(script) = &options.script {
+            return Ok(vec![Arc::new(line::LineRequest::new(script))]);
+        }
         let (head, body, download_bytes) =
             match (settings.workload.size, settings.workload.direction) {
                 (None | Some(0), _) => return Ok(Vec::new()),

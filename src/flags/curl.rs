@@ -1,0 +1,126 @@
+//! What to say of a flag of curl's that tlscost lacks, or that has another meaning here.
+
+use clap::error::{ContextKind, ErrorKind};
+
+/// The names of some flags, and what to do without them.
+const LACKING: [(&str, &str); 22] = [
+    (
+        "-F --form --form-string",
+        "save the encoded form, and send it with --data-binary @FILE and its Content-Type header",
+    ),
+    ("-T --upload-file", "use -X PUT --data-binary @FILE"),
+    ("-G --get --url-query", "write the query into the URL"),
+    ("-r --range", "send the header 'Range: bytes=FROM-TO'"),
+    (
+        "-z --time-cond --etag-compare",
+        "send the header itself, such as If-None-Match",
+    ),
+    (
+        "--oauth2-bearer",
+        "send the header 'Authorization: Bearer TOKEN'",
+    ),
+    (
+        "--digest --ntlm --negotiate --anyauth --aws-sigv4 --netrc --netrc-file --netrc-optional",
+        "a login is Basic, with --user, or an Authorization header of your own",
+    ),
+    (
+        "-c --cookie-jar -j --junk-session-cookies",
+        "-b sends cookies, and the pages of a journey (--path) pass theirs on",
+    ),
+    (
+        "-m --max-time --connect-timeout -y --speed-time -Y --speed-limit",
+        "use --timeout, as in --timeout 5s",
+    ),
+    (
+        "--retry --retry-all-errors --retry-connrefused --retry-delay --retry-max-time",
+        "leave it out: a request that fails is counted as failed",
+    ),
+    (
+        "--max-redirs --location-trusted --post301 --post302 --post303",
+        "-L follows up to 10 redirects, and keeps credentials with their origin",
+    ),
+    (
+        "-1 --tlsv1 --tlsv1.0 --tlsv1.1 --tlsv1.2 --tlsv1.3 --tls-max -2 --sslv2 -3 --sslv3",
+        "run and load name versions with --tls, as in --tls 1.2,1.3",
+    ),
+    (
+        "--ciphers --tls13-ciphers",
+        "run and load name suites with --cipher",
+    ),
+    ("--curves", "run and load name groups with --group"),
+    (
+        "--capath --ca-native",
+        "name a file of CA certificates with --cacert",
+    ),
+    (
+        "-4 --ipv4 -6 --ipv6 --connect-to --doh-url --dns-servers",
+        "pick the address with --resolve",
+    ),
+    (
+        "--limit-rate",
+        "run and load emulate a slow link with --bandwidth",
+    ),
+    (
+        "-Z --parallel --parallel-max",
+        "`tlscost load` makes many requests at once",
+    ),
+    ("--ssl --ssl-reqd", "use a tls:// URL with --starttls"),
+    (
+        "--socks4 --socks4a --socks5 --socks5-hostname --preproxy --proxy1.0 --proxy-header \
+         --proxy-insecure --proxy-cacert --proxy-cert --proxy-key --proxy-anyauth --proxy-digest \
+         --proxy-negotiate --proxy-ntlm",
+        "-x takes an http:// proxy, with a Basic login or none",
+    ),
+    (
+        "-O --remote-name -J --remote-header-name -R --remote-time --output-dir --create-dirs -D \
+         --dump-header --trace --trace-ascii --trace-time --stderr --libcurl --etag-save",
+        "leave it out: replies are measured, and not saved",
+    ),
+    (
+        "-0 --http1.0 --http0.9 -K --config -C --continue-at -: --next --interface --local-port \
+         --unix-socket --abstract-unix-socket --pinnedpubkey --cert-status --crlfile --no-alpn \
+         --no-sessionid --false-start --tcp-fastopen --tr-encoding --alt-svc --hsts --proto \
+         --proto-redir --proto-default --request-target --max-filesize --expect100-timeout \
+         --keepalive-time --ignore-content-length --haproxy-protocol --ssl-no-revoke --variable \
+         --ech --engine --fail-early",
+        "leave it out to measure the request without it",
+    ),
+];
+
+/// Our flag, a value that only curl's namesake would get, and what to say of it.
+type Namesake = (&'static str, fn(&str) -> bool, &'static str);
+
+const NAMESAKES: [Namesake; 3] = [
+    (
+        "--blocks",
+        |value| value.contains("://"),
+        "-n is the number of blocks here, and curl's --netrc is not supported: use --user",
+    ),
+    (
+        "--connections",
+        |value| value.contains(|c: char| c.is_alphabetic()) && value.contains(['.', '/']),
+        "-c is the number of connections here, and curl's --cookie-jar is not supported",
+    ),
+    (
+        "--key-type",
+        |value| ["PEM", "DER"].contains(&&*value.to_uppercase()),
+        "--key-type is the kind of the lab's key here. Leave it out: a key's format is told from its content",
+    ),
+];
+
+/// A better complaint than the parser's, if the mistake is a habit from curl. It repeats no value.
+pub fn complaint(error: &clap::Error) -> Option<String> {
+    let context = |kind| error.get(kind).map(ToString::to_string);
+    let flag = context(ContextKind::InvalidArg)?;
+    let flag = flag.split(' ').next()?;
+    if error.kind() == ErrorKind::UnknownArgument {
+        let (_, advice) =
+            (LACKING.iter()).find(|(names, _)| names.split(' ').any(|it| it == flag))?;
+        return Some(format!(
+            "{flag} is a flag of curl's that tlscost lacks: {advice}"
+        ));
+    }
+    let value = context(ContextKind::InvalidValue)?;
+    let found = (NAMESAKES.iter()).find(|(name, is_curls, _)| *name == flag && is_curls(&value));
+    found.map(|(_, _, advice)| (*advice).to_owned())
+}
