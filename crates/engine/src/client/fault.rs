@@ -44,6 +44,7 @@ pub fn of_io(phase: &str, error: &io::Error) -> Fault {
         ErrorKind::ConnectionReset | ErrorKind::ConnectionAborted | ErrorKind::BrokenPipe => {
             (Cause::Closed, "the peer reset the connection")
         }
+        ErrorKind::UnexpectedEof => (Cause::Closed, "the peer closed the connection"),
         ErrorKind::AddrNotAvailable => (
             Cause::LocalLimit,
             "this machine has no free port or address to connect from: widen \

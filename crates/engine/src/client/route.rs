@@ -15,6 +15,7 @@ use tlscost_model::summary::Environment;
 use tlscost_tls::{self as tls, ClientSetup, Identity, Psk, Trust};
 
 use super::offers::Offers;
+use super::opening::Opening;
 use super::{Found, Options, Resolver};
 use crate::lab::{self, Endpoint, Lab, Profile};
 use crate::target;
@@ -24,8 +25,10 @@ const HTTP1: &[&str] = &["http/1.1"];
 /// Cases that differ only in their payload share a route, with its ticket and open connection.
 pub struct Route {
     pub settings: Settings,
+    /// The server, or the proxy in front of it.
     pub host: String,
     pub port: u16,
+    pub opening: Opening,
     pub offers: Arc<Offers>,
     /// Dialled in place of the host, where a link is emulated.
     pub via: Option<SocketAddr>,
@@ -102,12 +105,9 @@ pub fn to_server(settings: &Settings, trust: Option<&Trust>, options: &Options) 
         .and_then(|index| options.targets.get(index))
         .context("a case has no URL")?;
     let url = target.url(None);
-    let mut route = Route::new(
-        settings,
-        target::host(&url).to_owned(),
-        target::port(&url),
-        None,
-    );
+    let (host, port) = options.first_hop(&url);
+    let mut route = Route::new(settings, host.to_owned(), port, None);
+    route.opening = Opening::new(&url, settings.workload.starttls, options);
     let Some(tls) = settings.tls() else {
         return Ok(route);
     };
@@ -115,7 +115,7 @@ pub fn to_server(settings: &Settings, trust: Option<&Trust>, options: &Options) 
         .sni
         .as_deref()
         .filter(|name| !name.is_empty())
-        .unwrap_or(&route.host);
+        .unwrap_or(target::host(&url));
     let setup = ClientSetup {
         identity: options
             .identity
@@ -222,6 +222,7 @@ impl Route {
             settings: settings.clone(),
             host,
             port,
+            opening: Opening::default(),
             offers: Offers::new(tls),
             via: None,
         }

@@ -15,6 +15,7 @@ use url::Url;
 
 use super::connection::{self, Connection, Dial, Ending};
 use super::idle::Exchange;
+use super::opening::Opening;
 use super::resolver::{Found, Resolver};
 use super::route::{self, Route};
 use super::transfer::Transfer;
@@ -153,8 +154,14 @@ impl Fetcher {
             .flatten();
         let open = async |client: Option<&tls::Client>| {
             let found = route.find(&self.resolver, self.timeout)?;
-            self.open(route, &route.host, &found, client, ticket.as_ref())
-                .await
+            self.open(
+                route,
+                (&route.host, &route.opening),
+                &found,
+                client,
+                ticket.as_ref(),
+            )
+            .await
         };
         route.offers.make(open).await
     }
@@ -191,7 +198,9 @@ impl Fetcher {
         let client = target::is_tls(url)
             .then(|| self.foreign_client(host, route))
             .transpose()?;
-        let mut found = self.resolver.find(host, target::port(url), self.timeout)?;
+        let (host, port) = self.options.first_hop(url);
+        let opening = Opening::new(url, None, &self.options);
+        let mut found = self.resolver.find(host, port, self.timeout)?;
         if let Some((links, link)) = self.links.as_ref().zip(route.settings.link.as_ref()) {
             let via = links.way_to(link, route.settings.transport(), found.addresses);
             let via = via.map_err(|error| {
@@ -199,7 +208,7 @@ impl Fetcher {
             })?;
             found = Found::known(vec![via]);
         }
-        self.open(route, host, &found, client.as_deref(), None)
+        self.open(route, (host, &opening), &found, client.as_deref(), None)
             .await
     }
 
@@ -207,7 +216,7 @@ impl Fetcher {
     async fn open(
         &self,
         route: &Route,
-        host: &str,
+        (host, opening): (&str, &Opening),
         found: &Found,
         tls: Option<&tls::Client>,
         ticket: Option<&Ticket>,
@@ -216,6 +225,7 @@ impl Fetcher {
             settings: &route.settings,
             address: found.addresses[0],
             lookup: found.lookup,
+            opening,
             tls,
             ticket,
             timeout: self.timeout,

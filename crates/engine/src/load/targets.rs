@@ -46,6 +46,7 @@ impl Finder<'_> {
             route: requests.route,
             settings: case.settings.clone(),
             address: addresses[0],
+            opening: route.opening.clone(),
             offers: route.offers.clone(),
             request: requests.single.clone(),
             timeout: self.timeout,

@@ -12,6 +12,7 @@ use super::record::Opened;
 use super::served::{Dropped, Served};
 use crate::client::connection::{self, Connection, Dial, Ending};
 use crate::client::offers::Offers;
+use crate::client::opening::Opening;
 use crate::client::validity::{self, Outcome};
 use crate::client::{fault, transfer};
 use crate::net::Io;
@@ -24,6 +25,7 @@ pub struct Task {
     pub route: usize,
     pub settings: Settings,
     pub address: SocketAddr,
+    pub opening: Opening,
     pub offers: Arc<Offers>,
     /// None for a handshake alone.
     pub request: Option<Arc<dyn Request>>,
@@ -249,6 +251,7 @@ impl Task {
             let dial = Dial {
                 address: self.address,
                 lookup: None,
+                opening: &self.opening,
                 tls,
                 settings: &self.settings,
                 ticket: ticket.as_ref(),

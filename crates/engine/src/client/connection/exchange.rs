@@ -67,6 +67,10 @@ impl Connection {
         let (mut sent_at, came_first) = (Instant::now(), reading.reply.is_complete);
         let socket = self.stream.socket();
         let (request_end, round_trips_due) = (socket.sent, socket.round_trips_begun());
+        // A greeting that follows the server's own last flight has made us wait for nothing.
+        let is_unprompted = request_end > 0 && round_trips_due == socket.round_trips;
+        let saved = u32::from(is_unprompted && message.position() == 0);
+        self.trace.round_trips = self.trace.round_trips.saturating_sub(saved);
         let arrival = match self.receive(&mut reading, is_early).await {
             Ok(arrival) => arrival,
             Err(fault) => return Err(self.note_failure(fault, &reading)),
@@ -197,6 +201,10 @@ impl Connection {
 
     /// Ends the trace of a request that the server met with a close, so that its cost can be counted.
     fn note_failure(&mut self, fault: Fault, reading: &Reading) -> Fault {
+        if let (Cause::Timeout, Some(shortfall)) = (fault.cause, self.client.shortfall()) {
+            let message = format!("{shortfall}, and no more came before the --timeout");
+            return Fault::new(reading.phase(), Cause::Status, message);
+        }
         if !reading.has_begun && matches!(fault.cause, Cause::Closed | Cause::Truncated) {
             self.ending = Some(Ending::Dropped);
             self.mark(reading.phases.wait, Instant::now());
@@ -343,6 +351,7 @@ mod tests {
             settings: &settings,
             address: listener.local_addr().unwrap(),
             lookup: None,
+            opening: &Default::default(),
             tls: None,
             ticket: None,
             timeout: Duration::from_secs(60),

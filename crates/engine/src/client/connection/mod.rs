@@ -14,6 +14,7 @@ use tlscost_tls::tap::Tap;
 use tlscost_tls::{self as tls, Session, Ticket};
 
 use super::fault;
+use super::opening::Opening;
 use crate::net::{self, Io, Socket, Stream};
 use crate::protocols;
 
@@ -27,6 +28,7 @@ pub struct Dial<'a> {
     pub address: SocketAddr,
     /// How long the name's look-up took, just before.
     pub lookup: Option<Duration>,
+    pub opening: &'a Opening,
     pub tls: Option<&'a tls::Client>,
     pub ticket: Option<&'a Ticket>,
     pub timeout: Duration,
@@ -84,9 +86,18 @@ impl Connection {
         let start = dialled - dial.lookup.unwrap_or_default();
         let deadline = start + dial.timeout;
         let socket = Socket::connect(io, dial.address, deadline).await;
-        let socket = socket.map_err(|error| fault::of_io(CONNECT, &error))?;
+        let mut socket = socket.map_err(|error| fault::of_io(CONNECT, &error))?;
         let round_trip = dialled.elapsed();
         trace.mark(CONNECT, (dialled + round_trip - start).as_secs_f64());
+        if !dial.opening.is_empty() {
+            // Boxed, so that other connections carry none of its state.
+            let held = Box::pin(dial.opening.hold(&mut socket, deadline, |talk| {
+                trace.mark(talk.names.time, start.elapsed().as_secs_f64());
+                trace.round_trips += talk.round_trips;
+                trace.talks.push(talk);
+            }));
+            held.await.map_err(|failure| failure.fault())?;
+        }
 
         let cpu_before = dial.tls.map(|_| clock::thread_cpu());
         let stream = Stream::connect(socket, dial.tls, dial.ticket, start, deadline);
