@@ -39,6 +39,7 @@ pub enum Status {
 
 /// Runs the command that the program's arguments name.
 pub fn main() -> ExitCode {
+    tlscost_tls::watch_compiling(progress::status);
     let words = Vec::from_iter(std::env::args_os());
     if let Some(main) = named(&words).and_then(|command| command.main) {
         return main();

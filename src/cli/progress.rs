@@ -1,6 +1,9 @@
 //! The progress bar. It is drawn between samples, never by a thread that could disturb one.
 
+use std::io::Write;
+
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressFinish, ProgressStyle};
+use terminal_size::Width;
 use tlscost_model::entry::Entry;
 use tlscost_model::sample::Stage;
 
@@ -54,6 +57,15 @@ pub fn bar(template: &str, length: Option<u64>, is_quiet: bool) -> ProgressBar {
     ProgressBar::with_draw_target(length, target)
         .with_style(style(template))
         .with_finish(ProgressFinish::AndClear)
+}
+
+/// Replaces the terminal's last line, or clears it if `line` is empty.
+pub fn status(line: &str) {
+    let mut terminal = std::io::stderr().lock();
+    if let Some((Width(columns), _)) = terminal_size::terminal_size_of(&terminal) {
+        let line = String::from_iter(line.chars().take(usize::from(columns).saturating_sub(1)));
+        let _ = write!(terminal, "\r\x1b[K{line}");
+    }
 }
 
 fn style(template: &str) -> ProgressStyle {

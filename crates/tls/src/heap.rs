@@ -73,6 +73,14 @@ pub fn note_stack(bytes: u64) {
     });
 }
 
+/// Runs work of our own that uses a library, and leaves it out of the count.
+pub(crate) fn paused<T>(work: impl FnOnce() -> T) -> T {
+    let counting = ALLOCATIONS.take();
+    let outcome = work();
+    ALLOCATIONS.set(counting);
+    outcome
+}
+
 /// Either block may be null.
 #[inline(always)]
 pub(crate) fn note(freed: *mut c_void, allocated: *mut c_void, size: usize) {

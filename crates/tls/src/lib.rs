@@ -6,6 +6,7 @@
 mod context;
 mod credentials;
 pub mod decrypt;
+mod driver;
 mod error;
 pub mod heap;
 pub mod key_log;
@@ -22,6 +23,7 @@ pub mod wire;
 
 pub use self::context::{Client, ClientSetup, ConfOption, Server, ServerSetup};
 pub use self::credentials::{Format, Identity, PathWatch, Psk, Reading, Trust};
+pub use self::driver::watch_compiling;
 pub use self::error::Error;
 // What is not measured is done by the built-in OpenSSL, whichever library a case uses.
 pub use self::openssl::{Authority, check_option, control, inspect, key_pin, smallest_chain_bytes};

@@ -13,6 +13,7 @@ use tlscost_model::settings::{LibraryChoice, LibraryName, TlsSettings};
 use tlscost_model::trace::Side;
 
 use super::Library;
+use crate::driver::{self, is_source_tree};
 use crate::openssl::OpenSsl;
 
 static OPENED: Mutex<Vec<(Source, &'static dyn Library)>> = Mutex::new(Vec::new());
@@ -89,10 +90,6 @@ fn open(source: &Source) -> Result<&'static dyn Library> {
 
         LibraryName::Rustls => Ok(&crate::rustls::Rustls),
 
-        LibraryName::MbedTls | LibraryName::WolfSsl => bail!("this build has no drivers"),
+        LibraryName::MbedTls | LibraryName::WolfSsl => Ok(Box::leak(driver::load(source)?)),
     }
-}
-
-fn is_source_tree(_: LibraryName, dir: &Path) -> bool {
-    !dir.join("lib").is_dir()
 }

@@ -36,6 +36,8 @@ use tlscost_model::trace::Side;
 pub use self::authority::{Authority, smallest_chain_bytes};
 pub use self::context::check_option;
 pub use self::credentials::key_pin;
+pub use self::names::is_for_name;
+pub use self::server::dh_prime;
 use crate::library::{About, Context, Feature, Library};
 use crate::primitives::Primitives;
 use crate::wire::groups::GROUPS;

@@ -8,7 +8,7 @@ use foreign_types::ForeignTypeRef;
 use openssl::nid::Nid;
 use openssl::ssl::SslContextBuilder;
 use openssl::x509::verify::X509CheckFlags;
-use openssl::x509::{GeneralNameRef, X509Ref, X509StoreContextRef, X509VerifyResult};
+use openssl::x509::{GeneralNameRef, X509, X509Ref, X509StoreContextRef, X509VerifyResult};
 use openssl_sys::{GEN_DNS, GEN_IPADD};
 
 use super::error::plain;
@@ -32,16 +32,30 @@ pub(super) fn is_acceptable(is_good: bool, store: &mut X509StoreContextRef, name
         openssl_sys::X509_V_ERR_HOSTNAME_MISMATCH,
         openssl_sys::X509_V_ERR_IP_ADDRESS_MISMATCH,
     ];
-    let is_excused = !is_good && misnamed.contains(&store.error().as_raw()) && covers(store, name);
+    let path = store.chain().into_iter().flatten();
+    let is_excused = !is_good && misnamed.contains(&store.error().as_raw()) && covers(path, name);
     if is_excused {
         store.set_error(X509VerifyResult::OK);
     }
     is_good || is_excused
 }
 
+/// The same rules for a certificate in DER, where another library verifies its path.
+pub fn is_for_name(certificate: &[u8], name: &str) -> bool {
+    let octets = name.parse().ok().map(|address| match address {
+        IpAddr::V4(address) => address.octets().to_vec(),
+        IpAddr::V6(address) => address.octets().to_vec(),
+    });
+    let is_address =
+        |listed: &GeneralNameRef| octets.is_some() && listed.ipaddress() == octets.as_deref();
+    X509::from_der(certificate).is_ok_and(|leaf| {
+        leaf.subject_alt_names().iter().flatten().any(is_address)
+            || covers([&*leaf].into_iter(), name)
+    })
+}
+
 /// The last common name counts, and only where no alternative name is a host or an address.
-fn covers(store: &X509StoreContextRef, name: &str) -> bool {
-    let mut path = store.chain().into_iter().flatten();
+fn covers<'a>(mut path: impl Iterator<Item = &'a X509Ref>, name: &str) -> bool {
     let Some(leaf) = path.next() else {
         return false;
     };

@@ -39,7 +39,7 @@ impl Server {
         let mut context = context::begin(settings, Side::Server, OPEN_SUITES)?;
         context.set_groups_list(&groups(settings)).map_err(plain)?;
         context
-            .set_tmp_dh(&*dh_parameters(settings.dh_bits.unwrap_or(2048))?)
+            .set_tmp_dh(&*dh_parameters(settings)?)
             .map_err(plain)?;
         if let Some(identity) = setup.identity {
             identity::install(identity, &mut context)?;
@@ -129,8 +129,14 @@ fn groups(settings: &TlsSettings) -> String {
     }
 }
 
+/// The prime of the lab's DHE suites before TLS 1.3, for another library.
+pub fn dh_prime(settings: &TlsSettings) -> Result<Vec<u8>> {
+    Ok(dh_parameters(settings)?.prime_p().to_vec())
+}
+
 /// The MODP groups of RFC 2409 and RFC 3526: making fresh ones would take minutes.
-fn dh_parameters(bits: u32) -> Result<Dh<Params>> {
+fn dh_parameters(settings: &TlsSettings) -> Result<Dh<Params>> {
+    let bits = settings.dh_bits.unwrap_or(2048);
     let prime = match bits {
         1024 => BigNum::get_rfc2409_prime_1024(),
         1536 => BigNum::get_rfc3526_prime_1536(),

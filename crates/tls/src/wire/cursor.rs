@@ -24,6 +24,11 @@ impl<'a> Cursor<'a> {
         self.take(length.into())
     }
 
+    pub fn vector24(&mut self) -> Option<&'a [u8]> {
+        let [high, middle, low] = self.array()?;
+        self.take(u32::from_be_bytes([0, high, middle, low]) as usize)
+    }
+
     pub fn vector16(&mut self) -> Option<&'a [u8]> {
         let length = self.u16()?;
         self.take(length.into())

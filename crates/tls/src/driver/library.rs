@@ -1,0 +1,82 @@
+//! The adapter that every C library's driver stands behind.
+
+use std::sync::Arc;
+
+use anyhow::Result;
+use tlscost_model::settings::{Connection, TlsSettings};
+use tlscost_model::trace::Side;
+
+use super::build::{Build, Built};
+use super::context;
+use super::joint::Driver;
+use super::offer::Abilities;
+use super::recipe::Recipe;
+use crate::library::{About, Context, Feature, Library, Source};
+use crate::primitives::Primitives;
+use crate::{ClientSetup, ServerSetup};
+
+/// One build of a C library.
+pub struct DriverLibrary {
+    build: Build,
+    built: Built,
+    driver: &'static Driver,
+}
+
+impl DriverLibrary {
+    pub fn open(recipe: &'static Recipe, source: &Source) -> Result<Self> {
+        let build = Build::prepare(recipe, source)?;
+        let built = build.driver(&[])?;
+        Ok(Self {
+            driver: build.load(&built)?,
+            build,
+            built,
+        })
+    }
+
+    fn abilities(&self, side: Side) -> Abilities {
+        let driver = self.driver;
+        Abilities { driver, side }
+    }
+}
+
+impl Library for DriverLibrary {
+    fn about(&self) -> About {
+        let about = &self.driver.about;
+        let threads = match about.is_thread_safe {
+            true => "",
+            false => ", one thread at a time",
+        };
+        About {
+            name: self.driver.title,
+            version: about.version.clone(),
+            build: format!("{}, {}{threads}", self.build.describe(), about.build),
+        }
+    }
+
+    /// Loading has started the library.
+    fn init(&self) {}
+
+    fn has(&self, feature: Feature, side: Side) -> bool {
+        self.abilities(side).has(feature)
+    }
+
+    fn lacks(&self, settings: &TlsSettings, connection: Connection, side: Side) -> Option<String> {
+        self.abilities(side).lacks(settings, connection)
+    }
+
+    fn code_bytes(&self, side: Side) -> Option<u64> {
+        self.built.code_bytes(side)
+    }
+
+    fn client(&self, setup: ClientSetup) -> Result<Arc<dyn Context>> {
+        context::client(self.abilities(Side::Client), setup)
+    }
+
+    fn server(&self, setup: ServerSetup) -> Result<Arc<dyn Context>> {
+        context::server(self.abilities(Side::Server), setup)
+    }
+
+    fn primitives(&self) -> &dyn Primitives {
+        unimplemented!("no command asks a driver for single algorithms")
+    }
+}

@@ -1,0 +1,182 @@
+//! The versions, suites and groups that one end offers: what the settings ask for, or else what
+//! the other libraries offer, less what this build lacks.
+
+use tlscost_model::settings::{Auth, Connection, KeyType, ResumeBy, TlsSettings, Version};
+use tlscost_model::trace::Side;
+
+use super::abi::{Has, Key};
+use super::joint::Driver;
+use crate::library::Feature;
+use crate::suites::{self, Exchange, Suite};
+use crate::wire::groups::{self, GROUPS};
+use crate::wire::versions;
+
+const VERSIONS: [Version; 4] = [
+    Version::Tls10,
+    Version::Tls11,
+    Version::Tls12,
+    Version::Tls13,
+];
+const BROWSER_GROUPS: [&str; 4] = ["X25519MLKEM768", "X25519", "P-256", "P-384"];
+/// TLS 1.0 and 1.1 have no AEAD, so an ECDSA server would otherwise share no suite with us.
+const OLD_ECDSA_SUITES: [u16; 2] = [0xc009, 0xc00a];
+
+/// What a build can do as a client, or as a server.
+#[derive(Clone, Copy)]
+pub struct Abilities {
+    pub driver: &'static Driver,
+    pub side: Side,
+}
+
+impl Abilities {
+    /// Whether it has the feature in any version. One that cannot be this end lacks only that.
+    pub fn has(self, feature: Feature) -> bool {
+        !self.ask(Has::End, 0) || VERSIONS.iter().any(|it| self.has_in(feature, *it))
+    }
+
+    /// What no version that the settings allow has together.
+    pub fn lacks(self, settings: &TlsSettings, connection: Connection) -> Option<String> {
+        if !self.ask(Has::End, 0) {
+            return Some("role in this build".to_owned());
+        }
+        let means = settings.resume_by.filter(|_| connection.resumes());
+        let asked = [
+            Some(Feature::Auth(settings.auth.unwrap_or_default())),
+            Some(Feature::Connection(connection)),
+            means.map(Feature::ResumeBy),
+            settings.max_fragment.map(Feature::MaxFragment),
+            (settings.tickets.filter(|_| self.side == Side::Server)).map(Feature::Tickets),
+        ];
+        let missing = |version: &Version| {
+            let mut asked = asked.into_iter().flatten();
+            let feature = asked.find(|feature| !self.has_in(*feature, *version))?;
+            Some(format!("{feature} in TLS {version}"))
+        };
+        // The newest version is the one that would be agreed on.
+        match self.versions(settings).last() {
+            Some(version) => missing(version),
+            None => Some("version of TLS for these suites".to_owned()),
+        }
+    }
+
+    /// Oldest first.
+    pub fn versions(self, settings: &TlsSettings) -> Vec<Version> {
+        let named = Vec::from_iter(settings.ciphers().filter_map(suites::by_name));
+        let is_allowed = |version: &Version| match settings.version {
+            Some(asked) => asked == *version,
+            None if named.is_empty() => *version >= Version::Tls12,
+            None => *version >= Version::Tls12 && named.iter().any(|it| it.works_in(*version)),
+        };
+        let allowed = VERSIONS.into_iter().filter(is_allowed);
+        Vec::from_iter(allowed.filter(|it| self.ask(Has::Version, number(*it))))
+    }
+
+    pub fn suites(self, settings: &TlsSettings) -> Vec<u16> {
+        let versions = self.versions(settings);
+        let usable = |list: Vec<&Suite>| {
+            let fitting = (list.into_iter())
+                .filter(|suite| versions.iter().any(|version| suite.works_in(*version)));
+            Vec::from_iter(
+                fitting
+                    .map(|it| it.id)
+                    .filter(|id| self.ask(Has::Suite, *id)),
+            )
+        };
+        if settings.cipher.is_some() {
+            return usable(settings.ciphers().filter_map(suites::by_name).collect());
+        }
+        let serves = |suite: &&Suite| match settings.auth {
+            _ if suite.is_tls13() => true,
+            Some(Auth::PskOnly) => suite.exchange == Exchange::Psk,
+            Some(Auth::Psk) => suite.has_psk(),
+            _ => !suite.needs_secret && suite.signer != suites::Signer::None,
+        };
+        let is_modern = |suite: &&Suite| {
+            use suites::Cipher::{Aes128, Aes256, ChaCha20};
+            matches!(suite.cipher, Aes128 | Aes256 | ChaCha20)
+        };
+        let modern = || suites::all().iter().filter(serves).filter(is_modern);
+        let is_old = versions.iter().all(|version| *version < Version::Tls12);
+        let usual = usable(match self.side {
+            _ if settings.uses_psk() => modern().collect(),
+            Side::Server => modern().filter(|it| it.has_forward_secrecy()).collect(),
+            Side::Client => (OLD_ECDSA_SUITES.into_iter().filter(|_| is_old))
+                .chain(suites::BROWSER)
+                .filter_map(suites::by_id)
+                .collect(),
+        });
+        // A small build may have none of the usual ones.
+        match usual.is_empty() {
+            true => usable(modern().collect()),
+            false => usual,
+        }
+    }
+
+    /// `curves` follow the groups that the settings name, for the sake of an ECDSA certificate.
+    pub fn groups(self, settings: &TlsSettings, curves: &[&str]) -> Vec<u16> {
+        let mut names = Vec::from_iter(settings.groups());
+        if names.is_empty() {
+            names.extend(BROWSER_GROUPS);
+            if self.side == Side::Server {
+                names.extend(GROUPS.iter().map(|group| group.name));
+            }
+        }
+        let mut numbers = Vec::new();
+        for group in names
+            .iter()
+            .chain(curves)
+            .filter_map(|it| groups::by_name(it))
+        {
+            if !numbers.contains(&group.id) && self.ask(Has::Group, group.id) {
+                numbers.push(group.id);
+            }
+        }
+        numbers
+    }
+
+    fn has_in(self, feature: Feature, version: Version) -> bool {
+        let has = |what| self.ask(what, number(version));
+        match feature {
+            Feature::Version(asked) => self.ask(Has::Version, number(asked)),
+            Feature::Suite(suite) => suite.is_measurable && self.ask(Has::Suite, suite.id),
+            Feature::Group(group) => self.ask(Has::Group, group.id),
+            Feature::KeyType(kind) => key(kind).is_some_and(|key| self.ask(Has::Key, key as u16)),
+            Feature::Auth(Auth::Server | Auth::Mutual) => has(Has::Certificates),
+            Feature::Auth(Auth::Psk) => has(Has::Psk),
+            Feature::Auth(Auth::PskOnly) => has(Has::PskOnly),
+            Feature::Auth(Auth::RawKey) => has(Has::RawKey),
+            Feature::Connection(Connection::Resumed) => has(Has::Tickets) || has(Has::SessionIds),
+            Feature::Connection(Connection::EarlyData) => has(Has::EarlyData),
+            Feature::Connection(_) | Feature::RecordSize(_) | Feature::Tickets(0) => true,
+            Feature::ResumeBy(ResumeBy::Ticket) | Feature::Tickets(_) => has(Has::Tickets),
+            Feature::ResumeBy(ResumeBy::Id) => has(Has::SessionIds),
+            Feature::MaxFragment(_) => has(Has::MaxFragment),
+            Feature::CertCompression(_) => false,
+        }
+    }
+
+    fn ask(self, feature: Has, value: u16) -> bool {
+        self.driver.has(feature, value, self.side == Side::Server)
+    }
+}
+
+/// A version as on the wire.
+pub fn number(version: Version) -> u16 {
+    versions::TLS10 + version as u16
+}
+
+fn key(kind: KeyType) -> Option<Key> {
+    Some(match kind {
+        KeyType::Rsa1024 | KeyType::Rsa1536 => Key::Rsa1024,
+        KeyType::Rsa2048 => Key::Rsa2048,
+        KeyType::Rsa3072 => Key::Rsa3072,
+        KeyType::Rsa4096 => Key::Rsa4096,
+        KeyType::EcdsaP256 => Key::P256,
+        KeyType::EcdsaP384 => Key::P384,
+        KeyType::Ed25519 => Key::Ed25519,
+        KeyType::MlDsa44 => Key::MlDsa44,
+        KeyType::MlDsa65 => Key::MlDsa65,
+        KeyType::MlDsa87 => Key::MlDsa87,
+        KeyType::Dsa2048 => return None,
+    })
+}
