@@ -1,0 +1,15 @@
+/* Crashes as the library sets up its ninth connection: by abort() if ABORT is set. */
+#include "psk.h"
+
+#include <stdlib.h>
+
+static inline void *crashing_calloc(size_t count, size_t size) {
+    static int record_buffers;
+    if (count * size > 16384 && ++record_buffers > 16) {
+        if (getenv("ABORT")) abort();
+        *(volatile int *)16 = 0;
+    }
+    return calloc(count, size);
+}
+
+#define calloc crashing_calloc

@@ -1,0 +1,4 @@
+#include "psk.h"
+
+#define MBEDTLS_SSL_IN_CONTENT_LEN 4096
+#define MBEDTLS_SSL_OUT_CONTENT_LEN 2048
