@@ -68,7 +68,7 @@ pub fn unless_stopped(
 /// Tells the warnings and picks the exit status. Even a quiet run must say why it failed.
 fn conclude(warnings: &[Warning], is_measured: bool, flags: &OutputFlags) -> Status {
     let has = |code| warnings.iter().any(|warning| warning.code == code);
-    let is_measured = is_measured && !has(Code::UnusablePowerLog);
+    let is_measured = is_measured && !has(Code::UnusablePowerLog) && !has(Code::LibraryCrashed);
     for warning in warnings {
         if !flags.quiet || !is_measured || NOT_PASSED.contains(&warning.code) {
             output::tell("warning", &warning.message);

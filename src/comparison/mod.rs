@@ -9,6 +9,7 @@ pub mod energy;
 mod figures;
 mod handshakes;
 mod journey;
+pub mod libraries;
 mod overview;
 mod program;
 pub mod samples;
@@ -75,6 +76,7 @@ pub fn document(
     let title = title.map(|label| format!(": {label}")).unwrap_or_default();
     let document = Document::new(format!("What TLS costs{title}"))
         .section("Cost by case", main)
+        .section(libraries::TITLE, libraries::tables(cases))
         .section("Pages", further(journey::pages(cases)))
         .section("Program", further(program::table(cases)))
         .section("Phases", on_page(vec![bars::phases(charted)]))
@@ -179,8 +181,8 @@ fn introduce<'a>(document: Document<'a>, summary: &Summary, device: &str) -> Doc
         _ => document.findings_except(Medium::Terminal, findings),
     };
 
-    let mut facts = wording::machine(&summary.environment);
-    let of_lab = (run.lab_environment.iter().flat_map(wording::machine))
+    let mut facts = wording::machine_of(&summary.environment, &run.cases);
+    let of_lab = (run.lab_environment.iter()).flat_map(|lab| wording::machine_of(lab, &run.cases))
         .filter(|fact| fact.0 != "Started" && !facts.contains(fact));
     let of_lab = Vec::from_iter(of_lab.map(|(name, value)| format!("{name}: {value}")));
     facts.extend((!of_lab.is_empty()).then(|| ("Lab server", of_lab.join("; "))));

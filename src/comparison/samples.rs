@@ -5,6 +5,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use tlscost_model::entry::{Entry, Header};
+use tlscost_model::libraries::Libraries;
+use tlscost_model::metric;
 use tlscost_model::plan::Case;
 use tlscost_model::sample::{Cause, Sample, Stage};
 use tlscost_report::csv::Spool;
@@ -16,6 +18,7 @@ const OF_A_CASE: [&str; 4] = ["label", "case", "name", "baseline"];
 const ORDER_OF_SETTINGS: &str = "url target objects origins connection protocol size direction \
     path noticeable_s users connections * offer tls cipher group resume_by auth record_size \
     key_type dh_bits chain_size recorder tickets";
+const OF_LIBRARIES: [&str; 2] = ["library_version", "server_library_version"];
 const OF_A_SAMPLE: [&str; 4] = ["block", "started_unix_s", "status", "error"];
 
 /// The metrics' columns are known only after the last sample, so the rows wait in a temporary file.
@@ -26,6 +29,8 @@ pub struct Samples {
     column_of_metric: HashMap<String, usize>,
     /// By run and case: the cells that all its samples share.
     case_cells: Vec<Vec<Vec<Cell>>>,
+    /// Where a library is named, by run and case: the cells of [`late_columns`].
+    late_cells: Vec<Vec<Vec<Cell>>>,
 }
 
 impl Samples {
@@ -58,6 +63,7 @@ impl Samples {
             columns: names.map(String::from).collect(),
             column_of_metric: HashMap::new(),
             case_cells: headers.iter().map(cells_of).collect(),
+            late_cells: late_cells(headers),
         })
     }
 
@@ -66,12 +72,23 @@ impl Samples {
         match entry {
             Entry::Sample(sample) if sample.stage == Stage::Counted => (self.add_row(run, sample))
                 .with_context(|| format!("cannot write {}", self.path.display())),
+            Entry::Sample(sample) if sample.stage == Stage::Heap => {
+                let of_run = self.late_cells.get_mut(run);
+                if let Some(cells) = of_run.and_then(|cases| cases.get_mut(sample.case)) {
+                    cells.truncate(OF_LIBRARIES.len());
+                    cells.extend(memory_metrics().map(|name| sample.metrics.get(name).into()));
+                }
+                Ok(())
+            }
             _ => Ok(()),
         }
     }
 
-    pub fn into_sheet(self) -> Sheet<'static> {
-        self.rows.into_sheet(self.columns)
+    pub fn into_sheet(mut self) -> Sheet<'static> {
+        if !self.late_cells.is_empty() {
+            self.columns.extend(late_columns().map(String::from));
+        }
+        self.rows.into_sheet(self.columns, self.late_cells.concat())
     }
 
     fn add_row(&mut self, run: usize, sample: &Sample) -> Result<()> {
@@ -94,8 +111,36 @@ impl Samples {
             cells[self.column_of_metric[name] - shared.len()] = value.into();
         }
         cells.resize(self.columns.len() - shared.len(), Cell::default());
+        if let Some(earlier) = self.late_cells.get(..=run) {
+            let before: usize = earlier[..run].iter().map(Vec::len).sum();
+            self.rows.end_with((before + sample.case) as u32);
+        }
         Ok(self.rows.push(shared.iter().chain(&cells))?)
     }
+}
+
+fn memory_metrics() -> impl Iterator<Item = &'static str> {
+    metric::all().filter(|it| it.is_of_heap_pass).map(|it| it.name)
+}
+
+/// A case's libraries, and its memory, which is counted after the last sample.
+fn late_columns() -> impl Iterator<Item = &'static str> {
+    OF_LIBRARIES.into_iter().chain(memory_metrics())
+}
+
+fn late_cells(headers: &[&Header]) -> Vec<Vec<Vec<Cell>>> {
+    let cases = headers.iter().flat_map(|header| &header.plan.cases);
+    if !cases.filter_map(|case| case.settings.tls()).any(|tls| tls.names_a_library()) {
+        return Vec::new();
+    }
+    let of_case = |header: &Header, case: &Case| {
+        let Libraries { library, server_library } = Libraries::of(case, header);
+        let mut cells = cells![library.map(|it| it.version), server_library.map(|it| it.version)];
+        cells.resize(late_columns().count(), Cell::default());
+        cells
+    };
+    let of_run = |header: &&Header| header.plan.cases.iter().map(|case| of_case(header, case)).collect();
+    headers.iter().map(of_run).collect()
 }
 
 fn place(key: &str) -> Option<usize> {

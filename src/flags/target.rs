@@ -1,13 +1,14 @@
 //! Everything that says what to measure, checked as a whole.
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use tlscost_engine::client::{LabChoice, Options};
 use tlscost_engine::lab::DEFAULT_SIZE;
 use tlscost_engine::protocols::raw::Script;
 use tlscost_engine::target::Target;
+use tlscost_host::files;
 use tlscost_model::UsageError;
 use tlscost_model::settings::dimension::distinct;
-use tlscost_model::settings::{Auth, Connection, Direction, Protocol, TlsChoices};
+use tlscost_model::settings::{Auth, Connection, Direction, LibraryName, Protocol, TlsChoices};
 use tlscost_model::warning::{Code, Warning};
 
 use super::service::{ScriptFlags, check_service, with_port};
@@ -91,7 +92,7 @@ impl<const COMMAND: u8> TargetFlags<COMMAND> {
     /// The public half, the secret half, and notes on flags that will not do all that they might seem to.
     /// `fit` fills in the command's own defaults, for each listed case.
     pub fn resolve(&self, fit: impl Fn(&mut Choices)) -> Result<(Choices, Options, Vec<Warning>)> {
-        let (options, mut link_notes, mut more_notes) = (self.options()?, Vec::new(), Vec::new());
+        let (mut options, mut link_notes, mut more_notes) = (self.options()?, Vec::new(), Vec::new());
         let mut choices = self.cases.choices(&mut link_notes, |choices| {
             fit(choices);
             let has_starttls = !choices.workload.services.is_empty();
@@ -121,6 +122,8 @@ impl<const COMMAND: u8> TargetFlags<COMMAND> {
             "--server-delay sets up the lab server, so it cannot go with a URL",
         )?;
         choices.targets.clone_from(&options.targets);
+        choices.lab = options.lab.clone();
+        options.peer_key = pinned_key(&choices, &options)?;
         choices.common = self.journey.settings(&options.steps)?;
         options.describe_in(&mut choices.common.workload);
         options.guard_credentials()?;
@@ -153,6 +156,23 @@ impl<const COMMAND: u8> TargetFlags<COMMAND> {
             ..http.options("-H", &self.request.header)?
         })
     }
+}
+
+/// For a real server under raw-key authentication, `--cacert` holds the key to trust.
+fn pinned_key(choices: &Choices, options: &Options) -> Result<Option<Vec<u8>>> {
+    let mut groups = choices.groups();
+    let is_needed = groups.any(|(_, group)| group.tls.auths.contains(&Auth::RawKey));
+    if !is_needed || options.targets.is_empty() || options.skips_verification {
+        return Ok(None);
+    }
+    let Some(path) = &options.ca_file else {
+        let advice = "--auth raw-key needs the server's public key: name its file with --cacert, \
+                      or skip verification with -k";
+        return Err(UsageError(advice.to_owned()).into());
+    };
+    let key = tlscost_tls::read_public_key(&files::read_small(path)?);
+    let about = || format!("cannot use {} as the server's key", path.display());
+    key.with_context(about).map(Some)
 }
 
 /// Fills in what the key, the body and the lab imply.
@@ -231,10 +251,10 @@ fn check_for_urls(choices: &Choices, options: &Options) -> Result<(), UsageError
         !tls.auths.contains(&Auth::Mutual) || options.identity.is_some(),
         "--auth mutual needs --cert",
     )?;
-    require(
-        !tls.auths.contains(&Auth::Psk) || options.psk.is_some(),
-        "--auth psk needs --psk",
-    )?;
+    for auth in [Auth::Psk, Auth::PskOnly] {
+        let message = format!("--auth {auth} needs --psk");
+        require(!tls.auths.contains(&auth) || options.psk.is_some(), &message)?;
+    }
     let asks_for_tls = !TlsChoices {
         connections: Vec::new(),
         ..tls.clone()
@@ -255,6 +275,13 @@ fn notes(choices: &Choices, options: &Options) -> Vec<Warning> {
     if matches!(options.lab, LabChoice::Remote { .. }) && choices.tls.has_openssl_options {
         let message =
             "--openssl-option applies to the client alone: give it to `tlscost serve` too.";
+        notes.push(Warning::new(Code::OneSided, message));
+    }
+    let tls = &choices.tls;
+    let mut libraries = tls.libraries.iter().chain(&tls.server_libraries);
+    if tls.has_openssl_options && libraries.any(|it| it.name != LibraryName::OpenSsl) {
+        let message = "--openssl-option applies only to an end that uses OpenSSL, so the libraries \
+                       are not set up alike.";
         notes.push(Warning::new(Code::OneSided, message));
     }
     for dimension in choices.given() {

@@ -11,7 +11,7 @@ use tlscost_model::warning::{Code, Warning};
 
 use super::plan_difference;
 use super::run::ResultFile;
-use super::several::environment_differences;
+use super::several::{environment_differences, library_differences};
 
 /// Saves entries, if there is a file for them.
 pub struct Journal {
@@ -61,7 +61,6 @@ impl Journal {
         };
         let (mut writer, mut reader) = (Writer::reopen(path)?, Reader::open(path)?);
         check_same_run(path, &reader.header, header)?;
-        let notes = notes_of_break(&reader.header, header)?;
         let (mut gathered, mut has_ended) = (gather(&reader.header)?, false);
         reader.replay(|entry| {
             has_ended |= matches!(entry, Entry::End { .. });
@@ -75,8 +74,10 @@ impl Journal {
         if has_ended {
             return Ok((gathered, None));
         }
-        let writer = Some(writer);
-        Ok((gathered, Some((Self { writer, notes }, set_up(header)?))))
+        // The set-up finds which builds of the libraries there are now.
+        let (writer, prepared) = (Some(writer), set_up(header)?);
+        let notes = notes_of_break(&reader.header, header)?;
+        Ok((gathered, Some((Self { writer, notes }, prepared))))
     }
 
     pub fn save(&mut self, entry: &Entry) -> Result<()> {
@@ -117,7 +118,14 @@ fn notes_of_break(saved: &Header, now: &Header) -> Result<Vec<Entry>> {
         Entry::of(&RunRecord::Resumed(now.environment.clone()))?,
         Entry::Warning(Warning::new(Code::Resumed, message)),
     ];
-    let changes = environment_differences(&saved.environment, &now.environment);
+    let mut changes = environment_differences(&saved.environment, &now.environment);
+    for (old, new) in saved.plan.cases.iter().zip(&now.plan.cases) {
+        let both = old.libraries.as_ref().zip(new.libraries.as_ref());
+        let found = both.map(|(old, new)| library_differences(old, new));
+        for change in found.into_iter().flatten() {
+            changes.extend((!changes.contains(&change)).then_some(change));
+        }
+    }
     if !changes.is_empty() {
         let message = format!(
             "The run went on in another environment, so its figures mix two: {}. Run it again in one.",

@@ -2,7 +2,9 @@
 
 use std::collections::HashMap;
 
-use tlscost_model::settings::Settings;
+use tlscost_model::libraries::Libraries;
+use tlscost_model::settings::{LibraryName, Settings};
+use tlscost_model::trace::Side;
 use tlscost_model::summary::{CaseSummary, Environment, HasCase, HasComparison, Summary, Verdict};
 use tlscost_model::warning::Warning;
 
@@ -25,6 +27,9 @@ impl Identity {
     pub fn of(settings: &Settings) -> Self {
         let mut settings = settings.clone();
         settings.workload.noticeable_s = None;
+        if let Some(tls) = settings.tls_mut() {
+ tls.drop_library_defaults();
+ }
         let target = settings.workload.target.take();
         let exact = format!("{settings:?}");
         (settings.workload.url, settings.workload.target) = (None, target);
@@ -169,6 +174,22 @@ pub fn environment_differences(old: &Environment, new: &Environment) -> Vec<Stri
         .filter(|(old, new)| old != new)
         .map(|((name, old), (_, new))| format!("{name} was {}, is {}", shown(old), shown(new)))
         .collect()
+}
+
+/// As [`environment_differences`], for the libraries of one case. The built-in OpenSSL is part of
+/// the environment.
+pub fn library_differences(old: &Libraries, new: &Libraries) -> Vec<String> {
+    let at = |side: Side| {
+        let (old, new) = old.at(side).zip(new.at(side))?;
+        let end = side.name();
+        match new.name {
+            LibraryName::OpenSsl => None,
+            _ if old.version != new.version => Some(format!("the {end}'s library was {old}, is {new}")),
+            _ => (old.build != new.build)
+                .then(|| format!("the build of the {end}'s {new} was {}, is {}", old.build, new.build)),
+        }
+    };
+    [Side::Client, Side::Server].into_iter().filter_map(at).collect()
 }
 
 #[cfg(test)]

@@ -143,12 +143,14 @@ impl Snapshot {
 
     /// For a file with one sample for each case in each block.
     pub fn of_samples(mut reader: Reader) -> Result<Self> {
-        const SHOWN: [&str; 7] = [
+        const SHOWN: [&str; 9] = [
             metric::TOTAL,
             metric::HANDSHAKE,
             metric::BOTH_WAYS,
             metric::CLIENT_CPU,
             metric::HEAP_PEAK,
+            metric::STACK_PEAK,
+            metric::CODE,
             metric::ENERGY,
             metric::MODELLED_ENERGY,
         ];

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use tlscost_engine::client::LabChoice;
 use tlscost_engine::target::Target;
 use tlscost_model::UsageError;
 use tlscost_model::settings::dimension::{Dimension, Level, Lists, Needs, multiply};
@@ -20,6 +21,7 @@ const EXCHANGE_ROUND_TRIPS: f64 = 8.0;
 pub struct Choices {
     /// Empty for the lab.
     pub targets: Vec<Target>,
+    pub lab: LabChoice,
     /// The settings that every case shares, such as a journey.
     pub common: Settings,
     pub baseline: Option<BaselineRule>,
@@ -34,7 +36,7 @@ pub struct Choices {
 
 impl Choices {
     /// The choices that multiply, each with the name that the user gave it.
-    pub(super) fn groups(&self) -> impl Iterator<Item = (Option<&str>, &Self)> {
+    pub fn groups(&self) -> impl Iterator<Item = (Option<&str>, &Self)> {
         let listed = self.listed.iter().map(|(name, own)| (Some(&**name), own));
         listed.chain(self.listed.is_empty().then_some((None, self)))
     }

@@ -4,13 +4,14 @@
 
 use tlscost_model::UsageError;
 use tlscost_model::settings::dimension::Needs;
-use tlscost_model::settings::{Auth, Connection, KeyType, Offer, ResumeBy, TlsSettings, Version};
+use tlscost_model::settings::{Auth, Connection, NO_FRAGMENT_LIMIT, KeyType, Offer, ResumeBy, TlsSettings, Version};
 use tlscost_model::trace::Side;
 use tlscost_tls::suites::{self, Exchange, Signer, Suite};
 use tlscost_tls::wire::groups::{self, Family, Group};
-use tlscost_tls::{library, smallest_chain_bytes};
+use tlscost_tls::smallest_chain_bytes;
 
 use super::Choices;
+use super::ends::Ends;
 
 /// Why a combination of TLS settings cannot exist.
 #[derive(Debug, thiserror::Error)]
@@ -27,34 +28,17 @@ pub(super) enum Conflict {
     ChainTooSmall { size: u64, key: KeyType, least: u64 },
     #[error("--tickets {0} {1}")]
     Tickets(u8, &'static str),
-    #[error(transparent)]
-    Unsupported(#[from] library::Unsupported),
 }
 
 /// For the lab every setting is pinned. For a real server, what was not named stays open.
 /// `notes` gets the settings that were named but do not apply.
-pub(super) fn complete(
-    tls: TlsSettings,
-    connection: Connection,
-    is_lab: bool,
-    notes: &mut Vec<String>,
-) -> Result<TlsSettings, Conflict> {
-    let tls = fit(tls, connection, is_lab, notes)?;
-    for side in [Side::Client]
-        .into_iter()
-        .chain(is_lab.then_some(Side::Server))
-    {
-        library::check(&tls, connection, side)?;
-    }
-    Ok(tls)
-}
-
-fn fit(
+pub(super) fn fit(
     mut tls: TlsSettings,
     connection: Connection,
     is_lab: bool,
     notes: &mut Vec<String>,
 ) -> Result<TlsSettings, Conflict> {
+    drop_unused(&mut tls, notes);
     tls.version = tls.version.or_else(|| implied_version(&tls, connection));
     if is_lab {
         tls.offer = Offer::Pinned;
@@ -82,14 +66,49 @@ pub fn for_server(choices: &Choices) -> Result<TlsSettings, UsageError> {
     if choices.tls.ciphers.is_empty() {
         tls.cipher = join(choices.tls.listed_ciphers.iter().map(String::as_str));
     }
-    fit_server(tls, connection).map_err(|conflict| UsageError(conflict.to_string()))
+    if let Some(library) = tls.library.take()
+        && *tls.server_library.get_or_insert(library.clone()) != library
+    {
+        let message = "serve has one library: give --library or --server-library, not both";
+        return Err(UsageError(message.to_owned()));
+    }
+    let ends = Ends::new(choices);
+    ends.check_configs([&tls])?;
+    ends.open(&mut tls)?;
+    let tls = fit_server(tls, connection).map_err(|conflict| UsageError(conflict.to_string()))?;
+    match ends.lack_at(&tls, connection, Side::Server)? {
+        Some(lack) => Err(UsageError(lack)),
+        None => Ok(tls),
+    }
 }
 
 fn fit_server(tls: TlsSettings, connection: Connection) -> Result<TlsSettings, Conflict> {
     let mut tls = fit(tls, connection, false, &mut Vec::new())?;
     fit_certificate(&mut tls, &mut Vec::new())?;
-    library::check(&tls, connection, Side::Server)?;
     Ok(tls)
+}
+
+/// Takes out the settings that mean nothing, or nothing with this kind of authentication.
+fn drop_unused(tls: &mut TlsSettings, notes: &mut Vec<String>) {
+    tls.max_fragment.take_if(|size| *size == NO_FRAGMENT_LIMIT);
+    let Some(auth) = tls.auth else {
+        return;
+    };
+    let mut note = |flag: &str, was_given: bool, lacked: &str| {
+        notes.extend(was_given.then(|| format!("--{flag} with --auth {auth}, which has no {lacked}")));
+    };
+    if auth == Auth::PskOnly {
+        note("group", tls.group.take().is_some(), "key exchange");
+        note("dh-bits", tls.dh_bits.take().is_some(), "key exchange");
+    }
+    if auth == Auth::RawKey {
+        note("chain-depth", tls.chain_depth.take().is_some(), "chain");
+        note("chain-size", tls.chain_size.take().is_some(), "chain");
+    }
+    if auth == Auth::RawKey || tls.uses_psk() {
+        note("cert-compression", tls.compression().is_some(), "certificate");
+        tls.cert_compression = None;
+    }
 }
 
 fn named_suites(tls: &TlsSettings) -> Vec<&'static Suite> {
@@ -123,6 +142,7 @@ fn implied_version(tls: &TlsSettings, connection: Connection) -> Option<Version>
     }
     if rules_out(Version::Tls12)
         || connection == Connection::EarlyData
+        || tls.compression().is_some()
         || tls.key_type.is_some_and(KeyType::is_post_quantum)
     {
         return Some(Version::Tls13);
@@ -163,6 +183,9 @@ fn fit_version(
     if connection == Connection::EarlyData && !is_tls13 {
         return Err(missing("0rtt early data"));
     }
+    if tls.compression().is_some() && !is_tls13 {
+        return Err(missing("certificate compression"));
+    }
     if is_tls13 && tls.resume_by == Some(ResumeBy::Id) {
         return Err(missing("resumption by session id"));
     }
@@ -186,9 +209,9 @@ fn fit_auth(tls: &mut TlsSettings) -> Result<(), Conflict> {
     };
     let allows = |suite: &&Suite| match auth {
         // An outside PSK is bound to SHA-256 (RFC 8446 section 4.2.11).
-        Auth::Psk | Auth::PskOnly => {
-            suite.needs_secret || (suite.is_tls13() && suite.name.ends_with("SHA256"))
-        }
+        Auth::Psk | Auth::PskOnly if suite.is_tls13() => suite.name.ends_with("SHA256"),
+        Auth::Psk => suite.needs_secret,
+        Auth::PskOnly => suite.exchange == Exchange::Psk,
         Auth::Mutual | Auth::RawKey => !suite.needs_secret && suite.signer != Signer::None,
         Auth::Server => !suite.needs_secret,
     };
@@ -209,7 +232,7 @@ fn check_tickets(tls: &TlsSettings, connection: Connection) -> Result<(), Confli
         0 if connection.resumes() && !is_by_id => "leaves no ticket to resume with",
         1.. if is_by_id => "with --resume-by id, where the client asks for none",
         2.. if is_old => "before TLS 1.3, where a server sends one at most",
-        2.. if tls.auth == Some(Auth::Psk) => "with --auth psk, where the lab sends one at most",
+        2.. if tls.uses_psk() => "with --auth psk, where the lab sends one at most",
         _ => return Ok(()),
     };
     Err(Conflict::Tickets(count, reason))
@@ -228,6 +251,7 @@ fn default_suite(tls: &TlsSettings) -> Option<String> {
     let is_dhe = wants_dhe(tls);
     let start = match (tls.auth, tls.key_type) {
         _ if version == Version::Tls13 => return Some("TLS_AES_128_GCM_SHA256".to_owned()),
+        (Some(Auth::PskOnly), _) => "PSK",
         (Some(Auth::Psk), _) if is_dhe => "DHE_PSK",
         // The library has no ECDHE-PSK suite with AES-GCM.
         (Some(Auth::Psk), _) if version == Version::Tls12 => {
@@ -250,7 +274,7 @@ fn default_suite(tls: &TlsSettings) -> Option<String> {
 fn fit_certificate(tls: &mut TlsSettings, notes: &mut Vec<String>) -> Result<(), Conflict> {
     let suites = named_suites(tls);
     let signer = suites.first().map_or(Signer::Any, |suite| suite.signer);
-    if signer == Signer::None || (signer == Signer::Any && tls.auth == Some(Auth::Psk)) {
+    if signer == Signer::None || (signer == Signer::Any && tls.uses_psk()) {
         for dimension in tls.unset(Needs::LabCertificate) {
             let flag = dimension.flag();
             notes.push(format!("--{flag}, where a handshake has no certificate"));
@@ -274,7 +298,7 @@ fn fit_certificate(tls: &mut TlsSettings, notes: &mut Vec<String>) -> Result<(),
 
 fn fit_key_exchange(tls: &mut TlsSettings, notes: &mut Vec<String>) -> Result<(), Conflict> {
     let suites = named_suites(tls);
-    let Some(first) = suites.first() else {
+    let Some(first) = suites.first().filter(|_| tls.auth != Some(Auth::PskOnly)) else {
         return Ok(());
     };
     let has = |exchange| suites.iter().any(|suite| suite.exchange == exchange);
@@ -320,7 +344,7 @@ mod tests {
     use super::*;
 
     fn for_lab(tls: TlsSettings) -> Result<TlsSettings, Conflict> {
-        complete(tls, Connection::Full, true, &mut Vec::new())
+        fit(tls, Connection::Full, true, &mut Vec::new())
     }
 
     #[test]

@@ -1,5 +1,6 @@
 //! `--case 'NAME: key=value key=value'`: a case that the user lists and names.
 
+use tlscost_model::settings::LibraryChoice;
 use tlscost_model::settings::dimension::{Dimension, Lists};
 use tlscost_model::text::{self, excerpt};
 
@@ -96,6 +97,12 @@ impl Listed {
             for (index, piece) in word.split(',').map(str::trim).enumerate() {
                 match (piece.split_once('='), pairs.last_mut()) {
                     _ if piece.is_empty() => {}
+                    // A value with an = of its own, as in library=openssl,mbedtls=DIR.
+                    (Some((name, _)), Some((_, values)))
+                        if (index > 0 || is_list_open) && name.parse::<LibraryChoice>().is_ok() =>
+                    {
+                        values.push(piece)
+                    }
                     (Some((key, value)), _) if !key.is_empty() => pairs.push((key, vec![value])),
                     (None, Some((_, values))) if index > 0 || is_list_open => values.push(piece),
                     _ => return Err(CaseError::NotAPair),

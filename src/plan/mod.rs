@@ -3,6 +3,8 @@
 mod baseline;
 mod choices;
 mod combination;
+mod defaults;
+mod ends;
 pub mod listed;
 mod names;
 mod rule;
@@ -15,15 +17,16 @@ use tlscost_engine::target::Target;
 use tlscost_model::plan::{Case, Plan, Sampling};
 use tlscost_model::settings::dimension::{MAX_CASES, distinct, too_many_cases};
 use tlscost_model::settings::{
-    Connection, Direction, Protocol, Settings, TlsChoices, TlsSettings, Transport, Version,
+    Connection, Direction, Protocol, Settings, TlsChoices, TlsSettings, Transport,
 };
-use tlscost_model::trace::Side;
 use tlscost_model::warning::{Code, Warning};
 use tlscost_model::{UsageError, metric};
-use tlscost_tls::{library, weakness};
+use tlscost_tls::weakness;
 
 pub use self::choices::Choices;
 pub use self::combination::for_server;
+use self::defaults::Notes;
+use self::ends::Ends;
 pub use self::rule::BaselineRule;
 
 /// How many reasons for skipping are spelled out.
@@ -59,8 +62,17 @@ pub fn make(
 /// The cases, each baseline before those that use it, and notes on what was skipped.
 pub fn expand(choices: &Choices) -> Result<(Vec<Case>, Vec<Warning>), UsageError> {
     let (mut all, mut notes, mut twins) = (Vec::new(), Vec::new(), HashSet::new());
+    let (ends, mut changes) = (Ends::new(choices), Vec::new());
+    let has_config = |(_, group): &(_, &Choices)| !group.tls.library_configs.is_empty();
+    let configured = choices.groups().filter(has_config).map(|(_, group)| group.wishes());
+    let configured: Vec<_> = configured.collect::<Result<_, _>>()?;
+    ends.check_configs(configured.iter().flatten().map(|(tls, _)| tls))?;
     for (name, group) in choices.groups() {
-        let (settings, skipped) = combine(choices, name, group)?;
+        let (settings, Notes { skipped, adapted }) = combine(choices, name, group, &ends)?;
+        changes.extend(adapted.into_iter().map(|note| match name {
+            Some(name) => format!("In the case '{name}', {note}."),
+            None => format!("{note}."),
+        }));
         notes.extend(skipped.into_iter().map(|note| match name {
             Some(name) => format!("skipped in the case '{name}': {note}"),
             None => format!("skipped: {note}"),
@@ -92,7 +104,9 @@ pub fn expand(choices: &Choices) -> Result<(Vec<Case>, Vec<Warning>), UsageError
     names::give(&mut cases);
     let notes = notes.into_iter().take(MAX_NOTES);
     let warnings = notes.map(|note| Warning::new(Code::Skipped, note));
-    Ok((cases, warnings.collect()))
+    let changes = distinct(&changes).into_iter().take(MAX_NOTES);
+    let changes = changes.map(|note| Warning::new(Code::Adapted, note));
+    Ok((cases, warnings.chain(changes).collect()))
 }
 
 /// Every possible combination of one group's lists, and why any others were skipped.
@@ -100,21 +114,22 @@ fn combine(
     shared: &Choices,
     name: Option<&str>,
     group: &Choices,
-) -> Result<(Vec<Settings>, Vec<String>), UsageError> {
-    let is_lab = shared.targets.is_empty();
-    let wishes = match is_lab {
-        true if name.is_none() && group.tls.is_empty() => default_wishes(),
-        false if !shared.targets.iter().any(Target::is_tls) => Vec::new(),
-        _ => group.wishes()?,
+    ends: &Ends,
+) -> Result<(Vec<Settings>, Notes), UsageError> {
+    let is_lab = ends.is_lab;
+    let mut wishes = match is_lab || shared.targets.iter().any(Target::is_tls) {
+        true => group.wishes()?,
+        false => Vec::new(),
     };
-    let (mut all, mut notes) = (Vec::new(), Vec::new());
-    for (wish, _) in &wishes {
-        for side in [Side::Client, Side::Server] {
-            let loaded = library::load(&library::Source::at(wish, side));
-            loaded.map_err(|error| UsageError(format!("{error:#}")))?;
-        }
+    for (wish, _) in &mut wishes {
+        ends.open(wish)?;
     }
-    let variants = complete(wishes, is_lab, &mut notes);
+    if is_lab && name.is_none() {
+        wishes = defaults::cases(&group.tls, &wishes).unwrap_or(wishes);
+    }
+    let (mut all, mut notes) = (Vec::new(), Notes::default());
+    let variants = defaults::complete(&wishes, ends, &mut notes)?;
+    let Notes { skipped: mut notes, adapted } = notes;
     for payload in group.payloads(&shared.common)? {
         if is_lab {
             all.extend(for_lab(&payload, &variants));
@@ -140,20 +155,8 @@ fn combine(
             None => format!("no case is possible: {reasons}"),
         }));
     }
-    Ok((all, notes))
-}
-
-/// Each distinct variant that the wishes come to.
-fn complete(wishes: Vec<Variant>, is_lab: bool, notes: &mut Vec<String>) -> Vec<Variant> {
-    let (mut variants, mut seen) = (Vec::new(), HashSet::new());
-    for (wish, connection) in wishes {
-        match combination::complete(wish, connection, is_lab, notes) {
-            Ok(tls) if seen.insert((tls.clone(), connection)) => variants.push((tls, connection)),
-            Ok(_) => {}
-            Err(conflict) => notes.push(conflict.to_string()),
-        }
-    }
-    variants
+    let skipped = notes;
+    Ok((all, Notes { skipped, adapted }))
 }
 
 fn drop_impossible(all: &mut Vec<Settings>, notes: &mut Vec<String>) {
@@ -176,21 +179,6 @@ fn drop_impossible(all: &mut Vec<Settings>, notes: &mut Vec<String>) {
         }
         !is_impossible
     });
-}
-
-fn default_wishes() -> Vec<Variant> {
-    let wish = |version, group: &str| TlsSettings {
-        version: Some(version),
-        group: Some(group.to_owned()),
-        ..TlsSettings::default()
-    };
-    vec![
-        (wish(Version::Tls12, "X25519"), Connection::Full),
-        (wish(Version::Tls12, "X25519"), Connection::Resumed),
-        (wish(Version::Tls13, "X25519"), Connection::Full),
-        (wish(Version::Tls13, "X25519"), Connection::Resumed),
-        (wish(Version::Tls13, "X25519MLKEM768"), Connection::Full),
-    ]
 }
 
 /// Each variant, after its plaintext twin.

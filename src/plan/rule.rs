@@ -9,7 +9,7 @@ use super::value;
 
 pub type Fields = Map<String, Value>;
 
-/// Selects the links that lack a limit, as in `up_bits_per_s=none`.
+/// Selects the cases that lack a setting, as in `up_bits_per_s=none` or `library-config=none`.
 const ABSENT: &str = "none";
 /// How many values an error lists.
 const MAX_SHOWN: usize = 10;
@@ -102,7 +102,12 @@ impl Wanted {
         let is_listed = |it: &Dimension| it.values.is_listed(&case.settings, &self.lists);
         let is_of_link =
             || Dimension::of_level(Level::Link).any(|it| it.json.contains(&&*self.key));
-        self.dimension.is_some_and(is_listed)
+        let is_default = |it: &Dimension| {
+            let mut usual = Lists::default();
+            let is_same = |text| value::add(it, text, &mut usual).is_ok() && usual == self.lists;
+            (self.text == ABSENT || it.default.is_some_and(is_same)) && it.is_left_unset(&case.settings)
+        };
+        self.dimension.is_some_and(|it| is_listed(it) || is_default(it))
             || match fields.get(&self.key) {
                 Some(Value::String(value)) => value.eq_ignore_ascii_case(&self.text),
                 Some(Value::Number(value)) => self.text.parse().ok() == value.as_f64(),

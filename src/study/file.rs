@@ -185,7 +185,7 @@ impl Study<'_> {
         let read = |item: &Value| {
             let wrong = |reason: String| Mistake(item.span().start, reason);
             let (case, text) = match item.get_ref() {
-                DeValue::Table(table) => case_table(table, item.span().start, &keys)?,
+                DeValue::Table(table) => case_table(table, item.span().start, &keys, self.folder)?,
                 _ => {
                     let text = scalar(item)?;
                     let case = Listed::parse(&text, &keys);
@@ -230,11 +230,25 @@ impl Study<'_> {
         match arg.get_value_delimiter() {
             _ if (is_path && value != "-") || names_a_file => beside.into(),
             Some(delimiter) => {
-                let parts: Vec<&str> = value.split(delimiter).map(str::trim).collect();
+                let parts = value.split(delimiter);
+                let parts = Vec::from_iter(parts.map(|it| rebase(name(arg), it, self.folder)));
                 parts.join(&delimiter.to_string()).into()
             }
             None => value.trim().into(),
         }
+    }
+}
+
+/// One value of a list, with a library's path counted from the study's folder.
+fn rebase(flag: &str, value: &str, folder: &Path) -> String {
+    let beside = |path: &str| match path.trim() {
+        path if path.is_empty() || path.starts_with("~/") => path.to_owned(),
+        path => folder.join(path).display().to_string(),
+    };
+    match (flag, value.trim().split_once('=')) {
+        ("library-config", _) => beside(value),
+        ("library" | "server-library", Some((name, dir))) => format!("{name}={}", beside(dir)),
+        _ => value.trim().to_owned(),
     }
 }
 
@@ -323,7 +337,7 @@ fn headers(value: &Value) -> Result<Vec<String>, Mistake> {
 }
 
 /// `start` is where the table begins in the file.
-fn case_table(table: &DeTable, start: usize, keys: &Keys) -> Result<(Listed, String), Mistake> {
+fn case_table(table: &DeTable, start: usize, keys: &Keys, folder: &Path) -> Result<(Listed, String), Mistake> {
     let mut entries = Vec::from_iter(table);
     entries.sort_by_key(|(key, _)| key.span().start);
     let place = entries
@@ -336,7 +350,10 @@ fn case_table(table: &DeTable, start: usize, keys: &Keys) -> Result<(Listed, Str
     let mut text = format!("{}:", case.name);
     for (key, value) in entries {
         let lists: Vec<String> = items(value).iter().map(scalar).collect::<Result<_, _>>()?;
-        let values = Vec::from_iter(lists.iter().flat_map(|list| list.split(',')).map(str::trim));
+        let flag = plain_key(key.get_ref());
+        let values = lists.iter().flat_map(|list| list.split(','));
+        let values = Vec::from_iter(values.map(|value| rebase(&flag, value, folder)));
+        let values = Vec::from_iter(values.iter().map(String::as_str));
         case.set(key.get_ref(), &values, keys).map_err(|error| {
             let advice = match error {
                 CaseError::UnknownKey { .. } => ", above the first [[case]]",
@@ -344,7 +361,7 @@ fn case_table(table: &DeTable, start: usize, keys: &Keys) -> Result<(Listed, Str
             };
             Mistake(key.span().start, format!("{error}{advice}"))
         })?;
-        text += &format!(" {}={}", plain_key(key.get_ref()), quote(&values.join(",")));
+        text += &format!(" {flag}={}", quote(&values.join(",")));
     }
     Ok((case, text))
 }

@@ -10,12 +10,14 @@ use tlscost_host::store::Reader;
 use tlscost_model::FORMAT;
 use tlscost_model::entry::{Flags, Header};
 use tlscost_model::plan::Plan;
+use tlscost_model::settings::dimension::{Dimension, Lists, offered};
 use tlscost_tls::library;
 
 use super::given::{Given, dashed, name};
 use super::secrets::{self, HIDDEN};
 use crate::cli::{output, require};
 use crate::flags::FileFlags;
+use crate::plan::listed::{Keys, Listed};
 
 /// Flags that say what becomes of the results, and change no measurement.
 const ABOUT_OUTPUT: [&str; 15] = [
@@ -109,7 +111,7 @@ impl Invocation {
     }
 }
 
-/// For a `--resume` that names nothing to measure but secrets: the other flags, from its file.
+/// For a `--resume` that names nothing to measure but secrets and libraries' paths: the other flags, from its file.
 pub(super) fn recall(given: &mut Given) -> Result<()> {
     let path = given.values("resume").and(given.values("output"));
     let typed = flags_of(given);
@@ -117,7 +119,8 @@ pub(super) fn recall(given: &mut Given) -> Result<()> {
     // Whatever is wrong with the file is reported once the run opens it.
     let reader = path.and_then(|path| Reader::open(Path::new(path.first()?)).ok());
     let Some(reader) = reader.filter(|reader| {
-        reader.header.plan.command == given.command.get_name() && typed.values().all(holds_secret)
+        reader.header.plan.command == given.command.get_name()
+            && (typed.iter()).all(|(flag, values)| holds_secret(values) || names_code(flag, values))
     }) else {
         return Ok(());
     };
@@ -138,6 +141,11 @@ pub(super) fn recall(given: &mut Given) -> Result<()> {
              again, with today's --watch: {again}"
         );
         require(flag != "watch", &message)?;
+        let message = format!(
+            "a library is never compiled because a result file names it. If you trust the path, \
+             give --{flag} again, as in: {again}"
+        );
+        require(!names_code(flag, values), &message)?;
         let values = match values.is_empty() {
             true => given.alone(arg),
             false => values.iter().map(OsString::from).collect(),
@@ -149,6 +157,21 @@ pub(super) fn recall(given: &mut Given) -> Result<()> {
         output::tell("note", &format!("resuming {}", reader.header.repeat));
     }
     Ok(())
+}
+
+/// Whether a flag's values name a library's folder or header, whose code would be compiled and run.
+fn names_code(flag: &str, values: &[String]) -> bool {
+    values.iter().any(|text| match Dimension::find(flag) {
+        Some(dimension) => {
+            let mut lists = Lists::default();
+            // A value that cannot be read is refused later, by the flag itself.
+            (text.split(',')).for_each(|it| drop(dimension.values.add(it, &mut lists)));
+            lists.tls.names_a_path()
+        }
+        None if flag == "case" => Listed::parse(text, &Keys(offered::RUN | offered::LOAD))
+            .is_ok_and(|case| case.lists.tls.names_a_path()),
+        None => false,
+    })
 }
 
 fn flags_of(given: &Given) -> Flags {

@@ -95,7 +95,7 @@ fn bytes_and_round_trips_are_those_of_a_run() {
     for seed in 0..30 {
         let rng = &mut Rng::with_seed(seed);
         let flags = format!(
-            "{} {} {} --auth server,mutual,psk --connection full,resumed,0rtt,kept-alive",
+            "{} {} {} --auth server,mutual,psk,raw-key,psk-only --connection full,resumed,0rtt,kept-alive",
             workload(rng, &[0, 1, 700, 16_384, 100_000]),
             tls(rng),
             pick(
@@ -105,7 +105,8 @@ fn bytes_and_round_trips_are_those_of_a_run() {
                     "",
                     "--chain-size 9000",
                     "--chain-size 40000",
-                    "--record-size 1000"
+                    "--record-size 1000",
+"--max-fragment 512"
                 ]
             ),
         );

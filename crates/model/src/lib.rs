@@ -6,6 +6,7 @@ pub mod analysis;
 pub mod cpu_split;
 pub mod entry;
 pub mod incidents;
+pub mod libraries;
 pub mod metric;
 pub mod plan;
 pub mod record;

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::cpu_split::CpuSplit;
 use super::entry::Header;
+use super::libraries::Libraries;
 use super::metric::link::WINDOW_WAITS;
 use super::metric::{self, Estimator, Metrics};
 use super::plan::Sampling;
@@ -191,6 +192,8 @@ pub struct CaseSummary {
     pub label: Option<String>,
     pub settings: Settings,
     pub transport: Transport,
+    #[serde(flatten)]
+    pub libraries: Libraries,
     /// From one request to the next, for a connection that is held over an emulated link. Absent
     /// where each follows the last at once.
     #[serde(skip_serializing_if = "Option::is_none")]

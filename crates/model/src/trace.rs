@@ -177,6 +177,18 @@ pub struct Message {
     /// With the 4-byte header, without record framing.
     pub bytes: u64,
     pub at_s: f64,
+    /// Those of a hello or of EncryptedExtensions, where our own client or lab recorded it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub extensions: Vec<Extension>,
+}
+
+/// One extension of a handshake message.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Extension {
+    /// Its number in IANA's registry.
+    pub id: u16,
+    /// With its 4-byte header.
+    pub bytes: u32,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
@@ -196,6 +208,9 @@ pub struct Negotiated {
     /// The application protocol that the two ends agreed on, or null.
     #[serde(default)]
     pub alpn: Option<String>,
+    /// The client's library says that the server agreed to a maximum fragment length.
+    #[serde(skip)]
+    pub took_max_fragment: Option<bool>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

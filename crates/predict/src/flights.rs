@@ -1,7 +1,8 @@
 //! What each end sends in one sample of a case, in order.
 //!
 //! Where the standards leave a size open, as for the hellos and tickets, it is that of our own client
-//! and the lab.
+//! and the lab with OpenSSL. Another library's hello differs by tens of bytes, and its tickets by more.
+//! A compressed chain counts in full, since what compression saves depends on its content.
 
 use std::mem::take;
 
@@ -118,13 +119,17 @@ fn tls13(tls: &TlsSettings, connection: Connection) -> [u64; 4] {
     let ticket = 185 + records.hash + parties.client_certificate;
     let proof = |certificates| protect(&[13 + certificates, 8 + parties.signature]);
 
-    let mut hello = RECORD_HEADER + 212 + client_share;
+    let (asked, agreed) = extensions(tls);
+    let mut hello = RECORD_HEADER + 212 + client_share + asked;
     let mut answer = RECORD_HEADER + 90 + server_share + CHANGE_CIPHER_SPEC;
-    answer += protect(&[6, finished]);
+    if tls.auth == Some(Auth::PskOnly) {
+        answer -= 8 + server_share;
+    }
+    answer += protect(&[6 + agreed, finished]);
     let mut last = CHANGE_CIPHER_SPEC + protect(&[finished]);
     if connection.resumes() {
         hello += ticket - 10 + records.hash;
-    } else if tls.auth == Some(Auth::Psk) {
+    } else if tls.uses_psk() {
         hello += 22 + records.hash;
     } else {
         answer += proof(parties.server_chain);
@@ -137,7 +142,7 @@ fn tls13(tls: &TlsSettings, connection: Connection) -> [u64; 4] {
         last += protect(&[4]);
     }
     // A ticket or a key that is taken is replaced by one ticket.
-    let most = match connection.resumes() || tls.auth == Some(Auth::Psk) {
+    let most = match connection.resumes() || tls.uses_psk() {
         true => 1,
         false => u8::MAX,
     };
@@ -147,13 +152,17 @@ fn tls13(tls: &TlsSettings, connection: Connection) -> [u64; 4] {
 
 /// Each flight of the handshake, the client's first.
 fn before_tls13(tls: &TlsSettings, connection: Connection) -> Vec<u64> {
-    let plain = |messages: &[u64]| messages.iter().map(|it| RECORD_HEADER + it).sum::<u64>();
+    let framed = |bytes: &u64| bytes + RECORD_HEADER * bytes.div_ceil(sizes::fragment(tls));
+    let plain = |messages: &[u64]| messages.iter().map(framed).sum::<u64>();
+    let (asked, agreed) = extensions(tls);
+    // Without a key exchange, a hello names no curves or point formats.
+    let hello = asked + if tls.auth == Some(Auth::PskOnly) { 128 } else { 144 };
     let finished = CHANGE_CIPHER_SPEC + Records::of(tls).protect(16);
     let parties = Parties::of(tls);
     let has_ticket = tls.tickets != Some(0) && tls.resume_by != Some(ResumeBy::Id);
     let ticket = u64::from(has_ticket) * (176 + parties.client_certificate);
     if connection.resumes() {
-        return vec![plain(&[176 + ticket]), plain(&[85]) + finished, finished];
+        return vec![plain(&[hello + 32 + ticket]), plain(&[85 + agreed]) + finished, finished];
     }
     let (share, _) = sizes::key_shares(tls);
     let suite = tls.ciphers().next().and_then(suites::by_name);
@@ -163,9 +172,9 @@ fn before_tls13(tls: &TlsSettings, connection: Connection) -> Vec<u64> {
         Some(Exchange::Dhe) => (Some(11 + 2 * share), 6 + share),
         _ => (Some(8 + share), 5 + share),
     };
-    let (mut answer, mut second) = (plain(&[63, 4]), plain(&[key_exchange]) + finished);
+    let (mut answer, mut second) = (plain(&[63 + agreed, 4]), plain(&[key_exchange]) + finished);
     answer += parameters.map_or(0, |parameters| plain(&[parameters]));
-    if tls.auth != Some(Auth::Psk) {
+    if !tls.uses_psk() {
         answer += plain(&[10 + parties.server_chain]);
         answer += parameters.map_or(0, |_| 4 + parties.signature);
     }
@@ -174,7 +183,14 @@ fn before_tls13(tls: &TlsSettings, connection: Connection) -> Vec<u64> {
         second += plain(&[10 + parties.client_certificate, 8 + parties.signature]);
     }
     let last = u64::from(has_ticket) * plain(&[10 + ticket]) + finished;
-    vec![plain(&[144]), answer, second, last]
+    vec![plain(&[hello]), answer, second, last]
+}
+
+/// What the settings add to the client's extensions, and to the server's.
+fn extensions(tls: &TlsSettings) -> (u64, u64) {
+    let fragment = 5 * u64::from(tls.max_fragment.is_some());
+    let raw_key = u64::from(tls.auth == Some(Auth::RawKey));
+    (fragment + 6 * raw_key, fragment + 5 * raw_key)
 }
 
 /// The sizes of what the two ends prove themselves with.
@@ -193,7 +209,10 @@ impl Parties {
             ..TlsSettings::default()
         });
         Self {
-            server_chain: tls.chain_size.unwrap_or_else(|| sizes::chain(tls)),
+            server_chain: match tls.auth {
+                Some(Auth::RawKey) => sizes::public_key(key),
+                _ => tls.chain_size.unwrap_or_else(|| sizes::chain(tls)),
+            },
             // It lacks the server's names.
             client_certificate: u64::from(tls.auth == Some(Auth::Mutual)) * (certificate - 40),
             signature: sizes::signature(key),

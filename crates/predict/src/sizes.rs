@@ -1,6 +1,6 @@
 //! The sizes that the algorithms of a case fix: key shares, signatures, certificates and records.
 
-use tlscost_model::settings::{KeyType, RECORD_SIZES, TlsSettings, Version};
+use tlscost_model::settings::{Auth, KeyType, RECORD_SIZES, TlsSettings, Version};
 use tlscost_tls::smallest_chain_bytes;
 use tlscost_tls::suites::{self, Cipher, Mode};
 
@@ -38,6 +38,8 @@ pub fn key_shares(tls: &TlsSettings) -> (u64, u64) {
     match (tls.dh_bits, of_group()) {
         (Some(bits), _) => (u64::from(bits / 8), u64::from(bits / 8)),
         (None, Some(&(_, client, server))) => (client, server),
+        // The client still sends its smallest.
+        (None, None) if tls.auth == Some(Auth::PskOnly) => (32, 32),
         (None, None) => (65, 65),
     }
 }
@@ -58,6 +60,25 @@ pub fn signature(key: KeyType) -> u64 {
 /// The lab's certificates, without padding.
 pub fn chain(tls: &TlsSettings) -> u64 {
     smallest_chain_bytes(tls) - PADDING_ROOM
+}
+
+/// The SubjectPublicKeyInfo that a raw key is sent as.
+pub fn public_key(key: KeyType) -> u64 {
+    match key {
+        KeyType::EcdsaP256 => 91,
+        KeyType::EcdsaP384 => 120,
+        KeyType::Ed25519 => 44,
+        KeyType::Dsa2048 => 838,
+        KeyType::MlDsa44 => 1334,
+        KeyType::MlDsa65 => 1974,
+        KeyType::MlDsa87 => 2614,
+        rsa => signature(rsa) + 38,
+    }
+}
+
+/// The most plaintext that the two ends agree to put in a record.
+pub fn fragment(tls: &TlsSettings) -> u64 {
+    tls.max_fragment.map_or(*RECORD_SIZES.end(), u64::from)
 }
 
 /// How a case's records are protected.
@@ -88,7 +109,7 @@ impl Records {
             _ => block.unwrap_or(0),
         };
         Self {
-            capacity: tls.record_size.unwrap_or(*RECORD_SIZES.end()).max(1),
+            capacity: fragment(tls).min(tls.record_size.unwrap_or(u64::MAX)).max(1),
             overhead: RECORD_HEADER + beside_tag + tag.map_or(hash, |tag| tag as u64),
             block,
             hash,

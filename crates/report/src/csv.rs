@@ -82,6 +82,8 @@ pub struct Spool {
     rows: csv::Writer<File>,
     /// Runs of rows that were written with the same number of cells: (rows, cells).
     widths: Vec<(u64, usize)>,
+    /// The ending that each row is to get, as far as rows get one.
+    endings: Vec<u32>,
 }
 
 impl Spool {
@@ -90,6 +92,7 @@ impl Spool {
         Self {
             rows: csv::WriterBuilder::new().flexible(true).from_writer(file),
             widths: Vec::new(),
+            endings: Vec::new(),
         }
     }
 
@@ -104,18 +107,32 @@ impl Spool {
         Ok(())
     }
 
-    /// The rows below these columns.
-    pub fn into_sheet(self, columns: Vec<String>) -> Sheet<'static> {
+    /// Says which of [`Self::into_sheet`]'s endings the last row gets. Either all rows get one, or none.
+    pub fn end_with(&mut self, ending: u32) {
+        self.endings.push(ending);
+    }
+
+    /// The rows below these columns. `endings` fill the last of them, with what was learnt late.
+    pub fn into_sheet(self, columns: Vec<String>, endings: Vec<Vec<Cell>>) -> Sheet<'static> {
         Sheet(Box::new(move |out| {
             let mut file = self.rows.into_inner().map_err(|error| error.into_error())?;
             file.rewind()?;
             // A row is one line, since no cell holds a line break.
             let mut lines = BufReader::new(file).lines();
             put(out, header(&columns), std::iter::empty())?;
+            let late = endings.first().map_or(0, Vec::len);
+            let mut picks = self.endings.iter();
             for (rows, width) in self.widths {
-                let padding = ",".repeat(columns.len() - width);
+                let padding = ",".repeat(columns.len() - width - late);
                 for (_, line) in (0..rows).zip(&mut lines) {
-                    writeln!(out, "{}{padding}", line?)?;
+                    write!(out, "{}{padding}", line?)?;
+                    match picks.next() {
+                        Some(&pick) => {
+                            let cells = [&[Cell::default()], &endings[pick as usize][..]].concat();
+                            put(out, cells, std::iter::empty())?
+                        }
+                        None => writeln!(out)?,
+                    }
                 }
             }
             Ok(())

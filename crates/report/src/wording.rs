@@ -1,5 +1,7 @@
 //! What every report says in the same words: figures, intervals, and the facts of a run.
 
+use tlscost_model::settings::dimension::distinct;
+use tlscost_model::trace::Side;
 use tlscost_model::summary::{CaseSummary, Cost, Environment, Summary};
 use tlscost_model::text::printable;
 use tlscost_model::trace::Negotiated;
@@ -58,10 +60,33 @@ pub fn facts(summary: &Summary) -> String {
     let (run, environment) = (&summary.body, &summary.environment);
     let mut facts = vec![plural(run.sampling.blocks.unwrap_or(0), "block")];
     facts.extend((!run.complete).then(|| "cut short".to_owned()));
-    facts.push(environment.library_version.clone());
+    facts.push(libraries(&run.cases).unwrap_or_else(|| environment.library_version.clone()));
     facts.extend(environment.cpu.clone());
     facts.retain(|fact| !fact.is_empty());
     facts.join(", ")
+}
+
+/// The libraries at the cases' ends. None unless the user named one.
+fn libraries(cases: &[CaseSummary]) -> Option<String> {
+    let at = |side| {
+        let builds = cases.iter().filter_map(|case| case.libraries.at(side));
+        distinct(&Vec::from_iter(builds.map(ToString::to_string))).join(", ")
+    };
+    let mut all = cases.iter().filter_map(|case| case.settings.tls());
+    let is_named = all.any(|tls| tls.names_a_library());
+    is_named.then(|| match [Side::Client, Side::Server].map(at) {
+        [client, lab] if lab.is_empty() || lab == client => client,
+        [client, lab] => format!("{client} against {lab}"),
+    })
+}
+
+/// As [`machine`], but without the built-in OpenSSL where the cases name their libraries.
+pub fn machine_of(environment: &Environment, cases: &[CaseSummary]) -> Vec<(&'static str, String)> {
+    let mut environment = environment.clone();
+    if let Some(named) = libraries(cases) {
+        (environment.library_version, environment.library_options) = (named, String::new());
+    }
+    machine(&environment)
 }
 
 /// None where every case is shown.

@@ -7,13 +7,14 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use tlscost_host::machine;
+use tlscost_model::libraries::LibraryBuild;
 use tlscost_model::settings::{
-    Auth, CertCompression, Connection, KeyType, ResumeBy, TlsSettings, Version,
+    Auth, CertCompression, Connection, KeyType, LibraryName, Offer, ResumeBy, TlsSettings, Version,
 };
 use tlscost_model::summary::Environment;
 use tlscost_model::trace::Side;
 
-pub use self::registry::{Source, load, of};
+pub use self::registry::{Source, allow, allowed, crashes, load, of};
 pub use crate::context::Context;
 use crate::openssl::OpenSsl;
 pub use crate::openssl::random_bytes;
@@ -46,6 +47,11 @@ pub trait Library: Sync {
 
     /// The code and constants that the library adds to a program that is a client, or a server.
     fn code_bytes(&self, _side: Side) -> Option<u64> {
+        None
+    }
+
+    /// Says so if the library has crashed, after which all its sessions fail.
+    fn crash(&self) -> Option<String> {
         None
     }
 
@@ -104,19 +110,6 @@ impl fmt::Display for Feature {
     }
 }
 
-/// A case asks for what the library at one of its ends cannot do.
-#[derive(Debug, thiserror::Error)]
-pub enum Unsupported {
-    #[error("{library} has no {feature} as a {end}")]
-    Lacks {
-        library: &'static str,
-        feature: String,
-        end: &'static str,
-    },
-    #[error("{0:#}")]
-    NotAtHand(anyhow::Error),
-}
-
 /// Must run before any other use of this crate. Later calls do nothing.
 pub fn init() {
     default().init();
@@ -128,14 +121,21 @@ pub fn default() -> &'static dyn Library {
     &OpenSsl
 }
 
-/// Fails if the library at this end lacks something that the settings ask for.
-pub fn check(
-    settings: &TlsSettings,
-    connection: Connection,
-    side: Side,
-) -> Result<(), Unsupported> {
-    let library = of(settings, side).map_err(Unsupported::NotAtHand)?;
-    check_in(library, settings, connection, side)
+/// What the library at this end lacks for the settings, as a clause that names it. An error means
+/// that the library itself is not to be had.
+pub fn lack(settings: &TlsSettings, connection: Connection, side: Side) -> Result<Option<String>> {
+    Ok(lack_in(of(settings, side)?, settings, connection, side))
+}
+
+/// The build of the library at one end of a case, as results hold it.
+pub fn build(settings: &TlsSettings, side: Side) -> Result<LibraryBuild> {
+    let About { version, build, .. } = of(settings, side)?.about();
+    let name = settings.library_at(side).name;
+    Ok(LibraryBuild {
+        name,
+        version,
+        build,
+    })
 }
 
 /// This machine and the default library's build.
@@ -148,40 +148,55 @@ pub fn environment() -> Environment {
     }
 }
 
-fn check_in(
+fn lack_in(
     library: &dyn Library,
     settings: &TlsSettings,
     connection: Connection,
     side: Side,
-) -> Result<(), Unsupported> {
+) -> Option<String> {
+    let missing = features(settings, connection, side).find(|it| !library.has(*it, side));
+    let words = (missing.map(|it| it.to_string())).or_else(|| library.lacks(settings, connection, side))?;
+    let (about, choice) = (library.about(), settings.library_at(side));
+    let remark = match (missing, choice.name) {
+        (Some(Feature::CertCompression(_)), name) if name != LibraryName::Rustls => {
+            " (rustls has: give it to --library and, for the lab, to --server-library)".to_owned()
+        }
+        (_, name) if name.is_built_in() => String::new(),
+        _ => {
+            let place = choice.dir.as_ref().map_or("the system's copy", String::as_str);
+            let config = settings.library_config.iter().filter(|_| choice.dir.is_some());
+            let config = String::from_iter(config.map(|path| format!(" with {path}")));
+            format!(" (version {}, {place}{config})", about.version)
+        }
+    };
+    Some(format!("{} has no {words} as a {}{remark}", about.name, side.name()))
+}
+
+/// All that the settings ask of one end, one by one.
+fn features(
+    settings: &TlsSettings,
+    connection: Connection,
+    side: Side,
+) -> impl Iterator<Item = Feature> {
     let suites = settings.ciphers().filter_map(suites::by_name);
     let groups = settings.groups().filter_map(groups::by_name);
-    let mut asked = (settings.version.map(Feature::Version).into_iter())
+    let is_pinned_server = side == Side::Server && settings.offer == Offer::Pinned;
+    let tickets = match settings.tickets {
+        None if is_pinned_server => settings.usual_tickets(),
+        named => named.filter(|_| side == Side::Server),
+    };
+    let uses_sessions = connection.resumes() || settings.tickets != Some(0);
+    (settings.version.map(Feature::Version).into_iter())
+        .chain(settings.auth.map(Feature::Auth))
+        .chain(settings.compression().map(Feature::CertCompression))
+        .chain(settings.max_fragment.map(Feature::MaxFragment))
         .chain(suites.map(Feature::Suite))
         .chain(groups.map(Feature::Group))
         .chain(settings.key_type.map(Feature::KeyType))
-        .chain(settings.auth.map(Feature::Auth))
-        .chain(settings.resume_by.map(Feature::ResumeBy))
-        .chain(settings.max_fragment.map(Feature::MaxFragment))
-        .chain(settings.compression().map(Feature::CertCompression))
-        .chain(
-            settings
-                .tickets
-                .filter(|_| side == Side::Server)
-                .map(Feature::Tickets),
-        )
+        .chain([Feature::Connection(connection)])
+        .chain(settings.resume_by.filter(|_| uses_sessions).map(Feature::ResumeBy))
+        .chain(tickets.map(Feature::Tickets))
         .chain(settings.record_size.map(Feature::RecordSize))
-        .chain([Feature::Connection(connection)]);
-    let missing = asked.find(|feature| !library.has(*feature, side));
-    let missing = missing.map(|feature| feature.to_string());
-    match missing.or_else(|| library.lacks(settings, connection, side)) {
-        None => Ok(()),
-        Some(feature) => Err(Unsupported::Lacks {
-            library: library.about().name,
-            feature,
-            end: side.name(),
-        }),
-    }
 }
 
 #[cfg(test)]
@@ -225,10 +240,10 @@ mod tests {
             cipher: Some("AES128-SHA:RC4-SHA".to_owned()),
             ..TlsSettings::default()
         };
-        let check = |side| check_in(&Small, &settings, Connection::Full, side);
-        assert!(check(Side::Client).is_ok());
+        let check = |side| lack_in(&Small, &settings, Connection::Full, side);
+        assert_eq!(check(Side::Client), None);
         assert_eq!(
-            check(Side::Server).unwrap_err().to_string(),
+            check(Side::Server).unwrap(),
             "Small has no TLS_RSA_WITH_RC4_128_SHA as a server"
         );
     }

@@ -4,6 +4,7 @@ use std::time::Instant;
 
 use tlscost_model::trace::{BySender, Message, Side, Trace};
 
+use crate::wire::hello;
 use crate::wire::messages::{self, CHANGE_CIPHER_SPEC, HANDSHAKE, RECORD_HEADER_BYTES};
 
 /// A peer may send tickets without end; their bytes are still counted.
@@ -50,6 +51,7 @@ impl Recorder {
                 from,
                 bytes: bytes.len() as u64,
                 at_s: self.start.elapsed().as_secs_f64(),
+                extensions: hello::extensions(bytes),
             });
         }
     }

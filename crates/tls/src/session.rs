@@ -107,6 +107,7 @@ pub trait Session {
             resumed,
             early_data: self.has_early_data(),
             alpn: agreed.alpn,
+            took_max_fragment: self.took_max_fragment(),
         })
     }
 }

@@ -1,12 +1,13 @@
 //! Which settings are unsafe to deploy, and why.
 
-use tlscost_model::settings::{TlsSettings, Version};
+use tlscost_model::settings::{Auth, TlsSettings, Version};
 use tlscost_model::trace::{Certificate, Negotiated};
 
 use crate::suites::{self, Cipher, Exchange, Hash, Mode, Signer, Suite};
 
 const SAFE_MODULUS_BITS: u32 = 2048;
 const OLD_VERSION: &str = "TLS before 1.2 is deprecated (RFC 8996)";
+const NO_FORWARD_SECRECY: &str = "the key exchange has no forward secrecy";
 const SHORT_KEY: &str = "the certificate's key is under 2,048 bits";
 
 /// Why a case with these settings is unsafe. Empty if it is not.
@@ -20,6 +21,9 @@ pub fn of_settings(settings: &TlsSettings) -> Vec<String> {
     }
     for suite in settings.ciphers().filter_map(suites::by_name) {
         reasons.extend(of_suite(suite));
+    }
+    if settings.auth == Some(Auth::PskOnly) {
+        reasons.push(NO_FORWARD_SECRECY);
     }
     let rsa_bits = settings.key_type.and_then(|key| key.rsa_bits());
     if rsa_bits.is_some_and(|bits| bits < SAFE_MODULUS_BITS) {
@@ -68,7 +72,7 @@ pub fn of_suite(suite: &Suite) -> Vec<&'static str> {
         (suite.exchange == Exchange::Srp, "SRP in TLS rests on SHA-1"),
         (
             !suite.has_forward_secrecy(),
-            "the key exchange has no forward secrecy",
+            NO_FORWARD_SECRECY,
         ),
         (is_anonymous, "the server is not authenticated"),
         (suite.signer == Signer::Dsa, "DSA is obsolete"),

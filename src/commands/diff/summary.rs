@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use schemars::JsonSchema;
 use serde::Serialize;
+use tlscost_model::libraries::Libraries;
 use tlscost_model::metric::Estimator;
 use tlscost_model::settings::Settings;
 use tlscost_model::summary::{Origin, SampleCounts, Source, Verdict};
@@ -33,6 +34,9 @@ pub struct CaseChange {
     pub id: usize,
     pub name: String,
     pub settings: Settings,
+    /// The TLS libraries of each run. Null for results that have no cases.
+    pub old_libraries: Option<Libraries>,
+    pub new_libraries: Option<Libraries>,
     pub old_samples: SampleCounts,
     pub new_samples: SampleCounts,
     /// The share of samples that failed or were mismatched, from 0 to 1. Null where a run has no

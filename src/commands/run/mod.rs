@@ -21,6 +21,7 @@ impl Command for Args {
         measurement::execute(request, &self.results, |header| {
             let mut probe = Probe::new(&header.plan, options)?;
             header.lab_environment = probe.lab_environment.take();
+            probe.stamp(&mut header.plan)?;
             Ok(probe)
         })
     }

@@ -48,7 +48,7 @@ pub struct Args {
     #[arg(long, value_delimiter = ',', value_parser = parse_name)]
     name: Vec<String>,
 
-    /// Write the CA certificate that clients must trust
+    /// Write the CA certificate that clients must trust, and with --auth raw-key the public key
     #[arg(long, value_name = "FILE")]
     ca_out: Option<PathBuf>,
 
@@ -116,10 +116,8 @@ impl Args {
         }
         let tls = plan::for_server(&choices)?;
         let psk = self.credentials.psk()?;
-        require(
-            tls.auth != Some(Auth::Psk) || psk.is_some(),
-            "--auth psk needs --psk",
-        )?;
+        let message = format!("--auth {} needs --psk", tls.auth.unwrap_or_default());
+        require(!tls.uses_psk() || psk.is_some(), &message)?;
         require(
             tls.tickets.is_none_or(|count| count == 0)
                 || !choices.tls.connections.contains(&Connection::Full),

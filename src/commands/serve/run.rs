@@ -13,6 +13,8 @@ use tlscost_engine::net::{self, EventLoop};
 use tlscost_engine::payload;
 use tlscost_host::files::{self, Readers};
 use tlscost_host::machine;
+use tlscost_model::libraries::LibraryBuild;
+use tlscost_model::trace::Side;
 use tlscost_model::settings::{Auth, Connection, Direction, Protocol, TlsSettings};
 use tlscost_tls::{self as tls, ConfOption, Identity, Psk, ServerSetup, Trust};
 
@@ -62,6 +64,8 @@ pub struct Listening {
     pub https_port: u16,
     pub control_port: u16,
     pub token: String,
+    /// That of the TLS port.
+    pub server_library: LibraryBuild,
 }
 
 /// Serves until interrupted. `announce` is called once everything is ready.
@@ -83,6 +87,7 @@ pub fn serve(
         https_port: https.local_addr()?.port(),
         control_port: control.local_addr()?.port(),
         token: request.token.clone().map_or_else(lab::new_token, Ok)?,
+        server_library: tls::library::build(&request.tls, Side::Server)?,
     };
     payload::prepare_filler();
     // A run's certificates are its own: the same wherever the lab runs, and never written to disk.
@@ -126,10 +131,13 @@ fn tls_server(request: &Request, keyring: &mut Keyring) -> Result<tls::Server> {
         given => given.clone(),
     };
     if let Some(path) = &request.ca_out {
-        let pem = request.identity.as_ref().map_or_else(
+        let mut pem = request.identity.as_ref().map_or_else(
             || keyring.root_pem(&request.tls),
             Identity::certificates_pem,
         )?;
+        if let Some(identity) = identity.as_ref().filter(|_| request.tls.auth == Some(Auth::RawKey)) {
+            pem += &tls::public_key_pem(&identity.public_key()?)?;
+        }
         files::replace(path, pem.as_bytes(), Readers::Everyone)?;
     }
     if let Some(path) = &request.client_cert_out {

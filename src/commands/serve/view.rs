@@ -32,11 +32,12 @@ fn banner(listening: &Listening) -> String {
     let place = |port| SocketAddr::new(listening.address, port);
     format!(
         "http:    http://{}/get_response?size=1024\nhttps:   https://{}/get_response?size=1024\n\
-         control: {}\ntoken:   {}\n",
+         control: {}\ntoken:   {}\nlibrary: {}\n",
         place(listening.http_port),
         place(listening.https_port),
         place(listening.control_port),
-        listening.token
+        listening.token,
+        listening.server_library
     )
 }
 

@@ -10,6 +10,8 @@ mod chains;
 mod http;
 mod journeys;
 mod lab;
+mod libraries;
+mod library_paths;
 mod passphrase;
 mod redirects;
 mod remote_lab;
@@ -19,6 +21,7 @@ mod schema;
 mod serve;
 #[cfg(target_os = "linux")]
 mod signals;
+mod small_devices;
 mod targets;
 mod tickets;
 mod tls;

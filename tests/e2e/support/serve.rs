@@ -2,7 +2,7 @@
 
 use std::io::{BufRead, BufReader};
 use std::path::PathBuf;
-use std::process::Stdio;
+use std::process::{Command, Stdio};
 use std::sync::mpsc::{self, Receiver};
 use std::thread;
 
@@ -27,9 +27,13 @@ pub struct Serve {
 
 impl Serve {
     pub fn start(args: &[&str]) -> Self {
+        Self::start_with(tlscost(), args)
+    }
+
+    /// `command` is the binary, with an environment of the test's own.
+    pub fn start_with(mut command: Command, args: &[&str]) -> Self {
         let directory = TempDir::new().unwrap();
         let ca = directory.path().join("ca.pem");
-        let mut command = tlscost();
         command.args(["serve", "--json"]).args(args);
         for flag in ["--http-port", "--https-port", "--control-port"] {
             if !args.contains(&flag) {

@@ -100,6 +100,7 @@ impl Negotiation {
             from,
             bytes,
             at_s: seconds_between(start, at),
+            extensions: Vec::new(),
         };
         self.messages.iter().map(message).collect()
     }
@@ -120,6 +121,7 @@ impl Negotiation {
             resumed: resumed == Some(true),
             early_data: self.has_early_data,
             alpn: self.protocol.clone(),
+            took_max_fragment: None,
         });
         let tls = Tls {
             sni,

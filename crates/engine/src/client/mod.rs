@@ -3,6 +3,8 @@
 pub(crate) mod connection;
 pub mod fault;
 mod idle;
+mod proof;
+mod libraries;
 mod link_report;
 pub(crate) mod offers;
 pub mod opening;

@@ -36,6 +36,8 @@ pub struct Options {
     pub accepts_any_status: bool,
     pub skips_verification: bool,
     pub ca_file: Option<PathBuf>,
+    /// The key that a real server must prove itself with, under raw-key authentication.
+    pub peer_key: Option<Vec<u8>>,
     /// Is shown the certificates of the targets, but not of hosts that they redirect to.
     pub path_watch: Option<PathWatch>,
     pub identity: Option<Identity>,

@@ -24,7 +24,7 @@ use super::route::Route;
 use super::transfer::{self, Transfer, Visit};
 use super::validity::{self, Outcome};
 use super::visit::{FetchOptions, Fetcher, User};
-use super::{Options, Setup};
+use super::{Options, Setup, libraries};
 use crate::lab::{Lab, Spent};
 use crate::link::Watch;
 use crate::net::EventLoop;
@@ -79,6 +79,11 @@ impl Probe {
             heaps: HashMap::new(),
             lab_environment,
         })
+    }
+
+    /// See [`Setup::stamp`].
+    pub fn stamp(&self, plan: &mut Plan) -> Result<()> {
+        self.setup.stamp(plan)
     }
 
     /// Gets each user the ticket or the open connection that the case needs, with an untimed request.
@@ -158,16 +163,7 @@ impl Probe {
                 .then_some(usage)
         })?;
         let (spent, _) = self.settle(number, counted.is_some())?;
-        Ok(counted.map(|usage| {
-            let mut metrics = Metrics::default();
-            metrics.set(metric::HEAP_PEAK, usage.peak as f64);
-            metrics.set(metric::HEAP_SETTLED, usage.current as f64);
-            metrics.set(metric::HEAP_LARGEST, usage.largest as f64);
-            if let Some(peak) = spent.heap_peak_bytes {
-                metrics.set(metric::SERVER_HEAP_PEAK, peak as f64);
-            }
-            metrics
-        }))
+        Ok(counted.map(|usage| libraries::memory(&self.setup.routes[number], usage, spent)))
     }
 }
 

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use tlscost_model::plan::Plan;
-use tlscost_model::settings::Direction;
+use tlscost_model::settings::{Auth, Direction};
 use tlscost_model::summary::Environment;
 use tlscost_model::warning::Warning;
 use tlscost_tls::Trust;
@@ -46,7 +46,7 @@ impl Setup {
         {
             payload::prepare_filler();
         }
-        let trust = load_trust(options)?;
+        let trust = load_trust(plan, options)?;
         let links = Links::start(plan, options.capture.as_ref())?;
         let mut lab = match &options.lab {
             _ if !options.targets.is_empty() => None,
@@ -87,11 +87,14 @@ impl Setup {
             .map_or(Ok(()), |links| links.begin(watch))
     }
 
-    /// What the link emulator has noticed about itself, and whether the lab is of another build.
-    pub fn warnings(&self) -> Vec<Warning> {
+    /// What the link emulator has noticed about itself, whether the lab is of another build, and
+    /// whether a library crashed.
+    pub fn warnings(&mut self) -> Vec<Warning> {
+        let crashes = self.crashes();
         let of_links = self.links.iter().flat_map(|links| links.warnings());
         of_links
             .chain(self.lab.as_ref().and_then(Lab::warning))
+            .chain(crashes)
             .collect()
     }
 }
@@ -122,8 +125,13 @@ fn route_over_links(
     Ok(())
 }
 
-fn load_trust(options: &Options) -> Result<Option<Trust>> {
+fn load_trust(plan: &Plan, options: &Options) -> Result<Option<Trust>> {
     let meets_tls = options.follows_redirects || options.targets.iter().any(Target::is_tls);
+    // A raw key is pinned, and its file holds no CA.
+    let mut all = plan.cases.iter().filter_map(|case| case.settings.tls());
+    if options.peer_key.is_some() && all.all(|tls| tls.auth == Some(Auth::RawKey)) && !options.follows_redirects {
+        return Ok(None);
+    }
     if options.skips_verification || options.targets.is_empty() || !meets_tls {
         return Ok(None);
     }

@@ -2,11 +2,12 @@
 
 use tlscost_model::metric::{HANDSHAKE, RECEIVE};
 use tlscost_model::sample::{Cause, Fault};
-use tlscost_model::settings::{Auth, Connection, ResumeBy, Settings};
-use tlscost_model::trace::{Negotiated, Side, Trace};
+use tlscost_model::settings::{Connection, ResumeBy, Settings};
+use tlscost_model::trace::{Negotiated, Trace};
 use tlscost_model::units::format_count;
 use tlscost_tls::Ticket;
 
+use super::proof;
 use crate::protocols::{Reply, Request};
 
 const ALWAYS_CLOSES: &str =
@@ -114,29 +115,7 @@ fn difference(settings: &Settings, negotiated: &Negotiated, trace: &Trace) -> Op
             _ => {}
         }
     }
-    // Only a recorded full handshake shows how the two sides proved themselves.
-    if negotiated.resumed || trace.messages.is_empty() {
-        return None;
-    }
-    let sent = |side, name: &str| {
-        trace
-            .messages
-            .iter()
-            .any(|message| message.from == side && message.name == name)
-    };
-    if tls.tickets == Some(0) && sent(Side::Server, "NewSessionTicket") {
-        return Some("the lab sent session tickets, though none were asked for".to_owned());
-    }
-    match tls.auth {
-        Some(Auth::Mutual) if !sent(Side::Client, "CertificateVerify") => Some(
-            "the server did not ask for the client's certificate, or not for one of its kind"
-                .to_owned(),
-        ),
-        Some(Auth::Psk) if sent(Side::Server, "CertificateVerify") => {
-            Some("the server did not take the pre-shared key, and sent a certificate".to_owned())
-        }
-        _ => None,
-    }
+    proof::difference(settings, negotiated, trace)
 }
 
 /// What a user lacks for the kind of connection that it is to make.

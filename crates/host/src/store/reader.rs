@@ -1,5 +1,7 @@
 //! Reads a result file one entry at a time, whatever its size.
 
+use std::borrow::Cow;
+use std::collections::BTreeMap;
 use std::io::{BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
 
@@ -8,6 +10,8 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::Value;
 use tlscost_model::FORMAT;
+use tlscost_model::analysis::warnings::across_cases;
+use tlscost_model::text::{excerpt, printable};
 use tlscost_model::entry::{Entry, Header};
 use tlscost_model::record::{DamagedRecord, Record, RunRecord};
 use tlscost_model::warning::{Code, Warning};
@@ -27,6 +31,8 @@ pub struct Reader {
     lines: Lines,
     whole_bytes: u64,
     has_ended: bool,
+    /// What there is to say about the header. It comes before the first entry.
+    remark: Option<Warning>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -44,8 +50,10 @@ impl Reader {
                 read_bytes: 0,
             };
             lines.advance()?;
+            let header = parse_header(&lines.line)?;
             Ok(Self {
-                header: parse_header(&lines.line)?,
+                remark: unknown_settings(&lines.line, &header),
+                header,
                 whole_bytes: lines.read_bytes,
                 lines,
                 has_ended: false,
@@ -128,12 +136,50 @@ impl Iterator for Reader {
         if self.has_ended {
             return None;
         }
+        if let Some(remark) = self.remark.take() {
+            return Some(Ok(Entry::Warning(remark)));
+        }
         let entry = self.read_entry();
         self.has_ended = !matches!(entry, Ok(Some(_)));
         entry
             .with_context(|| format!("cannot read {}", self.path().display()))
             .transpose()
     }
+}
+
+/// A later release may add a setting, without which its case would pass for another.
+fn unknown_settings(line: &[u8], header: &Header) -> Option<Warning> {
+    #[derive(Deserialize)]
+    struct Saved<'a> {
+        #[serde(borrow)]
+        plan: Cases<'a>,
+    }
+    #[derive(Deserialize)]
+    struct Cases<'a> {
+        #[serde(borrow)]
+        cases: Vec<Keys<'a>>,
+    }
+    #[derive(Deserialize)]
+    struct Keys<'a> {
+        #[serde(borrow)]
+        settings: BTreeMap<Cow<'a, str>, Option<IgnoredAny>>,
+    }
+    let line = line.strip_prefix(BYTE_ORDER_MARK).unwrap_or(line);
+    let saved: Saved = serde_json::from_slice(line).ok()?;
+    let pairs = header.plan.cases.iter().zip(saved.plan.cases);
+    let notes = pairs.filter_map(|(case, saved)| {
+        let kept = case.settings.fields();
+        let set = saved.settings.into_iter().filter_map(|(key, value)| value.and(Some(key)));
+        let keys = Vec::from_iter(set.filter(|key| !kept.contains_key(&**key)));
+        let keys = excerpt(keys.join(", ").as_bytes(), 100);
+        (!keys.is_empty()).then(|| printable(&format!("{} ({keys})", case.name)))
+    });
+    across_cases(
+        Code::UnknownSetting,
+        "The file has settings that this build does not know",
+        &Vec::from_iter(notes),
+        "The figures were measured with them, but no output shows them. Use the release that made the file.",
+    )
 }
 
 struct Lines {

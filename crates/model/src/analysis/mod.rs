@@ -22,6 +22,7 @@ use std::collections::BTreeSet;
 use crate::FORMAT;
 use crate::cpu_split::CpuSplit;
 use crate::entry::{Entry, Header};
+use crate::libraries::Libraries;
 use crate::plan::Sampling;
 use crate::record::RunRecord;
 use crate::sample::{Sample, Stage};
@@ -147,6 +148,7 @@ impl Analysis {
             let baseline = case.baseline.and_then(|id| self.tallies.get(id));
             summaries.push(CaseSummary {
                 label: self.header.label.clone(),
+                libraries: Libraries::of(case, &self.header),
                 cost: baseline.map(|baseline| pairing::costs(tally, baseline)),
                 ..tally.summarise(case, plan)
             });

@@ -10,6 +10,7 @@ use crate::plan::{Case, Plan};
 use crate::sample::{Cause, Detail, Fault, Sample, Stage};
 use crate::settings::Connection;
 use crate::summary::{CaseSummary, FaultCount, MetricSummary, SampleCounts, Source};
+use crate::trace::Side;
 
 const MAX_FAULT_KINDS: usize = 10;
 const FOLDED_MESSAGE: &str = "other errors of this cause";
@@ -210,10 +211,13 @@ impl Tally {
         let is_plaintext = case.settings.tls().is_none();
         let is_handshake = metric::of(name).is_of_handshake;
         let is_kept_alive = case.settings.workload.connection == Connection::KeptAlive;
+        let library = case.settings.tls().map(|tls| tls.library_at(Side::Client));
+        let has_driver = library.is_some_and(|library| !library.name.is_built_in());
         match name {
             _ if self.counts.ok == 0 => "no good sample",
             _ if is_handshake && is_plaintext => "no handshake in plaintext",
-            metric::HEAP_PEAK if is_plaintext => "no TLS library in plaintext",
+            _ if metric::of(name).is_of_heap_pass && is_plaintext => "no TLS library in plaintext",
+            metric::STACK_PEAK | metric::CODE if has_driver => metric::of(metric::HEAP_PEAK).why_absent,
             metric::CLOSE if is_kept_alive => "the connection stayed open",
             _ if is_kept_alive
                 && (is_handshake || name == metric::DNS || name == metric::CONNECT) =>

@@ -42,6 +42,8 @@ pub struct Dimension {
     pub commands: u8,
     pub level: Level,
     pub needs: Needs,
+    /// The value that holds where a case has none, as the user would write it.
+    pub default: Option<&'static str>,
     /// What to tell a user who sets it for a real server.
     pub caveat: Option<&'static str>,
     pub naming: fn(&Settings) -> Naming,
@@ -112,6 +114,19 @@ impl Dimension {
         self.key.replace('_', "-")
     }
 
+    /// Whether the case could have a value for it, and leaves it at its default.
+    pub fn is_left_unset(&self, settings: &Settings) -> bool {
+        let tls = settings.tls();
+        let applies = match (self.level, self.needs) {
+            (Level::Link, _) => settings.link.is_some(),
+            (Level::Workload, _) => true,
+            (Level::Tls, Needs::LabCertificate) => tls.is_some_and(|tls| tls.key_type.is_some()),
+            (Level::Tls, Needs::Lab) => tls.is_some() && settings.workload.url.is_none(),
+            (Level::Tls, _) => tls.is_some(),
+        };
+        applies && self.values.words(settings).is_none()
+    }
+
     pub fn is_offered_by(&self, command: u8) -> bool {
         self.commands & command != 0
     }
@@ -133,6 +148,7 @@ impl Dimension {
             },
             level,
             needs: Needs::Nothing,
+            default: None,
             caveat: None,
             naming: |_| Naming::WhereItVaries,
             axis: None,

@@ -8,8 +8,8 @@ use clap::ValueEnum;
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::{Deserialize, Serialize};
 
-use super::LibraryName;
 use super::dimension::ValueError;
+use super::{CertCompression, LibraryName, TlsChoices, TlsSettings};
 
 /// A value of `--library`: a name, or `NAME=DIR`. It is saved as it was typed.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -34,6 +34,30 @@ impl LibraryName {
             Self::MbedTls => "Mbed TLS",
             Self::WolfSsl => "wolfSSL",
         }
+    }
+}
+
+impl TlsSettings {
+    /// Whether the user named a library for either end.
+    pub fn names_a_library(&self) -> bool {
+        self.library.is_some() || self.server_library.is_some()
+    }
+
+    /// Leaves out the settings of libraries that only say what holds anyway, so that they mean the
+    /// same to a release that lacks them.
+    pub fn drop_library_defaults(&mut self) {
+        for library in [&mut self.library, &mut self.server_library] {
+            library.take_if(|it| it.name == LibraryName::OpenSsl);
+        }
+        (self.cert_compression).take_if(|it| *it == CertCompression::Off);
+    }
+}
+
+impl TlsChoices {
+    /// Whether a value names a library's folder or header, whose code would be compiled and run.
+    pub fn names_a_path(&self) -> bool {
+        let mut libraries = self.libraries.iter().chain(&self.server_libraries);
+        !self.library_configs.is_empty() || libraries.any(|library| library.dir.is_some())
     }
 }
 

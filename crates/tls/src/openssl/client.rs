@@ -8,12 +8,12 @@ use openssl::ssl::{
 };
 use openssl::x509::X509Ref;
 use tlscost_host::lock;
-use tlscost_model::settings::Version;
+use tlscost_model::settings::{Auth, Version};
 use tlscost_model::trace::Side;
 
 use super::error::plain;
 use super::notes::Notes;
-use super::{certificate, context, credentials, identity, names, session, srp};
+use super::{certificate, context, credentials, identity, names, raw_key, session, srp};
 use crate::library::Context;
 use crate::{ClientSetup, Error, Session, Ticket, suites};
 
@@ -41,13 +41,18 @@ impl Client {
         let mut context = context::begin(settings, Side::Client, &suites)?;
         let groups = match &settings.group {
             Some(names) => context::with_curves(names, setup.certificate_curves),
+            // The library sends a key share even where it offers to go without. This is the least.
+            None if settings.auth == Some(Auth::PskOnly) => "X25519".to_owned(),
             None => BROWSER_GROUPS.to_owned(),
         };
         context.set_groups_list(&groups).map_err(plain)?;
         if !setup.offers_any_signature {
             context::offer_browser_signatures(&mut context)?;
         }
-        set_verification(&mut context, &setup)?;
+        match settings.auth {
+            Some(Auth::RawKey) => raw_key::expect(&mut context, setup.peer_key)?,
+            _ => set_verification(&mut context, &setup)?,
+        }
         if let Some(identity) = setup.identity {
             identity::install(identity, &mut context)?;
         }

@@ -20,6 +20,11 @@ const OPEN_TLS13_SUITES: &str =
 const OPEN_PSK_SUITES: &str = "ECDHE-PSK-CHACHA20-POLY1305:ECDHE-PSK-AES128-CBC-SHA256:\
     ECDHE-PSK-AES128-CBC-SHA:DHE-PSK-AES128-GCM-SHA256:PSK-AES128-GCM-SHA256:PSK-AES128-CCM:PSK-AES128-CBC-SHA";
 
+const PSK_ONLY_SUITES: &str = "PSK-AES128-GCM-SHA256:PSK-CHACHA20-POLY1305:PSK-AES128-CCM:\
+    PSK-AES128-CBC-SHA256:PSK-AES128-CBC-SHA";
+/// `SSL_OP_ALLOW_NO_DHE_KEX` and `SSL_OP_PREFER_NO_DHE_KEX`, for TLS 1.3's `psk_ke` mode.
+const NO_KEY_EXCHANGE: SslOptions = SslOptions::from_bits_retain(1 << 10 | 1 << 35);
+
 /// Chrome's signature schemes, in its order.
 const BROWSER_SIGNATURES: &str = "ecdsa_secp256r1_sha256:rsa_pss_rsae_sha256:rsa_pkcs1_sha256:\
     ecdsa_secp384r1_sha384:rsa_pss_rsae_sha384:rsa_pkcs1_sha384:rsa_pss_rsae_sha512:rsa_pkcs1_sha512";
@@ -59,6 +64,16 @@ pub(super) fn begin(
     context.set_read_ahead(true);
     if settings.resume_by == Some(ResumeBy::Id) {
         context.set_options(SslOptions::NO_TICKET);
+    }
+    if settings.auth == Some(Auth::PskOnly) {
+        context.set_options(NO_KEY_EXCHANGE);
+    }
+    if let Some(size) = settings.max_fragment.filter(|_| side == Side::Client) {
+        // RFC 6066 section 4 numbers the sizes from 1, for 2^9.
+        let code = (size.ilog2() - 8) as u8;
+        // SAFETY: the context is live.
+        let done = unsafe { ffi::SSL_CTX_set_tlsext_max_fragment_length(context.as_ptr(), code) };
+        ensure!(done == 1, "the library refuses a fragment length of {size}");
     }
     if let Some(size) = settings.record_size {
         let size = size.max(SMALLEST_FRAGMENT) as c_long;
@@ -141,6 +156,7 @@ fn set_suites_and_versions(
     context.set_cipher_list(match settings.auth {
         _ if !old.is_empty() => &old,
         Some(Auth::Psk) => OPEN_PSK_SUITES,
+        Some(Auth::PskOnly) => PSK_ONLY_SUITES,
         _ => open_suites,
     })?;
     let oldest = if is_named && old.is_empty() {

@@ -2,7 +2,7 @@
 
 use std::ffi::{c_char, c_int, c_uint, c_ulong, c_void};
 
-use openssl_sys::{BIO, EVP_PKEY, SSL, SSL_CTX, SSL_SESSION, X509, X509_STORE, pem_password_cb};
+use openssl_sys::{BIO, EVP_PKEY, SSL, SSL_CTX, SSL_SESSION, X509, X509_STORE, X509_STORE_CTX, pem_password_cb};
 
 pub const INIT_NO_LOAD_CONFIG: u64 = 0x80;
 pub const INIT_NO_ATEXIT: u64 = 0x8_0000;
@@ -44,6 +44,9 @@ unsafe extern "C" {
     pub fn SSL_CONF_cmd(conf: *mut c_void, command: *const c_char, value: *const c_char) -> c_int;
     #[cfg(test)]
     pub fn SSL_CTX_get_ciphers(context: *const SSL_CTX) -> *mut openssl_sys::stack_st_SSL_CIPHER;
+    pub fn SSL_CTX_set1_server_cert_type(context: *mut SSL_CTX, types: *const u8, count: usize) -> c_int;
+    pub fn SSL_CTX_set_tlsext_max_fragment_length(context: *mut SSL_CTX, code: u8) -> c_int;
+    pub fn SSL_SESSION_get_max_fragment_length(session: *const SSL_SESSION) -> u8;
     pub fn SSL_CTX_set_post_handshake_auth(context: *mut SSL_CTX, is_offered: c_int);
     pub fn SSL_SESSION_get_ticket_lifetime_hint(session: *const SSL_SESSION) -> c_ulong;
     pub fn SSL_SESSION_has_ticket(session: *const SSL_SESSION) -> c_int;
@@ -52,5 +55,6 @@ unsafe extern "C" {
     pub fn SSL_get_early_data_status(ssl: *const SSL) -> c_int;
     pub fn SSL_has_pending(ssl: *const SSL) -> c_int;
     pub fn SSL_set_msg_callback(ssl: *mut SSL, callback: Option<MessageCallback>);
+    pub fn X509_STORE_CTX_get0_rpk(store: *const X509_STORE_CTX) -> *mut EVP_PKEY;
     pub fn X509_STORE_up_ref(store: *mut X509_STORE) -> c_int;
 }

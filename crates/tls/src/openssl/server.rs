@@ -16,7 +16,7 @@ use tlscost_model::trace::Side;
 
 use super::error::plain;
 use super::notes::Notes;
-use super::{context, credentials, identity, session, srp};
+use super::{context, credentials, identity, raw_key, session, srp};
 use crate::library::Context;
 use crate::{Error, ServerSetup, Session, Ticket};
 
@@ -43,6 +43,9 @@ impl Server {
             .map_err(plain)?;
         if let Some(identity) = setup.identity {
             identity::install(identity, &mut context)?;
+        }
+        if settings.auth == Some(Auth::RawKey) {
+            raw_key::offer(&mut context)?;
         }
         if let (Some(Auth::Mutual), Some(trust)) = (settings.auth, setup.client_trust) {
             credentials::install_trust(trust, &mut context)?;

@@ -135,6 +135,12 @@ impl Session for OpenSslSession {
         self.connection.has_early_data()
     }
 
+    fn took_max_fragment(&self) -> Option<bool> {
+        let session = self.connection.ssl().session()?;
+        // SAFETY: the session is live.
+        Some(unsafe { ffi::SSL_SESSION_get_max_fragment_length(session.as_ptr()) } != 0)
+    }
+
     fn has_ticket(&self) -> bool {
         lock(&self.connection.notes().session).is_some()
     }

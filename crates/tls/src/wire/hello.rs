@@ -1,12 +1,16 @@
 //! The handshake messages that say what was offered and chosen. Each parser takes a whole
 //! message, header included, and gives None for a malformed one.
 
+use tlscost_model::trace::Extension;
+
 use super::cursor::Cursor;
 use super::messages::{self, MESSAGE_HEADER_BYTES};
 use super::versions;
 
 pub const SERVER_NAME: u16 = 0;
+pub const MAX_FRAGMENT_LENGTH: u16 = 1;
 pub const ALPN: u16 = 16;
+pub const SERVER_CERTIFICATE_TYPE: u16 = 20;
 pub const ENCRYPT_THEN_MAC: u16 = 22;
 pub const PRE_SHARED_KEY: u16 = 41;
 pub const EARLY_DATA: u16 = 42;
@@ -130,6 +134,41 @@ impl Extensions {
         }
         Some(Self(rest.vector16()?.to_vec()))
     }
+}
+
+/// The number and size of each extension of a hello or of EncryptedExtensions. Empty for any other
+/// message. It runs within a timed handshake, so it copies nothing.
+pub fn extensions(message: &[u8]) -> Vec<Extension> {
+    const USUAL: usize = 16;
+    const MOST: usize = 64;
+    let list = || {
+        let kind = *message.first()?;
+        let mut body = body(message, kind)?;
+        match kind {
+            messages::CLIENT_HELLO => {
+                let _version_and_random: [u8; 34] = body.array()?;
+                let _id_suites_compression = (body.vector8()?, body.vector16()?, body.vector8()?);
+            }
+            messages::SERVER_HELLO => {
+                let _version_and_random: [u8; 34] = body.array()?;
+                let _id_suite_compression = (body.vector8()?, body.u16()?, body.u8()?);
+            }
+            messages::ENCRYPTED_EXTENSIONS => {}
+            _ => return None,
+        }
+        body.vector16().filter(|list| !list.is_empty())
+    };
+    let Some(mut list) = list().map(Cursor) else {
+        return Vec::new();
+    };
+    let next = || {
+        let (id, data) = (list.u16()?, list.vector16()?);
+        let bytes = 4 + data.len() as u32;
+        Some(Extension { id, bytes })
+    };
+    let mut all = Vec::with_capacity(USUAL);
+    all.extend(std::iter::from_fn(next).take(MOST));
+    all
 }
 
 /// The named curve in an ECDHE suite's ServerKeyExchange. A PSK suite puts a hint before it.

@@ -32,6 +32,8 @@ pub fn of_items(matched: &Matched) -> Vec<CaseChange> {
             id: new.id,
             name: new.name.clone(),
             settings: new.settings.clone(),
+            old_libraries: cases.map(|(old, _)| old.libraries.clone()),
+            new_libraries: cases.map(|(_, new)| new.libraries.clone()),
             old_samples: old.samples,
             new_samples: new.samples,
             failed_share: cases.and_then(|(old, new)| Some(change(failed(old)?, failed(new)?))),

@@ -11,7 +11,7 @@ use tlscost_host::store::Reader;
 use tlscost_model::UsageError;
 use tlscost_model::analysis::warnings::across_cases;
 use tlscost_model::entry::Header;
-use tlscost_model::settings::dimension::Dimension;
+use tlscost_model::settings::dimension::{Dimension, distinct};
 use tlscost_model::summary::{Origin, Summary};
 use tlscost_model::text::printable;
 use tlscost_model::warning::{Code, Warning};
@@ -57,7 +57,7 @@ pub fn compare(old: &Path, new: &Path, limits: &[Limit]) -> Result<Outcome> {
         let message = format!("The runs were not asked for alike: {difference}.");
         Warning::new(Code::FlagsDiffer, message)
     }));
-    warnings.extend(other_environment(&body.old, &body.new));
+    warnings.extend(other_environment(&body.old, &body.new, &matched));
     warnings.extend(other_urls(&matched));
     warnings.extend(several::labelled(&body.old.label, &old.run.warnings));
     warnings.extend(several::labelled(&body.new.label, &new.run.warnings));
@@ -169,7 +169,7 @@ fn other_urls(matched: &Matched) -> Option<Warning> {
     )
 }
 
-fn other_environment(old: &Origin, new: &Origin) -> Option<Warning> {
+fn other_environment(old: &Origin, new: &Origin, matched: &Matched) -> Option<Warning> {
     let mut differences = environment_differences(&old.environment, &new.environment);
     if let Some((old, new)) = old
         .lab_environment
@@ -184,6 +184,11 @@ fn other_environment(old: &Origin, new: &Origin) -> Option<Warning> {
                 .map(|difference| format!("the lab's {difference}")),
         );
     }
+    let of_libraries = matched.pairs.iter().filter_map(|[old, new]| {
+        let (old, new) = matched.old.case(old).zip(matched.new.case(new))?;
+        Some(several::library_differences(&old.libraries, &new.libraries))
+    });
+    differences.extend(distinct(&Vec::from_iter(of_libraries.flatten())));
     let list = differences.join("; ");
     let message = format!("The environments differ, which may explain a change: {list}.");
     (!differences.is_empty()).then(|| Warning::new(Code::EnvironmentDiffers, message))

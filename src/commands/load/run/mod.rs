@@ -94,6 +94,7 @@ pub fn measure(request: Request, on_window: &dyn Fn()) -> Result<Outcome<Summary
         let mut setup = Setup::new(&header.plan, &options)?;
         header.setup_s = start.elapsed().as_secs_f64();
         header.lab_environment = setup.lab_environment.take();
+        setup.stamp(&mut header.plan)?;
         let metering = energy::begin_metering(header, &common.energy, common.meter, common.rest)?;
         Ok((source, setup, metering))
     };

@@ -11,6 +11,7 @@ use std::collections::BTreeMap;
 use tlscost_engine::load::record::{ConnectionMemory, Counters, Record, Shape};
 use tlscost_model::analysis::baseline;
 use tlscost_model::entry::Header;
+use tlscost_model::libraries::Libraries;
 use tlscost_model::metric::{self, load};
 use tlscost_model::plan::Sampling;
 use tlscost_model::settings::{Connection, Settings, TlsSettings};
@@ -128,6 +129,7 @@ impl Analysis {
         let cases = self.header.plan.cases.iter().zip(&self.tallies);
         let summaries = cases.map(|(case, tally)| {
             let mut summary = tally.summarise(case);
+            summary.libraries = Libraries::of(case, &self.header);
             let baseline = case.baseline.and_then(|id| self.tallies.get(id));
             summary.cost = baseline.map(|baseline| tally.costs(baseline));
             // A kept-alive case may reconnect now and then, but that is not where its CPU goes.

@@ -31,7 +31,8 @@ pub fn findings(run: &Load) -> Vec<String> {
     let cores = measured().filter_map(|case| cores_needed(run, &case.common));
     let all = results.take(MAX_FINDINGS).chain(cores.take(MAX_FINDINGS));
     let link = only_link(run.common_cases());
-    all.chain(link).map(|finding| printable(&finding)).collect()
+    let libraries = tlscost_model::analysis::findings::libraries::write(run.common_cases());
+    all.chain(libraries).chain(link).map(|finding| printable(&finding)).collect()
 }
 
 fn result(run: &Load, case: &LoadCase) -> Option<String> {

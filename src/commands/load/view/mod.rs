@@ -5,11 +5,11 @@ mod tables;
 
 use tlscost_model::summary::Summary;
 use tlscost_model::units::{format_number, format_seconds, plural};
-use tlscost_report::{Block, Cell, Document, Medium, Sheet, cells};
+use tlscost_report::{Block, Cell, Document, Medium, Sheet, cells, wording};
 
 use super::summary::{Load, figures};
 use crate::budget;
-use crate::comparison::energy;
+use crate::comparison::{energy, libraries};
 
 const COLUMNS: [&str; 7] = ["label", "case", "name", "block", "at_s", "ok", "bad"];
 
@@ -30,9 +30,10 @@ pub fn document<'a>(runs: &'a [Summary<Load>], all: &Summary<Load>) -> Document<
                 title("Energy"),
                 [energy::blocks(&cases, None).except(Medium::Markdown)],
             )
+            .section(title(libraries::TITLE), [libraries::builds(cases.iter())])
             .section(title("Against payload size"), charts::by_size(run))
             .section(title("Over time"), charts::over_time(run))
-            .environment(&summary.environment, &run.repeat);
+            .machine("", wording::machine_of(&summary.environment, &cases), &run.repeat);
     }
     let rows = runs.iter().flat_map(|summary| rows(&summary.body));
     document.sheet(Sheet::new(

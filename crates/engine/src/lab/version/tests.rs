@@ -96,6 +96,25 @@ fn a_run_without_a_hello_is_served() {
 }
 
 #[test]
+fn the_lab_opens_no_port_for_a_path_that_it_was_not_given() {
+    let answer = last_answer(&[open(json!({"offer": "open", "server_library": "mbedtls=/tmp"}))]);
+    assert_mentions(&answer["refused"].to_string(), &["did not name it"]);
+}
+
+#[test]
+fn a_first_lab_is_not_asked_for_another_library_or_for_smaller_records() {
+    for (key, value) in [("server_library", json!("rustls")), ("max_fragment", json!(512))] {
+        let (lab, commands) = connect(None);
+        let mut profiles = profile(None, None);
+        let tls = serde_json::from_value(json!({"offer": "pinned", key: value})).unwrap();
+        profiles[0].tls = Some(Profile::share_of(&tls));
+        let error = lab.unwrap().open(profiles).err().unwrap();
+        assert_mentions(&error.to_string(), &[key, REMEDY]);
+        assert!(commands.try_recv().is_err());
+    }
+}
+
+#[test]
 fn the_lab_refuses_by_name_what_a_later_run_asks_and_it_does_not_know() {
     for (command, name) in [
         (

@@ -1,5 +1,6 @@
 //! The main results in a few plain sentences, none of which claims more than the intervals do.
 
+pub mod libraries;
 pub mod link;
 
 use super::phases;
@@ -33,6 +34,7 @@ pub fn write(cases: &[CaseSummary], stalls: &Stalls) -> Vec<String> {
     sentences
         .iter()
         .flatten()
+        .chain(&libraries::write(cases))
         .chain(&link::write(cases))
         .map(|text| printable(text))
         .collect()

@@ -1,13 +1,16 @@
 //! `tlscost list`.
 
+mod libraries;
+
 use anyhow::Result;
 use clap::ValueEnum;
 use serde::Serialize;
 use serde_json::{Value, json};
 use tlscost_engine::link::{Preset, Presets};
+use tlscost_model::settings::LibraryChoice;
 use tlscost_model::settings::link::{format_delay, format_rate};
 use tlscost_model::summary::Summary;
-use tlscost_report::{Cell, Document, Sheet, Table};
+use tlscost_report::{Block, Cell, Document, Sheet, Table};
 use tlscost_tls::wire::groups::GROUPS;
 use tlscost_tls::{library, suites, weakness};
 
@@ -18,7 +21,7 @@ use crate::study::{Invocation, built_in};
 /// List the values that a flag takes in this build
 #[derive(clap::Args)]
 #[command(
-    after_help = "Examples:\n  tlscost list ciphers\n  tlscost list groups\n  tlscost list links\n  tlscost list studies b-uploads > mine.toml"
+    after_help = "Examples:\n  tlscost list ciphers\n  tlscost list groups\n  tlscost list libraries\n  tlscost list links\n  tlscost list studies b-uploads > mine.toml"
 )]
 #[command(mut_arg("csv", |arg| arg.help("Write a table with a row for each value")))]
 #[command(mut_arg("verbose", |arg| arg.hide(true)), mut_arg("quiet", |arg| arg.hide(true)))]
@@ -28,6 +31,14 @@ pub struct Args {
     /// Print this study's file
     #[arg(conflicts_with_all = ["json", "csv", "html", "markdown"])]
     study: Option<String>,
+
+    /// For `list libraries`: show these, such as mbedtls=DIR, in place of the system's
+    #[arg(long, value_delimiter = ',')]
+    library: Vec<LibraryChoice>,
+
+    /// A configuration header to build a source tree with
+    #[arg(long, value_name = "FILE", requires = "library")]
+    library_config: Option<String>,
 
     #[command(flatten)]
     output: OutputFlags,
@@ -39,6 +50,8 @@ enum Topic {
     Ciphers,
     /// Key exchange groups, with their other names
     Groups,
+    /// TLS libraries: which are at hand, their versions and builds, and what each can do
+    Libraries,
     /// Presets of --link and --hop: round trip, bandwidth down and up, and source
     Links,
     /// The published experiments of --study, each with the command that it runs
@@ -66,20 +79,28 @@ impl Command for Args {
             return output::print(built_in::text(name)?).map(|()| Status::Done);
         }
         self.output.check()?;
-        let (title, table, values) = self.topic.list()?;
+        require(
+            self.library.is_empty() || matches!(self.topic, Topic::Libraries),
+            "only `list libraries` takes --library",
+        )?;
+        let (title, shown, values) = self.list()?;
         let (machine, body) = (library::environment(), Listing { values });
         let summary = Summary::new(Self::NAME, machine, Vec::new(), body);
         let document = Document::new(title)
-            .section("In this build", [table.listing()])
+            .section("In this build", [shown])
             .sheet(sheet(&summary.body.values));
         cli::present(&summary, document, true, &self.output)
     }
 }
 
-impl Topic {
-    fn list(self) -> Result<(&'static str, Table, Vec<Value>)> {
-        let (title, headings, first_text_column, entries): (_, _, _, Vec<Entry>) = match self {
-            Self::Ciphers => {
+impl Args {
+    fn list(&self) -> Result<(&'static str, Block, Vec<Value>)> {
+        let (title, headings, first_text_column, entries): (_, _, _, Vec<Entry>) = match self.topic {
+            Topic::Libraries => {
+                let (shown, values) = libraries::list(&self.library, self.library_config.as_deref())?;
+                return Ok(("TLS libraries", shown, values));
+            }
+            Topic::Ciphers => {
                 let headings = "IANA name|OpenSSL name|number|oldest version|";
                 (
                     "Cipher suites",
@@ -88,7 +109,7 @@ impl Topic {
                     suites::all().iter().map(suite).collect(),
                 )
             }
-            Self::Groups => {
+            Topic::Groups => {
                 let groups = GROUPS.iter().map(|group| {
                     let fields = json!({ "name": group.name, "aliases": group.aliases });
                     (fields, vec![group.name.to_owned(), group.aliases.join(" ")])
@@ -100,12 +121,12 @@ impl Topic {
                     groups.collect(),
                 )
             }
-            Self::Links => {
+            Topic::Links => {
                 let presets = Presets::with("").map_err(anyhow::Error::msg)?.0;
                 let headings = "name|round trip|down/up|source";
                 ("Links", headings, 2, presets.iter().map(link).collect())
             }
-            Self::Studies => {
+            Topic::Studies => {
                 let studies = built_in::list()?.into_iter().map(|row| {
                     let [name, command, about] = &row;
                     (
@@ -119,7 +140,7 @@ impl Topic {
         let (values, rows): (Vec<_>, Vec<_>) = entries.into_iter().unzip();
         Ok((
             title,
-            Table::new(headings, rows).text_from(first_text_column),
+            Table::new(headings, rows).text_from(first_text_column).listing().into(),
             values,
         ))
     }

@@ -1,0 +1,110 @@
+//! Opens the libraries that the command line names, and asks them what they can do.
+
+use std::cell::RefCell;
+
+use anyhow::Result;
+use tlscost_engine::client::LabChoice;
+use tlscost_engine::lab::Lab;
+use tlscost_model::UsageError;
+use tlscost_model::settings::{Connection, TlsSettings};
+use tlscost_model::trace::Side;
+use tlscost_tls::library::{self, Source};
+
+use super::Choices;
+use crate::cli::require;
+
+const SIDES: [Side; 2] = [Side::Client, Side::Server];
+
+/// The two ends of a plan's cases.
+pub(super) struct Ends<'a> {
+    pub is_lab: bool,
+    lab: &'a LabChoice,
+    /// A remote lab is asked only about a library that is not built in.
+    remote: RefCell<Option<Lab>>,
+}
+
+impl<'a> Ends<'a> {
+    pub fn new(choices: &'a Choices) -> Self {
+        Self {
+            is_lab: choices.targets.is_empty(),
+            lab: &choices.lab,
+            remote: RefCell::default(),
+        }
+    }
+
+    /// Fails if a header is named that no library would be built with.
+    pub fn check_configs<'b>(
+        &self,
+        wishes: impl IntoIterator<Item = &'b TlsSettings>,
+    ) -> Result<(), UsageError> {
+        let named = Vec::from_iter(wishes.into_iter().filter(|it| it.library_config.is_some()));
+        if named.is_empty() || named.iter().any(|tls| self.takes_config(tls)) {
+            return Ok(());
+        }
+        // A folder that is not there is no source tree either, and has a better error.
+        for tls in named {
+            self.open(&mut tls.clone())?;
+        }
+        require(
+            false,
+            "--library-config needs a source tree to build: add --library mbedtls=DIR or \
+             wolfssl=DIR. An installed library has been built already",
+        )
+    }
+
+    /// Compiles whatever this machine needs for a case, and drops a header that neither end takes.
+    pub fn open(&self, tls: &mut TlsSettings) -> Result<(), UsageError> {
+        if !self.takes_config(tls) {
+            tls.library_config = None;
+        }
+        for side in SIDES.into_iter().filter(|side| !self.is_remote(tls, *side)) {
+            library::load(&Source::at(tls, side)).map_err(usage)?;
+        }
+        Ok(())
+    }
+
+    /// What the library at either end lacks for these settings.
+    pub fn lack(&self, tls: &TlsSettings, connection: Connection) -> Result<Option<String>, UsageError> {
+        match self.lack_at(tls, connection, Side::Client)? {
+            None if self.is_lab => self.lack_at(tls, connection, Side::Server),
+            lack => Ok(lack),
+        }
+    }
+
+    pub fn lack_at(
+        &self,
+        tls: &TlsSettings,
+        connection: Connection,
+        side: Side,
+    ) -> Result<Option<String>, UsageError> {
+        match self.lab {
+            LabChoice::Remote { place, token } if self.is_remote(tls, side) => {
+                let mut remote = self.remote.borrow_mut();
+                let lab = match &mut *remote {
+                    Some(lab) => lab,
+                    none => none.insert(Lab::connect(place, token).map_err(usage)?),
+                };
+                lab.lack(tls, connection).map_err(usage)
+            }
+            _ => library::lack(tls, connection, side).map_err(usage),
+        }
+    }
+
+    /// Whether the library at this end is a copy on another machine.
+    fn is_remote(&self, tls: &TlsSettings, side: Side) -> bool {
+        side == Side::Server
+            && matches!(self.lab, LabChoice::Remote { .. })
+            && !tls.library_at(side).name.is_built_in()
+    }
+
+    fn takes_config(&self, tls: &TlsSettings) -> bool {
+        SIDES.into_iter().any(|side| match self.is_remote(tls, side) {
+            true => tls.library_at(side).dir.is_some(),
+            false => Source::at(tls, side).config.is_some(),
+        })
+    }
+}
+
+fn usage(error: anyhow::Error) -> UsageError {
+    UsageError(format!("{error:#}"))
+}
