@@ -51,6 +51,7 @@ pub fn reply(input: &[u8]) {
         let request = protocol.requests(&settings, &options).unwrap().remove(0);
         let read = |part| {
             let (mut client, mut reply) = (protocol.client(), Reply::awaited());
+            let client = client.serial();
             client.begin(&*request);
             for bytes in input.chunks(part).chain([&[][..]]) {
                 client.feed(bytes, now, &mut reply).ok()?;

@@ -10,6 +10,7 @@ pub mod energy;
 mod files;
 mod gate;
 mod http;
+mod http_version;
 mod journey;
 mod output;
 pub mod peer;

@@ -3,6 +3,7 @@
 use tlscost_engine::client::Pin;
 
 use super::HttpFlags;
+use super::http_version::HttpVersionFlags;
 use super::peer::parse_server_name;
 
 #[derive(clap::Args)]
@@ -14,6 +15,9 @@ pub struct RequestFlags {
 
     #[command(flatten)]
     pub http: HttpFlags<true>,
+
+    #[command(flatten)]
+    pub version: HttpVersionFlags,
 
     /// Follow up to 10 redirects. Credentials do not go to another origin
     #[arg(short = 'L', long)]

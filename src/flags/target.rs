@@ -11,6 +11,7 @@ use tlscost_model::settings::dimension::distinct;
 use tlscost_model::settings::{Auth, Connection, Direction, LibraryName, Protocol, TlsChoices};
 use tlscost_model::warning::{Code, Warning};
 
+use super::http_version::check_protocols;
 use super::service::{ScriptFlags, check_service, with_port};
 use super::{CaseFlags, CredentialFlags, JourneyFlags, RequestFlags};
 use crate::cli::require;
@@ -95,6 +96,8 @@ impl<const COMMAND: u8> TargetFlags<COMMAND> {
         let (mut options, mut link_notes, mut more_notes) = (self.options()?, Vec::new(), Vec::new());
         let mut choices = self.cases.choices(&mut link_notes, |choices| {
             fit(choices);
+            self.request.version.apply(&mut choices.workload)?;
+            check_protocols(&choices.workload, &options)?;
             let has_starttls = !choices.workload.services.is_empty();
             let script = options.script.as_ref();
             check_service(
@@ -194,6 +197,11 @@ fn fit_to_request(choices: &mut Choices, options: &Options) -> Result<(), UsageE
             )?;
             workload.sizes.push(body.length());
         }
+    }
+    // A call always sends its message, so --size needs no --direction to reach a real server.
+    let has_size = !workload.sizes.is_empty() && !options.targets.is_empty();
+    if workload.protocols == [Protocol::Grpc] && has_size && workload.directions.is_empty() {
+        workload.directions.push(Direction::Up);
     }
     if workload.sizes.is_empty() && options.targets.is_empty() {
         workload.sizes.push(DEFAULT_SIZE);

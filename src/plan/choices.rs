@@ -85,6 +85,9 @@ impl Choices {
         let users = f64::from(self.common.workload.users.unwrap_or(1));
         let weigh = |group: &Self| {
             let largest = group.workload.sizes.iter().copied().max().unwrap_or(0);
+            // Streams share their connection, so each takes as long as all.
+            let streams = group.workload.streams.iter().copied().max().unwrap_or(1);
+            let largest = largest * u64::from(streams);
             let bytes = (largest + EXCHANGE_BYTES) as f64 * users;
             let weights = group.links.iter().map(|link| {
                 let transfer_s = (link.transfer_s(bytes, true)).max(link.transfer_s(bytes, false));

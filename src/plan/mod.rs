@@ -7,6 +7,7 @@ mod defaults;
 mod ends;
 pub mod listed;
 mod names;
+mod protocol;
 mod rule;
 pub mod value;
 
@@ -167,6 +168,10 @@ fn drop_impossible(all: &mut Vec<Settings>, notes: &mut Vec<String>) {
             notes.push(format!(
                 "--proxy tunnels only TCP, which {protocol} does not use"
             ));
+            return false;
+        }
+        if let Some(reason) = protocol::refusal(settings) {
+            notes.push(reason);
             return false;
         }
         let needs_request = matches!(connection, Connection::KeptAlive | Connection::EarlyData);

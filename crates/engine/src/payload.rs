@@ -102,14 +102,33 @@ impl<'a> Outgoing<'a> {
     /// The next bytes, as many as `scratch` holds. The head shares its part with the start of the
     /// body, so that it costs no record of its own.
     pub fn peek<'s>(&self, scratch: &'s mut [u8]) -> io::Result<&'s [u8]> {
-        let length = self.remaining().min(scratch.len().min(LONGEST_PART) as u64) as usize;
+        let length = self.part_length(scratch);
+        let is_filler = match self.body {
+            Body::FillerLine(_) => (length as u64) < self.remaining(),
+            body => matches!(body, Body::Filler(_)),
+        };
+        if is_filler && self.position >= self.head.len() as u64 {
+            return Ok(self.filler(length));
+        }
+        let length = self.copy_to(scratch)?;
+        Ok(&scratch[..length])
+    }
+
+    fn part_length(&self, scratch: &[u8]) -> usize {
+        self.remaining().min(scratch.len().min(LONGEST_PART) as u64) as usize
+    }
+
+    /// The next bytes of a body that is filler.
+    fn filler(&self, length: usize) -> &'static [u8] {
+        let offset = self.position.saturating_sub(self.head.len() as u64);
+        &FILLER[((self.filler_start + offset) % FILLER_PERIOD as u64) as usize..][..length]
+    }
+
+    fn copy_to(&self, scratch: &mut [u8]) -> io::Result<usize> {
+        let length = self.part_length(scratch);
         let head = &self.head[self.position.min(self.head.len() as u64) as usize..];
         let head = &head[..head.len().min(length)];
         let offset = self.position.saturating_sub(self.head.len() as u64);
-        let filler = || {
-            let start = ((self.filler_start + offset) % FILLER_PERIOD as u64) as usize;
-            &FILLER[start..start + length - head.len()]
-        };
         let ends_line =
             matches!(self.body, Body::FillerLine(1..)) && length as u64 == self.remaining();
         let (head_part, body_part) = scratch[..length].split_at_mut(head.len());
@@ -122,19 +141,58 @@ impl<'a> Outgoing<'a> {
             Body::File { file, .. } => file.read_exact_at(body_part, offset).map_err(|error| {
                 io::Error::other(format!("cannot read the file to upload: {error}"))
             })?,
-            Body::Filler(_) | Body::FillerLine(_) if head.is_empty() && !ends_line => {
-                return Ok(filler());
+            Body::Filler(_) | Body::FillerLine(_) => {
+                body_part.copy_from_slice(self.filler(length - head.len()))
             }
-            Body::Filler(_) | Body::FillerLine(_) => body_part.copy_from_slice(filler()),
         }
         if ends_line && let Some(last) = body_part.last_mut() {
             *last = b'\n';
         }
-        Ok(&scratch[..length])
+        Ok(length)
     }
 
     fn remaining(&self) -> u64 {
         self.head.len() as u64 + self.body.length() - self.position
+    }
+}
+
+/// A body that is sent part by part between other work, after a few bytes that go in front of it.
+pub struct Parts {
+    message: Message,
+    position: u64,
+    filler_start: u64,
+}
+
+impl Parts {
+    pub fn new(prefix: &[u8], body: Body) -> Self {
+        Self {
+            filler_start: Outgoing::new(prefix, &body).filler_start,
+            position: 0,
+            message: Message {
+                head: prefix.to_vec(),
+                body,
+            },
+        }
+    }
+
+    pub fn is_done(&self) -> bool {
+        self.rest().is_done()
+    }
+
+    /// Writes the next part, and gives its length.
+    pub fn fill(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let count = self.rest().copy_to(buffer)?;
+        self.position += count as u64;
+        Ok(count)
+    }
+
+    fn rest(&self) -> Outgoing<'_> {
+        Outgoing {
+            head: &self.message.head,
+            body: &self.message.body,
+            position: self.position,
+            filler_start: self.filler_start,
+        }
     }
 }
 

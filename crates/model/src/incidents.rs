@@ -3,9 +3,11 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::metric::incident::{EARLY_REPLIES, EXCESS, RENEGOTIATIONS, RETRIES};
+use crate::metric::incident::{
+    EARLY_REPLIES, EXCESS, FLOW_CONTROL_WAIT, GOAWAYS, REFUSED_STREAMS, RENEGOTIATIONS, RETRIES,
+};
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Incidents {
     /// Payload that came after the end of a reply.
@@ -16,6 +18,12 @@ pub struct Incidents {
     pub early_replies: u64,
     /// Requests that were sent again, since the server had closed a reused connection.
     pub retried_requests: u64,
+    /// Connections that the server ended with GOAWAY.
+    pub goaways: u64,
+    /// Requests that the server turned away unread, and that were sent again.
+    pub refused_streams: u64,
+    /// How long uploads waited for the server's flow-control window.
+    pub flow_control_wait_s: f64,
 }
 
 impl Incidents {
@@ -26,9 +34,12 @@ impl Incidents {
             (RENEGOTIATIONS, self.renegotiations),
             (EARLY_REPLIES, self.early_replies),
             (RETRIES, self.retried_requests),
+            (GOAWAYS, self.goaways),
+            (REFUSED_STREAMS, self.refused_streams),
         ];
-        let happened = all.into_iter().filter(|(_, count)| *count > 0);
-        happened.map(|(name, count)| (name, count as f64))
+        (all.into_iter().map(|(name, count)| (name, count as f64)))
+            .chain([(FLOW_CONTROL_WAIT, self.flow_control_wait_s)])
+            .filter(|(_, amount)| *amount > 0.0)
     }
 }
 
@@ -38,5 +49,8 @@ impl std::ops::AddAssign for Incidents {
         self.renegotiations = self.renegotiations.saturating_add(other.renegotiations);
         self.early_replies = self.early_replies.saturating_add(other.early_replies);
         self.retried_requests = self.retried_requests.saturating_add(other.retried_requests);
+        self.goaways = self.goaways.saturating_add(other.goaways);
+        self.refused_streams = self.refused_streams.saturating_add(other.refused_streams);
+        self.flow_control_wait_s += other.flow_control_wait_s;
     }
 }

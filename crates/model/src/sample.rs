@@ -65,6 +65,9 @@ pub struct Detail {
     pub ticket_lifetime_s: Option<u64>,
     /// The HTTP status of the last reply.
     pub status: Option<u16>,
+    /// In a protocol that has streams.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub flow_control: Option<FlowControl>,
     /// Where the first reply redirected to.
     pub redirect: Option<String>,
     /// Each request of a sample that followed redirects.
@@ -75,6 +78,20 @@ pub struct Detail {
     /// Why what was negotiated is unsafe to deploy.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub insecure: Vec<String>,
+}
+
+/// How much each end of a connection with streams lets the other send.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct FlowControl {
+    /// What the client lets the server send ahead on a stream.
+    pub stream_window_bytes: u64,
+    /// And on all streams together.
+    pub connection_window_bytes: u64,
+    /// What the server lets the client send ahead on a stream. Null where it is not known.
+    pub server_stream_window_bytes: Option<u64>,
+    /// The streams that the server takes at once. Null where it names no limit.
+    pub server_max_streams: Option<u64>,
 }
 
 /// One of a page's connections. Times count from the navigation, to the millisecond.

@@ -104,6 +104,9 @@ fn request_and_reply(settings: &Settings) -> (u64, u64) {
         _ if settings.is_handshake_only() => (0, 0),
         (Protocol::Http1, Direction::Down) => (91, 130 + payload),
         (Protocol::Http1, Direction::Up) => (138 + payload, 132),
+        (Protocol::Http2, Direction::Down) => (110, 100 + payload),
+        (Protocol::Http2, Direction::Up) => (130 + payload, 100),
+        (Protocol::Grpc, _) => (150 + payload, 100 + payload),
         (Protocol::Raw, Direction::Down) => (8, payload),
         (Protocol::Raw, Direction::Up) => (payload, 7),
     }

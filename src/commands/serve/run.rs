@@ -159,7 +159,10 @@ fn tls_server(request: &Request, keyring: &mut Keyring) -> Result<tls::Server> {
         options: &request.openssl_options,
         resumes: request.connection != Some(Connection::Full),
         takes_early_data: request.connection == Some(Connection::EarlyData),
-        alpn: &[],
+        alpn: match request.protocol {
+            None => &["h2", "http/1.1"],
+            Some(protocol) => protocol.alpn(),
+        },
     })
 }
 

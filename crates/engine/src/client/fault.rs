@@ -62,6 +62,8 @@ pub fn of_io(phase: &str, error: &io::Error) -> Fault {
 pub fn of_reply(phase: &str, error: &protocols::Error) -> Fault {
     let cause = match error {
         protocols::Error::Truncated(_) => Cause::Truncated,
+        protocols::Error::Reset(_) => Cause::Closed,
+        protocols::Error::OtherProtocol(_) => Cause::Mismatch,
         protocols::Error::Malformed(_) | protocols::Error::TooLarge => Cause::Malformed,
     };
     Fault::new(phase, cause, error.to_string())

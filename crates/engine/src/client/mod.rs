@@ -1,5 +1,6 @@
 //! Our own client: connections, and the probe that takes one sample at a time with them.
 
+mod batch;
 pub(crate) mod connection;
 pub mod fault;
 mod idle;

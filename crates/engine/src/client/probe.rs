@@ -189,11 +189,7 @@ impl Sampler for Probe {
             return Ok(failed(fault));
         }
         let requests = &self.setup.requests[case];
-        let (number, route, is_journey) = (
-            requests.route,
-            &self.setup.routes[requests.route],
-            !requests.journey.is_empty(),
-        );
+        let (number, route) = (requests.route, &self.setup.routes[requests.route]);
         let users = self.users[number].iter_mut().enumerate();
         let visits = join_all(users.map(|(index, user)| {
             visit(
@@ -214,10 +210,12 @@ impl Sampler for Probe {
             Ok(visits) => visits,
             Err(fault) => return Ok(failed(fault)),
         };
-        let mut metrics = transfer::add_up(&visits, is_journey, cpu);
+        let workload = &self.cases[case].settings.workload;
+        let mut metrics = transfer::add_up(&visits, workload, cpu);
         if let Some(cpu_s) = spent.cpu_s {
             metrics.set(metric::SERVER_CPU, cpu_s / visits.len() as f64);
         }
+        metric::per_request::add_to(&mut metrics, workload);
         let mut sample = Sample {
             started_unix_s,
             metrics,
@@ -267,6 +265,14 @@ async fn visit(
         ticket_wait: None,
         decodes_chain,
     };
+    let settings = &route.settings;
+    let is_batch = settings.workload.requests() > 1
+        || (settings.protocol.has_streams() && !fetcher.options.follows_redirects);
+    if let Some(request) = requests.single.as_deref().filter(|_| is_batch) {
+        // Boxed, so that a single request carries none of its state.
+        let fetched = Box::pin(fetcher.fetch_batch(request, route, user, how)).await;
+        return Ok(vec![fetched?]);
+    }
     if requests.journey.is_empty() {
         let transfers = fetcher
             .fetch(requests.single.as_ref(), route, user, how)

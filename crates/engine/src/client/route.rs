@@ -10,7 +10,7 @@ use anyhow::{Context, Result};
 use tlscost_model::plan::Plan;
 use tlscost_model::sample::Fault;
 use tlscost_model::settings::Workload;
-use tlscost_model::settings::{Auth, Direction, Settings, TlsSettings, Version};
+use tlscost_model::settings::{Auth, Direction, Protocol, Settings, TlsSettings, Version};
 use tlscost_model::summary::Environment;
 use tlscost_tls::{self as tls, ClientSetup, Identity, Psk, Trust};
 
@@ -18,9 +18,8 @@ use super::offers::Offers;
 use super::opening::Opening;
 use super::{Found, Options, Resolver};
 use crate::lab::{self, Endpoint, Lab, Profile};
+use crate::protocols::streams;
 use crate::target;
-
-const HTTP1: &[&str] = &["http/1.1"];
 
 /// Cases that differ only in their payload share a route, with its ticket and open connection.
 pub struct Route {
@@ -75,6 +74,7 @@ pub fn to_lab(
     let profiles = all.iter().map(|settings| Profile {
         tls: settings.tls().cloned(),
         connection: settings.workload.connection,
+        protocol: Profile::naming(settings.protocol),
         psk: settings
             .tls()
             .filter(|tls| tls.uses_psk())
@@ -86,7 +86,7 @@ pub fn to_lab(
     let routes = all.iter().zip(&endpoints).map(|(settings, endpoint)| {
         let client = settings
             .tls()
-            .map(|tls| lab_client(tls, endpoint, &psk, options))
+            .map(|tls| lab_client(tls, settings.protocol, endpoint, &psk, options))
             .transpose()?;
         Ok(Route::new(
             settings,
@@ -124,7 +124,11 @@ pub fn to_server(settings: &Settings, trust: Option<&Trust>, options: &Options) 
         path_watch: options.path_watch.as_ref(),
         psk: options.psk.as_ref().filter(|_| tls.uses_psk()),
         sni: options.sni.as_deref().unwrap_or(name),
-        alpn: if target.is_http() { HTTP1 } else { &[] },
+        alpn: if target.is_http() {
+            offered(settings.protocol)
+        } else {
+            &[]
+        },
         as_browser: target.is_http(),
         offers_any_signature: !target.is_http() || needs_old_signatures(tls),
         ..public_setup(tls, name, trust, options)
@@ -157,6 +161,19 @@ fn needs_old_signatures(tls: &TlsSettings) -> bool {
         || tls.ciphers().any(|name| name.contains("_DSS_"))
 }
 
+/// How many streams the case's server takes at once, where that is known before it says so.
+pub fn known_stream_limit(settings: &Settings) -> Option<usize> {
+    (settings.workload.url.is_none()).then_some(streams::MAX_STREAMS)
+}
+
+/// What a hello to a web server offers by ALPN.
+pub fn offered(protocol: Protocol) -> &'static [&'static str] {
+    match protocol {
+        Protocol::Http1 => &["http/1.1"],
+        _ => protocol.alpn(),
+    }
+}
+
 /// A client that carries none of the user's credentials.
 pub fn public_setup<'a>(
     settings: &'a TlsSettings,
@@ -174,7 +191,7 @@ pub fn public_setup<'a>(
         verified_name: name,
         sni: name,
         peer_key: None,
-        alpn: HTTP1,
+        alpn: offered(Protocol::Http1),
         as_browser: true,
         certificate_curves: &[],
         offers_any_signature: true,
@@ -183,6 +200,7 @@ pub fn public_setup<'a>(
 
 fn lab_client(
     settings: &TlsSettings,
+    protocol: Protocol,
     endpoint: &Endpoint,
     psk: &Psk,
     options: &Options,
@@ -201,7 +219,7 @@ fn lab_client(
         identity: identity.as_ref(),
         psk: settings.uses_psk().then_some(psk),
         sni: options.sni.as_deref().unwrap_or(lab::SERVER_NAME),
-        alpn: &[],
+        alpn: protocol.alpn(),
         as_browser: false,
         certificate_curves: settings.certificate_curve().as_slice(),
         ..public_setup(settings, lab::SERVER_NAME, trust.as_ref(), options)

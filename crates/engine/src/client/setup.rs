@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use tlscost_model::plan::Plan;
-use tlscost_model::settings::{Auth, Direction};
+use tlscost_model::settings::{Auth, Direction, Protocol};
 use tlscost_model::summary::Environment;
 use tlscost_model::warning::Warning;
 use tlscost_tls::Trust;
@@ -39,11 +39,10 @@ impl Setup {
             .zip(route_of_case)
             .map(|(case, route)| Requests::new(&case.settings, route, options));
         let requests = requests.collect::<Result<_>>()?;
-        if plan
-            .cases
-            .iter()
-            .any(|case| case.settings.workload.direction == Direction::Up)
-        {
+        if plan.cases.iter().any(|case| {
+            case.settings.workload.direction == Direction::Up
+                || case.settings.protocol == Protocol::Grpc
+        }) {
             payload::prepare_filler();
         }
         let trust = load_trust(plan, options)?;

@@ -4,7 +4,8 @@ use std::time::{Duration, Instant};
 
 use tlscost_host::clock;
 use tlscost_model::metric::{self, Metrics};
-use tlscost_model::sample::{Detail, Hop};
+use tlscost_model::sample::{Detail, FlowControl, Hop};
+use tlscost_model::settings::Workload;
 use tlscost_model::trace::{Certificate, Message, Negotiated, Trace};
 use tlscost_tls::tap::Tap;
 use tlscost_tls::weakness;
@@ -31,6 +32,8 @@ pub struct Transfer {
     dropped: Option<Box<Transfer>>,
     cpu: Duration,
     handshake_cpu: Option<Duration>,
+    /// In a protocol that has streams: the most that ran at once, and what the ends allowed.
+    streams: Option<(usize, FlowControl)>,
 }
 
 impl Transfer {
@@ -46,6 +49,9 @@ impl Transfer {
         let cpu = clock::thread_cpu() - cpu_before;
         let (mut trace, unopened) = (connection.take_trace(), connection.unopened.take());
         trace.negotiated = connection.tls().and_then(|session| session.negotiated());
+        let streams = connection
+            .streams()
+            .map(|it| (it.most_at_once(), it.flow_control()));
         let described = connection.tls().filter(|_| decodes_chain);
         let chain = described.map(|session| session.peer_chain());
         Self {
@@ -57,10 +63,11 @@ impl Transfer {
             chain: chain.unwrap_or_default(),
             ticket_lifetime_s: described.and_then(|session| session.ticket()?.lifetime_s()),
             uploaded: (connection.ending != Some(Ending::UploadGivenUp))
-                .then(|| request.map_or(0, |request| request.message().body.length())),
+                .then(|| request.map_or(0, Request::upload_bytes)),
             dropped: None,
             cpu,
             handshake_cpu: connection.handshake_cpu,
+            streams,
         }
     }
 
@@ -85,6 +92,11 @@ impl Transfer {
         let cpu_before = clock::thread_cpu();
         drop(connection);
         self.cpu += clock::thread_cpu() - cpu_before;
+    }
+
+    /// For a connection that carried this many of the request.
+    pub fn repeat(&mut self, requests: u64) {
+        self.uploaded = self.uploaded.map(|bytes| bytes.saturating_mul(requests));
     }
 
     /// Takes on the cost of an attempt that the server dropped.
@@ -137,7 +149,8 @@ impl Transfer {
 pub type Visit = Vec<Vec<Transfer>>;
 
 /// The mean visit of the users, who together took `cpu`.
-pub fn add_up(visits: &[Visit], is_journey: bool, cpu: Duration) -> Metrics {
+pub fn add_up(visits: &[Visit], workload: &Workload, cpu: Duration) -> Metrics {
+    let is_journey = !workload.path.is_empty();
     let mut sums = Metrics::default();
     for (page, transfers) in visits.iter().flat_map(|visit| visit.iter().enumerate()) {
         for transfer in transfers {
@@ -159,15 +172,22 @@ pub fn add_up(visits: &[Visit], is_journey: bool, cpu: Duration) -> Metrics {
             metrics.set(name, sum / users);
         }
     }
-    add_rates(&mut metrics, visits[0].len());
+    let streams = visits
+        .iter()
+        .flatten()
+        .flatten()
+        .filter_map(|it| it.streams);
+    let most = streams.map(|(most, _)| most as f64).reduce(f64::max);
+    metrics.set_known([(metric::STREAMS, most)]);
+    add_rates(&mut metrics, visits[0].len() as u64 * workload.requests());
     metrics
 }
 
-fn add_rates(metrics: &mut Metrics, pages: usize) {
+fn add_rates(metrics: &mut Metrics, requests: u64) {
     let Some(total_s) = metrics.get(metric::TOTAL).filter(|total_s| *total_s > 0.0) else {
         return;
     };
-    metrics.set(metric::REQUEST_RATE, pages as f64 / total_s);
+    metrics.set(metric::REQUEST_RATE, requests as f64 / total_s);
     if let (Some(up), Some(down)) = (
         metrics.get(metric::UPLOADED),
         metrics.get(metric::DOWNLOADED),
@@ -179,7 +199,7 @@ fn add_rates(metrics: &mut Metrics, pages: usize) {
 
 /// Describes one page.
 pub fn describe(mut transfers: Vec<Transfer>) -> Detail {
-    let hops = if transfers.len() > 1 {
+    let hops = if transfers.len() > 1 && transfers[0].reply.location.is_some() {
         transfers.iter().map(Transfer::hop).collect()
     } else {
         Vec::new()
@@ -195,6 +215,7 @@ pub fn describe(mut transfers: Vec<Transfer>) -> Detail {
         ticket_lifetime_s: first.ticket_lifetime_s,
         status,
         hops,
+        flow_control: first.streams.map(|(_, flow_control)| flow_control),
         ..detail(
             negotiated,
             messages,

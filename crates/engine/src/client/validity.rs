@@ -1,9 +1,10 @@
 //! The one rule for whether a request counts: it must have gone the way that its case asked for.
 
-use tlscost_model::metric::{HANDSHAKE, RECEIVE};
+use tlscost_model::metric::{HANDSHAKE, RECEIVE, WAIT};
 use tlscost_model::sample::{Cause, Fault};
-use tlscost_model::settings::{Connection, ResumeBy, Settings};
-use tlscost_model::trace::{Negotiated, Trace};
+use tlscost_model::settings::{Auth, Connection, Protocol, ResumeBy, Settings};
+use tlscost_model::text::printable;
+use tlscost_model::trace::{Negotiated, Side, Trace};
 use tlscost_model::units::format_count;
 use tlscost_tls::Ticket;
 
@@ -76,6 +77,40 @@ pub fn check_excess(reply: &Reply) -> Result<(), Fault> {
 pub fn dropped_connection() -> Fault {
     let message = "the server closed the connection after a reply, so it cannot be kept alive";
     Fault::new(RECEIVE, Cause::Mismatch, message)
+}
+
+/// For a connection that the server ended after `served` of its `asked` requests.
+pub fn closed_early(served: u64, asked: u64) -> Fault {
+    let message =
+        format!("the server closed the connection after {served} of its {asked} requests");
+    Fault::new(RECEIVE, Cause::Mismatch, message)
+}
+
+/// For a request that the server keeps turning away.
+pub fn refused_stream() -> Fault {
+    Fault::new(
+        WAIT,
+        Cause::Closed,
+        "the server refused the stream each time that it was sent",
+    )
+}
+
+/// Whether the handshake agreed on the protocol, where it must. Nothing is sent in another one.
+pub fn check_alpn(protocol: Protocol, agreed: Option<&str>) -> Result<(), Fault> {
+    let message = match (protocol.alpn(), agreed) {
+        ([], _) => return Ok(()),
+        (names, Some(name)) if names.contains(&name) => return Ok(()),
+        ([asked, ..], Some(name)) => {
+            format!(
+                "the server chose the protocol {} by ALPN, not {asked}",
+                printable(name)
+            )
+        }
+        ([asked, ..], None) => {
+            format!("the server did not agree to {asked} by ALPN, so it does not offer {protocol}")
+        }
+    };
+    Err(Fault::new(HANDSHAKE, Cause::Mismatch, message))
 }
 
 /// Whether the server gave a session ID to a case that is to resume by ticket.

@@ -9,7 +9,7 @@ use cookie_store::CookieStore;
 use tlscost_host::clock;
 use tlscost_model::metric;
 use tlscost_model::sample::{Cause, Fault};
-use tlscost_model::settings::TlsSettings;
+use tlscost_model::settings::{Protocol, TlsSettings};
 use tlscost_tls::{self as tls, Ticket, Trust};
 use url::Url;
 
@@ -35,6 +35,8 @@ pub struct User {
     pub ticket_misses: u32,
     pub held: Option<Connection>,
     pub last_exchange: Option<Exchange>,
+    /// How many streams the server takes at once, where a connection has shown it.
+    pub stream_limit: Option<usize>,
     /// Only during a journey.
     pub cookies: Option<CookieStore>,
 }
@@ -56,7 +58,7 @@ pub struct Fetcher {
     pub resolver: Resolver,
     pub links: Option<Arc<Links>>,
     /// Clients for the hosts that redirects lead to.
-    pub foreign_clients: RefCell<HashMap<(String, TlsSettings), Arc<tls::Client>>>,
+    pub foreign_clients: RefCell<HashMap<(String, TlsSettings, Protocol), Arc<tls::Client>>>,
 }
 
 impl Fetcher {
@@ -121,6 +123,7 @@ impl Fetcher {
             if let Some(attempt) = dropped.take() {
                 transfer.add_cost_of_attempt(attempt);
             }
+            user.stream_limit = connection.streams().and_then(|streams| streams.limit());
             user.keep(
                 &connection,
                 &transfer,
@@ -166,7 +169,7 @@ impl Fetcher {
         route.offers.make(open).await
     }
 
-    fn reuse(&self, mut connection: Connection) -> (Connection, Duration) {
+    pub(super) fn reuse(&self, mut connection: Connection) -> (Connection, Duration) {
         let cpu_before = clock::thread_cpu();
         connection.reuse(Instant::now(), self.timeout);
         (connection, cpu_before)
@@ -249,16 +252,15 @@ impl Fetcher {
         let key = (
             host.to_owned(),
             route.settings.tls().cloned().unwrap_or_default(),
+            route.settings.protocol,
         );
         if let Some(client) = self.foreign_clients.borrow().get(&key) {
             return Ok(client.clone());
         }
-        let client = tls::Client::new(route::public_setup(
-            &key.1,
-            host,
-            self.trust.as_ref(),
-            &self.options,
-        ));
+        let client = tls::Client::new(tls::ClientSetup {
+            alpn: route::offered(key.2),
+            ..route::public_setup(&key.1, host, self.trust.as_ref(), &self.options)
+        });
         let client = Arc::new(
             client.map_err(|error| Fault::new(metric::HANDSHAKE, Cause::Tls, error.to_string()))?,
         );
@@ -270,7 +272,12 @@ impl Fetcher {
 }
 
 impl User {
-    fn keep(&mut self, connection: &Connection, transfer: &Transfer, keeps_ticket: bool) {
+    pub(super) fn keep(
+        &mut self,
+        connection: &Connection,
+        transfer: &Transfer,
+        keeps_ticket: bool,
+    ) {
         if keeps_ticket {
             self.ticket = connection
                 .tls()

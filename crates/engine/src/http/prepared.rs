@@ -96,6 +96,10 @@ impl protocols::Request for Prepared {
         Some(&self.request.url)
     }
 
+    fn asks_for_head(&self) -> bool {
+        self.request.method == "HEAD"
+    }
+
     fn refusal(&self, reply: &Reply) -> Option<String> {
         let status = reply.status.filter(|status| *status >= 400)?;
         Some(format!("the server answered with HTTP status {status}"))

@@ -7,9 +7,10 @@ use anyhow::{Result, bail};
 use serde::Serialize;
 use tlscost_model::trace::{Message, Negotiated, Trace};
 
-use super::Service;
-use crate::net::{self, Socket, Stream};
+use super::{Service, http2};
+use crate::net::{self, Duplex, Socket, Stream};
 use crate::payload;
+use crate::protocols::http2::Http2Server;
 use crate::protocols::{self, Kind, Response, Server};
 
 /// How long to read on after we have closed, so that the client's last bytes cause no reset.
@@ -67,6 +68,10 @@ impl Connection<'_> {
         self.stream.handshake().await?;
         self.handshake_end = Some(Instant::now());
         while let Some(Response { message, kind }) = self.next_response().await? {
+            if kind == Kind::Http2 {
+                // Boxed, so that other connections carry none of its state.
+                return Box::pin(self.serve_http2()).await;
+            }
             self.requests += u64::from(matches!(kind, Kind::Reply { .. }));
             if kind != Kind::Interim && !self.service.delay.is_zero() {
                 let due = Instant::now() + self.service.delay;
@@ -75,7 +80,7 @@ impl Connection<'_> {
             }
             self.send(&message).await?;
             let outcome = match kind {
-                Kind::Interim | Kind::Reply { keeps_alive: true } => continue,
+                Kind::Interim | Kind::Http2 | Kind::Reply { keeps_alive: true } => continue,
                 Kind::Unasked | Kind::Reply { keeps_alive: false } => Ok(()),
                 Kind::Rejection(error) => Err(error.into()),
             };
@@ -87,6 +92,19 @@ impl Connection<'_> {
         // The client may have closed already.
         let _ = self.stream.send_close_notify().await;
         Ok(())
+    }
+
+    async fn serve_http2(&mut self) -> Result<()> {
+        let mut server = Http2Server::new(&self.service.content, self.service.delay);
+        if !self.unread.is_empty() {
+            server.feed(&std::mem::take(&mut self.unread))?;
+        }
+        let outcome = http2::serve(&mut self.stream, &mut server, self.service.idle_limit).await;
+        self.requests = server.requests;
+        self.stream.deadline = Instant::now() + LINGER.min(self.service.idle_limit);
+        // The way in which the client closes changes nothing.
+        let _ = self.stream.close().await;
+        outcome
     }
 
     /// None once the client has closed between requests.

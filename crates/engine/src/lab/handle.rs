@@ -148,6 +148,10 @@ impl Lab {
         for tls in profiles.iter().filter_map(|profile| profile.tls.as_ref()) {
             self.builds.check_settings(tls)?;
         }
+        let protocol = profiles.iter().find_map(|profile| profile.protocol);
+        if let Some(protocol) = protocol.filter(|_| self.builds.has_first_lab()) {
+            bail!(self.builds.incompatible(Reason::LacksProtocol(protocol)));
+        }
         let count = profiles.len();
         let (environment, endpoints) = match self.ask(&Command::Open { profiles }, OPEN_LIMIT) {
             Ok(Answer::Opened {
@@ -158,7 +162,16 @@ impl Lab {
             Err(error) if error.is::<Lost>() && self.builds.has_first_lab() => {
                 return Err(error.context(self.builds.incompatible(Reason::Closed)));
             }
-            Err(error) => return Err(error),
+            Err(error) => {
+                let is_unknown = error.to_string().contains("unknown field `protocol`");
+                return Err(match protocol.filter(|_| is_unknown) {
+                    Some(protocol) => self
+                        .builds
+                        .incompatible(Reason::LacksProtocol(protocol))
+                        .into(),
+                    None => error,
+                });
+            }
         };
         ensure!(
             endpoints.len() == count,

@@ -9,7 +9,7 @@ use serde::de::{DeserializeOwned, Error as _};
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::{Map, Value};
 use tlscost_host::interrupt;
-use tlscost_model::settings::{Connection, TlsSettings};
+use tlscost_model::settings::{Connection, Protocol, TlsSettings};
 use tlscost_model::summary::Environment;
 use tlscost_tls::wire::groups;
 use tlscost_tls::{Psk, suites};
@@ -87,6 +87,9 @@ pub struct Profile {
     #[serde(deserialize_with = "known_settings")]
     pub tls: Option<TlsSettings>,
     pub connection: Connection,
+    /// Only one that must be agreed in the handshake, which an older lab then refuses by name.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub protocol: Option<Protocol>,
     pub psk: Option<Psk>,
     pub delay_s: f64,
     pub timeout_s: f64,
@@ -109,6 +112,11 @@ fn known_settings<'de, D: Deserializer<'de>>(from: D) -> Result<Option<TlsSettin
 }
 
 impl Profile {
+    /// The value of its field for a case of this protocol.
+    pub fn naming(protocol: Protocol) -> Option<Protocol> {
+        Some(protocol).filter(|protocol| !protocol.alpn().is_empty())
+    }
+
     /// The flags' own parsers have done this for a local run; a remote one is not taken on trust.
     pub fn validate(&self) -> Result<()> {
         let is_wait = |seconds: f64| (0.0..=MAX_WAIT_S).contains(&seconds);

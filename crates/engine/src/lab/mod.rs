@@ -3,6 +3,7 @@
 mod connection;
 mod control_port;
 mod handle;
+mod http2;
 mod keyring;
 mod messages;
 mod server;

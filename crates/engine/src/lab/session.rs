@@ -15,7 +15,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, ensure};
 use futures_util::future::select;
 use tlscost_host::{clock, lock};
-use tlscost_model::settings::{Auth, Connection};
+use tlscost_model::settings::{Auth, Connection, Protocol};
 use tlscost_model::text;
 use tlscost_tls::{self as tls, ConfOption, ServerSetup, Trust, heap, library};
 
@@ -156,6 +156,7 @@ impl Host {
             let tls = self.tls_server(profile, &mut endpoint)?;
             let mut service =
                 Service::new(tls, Duration::from_secs_f64(profile.delay_s), idle_limit);
+            service.protocol = profile.protocol;
             service.observer = self.observer.clone();
             ports.push((listener, service));
             endpoints.push(endpoint);
@@ -194,7 +195,7 @@ impl Host {
             options: &self.options,
             resumes: true,
             takes_early_data: profile.connection == Connection::EarlyData,
-            alpn: &[],
+            alpn: profile.protocol.map_or(&[], Protocol::alpn),
         });
         server.map(Some)
     }

@@ -9,7 +9,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use tlscost_model::settings::{Switch, TlsSettings};
+use tlscost_model::settings::{Protocol, Switch, TlsSettings};
 use tlscost_model::text;
 use tlscost_model::warning::{Code, Warning};
 
@@ -84,6 +84,8 @@ pub enum Reason {
     NoCommonProtocol,
     #[error("the lab would ignore the setting {0}, and measure something else")]
     IgnoredSetting(String),
+    #[error("the lab is of a build that has no {0}")]
+    LacksProtocol(Protocol),
     /// With the parser's complaint.
     #[error("the lab does not understand the run ({0})")]
     NotUnderstood(String),

@@ -1,5 +1,7 @@
 //! Windows of one case with no break between them, as one thread runs its share.
 
+mod streams;
+
 use std::cell::{Cell, RefCell};
 use std::collections::VecDeque;
 use std::pin::pin;
@@ -89,9 +91,17 @@ pub async fn run(
         due_end: first_due(period.end()),
         describes: Cell::new(period.describes),
         teardowns_each: (MAX_TEARDOWNS / states.len().max(1)).max(2),
+        end: period.end(),
         ended: Cell::new(period.end()),
     };
-    let clients: FuturesUnordered<_> = states.iter_mut().map(|client| run.client(client)).collect();
+    let on_streams = (task.request.as_deref()).filter(|_| task.settings.protocol.has_streams());
+    let clients = async {
+        let states = states.iter_mut();
+        match on_streams {
+            Some(request) => all(states.map(|it| run.client_with_streams(it, request))).await,
+            None => all(states.map(|it| run.client(it))).await,
+        }
+    };
     let ticker = async {
         for index in 0..period.windows - 1 {
             io.sleep_until(period.start_of(index + 1)).await;
@@ -99,11 +109,15 @@ pub async fn run(
         }
         io.sleep_until(period.end()).await;
     };
-    join(clients.count(), ticker).await;
+    join(clients, ticker).await;
     let last = period.windows - 1;
     run.windows.borrow_mut().at(last).window.unsent =
         run.due_end.saturating_sub(run.next_due.get());
     run.close_window(last, run.ended.get(), report);
+}
+
+async fn all(clients: impl Iterator<Item: Future>) {
+    FuturesUnordered::from_iter(clients).count().await;
 }
 
 struct Run<'a> {
@@ -115,6 +129,7 @@ struct Run<'a> {
     due_end: u64,
     describes: Cell<bool>,
     teardowns_each: usize,
+    end: Instant,
     /// When the period or its last request ended. A teardown may go on after that.
     ended: Cell<Instant>,
 }
@@ -153,21 +168,15 @@ impl Run<'_> {
         client: &mut Client,
         is_first: &mut bool,
     ) -> Option<(Box<Replied>, Begun)> {
-        let (period, end) = (&self.period, self.period.end());
         loop {
             let mut now = Instant::now();
             // Each client makes a request even in a window that is too short for it.
-            if !std::mem::take(is_first) && now >= end {
+            if !std::mem::take(is_first) && now >= self.end {
                 return None;
             }
             let mut queued = None;
-            if let Some(pace) = period.pace {
-                let number = self.next_due.get();
-                if number >= self.due_end {
-                    return None;
-                }
-                self.next_due.set(number + 1);
-                let due = period.due(pace, number);
+            if let Some(pace) = self.period.pace {
+                let due = self.take_due(pace)?;
                 if due > now {
                     self.io.sleep_until(due).await;
                     // The server may have closed an idle connection meanwhile.
@@ -178,12 +187,8 @@ impl Run<'_> {
                 }
                 queued = Some(now - due);
             }
-            let index = (now - period.origin).div_duration_f64(period.window) as u32;
             let mut begun = Begun {
-                window: self
-                    .windows
-                    .borrow_mut()
-                    .begin(index.min(period.windows - 1)),
+                window: self.begin_window(now),
                 opened: Opened::default(),
                 queued,
             };
@@ -204,6 +209,20 @@ impl Run<'_> {
                 self.io.sleep_until(Instant::now() + RETRY_PAUSE).await;
             }
         }
+    }
+
+    /// Takes on the open loop's next request, and gives its time. None once all are taken.
+    fn take_due(&self, pace: Pace) -> Option<Instant> {
+        let number = Some(self.next_due.get()).filter(|number| *number < self.due_end)?;
+        self.next_due.set(number + 1);
+        Some(self.period.due(pace, number))
+    }
+
+    /// Keeps the window of `now` open for something that begins in it.
+    fn begin_window(&self, now: Instant) -> u32 {
+        let period = &self.period;
+        let index = (now - period.origin).div_duration_f64(period.window) as u32;
+        (self.windows.borrow_mut()).begin(index.min(period.windows - 1))
     }
 
     async fn close(&self, replied: Box<Replied>, mut begun: Begun) -> Option<Ticket> {
@@ -228,7 +247,7 @@ impl Run<'_> {
         window.opened.add(opened);
         let service_s = match outcome {
             Ok(served) => {
-                self.describes.set(false);
+                self.describes.update(|it| it && served.detail.is_none());
                 if served.gave_up_upload {
                     window.uploads_given_up += 1;
                 } else {
@@ -275,6 +294,7 @@ impl Run<'_> {
 /// Gives the request's time.
 fn add_served(window: &mut Window, served: Served) -> f64 {
     window.ok += 1;
+    window.most_streams = window.most_streams.max(served.streams);
     window.incidents += served.incidents;
     window.sent_bytes += served.bytes.client;
     window.received_bytes += served.bytes.server;

@@ -97,6 +97,9 @@ pub struct Window {
     /// So are these two.
     pub uploads_given_up: u64,
     pub incidents: Incidents,
+    /// The most requests at once on a connection. 0 in a protocol that has no streams.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub most_streams: usize,
     /// From the scheduled start, with time-outs.
     pub total: Histogram,
     /// From the real start, in an open loop.
@@ -118,6 +121,10 @@ pub struct Window {
     pub idle_w: Option<f64>,
     pub server: Option<Usage>,
     pub detail: Option<Detail>,
+}
+
+fn is_zero(count: &usize) -> bool {
+    *count == 0
 }
 
 /// What a server's own log should show.
@@ -161,6 +168,7 @@ impl Window {
         self.downloaded_bytes += other.downloaded_bytes;
         self.uploads_given_up += other.uploads_given_up;
         self.incidents += other.incidents;
+        self.most_streams = self.most_streams.max(other.most_streams);
         self.total.merge(&other.total);
         self.service.merge(&other.service);
         self.connect.merge(&other.connect);

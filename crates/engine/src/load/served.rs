@@ -16,6 +16,7 @@ pub struct Dropped {
 }
 
 /// A request that was the one asked for.
+#[derive(Default)]
 pub struct Served {
     pub total_s: f64,
     pub connect_s: Option<f64>,
@@ -27,6 +28,8 @@ pub struct Served {
     /// It is not known how much of such an upload arrived.
     pub gave_up_upload: bool,
     pub incidents: Incidents,
+    /// The most that have run at once on its connection. 0 in a protocol that has none.
+    pub streams: usize,
     pub detail: Option<Box<Detail>>,
 }
 
@@ -60,6 +63,7 @@ impl Served {
             body_bytes: reply.body_bytes,
             gave_up_upload: connection.ending == Some(Ending::UploadGivenUp),
             incidents: trace.incidents,
+            streams: 0,
             detail,
         };
         if let Some(dropped) = dropped {

@@ -9,7 +9,7 @@ use tlscost_model::sample::Fault;
 
 use super::record::{Opened, is_refusal};
 use super::task::Task;
-use crate::client::route::lacks_certificate_curves;
+use crate::client::route::{known_stream_limit, lacks_certificate_curves};
 use crate::client::{Options, Resolver, Setup, fault};
 use crate::net::EventLoop;
 
@@ -50,6 +50,7 @@ impl Finder<'_> {
             offers: route.offers.clone(),
             request: requests.single.clone(),
             timeout: self.timeout,
+            stream_limit: Arc::new(known_stream_limit(&case.settings).unwrap_or(0).into()),
         };
         let mut others = addresses[1..].iter();
         // Any server with an ECDSA certificate may refuse this, so no window should have to find out.

@@ -2,6 +2,7 @@
 
 use std::net::SocketAddr;
 use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
 use std::time::{Duration, Instant};
 
 use tlscost_model::sample::{Detail, Fault};
@@ -30,6 +31,8 @@ pub struct Task {
     /// None for a handshake alone.
     pub request: Option<Arc<dyn Request>>,
     pub timeout: Duration,
+    /// How many streams the server takes at once. 0 until a connection has shown it.
+    pub stream_limit: Arc<AtomicUsize>,
 }
 
 /// What one of the `-c` clients keeps between its requests.
@@ -41,10 +44,14 @@ pub struct Client {
 
 pub struct Held {
     pub connection: Connection,
-    /// Whether its handshake was the one asked for.
-    handshake: Result<(), Fault>,
+    /// Whether its handshake was the one asked for, once that has been counted.
+    handshake: Option<Result<(), Fault>>,
+    /// It was opened with a full handshake, in place of one that would have resumed.
+    stands_in: bool,
+    /// The requests that it may still begin.
+    pub left: u64,
     /// The good requests that it has carried.
-    served: u64,
+    pub served: u64,
     /// The first try of the request at hand, if this is its second.
     dropped: Option<Dropped>,
 }
@@ -58,13 +65,22 @@ pub enum Attempt {
 pub struct Replied {
     held: Held,
     reply: Reply,
-    is_new: bool,
 }
 
 impl Task {
+    /// The requests that one connection is to carry.
+    pub fn quota(&self) -> u64 {
+        let workload = &self.settings.workload;
+        match (workload.connection, workload.requests_per_connection) {
+            _ if self.request.is_none() => 1,
+            (settings::Connection::KeptAlive, None) => u64::MAX,
+            _ => workload.requests(),
+        }
+    }
+
+    /// Whether a connection carries more requests than it begins with.
     pub fn keeps_alive(&self) -> bool {
-        self.settings.workload.connection == settings::Connection::KeptAlive
-            && self.request.is_some()
+        self.quota() > self.settings.workload.streams_at_once() as u64
     }
 
     pub fn resumes(&self) -> bool {
@@ -73,7 +89,7 @@ impl Task {
 
     pub fn uploads(&self) -> u64 {
         let request = self.request.as_ref();
-        request.map_or(0, |request| request.message().body.length())
+        request.map_or(0, |request| request.upload_bytes())
     }
 
     /// Makes one request, on the client's connection or on a new one.
@@ -103,9 +119,10 @@ impl Task {
             };
             let connection = &mut held.connection;
             opened.requests += u64::from(self.request.is_some());
+            held.left -= 1;
             let replied = connection.exchange(self.request.as_deref()).await;
             if is_new || connection.ending != Some(Ending::Dropped) {
-                return self.settle(client, replied, is_new, opened, describes);
+                return self.settle(client, replied, opened, describes);
             }
             // A server may close a connection between requests (RFC 9112 section 9.3.1).
             let (bytes, served) = (connection.take_trace().bytes, held.served);
@@ -123,31 +140,26 @@ impl Task {
         &self,
         client: &mut Client,
         replied: Result<Reply, Fault>,
-        is_new: bool,
         opened: &mut Opened,
         describes: bool,
     ) -> Attempt {
         let held = client.held.as_mut().expect("the request used it");
         let replied = replied.and_then(|reply| {
-            if self.keeps_alive() {
+            if held.left > 0 {
                 validity::check_excess(&reply)?;
             }
             Ok(reply)
         });
         match replied {
-            Ok(reply) if !(self.keeps_alive() && reply.keeps_alive) => {
+            Ok(reply) if held.left == 0 || !reply.keeps_alive => {
                 // Before TLS 1.3 a ticket serves again, and a resumed connection brings none.
                 client.ticket = self.ticket_of(&held.connection).or(client.ticket.take());
                 let held = client.held.take().expect("the request used it");
-                Attempt::Replied(Box::new(Replied {
-                    held,
-                    reply,
-                    is_new,
-                }))
+                Attempt::Replied(Box::new(Replied { held, reply }))
             }
             replied => {
                 let is_broken = replied.is_err();
-                let served = self.conclude(held, replied, is_new, opened, describes);
+                let served = self.conclude(held, replied, opened, describes);
                 if is_broken {
                     client.held = None;
                 }
@@ -170,7 +182,7 @@ impl Task {
     ) -> (Result<Served, Fault>, Option<Ticket>) {
         let held = &mut replied.held;
         let reply = held.connection.close().await.and(Ok(replied.reply));
-        let served = self.conclude(held, reply, replied.is_new, opened, describes);
+        let served = self.conclude(held, reply, opened, describes);
         (served, self.ticket_of(&held.connection))
     }
 
@@ -178,32 +190,13 @@ impl Task {
         &self,
         held: &mut Held,
         replied: Result<Reply, Fault>,
-        is_new: bool,
         opened: &mut Opened,
         describes: bool,
     ) -> Result<Served, Fault> {
         held.connection.settle_trace();
-        // To decrypt every handshake would add to the client's CPU time. A case is described by
-        // its first good request, so its handshakes are read until one has been the right one.
-        if describes {
-            held.connection.open_recording();
-        }
-        if is_new {
-            self.note_handshake(held, opened);
-        }
+        self.note_handshake(held, opened, describes);
         let reply = replied?;
-        validity::check(&Outcome {
-            handshake: &held.handshake,
-            request: self.request.as_deref(),
-            reply: &reply,
-            accepts_refusal: false,
-            must_keep_alive: self.keeps_alive() && held.served == 0,
-        })?;
-        let detail = describes.then(|| self.describe(&held.connection, &reply));
-        held.served += 1;
-        if held.served == 1 {
-            held.connection.stop_recording();
-        }
+        let detail = self.judge(held, &reply, describes)?;
         Ok(Served::of(
             &held.connection,
             &reply,
@@ -212,13 +205,49 @@ impl Task {
         ))
     }
 
+    /// Counts a reply that is the one asked for. With `describes` it gives its detail, if it can.
+    pub fn judge(
+        &self,
+        held: &mut Held,
+        reply: &Reply,
+        describes: bool,
+    ) -> Result<Option<Box<Detail>>, Fault> {
+        validity::check(&Outcome {
+            handshake: held.handshake.as_ref().unwrap_or(&Ok(())),
+            request: self.request.as_deref(),
+            reply,
+            accepts_refusal: false,
+            must_keep_alive: held.left > 0 && held.served == 0,
+        })?;
+        let describes = describes && !held.stands_in;
+        let detail = describes.then(|| self.describe(&mut held.connection, reply));
+        held.served += 1;
+        if held.served == 1 {
+            held.connection.stop_recording();
+        }
+        Ok(detail)
+    }
+
+    /// A connection as a window would find it in a steady state, with a chance part of its quota
+    /// used. If all began afresh, a window would hold more handshakes than its requests bring.
+    pub async fn open_in_use(&self, io: &Io, opened: &mut Opened) -> Result<Held, Fault> {
+        let mut held = self.open_idle(io, opened).await?;
+        if held.left < u64::MAX {
+            held.left = fastrand::u64(1..=held.left);
+        }
+        if self.resumes() {
+            (held.handshake, held.stands_in) = (Some(Ok(())), true);
+        }
+        Ok(held)
+    }
+
     /// A connection with a full handshake and no request.
     pub async fn open_idle(&self, io: &Io, opened: &mut Opened) -> Result<Held, Fault> {
         let mut held = self.open(io, None, opened).await?;
         held.connection.end_handshake().await?;
         held.connection.settle_trace();
-        held.connection.open_recording();
-        self.note_handshake(&mut held, opened);
+        self.note_handshake(&mut held, opened, true);
+        held.connection.greet().await?;
         Ok(held)
     }
 
@@ -240,7 +269,7 @@ impl Task {
         self.ticket_of(&connection)
     }
 
-    async fn open(
+    pub async fn open(
         &self,
         io: &Io,
         ticket: Option<Ticket>,
@@ -264,20 +293,31 @@ impl Task {
         };
         Ok(Held {
             connection: self.offers.make(dial).await?,
-            handshake: Ok(()),
+            handshake: None,
+            stands_in: false,
+            left: self.quota(),
             served: 0,
             dropped: None,
         })
     }
 
-    fn ticket_of(&self, connection: &Connection) -> Option<Ticket> {
+    pub fn ticket_of(&self, connection: &Connection) -> Option<Ticket> {
         let ticket = connection.tls().filter(|_| self.resumes())?.ticket()?;
         (ticket.is_usable() && !validity::is_wrong_kind(&ticket, &self.settings)).then_some(ticket)
     }
 
     /// Counts a new connection's handshake, and checks it once for all its requests.
-    fn note_handshake(&self, held: &mut Held, opened: &mut Opened) {
+    pub fn note_handshake(&self, held: &mut Held, opened: &mut Opened, describes: bool) {
+        if held.handshake.is_some() {
+            return;
+        }
+        // To decrypt every handshake would add to the client's CPU time. A case is described by
+        // its first good request, so its handshakes are read until one has been the right one.
+        if describes {
+            held.connection.open_recording();
+        }
         let Some(session) = held.connection.tls() else {
+            held.handshake = Some(Ok(()));
             return;
         };
         if session.is_resumed() {
@@ -286,12 +326,17 @@ impl Task {
             opened.full_handshakes += 1;
         }
         let (negotiated, trace) = (session.negotiated(), held.connection.trace());
-        held.handshake = validity::check_handshake(&self.settings, negotiated.as_ref(), trace);
+        held.handshake = Some(validity::check_handshake(
+            &self.settings,
+            negotiated.as_ref(),
+            trace,
+        ));
     }
 
-    fn describe(&self, connection: &Connection, reply: &Reply) -> Box<Detail> {
+    fn describe(&self, connection: &mut Connection, reply: &Reply) -> Box<Detail> {
+        let flow_control = connection.streams().map(|streams| streams.flow_control());
         let session = connection.tls();
-        Box::new(transfer::detail(
+        let detail = transfer::detail(
             session.and_then(|session| session.negotiated()),
             connection.trace().messages.clone(),
             session
@@ -299,6 +344,10 @@ impl Task {
                 .unwrap_or_default(),
             self.request.as_deref().and_then(Request::url),
             reply,
-        ))
+        );
+        Box::new(Detail {
+            flow_control,
+            ..detail
+        })
     }
 }

@@ -197,7 +197,7 @@ async fn prime(io: &Io, task: &Task, priming: Priming, states: &mut [Client]) ->
                 has_failed.update(|failed| failed || client.ticket.is_none());
             }
             Priming::Connections => {
-                client.held = task.open_idle(io, &mut opened).await.ok();
+                client.held = task.open_in_use(io, &mut opened).await.ok();
                 has_failed.update(|failed| failed || client.held.is_none());
             }
             Priming::Tickets | Priming::Nothing => {}

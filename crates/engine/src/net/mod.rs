@@ -10,5 +10,5 @@ mod wake_timer;
 
 pub use event_loop::{EventLoop, Io};
 pub use socket::{Listener, Socket, bind};
-pub use stream::{Error, Stream};
+pub use stream::{Broken, Duplex, Error, Stream};
 pub use udp::{Batch, MAX_BATCH_BYTES, Path, Traffic, UdpSocket, bind_udp};

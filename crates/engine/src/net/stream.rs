@@ -2,6 +2,8 @@
 //!
 //! Plaintext is the same code: where a session would read or write the socket, the stream does.
 
+mod duplex;
+
 use std::cell::RefCell;
 use std::io::{self, ErrorKind, Read, Write};
 use std::time::Instant;
@@ -11,6 +13,7 @@ use tlscost_tls::{Client, Server, Session, Ticket};
 
 use super::socket::Socket;
 use crate::payload::Outgoing;
+pub use duplex::{Broken, Duplex};
 pub use tlscost_tls::Error;
 
 /// Records are gathered up to this before the kernel gets them.
@@ -273,9 +276,13 @@ impl Stream {
         self.socket.wait(true, self.deadline).await
     }
 
-    async fn yield_at_times(&mut self) -> io::Result<()> {
+    fn is_time_to_yield(&mut self) -> bool {
         self.operations = self.operations.wrapping_add(1);
-        if self.operations.is_multiple_of(OPERATIONS_PER_YIELD) {
+        self.operations.is_multiple_of(OPERATIONS_PER_YIELD)
+    }
+
+    async fn yield_at_times(&mut self) -> io::Result<()> {
+        if self.is_time_to_yield() {
             if Instant::now() >= self.deadline {
                 return Err(ErrorKind::TimedOut.into());
             }

@@ -4,6 +4,7 @@ use super::Error;
 
 /// The most bytes of a head, of a chunk's size line or of all trailers.
 pub const MAX_HEAD_BYTES: usize = 64 * 1024;
+pub const MAX_FIELDS: usize = 256;
 
 /// Holds the start of a head until the rest comes. A head that comes whole is never copied.
 #[derive(Default)]

@@ -5,10 +5,13 @@
 
 pub mod dialogue;
 mod either;
+pub mod grpc;
 mod head;
 pub mod http1;
+pub mod http2;
 pub mod raw;
 pub mod starttls;
+pub mod streams;
 pub mod tunnel;
 
 use std::borrow::Cow;
@@ -22,7 +25,7 @@ use tlscost_model::settings::{self, Direction, Settings};
 use url::Url;
 
 use crate::client::Options;
-use crate::payload::{Body, Message};
+use crate::payload::{Body, Message, Parts};
 pub use head::MAX_HEAD_BYTES;
 
 /// The payload where neither a flag nor the request names one.
@@ -32,6 +35,8 @@ pub const DEFAULT_SIZE: u64 = 10 * 1024;
 pub fn named(name: settings::Protocol) -> &'static dyn Protocol {
     match name {
         settings::Protocol::Http1 => &http1::Http1,
+        settings::Protocol::Http2 => &http2::Http2,
+        settings::Protocol::Grpc => &grpc::Grpc,
         settings::Protocol::Raw => &raw::Raw,
     }
 }
@@ -54,7 +59,7 @@ pub trait Protocol {
         options: &Options,
     ) -> anyhow::Result<Vec<Arc<dyn Request>>>;
 
-    fn client(&self) -> Box<dyn Client>;
+    fn client(&self) -> Speaker;
 
     fn server(&self, content: &Content) -> Box<dyn Server>;
 }
@@ -62,6 +67,27 @@ pub trait Protocol {
 /// A request, built once and sent many times.
 pub trait Request: Send + Sync {
     fn message(&self) -> &Message;
+
+    /// The payload that it carries.
+    fn upload_bytes(&self) -> u64 {
+        self.message().body.length()
+    }
+
+    /// What follows its head on a stream, if anything does.
+    fn body(&self) -> Option<Parts> {
+        let body = &self.message().body;
+        (body.length() > 0).then(|| Parts::new(&[], body.clone()))
+    }
+
+    /// Whether its reply states the length of a body that is not sent.
+    fn asks_for_head(&self) -> bool {
+        false
+    }
+
+    /// Whether it is a gRPC call.
+    fn is_call(&self) -> bool {
+        false
+    }
 
     /// The payload that the reply must have, where that is known.
     fn reply_bytes(&self) -> Option<u64>;
@@ -89,6 +115,22 @@ pub trait Request: Send + Sync {
     /// What to send in its place during a journey, in a protocol that has cookies.
     fn with_cookies(&self, _jar: &CookieStore) -> Option<Arc<dyn Request>> {
         None
+    }
+}
+
+/// The client's side of one connection, which decides how the connection is driven.
+pub enum Speaker {
+    Serial(Box<dyn Client>),
+    Http2(Box<http2::Http2Client>),
+}
+
+impl Speaker {
+    /// For a protocol that is known to have no streams.
+    pub fn serial(&mut self) -> &mut dyn Client {
+        match self {
+            Self::Serial(client) => &mut **client,
+            _ => unreachable!("a protocol with streams has no single exchange"),
+        }
     }
 }
 
@@ -154,6 +196,8 @@ pub struct Reply {
     /// Where a redirect points.
     pub location: Option<String>,
     pub cookies: Vec<String>,
+    /// Why a gRPC call failed.
+    pub call_failure: Option<Box<str>>,
 }
 
 impl Reply {
@@ -200,6 +244,8 @@ pub enum Kind {
     Unasked,
     /// The answer to bytes that are no request. The connection then closes.
     Rejection(Error),
+    /// Nothing is to be sent: the client has begun HTTP/2, whose own server takes over.
+    Http2,
 }
 
 /// The content type and body at a path, if there is one.
@@ -226,6 +272,11 @@ pub enum Error {
     Truncated(String),
     #[error("the headers are larger than the limit of 64 KiB or 256 fields")]
     TooLarge,
+    /// The peer gave up a stream or the connection.
+    #[error("{0}")]
+    Reset(String),
+    #[error("{0}")]
+    OtherProtocol(String),
 }
 
 #[cfg(test)]

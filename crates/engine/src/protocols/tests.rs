@@ -67,13 +67,13 @@ fn a_connection_carries_downloads_and_uploads_however_its_bytes_are_split() {
             (named(protocol).client(), server(port, &Content::default()));
         for (size, part) in [(1, 1), (300, 1), (300, 7), (300, 7), (70_000, 16_384)] {
             let download = request(protocol, Direction::Down, size);
-            let (reply, _) = exchange(&mut *client, &mut *server, &*download, part);
+            let (reply, _) = exchange(client.serial(), &mut *server, &*download, part);
             assert_eq!(
                 (reply.body_bytes, download.reply_bytes()),
                 (size, Some(size))
             );
             let upload = request(protocol, Direction::Up, size);
-            let (_, receipt) = exchange(&mut *client, &mut *server, &*upload, part);
+            let (_, receipt) = exchange(client.serial(), &mut *server, &*upload, part);
             assert_eq!(receipt, format!("{size}\n").as_bytes());
         }
     }
@@ -87,6 +87,7 @@ fn a_download_that_is_cut_short_or_runs_over_is_noticed() {
         let answer = wire(&response.unwrap().message);
         let read = |parts: [&[u8]; 2]| {
             let (mut client, mut reply) = (named(protocol).client(), Reply::awaited());
+            let client = client.serial();
             client.begin(&*download);
             let feed = |bytes| client.feed(bytes, Instant::now(), &mut reply);
             parts.into_iter().try_for_each(feed).map(|()| reply)

@@ -2,13 +2,15 @@
 
 use super::warnings::{across_cases, notes};
 use crate::metric::RECEIVED;
-use crate::metric::incident::{EARLY_REPLIES, EXCESS, RENEGOTIATIONS, RETRIES};
+use crate::metric::incident::{
+    EARLY_REPLIES, EXCESS, GOAWAYS, REFUSED_STREAMS, RENEGOTIATIONS, RETRIES,
+};
 use crate::summary::CaseSummary;
 use crate::units::{format_bytes, format_number};
 use crate::warning::{Code, Warning};
 
 /// Each kind's metric, warning code, problem and consequence.
-const KINDS: [(&str, Code, &str, &str); 4] = [
+const KINDS: [(&str, Code, &str, &str); 6] = [
     (
         EXCESS,
         Code::ExcessBytes,
@@ -32,6 +34,18 @@ const KINDS: [(&str, Code, &str, &str); 4] = [
         Code::RetriedRequests,
         "The server closed a reused connection without answering",
         "The request was sent again on a new one, and the figures include both attempts.",
+    ),
+    (
+        GOAWAYS,
+        Code::Goaway,
+        "The server ended connections with GOAWAY",
+        "Any requests that were left went on a new connection, and the figures include its handshake.",
+    ),
+    (
+        REFUSED_STREAMS,
+        Code::RefusedStreams,
+        "The server refused streams",
+        "They were sent again, and their time counts from the first attempt.",
     ),
 ];
 

@@ -17,6 +17,7 @@ pub(super) const GROUPS: &[&[Metric]] = &[
     DECLARED,
     opening::DECLARED,
     incident::DECLARED,
+    per_request::DECLARED,
     link::DECLARED,
     model::DECLARED,
     meter::DECLARED,
@@ -51,6 +52,8 @@ declare! {
     /// The path's own round trip, as a capture, a browser or a check saw it.
     RTT = wall_time("rtt_s", "round-trip time");
     ROUND_TRIPS = count("round_trips", "round trips").always();
+    /// The most requests that were in flight at once on a connection.
+    STREAMS = count("concurrent_streams", "streams at once").event();
     THROUGHPUT = byte_rate("throughput_bytes_per_s", "throughput").always();
     REQUEST_RATE = rate("requests_per_s", "requests a second").always();
 
@@ -133,6 +136,43 @@ pub mod opening {
     };
 }
 
+/// The figures of a sample that has several requests, divided by their number.
+pub mod per_request {
+    use super::*;
+
+    declare! {
+        TOTAL = wall_time("per_request_total_s", "time for each request");
+        CLIENT_CPU = cpu_time("per_request_client_cpu_s", "client CPU for each request");
+        SERVER_CPU = cpu_time("per_request_server_cpu_s", "server CPU for each request").of_server();
+        SENT = bytes("per_request_sent_bytes", "bytes sent for each request");
+        RECEIVED = bytes("per_request_received_bytes", "bytes received for each request");
+        BOTH_WAYS = bytes("per_request_total_bytes", "bytes for each request");
+    }
+
+    /// Each metric of a whole sample, with the one that is its share for a request.
+    pub const SHARES: [(&str, &str); 6] = [
+        (super::TOTAL, TOTAL),
+        (super::CLIENT_CPU, CLIENT_CPU),
+        (super::SERVER_CPU, SERVER_CPU),
+        (super::SENT, SENT),
+        (super::RECEIVED, RECEIVED),
+        (super::BOTH_WAYS, BOTH_WAYS),
+    ];
+
+    /// Adds the shares to the figures of a sample, if its case says how many requests it has.
+    pub fn add_to(metrics: &mut crate::metric::Metrics, workload: &crate::settings::Workload) {
+        if workload
+            .requests_per_connection
+            .or(workload.streams)
+            .is_some()
+        {
+            let requests = workload.requests() as f64;
+            let share = |(whole, share)| (share, metrics.get(whole).map(|all| all / requests));
+            metrics.set_known(SHARES.map(share));
+        }
+    }
+}
+
 /// What a server did besides answering.
 pub mod incident {
     use super::*;
@@ -142,6 +182,10 @@ pub mod incident {
         RENEGOTIATIONS = count("renegotiations", "renegotiations").event();
         EARLY_REPLIES = count("early_replies", "early replies").event();
         RETRIES = count("retried_requests", "retried requests").event();
+        GOAWAYS = count("goaways", "GOAWAY frames").event();
+        REFUSED_STREAMS = count("refused_streams", "refused streams").event();
+        /// It lies within the other phases.
+        FLOW_CONTROL_WAIT = amount("flow_control_wait_s", "wait for the server's window", Unit::Seconds).event();
     }
 }
 

@@ -34,6 +34,8 @@ pub const NO_HOP: &str = "none";
 /// Linux never offers a segment that would fit a smaller packet.
 const LEAST_MTU: u64 = 296;
 const MAX_CONNECTIONS: u64 = 200_000;
+const MAX_STREAMS: u64 = 10_000;
+const MAX_REQUESTS_PER_CONNECTION: u64 = 1_000_000;
 
 dimensions! {
     /// What the two ends of a TLS connection are set to.
@@ -275,6 +277,10 @@ dimensions! {
         set: |settings, protocol| protocol.map(|protocol| settings.protocol = protocol),
         words: |protocol| protocol.to_string(),
         needs: Needs::OwnClient,
+        naming: |settings| match settings.protocol {
+            Protocol::Http1 | Protocol::Raw => Naming::WhereItVaries,
+            _ => Naming::Always,
+        },
     }
 
     /// Ask for TLS as this service does, at a tls:// URL; a tcp:// URL beside it is its baseline
@@ -307,6 +313,27 @@ dimensions! {
         set: |settings, size| size.map(|size| settings.workload.size = Some(size)),
         words: format_size,
         commands: RUN | LOAD | SERVE | EXEC | PAGE,
+    }
+
+    /// Requests at once on a connection, in a protocol that has streams [default: 1]
+    "streams" => streams: Vec<u32>, streams {
+        parse: Parse::One(|text| whole(text, 1..=MAX_STREAMS)),
+        words: |count| units::plural(count as usize, "stream"),
+        value_name: Some("N"),
+        commands: RUN | LOAD,
+        needs: Needs::OwnClient,
+        naming: |_| Naming::LastWhereItVaries,
+    }
+
+    /// Requests that each connection carries; figures are also given for each request
+    /// [default: one on each stream]
+    "requests_per_connection" => requests: Vec<u32>, requests_per_connection {
+        parse: Parse::One(|text| whole(text, 1..=MAX_REQUESTS_PER_CONNECTION)),
+        words: |count| units::plural(count as usize, "request"),
+        value_name: Some("N"),
+        commands: RUN | LOAD,
+        needs: Needs::OwnClient,
+        naming: |_| Naming::LastWhereItVaries,
     }
 
     /// Connections at once, for this process; a list gives a case for each

@@ -60,7 +60,7 @@ impl Settings {
     /// It is not saved, since the protocol decides it.
     pub fn transport(&self) -> Transport {
         match self.protocol {
-            Protocol::Http1 | Protocol::Raw => Transport::Tcp,
+            Protocol::Http1 | Protocol::Http2 | Protocol::Grpc | Protocol::Raw => Transport::Tcp,
         }
     }
 
@@ -107,6 +107,21 @@ impl Settings {
         self.protocol == Protocol::Raw
             && self.workload.size.unwrap_or(0) == 0
             && self.workload.send_bytes.is_none()
+    }
+}
+
+impl Workload {
+    /// The requests that a new connection is to carry: one on each stream, unless a number is given.
+    pub fn requests(&self) -> u64 {
+        self.requests_per_connection
+            .or(self.streams)
+            .unwrap_or(1)
+            .into()
+    }
+
+    /// The requests that are to be in flight at once on a connection.
+    pub fn streams_at_once(&self) -> usize {
+        self.requests().min(self.streams.unwrap_or(1).into()) as usize
     }
 }
 
@@ -246,7 +261,23 @@ choice! {
         WolfSsl = "wolfssl",
     }
 }
-choice! { Protocol { #[default] Http1 = "http1", Raw = "raw" } }
+choice! { Protocol { #[default] Http1 = "http1", Http2 = "http2", Grpc = "grpc", Raw = "raw" } }
+
+impl Protocol {
+    /// Whether a connection carries several requests at once.
+    pub fn has_streams(self) -> bool {
+        matches!(self, Self::Http2 | Self::Grpc)
+    }
+
+    /// The name that both ends must agree on in the handshake, where the protocol needs one.
+    pub fn alpn(self) -> &'static [&'static str] {
+        match self {
+            Self::Http2 | Self::Grpc => &["h2"],
+            Self::Http1 | Self::Raw => &[],
+        }
+    }
+}
+
 choice! {
     /// What carries a protocol. It follows from the protocol.
     Transport { #[default] Tcp = "tcp", Udp = "udp", Quic = "quic" }

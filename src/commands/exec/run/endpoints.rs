@@ -32,6 +32,7 @@ impl Endpoints {
             endpoint_of_case.push(known.unwrap_or(profiles.len()));
             let takes_psk = tls.as_ref().is_some_and(|tls| tls.auth == Some(Auth::Psk));
             profiles.extend(known.is_none().then(|| Profile {
+                protocol: None,
                 tls: tls.cloned(),
                 connection: Connection::Full,
                 psk: takes_psk.then(|| psk.clone()),

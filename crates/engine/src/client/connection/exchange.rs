@@ -49,8 +49,12 @@ impl Connection {
         let Some(request) = request else {
             return self.end_handshake().await.map(|()| Reply::default());
         };
-        let first_message = self.client.begin(request);
-        let (mut message, phases) = (first_message.outgoing(), self.client.phases());
+        if self.protocol.has_streams() {
+            // Boxed, so that other protocols carry none of its state.
+            return Box::pin(self.exchange_on_stream(request)).await;
+        }
+        let first_message = self.client.serial().begin(request);
+        let (mut message, phases) = (first_message.outgoing(), self.client.serial().phases());
         let mut reading = Reading {
             reply: Reply::awaited(),
             phases,
@@ -117,7 +121,7 @@ impl Connection {
         let (mut waited_for_reply, mut last_read) = (!is_early, None);
         let mut first_byte = None;
         loop {
-            while let Some(message) = self.client.next_message() {
+            while let Some(message) = self.client.serial().next_message() {
                 // Boxed, so that the exchanges that never get here carry none of its state.
                 Box::pin(self.send(&mut message.outgoing(), reading)).await?;
             }
@@ -127,7 +131,11 @@ impl Connection {
             let (phase, is_waiting) = (reading.phase(), reading.reply.began.is_none());
             self.stream.socket().expect(reading.reply.bytes_left);
             let feed = |bytes: &[u8]| {
-                reading.feed(&mut *self.client, bytes, *last_read.insert(Instant::now()))
+                reading.feed(
+                    self.client.serial(),
+                    bytes,
+                    *last_read.insert(Instant::now()),
+                )
             };
             let fed = self.stream.read(feed).await;
             let fed = fed.map_err(|error| fault::of_stream(phase, error))?;
@@ -173,8 +181,17 @@ impl Connection {
             && socket.delivered() < end
     }
 
+    /// The same on streams, once the last reply has come.
+    pub(super) fn is_upload_underway(&mut self, request: &dyn Request) -> bool {
+        self.is_underway(request.message(), self.upload_end, None)
+    }
+
     /// Bytes in the kernel's buffer are not yet uploaded. Gives the time when they all were.
-    async fn finish_upload(&mut self, request_end: u64, phase: &str) -> Result<Instant, Fault> {
+    pub(super) async fn finish_upload(
+        &mut self,
+        request_end: u64,
+        phase: &str,
+    ) -> Result<Instant, Fault> {
         let deadline = self.stream.deadline;
         let socket = self.stream.socket();
         let delivered = socket.await_delivery(request_end, deadline).await;
@@ -201,7 +218,7 @@ impl Connection {
 
     /// Ends the trace of a request that the server met with a close, so that its cost can be counted.
     fn note_failure(&mut self, fault: Fault, reading: &Reading) -> Fault {
-        if let (Cause::Timeout, Some(shortfall)) = (fault.cause, self.client.shortfall()) {
+        if let (Cause::Timeout, Some(shortfall)) = (fault.cause, self.client.serial().shortfall()) {
             let message = format!("{shortfall}, and no more came before the --timeout");
             return Fault::new(reading.phase(), Cause::Status, message);
         }
@@ -216,7 +233,7 @@ impl Connection {
     }
 
     /// True if the whole request went as 0-RTT data.
-    async fn send_early(
+    pub(super) async fn send_early(
         &mut self,
         message: &mut Outgoing<'_>,
         limit: u64,
@@ -271,7 +288,7 @@ impl Connection {
             let mut has_ended = false;
             let fed = self.stream.try_read(|bytes| {
                 has_ended = bytes.is_empty();
-                reading.feed(&mut *self.client, bytes, Instant::now())
+                reading.feed(self.client.serial(), bytes, Instant::now())
             });
             match (sent, fed) {
                 _ if reading.reply.declines_upload => return Ok(()),
@@ -371,7 +388,8 @@ mod tests {
         let io = event_loop.io();
         let exchange = async {
             let mut connection = Connection::open(&io, dial).await.unwrap();
-            connection.client = Box::new(TwoSteps { owes_answer: false });
+            connection.client =
+                protocols::Speaker::Serial(Box::new(TwoSteps { owes_answer: false }));
             connection.exchange(Some(&*request)).await.unwrap();
             connection.take_trace()
         };

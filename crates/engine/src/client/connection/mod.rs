@@ -1,6 +1,8 @@
 //! One client connection, in plaintext or TLS, marking its trace as each phase ends.
 
+mod batch;
 mod exchange;
+mod turn;
 
 use std::net::SocketAddr;
 use std::time::{Duration, Instant};
@@ -8,19 +10,24 @@ use std::time::{Duration, Instant};
 use tlscost_host::clock;
 use tlscost_model::metric::{CLOSE, CONNECT, DNS, HANDSHAKE};
 use tlscost_model::sample::Fault;
-use tlscost_model::settings::{self, Settings};
+use tlscost_model::settings::{self, Protocol, Settings};
 use tlscost_model::trace::{BySender, Trace};
 use tlscost_tls::tap::Tap;
 use tlscost_tls::{self as tls, Session, Ticket};
 
-use super::fault;
 use super::opening::Opening;
+use super::{fault, validity};
 use crate::net::{self, Io, Socket, Stream};
-use crate::protocols;
+use crate::protocols::{self, Speaker};
+pub use batch::{Batch, MAX_REFUSALS};
 
 /// A peer that never closes costs this much a sample, or `CLOSE_ROUND_TRIPS` if that is more.
 const LEAST_CLOSE_LIMIT: Duration = Duration::from_millis(500);
 const CLOSE_ROUND_TRIPS: u32 = 5;
+/// A ticket ends no turn on streams, so it is looked for this often.
+const TICKET_POLL: Duration = Duration::from_millis(2);
+/// The alert of a server that has none of the protocols offered (RFC 7301 section 3.2).
+const NO_APPLICATION_PROTOCOL: i32 = 120;
 
 #[derive(Clone, Copy)]
 pub struct Dial<'a> {
@@ -56,7 +63,10 @@ pub struct Connection {
     /// How much 0-RTT data may be sent, until it has been.
     early_bytes: Option<u64>,
     round_trip: Duration,
-    client: Box<dyn protocols::Client>,
+    protocol: Protocol,
+    client: Speaker,
+    /// On streams, how many bytes had been written when an upload last ended.
+    upload_end: u64,
     /// The renegotiations that earlier exchanges have counted.
     renegotiations: u64,
     /// How the last request went. None before the first.
@@ -115,6 +125,8 @@ impl Connection {
             early_bytes,
             round_trip,
             client: protocols::named(dial.settings.protocol).client(),
+            protocol: dial.settings.protocol,
+            upload_end: 0,
             renegotiations: 0,
             ending: None,
             handshake_cpu: None,
@@ -150,7 +162,17 @@ impl Connection {
     pub async fn await_ticket(&mut self, limit: Duration) {
         self.stream.deadline = Instant::now() + limit.max(CLOSE_ROUND_TRIPS * self.round_trip);
         // The caller finds that there is no ticket, and says so.
-        let _ = self.stream.await_ticket().await;
+        if self.streams().is_none() {
+            let _ = self.stream.await_ticket().await;
+            return;
+        }
+        while self.tls().is_some_and(|session| !session.has_ticket())
+            && Instant::now() < self.deadline()
+            && self
+                .turn(self.deadline().min(Instant::now() + TICKET_POLL))
+                .await
+                .is_ok()
+        {}
     }
 
     /// Fails only on an alert, which is how a server refuses a finished handshake in TLS 1.3. After a
@@ -158,10 +180,11 @@ impl Connection {
     pub async fn close(&mut self) -> Result<(), Fault> {
         self.stream.deadline =
             Instant::now() + LEAST_CLOSE_LIMIT.max(CLOSE_ROUND_TRIPS * self.round_trip);
+        self.take_leave();
         let closed = self.stream.close().await;
         self.mark(CLOSE, Instant::now());
         // With no request there is no reply to go past: a mail server may greet, for example.
-        if self.ending.is_some() {
+        if self.ending.is_some() && !self.protocol.has_streams() {
             self.trace.incidents.excess_bytes += self.stream.dropped_bytes;
         }
         match closed {
@@ -173,7 +196,22 @@ impl Connection {
     }
 
     pub fn is_idle_and_open(&mut self) -> bool {
-        self.stream.is_idle_and_open()
+        if !self.protocol.has_streams() {
+            return self.stream.is_idle_and_open();
+        }
+        self.stream.socket().assume_readable();
+        let is_open = self.catch_up().is_ok() && !self.own_streams().is_ending();
+        self.stream.socket().assume_open();
+        is_open
+    }
+
+    /// Any wait past this fails.
+    fn deadline(&self) -> Instant {
+        self.stream.deadline
+    }
+
+    fn set_deadline(&mut self, deadline: Instant) {
+        self.stream.deadline = deadline;
     }
 
     pub fn tls(&self) -> Option<&dyn Session> {
@@ -202,6 +240,10 @@ impl Connection {
         let before = std::mem::replace(&mut self.traced, now);
         self.trace.bytes.client += now.client - before.client;
         self.trace.bytes.server += now.server - before.server;
+        if let Some(streams) = self.streams() {
+            let incidents = std::mem::take(&mut streams.exchanges().incidents);
+            self.trace.incidents += incidents;
+        }
         if self.trace.marks.iter().any(|mark| mark.phase == HANDSHAKE)
             && self.trace.handshake_bytes.is_none()
             && let Some(session) = self.stream.tls()
@@ -232,12 +274,26 @@ impl Connection {
     }
 
     async fn handshake(&mut self) -> Result<(), Fault> {
-        self.stream
-            .handshake()
-            .await
-            .map_err(|error| fault::of_stream(HANDSHAKE, error))?;
+        if let Err(error) = self.stream.handshake().await {
+            if matches!(
+                error,
+                net::Error::Alert {
+                    number: NO_APPLICATION_PROTOCOL,
+                    ..
+                }
+            ) {
+                validity::check_alpn(self.protocol, None)?;
+            }
+            return Err(fault::of_stream(HANDSHAKE, error));
+        }
         self.trace.round_trips += self.stream.socket().round_trips;
-        Ok(())
+        match self.tls().filter(|_| !self.protocol.alpn().is_empty()) {
+            Some(session) => {
+                let agreed = session.agreement().and_then(|agreed| agreed.alpn);
+                validity::check_alpn(self.protocol, agreed.as_deref())
+            }
+            None => Ok(()),
+        }
     }
 
     fn mark(&mut self, phase: &'static str, at: Instant) {

@@ -8,11 +8,11 @@ use httparse::{ParserConfig, Status};
 use tlscost_model::text;
 use url::Position;
 
-use super::fields::{Fields, MAX_FIELDS};
+use super::fields::Fields;
 use super::framing::Framing;
 use crate::http;
 use crate::payload::Message;
-use crate::protocols::head::HeadBuffer;
+use crate::protocols::head::{HeadBuffer, MAX_FIELDS};
 use crate::protocols::{Client, Error, Reply, Request};
 
 const MAX_INTERIM_REPLIES: u32 = 32;
@@ -215,8 +215,10 @@ fn parse_head(bytes: &[u8]) -> Result<Option<(usize, Head)>, Error> {
         ));
     }
     let fields = Fields(response.headers);
-    let redirects = matches!(response.code, Some(301 | 302 | 303 | 307 | 308));
-    let location = fields.values("location").next().filter(|_| redirects);
+    let location = fields
+        .values("location")
+        .next()
+        .filter(|_| http::is_redirect(response.code));
     let reply = Reply {
         status: response.code,
         location: location.map(|value| String::from_utf8_lossy(value).into_owned()),

@@ -4,8 +4,6 @@ use super::framing::Framing;
 use crate::protocols::Error;
 use crate::protocols::head::decimal;
 
-pub const MAX_FIELDS: usize = 256;
-
 pub struct Fields<'a>(pub &'a [httparse::Header<'a>]);
 
 impl<'a> Fields<'a> {

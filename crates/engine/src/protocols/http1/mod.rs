@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use tlscost_model::settings::Settings;
 
-use super::{Client, Content, Protocol, Request, Server};
+use super::{Content, Protocol, Request, Server, Speaker};
 use crate::client::Options;
 use crate::http;
 pub use client::encode;
@@ -26,8 +26,8 @@ impl Protocol for Http1 {
         Ok(http::prepare(settings, options, encode)?)
     }
 
-    fn client(&self) -> Box<dyn Client> {
-        Box::<client::Http1Client>::default()
+    fn client(&self) -> Speaker {
+        Speaker::Serial(Box::<client::Http1Client>::default())
     }
 
     fn server(&self, content: &Content) -> Box<dyn Server> {

@@ -4,11 +4,11 @@ use std::mem::MaybeUninit;
 
 use httparse::Status;
 
-use super::fields::{Fields, MAX_FIELDS};
+use super::fields::Fields;
 use super::framing::Framing;
 use crate::http::routes::{self, Answer};
 use crate::payload::{Body, Message};
-use crate::protocols::head::HeadBuffer;
+use crate::protocols::head::{HeadBuffer, MAX_FIELDS};
 use crate::protocols::{Content, Error, Kind, Response, Server};
 
 pub struct Http1Server {

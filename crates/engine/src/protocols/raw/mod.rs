@@ -13,7 +13,7 @@ use std::sync::Arc;
 
 use tlscost_model::settings::{Direction, Settings};
 
-use super::{Client, Content, Protocol, Request, Server};
+use super::{Content, Protocol, Request, Server, Speaker};
 use crate::client::Options;
 use crate::payload::{Body, Message};
 pub use line::{Script, Text};
@@ -46,8 +46,8 @@ impl Protocol for Raw {
         })])
     }
 
-    fn client(&self) -> Box<dyn Client> {
-        Box::<client::RawClient>::default()
+    fn client(&self) -> Speaker {
+        Speaker::Serial(Box::<client::RawClient>::default())
     }
 
     fn server(&self, content: &Content) -> Box<dyn Server> {

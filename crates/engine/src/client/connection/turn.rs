@@ -1,0 +1,102 @@
+//! The input and output of a connection that has streams.
+
+use std::time::Instant;
+
+use tlscost_model::metric::{HANDSHAKE, SEND};
+use tlscost_model::sample::{Cause, Fault};
+
+use super::Connection;
+use crate::client::fault;
+use crate::net::{Broken, Duplex};
+use crate::payload::Message;
+use crate::protocols::streams::Streams;
+use crate::protocols::{Error, Speaker};
+
+/// No server takes more 0-RTT data than this.
+const MOST_EARLY_BYTES: usize = 64 * 1024;
+
+impl Connection {
+    /// None in a protocol that makes one exchange at a time.
+    pub fn streams(&mut self) -> Option<&mut dyn Streams> {
+        match &mut self.client {
+            Speaker::Serial(_) => None,
+            Speaker::Http2(client) => Some(&mut **client),
+        }
+    }
+
+    /// Sends what is due, and waits until something comes or it is `until`, which is no fault.
+    /// Exchanges may have ended even where it fails. After a fault the connection is of no use.
+    pub async fn turn(&mut self, until: Instant) -> Result<(), Fault> {
+        if let Some(limit) = self.early_bytes.take() {
+            // Boxed, so that the turns that never get here carry none of its state.
+            Box::pin(self.send_streams_early(limit)).await?;
+        }
+        let Speaker::Http2(client) = &mut self.client else {
+            return Ok(());
+        };
+        // After 0-RTT it matters whether the reply or a ticket came first.
+        let drains = !client.exchanges().went_early;
+        let turned = self.stream.turn(&mut **client, until, drains).await;
+        if client.has_uploaded() {
+            let socket = self.stream.socket();
+            self.upload_end = socket.sent + socket.unsent() as u64;
+        }
+        turned.map_err(|broken| fault_of(client.exchanges().phase(), broken))
+    }
+
+    /// Takes what has come and sends what that makes due, without waiting.
+    pub(super) fn catch_up(&mut self) -> Result<(), Fault> {
+        let Speaker::Http2(client) = &mut self.client else {
+            return Ok(());
+        };
+        let stream = &mut self.stream;
+        let spoken = (stream.listen(&mut **client, true)).and_then(|_| stream.speak(&mut **client));
+        (spoken.map(drop)).map_err(|broken| fault_of(client.exchanges().phase(), broken))
+    }
+
+    /// Queues the protocol's last words, to leave with the close.
+    pub(super) fn take_leave(&mut self) {
+        if let Speaker::Http2(client) = &mut self.client {
+            client.end();
+            // The close goes on without them.
+            let _ = self.stream.queue(&mut **client);
+        }
+    }
+
+    /// For an exchange in `phase` that has run out of time.
+    pub fn timed_out(&self, phase: &str) -> Fault {
+        let mut fault = fault::of_io(phase, &std::io::ErrorKind::TimedOut.into());
+        if phase == SEND && matches!(&self.client, Speaker::Http2(client) if client.is_blocked()) {
+            fault.message = format!(
+                "the server's flow-control window stayed shut: {}",
+                fault.message
+            );
+        }
+        fault
+    }
+
+    async fn send_streams_early(&mut self, limit: u64) -> Result<(), Fault> {
+        let Speaker::Http2(client) = &mut self.client else {
+            return Ok(());
+        };
+        let mut frames = Message::default();
+        let has_more = (client.produce(&mut frames.head, MOST_EARLY_BYTES))
+            .map_err(|error| Fault::new(HANDSHAKE, Cause::Other, error.to_string()))?;
+        let is_whole = !has_more && !client.is_uploading();
+        let mut frames = frames.outgoing();
+        let went_early = self.send_early(&mut frames, limit, SEND).await? && is_whole;
+        let sent = self.stream.send(&mut frames, false).await;
+        sent.map_err(|error| fault::of_stream(SEND, error))?;
+        if let Some(streams) = self.streams() {
+            streams.exchanges().went_early = went_early;
+        }
+        Ok(())
+    }
+}
+
+fn fault_of(phase: &str, broken: Broken<Error>) -> Fault {
+    match broken {
+        Broken::Stream(error) => fault::of_stream(phase, error),
+        Broken::Protocol(error) => fault::of_reply(phase, &error),
+    }
+}

@@ -1,0 +1,33 @@
+//! The combinations that a case's protocol rules out.
+
+use tlscost_engine::protocols::grpc::MAX_HELD_BYTES;
+use tlscost_model::settings::{Protocol, Settings, Version};
+use tlscost_model::units::format_size;
+
+/// Why the protocol cannot carry this case, if it cannot.
+pub(super) fn refusal(settings: &Settings) -> Option<String> {
+    let (protocol, workload) = (settings.protocol, &settings.workload);
+    let version = settings.tls().and_then(|tls| tls.version);
+    let (size, is_call) = (workload.size.unwrap_or(0), protocol == Protocol::Grpc);
+    let at_once = [workload.connections, workload.users].into_iter().flatten();
+    let at_once = at_once.map(u64::from).product::<u64>() * workload.streams_at_once() as u64;
+    // The lab also holds each call's prefix and path.
+    let is_beyond_lab = (size + 64).saturating_mul(at_once) > MAX_HELD_BYTES as u64;
+    Some(if workload.streams > Some(1) && !protocol.has_streams() {
+        format!("{protocol} has no streams: it makes one request at a time")
+    } else if protocol.has_streams() && version.is_some_and(|it| it < Version::Tls12) {
+        // RFC 9113 section 9.2.
+        format!("{protocol} needs TLS 1.2 or later")
+    } else if workload.requests() > 1
+        && (settings.is_handshake_only() || workload.send_bytes == Some(0))
+    {
+        "--requests-per-connection needs a request, and a bare handshake has none".to_owned()
+    } else if is_call && size > u32::MAX.into() {
+        "a gRPC message holds less than 4GiB".to_owned()
+    } else if is_call && workload.url.is_none() && is_beyond_lab {
+        let most = format_size(MAX_HELD_BYTES as u64);
+        format!("the lab echoes less than {most} of gRPC messages at once")
+    } else {
+        return None;
+    })
+}
