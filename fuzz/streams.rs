@@ -11,6 +11,8 @@ use tlscost_engine::lab::{Host, Keyring};
 use tlscost_engine::payload::{Body, Message};
 use tlscost_engine::protocols::{self, Content, Kind, Reply};
 use tlscost_model::settings::{Direction, Protocol, Settings};
+use tlscost_model::trace::{Side, Trace};
+use tlscost_tls::tap::Tap;
 use tlscost_tls::wire::hello::{self, ClientHello, Extensions, ServerHello};
 use tlscost_tls::wire::{messages, records};
 
@@ -75,6 +77,7 @@ pub fn handshake(mut input: &[u8]) {
             }
         }
     }
+    tap(input);
     let mut joiner = messages::Joiner::default();
     while let Ok(Some(record)) = records::split(&mut input) {
         joiner.push(record.body);
@@ -89,6 +92,21 @@ pub fn handshake(mut input: &[u8]) {
             ));
         }
     }
+}
+
+/// A tap finds the same ladder however the records are split.
+fn tap(input: &[u8]) {
+    let ladder = |part| {
+        let (tap, mut trace) = (
+            Tap::new(Side::Client, Some(Instant::now())),
+            Trace::default(),
+        );
+        tap.secret(tlscost_tls::tap::SERVER_HANDSHAKE, &[], &[0; 32]);
+        input.chunks(part).for_each(|bytes| tap.received(bytes));
+        tap.write_into(&mut trace);
+        (tap.messages(Side::Server), trace.handshake_bytes)
+    };
+    assert_eq!(ladder(usize::MAX), ladder(small_part(input)));
 }
 
 /// The lab carries out the input, as it would a run that has shown its token.

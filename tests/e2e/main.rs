@@ -18,6 +18,7 @@ mod faults;
 mod html;
 mod interop;
 mod layers;
+mod libraries;
 mod link;
 mod load;
 mod manual;

@@ -2,9 +2,9 @@
 
 use tlscost_model::metric::{HANDSHAKE, RECEIVE, WAIT};
 use tlscost_model::sample::{Cause, Fault};
-use tlscost_model::settings::{Auth, Connection, Protocol, ResumeBy, Settings};
+use tlscost_model::settings::{Connection, Protocol, ResumeBy, Settings};
 use tlscost_model::text::printable;
-use tlscost_model::trace::{Negotiated, Side, Trace};
+use tlscost_model::trace::{Negotiated, Trace};
 use tlscost_model::units::format_count;
 use tlscost_tls::Ticket;
 

@@ -21,7 +21,7 @@ use super::callbacks::Callbacks;
 use super::store::Sessions;
 use super::verifier::{self, Roots, Verifier};
 use crate::wire::groups;
-use crate::wire::messages::RECORD_HEADER_BYTES;
+use crate::wire::messages::{MAX_RECORD_BYTES, RECORD_HEADER_BYTES};
 use crate::{ClientSetup, Identity, ServerSetup, suites};
 
 const BROWSER_GROUPS: [&str; 4] = ["X25519MLKEM768", "X25519", "P-256", "P-384"];
@@ -50,7 +50,7 @@ pub fn client(setup: ClientSetup) -> Result<ClientConfig> {
     }
     config.enable_sni = setup.server_name().is_some();
     config.alpn_protocols = protocols(setup.alpn);
-    config.max_fragment_size = max_fragment_size(settings);
+    config.max_fragment_size = Some(fragment_bytes(settings) + RECORD_HEADER_BYTES);
     config.key_log = Arc::new(Callbacks);
     config.resumption =
         Resumption::store(Arc::new(Callbacks)).tls12_resumption(match settings.resume_by {
@@ -94,7 +94,7 @@ pub fn server(setup: ServerSetup) -> Result<ServerConfig> {
     config.session_storage = Arc::new(NoServerSessionStorage {});
     rehearse(&config, settings)?;
     config.alpn_protocols = protocols(setup.alpn);
-    config.max_fragment_size = max_fragment_size(settings);
+    config.max_fragment_size = Some(fragment_bytes(settings) + RECORD_HEADER_BYTES);
     config.key_log = Arc::new(Callbacks);
     set_resumption(&mut config, setup)?;
     Ok(config)
@@ -236,8 +236,11 @@ fn compression(
     }
 }
 
-fn max_fragment_size(settings: &TlsSettings) -> Option<usize> {
-    Some((settings.record_size? as usize).max(SMALLEST_FRAGMENT) + RECORD_HEADER_BYTES)
+/// The most that rustls puts in a record.
+pub(super) fn fragment_bytes(settings: &TlsSettings) -> usize {
+    (settings.record_size).map_or(MAX_RECORD_BYTES, |size| {
+        SMALLEST_FRAGMENT.max(size as usize)
+    })
 }
 
 fn protocols(names: &[&str]) -> Vec<Vec<u8>> {

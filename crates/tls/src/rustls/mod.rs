@@ -24,8 +24,9 @@ use crate::{ClientSetup, ServerSetup};
 
 /// rustls does not tell its version, so `Cargo.toml` allows only this one.
 const VERSION: &str = "0.23.49";
-/// rustls holds at most 64 KiB of a flight, with its records' framing.
-const MAX_CHAIN_BYTES: u64 = 65_000;
+/// rustls holds at most 64 KiB of a message, with its records' framing and what shares them.
+const MAX_CHAIN_BYTES: u64 = 65_100;
+const RECORD_OVERHEAD_BYTES: u64 = 22;
 /// Its verifier takes a leaf and six issuers.
 const MAX_CHAIN_DEPTH: u8 = 7;
 
@@ -74,12 +75,14 @@ impl Library for Rustls {
 
     fn lacks(&self, settings: &TlsSettings, _: Connection, side: Side) -> Option<String> {
         let checks_chain = side == Side::Client && settings.auth != Some(Auth::RawKey);
+        let fragment = config::fragment_bytes(settings) as u64;
+        let framed = |size: u64| size + size.div_ceil(fragment) * RECORD_OVERHEAD_BYTES;
         if settings.auth == Some(Auth::RawKey) && settings.version == Some(Version::Tls12) {
             Some("raw-key authentication in TLS 1.2".to_owned())
         } else if settings.dh_bits.is_some() {
             Some("finite-field key exchange".to_owned())
-        } else if checks_chain && settings.chain_size > Some(MAX_CHAIN_BYTES) {
-            Some("room for a chain of over 65 KB".to_owned())
+        } else if checks_chain && settings.chain_size.map(framed) > Some(MAX_CHAIN_BYTES) {
+            Some("room for a chain of over 65 KB on the wire".to_owned())
         } else if checks_chain && settings.chain_depth > Some(MAX_CHAIN_DEPTH) {
             Some(format!("room for over {MAX_CHAIN_DEPTH} certificates"))
         } else {

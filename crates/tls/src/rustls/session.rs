@@ -151,6 +151,7 @@ impl Session for RustlsSession {
     fn read(&mut self, transport: &mut dyn Transport, buffer: &mut [u8]) -> Result<usize, Error> {
         loop {
             if let count @ 1.. = self.take_plaintext(buffer) {
+                self.tap.note_data();
                 return Ok(count);
             }
             match self.receive(transport) {

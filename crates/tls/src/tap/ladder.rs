@@ -50,7 +50,10 @@ impl Ladder {
         for record in &kept.records {
             ladder.take_record(kept, record)?;
         }
-        (!kept.has_gap).then_some(ladder)
+        // Part of a message is left over if a record that was taken for data held the rest.
+        let has_passed_over = kept.records.iter().any(|record| record.passed_over > 0);
+        let has_rest = (ladder.senders.iter()).any(|sender| sender.joiner.held_bytes() > 0);
+        (!(kept.has_gap || (has_passed_over && has_rest))).then_some(ladder)
     }
 
     pub fn write_into(self, trace: &mut Trace) {

@@ -4,6 +4,8 @@
 //! clock. It opens them only afterwards, with the secrets that the library gave it.
 
 mod ladder;
+#[cfg(test)]
+mod tests;
 
 use std::cell::RefCell;
 use std::rc::Rc;
@@ -66,7 +68,6 @@ struct Kept {
     /// Both sides' records, in the order in which their last bytes passed.
     records: Vec<Record>,
     secrets: [Vec<u8>; NEEDED_SECRETS.len()],
-    has_handshake_ended: bool,
     /// Part of the handshake itself was not kept.
     has_gap: bool,
 }
@@ -76,6 +77,7 @@ struct Kept {
 struct Direction {
     bodies: Vec<u8>,
     room: usize,
+    expects_data: bool,
     header: [u8; RECORD_HEADER_BYTES],
     header_bytes: usize,
     /// The record at hand, and how much of its body is still to come.
@@ -145,14 +147,22 @@ impl Tap {
         random.try_into().ok()
     }
 
-    /// From now on only records that may be tickets or key updates are kept, and few of them.
+    /// From now on few records are kept, and no full ones. A client goes on keeping the server's
+    /// until [`Self::note_data`], since its tickets are still to come and may fill many.
     pub fn end_handshake(&self) {
-        if let Some(kept) = &mut self.0.borrow_mut().kept
-            && !std::mem::replace(&mut kept.has_handshake_ended, true)
-        {
-            for direction in &mut kept.directions {
-                direction.room = LATER_ROOM;
-            }
+        let state = &mut *self.0.borrow_mut();
+        if let Some(kept) = &mut state.kept {
+            kept.directions[Side::Client as usize].expect_data();
+            kept.directions[state.side as usize].expect_data();
+        }
+    }
+
+    /// The library has handed on some of the peer's data.
+    #[inline]
+    pub fn note_data(&self) {
+        let state = &mut *self.0.borrow_mut();
+        if let Some(kept) = &mut state.kept {
+            kept.directions[state.side.other() as usize].expect_data();
         }
     }
 
@@ -208,7 +218,7 @@ impl Kept {
             };
             let (part, rest) = bytes.split_at(left.min(bytes.len()));
             bytes = rest;
-            let is_data = self.has_handshake_ended && header.length >= MAX_RECORD_BYTES;
+            let is_data = direction.expects_data && header.length >= MAX_RECORD_BYTES;
             if !is_data {
                 direction.bodies.extend_from_slice(part);
             }
@@ -227,7 +237,7 @@ impl Kept {
                     let cost = header.record_bytes() + size_of::<Record>();
                     direction.room = direction.room.saturating_sub(cost);
                     direction.is_over = direction.room == 0;
-                    self.has_gap |= direction.is_over && !self.has_handshake_ended;
+                    self.has_gap |= direction.is_over && !direction.expects_data;
                 }
             }
         }
@@ -244,6 +254,12 @@ impl Kept {
 }
 
 impl Direction {
+    fn expect_data(&mut self) {
+        if !std::mem::replace(&mut self.expects_data, true) {
+            self.room = LATER_ROOM;
+        }
+    }
+
     /// Takes bytes of a header. None until it is whole, and for a stream that is not TLS.
     fn begin(&mut self, bytes: &mut &[u8]) -> Option<(Header, usize)> {
         let count = fill(&mut self.header[self.header_bytes..], bytes);

@@ -1,0 +1,3 @@
+//! The TLS libraries, at either end of a connection.
+
+mod rustls;
