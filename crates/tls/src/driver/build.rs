@@ -146,6 +146,8 @@ impl Build {
     /// Adds every header that `source` reaches, with its macros, wherever it lies.
     fn key_with(&self, source: &str, flags: &[String]) -> Result<Key, Fault> {
         let text = self.compiler.preprocess(source, flags, &["-dD", "-P"]);
+        // A mistake in the C may come before the one that stopped the preprocessor.
+        let text = text.map_err(|said| self.compiler.first_mistake(source, flags).unwrap_or(said));
         let mut key = self.key.clone();
         key.add(source);
         key.add(text.map_err(|said| self.does_not_compile(said))?);

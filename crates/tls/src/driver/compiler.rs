@@ -88,6 +88,13 @@ impl Compiler {
         finish(command, source)
     }
 
+    /// The first error in a text, if it has one.
+    pub fn first_mistake(&self, source: &str, flags: &[String]) -> Option<Said> {
+        let mut command = self.command(flags);
+        command.args(["-fsyntax-only", "-x", "c", "-"]);
+        finish(command, source).err()
+    }
+
     /// Runs it with these arguments behind the flags, and gives what it prints.
     pub fn run(
         &self,

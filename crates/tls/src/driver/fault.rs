@@ -26,12 +26,12 @@ pub enum Fault {
     },
     #[error(
         "the C compiler `{program}` does not work. Check CC and CFLAGS, and that the packages gcc \
-         and libc6-dev are installed. The compiler's first error:\n{said}"
+         and libc6-dev are installed. The compiler's first error: {said}"
     )]
     BrokenCompiler { program: String, said: String },
     #[error(
         "the headers of {recipe} are not installed. Install the package {}, or name a copy with \
-         --library {}=DIR. The compiler's first error:\n{said}",
+         --library {}=DIR. The compiler's first error: {said}",
         recipe.package, recipe.name
     )]
     NoHeaders {
@@ -57,11 +57,11 @@ pub enum Fault {
         dir: PathBuf,
     },
     #[error(
-        "{what} does not compile.{} The compiler's first error:\n{said}",
+        "{what} does not compile.{} The compiler's first error: {said}",
         board_hint(said)
     )]
     DoesNotCompile { what: String, said: String },
-    #[error("{what} does not link. {hint} The linker's first error:\n{said}")]
+    #[error("{what} does not link. {hint} The linker's first error: {said}")]
     DoesNotLink {
         what: String,
         hint: &'static str,

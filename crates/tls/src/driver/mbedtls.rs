@@ -42,10 +42,13 @@ const SOURCE_FOLDERS: [&str; 7] = [
     "tf-psa-crypto/utilities",
     "tf-psa-crypto/drivers/builtin/src",
 ];
-const INCLUDE_FOLDERS: [&str; 3] = [
+const INCLUDE_FOLDERS: [&str; 6] = [
     "include",
     "tf-psa-crypto/include",
+    "tf-psa-crypto/dispatch/include",
     "tf-psa-crypto/drivers/builtin/include",
+    "tf-psa-crypto/drivers/pqcp/include",
+    "tf-psa-crypto/drivers/pqcp/src",
 ];
 /// Other people's X25519 and P-256, below `3rdparty` or version 4's `drivers`.
 const BORROWED_SOURCES: [&str; 5] = [
