@@ -9,7 +9,7 @@ use crate::peers::process::{Finished, finish, program};
 use crate::support::{CountingRelay, Folder, Serve};
 
 /// `flags` are split at spaces.
-fn curl(server: &Serve, flags: &str) -> Finished {
+pub fn curl(server: &Serve, flags: &str) -> Finished {
     let mut command = program("curl");
     command
         .args([

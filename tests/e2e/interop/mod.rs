@@ -3,7 +3,7 @@
 //! Run with `cargo test --test e2e interop:: -- --ignored`. `.ci/packages/interop.txt` lists the Debian
 //! packages that they need, besides Go 1.24 or later.
 
-mod harness;
+pub mod harness;
 
 // Our client against their servers.
 mod apache;
@@ -15,7 +15,7 @@ mod nginx;
 mod nginx_bytes;
 
 // Their clients against our lab server.
-mod curl;
+pub mod curl;
 mod gnutls_cli;
 mod mbedtls;
-mod s_client;
+pub mod s_client;

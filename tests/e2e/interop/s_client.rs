@@ -5,7 +5,7 @@ use crate::peers::process::{Finished, finish, program};
 use crate::support::{Folder, Serve};
 
 /// Sends `input`, and reads until the server closes. `flags` are split at spaces.
-fn s_client(server: &Serve, flags: &str, input: &str) -> Finished {
+pub fn s_client(server: &Serve, flags: &str, input: &str) -> Finished {
     let mut command = program("openssl");
     command
         .args([

@@ -1,3 +1,11 @@
-//! The TLS libraries, at either end of a connection.
+//! The TLS libraries beside each other, and against real peers.
 
+mod at_hand;
+mod clients;
+mod mbedtls;
+mod pairs;
+mod refusals;
 mod rustls;
+mod standalone;
+mod witnesses;
+mod wolfssl;

@@ -94,6 +94,7 @@ pub enum Has {
     EarlyData,
     MaxFragment,
     RawKey,
+    BrokenPskGroup,
 }
 
 /// An `enum driver_key`.

@@ -20,6 +20,7 @@ mod mbedtls;
 mod offer;
 mod recipe;
 mod session;
+mod wolfssl;
 
 use std::path::Path;
 
@@ -31,7 +32,7 @@ use self::library::DriverLibrary;
 use self::recipe::Recipe;
 use crate::library::{Library, Source};
 
-static RECIPES: [&Recipe; 1] = [&mbedtls::RECIPE];
+static RECIPES: [&Recipe; 2] = [&mbedtls::RECIPE, &wolfssl::RECIPE];
 
 /// Finds the library, compiles its driver unless the cache has it, and loads it.
 pub fn load(source: &Source) -> Result<Box<dyn Library>> {

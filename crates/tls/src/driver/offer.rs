@@ -54,7 +54,7 @@ impl Abilities {
         };
         // The newest version is the one that would be agreed on.
         match self.versions(settings).last() {
-            Some(version) => missing(version),
+            Some(version) => missing(version).or_else(|| self.broken_psk_group(settings, *version)),
             None => Some("version of TLS for these suites".to_owned()),
         }
     }
@@ -132,6 +132,14 @@ impl Abilities {
             }
         }
         numbers
+    }
+
+    fn broken_psk_group(self, settings: &TlsSettings, version: Version) -> Option<String> {
+        let suite = suites::by_id(*self.suites(settings).first()?)?;
+        let group = groups::by_name(settings.groups().next()?)?;
+        let is_used = suite.has_psk() && suite.exchange == Exchange::Ecdhe;
+        (is_used && self.ask(Has::BrokenPskGroup, group.id))
+            .then(|| format!("{} with a PSK in TLS {version}", group.name))
     }
 
     fn has_in(self, feature: Feature, version: Version) -> bool {

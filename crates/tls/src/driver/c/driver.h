@@ -165,7 +165,9 @@ enum driver_feature {
     DRIVER_HAS_SESSION_IDS,
     DRIVER_HAS_EARLY_DATA,
     DRIVER_HAS_MAX_FRAGMENT,
-    DRIVER_HAS_RAW_KEY
+    DRIVER_HAS_RAW_KEY,
+    /* A group, by its number, that the build has but that fails in the ECDHE_PSK suites. */
+    DRIVER_HAS_BROKEN_PSK_GROUP
 };
 
 enum driver_key {
