@@ -7,9 +7,11 @@ use serde_json::Value;
 
 use crate::support::{self, Outcome, list};
 
-const PHASES: [&str; 6] = [
+const PHASES: [&str; 8] = [
     "dns_s",
     "connect_s",
+    "proxy_s",
+    "upgrade_s",
     "handshake_s",
     "send_s",
     "wait_s",
