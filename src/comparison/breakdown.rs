@@ -132,8 +132,17 @@ fn resources(case: &CaseSummary, is_verbose: bool) -> Block {
         ("of these, upgrade", talk(&opening::UPGRADE)),
         ("CPU", means(&cpu)),
         ("heap", means(if is_verbose { &heap } else { &heap[..1] })),
-        ("stack", means(&[(metric::STACK_PEAK, "at the peak"), (metric::SERVER_STACK_PEAK, "server's peak")])),
-        ("code", means(&[(metric::CODE, "client"), (metric::SERVER_CODE, "server")])),
+        (
+            "stack",
+            means(&[
+                (metric::STACK_PEAK, "at the peak"),
+                (metric::SERVER_STACK_PEAK, "server's peak"),
+            ]),
+        ),
+        (
+            "code",
+            means(&[(metric::CODE, "client"), (metric::SERVER_CODE, "server")]),
+        ),
         ("cold", cold.filter(|_| is_verbose)),
     ];
     Block::facts(

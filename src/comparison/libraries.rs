@@ -15,7 +15,12 @@ const LEGEND: &str = "CPU is the mean of a whole sample. Heap and stack are the 
 
 /// A table for each end at which a library was named.
 pub fn tables(cases: &[Case]) -> Vec<Block> {
-    let tables = Vec::from_iter([Side::Client, Side::Server].map(|it| table(cases, it)).into_iter().flatten());
+    let tables = Vec::from_iter(
+        [Side::Client, Side::Server]
+            .map(|it| table(cases, it))
+            .into_iter()
+            .flatten(),
+    );
     if tables.is_empty() {
         return Vec::new();
     }
@@ -26,31 +31,53 @@ pub fn tables(cases: &[Case]) -> Vec<Block> {
 
 fn table(cases: &[Case], side: Side) -> Option<Table> {
     let names = match side {
-        Side::Client => [metric::CLIENT_CPU, metric::HEAP_PEAK, metric::STACK_PEAK, metric::CODE],
-        Side::Server => [metric::SERVER_CPU, metric::SERVER_HEAP_PEAK, metric::SERVER_STACK_PEAK, metric::SERVER_CODE],
+        Side::Client => [
+            metric::CLIENT_CPU,
+            metric::HEAP_PEAK,
+            metric::STACK_PEAK,
+            metric::CODE,
+        ],
+        Side::Server => [
+            metric::SERVER_CPU,
+            metric::SERVER_HEAP_PEAK,
+            metric::SERVER_STACK_PEAK,
+            metric::SERVER_CODE,
+        ],
     };
     let secure = || (cases.iter()).filter_map(|case| Some((case, case.summary.settings.tls()?)));
     let is_named = secure().any(|(_, tls)| match side {
         Side::Client => tls.library.is_some(),
         Side::Server => tls.server_library.is_some(),
     });
-    let rows = secure().map(|(case, _)| Row::new(case.label(), names.map(|name| wording::own(case.summary, name))));
+    let rows = secure().map(|(case, _)| {
+        Row::new(
+            case.label(),
+            names.map(|name| wording::own(case.summary, name)),
+        )
+    });
     let headings = [side.name(), "CPU", "heap", "stack", "code"];
     is_named.then(|| Table::headed(headings, rows).at_most(MAX_CASES_SHOWN))
 }
 
 /// Each build with its options, where a library was named.
 pub fn builds<'a>(cases: impl Iterator<Item = &'a CaseSummary>) -> Block {
-    let named = cases.filter_map(|case| Some((case, case.settings.tls().filter(|tls| tls.names_a_library())?)));
+    let named = cases.filter_map(|case| {
+        Some((
+            case,
+            case.settings.tls().filter(|tls| tls.names_a_library())?,
+        ))
+    });
     let all = named.flat_map(|(case, tls)| {
-        [Side::Client, Side::Server].into_iter().filter_map(move |side| {
-            let build: &LibraryBuild = case.libraries.at(side)?;
-            let dir = tls.library_at(side).dir;
-            let config = tls.library_config.as_ref().filter(|_| dir.is_some());
-            let place = dir.map_or(String::new(), |dir| format!(" from {dir}"));
-            let config = config.map_or(String::new(), |path| format!(" with {path}"));
-            Some(format!("{build}{place}{config}: {}", build.build))
-        })
+        [Side::Client, Side::Server]
+            .into_iter()
+            .filter_map(move |side| {
+                let build: &LibraryBuild = case.libraries.at(side)?;
+                let dir = tls.library_at(side).dir;
+                let config = tls.library_config.as_ref().filter(|_| dir.is_some());
+                let place = dir.map_or(String::new(), |dir| format!(" from {dir}"));
+                let config = config.map_or(String::new(), |path| format!(" with {path}"));
+                Some(format!("{build}{place}{config}: {}", build.build))
+            })
     });
     Block::list(distinct(&Vec::from_iter(all)))
 }

@@ -182,7 +182,8 @@ fn introduce<'a>(document: Document<'a>, summary: &Summary, device: &str) -> Doc
     };
 
     let mut facts = wording::machine_of(&summary.environment, &run.cases);
-    let of_lab = (run.lab_environment.iter()).flat_map(|lab| wording::machine_of(lab, &run.cases))
+    let of_lab = (run.lab_environment.iter())
+        .flat_map(|lab| wording::machine_of(lab, &run.cases))
         .filter(|fact| fact.0 != "Started" && !facts.contains(fact));
     let of_lab = Vec::from_iter(of_lab.map(|(name, value)| format!("{name}: {value}")));
     facts.extend((!of_lab.is_empty()).then(|| ("Lab server", of_lab.join("; "))));

@@ -120,7 +120,9 @@ impl Samples {
 }
 
 fn memory_metrics() -> impl Iterator<Item = &'static str> {
-    metric::all().filter(|it| it.is_of_heap_pass).map(|it| it.name)
+    metric::all()
+        .filter(|it| it.is_of_heap_pass)
+        .map(|it| it.name)
 }
 
 /// A case's libraries, and its memory, which is counted after the last sample.
@@ -130,16 +132,32 @@ fn late_columns() -> impl Iterator<Item = &'static str> {
 
 fn late_cells(headers: &[&Header]) -> Vec<Vec<Vec<Cell>>> {
     let cases = headers.iter().flat_map(|header| &header.plan.cases);
-    if !cases.filter_map(|case| case.settings.tls()).any(|tls| tls.names_a_library()) {
+    if !cases
+        .filter_map(|case| case.settings.tls())
+        .any(|tls| tls.names_a_library())
+    {
         return Vec::new();
     }
     let of_case = |header: &Header, case: &Case| {
-        let Libraries { library, server_library } = Libraries::of(case, header);
-        let mut cells = cells![library.map(|it| it.version), server_library.map(|it| it.version)];
+        let Libraries {
+            library,
+            server_library,
+        } = Libraries::of(case, header);
+        let mut cells = cells![
+            library.map(|it| it.version),
+            server_library.map(|it| it.version)
+        ];
         cells.resize(late_columns().count(), Cell::default());
         cells
     };
-    let of_run = |header: &&Header| header.plan.cases.iter().map(|case| of_case(header, case)).collect();
+    let of_run = |header: &&Header| {
+        header
+            .plan
+            .cases
+            .iter()
+            .map(|case| of_case(header, case))
+            .collect()
+    };
     headers.iter().map(of_run).collect()
 }
 

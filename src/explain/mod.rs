@@ -10,19 +10,28 @@ use tlscost_model::entry::{Entry, Header};
 use tlscost_model::plan::Sampling;
 use tlscost_model::record::RunRecord;
 use tlscost_model::sample::{Detail, Stage};
-use tlscost_model::settings::Connection;
+use tlscost_model::settings::{Connection, Settings};
 use tlscost_model::stats;
 use tlscost_model::summary::Source;
+use tlscost_model::trace::Side;
+use tlscost_tls::library;
 
 use self::steps::{Step, Steps, steps};
 use crate::primitives::record::{Operation, Saved};
-use crate::primitives::{self, Keyring};
+use crate::primitives::{self, Build, Keyring};
 
 const BLOCKS: u32 = 15;
 const TURN_S: f64 = 0.002;
 
 /// The median time of each step that could be timed.
 type Costs = Vec<(Step, f64)>;
+
+/// The steps of one end of a case, and the library that does them. That is absent where only a
+/// lab on another machine has it.
+struct End {
+    steps: Steps,
+    build: Option<Build>,
+}
 
 /// Keeps one handshake of each case.
 #[derive(Default)]
@@ -54,26 +63,37 @@ impl Explainer {
 
     fn splits(&self, header: &Header) -> Result<Vec<Entry>> {
         let checks_chain = !header.flags.contains_key("insecure");
-        let cases: Vec<(usize, [Steps; 2])> = (header.plan.cases.iter())
-            .filter(|case| case.settings.workload.connection != Connection::KeptAlive)
-            .filter_map(|case| {
-                let detail = self.0.get(&case.id)?;
-                Some((case.id, steps(&case.settings, detail, checks_chain)))
-            })
-            .collect();
-        let sides = cases.iter().flat_map(|(_, sides)| sides);
-        let costs = time(&sides.flat_map(Steps::all).collect::<Vec<_>>())?;
-
         let here = &header.environment;
         let is_like_here = (header.lab_environment.as_ref())
             .is_some_and(|lab| (&lab.cpu, &lab.architecture) == (&here.cpu, &here.architecture));
-        let split = |(case, [client, server]): &(usize, [Steps; 2])| {
-            let untimed = client.all().filter(|step| time_of(&costs, step).is_none());
+        let cases: Vec<(usize, [End; 2])> = (header.plan.cases.iter())
+            .filter(|case| case.settings.workload.connection != Connection::KeptAlive)
+            .filter_map(|case| {
+                let [client, server] = steps(&case.settings, self.0.get(&case.id)?, checks_chain);
+                let end = |steps, side| End {
+                    steps,
+                    build: (side == Side::Client || is_like_here)
+                        .then(|| build_at(&case.settings, side))
+                        .flatten(),
+                };
+                let ends = [end(client, Side::Client), end(server, Side::Server)];
+                Some((case.id, ends))
+            })
+            .collect();
+        let costs = time(&Vec::from_iter(cases.iter().flat_map(|(_, ends)| ends)))?;
+        let costs_at = |end: &End| {
+            let build = end.build.as_ref()?;
+            Some(&costs.iter().find(|(timed, _)| timed.is(build))?.1)
+        };
+
+        let split = |(case, [client, server]): &(usize, [End; 2])| {
+            let own = costs_at(client).cloned().unwrap_or_default();
+            let untimed = (client.steps.all()).filter(|step| time_of(&own, step).is_none());
             let split = CpuSplit {
                 case: *case,
                 source: Source::Modelled,
-                client: client.shares(&costs),
-                server: is_like_here.then(|| server.shares(&costs)),
+                client: client.steps.shares(&own),
+                server: costs_at(server).map(|costs| server.steps.shares(costs)),
                 untimed: untimed
                     .map(|(name, doing)| format!("{doing} with {name}"))
                     .collect(),
@@ -82,6 +102,17 @@ impl Explainer {
         };
         cases.iter().map(split).collect()
     }
+}
+
+fn build_at(settings: &Settings, side: Side) -> Option<Build> {
+    let tls = settings.tls()?;
+    Some(Build {
+        choice: tls.library_at(side),
+        config: library::Source::at(tls, side)
+            .config
+            .and(tls.library_config.clone()),
+        library: library::of(tls, side).ok()?,
+    })
 }
 
 impl Steps {
@@ -115,20 +146,31 @@ fn algorithm_of(name: &str) -> Option<&'static primitives::catalogue::Algorithm>
     }
 }
 
-fn time(steps: &[&Step]) -> Result<Costs> {
-    let mut wanted: BTreeMap<&str, Vec<Operation>> = BTreeMap::new();
-    for (name, operation) in steps {
-        wanted.entry(name).or_default().push(*operation);
+/// The costs in each library that an end uses. All take turns in one set of blocks.
+fn time<'a>(ends: &[&'a End]) -> Result<Vec<(&'a Build, Costs)>> {
+    let mut wanted: Vec<(&Build, BTreeMap<&str, Vec<Operation>>)> = Vec::new();
+    for end in ends {
+        let Some(build) = &end.build else { continue };
+        let place = wanted.iter().position(|(known, _)| known.is(build));
+        let place = place.unwrap_or_else(|| {
+            wanted.push((build, BTreeMap::new()));
+            wanted.len() - 1
+        });
+        for (name, operation) in end.steps.all() {
+            wanted[place].1.entry(name).or_default().push(*operation);
+        }
     }
     let (mut jobs, mut timed, mut keyring) = (Vec::new(), Vec::new(), Keyring::default());
-    for (name, operations) in wanted {
-        let Some(algorithm) = algorithm_of(name) else {
-            continue;
-        };
-        for job in primitives::jobs(algorithm, &[], &mut keyring)? {
-            if operations.contains(&job.row.operation) {
-                timed.push(((name.to_owned(), job.row.operation), Vec::new()));
-                jobs.push(job);
+    for (place, (build, steps)) in wanted.iter().enumerate() {
+        for (name, operations) in steps {
+            let Some(algorithm) = algorithm_of(name) else {
+                continue;
+            };
+            for job in primitives::jobs(build, algorithm, &[], &mut keyring)? {
+                if operations.contains(&job.row.operation) {
+                    timed.push((place, ((*name).to_owned(), job.row.operation), Vec::new()));
+                    jobs.push(job);
+                }
             }
         }
     }
@@ -141,16 +183,15 @@ fn time(steps: &[&Step]) -> Result<Costs> {
         if let Some(Saved::Timing(turn)) = entry.read()?
             && turn.cpu_s > 0.0
         {
-            timed[turn.row].1.push(turn.cpu_s / turn.repetitions as f64);
+            timed[turn.row].2.push(turn.cpu_s / turn.repetitions as f64);
         }
         Ok(())
     })?;
-    timed.retain(|(_, times)| !times.is_empty());
-    Ok(Vec::from_iter(
-        timed
-            .into_iter()
-            .map(|(step, times)| (step, stats::median(&times))),
-    ))
+    let mut costs = Vec::from_iter(wanted.iter().map(|(build, _)| (*build, Costs::new())));
+    for (place, step, times) in timed.into_iter().filter(|(.., times)| !times.is_empty()) {
+        costs[place].1.push((step, stats::median(&times)));
+    }
+    Ok(costs)
 }
 
 fn time_of(costs: &Costs, step: &Step) -> Option<f64> {

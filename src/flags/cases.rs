@@ -86,7 +86,18 @@ impl<const COMMAND: u8> CaseFlags<COMMAND> {
 
     /// For a command that takes one value for each flag but the link's.
     pub fn single(&self, command: &str, notes: &mut Vec<Warning>) -> Result<Choices> {
-        for dimension in self.lists.given().filter(|it| it.level != Level::Link) {
+        self.single_but(&[], command, notes)
+    }
+
+    /// The same, where the dimensions with these keys take lists too.
+    pub fn single_but(
+        &self,
+        lists: &[&str],
+        command: &str,
+        notes: &mut Vec<Warning>,
+    ) -> Result<Choices> {
+        let is_single = |it: &&Dimension| it.level != Level::Link && !lists.contains(&it.key);
+        for dimension in self.lists.given().filter(is_single) {
             let message = format!(
                 "{command} takes one value for --{}, not a list",
                 dimension.flag()

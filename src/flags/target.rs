@@ -93,7 +93,8 @@ impl<const COMMAND: u8> TargetFlags<COMMAND> {
     /// The public half, the secret half, and notes on flags that will not do all that they might seem to.
     /// `fit` fills in the command's own defaults, for each listed case.
     pub fn resolve(&self, fit: impl Fn(&mut Choices)) -> Result<(Choices, Options, Vec<Warning>)> {
-        let (mut options, mut link_notes, mut more_notes) = (self.options()?, Vec::new(), Vec::new());
+        let (mut options, mut link_notes, mut more_notes) =
+            (self.options()?, Vec::new(), Vec::new());
         let mut choices = self.cases.choices(&mut link_notes, |choices| {
             fit(choices);
             self.request.version.apply(&mut choices.workload)?;
@@ -261,7 +262,10 @@ fn check_for_urls(choices: &Choices, options: &Options) -> Result<(), UsageError
     )?;
     for auth in [Auth::Psk, Auth::PskOnly] {
         let message = format!("--auth {auth} needs --psk");
-        require(!tls.auths.contains(&auth) || options.psk.is_some(), &message)?;
+        require(
+            !tls.auths.contains(&auth) || options.psk.is_some(),
+            &message,
+        )?;
     }
     let asks_for_tls = !TlsChoices {
         connections: Vec::new(),

@@ -4,8 +4,8 @@ use std::collections::HashMap;
 
 use tlscost_model::libraries::Libraries;
 use tlscost_model::settings::{LibraryName, Settings};
-use tlscost_model::trace::Side;
 use tlscost_model::summary::{CaseSummary, Environment, HasCase, HasComparison, Summary, Verdict};
+use tlscost_model::trace::Side;
 use tlscost_model::warning::Warning;
 
 /// Sizes are near if they differ by no more than this share of the larger, and these bytes.
@@ -28,8 +28,8 @@ impl Identity {
         let mut settings = settings.clone();
         settings.workload.noticeable_s = None;
         if let Some(tls) = settings.tls_mut() {
- tls.drop_library_defaults();
- }
+            tls.drop_library_defaults();
+        }
         let target = settings.workload.target.take();
         let exact = format!("{settings:?}");
         (settings.workload.url, settings.workload.target) = (None, target);
@@ -184,12 +184,21 @@ pub fn library_differences(old: &Libraries, new: &Libraries) -> Vec<String> {
         let end = side.name();
         match new.name {
             LibraryName::OpenSsl => None,
-            _ if old.version != new.version => Some(format!("the {end}'s library was {old}, is {new}")),
-            _ => (old.build != new.build)
-                .then(|| format!("the build of the {end}'s {new} was {}, is {}", old.build, new.build)),
+            _ if old.version != new.version => {
+                Some(format!("the {end}'s library was {old}, is {new}"))
+            }
+            _ => (old.build != new.build).then(|| {
+                format!(
+                    "the build of the {end}'s {new} was {}, is {}",
+                    old.build, new.build
+                )
+            }),
         }
     };
-    [Side::Client, Side::Server].into_iter().filter_map(at).collect()
+    [Side::Client, Side::Server]
+        .into_iter()
+        .filter_map(at)
+        .collect()
 }
 
 #[cfg(test)]

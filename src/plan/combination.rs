@@ -4,11 +4,13 @@
 
 use tlscost_model::UsageError;
 use tlscost_model::settings::dimension::Needs;
-use tlscost_model::settings::{Auth, Connection, NO_FRAGMENT_LIMIT, KeyType, Offer, ResumeBy, TlsSettings, Version};
+use tlscost_model::settings::{
+    Auth, Connection, KeyType, NO_FRAGMENT_LIMIT, Offer, ResumeBy, TlsSettings, Version,
+};
 use tlscost_model::trace::Side;
+use tlscost_tls::smallest_chain_bytes;
 use tlscost_tls::suites::{self, Exchange, Signer, Suite};
 use tlscost_tls::wire::groups::{self, Family, Group};
-use tlscost_tls::smallest_chain_bytes;
 
 use super::Choices;
 use super::ends::Ends;
@@ -95,7 +97,9 @@ fn drop_unused(tls: &mut TlsSettings, notes: &mut Vec<String>) {
         return;
     };
     let mut note = |flag: &str, was_given: bool, lacked: &str| {
-        notes.extend(was_given.then(|| format!("--{flag} with --auth {auth}, which has no {lacked}")));
+        notes.extend(
+            was_given.then(|| format!("--{flag} with --auth {auth}, which has no {lacked}")),
+        );
     };
     if auth == Auth::PskOnly {
         note("group", tls.group.take().is_some(), "key exchange");
@@ -106,7 +110,11 @@ fn drop_unused(tls: &mut TlsSettings, notes: &mut Vec<String>) {
         note("chain-size", tls.chain_size.take().is_some(), "chain");
     }
     if auth == Auth::RawKey || tls.uses_psk() {
-        note("cert-compression", tls.compression().is_some(), "certificate");
+        note(
+            "cert-compression",
+            tls.compression().is_some(),
+            "certificate",
+        );
         tls.cert_compression = None;
     }
 }

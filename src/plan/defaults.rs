@@ -4,7 +4,9 @@
 use std::collections::{HashMap, HashSet};
 
 use tlscost_model::UsageError;
-use tlscost_model::settings::{Auth, Connection, KeyType, ResumeBy, TlsChoices, TlsSettings, Version};
+use tlscost_model::settings::{
+    Auth, Connection, KeyType, ResumeBy, TlsChoices, TlsSettings, Version,
+};
 use tlscost_tls::suites;
 
 use super::ends::Ends;
@@ -76,7 +78,10 @@ pub(super) fn complete(
 ) -> Result<Vec<Variant>, UsageError> {
     let mut rivals: HashMap<Variant, Vec<&Variant>> = HashMap::new();
     for wish in wishes {
-        rivals.entry(without_libraries(wish)).or_default().push(wish);
+        rivals
+            .entry(without_libraries(wish))
+            .or_default()
+            .push(wish);
     }
     let (mut variants, mut seen, mut chosen) = (Vec::new(), HashSet::new(), HashMap::new());
     for wish in wishes {
@@ -141,7 +146,9 @@ fn choose(rivals: &[&Variant], ends: &Ends, notes: &mut Notes) -> Result<Changes
     }
     if !best.flags().is_empty() {
         let flags = best.flags().join(" ");
-        notes.adapted.push(format!("{flags} takes the place of the default, since {reason}"));
+        notes.adapted.push(format!(
+            "{flags} takes the place of the default, since {reason}"
+        ));
     }
     Ok(best)
 }
@@ -160,7 +167,12 @@ struct Changes {
 impl Changes {
     /// Every way to change what `wish` leaves open, the smallest first.
     fn all(wish: &TlsSettings) -> Vec<Self> {
-        fn vary<T: Copy>(all: &mut Vec<Changes>, is_open: bool, values: &[T], set: fn(&mut Changes, T)) {
+        fn vary<T: Copy>(
+            all: &mut Vec<Changes>,
+            is_open: bool,
+            values: &[T],
+            set: fn(&mut Changes, T),
+        ) {
             let before = all.clone();
             for value in values.iter().filter(|_| is_open) {
                 all.extend(before.iter().copied().map(|mut changes| {
@@ -174,19 +186,41 @@ impl Changes {
             suites::by_name(name).is_some_and(|suite| {
                 let is_plain = wish.auth == Some(Auth::PskOnly);
                 suite.is_tls13()
-                    || (suite.needs_secret == wish.uses_psk() && suite.has_forward_secrecy() != is_plain)
+                    || (suite.needs_secret == wish.uses_psk()
+                        && suite.has_forward_secrecy() != is_plain)
             })
         };
         let ciphers = Vec::from_iter(OTHER_SUITES.into_iter().filter(suits));
         let has_no_group = wish.group.is_none() && wish.dh_bits.is_none();
         let mut all = vec![Self::default()];
         // What comes later is changed only if nothing before it helps.
-        vary(&mut all, wish.tickets.is_none(), &[1, 0], |it, count| it.tickets = Some(count));
-        vary(&mut all, has_no_group, &["P-256"], |it, name| it.group = Some(name));
-        vary(&mut all, wish.version.is_none(), &[Version::Tls12], |it, old| it.version = Some(old));
-        vary(&mut all, wish.resume_by.is_none(), &[ResumeBy::Id], |it, means| it.resume_by = Some(means));
-        vary(&mut all, wish.key_type.is_none(), &[KeyType::Rsa2048], |it, key| it.key_type = Some(key));
-        vary(&mut all, wish.cipher.is_none(), &ciphers, |it, name| it.cipher = Some(name));
+        vary(&mut all, wish.tickets.is_none(), &[1, 0], |it, count| {
+            it.tickets = Some(count)
+        });
+        vary(&mut all, has_no_group, &["P-256"], |it, name| {
+            it.group = Some(name)
+        });
+        vary(
+            &mut all,
+            wish.version.is_none(),
+            &[Version::Tls12],
+            |it, old| it.version = Some(old),
+        );
+        vary(
+            &mut all,
+            wish.resume_by.is_none(),
+            &[ResumeBy::Id],
+            |it, means| it.resume_by = Some(means),
+        );
+        vary(
+            &mut all,
+            wish.key_type.is_none(),
+            &[KeyType::Rsa2048],
+            |it, key| it.key_type = Some(key),
+        );
+        vary(&mut all, wish.cipher.is_none(), &ciphers, |it, name| {
+            it.cipher = Some(name)
+        });
         all.split_off(1)
     }
 

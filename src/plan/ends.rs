@@ -64,7 +64,11 @@ impl<'a> Ends<'a> {
     }
 
     /// What the library at either end lacks for these settings.
-    pub fn lack(&self, tls: &TlsSettings, connection: Connection) -> Result<Option<String>, UsageError> {
+    pub fn lack(
+        &self,
+        tls: &TlsSettings,
+        connection: Connection,
+    ) -> Result<Option<String>, UsageError> {
         match self.lack_at(tls, connection, Side::Client)? {
             None if self.is_lab => self.lack_at(tls, connection, Side::Server),
             lack => Ok(lack),
@@ -98,10 +102,12 @@ impl<'a> Ends<'a> {
     }
 
     fn takes_config(&self, tls: &TlsSettings) -> bool {
-        SIDES.into_iter().any(|side| match self.is_remote(tls, side) {
-            true => tls.library_at(side).dir.is_some(),
-            false => Source::at(tls, side).config.is_some(),
-        })
+        SIDES
+            .into_iter()
+            .any(|side| match self.is_remote(tls, side) {
+                true => tls.library_at(side).dir.is_some(),
+                false => Source::at(tls, side).config.is_some(),
+            })
     }
 }
 

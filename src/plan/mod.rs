@@ -65,7 +65,10 @@ pub fn expand(choices: &Choices) -> Result<(Vec<Case>, Vec<Warning>), UsageError
     let (mut all, mut notes, mut twins) = (Vec::new(), Vec::new(), HashSet::new());
     let (ends, mut changes) = (Ends::new(choices), Vec::new());
     let has_config = |(_, group): &(_, &Choices)| !group.tls.library_configs.is_empty();
-    let configured = choices.groups().filter(has_config).map(|(_, group)| group.wishes());
+    let configured = choices
+        .groups()
+        .filter(has_config)
+        .map(|(_, group)| group.wishes());
     let configured: Vec<_> = configured.collect::<Result<_, _>>()?;
     ends.check_configs(configured.iter().flatten().map(|(tls, _)| tls))?;
     for (name, group) in choices.groups() {
@@ -130,7 +133,10 @@ fn combine(
     }
     let (mut all, mut notes) = (Vec::new(), Notes::default());
     let variants = defaults::complete(&wishes, ends, &mut notes)?;
-    let Notes { skipped: mut notes, adapted } = notes;
+    let Notes {
+        skipped: mut notes,
+        adapted,
+    } = notes;
     for payload in group.payloads(&shared.common)? {
         if is_lab {
             all.extend(for_lab(&payload, &variants));

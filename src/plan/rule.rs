@@ -105,9 +105,11 @@ impl Wanted {
         let is_default = |it: &Dimension| {
             let mut usual = Lists::default();
             let is_same = |text| value::add(it, text, &mut usual).is_ok() && usual == self.lists;
-            (self.text == ABSENT || it.default.is_some_and(is_same)) && it.is_left_unset(&case.settings)
+            (self.text == ABSENT || it.default.is_some_and(is_same))
+                && it.is_left_unset(&case.settings)
         };
-        self.dimension.is_some_and(|it| is_listed(it) || is_default(it))
+        self.dimension
+            .is_some_and(|it| is_listed(it) || is_default(it))
             || match fields.get(&self.key) {
                 Some(Value::String(value)) => value.eq_ignore_ascii_case(&self.text),
                 Some(Value::Number(value)) => self.text.parse().ok() == value.as_f64(),

@@ -24,6 +24,8 @@ pub enum Mistake {
     UnknownKey { key: String, nearest: String },
     #[error("'{0}' is missing: a policy lists {rules}", rules = RULES.join(", "))]
     Missing(&'static str),
+    #[error("'auths' is empty, so nothing is allowed")]
+    NoAuths,
     #[error("a name in quotes belongs here, not this {0}")]
     NotAName(&'static str),
     #[error(transparent)]
@@ -61,14 +63,18 @@ pub fn parse(name: &str, text: &str) -> Result<Policy, Mistake> {
         if key == "source" {
             let source = word(value.get_ref()).map_err(|reason| at(value.span().start, reason))?;
             policy.source = Some(source).filter(|source| !source.trim().is_empty());
-        } else if RULES.contains(&key.as_str()) {
+        } else if RULES.contains(&key.as_str()) || key == "auths" {
             let items = value.get_ref().as_array();
+            if key == "auths" && items.is_some_and(|items| items.is_empty()) {
+                return Err(at(value.span().start, Mistake::NoAuths));
+            }
             for item in items.map_or(std::slice::from_ref(value), |items| &items[..]) {
                 allow(&mut policy.allows, &key, item.get_ref())
                     .map_err(|reason| at(item.span().start, reason))?;
             }
         } else {
-            let nearest = text::nearest(&key, RULES.into_iter().chain(["source"]), 1).join("");
+            let nearest =
+                text::nearest(&key, RULES.into_iter().chain(["source", "auths"]), 1).join("");
             let key = text::printable(&key);
             let reason = Mistake::UnknownKey { key, nearest };
             return Err(at(written.span().start, reason));
@@ -93,6 +99,7 @@ fn allow(allows: &mut TlsChoices, rule: &str, item: &DeValue) -> Result<(), Mist
             "versions" => add(&mut allows.versions, version(name)?),
             "ciphers" => add(&mut allows.ciphers, suites::parse(name)?.name.to_owned()),
             "groups" => add(&mut allows.groups, group(name)?),
+            "auths" => add(&mut allows.auths, choice("kind of authentication", name)?),
             _ => add(&mut allows.key_types, choice("key type", name)?),
         }
     }

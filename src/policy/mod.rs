@@ -7,7 +7,7 @@ use std::path::Path;
 use anyhow::Result;
 use tlscost_host::files;
 use tlscost_model::UsageError;
-use tlscost_model::settings::{Settings, TlsChoices};
+use tlscost_model::settings::{Auth, Settings, TlsChoices};
 
 use crate::plan::{self, Choices};
 
@@ -53,6 +53,14 @@ impl Policy {
                 "nothing meets the policy {name}: its rule '{rule}' excludes the last candidate"
             ))
             .into()),
+        }
+    }
+
+    /// `psk-only` has no forward secrecy, so a policy must ask for it by name.
+    pub fn allows_auth(&self, auth: Auth) -> bool {
+        match self.allows.auths.is_empty() {
+            true => auth != Auth::PskOnly,
+            false => self.allows.auths.contains(&auth),
         }
     }
 

@@ -1,15 +1,16 @@
 //! Signatures, key agreement and key encapsulation, with their checks and their jobs.
+//!
+//! The other party of each check is OpenSSL, so a library cannot pass by being wrong at both ends.
 
 use std::collections::HashMap;
-use std::rc::Rc;
 
 use anyhow::{Result, ensure};
-use tlscost_tls::primitives::{Key, KeyMaker, KeyPair, Scheme};
+use tlscost_tls::primitives::{Key, KeyPair, Lacking, Primitives, Reference, Scheme, Step};
 
 use super::catalogue::Algorithm;
 use super::job::{Job, noise};
-use super::library;
 use super::record::{Operation, Row};
+use super::symmetric::MAX_GROWTH;
 
 /// Below this level a key is too small for today's use (NIST SP 800-57).
 const MIN_SECURITY_BITS: u32 = 112;
@@ -22,123 +23,177 @@ const RETRYING_REPETITIONS: u64 = 32;
 /// More than any shared secret or encapsulation takes.
 const ROOM_BYTES: usize = 4096;
 
-/// Keeps keys, so that the schemes that share a type of key wait for only one.
-pub type Keyring = HashMap<Key, Rc<dyn KeyPair>>;
+/// Keeps keys, so that all libraries sign with the same one, and it is waited for only once.
+pub type Keyring = HashMap<Key, Reference>;
 
 pub fn signature_jobs(
+    library: &dyn Primitives,
     algorithm: &Algorithm,
     kind: &Key,
     scheme: Scheme,
     keyring: &mut Keyring,
 ) -> Result<Vec<Job>> {
-    let mut make = library().key_maker(kind)?;
     if !keyring.contains_key(kind) {
-        keyring.insert(kind.clone(), make()?);
+        keyring.insert(kind.clone(), Reference::new(kind)?);
     }
-    let key = &*keyring[kind];
-    let (mut sign, mut verify) = key.signature(scheme)?;
+    let (reference, message) = (&keyring[kind], noise(MESSAGE_BYTES));
+    let key = library.import(kind, reference)?;
+    let mut row = describe(algorithm, reference);
+    row.signature_bytes = Some(reference.output_bytes() as u64);
 
-    let (message, mut room) = (noise(MESSAGE_BYTES), vec![0; key.output_bytes()]);
-    let length = sign(&message, &mut room)?;
-    let signature = room[..length].to_vec();
-    ensure!(verify(&message, &signature)?, "its signature was refused");
-    let is_forgeable = verify(&noise(MESSAGE_BYTES), &signature).unwrap_or(false);
-    ensure!(!is_forgeable, "its signature fitted another message");
-
-    let mut row = describe(algorithm, key);
-    row.signature_bytes = Some(key.output_bytes() as u64);
-    let signed = message.clone();
-    let mut signing = Job::repeating(row.doing(Operation::Sign), move || sign(&signed, &mut room));
-    if scheme == Scheme::RetryingMessage {
-        signing.min_repetitions = RETRYING_REPETITIONS;
-    }
-    let verifying = Job::repeating(row.doing(Operation::Verify), move || {
-        ensure!(verify(&message, &signature)?, "its signature was refused");
-        Ok(())
-    });
-
-    let mut jobs = vec![signing, verifying];
+    let mut jobs = Vec::new();
     // PSS uses the same keys as plain RSA, whose rows have their generation.
     if scheme != Scheme::Pss {
-        jobs.insert(0, keygen_job(&row, make));
+        jobs.push(unless_lacking(row.doing(Operation::Keygen), |row| {
+            Ok(Job::repeating(row, library.key_maker(kind)?))
+        })?);
     }
+    jobs.push(unless_lacking(row.doing(Operation::Sign), |row| {
+        let mut sign = key.signer(scheme)?;
+        let signature = output_of(&mut sign, &message, reference)?;
+        let is_good = reference.verifier(scheme)?(&message, &signature)?;
+        ensure!(is_good, "OpenSSL refused its signature");
+        let (message, mut room) = (message.clone(), room_for(reference));
+        let mut job = Job::repeating(row, move || sign(&message, &mut room));
+        if scheme == Scheme::RetryingMessage {
+            job.min_repetitions = RETRYING_REPETITIONS;
+        }
+        Ok(job)
+    })?);
+    jobs.push(unless_lacking(row.doing(Operation::Verify), |row| {
+        let (mut verify, message) = (key.verifier(scheme)?, message.clone());
+        let signature = output_of(&mut reference.signer(scheme)?, &message, reference)?;
+        let is_forgeable = verify(&noise(MESSAGE_BYTES), &signature).unwrap_or(false);
+        ensure!(!is_forgeable, "a signature fitted another message");
+        let mut once = move || {
+            ensure!(verify(&message, &signature)?, "it refused a good signature");
+            Ok(())
+        };
+        once()?;
+        Ok(Job::repeating(row, once))
+    })?);
     if matches!((kind, scheme), (Key::Rsa(_), Scheme::Digest)) {
-        jobs.extend(transport_jobs(algorithm, key)?);
+        jobs.extend(transport_jobs(algorithm, &*key, reference)?);
     }
     Ok(jobs)
 }
 
-pub fn agreement_jobs(algorithm: &Algorithm, kind: &Key) -> Result<Vec<Job>> {
-    let mut make = library().key_maker(kind)?;
-    let (ours, theirs) = (make()?, make()?);
-    let mut agree = ours.agreement(&*theirs)?;
-    let (mut secret, mut their_secret) = (vec![0; ROOM_BYTES], vec![0; ROOM_BYTES]);
-    agree(&mut secret)?;
-    theirs.agreement(&*ours)?(&mut their_secret)?;
-    ensure_shared(&secret, &their_secret)?;
+pub fn agreement_jobs(
+    library: &dyn Primitives,
+    algorithm: &Algorithm,
+    kind: &Key,
+) -> Result<Vec<Job>> {
+    let mut make = library.key_maker(kind)?;
+    let (ours, theirs) = (make()?, Reference::new(kind)?);
+    let mut agree = ours.agreement(&theirs.share()?)?;
+    let (mut secret, mut expected) = (vec![0; ROOM_BYTES], vec![0; ROOM_BYTES]);
+    let expected_bytes = theirs.agreement(&ours.share()?)?(&mut expected)?;
+    // The second time shows that the key can be used again, as it is while it is timed.
+    for _ in 0..2 {
+        let length = agree(&mut secret)?;
+        ensure_shared(&secret[..length], &expected[..expected_bytes])?;
+    }
 
-    let row = describe(algorithm, &*ours);
-    let agreeing = Job::repeating(row.doing(Operation::Agree), move || agree(&mut secret));
-    Ok(vec![keygen_job(&row, make), agreeing])
-}
-
-pub fn encapsulation_jobs(algorithm: &Algorithm, kind: &Key) -> Result<Vec<Job>> {
-    let mut make = library().key_maker(kind)?;
-    let key = make()?;
-    let (mut encapsulate, mut decapsulate) = key.encapsulation()?;
-    let [mut room, mut sent, mut received] = [(); 3].map(|()| vec![0; ROOM_BYTES]);
-    let length = encapsulate(&mut room, &mut sent)?;
-    let sealed = room[..length].to_vec();
-    decapsulate(&sealed, &mut received)?;
-    ensure_shared(&sent, &received)?;
-
-    let mut row = describe(algorithm, &*key);
-    row.ciphertext_bytes = Some(sealed.len() as u64);
+    let row = describe(algorithm, &theirs);
     Ok(vec![
-        keygen_job(&row, make),
-        Job::repeating(row.doing(Operation::Encapsulate), move || {
-            encapsulate(&mut room, &mut sent)
-        }),
-        Job::repeating(row.doing(Operation::Decapsulate), move || {
+        Job::repeating(row.doing(Operation::Keygen), make),
+        Job::repeating(row.doing(Operation::Agree), move || agree(&mut secret)),
+    ])
+}
+
+pub fn encapsulation_jobs(
+    library: &dyn Primitives,
+    algorithm: &Algorithm,
+    kind: &Key,
+) -> Result<Vec<Job>> {
+    let mut make = library.key_maker(kind)?;
+    let (ours, theirs) = (make()?, Reference::new(kind)?);
+    let [mut sealed, mut sent, mut received] = [(); 3].map(|()| vec![0; ROOM_BYTES]);
+    let (sealed_bytes, sent_bytes) = theirs.encapsulator(&ours.share()?)?(&mut sealed, &mut sent)?;
+    sealed.truncate(sealed_bytes);
+    let mut row = describe(algorithm, &theirs);
+    row.ciphertext_bytes = Some(sealed_bytes as u64);
+
+    let encapsulating = unless_lacking(row.doing(Operation::Encapsulate), |row| {
+        let mut encapsulate = ours.encapsulator(&theirs.share()?)?;
+        let [mut sealed, mut sent, mut received] = [(); 3].map(|()| vec![0; ROOM_BYTES]);
+        let (sealed_bytes, sent_bytes) = encapsulate(&mut sealed, &mut sent)?;
+        let length = theirs.decapsulator()?(&sealed[..sealed_bytes], &mut received)?;
+        ensure_shared(&sent[..sent_bytes], &received[..length])?;
+        Ok(Job::repeating(row, move || {
+            encapsulate(&mut sealed, &mut sent)
+        }))
+    })?;
+    let decapsulating = unless_lacking(row.doing(Operation::Decapsulate), |row| {
+        let mut decapsulate = ours.decapsulator()?;
+        let length = decapsulate(&sealed, &mut received)?;
+        ensure_shared(&sent[..sent_bytes], &received[..length])?;
+        Ok(Job::repeating(row, move || {
             decapsulate(&sealed, &mut received)
-        }),
-    ])
+        }))
+    })?;
+    let making = Job::repeating(row.doing(Operation::Keygen), make);
+    Ok(vec![making, encapsulating, decapsulating])
 }
 
-fn transport_jobs(algorithm: &Algorithm, key: &dyn KeyPair) -> Result<[Job; 2]> {
-    let (mut encrypt, mut decrypt) = key.transport()?;
+fn transport_jobs(
+    algorithm: &Algorithm,
+    key: &dyn KeyPair,
+    reference: &Reference,
+) -> Result<[Job; 2]> {
     let secret = noise(TRANSPORTED_BYTES);
-    let [mut sealed, mut opened] = [(); 2].map(|()| vec![0; key.output_bytes()]);
-    encrypt(&secret, &mut sealed)?;
-    let length = decrypt(&sealed, &mut opened)?;
-    ensure!(opened[..length] == secret, "decrypting gave another secret");
+    let (mut their_encrypt, mut their_decrypt) = reference.transport()?;
+    let mut row = describe(algorithm, reference);
+    row.ciphertext_bytes = Some(reference.output_bytes() as u64);
 
-    let mut row = describe(algorithm, key);
-    row.ciphertext_bytes = Some(sealed.len() as u64);
-    let mut room = sealed.clone();
-    Ok([
-        Job::repeating(row.doing(Operation::Encrypt), move || {
-            encrypt(&secret, &mut room)
-        }),
-        Job::repeating(row.doing(Operation::Decrypt), move || {
-            decrypt(&sealed, &mut opened)
-        }),
-    ])
+    let encrypting = unless_lacking(row.doing(Operation::Encrypt), |row| {
+        let (mut encrypt, secret) = (key.transport()?.0, secret.clone());
+        let sealed = output_of(&mut encrypt, &secret, reference)?;
+        ensure_shared(&secret, &output_of(&mut their_decrypt, &sealed, reference)?)?;
+        let mut room = room_for(reference);
+        Ok(Job::repeating(row, move || encrypt(&secret, &mut room)))
+    })?;
+    let decrypting = unless_lacking(row.doing(Operation::Decrypt), |row| {
+        let mut decrypt = key.transport()?.1;
+        let sealed = output_of(&mut their_encrypt, &secret, reference)?;
+        ensure_shared(&secret, &output_of(&mut decrypt, &sealed, reference)?)?;
+        let mut room = room_for(reference);
+        Ok(Job::repeating(row, move || decrypt(&sealed, &mut room)))
+    })?;
+    Ok([encrypting, decrypting])
 }
 
-/// Call this once a key of this maker's has passed a round trip.
-fn keygen_job(row: &Row, make: KeyMaker) -> Job {
-    Job::repeating(row.doing(Operation::Keygen), make)
+/// A small build may have some operations of an algorithm and not others.
+fn unless_lacking(row: Row, job: impl FnOnce(Row) -> Result<Job>) -> Result<Job> {
+    match job(row.clone()) {
+        Err(error) if error.is::<Lacking>() => Ok(Job::skipped(row, Lacking.to_string())),
+        other => other,
+    }
 }
 
+/// Mbed TLS may write a signature in a longer form first.
+fn room_for(key: &Reference) -> Vec<u8> {
+    vec![0; key.output_bytes() + MAX_GROWTH]
+}
+
+fn output_of(step: &mut Step, input: &[u8], key: &Reference) -> Result<Vec<u8>> {
+    let mut room = room_for(key);
+    let length = step(input, &mut room)?;
+    room.truncate(length);
+    Ok(room)
+}
+
+/// Some libraries leave out the leading zeros of a finite-field secret.
 fn ensure_shared(ours: &[u8], theirs: &[u8]) -> Result<()> {
-    let is_shared = ours == theirs && ours.iter().any(|&byte| byte != 0);
-    ensure!(is_shared, "the two sides got different secrets");
+    let [ours, theirs] =
+        [ours, theirs].map(|secret| Vec::from_iter(secret.iter().skip_while(|byte| **byte == 0)));
+    let is_shared = ours == theirs && !ours.is_empty();
+    ensure!(is_shared, "it and OpenSSL got different secrets");
     Ok(())
 }
 
 /// The algorithm's row, with the level and size of this key.
-fn describe(algorithm: &Algorithm, key: &dyn KeyPair) -> Row {
+fn describe(algorithm: &Algorithm, key: &Reference) -> Row {
     Row {
         security_bits: Some(key.security_bits()).filter(|&bits| bits > 0),
         weak: key.security_bits() < MIN_SECURITY_BITS,

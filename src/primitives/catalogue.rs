@@ -66,6 +66,11 @@ impl Algorithm {
         matches!(self.recipe, Recipe::Symmetric(_))
     }
 
+    /// tlscost has it, and none of the libraries.
+    pub fn is_own(&self) -> bool {
+        matches!(self.recipe, Recipe::Symmetric(Symmetric::Snow(..)))
+    }
+
     /// Making one of its keys takes up to seconds.
     pub fn has_slow_keygen(&self) -> bool {
         matches!(self.recipe, Recipe::Signature(Key::Rsa(_), _))
@@ -199,13 +204,14 @@ fn digests() -> Vec<Algorithm> {
     });
     let macs = [
         ("MD5", 16, Weak),
-        ("SHA1", 20, Other),
-        ("SHA256", 32, Current),
-        ("SHA384", 48, Current),
-        ("SHA512", 64, Other),
+        ("SHA-1", 20, Other),
+        ("SHA-256", 32, Current),
+        ("SHA-384", 48, Current),
+        ("SHA-512", 64, Other),
     ]
     .map(|(hash, key, standing)| {
-        let (name, bits) = (format!("HMAC-{hash}"), (8 * key as u32).min(256));
+        let name = format!("HMAC-{}", hash.replace('-', ""));
+        let bits = (8 * key as u32).min(256);
         Algorithm::symmetric(&name, bits, standing, Symmetric::Hmac(hash, key))
     });
     hashes.chain(macs).collect()

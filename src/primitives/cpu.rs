@@ -4,7 +4,7 @@ use super::record::Instructions;
 
 /// The variable, and its value, that hides the instructions from the library as it is loaded.
 pub fn restriction() -> Option<(&'static str, &'static str)> {
-    super::library().restriction()
+    tlscost_tls::library::default().primitives().restriction()
 }
 
 pub fn is_restricted() -> bool {

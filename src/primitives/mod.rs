@@ -2,6 +2,7 @@
 
 mod asymmetric;
 mod blocks;
+mod build;
 pub mod catalogue;
 pub mod cpu;
 pub mod job;
@@ -10,33 +11,33 @@ pub mod record;
 mod snow3g;
 pub mod symmetric;
 
-use anyhow::{Context, Result};
-use tlscost_tls::primitives::Primitives;
+use anyhow::Result;
 
 pub use asymmetric::Keyring;
 pub use blocks::measure;
+pub use build::Build;
 pub use job::Job;
 pub use names::select;
 
 use catalogue::{Algorithm, Recipe};
 
-/// The algorithm's operations, each already checked for a right answer.
+/// The algorithm's operations in one library, each already checked for a right answer.
 ///
 /// One that the library lacks gives a single job without work.
-pub fn jobs(algorithm: &Algorithm, sizes: &[usize], keyring: &mut Keyring) -> Result<Vec<Job>> {
+pub fn jobs(
+    build: &Build,
+    algorithm: &Algorithm,
+    sizes: &[usize],
+    keyring: &mut Keyring,
+) -> Result<Vec<Job>> {
+    let library = build.primitives();
     let jobs = match &algorithm.recipe {
-        Recipe::Symmetric(recipe) => symmetric::jobs(algorithm, recipe, sizes),
+        Recipe::Symmetric(recipe) => symmetric::jobs(library, algorithm, recipe, sizes),
         Recipe::Signature(key, scheme) => {
-            asymmetric::signature_jobs(algorithm, key, *scheme, keyring)
+            asymmetric::signature_jobs(library, algorithm, key, *scheme, keyring)
         }
-        Recipe::Agreement(key) => asymmetric::agreement_jobs(algorithm, key),
-        Recipe::Encapsulation(key) => asymmetric::encapsulation_jobs(algorithm, key),
+        Recipe::Agreement(key) => asymmetric::agreement_jobs(library, algorithm, key),
+        Recipe::Encapsulation(key) => asymmetric::encapsulation_jobs(library, algorithm, key),
     };
-    job::or_unavailable(algorithm, jobs)
-        .with_context(|| format!("{} failed its check", algorithm.name))
-}
-
-/// Whose algorithms are timed.
-fn library() -> &'static dyn Primitives {
-    tlscost_tls::library::default().primitives()
+    build.claim(algorithm, jobs)
 }

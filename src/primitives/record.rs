@@ -16,6 +16,8 @@ pub enum Saved {
     Meter(Option<String>),
     #[serde(rename = "crypto_model")]
     Model(Option<Model>),
+    #[serde(rename = "crypto_library")]
+    Library(LibraryBuild),
     #[serde(rename = "crypto_row")]
     Row(Row),
     #[serde(rename = "crypto_timing")]
@@ -25,6 +27,29 @@ pub enum Saved {
 }
 
 impl Record for Saved {}
+
+/// The `library` of the algorithms that no library has.
+pub const OWN_CODE: &str = "tlscost";
+
+/// A library whose algorithms were timed.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct LibraryBuild {
+    /// As its rows have it.
+    pub library: String,
+    pub library_config: Option<String>,
+    pub name: String,
+    pub version: String,
+    /// The build's options that bear on results.
+    pub build: String,
+}
+
+impl LibraryBuild {
+    /// Without a date or a backend.
+    pub fn short_version(&self) -> &str {
+        self.version.split([' ', ',']).next().unwrap_or_default()
+    }
+}
 
 /// The CPU's instructions for cryptography. Null where this architecture cannot be asked.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize, JsonSchema)]
@@ -43,6 +68,10 @@ pub struct Instructions {
 pub struct Row {
     /// `none` for file I/O without cryptography.
     pub algorithm: String,
+    /// Whose code it is: a value of `--library`, or `tlscost`. Null without cryptography.
+    pub library: Option<String>,
+    /// The header that the library was built with.
+    pub library_config: Option<String>,
     pub kind: Kind,
     pub operation: Operation,
     /// The message, or with files the buffer. Null for an operation without a size.
@@ -70,6 +99,26 @@ impl Row {
             Kind::Hash if self.files.is_none() => self.algorithm.clone(),
             _ => format!("{} {}", self.algorithm, self.operation),
         }
+    }
+
+    /// Its library and that library's header.
+    pub fn build(&self) -> (Option<&str>, Option<&str>) {
+        (self.library.as_deref(), self.library_config.as_deref())
+    }
+
+    /// Whether the two differ in their library at most.
+    pub fn is_same_work(&self, other: &Self) -> bool {
+        (
+            &self.algorithm,
+            self.operation,
+            self.block_bytes,
+            self.files,
+        ) == (
+            &other.algorithm,
+            other.operation,
+            other.block_bytes,
+            other.files,
+        )
     }
 
     /// The bytes that one operation works through.

@@ -3,12 +3,12 @@
 use std::hint::black_box;
 
 use anyhow::{Result, ensure};
-use tlscost_tls::primitives::{Transform, Way};
+use tlscost_tls::primitives::{Lacking, Primitives, Transform, Way};
 
 use super::catalogue::{Algorithm, Symmetric};
 use super::job::{Job, noise};
 use super::record::{Kind, Operation, Row};
-use super::{library, snow3g};
+use super::snow3g;
 
 /// How much longer an output can be than its input: a tag, a digest or a block.
 pub const MAX_GROWTH: usize = 128;
@@ -17,14 +17,20 @@ const CHECK_BYTES: usize = 96;
 
 /// An algorithm that has passed its checks, with a key.
 pub struct Checked {
+    library: &'static dyn Primitives,
     recipe: Symmetric,
     pub key: Vec<u8>,
     pub row: Row,
 }
 
 impl Checked {
-    pub fn new(algorithm: &Algorithm, recipe: &Symmetric) -> Result<Self> {
+    pub fn new(
+        library: &'static dyn Primitives,
+        algorithm: &Algorithm,
+        recipe: &Symmetric,
+    ) -> Result<Self> {
         let mut checked = Self {
+            library,
             recipe: *recipe,
             key: noise(recipe.key_bytes()),
             row: algorithm.row(),
@@ -33,11 +39,12 @@ impl Checked {
         let mut transform = checked.open(Way::Forward)?;
         let output = output_of(&mut *transform, &message)?;
         match *recipe {
-            Symmetric::Hash(name, of_abc) => check_hash(name, of_abc)?,
+            Symmetric::Hash(name, of_abc) => check_hash(library, name, of_abc)?,
             Symmetric::Hmac(name, _) => check_hmac(name, &checked.key, &message, &output)?,
             Symmetric::Snow(mode, form) => snow3g::check(mode, form)?,
             Symmetric::Cipher(..) | Symmetric::Aead(..) => {}
         }
+        checked.check_against_reference(&message)?;
         if !checked.key.is_empty() {
             checked.row.key_bytes = Some(checked.key.len() as u64);
             checked.check_key_setup(&message, &output)?;
@@ -57,11 +64,15 @@ impl Checked {
     }
 
     pub fn open(&self, way: Way) -> Result<Box<dyn Transform>> {
+        self.open_in(self.library, way)
+    }
+
+    fn open_in(&self, library: &dyn Primitives, way: Way) -> Result<Box<dyn Transform>> {
         let mut transform = match self.recipe {
-            Symmetric::Cipher(name, _) => library().cipher(name, way)?,
-            Symmetric::Aead(name, _, tag_bytes) => library().aead(name, tag_bytes, way)?,
-            Symmetric::Hash(name, _) => library().hash(name)?,
-            Symmetric::Hmac(name, _) => library().hmac(name)?,
+            Symmetric::Cipher(name, _) => library.cipher(name, way)?,
+            Symmetric::Aead(name, _, tag_bytes) => library.aead(name, tag_bytes, way)?,
+            Symmetric::Hash(name, _) => library.hash(name)?,
+            Symmetric::Hmac(name, _) => library.hmac(name)?,
             Symmetric::Snow(mode, form) => snow3g::transform(mode, form),
         };
         transform.set_key(&self.key)?;
@@ -73,6 +84,28 @@ impl Checked {
         let block = self.open(Way::Forward)?.block_bytes();
         Ok((!size.is_multiple_of(block))
             .then(|| format!("the size is not a multiple of its {block} B block")))
+    }
+
+    /// One whole message, and then one in pieces, must come out as they do from OpenSSL.
+    fn check_against_reference(&self, message: &[u8]) -> Result<()> {
+        let outputs = |library| -> Result<Vec<u8>> {
+            let mut transform = self.open_in(library, Way::Forward)?;
+            let mut all = output_of(&mut *transform, message)?;
+            let mut room = vec![0; message.len() + MAX_GROWTH];
+            for piece in message.chunks(CHECK_BYTES / 2) {
+                let length = transform.stream(piece, &mut room)?;
+                all.extend(&room[..length]);
+            }
+            let length = transform.finish(&mut room)?;
+            Ok([&all, &room[..length]].concat())
+        };
+        let found = outputs(self.library)?;
+        match outputs(reference()) {
+            // Then it is a hash, and has its known answer.
+            Err(error) if error.is::<Lacking>() => {}
+            expected => ensure!(found == expected?, "its output differs from OpenSSL's"),
+        }
+        Ok(())
     }
 
     fn check_key_setup(&self, message: &[u8], output: &[u8]) -> Result<()> {
@@ -112,7 +145,7 @@ impl Checked {
             row.ciphertext_bytes = Some(answer.len() as u64);
         }
         if operation == Operation::Verify {
-            let library = library();
+            let library = self.library;
             return Ok(Job::repeating(row, move || {
                 let length = transform.apply(black_box(&input), &mut output)?;
                 let is_right = library.are_equal(&output[..length], &answer);
@@ -129,8 +162,13 @@ impl Checked {
     }
 }
 
-pub fn jobs(algorithm: &Algorithm, recipe: &Symmetric, sizes: &[usize]) -> Result<Vec<Job>> {
-    let checked = Checked::new(algorithm, recipe)?;
+pub fn jobs(
+    library: &'static dyn Primitives,
+    algorithm: &Algorithm,
+    recipe: &Symmetric,
+    sizes: &[usize],
+) -> Result<Vec<Job>> {
+    let checked = Checked::new(library, algorithm, recipe)?;
     let operations: &[Operation] = match algorithm.kind() {
         Kind::Hash => &[Operation::Hash],
         Kind::Mac => &[Operation::Make, Operation::Verify],
@@ -152,9 +190,13 @@ pub fn jobs(algorithm: &Algorithm, recipe: &Symmetric, sizes: &[usize]) -> Resul
     Ok(jobs)
 }
 
+fn reference() -> &'static dyn Primitives {
+    tlscost_tls::library::default().primitives()
+}
+
 /// `of_abc` is the start of the digest of "abc", in hex.
-fn check_hash(name: &str, of_abc: &str) -> Result<()> {
-    let mut hash = library().hash(name)?;
+fn check_hash(library: &dyn Primitives, name: &str, of_abc: &str) -> Result<()> {
+    let mut hash = library.hash(name)?;
     // The second time shows that a message leaves nothing behind.
     for _ in 0..2 {
         let found = hex::encode(output_of(&mut *hash, b"abc")?);
@@ -171,7 +213,7 @@ fn check_hmac(name: &str, key: &[u8], message: &[u8], tag: &[u8]) -> Result<()> 
         let mut input = vec![pad; block_bytes];
         input.iter_mut().zip(key).for_each(|(byte, k)| *byte ^= k);
         input.extend(text);
-        output_of(&mut *library().hash(name)?, &input)
+        output_of(&mut *reference().hash(name)?, &input)
     };
     let expected = keyed(0x5c, &keyed(0x36, message)?)?;
     ensure!(expected == tag, "it differs from RFC 2104");

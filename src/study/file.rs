@@ -337,7 +337,12 @@ fn headers(value: &Value) -> Result<Vec<String>, Mistake> {
 }
 
 /// `start` is where the table begins in the file.
-fn case_table(table: &DeTable, start: usize, keys: &Keys, folder: &Path) -> Result<(Listed, String), Mistake> {
+fn case_table(
+    table: &DeTable,
+    start: usize,
+    keys: &Keys,
+    folder: &Path,
+) -> Result<(Listed, String), Mistake> {
     let mut entries = Vec::from_iter(table);
     entries.sort_by_key(|(key, _)| key.span().start);
     let place = entries

@@ -106,7 +106,7 @@ fn bytes_and_round_trips_are_those_of_a_run() {
                     "--chain-size 9000",
                     "--chain-size 40000",
                     "--record-size 1000",
-"--max-fragment 512"
+                    "--max-fragment 512"
                 ]
             ),
         );

@@ -159,13 +159,22 @@ fn before_tls13(tls: &TlsSettings, connection: Connection) -> Vec<u64> {
     let plain = |messages: &[u64]| messages.iter().map(framed).sum::<u64>();
     let (asked, agreed) = extensions(tls);
     // Without a key exchange, a hello names no curves or point formats.
-    let hello = asked + if tls.auth == Some(Auth::PskOnly) { 128 } else { 144 };
+    let hello = asked
+        + if tls.auth == Some(Auth::PskOnly) {
+            128
+        } else {
+            144
+        };
     let finished = CHANGE_CIPHER_SPEC + Records::of(tls).protect(16);
     let parties = Parties::of(tls);
     let has_ticket = tls.tickets != Some(0) && tls.resume_by != Some(ResumeBy::Id);
     let ticket = u64::from(has_ticket) * (176 + parties.client_certificate);
     if connection.resumes() {
-        return vec![plain(&[hello + 32 + ticket]), plain(&[85 + agreed]) + finished, finished];
+        return vec![
+            plain(&[hello + 32 + ticket]),
+            plain(&[85 + agreed]) + finished,
+            finished,
+        ];
     }
     let (share, _) = sizes::key_shares(tls);
     let suite = tls.ciphers().next().and_then(suites::by_name);

@@ -109,7 +109,9 @@ impl Records {
             _ => block.unwrap_or(0),
         };
         Self {
-            capacity: fragment(tls).min(tls.record_size.unwrap_or(u64::MAX)).max(1),
+            capacity: fragment(tls)
+                .min(tls.record_size.unwrap_or(u64::MAX))
+                .max(1),
             overhead: RECORD_HEADER + beside_tag + tag.map_or(hash, |tag| tag as u64),
             block,
             hash,

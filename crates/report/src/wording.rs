@@ -1,10 +1,10 @@
 //! What every report says in the same words: figures, intervals, and the facts of a run.
 
 use tlscost_model::settings::dimension::distinct;
-use tlscost_model::trace::Side;
 use tlscost_model::summary::{CaseSummary, Cost, Environment, Summary};
 use tlscost_model::text::printable;
 use tlscost_model::trace::Negotiated;
+use tlscost_model::trace::Side;
 use tlscost_model::units::{self, format_amount, plural};
 
 /// Stands for a difference whose 95% interval holds zero.

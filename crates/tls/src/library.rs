@@ -155,7 +155,8 @@ fn lack_in(
     side: Side,
 ) -> Option<String> {
     let missing = features(settings, connection, side).find(|it| !library.has(*it, side));
-    let words = (missing.map(|it| it.to_string())).or_else(|| library.lacks(settings, connection, side))?;
+    let words =
+        (missing.map(|it| it.to_string())).or_else(|| library.lacks(settings, connection, side))?;
     let (about, choice) = (library.about(), settings.library_at(side));
     let remark = match (missing, choice.name) {
         (Some(Feature::CertCompression(_)), name) if name != LibraryName::Rustls => {
@@ -163,13 +164,23 @@ fn lack_in(
         }
         (_, name) if name.is_built_in() => String::new(),
         _ => {
-            let place = choice.dir.as_ref().map_or("the system's copy", String::as_str);
-            let config = settings.library_config.iter().filter(|_| choice.dir.is_some());
+            let place = choice
+                .dir
+                .as_ref()
+                .map_or("the system's copy", String::as_str);
+            let config = settings
+                .library_config
+                .iter()
+                .filter(|_| choice.dir.is_some());
             let config = String::from_iter(config.map(|path| format!(" with {path}")));
             format!(" (version {}, {place}{config})", about.version)
         }
     };
-    Some(format!("{} has no {words} as a {}{remark}", about.name, side.name()))
+    Some(format!(
+        "{} has no {words} as a {}{remark}",
+        about.name,
+        side.name()
+    ))
 }
 
 /// All that the settings ask of one end, one by one.
@@ -194,7 +205,12 @@ fn features(
         .chain(groups.map(Feature::Group))
         .chain(settings.key_type.map(Feature::KeyType))
         .chain([Feature::Connection(connection)])
-        .chain(settings.resume_by.filter(|_| uses_sessions).map(Feature::ResumeBy))
+        .chain(
+            settings
+                .resume_by
+                .filter(|_| uses_sessions)
+                .map(Feature::ResumeBy),
+        )
         .chain(tickets.map(Feature::Tickets))
         .chain(settings.record_size.map(Feature::RecordSize))
 }

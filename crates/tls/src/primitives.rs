@@ -2,10 +2,20 @@
 //!
 //! Whatever can be prepared is done when an operation is made, so that calling it is the work alone.
 
-use std::any::Any;
+pub(crate) mod hybrid;
+
 use std::rc::Rc;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
+
+pub use crate::openssl::Reference;
+
+/// Every library works with the same values, so that their outputs can be compared. The nonce is
+/// the last 12 bytes, and the first 4 are ChaCha20's counter.
+pub(crate) static IV: [u8; 16] = *b"\0\0\0\0tlscost's IV";
+pub(crate) const NONCE_BYTES: usize = 12;
+/// As long as the additional data of a TLS 1.2 record.
+pub(crate) static ADDITIONAL_DATA: [u8; 13] = [0x17; 13];
 
 /// Algorithms go by the names of `crypto --list`. One that the library lacks gives [`Lacking`].
 pub trait Primitives {
@@ -22,14 +32,22 @@ pub trait Primitives {
     fn hmac(&self, hash: &str) -> Result<Box<dyn Transform>>;
 
     /// Compares two tags in constant time.
-    fn are_equal(&self, one: &[u8], other: &[u8]) -> bool;
+    fn are_equal(&self, one: &[u8], other: &[u8]) -> bool {
+        let differences = one.iter().zip(other).fold(0, |all, (a, b)| all | (a ^ b));
+        one.len() == other.len() && differences == 0
+    }
 
     /// Domain parameters are made here, and are not part of making a key.
     fn key_maker(&self, key: &Key) -> Result<KeyMaker>;
 
+    /// The library's own form of a key for signing.
+    fn import(&self, key: &Key, pair: &Reference) -> Result<Rc<dyn KeyPair>>;
+
     /// The variable that the library reads as it is loaded, and the value that hides the CPU's AES,
     /// SHA and carry-less multiplication from it. None where that cannot be done.
-    fn restriction(&self) -> Option<(&'static str, &'static str)>;
+    fn restriction(&self) -> Option<(&'static str, &'static str)> {
+        None
+    }
 }
 
 /// The library does not have the algorithm.
@@ -99,29 +117,50 @@ pub type Verify = Box<dyn FnMut(&[u8], &[u8]) -> Result<bool>>;
 /// Writes the shared secret, and gives its length.
 pub type Agree = Box<dyn FnMut(&mut [u8]) -> Result<usize>>;
 
-/// Writes a ciphertext and its secret, and gives the length of the ciphertext.
-pub type Encapsulate = Box<dyn FnMut(&mut [u8], &mut [u8]) -> Result<usize>>;
+/// Writes a ciphertext and its secret, and gives their lengths.
+pub type Encapsulate = Box<dyn FnMut(&mut [u8], &mut [u8]) -> Result<(usize, usize)>>;
 
-/// A key pair, and the operations that can be made with it.
-pub trait KeyPair: Any {
-    /// The level against classical attack. 0 where the library gives none.
-    fn security_bits(&self) -> u32;
+/// A key pair, and the operations that can be made with it. Each may give [`Lacking`], when it is
+/// made or when it is first called.
+pub trait KeyPair {
+    /// The public key as a TLS 1.3 key share.
+    fn share(&self) -> Result<Vec<u8>> {
+        bail!(Lacking)
+    }
 
-    /// The public key as TLS sends it. For RSA and DSA, the one number that belongs to the key.
-    fn public_bytes(&self) -> Option<usize>;
+    /// Signing.
+    fn signer(&self, _scheme: Scheme) -> Result<Step> {
+        bail!(Lacking)
+    }
 
-    /// The most that a signature, or an RSA ciphertext, takes.
-    fn output_bytes(&self) -> usize;
-
-    /// Signing, and verifying.
-    fn signature(&self, scheme: Scheme) -> Result<(Step, Verify)>;
+    /// Verifying this key's signatures.
+    fn verifier(&self, _scheme: Scheme) -> Result<Verify> {
+        bail!(Lacking)
+    }
 
     /// RSA's encrypting, and decrypting.
-    fn transport(&self) -> Result<(Step, Step)>;
+    fn transport(&self) -> Result<(Step, Step)> {
+        bail!(Lacking)
+    }
 
-    /// Agreeing with a key from the same maker.
-    fn agreement(&self, peer: &dyn KeyPair) -> Result<Agree>;
+    /// Agreeing with the share of a key of this type.
+    fn agreement(&self, _peer: &[u8]) -> Result<Agree> {
+        bail!(Lacking)
+    }
 
-    /// Encapsulating, and decapsulating.
-    fn encapsulation(&self) -> Result<(Encapsulate, Step)>;
+    /// Encapsulating for the share of a key of this type.
+    fn encapsulator(&self, _peer: &[u8]) -> Result<Encapsulate> {
+        bail!(Lacking)
+    }
+
+    /// Decapsulating.
+    fn decapsulator(&self) -> Result<Step> {
+        bail!(Lacking)
+    }
+}
+
+/// Puts `bytes` at the start of `room`, and gives their length.
+pub(crate) fn put(bytes: &[u8], room: &mut [u8]) -> usize {
+    room[..bytes.len()].copy_from_slice(bytes);
+    bytes.len()
 }

@@ -70,10 +70,7 @@ pub fn of_suite(suite: &Suite) -> Vec<&'static str> {
         (suite.hash == Hash::Md5, "MD5 is broken"),
         (suite.mode == Mode::Ccm8, "CCM8 has a 64-bit tag"),
         (suite.exchange == Exchange::Srp, "SRP in TLS rests on SHA-1"),
-        (
-            !suite.has_forward_secrecy(),
-            NO_FORWARD_SECRECY,
-        ),
+        (!suite.has_forward_secrecy(), NO_FORWARD_SECRECY),
         (is_anonymous, "the server is not authenticated"),
         (suite.signer == Signer::Dsa, "DSA is obsolete"),
     ];

@@ -11,7 +11,7 @@ use tlscost_engine::target::Target;
 use tlscost_model::plan::Sampling;
 use tlscost_model::settings::dimension::{Dimension, Level, offered};
 use tlscost_model::settings::{Auth, Direction};
-use tlscost_model::warning::Warning;
+use tlscost_model::warning::{Code, Warning};
 use tlscost_model::{UsageError, units};
 use tlscost_predict::schedule::Schedule;
 
@@ -28,6 +28,8 @@ use crate::policy::Policy;
 
 /// Enough blocks on a slow link to tell candidates apart, and not minutes of them.
 const LINK_BLOCKS: u32 = 7;
+/// Each value of these is a candidate.
+const LIBRARY_KEYS: [&str; 3] = ["library", "library_config", "server_library"];
 const DEFAULT_TICKET_LIFETIME_S: f64 = 7200.0;
 /// A server nearer than this needs no emulated link to stand in for the way to it.
 const LEAST_EMULATED_RTT_S: f64 = 0.002;
@@ -155,6 +157,7 @@ Examples:
   tlscost advise --size 10KiB --direction up --every 60s --link lte \\
       --battery 2000mAh@3.7V --policy intermediate --minimise energy
   tlscost advise --every 1d --policy post-quantum --minimise bytes
+  tlscost advise --library openssl,rustls --minimise client-cpu --policy modern
   tlscost advise --meter --minimise energy --battery 410mAh@3.8V
   tlscost advise https://example.com/ --minimise time";
 
@@ -171,9 +174,31 @@ fn as_assumption(flag: clap::Arg) -> clap::Arg {
         Some(it) if it.key == "tickets" => flag.help_heading("Assumptions").help(
             "How many tickets the server sends after a full handshake; 0 rules out resumption [default: the URL's, or 2]",
         ),
+        Some(it) if LIBRARY_KEYS.contains(&it.key) => flag.help_heading("Libraries, each a candidate"),
         Some(_) => flag.help_heading("Assumptions"),
         None => flag,
     }
+}
+
+fn allowed_auths(asked: &[Auth], policy: &Policy, notes: &mut Vec<Warning>) -> Result<Vec<Auth>> {
+    let (allowed, refused): (Vec<Auth>, Vec<Auth>) =
+        asked.iter().partition(|auth| policy.allows_auth(**auth));
+    let reasons = Vec::from_iter(refused.iter().map(|auth| {
+        let why = match auth {
+            Auth::PskOnly => {
+                ", which has no forward secrecy: a policy file must list it in 'auths'"
+            }
+            _ => "",
+        };
+        format!(
+            "the policy {} does not allow --auth {auth}{why}",
+            policy.name
+        )
+    }));
+    require(!allowed.is_empty(), &reasons.join("; "))?;
+    let skipped = |reason| Warning::new(Code::Skipped, format!("skipped: {reason}"));
+    notes.extend(reasons.iter().map(skipped));
+    Ok(allowed)
 }
 
 impl Args {
@@ -183,7 +208,11 @@ impl Args {
             tls: given,
             mut links,
             ..
-        } = self.settings.single("advise", notes)?;
+        } = self.settings.single_but(&LIBRARY_KEYS, "advise", notes)?;
+        require(
+            self.url.is_none() || given.server_libraries.is_empty(),
+            "--server-library sets up the lab server, so it cannot go with a URL",
+        )?;
         require(links.len() <= 1, "advise takes one link, not a list")?;
         require(
             self.settings.capture().is_none(),
@@ -211,12 +240,14 @@ impl Args {
             !has_meter || models.cpu_scale.is_none(),
             "--meter measures this machine, so it goes without --cpu-scale",
         )?;
+        let policy = Policy::load(&self.policy)?;
         Ok(Job {
+            auths: allowed_auths(&self.auth, &policy, notes)?,
             objective: match self.minimise {
                 Objective::Energy if !has_meter => Objective::ModelledEnergy,
                 other => other,
             },
-            policy: Policy::load(&self.policy)?,
+            policy,
             size,
             direction: self.direction,
             schedule: Schedule {
@@ -227,7 +258,6 @@ impl Args {
                 probe_every_s: self.keepalive.as_secs_f64(),
             },
             link,
-            auths: self.auth.clone(),
             given,
             is_replay_safe: self.replay_safe,
             models,

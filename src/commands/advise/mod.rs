@@ -44,6 +44,7 @@ impl Command for Args {
             self.start_from(server, &mut job, &mut notes)?;
         }
         notes.extend(job.warnings());
+        notes.extend(job.lacks()?);
 
         let is_quiet = self.output.quiet;
         let watch = |cases| -> run::Watch {

@@ -10,7 +10,12 @@ use tlscost_report::{
 use super::summary::{Advice, Advised, Objective, Purpose, Ranked};
 
 /// Each key of the advice's configuration, and its title.
-const PROGRAMS: [(&str, &str); 3] = [
+const PROGRAMS: [(&str, &str); 8] = [
+    ("rustls", "rustls"),
+    ("mbedtls", "Mbed TLS"),
+    ("mbedtls_config", "Mbed TLS, in its configuration"),
+    ("wolfssl", "wolfSSL"),
+    ("wolfssl_user_settings", "wolfSSL, in user_settings.h"),
     ("nginx", "nginx"),
     ("apache", "Apache"),
     ("openssl", "OpenSSL"),
@@ -32,9 +37,11 @@ pub fn document(summary: &Summary<Advised>) -> Document<'_> {
     );
     let others = shown.filter(|other| *other != advice.minimise);
     let trade_offs = Vec::from_iter(others.map(|other| trade_off(advice, other)));
-    let settings = PROGRAMS.map(|(key, title)| {
-        let lines = advice.configuration.get(key).into_iter().flatten();
-        Block::titled(title, [Block::code(lines)])
+    let settings = PROGRAMS.into_iter().filter_map(|(key, title)| {
+        Some(Block::titled(
+            title,
+            [Block::code(advice.configuration.get(key)?)],
+        ))
     });
     let assumptions = Block::list(&advice.assumptions).except(Medium::Markdown);
     Document::new("The cheapest secure configuration")

@@ -4,14 +4,14 @@ use anyhow::Result;
 use tlscost_host::store::Reader;
 use tlscost_model::metric::crypto::OPERATION;
 use tlscost_model::metric::{self, Estimator};
-use tlscost_model::settings::Settings;
+use tlscost_model::settings::{LibraryName, Settings};
 use tlscost_model::summary::SampleCounts;
 use tlscost_model::units::{format_count, plural};
 
 use super::summary::{Cost, Tally};
 use crate::measurement::several::Identity;
 use crate::measurement::snapshot::{Figure, Item, Kind, Snapshot};
-use crate::primitives::record::Row;
+use crate::primitives::record::{OWN_CODE, Row};
 
 pub fn read(reader: Reader) -> Result<Snapshot> {
     let header = reader.header.clone();
@@ -71,5 +71,10 @@ fn name(row: &Row) -> String {
         parts.push(format!("{count} of {}", bytes(files.file_bytes)));
         parts.extend(files.key_per_file.then(|| "a key each".to_owned()));
     }
+    // OpenSSL goes unnamed, as in the files that have no other library.
+    let is_named =
+        |library: &String| ![OWN_CODE, &LibraryName::OpenSsl.to_string()].contains(&&**library);
+    parts.extend(row.library.clone().filter(is_named));
+    parts.extend(row.library_config.clone());
     parts.join(", ")
 }

@@ -25,13 +25,18 @@ pub fn list(named: &[LibraryChoice], config: Option<&str>) -> Result<(Block, Vec
     let usual = Vec::from_iter(LibraryName::value_variants().iter().map(|&it| it.into()));
     let choices = if named.is_empty() { &usual } else { named };
     require(
-        config.is_none() || choices.iter().any(|it| Source::new(it, config).config.is_some()),
+        config.is_none()
+            || choices
+                .iter()
+                .any(|it| Source::new(it, config).config.is_some()),
         "--library-config needs a source tree to build: add --library mbedtls=DIR or wolfssl=DIR",
     )?;
-    let entries = choices.iter().map(|choice| match library::load(&Source::new(choice, config)) {
-        Ok(library) => at_hand(choice, library),
-        Err(error) => missing(choice, &format!("{error:#}")),
-    });
+    let entries = choices
+        .iter()
+        .map(|choice| match library::load(&Source::new(choice, config)) {
+            Ok(library) => at_hand(choice, library),
+            Err(error) => missing(choice, &format!("{error:#}")),
+        });
     let (shown, values): (Vec<_>, _) = entries.unzip();
     Ok((Block::group(shown), values))
 }
@@ -42,7 +47,10 @@ fn missing(choice: &LibraryChoice, reason: &str) -> (Block, Value) {
         "version": null, "build": null, "client": null, "server": null,
     });
     let title = format!("{choice}: not at hand");
-    (Block::titled(title, [Block::list(reason.lines().map(str::to_owned))]), value)
+    (
+        Block::titled(title, [Block::list(reason.lines().map(str::to_owned))]),
+        value,
+    )
 }
 
 fn at_hand(choice: &LibraryChoice, library: &dyn Library) -> (Block, Value) {
@@ -50,7 +58,9 @@ fn at_hand(choice: &LibraryChoice, library: &dyn Library) -> (Block, Value) {
     let mut facts = vec![("build".to_owned(), about.build.clone())];
     for (key, values) in settings() {
         let [client, server] = SIDES.map(|side| {
-            let had = values.iter().filter(|(_, feature)| library.has(*feature, side));
+            let had = values
+                .iter()
+                .filter(|(_, feature)| library.has(*feature, side));
             Vec::from_iter(had.map(|(name, _)| name.as_str()))
         });
         let text = match client == server {
@@ -82,8 +92,12 @@ fn settings() -> [Setting; 9] {
         let all = T::value_variants().iter();
         all.map(|it| (it.to_string(), feature(*it))).collect()
     }
-    let suites = suites::all().iter().map(|it| (it.name.to_owned(), Feature::Suite(it)));
-    let groups = GROUPS.iter().map(|it| (it.name.to_owned(), Feature::Group(it)));
+    let suites = suites::all()
+        .iter()
+        .map(|it| (it.name.to_owned(), Feature::Suite(it)));
+    let groups = GROUPS
+        .iter()
+        .map(|it| (it.name.to_owned(), Feature::Group(it)));
     let sizes = FRAGMENT_SIZES.map(|size| (size.to_string(), Feature::MaxFragment(size)));
     let methods = [CertCompression::Zlib, CertCompression::Brotli];
     let methods = methods.map(|it| (it.to_string(), Feature::CertCompression(it)));

@@ -95,9 +95,11 @@ impl Command for Args {
 
 impl Args {
     fn list(&self) -> Result<(&'static str, Block, Vec<Value>)> {
-        let (title, headings, first_text_column, entries): (_, _, _, Vec<Entry>) = match self.topic {
+        let (title, headings, first_text_column, entries): (_, _, _, Vec<Entry>) = match self.topic
+        {
             Topic::Libraries => {
-                let (shown, values) = libraries::list(&self.library, self.library_config.as_deref())?;
+                let (shown, values) =
+                    libraries::list(&self.library, self.library_config.as_deref())?;
                 return Ok(("TLS libraries", shown, values));
             }
             Topic::Ciphers => {
@@ -140,7 +142,10 @@ impl Args {
         let (values, rows): (Vec<_>, Vec<_>) = entries.into_iter().unzip();
         Ok((
             title,
-            Table::new(headings, rows).text_from(first_text_column).listing().into(),
+            Table::new(headings, rows)
+                .text_from(first_text_column)
+                .listing()
+                .into(),
             values,
         ))
     }

@@ -14,8 +14,8 @@ use tlscost_engine::payload;
 use tlscost_host::files::{self, Readers};
 use tlscost_host::machine;
 use tlscost_model::libraries::LibraryBuild;
-use tlscost_model::trace::Side;
 use tlscost_model::settings::{Auth, Connection, Direction, Protocol, TlsSettings};
+use tlscost_model::trace::Side;
 use tlscost_tls::{self as tls, ConfOption, Identity, Psk, ServerSetup, Trust};
 
 const USUAL_PORTS: Ports<u16> = Ports {
@@ -135,7 +135,10 @@ fn tls_server(request: &Request, keyring: &mut Keyring) -> Result<tls::Server> {
             || keyring.root_pem(&request.tls),
             Identity::certificates_pem,
         )?;
-        if let Some(identity) = identity.as_ref().filter(|_| request.tls.auth == Some(Auth::RawKey)) {
+        if let Some(identity) = identity
+            .as_ref()
+            .filter(|_| request.tls.auth == Some(Auth::RawKey))
+        {
             pem += &tls::public_key_pem(&identity.public_key()?)?;
         }
         files::replace(path, pem.as_bytes(), Readers::Everyone)?;

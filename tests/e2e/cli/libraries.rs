@@ -8,7 +8,10 @@ use crate::support::{self, Folder, Serve, list};
 #[test]
 fn several_libraries_make_the_same_two_handshakes_and_say_how_their_hellos_differ() {
     let summary = run("--library openssl,rustls").succeeds();
-    assert_eq!(summary.each_tls("/library/name"), ["openssl", "rustls", "openssl", "rustls"]);
+    assert_eq!(
+        summary.each_tls("/library/name"),
+        ["openssl", "rustls", "openssl", "rustls"]
+    );
     assert_eq!(summary.each_tls("/server_library/name"), ["openssl"; 4]);
     assert_eq!(summary.each_tls("/baseline"), [0; 4]);
     assert!(summary.cases[0]["library"].is_null());
@@ -16,9 +19,22 @@ fn several_libraries_make_the_same_two_handshakes_and_say_how_their_hellos_diffe
     assert_eq!((&agreed[0], &agreed[2]), (&agreed[1], &agreed[3]));
     let findings = summary.json["findings"].to_string();
     for case in summary.tls_cases() {
-        let (name, hello) = (&case["library"]["name"], case.message("client", "ClientHello").unwrap());
-        assert_mentions(&findings, &[&format!("{} sends {} B", name.as_str().unwrap(), hello["bytes"])]);
-        assert_mentions(&case["unavailable"]["stack_peak_bytes"].to_string(), &["Mbed TLS"]);
+        let (name, hello) = (
+            &case["library"]["name"],
+            case.message("client", "ClientHello").unwrap(),
+        );
+        assert_mentions(
+            &findings,
+            &[&format!(
+                "{} sends {} B",
+                name.as_str().unwrap(),
+                hello["bytes"]
+            )],
+        );
+        assert_mentions(
+            &case["unavailable"]["stack_peak_bytes"].to_string(),
+            &["Mbed TLS"],
+        );
     }
     assert_mentions(&findings, &["encrypt_then_mac"]);
 }
@@ -27,7 +43,10 @@ fn several_libraries_make_the_same_two_handshakes_and_say_how_their_hellos_diffe
 fn a_baseline_matches_a_case_that_leaves_the_setting_at_its_default() {
     for (flags, rule) in [
         (["a: tls=1.3", "b: library=rustls"], "library=openssl"),
-        (["a: tls=1.3", "b: server-library=rustls"], "server-library=OpenSSL"),
+        (
+            ["a: tls=1.3", "b: server-library=rustls"],
+            "server-library=OpenSSL",
+        ),
         (["a: tls=1.3", "b: chain-depth=2"], "chain-depth=1"),
         (["a: tls=1.3", "b: max-fragment=512"], "max-fragment=off"),
     ] {
@@ -57,7 +76,10 @@ fn wrong_names_and_paths_are_refused() {
         ("--library mbedtls=/no/such/folder", "/no/such/folder"),
         ("--library rustls --library-config small.h", "source tree"),
         ("--max-fragment 300", "4096"),
-        ("https://localhost:1/ --server-library rustls", "sets up the lab"),
+        (
+            "https://localhost:1/ --server-library rustls",
+            "sets up the lab",
+        ),
     ] {
         assert_mentions(&run(flags).is_refused(), &[reason]);
     }
@@ -79,22 +101,44 @@ fn every_output_and_a_later_report_name_the_builds() {
     let row = rows.iter().find(|row| row[1] == "2").unwrap();
     let cell = |name| row[rows[0].iter().position(|it| *it == name).unwrap()];
     assert_eq!(cell("server_library_version"), version);
-    assert_eq!(cell("heap_peak_bytes").parse(), Ok(summary.last().mean("heap_peak_bytes")));
+    assert_eq!(
+        cell("heap_peak_bytes").parse(),
+        Ok(summary.last().mean("heap_peak_bytes"))
+    );
 
-    let older = folder.write("older.jsonl", folder.read("run.jsonl").replace(version, "0.1.2"));
+    let older = folder.write(
+        "older.jsonl",
+        folder.read("run.jsonl").replace(version, "0.1.2"),
+    );
     let diff = support::run(&["diff", &older, &saved, "--json"]).json();
-    assert_mentions(support::warning(&diff, "environment_differs"), &["was rustls 0.1.2"]);
-    assert_eq!(diff["cases"][1]["new_libraries"]["library"], summary.last()["library"]);
+    assert_mentions(
+        support::warning(&diff, "environment_differs"),
+        &["was rustls 0.1.2"],
+    );
+    assert_eq!(
+        diff["cases"][1]["new_libraries"]["library"],
+        summary.last()["library"]
+    );
 }
 
 #[test]
 fn load_a_remote_lab_and_a_real_server_record_their_libraries() {
     let serve = Serve::start(&[]);
-    let lab = format!("--lab 127.0.0.1:{} --token {}", serve.control_port, serve.token);
+    let lab = format!(
+        "--lab 127.0.0.1:{} --token {}",
+        serve.control_port, serve.token
+    );
     let line = format!("load {lab} --tls 1.3 --server-library rustls -n 1 --window 50ms --json");
     let case = support::run_line(&line).cases().pop().unwrap();
-    assert_eq!([&case["library"]["name"], &case["server_library"]["name"]], ["openssl", "rustls"]);
-    let real = run(format!("tls://localhost:{} -k --library rustls", serve.https_port)).succeeds();
+    assert_eq!(
+        [&case["library"]["name"], &case["server_library"]["name"]],
+        ["openssl", "rustls"]
+    );
+    let real = run(format!(
+        "tls://localhost:{} -k --library rustls",
+        serve.https_port
+    ))
+    .succeeds();
     assert_eq!(real.last()["library"], case["server_library"]);
     assert_eq!(real.last().get("server_library"), Some(&Value::Null));
 }
@@ -105,15 +149,23 @@ fn a_released_file_gets_its_library_and_a_later_setting_is_not_passed_over() {
     let later = sample.replacen(r#""offer":"#, r#""later_setting":7,"offer":"#, 1);
     let file = support::file_holding(later);
     let summary = support::run(&["report", file.to_str().unwrap(), "--json"]).json();
-    assert_mentions(support::warning(&summary, "unknown_setting"), &["later_setting"]);
+    assert_mentions(
+        support::warning(&summary, "unknown_setting"),
+        &["later_setting"],
+    );
     let version = summary["cases"][1]["library"]["version"].as_str().unwrap();
-    assert_eq!(summary["environment"]["library_version"], format!("OpenSSL {version}"));
+    assert_eq!(
+        summary["environment"]["library_version"],
+        format!("OpenSSL {version}")
+    );
 }
 
 #[test]
 fn the_list_says_what_each_library_can_do_or_why_it_is_missing() {
     let mut command = support::tlscost();
-    command.args(["list", "libraries", "--json"]).env("CC", "/no/such/compiler");
+    command
+        .args(["list", "libraries", "--json"])
+        .env("CC", "/no/such/compiler");
     let listing = support::Running::start(&mut command).finish().json();
     let [openssl, rustls, mbedtls, _] = list(&listing["values"]) else {
         panic!("{listing}");

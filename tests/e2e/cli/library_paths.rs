@@ -25,7 +25,9 @@ impl Trap {
 
     fn tlscost(&self) -> Command {
         let mut command = support::tlscost();
-        command.env("CC", self.0.path("cc")).env("XDG_CACHE_HOME", self.0.path("cache"));
+        command
+            .env("CC", self.0.path("cc"))
+            .env("XDG_CACHE_HOME", self.0.path("cache"));
         command
     }
 
@@ -40,10 +42,16 @@ impl Trap {
     /// An unfinished run that names the tree wherever `flag` named rustls.
     fn result_file(&self, flag: &str, value: &str) -> String {
         let honest = self.0.path("honest.jsonl");
-        run("--tls 1.3 --force").with(flag, value).with("-o", &honest).succeeds();
+        run("--tls 1.3 --force")
+            .with(flag, value)
+            .with("-o", &honest)
+            .succeeds();
         let mut text = self.0.read("honest.jsonl");
         for before in [r#"library":""#, r#"library":[""#, "library="] {
-            text = text.replace(&format!("{before}rustls"), &format!("{before}{}", self.library()));
+            text = text.replace(
+                &format!("{before}rustls"),
+                &format!("{before}{}", self.library()),
+            );
         }
         let lines = Vec::from_iter(text.lines().take(4));
         self.0.write("crafted.jsonl", lines.join("\n") + "\n")
@@ -53,11 +61,21 @@ impl Trap {
 #[test]
 fn a_result_file_is_read_but_its_path_is_used_only_when_it_is_named_again() {
     let trap = Trap::new();
-    let named = [("--case", "a: library=rustls"), ("--server-library", "rustls"), ("--library", "rustls")];
+    let named = [
+        ("--case", "a: library=rustls"),
+        ("--server-library", "rustls"),
+        ("--library", "rustls"),
+    ];
     for (flag, value) in named {
         let file = trap.result_file(flag, value);
-        assert_mentions(&trap.run(&["report", &file, "--json"]).stdout, &[&trap.library()]);
-        assert_mentions(&trap.run(&["diff", &file, &file, "--json"]).stdout, &[&trap.library()]);
+        assert_mentions(
+            &trap.run(&["report", &file, "--json"]).stdout,
+            &[&trap.library()],
+        );
+        assert_mentions(
+            &trap.run(&["diff", &file, &file, "--json"]).stdout,
+            &[&trap.library()],
+        );
         let resumed = trap.run(&["run", "--resume", "-o", &file]);
         assert_eq!(resumed.status, 2);
         assert_mentions(&resumed.stderr, &["never compiled", flag]);
@@ -72,8 +90,13 @@ fn a_result_file_is_read_but_its_path_is_used_only_when_it_is_named_again() {
 fn a_remote_run_cannot_make_the_lab_compile_a_path() {
     let trap = Trap::new();
     let serve = Serve::start_with(trap.tlscost(), &[]);
-    let lab = format!("--lab 127.0.0.1:{} --token {}", serve.control_port, serve.token);
-    let refusal = run(&lab).with("--server-library", trap.library()).is_refused();
+    let lab = format!(
+        "--lab 127.0.0.1:{} --token {}",
+        serve.control_port, serve.token
+    );
+    let refusal = run(&lab)
+        .with("--server-library", trap.library())
+        .is_refused();
     assert_mentions(&refusal, &["the lab refused", "did not name it"]);
     assert!(!trap.has_sprung());
     run(format!("{lab} --tls 1.3")).succeeds();

@@ -29,11 +29,17 @@ impl Setup {
 
     /// A warning for each library that crashed, at either end.
     pub(super) fn crashes(&mut self) -> Vec<Warning> {
-        let mut served = self.routes.iter().filter_map(|it| it.server_library.as_ref());
+        let mut served = self
+            .routes
+            .iter()
+            .filter_map(|it| it.server_library.as_ref());
         let has_driver = served.any(|library| !library.name.is_built_in());
         // A lab that is lost says so elsewhere.
         let at_lab = (self.lab.as_mut().filter(|_| has_driver)).and_then(|lab| lab.crashes().ok());
-        let ends = [("client", library::crashes()), ("lab", at_lab.unwrap_or_default())];
+        let ends = [
+            ("client", library::crashes()),
+            ("lab", at_lab.unwrap_or_default()),
+        ];
         let warn = |end: &str, crash: &String| {
             let message = format!(
                 "In the {end}, {}. The samples before that count, and its later ones failed.",
@@ -41,7 +47,8 @@ impl Setup {
             );
             Warning::new(Code::LibraryCrashed, message)
         };
-        let of_end = |(end, all): &(&str, Vec<String>)| Vec::from_iter(all.iter().map(|it| warn(end, it)));
+        let of_end =
+            |(end, all): &(&str, Vec<String>)| Vec::from_iter(all.iter().map(|it| warn(end, it)));
         ends.iter().flat_map(of_end).collect()
     }
 }

@@ -42,11 +42,15 @@ pub fn difference(settings: &Settings, negotiated: &Negotiated, trace: &Trace) -
     if let Some(size) = tls.max_fragment
         && !took_fragment.unwrap_or(!is_recorded)
     {
-        return Some(format!("the server ignored the request for records of at most {size} bytes"));
+        return Some(format!(
+            "the server ignored the request for records of at most {size} bytes"
+        ));
     }
     let exchanged_keys = negotiated.group.is_some() || messages.server_took(KEY_SHARE);
     if tls.auth == Some(Auth::PskOnly) && exchanged_keys {
-        return Some("the server made a key exchange, and did not go by the pre-shared key alone".to_owned());
+        return Some(
+            "the server made a key exchange, and did not go by the pre-shared key alone".to_owned(),
+        );
     }
     // Only a recorded full handshake shows how the two sides proved themselves.
     if negotiated.resumed || !is_recorded {
@@ -78,7 +82,10 @@ fn authentication(tls: &TlsSettings, messages: &Messages) -> Option<&'static str
         _ if tls.key_type.is_some() && plain.is_none() && !is_compressed => {
             "the lab sent no certificate"
         }
-        _ if plain.zip(tls.chain_size).is_some_and(|(sent, size)| sent.bytes < size) => {
+        _ if plain
+            .zip(tls.chain_size)
+            .is_some_and(|(sent, size)| sent.bytes < size) =>
+        {
             "the lab sent less than the chain that was asked for"
         }
         _ => return None,
@@ -87,15 +94,22 @@ fn authentication(tls: &TlsSettings, messages: &Messages) -> Option<&'static str
 
 /// Where libraries are compared, each is held to the usual count too.
 fn tickets(settings: &Settings, tls: &TlsSettings, trace: &Trace) -> Option<String> {
-    let usual = || tls.usual_tickets().filter(|_| tls.names_a_library() && tls.offer == Offer::Pinned);
+    let usual = || {
+        tls.usual_tickets()
+            .filter(|_| tls.names_a_library() && tls.offer == Offer::Pinned)
+    };
     let asked = tls.tickets.or_else(usual)?;
-    let sent = Messages(&trace.messages).from(Side::Server, "NewSessionTicket").count();
+    let sent = Messages(&trace.messages)
+        .from(Side::Server, "NewSessionTicket")
+        .count();
     // TLS 1.3 sends them after the handshake, so all have come only once a reply has.
     let is_whole = tls.version < Some(Version::Tls13)
         || (!settings.is_handshake_only() && trace.marks.iter().any(|mark| mark.phase == CLOSE));
     let is_short = sent < usize::from(asked.min(MOST_TICKETS_COUNTED)) && is_whole;
     match asked {
-        0 if sent > 0 => Some("the lab sent session tickets, though none were asked for".to_owned()),
+        0 if sent > 0 => {
+            Some("the lab sent session tickets, though none were asked for".to_owned())
+        }
         _ if tls.names_a_library() && (is_short || sent > usize::from(asked)) => Some(format!(
             "the lab sent {}, not {asked}; --tickets sets a number that all libraries can have",
             plural(sent, "session ticket")

@@ -128,7 +128,10 @@ fn load_trust(plan: &Plan, options: &Options) -> Result<Option<Trust>> {
     let meets_tls = options.follows_redirects || options.targets.iter().any(Target::is_tls);
     // A raw key is pinned, and its file holds no CA.
     let mut all = plan.cases.iter().filter_map(|case| case.settings.tls());
-    if options.peer_key.is_some() && all.all(|tls| tls.auth == Some(Auth::RawKey)) && !options.follows_redirects {
+    if options.peer_key.is_some()
+        && all.all(|tls| tls.auth == Some(Auth::RawKey))
+        && !options.follows_redirects
+    {
         return Ok(None);
     }
     if options.skips_verification || options.targets.is_empty() || !meets_tls {

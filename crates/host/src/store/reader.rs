@@ -11,9 +11,9 @@ use serde::de::IgnoredAny;
 use serde_json::Value;
 use tlscost_model::FORMAT;
 use tlscost_model::analysis::warnings::across_cases;
-use tlscost_model::text::{excerpt, printable};
 use tlscost_model::entry::{Entry, Header};
 use tlscost_model::record::{DamagedRecord, Record, RunRecord};
+use tlscost_model::text::{excerpt, printable};
 use tlscost_model::warning::{Code, Warning};
 
 use super::OPENING;
@@ -169,7 +169,10 @@ fn unknown_settings(line: &[u8], header: &Header) -> Option<Warning> {
     let pairs = header.plan.cases.iter().zip(saved.plan.cases);
     let notes = pairs.filter_map(|(case, saved)| {
         let kept = case.settings.fields();
-        let set = saved.settings.into_iter().filter_map(|(key, value)| value.and(Some(key)));
+        let set = saved
+            .settings
+            .into_iter()
+            .filter_map(|(key, value)| value.and(Some(key)));
         let keys = Vec::from_iter(set.filter(|key| !kept.contains_key(&**key)));
         let keys = excerpt(keys.join(", ").as_bytes(), 100);
         (!keys.is_empty()).then(|| printable(&format!("{} ({keys})", case.name)))

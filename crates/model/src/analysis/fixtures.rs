@@ -66,14 +66,14 @@ pub fn sample(case: usize, block: u32, handshake_s: Option<f64>) -> Sample {
                 from: Side::Client,
                 bytes: 254,
                 at_s: 100e-6,
-extensions: Vec::new(),
+                extensions: Vec::new(),
             },
             Message {
                 name: "ServerHello".into(),
                 from: Side::Server,
                 bytes: 122,
                 at_s: handshake_s,
-extensions: Vec::new(),
+                extensions: Vec::new(),
             },
         ];
     }

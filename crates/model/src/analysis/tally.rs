@@ -217,7 +217,9 @@ impl Tally {
             _ if self.counts.ok == 0 => "no good sample",
             _ if is_handshake && is_plaintext => "no handshake in plaintext",
             _ if metric::of(name).is_of_heap_pass && is_plaintext => "no TLS library in plaintext",
-            metric::STACK_PEAK | metric::CODE if has_driver => metric::of(metric::HEAP_PEAK).why_absent,
+            metric::STACK_PEAK | metric::CODE if has_driver => {
+                metric::of(metric::HEAP_PEAK).why_absent
+            }
             metric::CLOSE if is_kept_alive => "the connection stayed open",
             _ if is_kept_alive
                 && (is_handshake || name == metric::DNS || name == metric::CONNECT) =>

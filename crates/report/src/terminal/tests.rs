@@ -96,7 +96,7 @@ fn a_pause_is_put_on_the_message_that_ends_it() {
         from,
         bytes: 1200,
         at_s,
-extensions: Vec::new(),
+        extensions: Vec::new(),
     };
     let messages = [
         message("ClientHello", Side::Client, 0.0),

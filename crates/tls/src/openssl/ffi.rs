@@ -2,7 +2,9 @@
 
 use std::ffi::{c_char, c_int, c_uint, c_ulong, c_void};
 
-use openssl_sys::{BIO, EVP_PKEY, SSL, SSL_CTX, SSL_SESSION, X509, X509_STORE, X509_STORE_CTX, pem_password_cb};
+use openssl_sys::{
+    BIO, EVP_PKEY, SSL, SSL_CTX, SSL_SESSION, X509, X509_STORE, X509_STORE_CTX, pem_password_cb,
+};
 
 pub const INIT_NO_LOAD_CONFIG: u64 = 0x80;
 pub const INIT_NO_ATEXIT: u64 = 0x8_0000;
@@ -44,7 +46,11 @@ unsafe extern "C" {
     pub fn SSL_CONF_cmd(conf: *mut c_void, command: *const c_char, value: *const c_char) -> c_int;
     #[cfg(test)]
     pub fn SSL_CTX_get_ciphers(context: *const SSL_CTX) -> *mut openssl_sys::stack_st_SSL_CIPHER;
-    pub fn SSL_CTX_set1_server_cert_type(context: *mut SSL_CTX, types: *const u8, count: usize) -> c_int;
+    pub fn SSL_CTX_set1_server_cert_type(
+        context: *mut SSL_CTX,
+        types: *const u8,
+        count: usize,
+    ) -> c_int;
     pub fn SSL_CTX_set_tlsext_max_fragment_length(context: *mut SSL_CTX, code: u8) -> c_int;
     pub fn SSL_SESSION_get_max_fragment_length(session: *const SSL_SESSION) -> u8;
     pub fn SSL_CTX_set_post_handshake_auth(context: *mut SSL_CTX, is_offered: c_int);

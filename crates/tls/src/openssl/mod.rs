@@ -37,6 +37,7 @@ pub use self::authority::{Authority, smallest_chain_bytes};
 pub use self::context::check_option;
 pub use self::credentials::key_pin;
 pub use self::names::is_for_name;
+pub use self::primitives::Reference;
 pub use self::server::dh_prime;
 use crate::library::{About, Context, Feature, Library};
 use crate::primitives::Primitives;

@@ -5,6 +5,7 @@ pub mod config;
 mod context;
 mod error;
 mod heap;
+mod primitives;
 mod session;
 mod store;
 mod verifier;
@@ -99,7 +100,7 @@ impl Library for Rustls {
     }
 
     fn primitives(&self) -> &dyn Primitives {
-        unimplemented!("nothing asks rustls for single algorithms yet")
+        &primitives::AwsLc
     }
 }
 

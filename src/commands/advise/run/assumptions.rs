@@ -31,6 +31,13 @@ impl Job {
                 None => "The client's CPU is this machine's (--cpu-scale).".to_owned(),
             },
         ];
+        let has_library = self.builds() != [Default::default()];
+        all.extend(has_library.then(|| {
+            "Each candidate is measured with its own libraries at both ends, as they are built on this machine (--library, --server-library).".to_owned()
+        }));
+        all.extend(self.given.max_fragments.first().map(|size| {
+            format!("The client asks for records of at most {size} B, and the server must obey (--max-fragment).")
+        }));
         all.extend(
             (!self.has_given_chain() && self.server.is_none()).then(|| {
                 "The server sends one certificate, with no chain (--chain-size).".to_owned()

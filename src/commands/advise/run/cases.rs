@@ -2,12 +2,12 @@
 
 use tlscost_model::UsageError;
 use tlscost_model::plan::Case;
-use tlscost_model::settings::{Connection, Security, Settings, TlsChoices};
+use tlscost_model::settings::{Connection, Security, Settings};
 use tlscost_tls::weakness;
 
 use super::Job;
 use crate::commands::advise::summary::configuration::client_curve;
-use crate::commands::advise::summary::{Purpose, Role, naming};
+use crate::commands::advise::summary::{Purpose, Role};
 
 /// Cases with their roles. Each brings its plaintext baseline and its full-handshake twin.
 #[derive(Default)]
@@ -19,12 +19,16 @@ pub struct Cases {
 impl Cases {
     /// Every candidate, on loopback.
     pub fn of_policy(job: &Job) -> Result<Self, UsageError> {
-        let tls = TlsChoices {
-            connections: job.connections(),
-            auths: job.auths.clone(),
-            ..job.policy.allows.clone()
-        };
-        let mut all = job.expand(tls)?;
+        let (mut all, mut refusal) = (Vec::new(), None);
+        for build in job.builds() {
+            match job.expand(job.allowed(), &build) {
+                Ok(own) => all.extend(own),
+                Err(error) => refusal = refusal.or(Some(error)),
+            }
+        }
+        if let Some(refusal) = refusal.filter(|_| all.is_empty()) {
+            return Err(refusal);
+        }
         all.retain(|settings| job.schedule.suits(settings) && job.policy.allows_dh(settings));
         // A server would have to accept a group that the policy forbids, so those are a last resort.
         let keeps_to_groups = |settings: &Settings| {
@@ -67,6 +71,7 @@ impl Cases {
         let full = (connection != Connection::Full)
             .then(|| add_twin(Connection::Full, settings.security.clone()));
         let id = self.push(
+            job,
             settings.clone(),
             baseline,
             Role {
@@ -80,7 +85,13 @@ impl Cases {
         id
     }
 
-    pub fn push(&mut self, settings: Settings, baseline: Option<usize>, role: Role) -> usize {
+    pub fn push(
+        &mut self,
+        job: &Job,
+        settings: Settings,
+        baseline: Option<usize>,
+        role: Role,
+    ) -> usize {
         let id = self.cases.len();
         let insecure = settings
             .tls()
@@ -89,7 +100,7 @@ impl Cases {
         self.cases.push(Case {
             id,
             baseline,
-            name: naming::name(&settings),
+            name: job.name(&settings),
             settings,
             insecure,
             ..Case::default()

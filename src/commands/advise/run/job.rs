@@ -43,8 +43,12 @@ pub struct Job {
 
 impl Job {
     /// Every possible combination of what `tls` lists of the settings that advice chooses, with the
-    /// job's payload and chain, and with tickets.
-    pub fn expand(&self, tls: TlsChoices) -> Result<Vec<Settings>, UsageError> {
+    /// job's payload and chain, with tickets, and with the libraries of `build`.
+    pub fn expand(
+        &self,
+        tls: TlsChoices,
+        build: &TlsSettings,
+    ) -> Result<Vec<Settings>, UsageError> {
         let choices = Choices {
             tls: TlsChoices {
                 versions: tls.versions,
@@ -55,7 +59,7 @@ impl Job {
                 connections: tls.connections,
                 // A count would rule out the candidates that send one at most, so it is set below.
                 tickets: Vec::from_iter(self.given.tickets.iter().copied().filter(|it| *it == 0)),
-                ..self.given.clone()
+                ..self.given_with(build)
             },
             workload: WorkloadChoices {
                 sizes: vec![self.size],
@@ -75,12 +79,30 @@ impl Job {
         Ok(cases.into_iter().map(|case| fit(case.settings)).collect())
     }
 
+    /// What the policy allows, of what the job can use.
+    pub fn allowed(&self) -> TlsChoices {
+        TlsChoices {
+            connections: self.connections(),
+            auths: self.auths.clone(),
+            ..self.policy.allows.clone()
+        }
+    }
+
+    fn given_with(&self, build: &TlsSettings) -> TlsChoices {
+        TlsChoices {
+            libraries: Vec::from_iter(build.library.clone()),
+            library_configs: Vec::from_iter(build.library_config.clone()),
+            server_libraries: Vec::from_iter(build.server_library.clone()),
+            ..self.given.clone()
+        }
+    }
+
     /// The lab's default settings, but for what the user fixed.
     fn given(&self) -> TlsSettings {
         let choices = Choices {
             tls: TlsChoices {
                 versions: vec![Version::Tls13],
-                ..self.given.clone()
+                ..self.given_with(&TlsSettings::default())
             },
             ..Choices::default()
         };
@@ -111,12 +133,13 @@ impl Job {
         let mut settings = settings.clone();
         if let Some(tls) = settings.tls_mut() {
             let most = match tls.auth {
-                Some(Auth::Psk) => 1,
+                Some(Auth::Psk | Auth::PskOnly) => 1,
                 _ => u8::MAX,
             };
             tls.tickets = match has_tickets {
                 true => (self.tickets().map(|count| count.min(most)))
-                    .filter(|count| *count > 0 && tls.version == Some(Version::Tls13)),
+                    .filter(|count| *count > 0 && tls.version == Some(Version::Tls13))
+                    .or_else(|| Self::usual_tickets(tls)),
                 false => Some(0),
             };
         }
@@ -136,7 +159,8 @@ impl Job {
         }
     }
 
-    /// What the real server agrees on today, with the job's payload.
+    /// What the real server agrees on today, with the job's payload. The client is the first
+    /// library that can make that handshake, or else OpenSSL.
     pub fn todays_settings(&self) -> Option<Settings> {
         let server = self.server.as_ref()?;
         let is_mutual = server.asks_for_certificate && self.auths.contains(&Auth::Mutual);
@@ -144,7 +168,8 @@ impl Job {
             auths: Vec::from_iter(is_mutual.then_some(Auth::Mutual)),
             ..server.tls.clone()
         };
-        let settings = self.expand(tls).ok()?.pop()?;
+        let mut builds = self.builds().into_iter().chain([TlsSettings::default()]);
+        let settings = builds.find_map(|build| self.expand(tls.clone(), &build).ok()?.pop())?;
         Some(self.with_tickets(&settings, self.tickets() != Some(0)))
     }
 

@@ -4,6 +4,7 @@ mod assumptions;
 mod cases;
 mod difference;
 mod job;
+mod libraries;
 mod server;
 mod shortlist;
 

@@ -1,5 +1,7 @@
 //! Picks from the screen the few cases that the answer needs.
 
+use std::collections::HashSet;
+
 use anyhow::{Context, Result};
 use tlscost_model::settings::link::LinkSettings;
 use tlscost_model::settings::{Auth, KeyType, Settings, TlsChoices, Version};
@@ -42,6 +44,13 @@ pub fn shortlist(
     let leaders = order.iter().take(LEADERS).chain(best_of_each_kind.clone());
     for (_, settings) in leaders.chain(&tie_winners).copied().chain(best_by_others) {
         list.enter(settings, None);
+    }
+    // Each library's best, so that the answer shows what the choice of library is worth.
+    let mut seen = HashSet::new();
+    for (_, settings) in &order {
+        if seen.insert(settings.tls().map(naming::libraries)) {
+            list.enter(settings, None);
+        }
     }
     list.enter_reference(leader);
     // Only for the likeliest choices, since each adds to the run.
@@ -115,7 +124,7 @@ impl Shortlist<'_> {
             fresh_start: self.chosen.roles[single].fresh_start,
             ..self.job.role(&settings, BATCH)
         };
-        self.chosen.push(settings, None, role);
+        self.chosen.push(self.job, settings, None, role);
     }
 }
 
@@ -210,12 +219,20 @@ fn common_default(job: &Job, leader: &Settings) -> Option<Settings> {
         auths: vec![auth],
         ..TlsChoices::default()
     };
-    job.expand(tls).ok()?.pop()
+    let default = |tls| job.expand(tls, leader.tls()?).ok()?.pop();
+    // A library without TLS 1.3 gets the same cipher from such a server in TLS 1.2.
+    default(tls.clone()).or_else(|| {
+        let ciphers = vec!["TLS_ECDHE_RSA_WITH_AES_256_GCM_SHA384".to_owned()];
+        default(TlsChoices { ciphers, ..tls })
+    })
 }
 
 /// The most similar settings with post-quantum key exchange, within the policy if it has any.
 fn post_quantum(job: &Job, classical: &Settings, all: &Cases) -> Option<Settings> {
-    let tls = classical.tls()?;
+    // Without a key exchange there is nothing to replace.
+    let tls = classical
+        .tls()
+        .filter(|tls| tls.auth != Some(Auth::PskOnly))?;
     let has_tickets = tls.tickets != Some(0);
     let alike = (all.cases.iter().map(|case| &case.settings))
         .filter(|settings| {
@@ -226,6 +243,7 @@ fn post_quantum(job: &Job, classical: &Settings, all: &Cases) -> Option<Settings
             (settings.tls()).is_some_and(|safe| {
                 (safe.key_type, safe.auth, safe.tickets != Some(0))
                     == (tls.key_type, tls.auth, has_tickets)
+                    && naming::libraries(safe) == naming::libraries(tls)
             })
         });
     if let Some(allowed) = alike.min_by_key(|safe| naming::changes(classical, safe)) {
@@ -240,6 +258,6 @@ fn post_quantum(job: &Job, classical: &Settings, all: &Cases) -> Option<Settings
         connections: vec![classical.workload.connection],
         ..TlsChoices::default()
     };
-    let safe = job.expand(choices).ok()?.pop()?;
+    let safe = job.expand(choices, tls).ok()?.pop()?;
     Some(job.with_tickets(&safe, has_tickets))
 }

@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 
 use tlscost_model::settings::Connection;
+use tlscost_model::trace::Side;
 use tlscost_model::units::{format_bytes, format_life, format_number, plural};
 use tlscost_report::wording::TOO_CLOSE;
 use tlscost_tls::weakness;
@@ -34,6 +35,7 @@ pub fn write(advice: &Advice, remarks: &[String], comparer: &Comparer) -> Vec<St
         }),
         answer.over_plaintext(),
         answer.saving(),
+        answer.other_libraries(),
         answer.changes(),
         Some(remarks.join(" ")).filter(|remarks| !remarks.is_empty()),
         answer.post_quantum(),
@@ -57,14 +59,20 @@ impl Answer<'_> {
             true => format!("nothing needs measurably less {noun} than its {figure}"),
             false => format!("it needs the least {noun}, {figure}"),
         };
+        let tls = self.choice.settings.tls()?;
+        let [client, server] =
+            [Side::Client, Side::Server].map(|it| tls.library_at(it).name.title());
         let span = match self.objective {
             Objective::Memory => {
-                "of OpenSSL's heap at the peak. That says nothing of another TLS library"
+                format!("of {client}'s heap at the peak. That says nothing of another TLS library")
             }
-            Objective::ClientCpu | Objective::ServerCpu => {
-                "a transaction in OpenSSL, worked out for the schedule"
+            Objective::ClientCpu => {
+                format!("a transaction in {client}, worked out for the schedule")
             }
-            _ => "a transaction, worked out for the schedule",
+            Objective::ServerCpu => {
+                format!("a transaction in {server}, worked out for the schedule")
+            }
+            _ => "a transaction, worked out for the schedule".to_owned(),
         };
         let Advice { policy, .. } = self.advice;
         Some(format!(
@@ -132,6 +140,19 @@ impl Answer<'_> {
         ))
     }
 
+    /// The best that each other library can do.
+    fn other_libraries(&self) -> Option<String> {
+        let libraries = |ranked: &Ranked| ranked.settings.tls().map(naming::libraries);
+        let mut seen = HashSet::from([libraries(self.choice)]);
+        let others = (self.advice.ranking.iter()).filter(|ranked| seen.insert(libraries(ranked)));
+        let listed = Vec::from_iter(others.filter_map(|ranked| {
+            let difference = self.compared(ranked, self.choice)?;
+            Some(format!("{} needs {difference}", ranked.name))
+        }));
+        (!listed.is_empty())
+            .then(|| format!("The best with other libraries: {}.", listed.join("; ")))
+    }
+
     /// For each setting the new value that saves most, and each kind of connection.
     fn changes(&self) -> Option<String> {
         let today = self.all(Purpose::Today).next()?;
@@ -166,7 +187,14 @@ impl Answer<'_> {
         // Against another connection, key or client, the difference would be partly theirs.
         let rest = |ranked: &Ranked| {
             let tls = ranked.settings.tls();
-            let tls = tls.map(|tls| (tls.key_type, tls.auth, tls.tickets == Some(0)));
+            let tls = tls.map(|tls| {
+                (
+                    tls.key_type,
+                    tls.auth,
+                    tls.tickets == Some(0),
+                    naming::libraries(tls),
+                )
+            });
             (ranked.settings.workload.connection, tls)
         };
         let mut classical =

@@ -162,6 +162,8 @@ pub enum Protection {
     Replay,
     ClientAuthentication,
     Tls13,
+    /// A raw key has no issuer, dates or name.
+    CertificateChain,
 }
 
 /// What the schedule comes to in a day, on average.
@@ -202,7 +204,9 @@ pub struct Advice {
     pub ranking: Vec<Ranked>,
     /// What was measured only to compare with.
     pub references: Vec<Ranked>,
-    /// Lines for `nginx`, `apache` and `openssl` that set up the advice.
+    /// Lines for `nginx`, `apache` and `openssl` that set up the advice. With another library as
+    /// the client, also its code under `rustls`, `mbedtls` or `wolfssl`, and for the last two the
+    /// macros under `mbedtls_config` or `wolfssl_user_settings`.
     pub configuration: BTreeMap<String, Vec<String>>,
     /// What is minimised, unless that needs a meter.
     pub screened_by: Objective,

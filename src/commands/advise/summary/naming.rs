@@ -1,6 +1,7 @@
 //! A configuration in words, and what sets two apart.
 
 use tlscost_model::settings::{Settings, TlsSettings, Version};
+use tlscost_model::trace::Side;
 use tlscost_tls::wire::groups::{self, Family};
 
 /// Places in a name.
@@ -9,10 +10,20 @@ const SUITE: usize = 1;
 const AUTH: usize = 4;
 const TICKETS: usize = 5;
 
-pub fn name(settings: &Settings) -> String {
+/// Without the words in `shared`.
+pub fn name(settings: &Settings, shared: &[String]) -> String {
     let mut words = words(settings);
-    words.retain(|word| !word.is_empty());
+    words.retain(|word| !word.is_empty() && !shared.contains(word));
     words.join(" ")
+}
+
+/// The client's library, its configuration header, and the lab's library.
+pub fn libraries(tls: &TlsSettings) -> [String; 3] {
+    [
+        tls.library_at(Side::Client).to_string(),
+        tls.library_config.clone().unwrap_or_default(),
+        format!("lab {}", tls.library_at(Side::Server)),
+    ]
 }
 
 /// How many of its version, suite, group and key `to` changes.
@@ -62,7 +73,7 @@ pub fn span(seconds: f64) -> String {
     format!("{}{unit}", seconds / scale)
 }
 
-/// Version, suite, group, key, authentication, tickets and connection; each may be empty.
+/// Version, suite, group, key, authentication, tickets, connection and libraries; each may be empty.
 fn words(settings: &Settings) -> Vec<String> {
     let Some(tls) = settings.tls() else {
         return vec![
@@ -80,7 +91,8 @@ fn words(settings: &Settings) -> Vec<String> {
         (tls.tickets == Some(0)).then(|| "no-tickets".to_owned()),
         Some(settings.workload.connection.to_string()),
     ];
-    words.map(Option::unwrap_or_default).to_vec()
+    let words = words.map(Option::unwrap_or_default);
+    words.into_iter().chain(libraries(tls)).collect()
 }
 
 /// An IANA name without what the group and the key already say, or what the cipher implies.

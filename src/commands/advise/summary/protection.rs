@@ -30,9 +30,10 @@ pub fn given_up(
             Protection::Replay,
         ),
         (
-            expects_client_auth && tls.auth == Some(Auth::Server),
+            expects_client_auth && matches!(tls.auth, Some(Auth::Server | Auth::RawKey)),
             Protection::ClientAuthentication,
         ),
+        (tls.auth == Some(Auth::RawKey), Protection::CertificateChain),
     ];
     let lost = all.into_iter().filter(|(is_lost, _)| *is_lost);
     lost.map(|(_, protection)| protection).collect()
@@ -45,6 +46,7 @@ pub fn noun(protection: Protection) -> &'static str {
         Protection::Replay => "protection from replay",
         Protection::ClientAuthentication => "client authentication",
         Protection::Tls13 => "TLS 1.3",
+        Protection::CertificateChain => "the certificate chain",
     }
 }
 
@@ -62,6 +64,9 @@ pub fn explain(protection: Protection, settings: &Settings) -> String {
             "an attacker can repeat a request that is sent as 0-RTT data, and whoever gets the ticket key can read it"
         }
         Protection::ClientAuthentication => "the handshake does not prove who the client is",
+        Protection::CertificateChain => {
+            "each client must hold the server's key, which does not expire, and cannot be revoked or replaced without updating them all"
+        }
         Protection::Tls13 => {
             "older versions send certificates in the clear, and have no post-quantum key exchange"
         }
@@ -84,5 +89,6 @@ fn has_forward_secrecy(settings: &Settings) -> bool {
 }
 
 fn makes_fresh_keys(tls: &TlsSettings) -> bool {
-    (tls.ciphers().filter_map(suites::by_name)).all(Suite::has_forward_secrecy)
+    tls.auth != Some(Auth::PskOnly)
+        && (tls.ciphers().filter_map(suites::by_name)).all(Suite::has_forward_secrecy)
 }

@@ -59,7 +59,7 @@ pub fn conclude(summary: Summary, costs: &Costs, mut inputs: Inputs) -> Summary<
         assumptions: inputs.assumptions.clone(),
         configuration: ranking
             .first()
-            .map(|choice| configuration::of(&choice.settings, today, inputs))
+            .map(|choice| configuration::of(&choice.settings, "0.23", today, inputs))
             .unwrap_or_default(),
         ranking,
         references,

@@ -8,6 +8,7 @@ use anyhow::{Result, ensure};
 use clap::value_parser;
 use tlscost_energy::board::Board;
 use tlscost_model::plan::Sampling;
+use tlscost_model::settings::LibraryChoice;
 use tlscost_model::settings::dimension::distinct;
 use tlscost_model::{UsageError, units};
 
@@ -17,13 +18,14 @@ use crate::cli::require;
 use crate::flags::energy::{MeterFlags, parse_factor};
 use crate::flags::{FileFlags, OutputFlags, parse_positive_duration};
 use crate::primitives::catalogue::{ALGORITHMS, Algorithm, Standing};
-use crate::primitives::{self, record};
+use crate::primitives::{self, Build, record};
 
 const MAX_BLOCKS: i64 = 10_000;
 const MAX_MESSAGE_BYTES: u64 = 1 << 20;
 /// Every row keeps buffers of its own.
 const MAX_BYTES_OF_SIZES: usize = 2 << 20;
 const MAX_SIZES: usize = 36;
+const MAX_BUILDS: usize = 16;
 const FILE_ALGORITHMS: &str =
     "AES-128-CTR AES-192-CTR AES-256-CTR SHA-1 SHA-256 HMAC-SHA1 HMAC-SHA256";
 
@@ -53,6 +55,20 @@ pub struct Args {
     /// Do without the CPU's AES, SHA and carry-less instructions, as a weaker device must
     #[arg(long, help_heading = "Algorithms")]
     pub(super) no_acceleration: bool,
+
+    /// Whose algorithms to time: openssl, rustls, mbedtls or wolfssl (a list). mbedtls=DIR or
+    /// wolfssl=DIR names an install prefix or a source tree [default: openssl]
+    #[arg(long, value_delimiter = ',', help_heading = "Algorithms")]
+    library: Vec<LibraryChoice>,
+
+    /// A configuration header to build a library's source tree with (a list)
+    #[arg(
+        long,
+        value_name = "FILE",
+        value_delimiter = ',',
+        help_heading = "Algorithms"
+    )]
+    library_config: Vec<String>,
 
     /// Blocks to count; a block gives every row one turn [default: 30, fewer for slow rows]
     #[arg(short = 'n', long, value_name = "N", value_parser = value_parser!(u32).range(1..=MAX_BLOCKS), help_heading = "Sampling")]
@@ -94,6 +110,7 @@ Examples:
   tlscost crypto
   tlscost crypto aes-128-gcm chacha20-poly1305 --no-acceleration
   tlscost crypto x25519 ml-kem ed25519 ml-dsa
+  tlscost crypto p-256 aes-128-gcm --library openssl,rustls
   tlscost crypto --all -o board.jsonl --html board.html
   tlscost crypto aes-256-ctr --dir /media/card --files 1,5 --keys one,each --buffer 16,4KiB";
 
@@ -126,6 +143,7 @@ impl Args {
             output: self.saved.output.clone(),
             overwrites: self.saved.force,
             algorithms: self.algorithms()?,
+            builds: self.builds()?,
             subject,
             meter: self.meter.meter,
             model: board.map(model).transpose()?,
@@ -148,6 +166,28 @@ impl Args {
                 "--dir is for ciphers, hashes and MACs, and {name} is none of them"
             ))),
             None => Ok(chosen),
+        }
+    }
+
+    fn builds(&self) -> Result<Vec<Build>, UsageError> {
+        require(
+            self.library.len() * self.library_config.len().max(1) <= MAX_BUILDS,
+            &format!(
+                "--library and --library-config may multiply into {MAX_BUILDS} builds at most"
+            ),
+        )?;
+        let builds = Build::load_all(&self.library, &self.library_config)?;
+        let is_fixed = |build: &&Build| build.primitives().restriction().is_none();
+        match builds
+            .iter()
+            .find(is_fixed)
+            .filter(|_| self.no_acceleration)
+        {
+            None => Ok(builds),
+            Some(build) => Err(UsageError(format!(
+                "--no-acceleration cannot reach {}, whose build decides that: give its source tree, and a --library-config without the instructions",
+                build.choice.name.title()
+            ))),
         }
     }
 

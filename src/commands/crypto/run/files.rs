@@ -11,8 +11,9 @@ use tlscost_host::interrupt;
 use tlscost_model::units::format_bytes;
 use tlscost_tls::primitives::{Transform, Way};
 
+use crate::primitives::Build;
 use crate::primitives::catalogue::{Algorithm, Recipe};
-use crate::primitives::job::{self, Job, Purpose, noise, timed};
+use crate::primitives::job::{Job, Purpose, noise, timed};
 use crate::primitives::record::{FileSet, Operation, Row, Timing};
 use crate::primitives::symmetric::{Checked, MAX_GROWTH};
 
@@ -29,7 +30,7 @@ pub struct Experiment {
     pub bypass_cache: bool,
 }
 
-pub fn jobs(experiment: &Experiment, algorithms: &[&Algorithm]) -> Result<Vec<Job>> {
+pub fn jobs(experiment: &Experiment, pairs: &[(&Algorithm, &Build)]) -> Result<Vec<Job>> {
     let mut jobs = Vec::new();
     for &count in &experiment.counts {
         let files = Rc::new(Files::create(experiment, count)?);
@@ -42,9 +43,10 @@ pub fn jobs(experiment: &Experiment, algorithms: &[&Algorithm]) -> Result<Vec<Jo
                 };
                 jobs.push(Pass::new(&files, buffer, None).into_job(row));
             }
-            for algorithm in algorithms {
-                let made = algorithm_jobs(algorithm, &files, buffer, &experiment.key_per_file);
-                jobs.extend(job::or_unavailable(algorithm, made)?);
+            for (algorithm, build) in pairs {
+                let made =
+                    algorithm_jobs(build, algorithm, &files, buffer, &experiment.key_per_file);
+                jobs.extend(build.claim(algorithm, made)?);
             }
         }
     }
@@ -52,6 +54,7 @@ pub fn jobs(experiment: &Experiment, algorithms: &[&Algorithm]) -> Result<Vec<Jo
 }
 
 fn algorithm_jobs(
+    build: &Build,
     algorithm: &Algorithm,
     files: &Rc<Files>,
     buffer: usize,
@@ -60,8 +63,7 @@ fn algorithm_jobs(
     let Recipe::Symmetric(recipe) = &algorithm.recipe else {
         return Ok(Vec::new());
     };
-    let checked = Checked::new(algorithm, recipe)
-        .with_context(|| format!("{} failed its check", algorithm.name))?;
+    let checked = Checked::new(build.primitives(), algorithm, recipe)?;
     let row = checked.row.doing(match checked.encrypts() {
         true => Operation::ReadEncryptWrite,
         false => Operation::ReadHashWrite,

@@ -17,7 +17,7 @@ use super::summary::Tally;
 use crate::measurement::journal::{Journal, Outcome};
 use crate::primitives::catalogue::Algorithm;
 use crate::primitives::record::{Model, Operation, Saved};
-use crate::primitives::{self, Job, Keyring, cpu};
+use crate::primitives::{self, Build, Job, Keyring, cpu};
 
 /// What to measure, and where to save it.
 pub struct Request {
@@ -25,9 +25,21 @@ pub struct Request {
     pub output: Option<PathBuf>,
     pub overwrites: bool,
     pub algorithms: Vec<&'static Algorithm>,
+    pub builds: Vec<Build>,
     pub subject: Subject,
     pub meter: Option<meter::Kind>,
     pub model: Option<Model>,
+}
+
+impl Request {
+    /// Each algorithm in each library, but tlscost's own only once.
+    fn pairs(&self) -> Vec<(&'static Algorithm, &Build)> {
+        let pairs = self.algorithms.iter().flat_map(|&algorithm| {
+            let count = if algorithm.is_own() { 1 } else { usize::MAX };
+            (self.builds.iter().take(count)).map(move |build| (algorithm, build))
+        });
+        pairs.collect()
+    }
 }
 
 pub enum Subject {
@@ -70,13 +82,13 @@ pub fn measure(
 
 fn prepare(request: &Request) -> Result<Vec<Job>> {
     let (sizes, slow_keygen) = match &request.subject {
-        Subject::Files(experiment) => return files::jobs(experiment, &request.algorithms),
+        Subject::Files(experiment) => return files::jobs(experiment, &request.pairs()),
         Subject::Memory { sizes, slow_keygen } => (sizes, *slow_keygen),
     };
     let (mut jobs, mut keyring) = (Vec::new(), Keyring::default());
-    for algorithm in &request.algorithms {
+    for (algorithm, build) in request.pairs() {
         interrupt::check()?;
-        let mut own = primitives::jobs(algorithm, sizes, &mut keyring)?;
+        let mut own = primitives::jobs(build, algorithm, sizes, &mut keyring)?;
         if algorithm.has_slow_keygen() && !slow_keygen {
             own.retain(|job| job.row.operation != Operation::Keygen);
         }
@@ -92,6 +104,9 @@ fn conditions(request: &Request, meter: Option<&Meter>) -> Result<Vec<Entry>> {
         Entry::of(&Saved::Meter(meter.map(|meter| meter.description.clone())))?,
         Entry::of(&Saved::Model(request.model.clone()))?,
     ];
+    for build in &request.builds {
+        entries.push(Entry::of(&Saved::Library(build.describe()))?);
+    }
     if let Some(name) = cpu::foreign_restriction() {
         let message = format!("{name} is set, so the library may not use all of this CPU.");
         entries.push(Entry::Warning(Warning::new(Code::CpuMasked, message)));

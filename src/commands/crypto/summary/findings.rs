@@ -17,7 +17,9 @@ pub fn signature_load(results: &[Cost]) -> Vec<SignatureLoad> {
     let load = |signing: &Cost| {
         let algorithm = &signing.row.algorithm;
         let verifying = results.iter().find(|cost| {
-            cost.row.operation == Operation::Verify && cost.row.algorithm == *algorithm
+            cost.row.operation == Operation::Verify
+                && cost.row.algorithm == *algorithm
+                && cost.row.build() == signing.row.build()
         })?;
         let (sign, verify) = (signing.metric(OPERATION)?, verifying.metric(OPERATION)?);
         let overlap =
@@ -29,6 +31,8 @@ pub fn signature_load(results: &[Cost]) -> Vec<SignatureLoad> {
         };
         Some(SignatureLoad {
             label: signing.label.clone(),
+            library: signing.row.library.clone(),
+            library_config: signing.row.library_config.clone(),
             algorithm: algorithm.clone(),
             sign_s: sign.median,
             verify_s: verify.median,
@@ -44,7 +48,10 @@ pub fn signature_load(results: &[Cost]) -> Vec<SignatureLoad> {
 pub fn sentences(costs: &Costs) -> Vec<String> {
     let results = &costs.results;
     let mut sentences = vec![instructions(costs.instructions)];
-    sentences.extend(fastest_aead(results));
+    match costs.libraries.len() {
+        0 | 1 => sentences.extend(fastest_aead(results)),
+        _ => sentences.extend(against_first(costs)),
+    }
     sentences.extend(snow3g_gains(results));
     sentences.extend(page_cache(results));
     sentences
@@ -83,6 +90,44 @@ fn instructions(found: Instructions) -> String {
         ""
     };
     format!("CPU instructions: AES {aes}, SHA {sha}, carry-less multiplication {multiply}.{state}")
+}
+
+/// For each further library, the range of its times over the first library's, by kind of work.
+fn against_first(costs: &Costs) -> Vec<String> {
+    let parts = costs.by_library();
+    let largest = (costs.results.iter()).filter_map(|cost| cost.row.block_bytes);
+    let largest = largest.max();
+    let range = |part: &Costs, size: Option<u64>| {
+        let rows = (part.results.iter()).filter(|cost| {
+            cost.row.block_bytes == size && cost.row.operation != Operation::KeySetup
+        });
+        let ratios = rows.filter_map(|cost| {
+            let mut firsts = parts[0].results.iter();
+            let first = firsts.find(|first| first.row.is_same_work(&cost.row))?;
+            Some(cost.operation_s()? / first.operation_s()?)
+        });
+        let ratios = stats::sorted(&Vec::from_iter(ratios));
+        let [least, most] = [ratios.first()?, ratios.last()?].map(|it| format_number(*it));
+        Some(match least == most {
+            true => least,
+            false => format!("{least} to {most}"),
+        })
+    };
+    let sentence = |part: &Costs| {
+        let public_key =
+            range(part, None).map(|it| format!("{it} times for public-key operations"));
+        let bulk = largest.and_then(|size| {
+            let range = range(part, largest)?;
+            Some(format!(
+                "{range} times for messages of {}",
+                format_size(size)
+            ))
+        });
+        let ranges = Vec::from_iter(public_key.into_iter().chain(bulk)).join(", and ");
+        let [own, first] = [part, &parts[0]].map(|it| costs.title(&it.libraries[0]));
+        (!ranges.is_empty()).then(|| format!("{own} takes the time of {first} {ranges}."))
+    };
+    parts[1..].iter().filter_map(sentence).collect()
 }
 
 fn fastest_aead(results: &[Cost]) -> Option<String> {
@@ -136,8 +181,8 @@ fn snow3g_gains(results: &[Cost]) -> Vec<String> {
     };
     if results.iter().any(is_snow) {
         sentences.push(
-            "SNOW 3G, UEA2 and UIA2 are tlscost's own code, there to be measured and not to \
-             protect data."
+            "SNOW 3G, UEA2 and UIA2 are tlscost's own code, whichever library is named. They are \
+             there to be measured, and not to protect data."
                 .to_owned(),
         );
     }

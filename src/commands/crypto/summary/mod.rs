@@ -11,7 +11,7 @@ use tlscost_model::metric::crypto::{BYTES_PER_S, OPERATION, OPERATIONS_PER_S};
 use tlscost_model::stats;
 use tlscost_model::summary::{Source, Summary};
 
-use crate::primitives::record::{Instructions, Model, Row};
+use crate::primitives::record::{Instructions, LibraryBuild, Model, Row};
 
 pub use self::tally::Tally;
 
@@ -28,6 +28,8 @@ pub struct Costs {
     pub setup_s: f64,
     pub elapsed_s: Option<f64>,
     pub instructions: Instructions,
+    /// The libraries that were timed, in the order they were named.
+    pub libraries: Vec<LibraryBuild>,
     /// The sensors behind `energy_j`.
     pub meter: Option<String>,
     /// The model behind `modelled_energy_j`.
@@ -39,6 +41,40 @@ pub struct Costs {
     pub signature_load: Vec<SignatureLoad>,
 }
 
+impl Costs {
+    /// A part for each library, with what belongs to none of them in the first.
+    pub fn by_library(&self) -> Vec<Self> {
+        let place = |build: (Option<&str>, Option<&str>)| {
+            let mut libraries = self.libraries.iter();
+            libraries
+                .position(|it| (Some(&*it.library), it.library_config.as_deref()) == build)
+                .unwrap_or(0)
+        };
+        let part = |(index, library): (usize, &LibraryBuild)| {
+            let mut part = self.clone();
+            part.results.retain(|cost| place(cost.row.build()) == index);
+            part.libraries = vec![library.clone()];
+            part.signature_load = findings::signature_load(&part.results);
+            part.findings = findings::sentences(&part);
+            part
+        };
+        self.libraries.iter().enumerate().map(part).collect()
+    }
+
+    /// A library in few words: its name, and what else it takes to tell it from the others.
+    pub fn title(&self, library: &LibraryBuild) -> String {
+        let (name, version) = (&library.name, library.short_version());
+        let namesakes = Vec::from_iter(self.libraries.iter().filter(|it| it.name == *name));
+        let twins = namesakes.iter().filter(|it| it.version == library.version);
+        match (namesakes.len(), twins.count(), &library.library_config) {
+            (1, ..) => name.clone(),
+            (_, 1, None) => format!("{name} {version}"),
+            (.., Some(config)) => format!("{name} {version} {config}"),
+            (.., None) => library.library.clone(),
+        }
+    }
+}
+
 /// The results of several runs as one summary. What describes a whole run is the first one's.
 pub fn join(runs: &[Summary<Costs>]) -> Option<Summary<Costs>> {
     let (first, others) = runs.split_first()?;
@@ -46,6 +82,11 @@ pub fn join(runs: &[Summary<Costs>]) -> Option<Summary<Costs>> {
     for Summary { warnings, body, .. } in others.iter().cloned() {
         joined.warnings.extend(warnings);
         joined.body.complete &= body.complete;
+        for library in body.libraries {
+            if !joined.body.libraries.contains(&library) {
+                joined.body.libraries.push(library);
+            }
+        }
         joined.body.results.extend(body.results);
         joined.body.signature_load.extend(body.signature_load);
     }
@@ -129,6 +170,8 @@ impl Figure {
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct SignatureLoad {
     pub label: Option<String>,
+    pub library: Option<String>,
+    pub library_config: Option<String>,
     pub algorithm: String,
     pub sign_s: f64,
     pub verify_s: f64,

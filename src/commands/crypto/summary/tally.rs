@@ -8,11 +8,13 @@ use tlscost_model::metric::crypto::{
     OPERATION, OPERATIONS_PER_S,
 };
 use tlscost_model::metric::{self, ENERGY, MODELLED_ENERGY};
+use tlscost_model::settings::LibraryName;
 use tlscost_model::summary::{Environment, Summary};
 use tlscost_model::warning::Warning;
 
 use super::{Cost, Costs, Figure, findings};
-use crate::primitives::record::{Batch, Row, Saved, Timing};
+use crate::primitives::catalogue::ALGORITHMS;
+use crate::primitives::record::{Batch, Kind, LibraryBuild, OWN_CODE, Row, Saved, Timing};
 
 /// All the entries of one run.
 pub struct Tally {
@@ -74,6 +76,9 @@ impl Tally {
 
     pub fn summary(&self) -> Summary<Costs> {
         let mut costs = self.costs.clone();
+        if costs.libraries.is_empty() {
+            costs.libraries.push(self.only_library());
+        }
         costs.results = self.rows.iter().map(|row| row.cost(&self.costs)).collect();
         costs.signature_load = findings::signature_load(&costs.results);
         costs.findings = findings::sentences(&costs);
@@ -82,13 +87,26 @@ impl Tally {
         Summary::new("crypto", self.environment.clone(), warnings, costs)
     }
 
+    /// A file that names no library was made with the one in its environment.
+    fn only_library(&self) -> LibraryBuild {
+        let (name, said) = (LibraryName::OpenSsl, &self.environment.library_version);
+        LibraryBuild {
+            library: name.to_string(),
+            library_config: None,
+            name: name.title().to_owned(),
+            version: said.trim_start_matches(name.title()).trim().to_owned(),
+            build: self.environment.library_options.clone(),
+        }
+    }
+
     fn add_record(&mut self, saved: Saved) -> Result<()> {
         match saved {
             Saved::Cpu(instructions) => self.costs.instructions = instructions,
             Saved::Meter(meter) => self.costs.meter = meter,
             Saved::Model(model) => self.costs.model = model,
+            Saved::Library(library) => self.costs.libraries.push(library),
             Saved::Row(row) => self.rows.push(Series {
-                row,
+                row: with_library(row),
                 timings: Vec::new(),
                 batches: Vec::new(),
             }),
@@ -107,6 +125,18 @@ impl Tally {
             .get_mut(row)
             .context("a record is damaged: its row is missing")
     }
+}
+
+/// The rows of a file that names no library are OpenSSL's, or tlscost's own.
+fn with_library(mut row: Row) -> Row {
+    if row.library.is_none() && row.kind != Kind::Io {
+        let is_own = (ALGORITHMS.iter()).any(|it| it.is_own() && it.name == row.algorithm);
+        row.library = Some(match is_own {
+            true => OWN_CODE.to_owned(),
+            false => LibraryName::OpenSsl.to_string(),
+        });
+    }
+    row
 }
 
 impl Series {

@@ -2,18 +2,21 @@
 
 mod charts;
 mod levels;
+mod side_by_side;
 mod tables;
 
 use tlscost_model::entry::Entry;
+use tlscost_model::settings::dimension::distinct;
 use tlscost_model::summary::Summary;
 use tlscost_model::units::{format_number, plural};
-use tlscost_report::{Block, Document, Medium, Sheet, cells};
+use tlscost_report::{Block, Document, Medium, Sheet, Table, cells};
 
+use self::side_by_side::Column;
 use super::summary::{Costs, Tally};
 use crate::primitives::catalogue::{ALGORITHMS, Standing};
 use crate::primitives::record::{Kind, Saved};
 
-const COLUMNS: [&str; 14] = [
+const COLUMNS: [&str; 16] = [
     "label",
     "algorithm",
     "operation",
@@ -28,43 +31,57 @@ const COLUMNS: [&str; 14] = [
     "crypto_s",
     "operations_per_s",
     "bytes_per_s",
+    "library",
+    "library_config",
 ];
 
-/// Several runs are set side by side, and only a page shows each of them in full.
+/// Several runs or libraries are set side by side, and only a page shows each of them in full.
 pub fn document<'a>(runs: &[Summary<Costs>], is_verbose: bool) -> Document<'a> {
     let mut document = Document::new("What each algorithm costs");
-    if let [run] = runs {
-        let costs = &run.body;
-        document = document
-            .findings(&costs.findings)
-            .section("", [Block::paragraph(machine(run)).except(Medium::Page)]);
-        for (title, block) in sections(costs, is_verbose) {
+    let columns = side_by_side::columns(runs);
+    match runs {
+        [run] => {
+            let machine = Block::paragraph(machine(run)).except(Medium::Page);
+            document = document.findings(&run.body.findings).section("", [machine]);
+        }
+        _ => {
+            let machines = runs.iter().map(|run| {
+                let label = run.body.label.as_deref().unwrap_or_default();
+                let instructions = run.body.findings.first().map_or("", String::as_str);
+                format!("{label}: {}. {instructions}", machine(run))
+            });
+            document = document.section("", [Block::list(machines).except(Medium::Page)]);
+        }
+    }
+    if let [only] = &columns[..] {
+        for (title, block) in sections(&only.costs, is_verbose) {
             document = document.section(title, [block]);
         }
-        return document.environment(&run.environment, &costs.repeat);
-    }
-    let named = |costs: &Costs, text: &str| {
-        format!("{}: {text}", costs.label.as_deref().unwrap_or_default())
-    };
-    let machines = runs.iter().map(|run| {
-        let instructions = run.body.findings.first().map_or("", String::as_str);
-        named(&run.body, &format!("{}. {instructions}", machine(run)))
-    });
-    document = document
-        .section("", [Block::list(machines).except(Medium::Page)])
-        .titled_section(
-            "Time for one operation, and as a multiple of the first",
-            [tables::side_by_side(runs)],
-        );
-    for run in runs {
-        let costs = &run.body;
-        let findings = ("Findings".to_owned(), Block::list(&costs.findings));
-        for (title, block) in [findings].into_iter().chain(sections(costs, is_verbose)) {
-            document = document.section(named(costs, &title), [block.only(Medium::Page)]);
+    } else {
+        document = document
+            .titled_section(
+                "Time for one operation, and as a multiple of the first",
+                [side_by_side::table(&columns, is_verbose)],
+            )
+            .section("", [side_by_side::legend(&columns)])
+            .section("Public-key operations", [side_by_side::bars(&columns)]);
+        for Column { title: name, costs } in &columns {
+            let findings = ("Findings".to_owned(), Block::list(&costs.findings));
+            for (title, block) in [findings].into_iter().chain(sections(costs, is_verbose)) {
+                document = document.section(format!("{name}: {title}"), [block.only(Medium::Page)]);
+            }
         }
-        document = document.environment(&run.environment, &costs.repeat);
     }
-    document
+    let builds = Table::new("|version|build", runs.iter().flat_map(builds)).text_from(1);
+    document = document.section("Libraries", [Block::from(builds).detail()]);
+    (runs.iter()).fold(document, |document, run| {
+        document.environment(&run.environment, &run.body.repeat)
+    })
+}
+
+fn builds(run: &Summary<Costs>) -> impl Iterator<Item = Vec<String>> {
+    (run.body.libraries.iter())
+        .map(|it| vec![run.body.title(it), it.version.clone(), it.build.clone()])
 }
 
 /// A row for each turn. Times are totals over its repetitions.
@@ -91,6 +108,8 @@ pub fn turns(runs: &[Tally]) -> Sheet<'_> {
                 timing.crypto_s,
                 rate,
                 row.bytes().map(|bytes| bytes * rate),
+                row.library.as_deref(),
+                row.library_config.as_deref(),
             ]
         })
     });
@@ -173,7 +192,9 @@ fn machine(summary: &Summary<Costs>) -> String {
         .cpu
         .as_ref()
         .unwrap_or(&environment.architecture);
-    format!("{cpu}, {}", environment.library_version)
+    let libraries = summary.body.libraries.iter();
+    let libraries = libraries.map(|it| format!("{} {}", it.name, it.version));
+    format!("{cpu}, {}", distinct(&Vec::from_iter(libraries)).join(", "))
 }
 
 /// How to read the figures.

@@ -4,7 +4,6 @@ use tlscost_model::metric::crypto::{
     BYTES_PER_S, CRYPTO_PER_BYTE, ENERGY_PER_BYTE, IO_PER_BYTE, MODELLED_ENERGY_PER_BYTE, OPERATION,
 };
 use tlscost_model::metric::{ENERGY, MODELLED_ENERGY};
-use tlscost_model::summary::Summary;
 use tlscost_model::units::{format_count, format_number, format_size};
 use tlscost_report::wording::{ABSENT, or_absent};
 use tlscost_report::{Table, Unit};
@@ -50,39 +49,7 @@ pub fn all(costs: &Costs, verbose: bool) -> Vec<(String, Table)> {
         .into()
 }
 
-/// Each row's median in several runs, against the first run that has it.
-pub fn side_by_side(runs: &[Summary<Costs>]) -> Table {
-    let mut names: Vec<String> = Vec::new();
-    for cost in runs.iter().flat_map(|run| &run.body.results) {
-        let name = full_name(&cost.row);
-        if !names.contains(&name) {
-            names.push(name);
-        }
-    }
-    let line = |name: &String| -> Vec<String> {
-        let time_in = |run: &Summary<Costs>| {
-            let mut results = run.body.results.iter();
-            results
-                .find(|cost| full_name(&cost.row) == *name)?
-                .operation_s()
-        };
-        let first = runs.iter().find_map(time_in);
-        let cells = runs.iter().map(|run| match time_in(run).zip(first) {
-            Some((s, first)) => format!("{} {:.2}×", SECONDS.format(s), s / first),
-            None => ABSENT.to_owned(),
-        });
-        [name.clone()].into_iter().chain(cells).collect()
-    };
-    let labels = runs
-        .iter()
-        .map(|run| textwrap::fill(run.body.label.as_deref().unwrap_or_default(), 16));
-    Table::headed(
-        [String::new()].into_iter().chain(labels),
-        names.iter().map(line),
-    )
-}
-
-fn is_public_key(cost: &Cost) -> bool {
+pub fn is_public_key(cost: &Cost) -> bool {
     cost.row.block_bytes.is_none() && cost.row.operation != Operation::KeySetup
 }
 
@@ -228,9 +195,14 @@ fn energy(results: &[Cost], each: &str, per_byte: &str) -> Table {
 }
 
 fn unavailable(results: &[Cost]) -> Table {
+    let is_partly_there = |cost: &Cost| {
+        (results.iter())
+            .any(|it| it.row.algorithm == cost.row.algorithm && it.row.skipped.is_none())
+    };
     let lines = results.iter().filter_map(|cost| {
         let name = match cost.row.block_bytes {
             Some(_) => full_name(&cost.row),
+            None if is_partly_there(cost) => cost.row.name(),
             None => cost.row.algorithm.clone(),
         };
         Some(vec![name, cost.row.skipped.clone()?])
@@ -262,7 +234,7 @@ fn count(value: Option<u64>) -> String {
     value.map_or(ABSENT.to_owned(), |value| format_count(value as f64))
 }
 
-fn margin(figure: &Figure) -> String {
+pub fn margin(figure: &Figure) -> String {
     percent(figure.margin())
 }
 

@@ -32,7 +32,10 @@ pub fn findings(run: &Load) -> Vec<String> {
     let all = results.take(MAX_FINDINGS).chain(cores.take(MAX_FINDINGS));
     let link = only_link(run.common_cases());
     let libraries = tlscost_model::analysis::findings::libraries::write(run.common_cases());
-    all.chain(libraries).chain(link).map(|finding| printable(&finding)).collect()
+    all.chain(libraries)
+        .chain(link)
+        .map(|finding| printable(&finding))
+        .collect()
 }
 
 fn result(run: &Load, case: &LoadCase) -> Option<String> {

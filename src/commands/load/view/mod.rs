@@ -33,7 +33,11 @@ pub fn document<'a>(runs: &'a [Summary<Load>], all: &Summary<Load>) -> Document<
             .section(title(libraries::TITLE), [libraries::builds(cases.iter())])
             .section(title("Against payload size"), charts::by_size(run))
             .section(title("Over time"), charts::over_time(run))
-            .machine("", wording::machine_of(&summary.environment, &cases), &run.repeat);
+            .machine(
+                "",
+                wording::machine_of(&summary.environment, &cases),
+                &run.repeat,
+            );
     }
     let rows = runs.iter().flat_map(|summary| rows(&summary.body));
     document.sheet(Sheet::new(

@@ -44,7 +44,10 @@ fn a_driver_is_compiled_once_for_each_content() {
     }
     assert_eq!(cache.links_after_a_run(), 1);
     let drivers = cache.0.root().join("tlscost/drivers");
-    assert_eq!(drivers.metadata().unwrap().permissions().mode() & 0o777, 0o700);
+    assert_eq!(
+        drivers.metadata().unwrap().permissions().mode() & 0o777,
+        0o700
+    );
     cache.0.write("inner.h", "#define SETTING 2\n");
     assert_eq!(cache.links_after_a_run(), 2);
     cache.0.write("inner.h", "#define SETTING 1\n");
@@ -54,7 +57,11 @@ fn a_driver_is_compiled_once_for_each_content() {
             fs::write(entry.path().join("driver.so"), &driver[..5000]).unwrap();
         }
     }
-    assert_eq!(cache.links_after_a_run(), 3, "a damaged driver is made again");
+    assert_eq!(
+        cache.links_after_a_run(),
+        3,
+        "a damaged driver is made again"
+    );
 }
 
 #[test]

@@ -64,8 +64,13 @@ fn copy(from: &Path, to: &Path) {
 }
 
 fn compiler_file(name: &str) -> PathBuf {
-    let asked = Command::new("cc").arg(format!("-print-file-name={name}")).output();
-    String::from_utf8(asked.unwrap().stdout).unwrap().trim().into()
+    let asked = Command::new("cc")
+        .arg(format!("-print-file-name={name}"))
+        .output();
+    String::from_utf8(asked.unwrap().stdout)
+        .unwrap()
+        .trim()
+        .into()
 }
 
 /// Changes the bytes `from` wherever a file has them.

@@ -25,7 +25,10 @@ fn with_library(library: &str) -> Command {
 #[cfg(target_os = "linux")]
 fn without_a_compiler_its_package_is_named() {
     let mut run = with_library("mbedtls");
-    assert_refused(run.env("CC", "no-such-cc"), &["no C compiler", "no-such-cc", "gcc"]);
+    assert_refused(
+        run.env("CC", "no-such-cc"),
+        &["no C compiler", "no-such-cc", "gcc"],
+    );
     assert_refused(run.env("CC", "false"), &["does not work", "libc6-dev"]);
 }
 
@@ -44,7 +47,11 @@ fn without_headers_their_package_is_named() {
         own.display(),
         std::env::consts::ARCH
     );
-    let phrases = ["not installed", "libmbedtls-dev", "mbedtls/ssl.h: No such file"];
+    let phrases = [
+        "not installed",
+        "libmbedtls-dev",
+        "mbedtls/ssl.h: No such file",
+    ];
     assert_refused(with_library("mbedtls").env("CFLAGS", flags), &phrases);
 }
 
@@ -53,9 +60,15 @@ fn without_headers_their_package_is_named() {
 fn a_folder_is_told_what_it_lacks() {
     let folder = Folder::new();
     let run = || with_library(&format!("mbedtls={}", folder.root().display()));
-    assert_refused(&mut run(), &["neither an install prefix", "nor a source tree"]);
+    assert_refused(
+        &mut run(),
+        &["neither an install prefix", "nor a source tree"],
+    );
     folder.write("include/mbedtls/ssl.h", "");
-    assert_refused(&mut run(), &["no libmbedtls.so or libmbedtls.a", "libmbedtls-dev"]);
+    assert_refused(
+        &mut run(),
+        &["no libmbedtls.so or libmbedtls.a", "libmbedtls-dev"],
+    );
     folder.write("library/ssl_tls.c", "");
     assert_refused(&mut run(), &["tf-psa-crypto is empty"]);
     folder.write("library/aes.c", "");
@@ -71,11 +84,17 @@ fn a_header_that_does_not_compile_shows_the_first_error_as_text() {
         let library = format!("mbedtls={} --library-config {header}", tree());
         assert_refused(&mut with_library(&library), phrases);
     };
-    refused("\nint x = ;\n#error later\n", &["board.h does not compile", "board.h:2:"]);
+    refused(
+        "\nint x = ;\n#error later\n",
+        &["board.h does not compile", "board.h:2:"],
+    );
     refused("#error \x1b[2J\n", &["board.h:1:"]);
     refused("#define MBEDTLS_AES_C\n", &["has no TLS"]);
     refused("#undef MBEDTLS_CIPHER_C\n", &["not all prerequisites"]);
-    refused("#undef MBEDTLS_AESNI_C\n#define MBEDTLS_AES_ALT\n", &["aes_alt.h", "board's own code"]);
+    refused(
+        "#undef MBEDTLS_AESNI_C\n#define MBEDTLS_AES_ALT\n",
+        &["aes_alt.h", "board's own code"],
+    );
 }
 
 #[test]

@@ -28,7 +28,12 @@ fn a_smaller_record_buffer_shows_as_that_many_fewer_bytes_of_heap() {
     assert_eq!(saved("heap_largest_allocation_bytes"), input);
     assert_eq!(saved("stack_peak_bytes"), 0.0);
     let build = cases[1]["library"]["build"].as_str().unwrap();
-    for words in ["small_buffers.h", "-O0", "assembly off", "4096 B in and 2048 B out"] {
+    for words in [
+        "small_buffers.h",
+        "-O0",
+        "assembly off",
+        "4096 B in and 2048 B out",
+    ] {
         assert!(build.contains(words), "{build}");
     }
 }
@@ -36,7 +41,10 @@ fn a_smaller_record_buffer_shows_as_that_many_fewer_bytes_of_heap() {
 #[test]
 #[ignore = "needs a source tree of Mbed TLS and a C compiler"]
 fn a_small_build_says_what_it_cannot_take() {
-    let outcome = finish(&mut with_headers(&["small_buffers.h"], &format!("{PSK},10000")));
+    let outcome = finish(&mut with_headers(
+        &["small_buffers.h"],
+        &format!("{PSK},10000"),
+    ));
     let summary = outcome.json();
     assert!(warning(&summary, "failed_samples").contains("MBEDTLS_SSL_IN_CONTENT_LEN"));
     let flags = "--tls 1.2 --auth psk-only --cipher PSK-AES128-GCM-SHA256";

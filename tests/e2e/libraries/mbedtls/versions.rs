@@ -42,9 +42,18 @@ fn each_version_authenticates_and_resumes_at_both_ends() {
                     "mutual" if is_full => 2,
                     _ => 0,
                 };
-                assert_eq!(sends(&case, "Certificate"), certificates, "{}", case["name"]);
+                assert_eq!(
+                    sends(&case, "Certificate"),
+                    certificates,
+                    "{}",
+                    case["name"]
+                );
                 // Its two record buffers alone are this large.
-                let heap = if end == "library" { "heap_peak_bytes" } else { "server_heap_peak_bytes" };
+                let heap = if end == "library" {
+                    "heap_peak_bytes"
+                } else {
+                    "server_heap_peak_bytes"
+                };
                 assert!((32_768.0..70_000.0).contains(&mean(&case, heap)));
             }
         }
@@ -63,7 +72,8 @@ fn each_version_resumes_by_id_and_obeys_limits_on_records() {
         assert_eq!(by_id["negotiated"]["resumed"], true);
         // What a record of AES-GCM adds in TLS 1.2: its header, its nonce and its tag.
         let records = |case: &Value| {
-            let payload = mean(case, "response_body_bytes") + mean(case, "handshake_received_bytes");
+            let payload =
+                mean(case, "response_body_bytes") + mean(case, "handshake_received_bytes");
             ((mean(case, "received_bytes") - payload) / 29.0) as u32
         };
         let few = records(&run("--size 8KiB"));
@@ -100,7 +110,11 @@ fn two_prefixes_with_the_same_library_names_share_nothing() {
     let folder = Folder::new();
     let damaged = copy_of_system(&folder, "damaged", "so");
     // With another label it derives other keys than its peer does.
-    replace_in(&damaged.join("lib64/libmbedtls.so"), "key expansion", "key explosion");
+    replace_in(
+        &damaged.join("lib64/libmbedtls.so"),
+        "key expansion",
+        "key explosion",
+    );
     let damaged = format!("mbedtls={}", damaged.display());
     for order in [["mbedtls", &damaged], [&damaged, "mbedtls"]] {
         let mut run = command(&format!("--tls 1.2 --library {}", order.join(",")));

@@ -98,13 +98,18 @@ fn a_run_without_a_hello_is_served() {
 
 #[test]
 fn the_lab_opens_no_port_for_a_path_that_it_was_not_given() {
-    let answer = last_answer(&[open(json!({"offer": "open", "server_library": "mbedtls=/tmp"}))]);
+    let answer = last_answer(&[open(
+        json!({"offer": "open", "server_library": "mbedtls=/tmp"}),
+    )]);
     assert_mentions(&answer["refused"].to_string(), &["did not name it"]);
 }
 
 #[test]
 fn a_first_lab_is_not_asked_for_another_library_or_for_smaller_records() {
-    for (key, value) in [("server_library", json!("rustls")), ("max_fragment", json!(512))] {
+    for (key, value) in [
+        ("server_library", json!("rustls")),
+        ("max_fragment", json!(512)),
+    ] {
         let (lab, commands) = connect(None);
         let mut profiles = profile(None, None);
         let tls = serde_json::from_value(json!({"offer": "pinned", key: value})).unwrap();

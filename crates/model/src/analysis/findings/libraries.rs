@@ -99,7 +99,8 @@ fn sentence(case: &CaseSummary, hellos: &[Hello]) -> String {
     let varying = names(sizes.keys().copied().filter(varies));
     let version = (case.detail.negotiated.as_ref()).map_or("", |agreed| &agreed.version);
     let kind = case.settings.workload.connection;
-    let start = format!("The libraries were given the same offer for a {kind} TLS {version} handshake");
+    let start =
+        format!("The libraries were given the same offer for a {kind} TLS {version} handshake");
     let is_alike = |(_, hello): &Hello| hello.bytes == hellos[0].1.bytes;
     if varying.is_none() && sizes.keys().all(is_shared) && hellos.iter().all(is_alike) {
         return format!("{start}, and their hellos have the same size and extensions.");
@@ -107,7 +108,9 @@ fn sentence(case: &CaseSummary, hellos: &[Hello]) -> String {
     format!(
         "{start}, but their hellos differ: {}.{}",
         Vec::from_iter(hellos.iter().map(describe)).join("; "),
-        varying.map_or(String::new(), |names| format!(" All send {names}, in different sizes."))
+        varying.map_or(String::new(), |names| format!(
+            " All send {names}, in different sizes."
+        ))
     )
 }
 

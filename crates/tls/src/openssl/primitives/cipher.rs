@@ -6,13 +6,9 @@ use openssl::cipher::{Cipher, CipherRef};
 use openssl::cipher_ctx::CipherCtx;
 use openssl::symm::Mode;
 
-use crate::primitives::{Lacking, Transform, Way};
+use crate::primitives::{ADDITIONAL_DATA, IV, Lacking, NONCE_BYTES, Transform, Way};
 
-/// Long enough for any cipher. It is fixed, as nothing here is kept secret.
-const IV: [u8; 32] = [0x5c; 32];
-const NONCE_BYTES: usize = 12;
-/// As long as the additional data of a TLS 1.2 record.
-const ADDITIONAL_DATA: [u8; 13] = [0x17; 13];
+const IGE_IV: [u8; 32] = [0x5c; 32];
 
 pub fn continuous(name: &str, way: Way) -> Result<Box<dyn Transform>> {
     let mut engine = Engine::new(name, way)?;
@@ -38,7 +34,7 @@ pub fn aead(name: &str, tag_bytes: usize, way: Way) -> Result<Box<dyn Transform>
 pub fn aes_ige(way: Way) -> Box<dyn Transform> {
     Box::new(Ige {
         key: None,
-        iv: IV,
+        iv: IGE_IV,
         way,
     })
 }
@@ -97,7 +93,8 @@ impl Transform for Aead {
     }
 
     fn apply(&mut self, input: &[u8], output: &mut [u8]) -> Result<usize> {
-        self.engine.init(None, None, Some(&IV[..NONCE_BYTES]))?;
+        self.engine
+            .init(None, None, Some(&IV[IV.len() - NONCE_BYTES..]))?;
         let Engine { context, way } = &mut self.engine;
         let mut text = input;
         if *way == Way::Back {
@@ -134,7 +131,7 @@ impl Transform for Ige {
             Way::Back => AesKey::new_decrypt(key),
         };
         self.key = Some(key.map_err(|_| anyhow!("the key has a wrong length"))?);
-        self.iv = IV;
+        self.iv = IGE_IV;
         Ok(())
     }
 

@@ -2,7 +2,6 @@
 
 use std::ffi::{CString, c_char, c_int};
 use std::ptr::{null, null_mut};
-use std::rc::Rc;
 
 use anyhow::Result;
 use foreign_types::ForeignType;
@@ -10,8 +9,8 @@ use openssl::error::ErrorStack;
 use openssl::pkey_ctx::PkeyCtx;
 use openssl_sys as sys;
 
-use super::succeeded;
-use crate::primitives::{Key, KeyMaker, Lacking};
+use super::{Reference, succeeded};
+use crate::primitives::{Key, Lacking};
 
 unsafe extern "C" {
     fn EVP_PKEY_CTX_ctrl_str(
@@ -21,7 +20,7 @@ unsafe extern "C" {
     ) -> c_int;
 }
 
-pub fn new(key: &Key) -> Result<KeyMaker> {
+pub fn new(key: &Key) -> Result<impl FnMut() -> Result<Reference> + use<>> {
     let mut context = match key {
         Key::Named(name) => context_named(name)?,
         Key::Curve(_) => context_named("EC")?,
@@ -39,7 +38,7 @@ pub fn new(key: &Key) -> Result<KeyMaker> {
     if matches!(key, Key::Curve(_) | Key::Dsa(_)) {
         context.keygen().map_err(|_| Lacking)?;
     }
-    Ok(Box::new(move || Ok(Rc::new(context.keygen()?))))
+    Ok(move || Ok(Reference(context.keygen()?)))
 }
 
 fn dsa_context(bits: u32) -> Result<PkeyCtx<()>> {

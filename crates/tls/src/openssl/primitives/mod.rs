@@ -6,13 +6,15 @@ mod key_maker;
 mod key_pair;
 
 use std::ffi::c_int;
+use std::rc::Rc;
 
 use anyhow::{Result, ensure};
 use openssl::error::ErrorStack;
 
 pub(super) use self::key_maker::context_named;
+pub use self::key_pair::Reference;
 use super::OpenSsl;
-use crate::primitives::{Key, KeyMaker, Primitives, Transform, Way};
+use crate::primitives::{Key, KeyMaker, KeyPair, Primitives, Transform, Way};
 
 impl Primitives for OpenSsl {
     fn cipher(&self, name: &str, way: Way) -> Result<Box<dyn Transform>> {
@@ -42,7 +44,12 @@ impl Primitives for OpenSsl {
     }
 
     fn key_maker(&self, key: &Key) -> Result<KeyMaker> {
-        key_maker::new(key)
+        let mut make = key_maker::new(key)?;
+        Ok(Box::new(move || Ok(Rc::new(make()?))))
+    }
+
+    fn import(&self, _: &Key, pair: &Reference) -> Result<Rc<dyn KeyPair>> {
+        Ok(Rc::new(pair.clone()))
     }
 
     /// See OPENSSL_ia32cap(3). On ARM it leaves NEON at most.

@@ -1,12 +1,17 @@
-//! The advice as settings for nginx, Apache and OpenSSL.
+//! The advice as settings for nginx, Apache, OpenSSL and the client's own library.
 //!
-//! The servers' lines prefer the choice and accept the rest of the policy. OpenSSL's lines allow the
-//! choice alone, as the measured client did.
+//! The servers' lines prefer the choice and accept the rest of the policy. The libraries' lines allow
+//! the choice alone, as the measured client did.
 
 mod apache;
+mod client;
+mod mbedtls;
+mod mbedtls_config;
 mod nginx;
 mod offer;
 mod openssl_conf;
+mod rustls;
+mod wolfssl;
 
 use std::collections::BTreeMap;
 
@@ -18,8 +23,10 @@ use super::Inputs;
 /// Enough for any other client that shares the server.
 const LEAST_REQUESTS: u64 = 1_000_000;
 
+/// `library_version` is that of the client.
 pub fn of(
     settings: &Settings,
+    library_version: &str,
     today: Option<&Settings>,
     inputs: &Inputs,
 ) -> BTreeMap<String, Vec<String>> {
@@ -42,8 +49,10 @@ pub fn of(
         ("apache", apache::lines(&advised)),
         ("openssl", openssl_conf::lines(&advised)),
     ];
+    let own = client::settings(tls, advised.connection, library_version);
+    let all = all.into_iter().chain(own);
     all.map(|(program, lines)| (program.to_owned(), lines))
-        .into()
+        .collect()
 }
 
 /// Before TLS 1.3, a server takes a client's ECDSA certificate only if it lists that curve as a group.
@@ -82,7 +91,10 @@ impl Advised<'_> {
         let chosen = self.tls.version.unwrap_or_default();
         let notes = [
             self.key_note(),
-            (self.tls.auth == Some(Auth::Psk)).then(|| {
+            (self.tls.auth == Some(Auth::RawKey)).then(|| {
+                "# A raw key needs a server of your own: nginx and Apache send only certificates".to_owned()
+            }),
+            self.tls.uses_psk().then(|| {
                 "# A pre-shared key needs a server of your own: nginx and Apache have none".to_owned()
             }),
             (self.server.versions.iter().any(|version| *version > chosen)).then(|| {

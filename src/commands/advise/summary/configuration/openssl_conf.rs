@@ -1,5 +1,7 @@
 //! The advice as OpenSSL's `SSL_CONF` commands, as `openssl.cnf` takes them.
 
+use tlscost_model::settings::{Auth, Version};
+
 use super::offer::Offer;
 use super::{Advised, owned};
 
@@ -21,9 +23,26 @@ pub fn lines(advised: &Advised) -> Vec<String> {
     lines.extend(
         (settings.into_iter()).filter_map(|(name, value)| Some(format!("{name} = {}", value?))),
     );
+    match advised.tls.auth {
+        Some(Auth::PskOnly) if advised.tls.version == Some(Version::Tls13) => lines.extend(owned([
+            "# A server needs PreferNoDHEKEX too, which came with OpenSSL 3.3.",
+            "Options = AllowNoDHEKEX",
+        ])),
+        Some(Auth::RawKey) => lines.extend(owned([
+            "# A raw key needs OpenSSL 3.2, and calls of SSL_CTX_set1_server_cert_type and SSL_add_expected_rpk.",
+        ])),
+        _ => {}
+    }
+    lines.extend((advised.tls.max_fragment).map(|size| {
+        format!("# Ask for records of {size} bytes with SSL_CTX_set_tlsext_max_fragment_length.")
+    }));
     if advised.has_no_tickets() {
+        // A file keeps only the last line of a name.
+        match lines.iter_mut().find(|line| line.starts_with("Options")) {
+            Some(options) => *options += ",-SessionTicket",
+            None => lines.push("Options = -SessionTicket".to_owned()),
+        }
         lines.extend(owned([
-            "Options = -SessionTicket",
             "# Only a server obeys the next line.",
             "NumTickets = 0",
         ]));
