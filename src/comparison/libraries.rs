@@ -14,7 +14,7 @@ const LEGEND: &str = "CPU is the mean of a whole sample. Heap and stack are the 
     handshake. Only Mbed TLS and wolfSSL give stack and code.";
 
 /// A table for each end at which a library was named.
-pub fn tables(cases: &[Case]) -> Vec<Block> {
+pub(super) fn tables(cases: &[Case]) -> Vec<Block> {
     let tables = Vec::from_iter(
         [Side::Client, Side::Server]
             .map(|it| table(cases, it))

@@ -23,6 +23,7 @@ impl Warning {
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Code {
+    Adapted,
     Alignment,
     BudgetUnchecked,
     BusyMachine,
@@ -69,6 +70,7 @@ pub enum Code {
     LargeReply,
     LateShard,
     LateStart,
+    LibraryCrashed,
     LinkCapture,
     LinkDropped,
     LinkLate,
@@ -129,6 +131,7 @@ pub enum Code {
     UnfinishedShard,
     UnknownLink,
     UnknownMetric,
+    UnknownSetting,
     UnlikeBaseline,
     UnreadableRows,
     UnreapedChildren,

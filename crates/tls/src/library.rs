@@ -127,6 +127,17 @@ pub fn lack(settings: &TlsSettings, connection: Connection, side: Side) -> Resul
     Ok(lack_in(of(settings, side)?, settings, connection, side))
 }
 
+/// The first thing that the settings ask of this end and the library does not have.
+pub fn missing(
+    library: &dyn Library,
+    settings: &TlsSettings,
+    connection: Connection,
+    side: Side,
+) -> Option<String> {
+    let feature = features(settings, connection, side).find(|it| !library.has(*it, side));
+    (feature.map(|it| it.to_string())).or_else(|| library.lacks(settings, connection, side))
+}
+
 /// The build of the library at one end of a case, as results hold it.
 pub fn build(settings: &TlsSettings, side: Side) -> Result<LibraryBuild> {
     let About { version, build, .. } = of(settings, side)?.about();
@@ -154,15 +165,15 @@ fn lack_in(
     connection: Connection,
     side: Side,
 ) -> Option<String> {
-    let missing = features(settings, connection, side).find(|it| !library.has(*it, side));
-    let words =
-        (missing.map(|it| it.to_string())).or_else(|| library.lacks(settings, connection, side))?;
+    let words = missing(library, settings, connection, side)?;
+    let compression = settings.compression().map(Feature::CertCompression);
+    let lacks_compression = compression.is_some_and(|it| it.to_string() == words);
     let (about, choice) = (library.about(), settings.library_at(side));
-    let remark = match (missing, choice.name) {
-        (Some(Feature::CertCompression(_)), name) if name != LibraryName::Rustls => {
+    let remark = match choice.name {
+        name if lacks_compression && name != LibraryName::Rustls => {
             " (rustls has: give it to --library and, for the lab, to --server-library)".to_owned()
         }
-        (_, name) if name.is_built_in() => String::new(),
+        name if name.is_built_in() => String::new(),
         _ => {
             let place = choice
                 .dir

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use tlscost_model::libraries::LibraryBuild;
 use tlscost_model::plan::Plan;
 use tlscost_model::sample::Fault;
 use tlscost_model::settings::Workload;
@@ -31,6 +32,9 @@ pub struct Route {
     pub offers: Arc<Offers>,
     /// Dialled in place of the host, where a link is emulated.
     pub via: Option<SocketAddr>,
+    /// What the lab says of its library. Absent for a real server.
+    pub server_library: Option<LibraryBuild>,
+    pub server_code_bytes: Option<u64>,
 }
 
 /// Numbers each case's route, and lists the settings of each route's first case.
@@ -72,7 +76,7 @@ pub fn to_lab(
         .clone()
         .map_or_else(|| Psk::random(Psk::DEFAULT_IDENTITY), Ok)?;
     let profiles = all.iter().map(|settings| Profile {
-        tls: settings.tls().cloned(),
+        tls: settings.tls().map(Profile::share_of),
         connection: settings.workload.connection,
         protocol: Profile::naming(settings.protocol),
         psk: settings
@@ -88,12 +92,11 @@ pub fn to_lab(
             .tls()
             .map(|tls| lab_client(tls, settings.protocol, endpoint, &psk, options))
             .transpose()?;
-        Ok(Route::new(
-            settings,
-            lab.address.to_string(),
-            endpoint.port,
-            client,
-        ))
+        Ok(Route {
+            server_library: endpoint.library.clone(),
+            server_code_bytes: endpoint.code_bytes,
+            ..Route::new(settings, lab.address.to_string(), endpoint.port, client)
+        })
     });
     Ok((environment, routes.collect::<Result<_>>()?))
 }
@@ -122,6 +125,7 @@ pub fn to_server(settings: &Settings, trust: Option<&Trust>, options: &Options) 
             .as_ref()
             .filter(|_| matches!(tls.auth, None | Some(Auth::Mutual))),
         path_watch: options.path_watch.as_ref(),
+        peer_key: options.peer_key.as_deref(),
         psk: options.psk.as_ref().filter(|_| tls.uses_psk()),
         sni: options.sni.as_deref().unwrap_or(name),
         alpn: if target.is_http() {
@@ -218,6 +222,7 @@ fn lab_client(
     tls::Client::new(ClientSetup {
         identity: identity.as_ref(),
         psk: settings.uses_psk().then_some(psk),
+        peer_key: (endpoint.raw_key.as_deref()).filter(|_| !options.skips_verification),
         sni: options.sni.as_deref().unwrap_or(lab::SERVER_NAME),
         alpn: protocol.alpn(),
         as_browser: false,
@@ -243,6 +248,8 @@ impl Route {
             opening: Opening::default(),
             offers: Offers::new(tls),
             via: None,
+            server_library: None,
+            server_code_bytes: None,
         }
     }
 }

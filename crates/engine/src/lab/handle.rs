@@ -1,16 +1,21 @@
 //! The run's end of a control channel, to a lab that it starts or to one that runs elsewhere.
 
+use std::ffi::OsString;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, TcpStream, ToSocketAddrs};
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
 use std::process::{self, Child, Stdio};
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use tlscost_host::interrupt;
+use tlscost_model::settings::{Connection, TlsSettings};
 use tlscost_model::summary::Environment;
+use tlscost_model::text;
 use tlscost_model::warning::Warning;
+use tlscost_tls::library::{self, Source};
 use tlscost_tls::{ConfOption, control};
 
 use super::messages::{
@@ -82,6 +87,7 @@ impl Lab {
                     .iter()
                     .map(|option| format!("--openssl-option={}={}", option.key, option.value)),
             )
+            .args(library::allowed().into_iter().flat_map(allow_arguments))
             .stdin(OwnedFd::from(theirs))
             .stdout(Stdio::null())
             // Out of the terminal's group, so that Ctrl-C reaches us alone.
@@ -180,6 +186,26 @@ impl Lab {
         Ok((*environment, endpoints))
     }
 
+    /// What the lab's library lacks for these settings, as a clause that names it.
+    pub fn lack(&mut self, tls: &TlsSettings, connection: Connection) -> Result<Option<String>> {
+        let share = Profile::share_of(tls);
+        self.builds.check_settings(&share)?;
+        let tls = Some(share);
+        // The lab may have to compile a driver first.
+        match self.ask(&Command::Lack { tls, connection }, OPEN_LIMIT)? {
+            Answer::Lack(lack) => Ok(lack.map(|lack| text::excerpt(lack.as_bytes(), 400))),
+            _ => bail!(UnexpectedAnswer),
+        }
+    }
+
+    /// A sentence for each of the lab's libraries that has crashed.
+    pub fn crashes(&mut self) -> Result<Vec<String>> {
+        match self.ask(&Command::Crashes, ANSWER_LIMIT)? {
+            Answer::Crashes(all) => Ok(all),
+            _ => bail!(UnexpectedAnswer),
+        }
+    }
+
     /// Waits for the lab to finish closing, down to `open` connections on the endpoint.
     pub fn settle(&mut self, endpoint: usize, open: usize) -> Result<Spent> {
         match self.ask(&Command::Settle { endpoint, open }, ANSWER_LIMIT)? {
@@ -218,6 +244,18 @@ impl Lab {
             None => Err(anyhow!("it closed its control channel").context(Lost)),
         }
     }
+}
+
+/// Passes a build that our command line named on to the child's.
+fn allow_arguments(source: Source) -> [OsString; 4] {
+    let path = |path: Option<PathBuf>| path.unwrap_or_default().into();
+    let name = source.name.to_string().into();
+    [
+        "--allow".into(),
+        name,
+        path(source.dir),
+        path(source.config),
+    ]
 }
 
 impl Drop for Lab {

@@ -1,5 +1,6 @@
 //! What crosses the control channel: one line of JSON each way. Only typed settings do, never a
-//! path, a process id or an OpenSSL option.
+//! process id or an OpenSSL option. A library's path can only pick among those that the lab's own
+//! command line named.
 
 use std::io::{BufRead, BufReader, ErrorKind, Read, Write};
 use std::time::{Duration, Instant};
@@ -9,8 +10,10 @@ use serde::de::{DeserializeOwned, Error as _};
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::{Map, Value};
 use tlscost_host::interrupt;
+use tlscost_model::libraries::LibraryBuild;
 use tlscost_model::settings::{Connection, Protocol, TlsSettings};
 use tlscost_model::summary::Environment;
+use tlscost_model::trace::Side;
 use tlscost_tls::wire::groups;
 use tlscost_tls::{Psk, suites};
 
@@ -45,6 +48,14 @@ pub enum Command {
     Counters(Subject),
     /// Gives the TLS secrets since the last time, and makes ports opened later keep theirs.
     TakeKeys,
+    /// Asks what the lab's library lacks for these settings.
+    Lack {
+        #[serde(deserialize_with = "known_settings")]
+        tls: Option<TlsSettings>,
+        connection: Connection,
+    },
+    /// Asks which of the lab's libraries have crashed.
+    Crashes,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -59,6 +70,8 @@ pub enum Answer {
     Counting,
     Counters(Box<Reading>),
     Keys(String),
+    Lack(Option<String>),
+    Crashes(Vec<String>),
     Refused(String),
 }
 
@@ -78,6 +91,7 @@ pub enum Subject {
 pub struct Spent {
     pub cpu_s: Option<f64>,
     pub heap_peak_bytes: Option<u64>,
+    pub stack_peak_bytes: Option<u64>,
 }
 
 /// What one port is to serve.
@@ -112,6 +126,18 @@ fn known_settings<'de, D: Deserializer<'de>>(from: D) -> Result<Option<TlsSettin
 }
 
 impl Profile {
+    /// The settings that concern the lab, so that a lab that has no other library can still serve
+    /// a client that uses one.
+    pub fn share_of(tls: &TlsSettings) -> TlsSettings {
+        let mut share = tls.clone();
+        share.library = None;
+        if tls.library_at(Side::Server).dir.is_none() {
+            share.library_config = None;
+        }
+        share.drop_library_defaults();
+        share
+    }
+
     /// The value of its field for a case of this protocol.
     pub fn naming(protocol: Protocol) -> Option<Protocol> {
         Some(protocol).filter(|protocol| !protocol.alpn().is_empty())
@@ -140,12 +166,17 @@ impl Profile {
 }
 
 /// The port that the lab opened for a profile.
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Endpoint {
     pub port: u16,
     pub ca_pem: Option<String>,
     /// A certificate and its key, where the endpoint demands one.
     pub client_pem: Option<String>,
+    /// The key that the endpoint proves itself with, under raw-key authentication.
+    pub raw_key: Option<Vec<u8>>,
+    /// Absent for plaintext, and from a lab of protocol 1.
+    pub library: Option<LibraryBuild>,
+    pub code_bytes: Option<u64>,
 }
 
 trait Duplex: Read + Write {}

@@ -17,6 +17,7 @@ use futures_util::future::select;
 use tlscost_host::{clock, lock};
 use tlscost_model::settings::{Auth, Connection, Protocol};
 use tlscost_model::text;
+use tlscost_model::trace::Side;
 use tlscost_tls::{self as tls, ConfOption, ServerSetup, Trust, heap, library};
 
 use super::messages::{
@@ -117,6 +118,11 @@ impl Host {
                     Ok(Answer::Keys(tls::key_log::take()))
                 }
                 (Command::TakeKeys, _) => Err(anyhow::anyhow!("a shared lab gives out no keys")),
+                (Command::Lack { tls, connection }, _) => {
+                    library::lack(&tls.unwrap_or_default(), connection, Side::Server)
+                        .map(Answer::Lack)
+                }
+                (Command::Crashes, _) => Ok(Answer::Crashes(library::crashes())),
                 (_, None) => Err(anyhow::anyhow!("no port is open")),
             };
             channel.send(&answer.unwrap_or_else(|error| Answer::Refused(format!("{error:#}"))))?;
@@ -149,8 +155,7 @@ impl Host {
             let listener = net::bind((address, 0).into()).context("cannot open a port")?;
             let mut endpoint = Endpoint {
                 port: listener.local_addr()?.port(),
-                ca_pem: None,
-                client_pem: None,
+                ..Endpoint::default()
             };
             let idle_limit = Duration::from_secs_f64(profile.timeout_s).max(LEAST_IDLE_LIMIT);
             let tls = self.tls_server(profile, &mut endpoint)?;
@@ -176,11 +181,16 @@ impl Host {
         let Some(settings) = &profile.tls else {
             return Ok(None);
         };
+        endpoint.library = Some(library::build(settings, Side::Server)?);
+        endpoint.code_bytes = library::of(settings, Side::Server)?.code_bytes(Side::Server);
         let (mut identity, mut client_trust) = (None, None);
         if settings.key_type.is_some() {
             let mut keyring = lock(&self.keyring);
             let ca_pem = keyring.root_pem(settings)?;
-            identity = Some(keyring.server_identity(settings)?);
+            let identity = identity.insert(keyring.server_identity(settings)?);
+            if settings.auth == Some(Auth::RawKey) {
+                endpoint.raw_key = Some(identity.public_key()?);
+            }
             if settings.auth == Some(Auth::Mutual) {
                 client_trust = Some(Trust::parse(ca_pem.as_bytes())?);
                 endpoint.client_pem = Some(keyring.client_identity(settings)?.to_pem()?);
@@ -215,7 +225,7 @@ struct Ports {
 struct Tally {
     cpu: Duration,
     counts_heap: bool,
-    heap_peak_bytes: Option<u64>,
+    memory: Option<heap::Usage>,
 }
 
 impl Ports {
@@ -259,9 +269,11 @@ impl Ports {
             if is_at_rest || start.elapsed() > SETTLE_LIMIT {
                 let cpu = tally.cpu - std::mem::replace(&mut self.reported_cpu, tally.cpu);
                 tally.counts_heap = false;
+                let memory = tally.memory.take();
                 let spent = Spent {
                     cpu_s: Some(cpu.as_secs_f64()),
-                    heap_peak_bytes: tally.heap_peak_bytes.take(),
+                    heap_peak_bytes: memory.map(|usage| usage.peak),
+                    stack_peak_bytes: memory.and_then(|usage| usage.stack),
                 };
                 return Ok(if is_at_rest { spent } else { Spent::default() });
             }
@@ -282,13 +294,13 @@ async fn metered<F: Future>(
     poll_fn(|context| {
         let mut tally = lock(tally);
         // Each count starts afresh.
-        if tally.heap_peak_bytes.is_none() {
+        if tally.memory.is_none() {
             counter = None;
             counter = tally.counts_heap.then(heap::Counter::start);
         }
         let outcome = work.as_mut().poll(context);
         ready.take();
-        tally.heap_peak_bytes = counter.as_ref().map(|counter| counter.usage().peak);
+        tally.memory = counter.as_ref().map(heap::Counter::usage);
         tally.cpu = clock::thread_cpu();
         outcome
     })

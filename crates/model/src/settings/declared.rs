@@ -28,6 +28,8 @@ const MAX_CHAIN_DEPTH: u64 = 10;
 pub const RECORD_SIZES: std::ops::RangeInclusive<u64> = 16..=16_384;
 /// The sizes that RFC 6066 lets a client ask for.
 pub const FRAGMENT_SIZES: [u16; 4] = [512, 1024, 2048, 4096];
+/// What `--max-fragment off` is read as: the size that TLS allows anyway.
+pub const NO_FRAGMENT_LIMIT: u16 = 16_384;
 const DH_BITS: [u32; 7] = [1024, 1536, 2048, 3072, 4096, 6144, 8192];
 /// The value of `--hop` that leaves the hop out.
 pub const NO_HOP: &str = "none";
@@ -101,6 +103,7 @@ dimensions! {
     "chain_depth" => chain_depths: Vec<u8>, chain_depth {
         parse: Parse::One(|text| whole(text, 1..=MAX_CHAIN_DEPTH)),
         words: |depth| format!("depth {depth}"),
+        default: Some("1"),
         value_name: Some("N"),
         commands: RUN | LOAD | SERVE | EXEC | PAGE | ADVISE,
         needs: Needs::LabCertificate,
@@ -181,10 +184,12 @@ dimensions! {
         needs: Needs::OwnClient,
     }
 
-    /// Ask the server for records of at most 512, 1024, 2048 or 4096 bytes (RFC 6066)
+    /// Ask the server for records of at most 512, 1024, 2048 or 4096 bytes (RFC 6066); off
+    /// does not ask
     "max_fragment" => max_fragments: Vec<u16>, max_fragment {
         parse: Parse::One(parse_max_fragment),
         words: |size| format!("fragment {size}"),
+        default: Some("off"),
         value_name: Some("BYTES"),
         commands: RUN | LOAD | ADVISE,
         needs: Needs::OwnClient,
@@ -195,6 +200,7 @@ dimensions! {
     "cert_compression" => cert_compressions: Vec<CertCompression>, cert_compression {
         parse: named(),
         words: |method| format!("compression {method}"),
+        default: Some("off"),
         value_name: Some("METHOD"),
         commands: RUN | LOAD | SERVE,
         needs: Needs::OwnClient,
@@ -205,6 +211,7 @@ dimensions! {
     "library" => libraries: Vec<LibraryChoice>, library {
         parse: Parse::One(str::parse),
         words: |library| library.to_string(),
+        default: Some("openssl"),
         value_name: Some("LIBRARY"),
         commands: RUN | LOAD | SERVE | ADVISE,
         needs: Needs::OwnClient,
@@ -222,6 +229,7 @@ dimensions! {
     "server_library" => server_libraries: Vec<LibraryChoice>, server_library {
         parse: Parse::One(str::parse),
         words: |library| format!("lab {library}"),
+        default: Some("openssl"),
         value_name: Some("LIBRARY"),
         commands: RUN | LOAD | SERVE | ADVISE,
         needs: Needs::Lab,
@@ -518,6 +526,9 @@ fn parse_dh_bits(text: &str) -> Result<u32, ValueError> {
 }
 
 fn parse_max_fragment(text: &str) -> Result<u16, ValueError> {
+    if text.trim().eq_ignore_ascii_case("off") {
+        return Ok(NO_FRAGMENT_LIMIT);
+    }
     let size = units::parse_size(text).ok();
     let known = (FRAGMENT_SIZES.into_iter()).find(|known| Some(u64::from(*known)) == size);
     known.ok_or_else(|| ValueError::NotOneOf(FRAGMENT_SIZES.map(|size| size.to_string()).into()))

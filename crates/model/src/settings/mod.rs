@@ -170,6 +170,13 @@ impl TlsSettings {
         matches!(self.auth, Some(Auth::Psk | Auth::PskOnly))
     }
 
+    /// How many tickets the lab sends after a full handshake unless told. None while the version
+    /// is open.
+    pub fn usual_tickets(&self) -> Option<u8> {
+        let sends_two = self.version? == Version::Tls13 && !self.uses_psk();
+        Some(1 + u8::from(sends_two))
+    }
+
     /// How the server's certificates are to be compressed, if they are.
     pub fn compression(&self) -> Option<CertCompression> {
         (self.cert_compression).filter(|it| *it != CertCompression::Off)

@@ -182,6 +182,11 @@ impl Driver {
         Ok(call.result)
     }
 
+    /// The crash after which the library is called no more, if there was one.
+    pub fn crash(&self) -> Option<Crashed> {
+        self.crash.get().copied()
+    }
+
     /// Whether the build has a feature. What it had still counts after a crash, so that a case
     /// fails with that cause and is not skipped for another.
     pub fn has(&self, feature: Has, value: u16, is_server: bool) -> bool {

@@ -68,6 +68,10 @@ impl Library for DriverLibrary {
         self.built.code_bytes(side)
     }
 
+    fn crash(&self) -> Option<String> {
+        self.driver.crash().map(|crash| crash.to_string())
+    }
+
     fn client(&self, setup: ClientSetup) -> Result<Arc<dyn Context>> {
         context::client(self.abilities(Side::Client), setup)
     }

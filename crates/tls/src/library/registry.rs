@@ -4,7 +4,7 @@
 //! [`load`] or [`allow`], which are for what the command line names. Settings may come from a result
 //! file or from a peer, and can only pick among those.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Mutex;
 
 use anyhow::{Result, bail};

@@ -20,6 +20,7 @@ mod keys;
 mod names;
 mod notes;
 mod primitives;
+pub mod raw_key;
 pub mod records;
 mod server;
 mod session;

@@ -18,7 +18,7 @@ pub fn read_public_key(file: &[u8]) -> Result<Vec<u8>> {
     const OPENING: &str = "-----BEGIN PUBLIC KEY-----";
     let pem = text::decode(file);
     let bare = match pem.find(OPENING) {
-        Some(start) => PKey::public_key_from_pem(pem[start..].as_bytes()),
+        Some(start) => PKey::public_key_from_pem(&pem.as_bytes()[start..]),
         None => PKey::public_key_from_der(file),
     };
     let of_certificate = || parse_certificates(file).ok()?[0].public_key().ok();
@@ -62,8 +62,9 @@ pub fn offer(context: &mut SslContextBuilder) -> Result<()> {
 
 fn set_server_types(context: &mut SslContextBuilder, types: &[u8]) -> Result<()> {
     // SAFETY: the context is live, and the library copies the list.
-    let done =
-        unsafe { ffi::SSL_CTX_set1_server_cert_type(context.as_ptr(), types.as_ptr(), types.len()) };
+    let done = unsafe {
+        ffi::SSL_CTX_set1_server_cert_type(context.as_ptr(), types.as_ptr(), types.len())
+    };
     ensure!(done == 1, "the library refuses raw public keys");
     Ok(())
 }

@@ -7,7 +7,7 @@ use super::{
 };
 use crate::decrypt::Traffic;
 use crate::recorder::MAX_MESSAGES;
-use crate::wire::hello::{EARLY_DATA, Extensions, ServerHello};
+use crate::wire::hello::{self, EARLY_DATA, Extensions, ServerHello};
 use crate::wire::messages::{self, APPLICATION_DATA, CHANGE_CIPHER_SPEC, HANDSHAKE, Joiner};
 use crate::wire::versions;
 
@@ -104,6 +104,7 @@ impl Ladder {
                     from: record.from,
                     bytes: message.len() as u64,
                     at_s: record.at_s,
+                    extensions: hello::extensions(&message),
                 };
                 self.messages.push((described, message));
             }
@@ -140,11 +141,11 @@ impl Ladder {
                     self.enter(from, Stage::Handshake, self.key(kept, SERVER_HANDSHAKE));
                 }
             }
-            ("EncryptedExtensions", Side::Server) => {
-                // EndOfEarlyData would be taken for refused data.
-                if Extensions::parse(message)?.has(EARLY_DATA) {
-                    kept.secret(CLIENT_EARLY)?;
-                }
+            // EndOfEarlyData would be taken for refused data.
+            ("EncryptedExtensions", Side::Server)
+                if Extensions::parse(message)?.has(EARLY_DATA) =>
+            {
+                kept.secret(CLIENT_EARLY)?;
             }
             ("Finished", _) if self.sender(from).stage == Stage::Handshake => {
                 let label = match from {

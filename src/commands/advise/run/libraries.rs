@@ -5,7 +5,7 @@ use tlscost_model::settings::dimension::distinct;
 use tlscost_model::settings::{Settings, TlsSettings, Version};
 use tlscost_model::trace::Side;
 use tlscost_model::warning::{Code, Warning};
-use tlscost_tls::library::{self, Source, Unsupported};
+use tlscost_tls::library::{self, Source};
 
 use super::Job;
 use crate::commands::advise::summary::naming;
@@ -50,7 +50,8 @@ impl Job {
         for (build, side) in (builds.iter()).flat_map(|it| [(it, Side::Client), (it, Side::Server)])
         {
             let source = Source::at(build, side);
-            library::load(&source).map_err(|error| UsageError(format!("{error:#}")))?;
+            let library =
+                library::load(&source).map_err(|error| UsageError(format!("{error:#}")))?;
             let lacking = allowed.iter().filter_map(|settings| {
                 let tls = TlsSettings {
                     library: build.library.clone(),
@@ -58,10 +59,7 @@ impl Job {
                     server_library: build.server_library.clone(),
                     ..settings.tls()?.clone()
                 };
-                match library::check(&tls, settings.workload.connection, side) {
-                    Err(Unsupported::Lacks { feature, .. }) => Some(feature),
-                    _ => None,
-                }
+                library::missing(library, &tls, settings.workload.connection, side)
             });
             let lacking = distinct(&Vec::from_iter(lacking));
             let config = (source.config).map(|path| format!(" with {}", path.display()));
