@@ -1,8 +1,8 @@
 //! The adapter that every C library's driver stands behind.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
-use anyhow::Result;
+use anyhow::{Result, anyhow};
 use tlscost_model::settings::{Connection, TlsSettings};
 use tlscost_model::trace::Side;
 
@@ -20,6 +20,7 @@ pub struct DriverLibrary {
     build: Build,
     built: Built,
     driver: &'static Driver,
+    algorithms: OnceLock<Result<&'static Driver, String>>,
 }
 
 impl DriverLibrary {
@@ -30,7 +31,16 @@ impl DriverLibrary {
             driver: build.load(&built)?,
             build,
             built,
+            algorithms: OnceLock::new(),
         })
+    }
+
+    /// A second driver, which is compiled only when single algorithms are asked for.
+    pub(super) fn algorithms(&self) -> Result<&'static Driver> {
+        let build = &self.build;
+        let load = || build.load(&build.driver(build.recipe.algorithms)?);
+        let driver = (self.algorithms).get_or_init(|| load().map_err(|error| format!("{error:#}")));
+        driver.clone().map_err(|error| anyhow!(error))
     }
 
     fn abilities(&self, side: Side) -> Abilities {
@@ -81,6 +91,6 @@ impl Library for DriverLibrary {
     }
 
     fn primitives(&self) -> &dyn Primitives {
-        unimplemented!("no command asks a driver for single algorithms")
+        self
     }
 }

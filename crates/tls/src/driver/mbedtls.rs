@@ -26,6 +26,14 @@ pub static RECIPE: Recipe = Recipe {
         "mbedtls/session.c",
         "mbedtls/start.c",
     ],
+    algorithms: carried![
+        "primitives.h",
+        "mbedtls/primitives_common.h",
+        "mbedtls/shares.c",
+        "mbedtls/signers.c",
+        "mbedtls/transforms_legacy.c",
+        "mbedtls/transforms_psa.c",
+    ],
     tree_mark: "library/ssl_tls.c",
     tree,
 };

@@ -18,6 +18,7 @@ mod link;
 mod locate;
 mod mbedtls;
 mod offer;
+mod primitives;
 mod recipe;
 mod session;
 mod wolfssl;

@@ -30,6 +30,8 @@ pub struct Recipe {
     pub libraries: &'static [&'static [&'static str]],
     /// The driver. Those that end in `.c` are compiled.
     pub files: &'static [File],
+    /// The further files of the driver that times single algorithms.
+    pub algorithms: &'static [File],
     /// A file that only a source tree has.
     pub tree_mark: &'static str,
     /// How to compile the tree in a folder, with a configuration header or without.

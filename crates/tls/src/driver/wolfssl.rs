@@ -21,6 +21,13 @@ pub static RECIPE: Recipe = Recipe {
         "wolfssl/secrets.c",
         "wolfssl/session.c",
     ],
+    algorithms: carried![
+        "primitives.h",
+        "wolfssl/primitives_common.h",
+        "wolfssl/shares.c",
+        "wolfssl/signers.c",
+        "wolfssl/transforms.c",
+    ],
     tree_mark: "wolfcrypt/src/wc_port.c",
     tree,
 };

@@ -59,8 +59,16 @@ pub fn maker(driver: &'static Driver, key: &Key) -> Result<KeyMaker> {
         _ => (0, false),
     };
     let names = match signs {
-        true => [c"driver_signer_new", c"driver_signer_do", c"driver_signer_free"],
-        false => [c"driver_share_new", c"driver_share_do", c"driver_share_free"],
+        true => [
+            c"driver_signer_new",
+            c"driver_signer_do",
+            c"driver_signer_free",
+        ],
+        false => [
+            c"driver_share_new",
+            c"driver_share_do",
+            c"driver_share_free",
+        ],
     };
     let (new, work, free) = (find(names[0])?, find(names[1])?, find(names[2])?);
     let make = move || {
@@ -79,7 +87,9 @@ pub fn maker(driver: &'static Driver, key: &Key) -> Result<KeyMaker> {
         Key::Rsa(1024..) => {
             let name = c"RSA".as_ptr() as usize;
             // SAFETY: as above.
-            drop(Object::new(free, |place| unsafe { new.call([name, 0, place]) })?);
+            drop(Object::new(free, |place| unsafe {
+                new.call([name, 0, place])
+            })?);
         }
         _ => drop(make()?),
     }
@@ -93,7 +103,12 @@ pub fn import(driver: &'static Driver, key: &Key, pair: &Reference) -> Result<Rc
     let import = find(c"driver_signer_import")?;
     // SAFETY: the name and the keys outlive the call.
     let object = Object::new(find(c"driver_signer_free")?, |place| unsafe {
-        import.call([name.as_ptr() as usize, input(&private), input(&public), place])
+        import.call([
+            name.as_ptr() as usize,
+            input(&private),
+            input(&public),
+            place,
+        ])
     });
     Ok(Driven::pair(object?, find(c"driver_signer_do")?))
 }
@@ -118,7 +133,12 @@ impl Driven {
         }))
     }
 
-    fn call(&self, operation: Operation, [data, signature]: [&[u8]; 2], room: &mut [u8]) -> Result<usize> {
+    fn call(
+        &self,
+        operation: Operation,
+        [data, signature]: [&[u8]; 2],
+        room: &mut [u8],
+    ) -> Result<usize> {
         let call = Call {
             operation: operation as c_int,
             input: Bytes::of(data),

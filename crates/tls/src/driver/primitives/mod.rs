@@ -5,40 +5,16 @@ mod transform;
 
 use std::ffi::{CStr, c_int};
 use std::rc::Rc;
-use std::sync::OnceLock;
 
-use anyhow::{Result, anyhow, bail};
+use anyhow::{Result, bail};
 
 use self::transform::Kind;
 use super::abi::{self, output};
-use super::build::Build;
 use super::joint::{Driver, Entry};
 use super::library::DriverLibrary;
-use super::recipe::File;
 use crate::primitives::{
     Key, KeyMaker, KeyPair, Lacking, Primitives, Reference, Transform, Way, hybrid,
 };
-
-/// A second driver, which is compiled only when its algorithms are asked for.
-pub struct Algorithms {
-    files: &'static [File],
-    driver: OnceLock<Result<&'static Driver, String>>,
-}
-
-impl Algorithms {
-    pub fn new(files: &'static [File]) -> Self {
-        Self {
-            files,
-            driver: OnceLock::new(),
-        }
-    }
-
-    pub fn driver(&self, build: &Build) -> Result<&'static Driver> {
-        let load = || build.load(&build.driver(self.files)?);
-        let driver = (self.driver).get_or_init(|| load().map_err(|error| format!("{error:#}")));
-        driver.clone().map_err(|error| anyhow!(error))
-    }
-}
 
 impl Primitives for DriverLibrary {
     fn cipher(&self, name: &str, way: Way) -> Result<Box<dyn Transform>> {
@@ -84,8 +60,10 @@ impl Function {
         match unsafe { self.0.call(self.1, arguments) }? {
             c_int::MIN => bail!(Lacking),
             code @ ..0 => {
-                let mut failure = abi::Failure::default();
-                failure.code = code;
+                let failure = abi::Failure {
+                    code,
+                    ..Default::default()
+                };
                 bail!("error {code} {}", self.0.explain(&failure))
             }
             count => Ok(count as usize),
