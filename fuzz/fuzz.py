@@ -113,6 +113,27 @@ def handshakes() -> Iterator[bytes]:
                 yield from (hello, answer.read())
 
 
+def dialogues() -> Iterator[bytes]:
+    yield from (b"120 soon\r\n220-a\r\n220 b\r\n", b"250-a\r\n250-STARTTLS\r\n250 HELP\r\n")
+    yield from (b"234 go\r\n", b"* CAPABILITY IMAP4rev1 STARTTLS\r\na OK\r\n", b"b OK\r\n")
+    yield from (b"+OK\r\nSTLS\r\n.\r\n", b"-ERR\r\n", b"S", b"<proceed xmlns='a'/>")
+    yield b"<stream:stream><stream:features><starttls><required/></starttls></stream:features> "
+    yield b"\x30\x0c\x02\x01\x01\x78\x07\x0a\x01\x00\x04\x00\x04\x00"
+    yield b"\x12\0\0\0\x0a5\0" + bytes(13) + b"\xff\xff"
+    yield b"HTTP/1.1 100 Wait\r\n\r\nHTTP/1.0 200 OK\r\nA: b\r\n\r\n"
+    yield b"\x80" + bytes(6) + struct.pack("!III", 1, 0xFF00001D, 0x1A2A3A4A)
+
+
+def scripts() -> Iterator[bytes]:
+    yield from (b"+OK+OK\r\n", b"+OK-ERR 'AUTH' 'S3CRET'\r\n", rb"a\x41\r\n\0\c")
+    yield b"http://me:a%20b@[::1]:3128/"
+
+
+def cookies() -> Iterator[bytes]:
+    yield b"# Netscape HTTP Cookie File\n\n.a.test\tTRUE\t/\tFALSE\t0\ta\t1\n"
+    yield b"#HttpOnly_www.a.test\tFALSE\t/b\tTRUE\t2000000000\tb\t\r\n"
+
+
 def orders() -> Iterator[bytes]:
     old = {"tls": "1.2", "cipher": "TLS_DHE_RSA_WITH_AES_128_CBC_SHA", "dh_bits": 2048}
     new = {"tls": "1.3", "group": "X25519:P-256", "record_size": 512, "auth": "mutual"}
@@ -234,6 +255,9 @@ SEEDS: dict[str, Callable[[], Iterator[bytes]]] = {
     "request": requests,
     "reply": replies,
     "handshake": handshakes,
+    "dialogue": dialogues,
+    "script": scripts,
+    "cookies": cookies,
     "control": orders,
     "capture": captures,
     "power_log": power_logs,

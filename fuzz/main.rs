@@ -22,8 +22,13 @@ mod product {
 #[allow(clippy::duplicate_mod, reason = "it is private to the scanner")]
 mod flight;
 
+#[path = "../src/commands/scan/run/quic.rs"]
+#[allow(clippy::duplicate_mod, reason = "it is private to the scanner")]
+mod quic_versions;
+
 mod counters;
 mod files;
+mod services;
 mod streams;
 
 use std::sync::LazyLock;
@@ -36,6 +41,9 @@ static TARGET: LazyLock<fn(&[u8])> = LazyLock::new(|| {
         "request" => streams::request,
         "reply" => streams::reply,
         "handshake" => streams::handshake,
+        "dialogue" => services::dialogue,
+        "script" => services::script,
+        "cookies" => services::cookies,
         "control" => streams::control,
         "capture" => files::capture,
         "power_log" => files::power_log,

@@ -2,10 +2,10 @@
 
 use clap::error::{ContextKind, ErrorKind};
 
-/// The names of some flags, and what to do without them.
-const LACKING: [(&str, &str); 22] = [
+/// The names of some flags, and what to do without them. A name that ends in a dash is a prefix.
+const LACKING: &[(&str, &str)] = &[
     (
-        "-F --form --form-string",
+        "-F --form --form-",
         "save the encoded form, and send it with --data-binary @FILE and its Content-Type header",
     ),
     ("-T --upload-file", "use -X PUT --data-binary @FILE"),
@@ -20,7 +20,8 @@ const LACKING: [(&str, &str); 22] = [
         "send the header 'Authorization: Bearer TOKEN'",
     ),
     (
-        "--digest --ntlm --negotiate --anyauth --aws-sigv4 --netrc --netrc-file --netrc-optional",
+        "--digest --ntlm --ntlm-wb --negotiate --delegation --service-name --anyauth --aws-sigv4 \
+         --netrc --netrc-",
         "a login is Basic, with --user, or an Authorization header of your own",
     ),
     (
@@ -32,7 +33,7 @@ const LACKING: [(&str, &str); 22] = [
         "use --timeout, as in --timeout 5s",
     ),
     (
-        "--retry --retry-all-errors --retry-connrefused --retry-delay --retry-max-time",
+        "--retry --retry-",
         "leave it out: a request that fails is counted as failed",
     ),
     (
@@ -53,7 +54,7 @@ const LACKING: [(&str, &str); 22] = [
         "name a file of CA certificates with --cacert",
     ),
     (
-        "-4 --ipv4 -6 --ipv6 --connect-to --doh-url --dns-servers",
+        "-4 --ipv4 -6 --ipv6 --connect-to --doh- --dns- --happy-eyeballs-timeout-ms",
         "pick the address with --resolve",
     ),
     (
@@ -61,19 +62,22 @@ const LACKING: [(&str, &str); 22] = [
         "run and load emulate a slow link with --bandwidth",
     ),
     (
-        "-Z --parallel --parallel-max",
+        "-Z --parallel --parallel- --rate",
         "`tlscost load` makes many requests at once",
     ),
-    ("--ssl --ssl-reqd", "use a tls:// URL with --starttls"),
     (
-        "--socks4 --socks4a --socks5 --socks5-hostname --preproxy --proxy1.0 --proxy-header \
-         --proxy-insecure --proxy-cacert --proxy-cert --proxy-key --proxy-anyauth --proxy-digest \
-         --proxy-negotiate --proxy-ntlm",
+        "--ssl --ssl-reqd --ftp- --mail- --sasl- --tftp- -a --append -B --use-ascii -l --list-only \
+         -P -Q --quote -t --telnet-option --crlf --disable-eprt --disable-epsv --krb \
+         --login-options --compressed-ssh --pubkey --hostpubmd5 --hostpubsha256",
+        "a service that is not HTTP takes a tls:// URL, with --starttls, --send and --expect",
+    ),
+    (
+        "--socks4 --socks4a --socks5 --socks5- --preproxy --proxy1.0 --proxy-",
         "-x takes an http:// proxy, with a Basic login or none",
     ),
     (
-        "-O --remote-name -J --remote-header-name -R --remote-time --output-dir --create-dirs -D \
-         --dump-header --trace --trace-ascii --trace-time --stderr --libcurl --etag-save",
+        "-O --remote- -J -R --output-dir --create- --no-clobber --remove-on-error --xattr -D \
+         --dump-header --trace --trace- --stderr --libcurl --etag-save",
         "leave it out: replies are measured, and not saved",
     ),
     (
@@ -81,8 +85,9 @@ const LACKING: [(&str, &str); 22] = [
          --unix-socket --abstract-unix-socket --pinnedpubkey --cert-status --crlfile --no-alpn \
          --no-sessionid --false-start --tcp-fastopen --tr-encoding --alt-svc --hsts --proto \
          --proto-redir --proto-default --request-target --max-filesize --expect100-timeout \
-         --keepalive-time --ignore-content-length --haproxy-protocol --ssl-no-revoke --variable \
-         --ech --engine --fail-early",
+         --keepalive-time --ignore-content-length --haproxy-protocol --ssl- --variable \
+         --ech --engine --fail-early --tlsauthtype --tlsuser --tlspassword --metalink --egd-file \
+         --random-file --disallow-username-in-url",
         "leave it out to measure the request without it",
     ),
 ];
@@ -114,8 +119,8 @@ pub fn complaint(error: &clap::Error) -> Option<String> {
     let flag = context(ContextKind::InvalidArg)?;
     let flag = flag.split(' ').next()?;
     if error.kind() == ErrorKind::UnknownArgument {
-        let (_, advice) =
-            (LACKING.iter()).find(|(names, _)| names.split(' ').any(|it| it == flag))?;
+        let is_it = |name: &str| name == flag || (name.ends_with('-') && flag.starts_with(name));
+        let (_, advice) = (LACKING.iter()).find(|(names, _)| names.split(' ').any(is_it))?;
         return Some(format!(
             "{flag} is a flag of curl's that tlscost lacks: {advice}"
         ));

@@ -1,19 +1,25 @@
 //! curl's flags that shape an HTTP request, or the way that it takes.
 
+use std::path::Path;
+
 use anyhow::Result;
 use clap::ArgAction;
 use tlscost_engine::client::Options;
 use tlscost_engine::http::{self, Header, HeaderError};
 use tlscost_engine::protocols::tunnel::Proxy;
+use tlscost_engine::target::Target;
+use tlscost_host::{clock, files};
 use tlscost_model::UsageError;
 
 use super::body::BodyFlags;
+use super::cookies::CookieFile;
 use crate::cli::require;
 
 /// What a curl with every decoder asks for.
 const ENCODINGS: &str = "deflate, gzip, br, zstd";
 
 // Without `ALL_LETTERS`, the letters to which monitoring plugins give another meaning are left out.
+// As in curl, a flag may be given again, and the last one counts.
 // Secrets are checked after parsing, since the parser's errors repeat a value.
 #[derive(clap::Args)]
 #[command(next_help_heading = "Request, as in curl")]
@@ -28,7 +34,7 @@ pub struct HttpFlags<const ALL_LETTERS: bool> {
     urls: Vec<String>,
 
     /// The HTTP method
-    #[arg(short = 'X', long, value_name = "METHOD", value_parser = parse_method)]
+    #[arg(short = 'X', long, value_name = "METHOD", value_parser = parse_method, overrides_with = "request")]
     request: Option<String>,
 
     /// Use the method HEAD
@@ -38,34 +44,39 @@ pub struct HttpFlags<const ALL_LETTERS: bool> {
     #[command(flatten)]
     body: BodyFlags,
 
-    /// Cookies to send, as 'a=1; b=2'. May be repeated
+    /// Cookies to send, as 'a=1; b=2', or a file that curl -c has written. May be repeated
     #[arg(
         short = 'b',
         long,
         alias = "cookie",
-        value_name = "COOKIES",
+        value_name = "COOKIES|FILE",
         allow_hyphen_values = true
     )]
     cookies: Vec<String>,
 
     /// A login for Basic authentication
-    #[arg(short = ALL_LETTERS.then_some('u'), long, value_name = "USER:PASSWORD")]
+    #[arg(short = ALL_LETTERS.then_some('u'), long, value_name = "USER:PASSWORD", overrides_with = "user")]
     user: Option<String>,
 
     /// The User-Agent header [default: tlscost]
-    #[arg(short = 'A', long, value_name = "TEXT")]
+    #[arg(short = 'A', long, value_name = "TEXT", overrides_with = "user_agent")]
     user_agent: Option<String>,
 
     /// The Referer header
-    #[arg(short = ALL_LETTERS.then_some('e'), long, value_name = "URL")]
+    #[arg(short = ALL_LETTERS.then_some('e'), long, value_name = "URL", overrides_with = "referer")]
     referer: Option<String>,
 
     /// Ask for a compressed reply. It is counted as it comes, and not decompressed
-    #[arg(long)]
+    #[arg(long, overrides_with = "compressed")]
     compressed: bool,
 
     /// Tunnel every connection through this HTTP proxy. None is ever taken from the environment
-    #[arg(short = 'x', long, value_name = "[USER:PASSWORD@]HOST[:PORT]")]
+    #[arg(
+        short = 'x',
+        long,
+        value_name = "[USER:PASSWORD@]HOST[:PORT]",
+        overrides_with = "proxy"
+    )]
     proxy: Option<String>,
 
     /// A login for the proxy
@@ -73,7 +84,7 @@ pub struct HttpFlags<const ALL_LETTERS: bool> {
     proxy_user: Option<String>,
 
     /// Keep a backslash before a bracket or a brace in a URL
-    #[arg(short, long, hide = true)]
+    #[arg(short, long, hide = true, overrides_with = "globoff")]
     globoff: bool,
 
     #[arg(long, hide = true)]
@@ -87,7 +98,8 @@ pub struct HttpFlags<const ALL_LETTERS: bool> {
           short_aliases = ['S', 'i', 'f', 'N', '#'],
           aliases = ["show-error", "include", "show-headers", "fail", "fail-with-body", "no-buffer",
                      "progress-bar", "no-progress-meter", "disable", "basic", "proxy-basic",
-                     "tcp-nodelay", "no-keepalive", "raw"])]
+                     "tcp-nodelay", "no-keepalive", "raw", "styled-output", "no-styled-output",
+                     "suppress-connect-headers", "no-npn", "ssl-no-revoke", "ssl-revoke-best-effort"])]
     _silent: u8,
 
     #[arg(short = ALL_LETTERS.then_some('p'), long = "proxytunnel", id = "proxytunnel", hide = true)]
@@ -119,23 +131,25 @@ impl<const ALL_LETTERS: bool> HttpFlags<ALL_LETTERS> {
     }
 
     /// What these flags and the `headers` of `flag` come to. All else is left at its default.
-    pub fn options(&self, flag: &str, headers: &[String]) -> Result<Options> {
+    pub fn options(&self, targets: Vec<Target>, flag: &str, headers: &[String]) -> Result<Options> {
         require(
             !(self.head && self.body.is_given()),
             "--head asks for no body, so it cannot go with one to send",
         )?;
         let body = self.body.body()?;
         let length = body.as_ref().map_or(0, |body| body.length());
-        let given = headers.iter().map(|text| match text.parse() {
+        let lines = header_lines(flag, headers)?;
+        let given = lines.iter().map(|text| match text.parse() {
             // Safari and Firefox copy this header too.
             Err(HeaderError::Framing(_)) if let Some(header) = Header::stating(text, length) => {
                 Ok(header)
             }
             parsed => parsed.map_err(|reason| UsageError(format!("{flag}: {reason}"))),
         });
-        let mut headers = self.usual_headers()?;
+        let mut headers = self.usual_headers(&targets)?;
         headers.extend(given.collect::<Result<Vec<_>, _>>()?);
         Ok(Options {
+            targets,
             method: (self.request.clone()).or(self.head.then(|| "HEAD".to_owned())),
             headers,
             body,
@@ -145,12 +159,14 @@ impl<const ALL_LETTERS: bool> HttpFlags<ALL_LETTERS> {
         })
     }
 
-    fn usual_headers(&self) -> Result<Vec<Header>, UsageError> {
-        let cookies = Vec::from_iter(self.cookies.iter().filter(|it| !it.is_empty()).cloned());
-        require(
-            cookies.iter().all(|cookie| cookie.contains('=')),
-            "-b takes cookies, as in 'a=1; b=2'. curl's file of cookies is not supported",
-        )?;
+    fn usual_headers(&self, targets: &[Target]) -> Result<Vec<Header>> {
+        let given = self.cookies.iter().filter(|it| !it.is_empty());
+        let (typed, paths): (Vec<_>, Vec<_>) = given.cloned().partition(|it| it.contains('='));
+        let mut cookies = Vec::new();
+        for path in paths {
+            cookies.extend(saved_cookies(&path, targets)?);
+        }
+        cookies.extend(typed);
         require(
             !self
                 .referer
@@ -168,7 +184,7 @@ impl<const ALL_LETTERS: bool> HttpFlags<ALL_LETTERS> {
         ];
         let headers = (values.into_iter()).filter_map(|(name, it)| Some(Header::usual(name, &it?)));
         let headers: Result<_, _> = headers.collect();
-        headers.map_err(|reason| UsageError(reason.to_string()))
+        Ok(headers.map_err(|reason| UsageError(reason.to_string()))?)
     }
 
     /// As in curl, an empty text names none.
@@ -183,6 +199,52 @@ impl<const ALL_LETTERS: bool> HttpFlags<ALL_LETTERS> {
         }
         Ok(Some(proxy))
     }
+}
+
+/// As in curl, `@FILE` stands for the headers in that file, one on each line.
+fn header_lines(flag: &str, headers: &[String]) -> Result<Vec<String>> {
+    let mut lines = Vec::new();
+    for header in headers {
+        let Some(path) = header.strip_prefix('@') else {
+            lines.push(header.clone());
+            continue;
+        };
+        let text = files::read_text(Path::new(if path == "-" { "/dev/stdin" } else { path }))?;
+        let filled = text.split(['\r', '\n']).filter(|it| !it.trim().is_empty());
+        let before = lines.len();
+        lines.extend(filled.map(str::to_owned));
+        require(
+            lines.len() > before,
+            &format!("{flag}: {path} holds no header"),
+        )?;
+    }
+    Ok(lines)
+}
+
+/// Cases compare only if their requests are alike, so every URL must get the same cookies.
+fn saved_cookies(path: &str, targets: &[Target]) -> Result<Vec<String>> {
+    // What names no file may be a cookie's value alone.
+    require(
+        Path::new(path).exists(),
+        "-b takes cookies, as in 'a=1; b=2', or a file of cookies, and there is no such file",
+    )?;
+    let file = CookieFile::parse(&files::read_text(Path::new(path))?);
+    let file = file.map_err(|reason| UsageError(format!("{path}: {reason}")))?;
+    let now = clock::unix_s();
+    let mut each = (targets.iter()).map(|target| file.pairs_for(&target.url(None), now));
+    let first = each.next().unwrap_or_default();
+    require(
+        each.all(|other| other == first),
+        &format!(
+            "the URLs would get different cookies from {path}, as when one is for https:// alone. \
+             To send the same to all, write them out, as in -b 'a=1; b=2'"
+        ),
+    )?;
+    require(
+        !first.is_empty(),
+        &format!("{path} has no cookie for the URL's host and path, or they have expired"),
+    )?;
+    Ok(first)
 }
 
 fn login<'a>(flag: &str, text: &'a str) -> Result<&'a [u8], UsageError> {

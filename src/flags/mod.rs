@@ -2,6 +2,7 @@
 
 mod body;
 mod cases;
+pub mod cookies;
 mod credentials;
 pub mod curl;
 mod emulation;

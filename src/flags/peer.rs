@@ -22,7 +22,7 @@ pub struct PeerFlags {
     sni: Option<String>,
 
     /// Do not verify the server's certificate
-    #[arg(short = 'k', long)]
+    #[arg(short = 'k', long, overrides_with = "insecure")]
     insecure: bool,
 
     /// Trust these CA certificates, and no others (PEM or DER)

@@ -9,7 +9,7 @@ use super::peer::parse_server_name;
 #[derive(clap::Args)]
 #[command(next_help_heading = "Request, as in curl")]
 pub struct RequestFlags {
-    /// A header, as 'Name: value'. May be repeated
+    /// A header, as 'Name: value', or @FILE with one on each line. May be repeated
     #[arg(short = 'H', long)]
     pub header: Vec<String>,
 
@@ -20,11 +20,11 @@ pub struct RequestFlags {
     pub version: HttpVersionFlags,
 
     /// Follow up to 10 redirects. Credentials do not go to another origin
-    #[arg(short = 'L', long)]
+    #[arg(short = 'L', long, overrides_with = "location")]
     pub location: bool,
 
     /// Do not verify the server's certificate
-    #[arg(short = 'k', long)]
+    #[arg(short = 'k', long, overrides_with = "insecure")]
     pub insecure: bool,
 
     /// Connect to this address for that host and port. May be repeated

@@ -42,7 +42,7 @@ pub struct TargetFlags<const COMMAND: u8> {
     #[command(flatten, next_help_heading = "Other services")]
     script: ScriptFlags,
 
-    /// The text that a good reply holds; the reply ends with that line [default: any one line]
+    /// A text from the last line of a good reply [default: any one line]
     #[arg(
         long,
         value_name = "TEXT",
@@ -143,7 +143,6 @@ impl<const COMMAND: u8> TargetFlags<COMMAND> {
         let urls = http.urls(&self.urls)?;
         let urls = Vec::from_iter(urls.iter().map(|url| with_port(url, service)));
         Ok(Options {
-            targets: parse_urls(&urls)?,
             lab: lab_choice(&self.lab, &self.token, !urls.is_empty())?,
             script: self.script.script(self.expect.as_deref())?,
             steps: self.journey.steps()?,
@@ -157,7 +156,7 @@ impl<const COMMAND: u8> TargetFlags<COMMAND> {
             pins: self.request.resolve.clone(),
             openssl_options: self.cases.openssl_options(),
             allows_plaintext_credentials: self.request.allow_plaintext_credentials,
-            ..http.options("-H", &self.request.header)?
+            ..http.options(parse_urls(&urls)?, "-H", &self.request.header)?
         })
     }
 }
@@ -309,6 +308,13 @@ fn notes(choices: &Choices, options: &Options) -> Vec<Warning> {
             "The far end of the emulated link relays to the real server: the real path adds its \
              own delay, its connect time falls into the phase after connect_s, and the TCP that \
              crosses the link is the relay's, not the server's.",
+        ));
+    }
+    if options.script.as_ref().is_some_and(Script::takes_any_line) {
+        notes.push(Warning::new(
+            Code::AnyReply,
+            "Without --expect, the first line that comes counts as a good and whole reply, even if \
+             it is an error or a greeting. Give --expect a text from the reply's last line.",
         ));
     }
     if options.skips_verification {

@@ -214,7 +214,10 @@ impl Study<'_> {
         if exact.contains(&name(arg)) {
             return value.into();
         }
-        if secrets::is_body(name(arg)) {
+        if name(arg) == "cookies" && !value.contains('=') && !value.is_empty() {
+            return self.folder.join(value).into();
+        }
+        if secrets::is_body(name(arg)) || name(arg) == "header" {
             let Some(path) = value.strip_prefix('@').filter(|path| *path != "-") else {
                 return value.into();
             };

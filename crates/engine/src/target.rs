@@ -54,6 +54,17 @@ pub enum TargetError {
     #[error("'{0}' is not a URL: begin it with https://, http://, tls:// or tcp://")]
     NoScheme(String),
     #[error(
+        "a word is neither a flag nor a URL. Begin a URL with https://, http://, tls:// or tcp://, \
+         and put a header or a cookie in quotes"
+    )]
+    Stray,
+    #[error("leave out the word curl: `tlscost run` takes its place")]
+    Curl,
+    #[error("this is quoted for Windows's cmd. In the browser, choose \"Copy as cURL (bash)\"")]
+    Carets,
+    #[error("a URL is not valid. In a login, write / as %2F, ? as %3F and # as %23, or use --user")]
+    Login,
+    #[error(
         "a body is not a URL. --json takes no data here: use --data-raw, and a Content-Type header"
     )]
     Data,
@@ -94,9 +105,14 @@ impl FromStr for Target {
         let (scheme, rest) = template.split_once("://").unwrap_or(("", &template));
         let authority = rest.split(['/', '?', '#']).next().unwrap_or_default();
         let host = authority.rsplit('@').next().unwrap_or_default();
-        let wrong = |flaw| TargetError::Unusable {
-            origin: format!("{scheme}://{host}"),
-            flaw,
+        // A password with a slash in it would be taken for the port.
+        let may_be_login = rest[authority.len()..].contains('@') && !looks_like_a_host(host);
+        let wrong = |flaw| match may_be_login {
+            true => TargetError::Login,
+            false => TargetError::Unusable {
+                origin: format!("{scheme}://{host}"),
+                flaw,
+            },
         };
         if ["{", "[{", "[\"", "@"]
             .iter()
@@ -108,8 +124,15 @@ impl FromStr for Target {
             // It may be a header, which is secret.
             return Err(TargetError::HasSpace);
         }
+        if template.starts_with("^\"") {
+            return Err(TargetError::Carets);
+        }
         if scheme.is_empty() {
-            return Err(TargetError::NoScheme(host.to_owned()));
+            return Err(match host {
+                "curl" | "curl.exe" => TargetError::Curl,
+                _ if looks_like_a_host(host) => TargetError::NoScheme(host.to_owned()),
+                _ => TargetError::Stray,
+            });
         }
         if host.starts_with('[') && host.contains('%') {
             return Err(wrong(Flaw::Zone));
@@ -135,6 +158,18 @@ impl FromStr for Target {
             }
         }
     }
+}
+
+/// A word that does not may be a token or a login that has lost its quotes.
+fn looks_like_a_host(text: &str) -> bool {
+    let (name, has_port) = match text.rsplit_once(':') {
+        Some((name, port)) if port.parse::<u16>().is_ok() => (name, true),
+        _ => (text, false),
+    };
+    let is_name = (name.chars()).all(|c| c.is_alphanumeric() || "-.".contains(c));
+    // The last part of a signed token is far longer than a top-level domain.
+    let has_domain = name.rsplit_once('.').is_some_and(|(_, it)| it.len() < 12);
+    name.starts_with('[') || (is_name && (has_port || has_domain || name == "localhost"))
 }
 
 pub fn is_tls(url: &Url) -> bool {

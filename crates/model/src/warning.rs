@@ -25,6 +25,7 @@ impl Warning {
 pub enum Code {
     Adapted,
     Alignment,
+    AnyReply,
     BudgetUnchecked,
     BusyMachine,
     Charging,

@@ -58,12 +58,12 @@ pub struct Args {
     #[arg(short = 'I', long)]
     address: Option<IpAddr>,
 
-    /// A header, as 'Name: value'. May be repeated
+    /// A header, as 'Name: value', or @FILE with one on each line. May be repeated
     #[arg(long)]
     header: Vec<String>,
 
     /// Follow up to 10 redirects
-    #[arg(short = 'L', long)]
+    #[arg(short = 'L', long, overrides_with = "location")]
     location: bool,
 
     /// Allow credentials to go in plaintext to another machine
@@ -123,9 +123,9 @@ struct Limits {
     #[arg(short = 'C', long, value_name = "DAYS[,DAYS]", value_parser = parse_days)]
     certificate_days: Option<[Threshold; 2]>,
 
-    /// The HTTP statuses that are OK [default: WARNING for 4xx, CRITICAL for 5xx], or the text
-    /// that the reply to --send must hold
-    #[arg(short, long, value_name = "STATUS")]
+    /// The HTTP statuses that are OK [default: WARNING for 4xx, CRITICAL for 5xx], or for a
+    /// tls:// or tcp:// URL a text from the last line of a good reply
+    #[arg(short, long, value_name = "STATUS|TEXT", allow_hyphen_values = true)]
     expect: Vec<String>,
 
     /// The addresses that the name may resolve to
@@ -153,6 +153,7 @@ Examples:
   tlscost check https://example.com/ -w 0.5 -c 1
   tlscost check -H example.com -C 30,7 --expect-address 192.0.2.10 -w handshake_s=80ms
   tlscost check https://example.com/ http://example.com/ -w cost.total_s=50ms
+  tlscost check -H mail.example.com --starttls smtp -C 30,7
   tlscost check tls://mail.example.com:993 --prometheus /var/lib/node_exporter/mail.prom";
 
 impl Args {
@@ -200,11 +201,12 @@ impl Args {
         self.refuse_curl_habits()?;
         self.reports.check(self.json)?;
         let (limits, peer) = (&self.limits, self.peer.options()?);
-        let text = self.script.send.as_ref().and(limits.expect.last());
         let urls = self.http.urls(self.url.iter().chain(&self.plaintext_url))?;
-        let http = self.http.options("--header", &self.header)?;
+        let targets = self.targets(&urls)?;
+        let text = limits.expect.last().filter(|_| !targets[0].is_http());
+        let http = self.http.options(targets, "--header", &self.header)?;
         let options = Options {
-            targets: self.targets(&urls)?,
+            targets: http.targets,
             script: self.script.script(text.map(String::as_str))?,
             method: http.method,
             headers: http.headers,
@@ -292,10 +294,6 @@ impl Limits {
         )?;
         let lists = self.expect.iter().filter(|_| options.script.is_none());
         let statuses = Vec::from_iter(lists.flat_map(|list| list.split(',')));
-        require(
-            statuses.is_empty() || targets[0].is_http(),
-            "--expect needs an https:// or http:// URL, or --send",
-        )?;
         let parse = |text: &str| {
             text.parse()
                 .ok()

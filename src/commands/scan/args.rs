@@ -57,6 +57,7 @@ Examples:
   tlscost scan example.com
   tlscost scan www.example.com api.example.com:8443 --html servers.html
   tlscost scan mail.example.com:993 --no-http
+  tlscost scan mail.example.com --starttls smtp
   tlscost scan example.com --resolve example.com:443:192.0.2.10 --json";
 
 impl Args {

@@ -17,7 +17,7 @@ const OFFER: &str = "250-mail.test\r\n250-starttls\r\n250 HELP\r\n";
 /// Sends each reply after a read, but for the first, which may be empty. A `|` in one is a pause.
 /// Gives what it read.
 fn talk(stream: &mut TcpStream, replies: &[&[u8]]) -> String {
-    let (mut heard, mut buffer) = (Vec::new(), [0; 1024]);
+    let (mut heard, mut buffer) = (Vec::<u8>::new(), [0; 1024]);
     for (turn, reply) in replies.iter().enumerate() {
         let count = if turn == 0 {
             0
@@ -30,7 +30,7 @@ fn talk(stream: &mut TcpStream, replies: &[&[u8]]) -> String {
             let _ = stream.write_all(part);
         }
     }
-    String::from_utf8_lossy(&heard).into_owned()
+    heard.into_iter().map(char::from).collect()
 }
 
 /// After its replies it only listens. Its result is all that the client sent.
@@ -63,7 +63,7 @@ fn each_reply_is_read_to_its_end_however_it_is_split() {
         let peer = Peer::start("tls", move |mut stream| {
             let heard = talk(&mut stream, replies);
             drain(&mut Ssl::new(&context).unwrap().accept(stream).unwrap());
-            heard
+            heard.chars().count().to_string()
         });
         let flags = format!(
             "{} -k --starttls {service} --library openssl,rustls",
@@ -83,7 +83,7 @@ fn each_reply_is_read_to_its_end_however_it_is_split() {
             );
             assert_eq!(
                 case.mean("upgrade_sent_bytes"),
-                peer.requests()[0].len() as f64
+                peer.requests()[0].parse::<f64>().unwrap()
             );
             case.assert_phases_add_up();
         }
@@ -267,6 +267,7 @@ fn a_request_is_sent_as_typed_and_its_reply_ends_with_the_line() {
         (r"PING\r\n", "PONG", "+PO|NG|\r|\n", "PING\r\n"),
         ("PING\n", "PONG", "noise\n|more PONG and more\n", "PING\n"),
         ("PING", r"a\nb", "a|\n|b\n", "PING\r\n"),
+        ("GET", "$5", "$5\r\nhe|llo\r\n", "GET\r\n"),
         (r"-\x41\t\\\0\c", r"ok\c", "o|k", "-A\t\\\0"),
     ] {
         let peer = scripted("tcp", &[b"", reply.as_bytes()]);
@@ -289,7 +290,11 @@ fn a_request_is_sent_as_typed_and_its_reply_ends_with_the_line() {
         figures.map(|name| summary.last().mean(name)),
         [6.0, 18.0, 3.0]
     );
-    run(format!("{} --expect hello", peer.url)).succeeds();
+    assert!(summary.warning("any_reply").is_some());
+    let summary = run(format!("{} --expect hello", peer.url)).succeeds();
+    assert_eq!(summary.warning("any_reply"), None);
+    let checked = run_line(&format!("check {} --expect hello --ping tcp", peer.url));
+    assert_eq!(checked.status, 0, "{checked:?}");
 }
 
 #[test]
@@ -321,6 +326,25 @@ fn a_greeting_may_come_with_the_proxys_reply() {
         figures.map(|name| summary.last().mean(name)),
         [head_bytes, 6.0, 2.0]
     );
+}
+
+#[test]
+fn a_proxy_that_cannot_be_reached_is_named() {
+    let flags = format!("https://app.test/ -x 127.0.0.1:{}", support::free_port());
+    let message = run(flags).fails(&["connect"], "refused");
+    assert_mentions(&message, &["cannot reach the proxy"]);
+}
+
+#[test]
+fn a_talk_that_trickles_ends_at_the_time_out() {
+    let peer = Peer::start("tls", |mut stream| {
+        while stream.write_all(b"220-a\r\n").is_ok() {
+            sleep(Duration::from_millis(20));
+        }
+        String::new()
+    });
+    let flags = format!("{} -k -n 1 --starttls smtp --timeout 500ms", peer.url);
+    run(flags).fails(&["upgrade"], "timeout");
 }
 
 #[test]

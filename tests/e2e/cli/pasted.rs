@@ -47,8 +47,19 @@ const PASTED: [&str; 3] = [
 --data 'a=1&b=S3CRET'"#,
 ];
 
-/// `FILE` holds two lines.
-const TYPED: [&str; 8] = [
+const COOKIES: &str = "# Netscape HTTP Cookie File\n\n\
+    127.0.0.1\tFALSE\t/\tFALSE\t0\ta\tS3CRET\n\
+    #HttpOnly_127.0.0.1\tFALSE\t/shop\tTRUE\t99999999999\tsession\t2\r\n\
+    127.0.0.1\tFALSE\t/\tFALSE\t0\tempty\t\n\
+    127.0.0.1\tFALSE\t/sho\tFALSE\t0\tother_path\t3\n\
+    127.0.0.1\tFALSE\t/\tFALSE\t1\texpired\t4\n\
+    .0.0.1\tTRUE\t/\tFALSE\t0\tno_subdomain\t5\n\
+    .app.test\tTRUE\t/\tFALSE\t0\twide\t6\n\
+    app.test\tFALSE\t/\tFALSE\t0\tnarrow\t7\n\
+    .app.test\tTRUE\t/\tTRUE\t0\tsecure\t8\n";
+
+/// `FILE` holds two lines, `jar` holds [`COOKIES`], and `headers` holds two.
+const TYPED: [&str; 12] = [
     "curl -sSfL --url URL/a -u me:S3CRET -e https://a.test/S3CRET -b a=S3CRET",
     "curl -si URL -d a=1 --data-urlencode 'b=x y&~*é' --data-raw @c --data-binary @FILE -d @FILE",
     "curl URL --data-urlencode =a=b --data-urlencode n@FILE --data-urlencode plain -XPATCH",
@@ -57,12 +68,19 @@ const TYPED: [&str; 8] = [
     "curl URL -d @- < FILE",
     "curl URL -I --user a:S3CRET -H 'Authorization: Other' --cookie a=b -H 'Cookie: c=d'",
     r"curl URL -N -w '%{http_code}' -o /dev/null -A '' -H 'X-A: 1' -H 'X-A: 2' --path-as-is",
+    "curl URL/shop/cart -b jar -b z=9",
+    "curl http://www.app.test:PORT/ --resolve www.app.test:PORT:127.0.0.1 -b jar",
+    "curl URL -H 'X-First: 1' -H @headers",
+    "curl URL -k -k -L -L --compressed --compressed -X GET -X DELETE -A a -A b",
 ];
 
 /// Runs `line` in bash with `start` in the place of `curl`, and gives all that it printed.
 #[track_caller]
 fn paste(line: &str, start: &str, peer: &Peer, folder: &Folder) -> String {
+    folder.write("jar", COOKIES);
+    folder.write("headers", "X-Key: S3CRET\r\n\r\nAccept: text/plain\n");
     let line = (line.replacen("curl", start, 1).replace("URL", &peer.url))
+        .replace("PORT", &peer.port.to_string())
         .replace("FILE", &folder.write("lines", "one & two\r\nthree\n"));
     let mut bash = program("bash");
     bash.env("TLSCOST", env!("CARGO_BIN_EXE_tlscost"))
@@ -151,6 +169,11 @@ fn a_proxys_login_and_the_text_to_send_are_not_saved() {
 #[test]
 fn a_flag_that_we_lack_is_named_with_a_way_out() {
     const URL: &str = "https://127.0.0.1:1/";
+    let folder = Folder::new();
+    let (jar, spaced) = (
+        folder.write("jar", COOKIES),
+        folder.write("spaced", COOKIES.replace('\t', " ")),
+    );
     for (words, advice) in [
         (
             &["run", URL, "-sSF", "a=S3CRET"][..],
@@ -167,6 +190,25 @@ fn a_flag_that_we_lack_is_named_with_a_way_out() {
         (&["run", URL, "--json", r#"{"a":"S3CRET"}"#], "--data-raw"),
         (&["run", URL, "--key-type", "PEM"], "told from its content"),
         (&["run", URL, "-b", "S3CRET.txt"], "file of cookies"),
+        (&["run", URL, "-b", &spaced], "line 3 is no cookie"),
+        (&["run", "https://[::1]:1/", "-b", &jar], "has no cookie"),
+        (
+            &[
+                "run",
+                "https://app.test/",
+                "http://app.test/",
+                "-b",
+                &jar,
+                "--dry-run",
+            ],
+            "different cookies",
+        ),
+        (&["run", URL, "--proxy-pass", "S3CRET"], "flag of curl's"),
+        (&["run", URL, "-b", "a=1;", "b=S3CRET"], "in quotes"),
+        (&["run", URL, "-H", "X-Key:", "S3CRET"], "in quotes"),
+        (&["run", "https://me:S3CRET/x@127.0.0.1:1/"], "%2F"),
+        (&["run", "curl", URL], "leave out the word curl"),
+        (&["run", "^\"https://127.0.0.1:1/^\""], "(bash)"),
         (&["run", URL, "-u", "S3CRET"], "USER:PASSWORD"),
         (&["run", URL, "-A", "a\r\nS3CRET: b"], "line break"),
         (

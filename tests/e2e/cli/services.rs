@@ -31,7 +31,7 @@ fn assert_upgrades(server: &Service, service: &str, trips: [f64; 2]) {
         "tls://127.0.0.1:{} tcp://127.0.0.1:{}",
         secure.port, plain.port
     );
-    let summary = run(format!("{urls} {flags} -n 1 --tls 1.3")).succeeds();
+    let summary = run(format!("{urls} {flags} -n 1 --tls 1.3 --group P-256")).succeeds();
     Schema::of("run").assert_fits(&summary.json);
     let [baseline, case] = &summary.cases[..] else {
         panic!("{}", summary.json)
@@ -54,13 +54,20 @@ fn assert_upgrades(server: &Service, service: &str, trips: [f64; 2]) {
         assert_eq!(bytes[case.mean(name) as usize..][..2], [22, 3], "{name}");
     }
 
+    let relay = CountingRelay::start(server.port);
+    let flags_of_rustls = format!("{flags} -n 1 --library rustls");
+    let other = run(format!("tls://127.0.0.1:{} {flags_of_rustls}", relay.port)).succeeds();
+    assert_counted(other.last(), &relay);
+    let has_retry = other.last().mean("round_trips") > case.mean("round_trips");
+    assert_eq!(other.warning("hello_retry").is_some(), has_retry);
+
     let url = format!("tls://127.0.0.1:{}", server.port);
     let checked = run_line(&format!(
         "check -H 127.0.0.1 -p {} {flags} --ping tcp -C 30",
         server.port
     ));
     assert_eq!(checked.status, 0, "{checked:?}");
-    assert_mentions(&checked.stdout, &["upgrade_s=", "certificate_days="]);
+    assert_mentions(&checked.stdout, &["'upgrade_s'=", "'certificate_days'="]);
     let loaded = run_line(&format!("load {url} {flags} {BRIEF_LOAD}")).cases();
     assert_eq!(loaded[0]["samples"]["failed"], 0, "{}", loaded[0]["errors"]);
     assert!(mean(&loaded[0], "upgrade_s") > 0.0 && mean(&loaded[0], "handshake_s") > 0.0);
@@ -191,7 +198,14 @@ fn mariadb_with_and_without_a_certificate() {
 fn prosody() {
     let server = Service::prosody();
     assert_upgrades(&server, "xmpp", [2.0, 1.0]);
-    server.logged("Stream encrypted", 1);
+    // The stream begins anew under TLS, and its replies are no lines.
+    let header = r"<stream:stream to='localhost' version='1.0' xmlns='jabber:client' xmlns:stream='http://etherx.jabber.org/streams'>\c";
+    let flags = "--starttls xmpp -k --sni localhost --tls 1.2";
+    run(format!("tls://127.0.0.1:{} {flags}", server.port))
+        .with("--send", header)
+        .with("--expect", r"</stream:features>\c")
+        .succeeds();
+    assert_eq!(server.logged("Stream encrypted (TLSv1.2", 2), 2);
     let flags = format!(
         "tls://127.0.0.1:{} --starttls xmpp -k --sni other.test",
         server.port
@@ -233,6 +247,14 @@ fn a_pooled_connection_to_redis_is_priced() {
     ));
     assert_counted(once.with("--send", ping).succeeds().last(), &relay);
 
+    // A value that takes many reads is read to its end, though only its first line is named.
+    let fill = r"AUTH\x20S3CRET\r\nSETRANGE\x20big\x20999999\x20x --expect :1000000";
+    run(format!("{urls} -n 1 --send {fill}")).succeeds();
+    let get = r"AUTH\x20S3CRET\r\nGET\x20big --expect $1000000 --connection kept-alive";
+    for case in run(format!("{urls} --send {get}")).succeeds().cases {
+        assert_eq!(case.mean("response_body_bytes"), 1_000_017.0);
+    }
+
     let count = r"AUTH\x20S3CRET\r\nINCR\x20hits";
     let flags = format!("{urls} --connection kept-alive --send {count} --expect : {BRIEF_LOAD}");
     let cases = run_line(&format!("load {flags}")).cases();
@@ -242,7 +264,7 @@ fn a_pooled_connection_to_redis_is_priced() {
             .map(|it| it[kind]["requests"].as_u64().unwrap())
             .sum::<u64>()
     };
-    let total = made("opened") + made("uncounted");
+    let total = made("counted") + made("uncounted");
     assert!(total > 10 && cases.iter().all(|case| case["samples"]["failed"] == 0));
     let flags = format!(r"--send AUTH\x20S3CRET\r\nGET\x20hits -e \n{total}\r\n --ping tcp -t 2");
     let checked = run_line(&format!("check tls://127.0.0.1:{} -k {flags}", server.port));
@@ -290,7 +312,7 @@ fn a_proxy_has_its_own_phase() {
     assert!(mean(&loaded[0], "proxy_s") > 0.0);
     let checked = run_line(&format!("check {secure} {flags} --ping tcp"));
     assert!(
-        checked.status == 0 && checked.stdout.contains("proxy_s="),
+        checked.status == 0 && checked.stdout.contains("'proxy_s'="),
         "{checked:?}"
     );
 

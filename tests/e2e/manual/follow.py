@@ -14,6 +14,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import props
+import services
 
 # These build or test the project, or need another machine or a live interface.
 NOT_RUN = re.compile(r"(cargo|packaging/|benches/|fuzz/|\.ci/|scp|sudo|srun|git|tcpdump|cd) ?")
@@ -31,6 +32,7 @@ def main():
         text = help_examples(binary) if wanted == ["help"] else Path(wanted[0]).read_text()
         with tempfile.TemporaryDirectory() as stage:
             environment = props.set_stage(Path(stage), binary)
+            services.start_for(text, Path(stage))
             return "\n\n".join(follow(wanted[0], text, Path(stage), environment)) or None
 
     def in_private(page):

@@ -3,7 +3,7 @@
 use std::process::Command;
 
 #[test]
-#[ignore = "needs user namespaces, iproute2, nginx, curl, chromium and mpirun"]
+#[ignore = "needs user namespaces, iproute2, nginx, curl, chromium, mpirun, exim4, redis and tinyproxy"]
 fn every_command_in_the_manual_works() {
     let status = Command::new("python3")
         .args([

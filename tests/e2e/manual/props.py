@@ -9,7 +9,10 @@ import threading
 import time
 from pathlib import Path
 
+import services
+
 HOSTS = ["localhost", "host", "lab.local", "example.com", "www.example.com", "mail.example.com"]
+HOSTS += services.HOSTS
 TOKEN = "00112233445566778899aabbccddeeff"
 # On the private mount, which ends with the page.
 SYSFS = Path("/var/lib/simulated-sys")

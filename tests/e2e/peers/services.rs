@@ -5,7 +5,7 @@ use std::os::unix::fs::{PermissionsExt, chown};
 use std::os::unix::process::CommandExt;
 use std::process::Command;
 
-use super::process::{Daemon, build, program, wait_until};
+use super::process::{Daemon, build, finish, program, wait_until};
 use super::site::{Key, Site};
 use crate::support::{free_port, words};
 
@@ -97,8 +97,10 @@ impl Service {
     /// STARTTLS is on `port`, and TLS from the first byte on `second_port`. It takes no mail.
     pub fn exim(offers_tls: bool) -> Self {
         let hosts = if offers_tls { "*" } else { "" };
+        let (user, group) = account();
         let config = format!(
-            "primary_hostname = localhost\nspool_directory = @/spool\nlog_file_path = @/%slog\n\
+            "exim_user = {user}\nexim_group = {group}\n\
+             primary_hostname = localhost\nspool_directory = @/spool\nlog_file_path = @/%slog\n\
              keep_environment =\nlocal_interfaces = 127.0.0.1\ndaemon_smtp_ports = PORT : SECOND\n\
              tls_on_connect_ports = SECOND\ntls_advertise_hosts = {hosts}\nsmtp_accept_max = 0\n\
              tls_certificate = @/server.pem\ntls_privatekey = @/server.key\n\
@@ -109,12 +111,11 @@ impl Service {
 
     /// `protocol` is `imap` or `pop3`.
     pub fn dovecot(protocol: &str) -> Self {
-        let name = |line| String::from_utf8(unprivileged(line).output().unwrap().stdout).unwrap();
-        let (user, group) = (name("id -un"), name("id -gn"));
+        let (user, group) = account();
         let config = format!(
             "protocols = {protocol}\nlisten = 127.0.0.1\nbase_dir = @/run\nstate_dir = @/run\n\
              log_path = @/log\nssl_cert = <@/server.pem\nssl_key = <@/server.key\n\
-             default_internal_user = {user}default_login_user = {user}default_internal_group = {group}\
+             default_internal_user = {user}\ndefault_login_user = {user}\ndefault_internal_group = {group}\n\
              login_log_format_elements = %k\npassdb {{\ndriver = static\n}}\nservice anvil {{\nchroot =\n}}\n\
              service {protocol}-login {{\nchroot =\nservice_count = 0\n\
              inet_listener {protocol} {{\nport = PORT\n}}\ninet_listener {protocol}s {{\nport = 0\n}}\n}}\n"
@@ -162,7 +163,10 @@ impl Service {
             modules_enabled = { "tls", "saslauth" }; modules_disabled = { "s2s" }
             ssl = { certificate = "@/server.pem", key = "@/server.key" }
             VirtualHost "localhost""#;
-        Self::start("prosody -F --config @/config", config, |_| {})
+        // It tells the language of its configuration from the file's name.
+        Self::start("prosody -F --config @/config.lua", config, |site| {
+            site.write("config.lua", site.read("config"));
+        })
     }
 
     /// A proxy that wants this login, and tunnels only to these ports.
@@ -174,6 +178,15 @@ impl Service {
         );
         Self::start("tinyproxy -d -c @/config", &config, |_| {})
     }
+}
+
+/// The names of the user and the group that the servers run as.
+fn account() -> (String, String) {
+    let name = |line| {
+        let printed = finish(&mut unprivileged(line), "").expect_success();
+        printed.trim().to_owned()
+    };
+    (name("id -un"), name("id -gn"))
 }
 
 fn is_root() -> bool {

@@ -3,6 +3,7 @@
 use std::io::{self, ErrorKind, Read, Write};
 use std::time::Instant;
 
+use tlscost_model::metric::CONNECT;
 use tlscost_model::metric::opening::{self, Names};
 use tlscost_model::sample::{Cause, Fault};
 use tlscost_model::settings::Starttls;
@@ -17,6 +18,8 @@ use crate::target;
 
 /// No less than a socket reads ahead, so that it never holds bytes that a talk has not seen.
 const READ_BYTES: usize = 4096;
+const NO_GREETING: &str =
+    "no greeting came. If the port speaks TLS from its first byte, leave out --starttls";
 
 /// The talks that every connection to one server begins with. Built ahead of any timed span.
 #[derive(Clone, Default)]
@@ -57,6 +60,15 @@ impl Opening {
 
     pub fn is_empty(&self) -> bool {
         self.tunnel.is_empty() && self.upgrade.is_empty()
+    }
+
+    /// The fault of a connect that failed. With a proxy, that is whom it was made to.
+    pub fn unreached(&self, error: &io::Error) -> Fault {
+        let mut fault = fault::of_io(CONNECT, error);
+        if !self.tunnel.is_empty() {
+            fault.message = format!("cannot reach the proxy: {}", fault.message);
+        }
+        fault
     }
 
     /// Holds the talks on a new socket, and tells `ended` of each as it ends. The socket's own count
@@ -101,22 +113,13 @@ impl Opening {
         };
         let (mut listener, is_greeting) = (Listener::new(read), turn.says.is_empty());
         let heard = listen(socket, &mut listener, deadline).await;
-        let Heard { length, excess } = heard
-            .map_err(|error| {
-                Reason::Io(
-                    error,
-                    match listener.so_far() {
-                        Some(text) => format!("the reply ends after {text}"),
-                        None if is_greeting => {
-                            "no greeting came. If the port speaks TLS from its first \
-                                        byte, leave out --starttls"
-                                .to_owned()
-                        }
-                        None => "no reply came".to_owned(),
-                    },
-                )
-            })?
-            .map_err(Reason::Reply)?;
+        let state = || match listener.so_far() {
+            Some(text) => format!("the reply ends after {text}"),
+            None if is_greeting => NO_GREETING.to_owned(),
+            None => "no reply came".to_owned(),
+        };
+        let heard = heard.map_err(|error| Reason::Io(error, state()))?;
+        let Heard { length, excess } = heard.map_err(Reason::Reply)?;
         talk.bytes.server += length as u64;
         // A server greets once the connect's last packet is there, so that takes a round trip too.
         // Through a tunnel, the greeting follows the proxy's reply unasked.

@@ -15,7 +15,7 @@ const KINDS: [(&str, Code, &str, &str); 6] = [
         EXCESS,
         Code::ExcessBytes,
         "The server sent bytes past the end of its reply",
-        "These excess bytes are in received_bytes, but they are no overhead of TLS. Check the server's Content-Length.",
+        "These excess bytes are in received_bytes, but they are no overhead of TLS. Check the server's Content-Length, or that --expect is in the reply's last line. A service's goodbye counts too.",
     ),
     (
         RENEGOTIATIONS,

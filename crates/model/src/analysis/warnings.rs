@@ -68,6 +68,8 @@ pub fn common(
     [
         across_cases(Code::MismatchedSamples, "Connections were not the ones asked for", &by_case(&|case| faults(case, true)),
             "They are left out. Check that the server supports these settings."),
+        across_cases(Code::HelloRetry, "The server asked for another key share with a HelloRetryRequest, which adds a round trip and a second hello",
+            &by_case(&retried_group), "To measure without it, name that group with --group."),
         across_cases(Code::Insecure, "Insecure settings were measured", &by_case(&insecure), "Do not deploy them."),
         across_cases(Code::NoSlowStart, "Times are too low, since stream mode lacks the slow start that a real link would wait for",
             &by_case(&|case| case.lacks_slow_start().then(|| "over the initial window".to_owned())), "Use packet mode."),
@@ -101,6 +103,14 @@ pub fn notes<'a>(cases: impl IntoIterator<Item = &'a CaseSummary>, check: Check)
 
 pub fn note(case: &CaseSummary, remark: &str) -> String {
     printable(&format!("{} ({remark})", case.name))
+}
+
+/// The group that a real server asked for. A lab takes the one that its case names.
+fn retried_group(case: &CaseSummary) -> Option<String> {
+    let mut messages = case.detail.messages.iter();
+    let has_retry = messages.any(|message| message.name == "HelloRetryRequest");
+    let group = case.detail.negotiated.as_ref()?.group.clone();
+    group.filter(|_| has_retry && case.settings.workload.url.is_some())
 }
 
 pub fn debug_build(own: &Environment, lab: Option<&Environment>) -> Option<Warning> {

@@ -63,7 +63,9 @@ enum NoProfile {
     Unresolved(String),
     #[error("the port is closed or filtered: {0}")]
     Unreachable(String),
-    #[error("the port does not speak TLS: it answered \"{0}\"")]
+    #[error(
+        "the port does not speak TLS: it answered \"{0}\". If it begins in plaintext, see --starttls"
+    )]
     NotTls(String),
     #[error("{0}")]
     NoUpgrade(String),

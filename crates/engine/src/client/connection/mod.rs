@@ -96,7 +96,7 @@ impl Connection {
         let start = dialled - dial.lookup.unwrap_or_default();
         let deadline = start + dial.timeout;
         let socket = Socket::connect(io, dial.address, deadline).await;
-        let mut socket = socket.map_err(|error| fault::of_io(CONNECT, &error))?;
+        let mut socket = socket.map_err(|error| dial.opening.unreached(&error))?;
         let round_trip = dialled.elapsed();
         trace.mark(CONNECT, (dialled + round_trip - start).as_secs_f64());
         if !dial.opening.is_empty() {

@@ -94,6 +94,10 @@ impl Script {
         self.greeting.is_some()
     }
 
+    pub fn takes_any_line(&self) -> bool {
+        self.expected.bytes.is_empty()
+    }
+
     /// Whether the request has a command by which common protocols log in.
     pub fn logs_in(&self) -> bool {
         let logins = ["AUTH", "AUTHENTICATE", "LOGIN", "PASS"].map(str::as_bytes);
@@ -200,8 +204,8 @@ impl LineClient {
 
     /// All that comes with the reply's last line belongs to the reply.
     pub fn feed(&mut self, bytes: &[u8], now: Instant, reply: &mut Reply) -> Result<(), Error> {
-        if bytes.is_empty() && !reply.is_complete && (self.awaits_greeting || !self.search.is_found)
-        {
+        let is_cut = self.awaits_greeting || !self.search.is_found;
+        if bytes.is_empty() && !reply.is_complete && is_cut {
             let state = self.shortfall().map(|state| format!("and {state}"));
             return Err(Error::Truncated(
                 state.unwrap_or("before its first byte".to_owned()),
@@ -241,7 +245,7 @@ impl LineClient {
             .quote(&wanted.bytes[..wanted.bytes.len().min(QUOTED_BYTES)]);
         (!self.search.start.is_empty()).then(|| match self.search.is_found {
             true => {
-                format!(r"the {what} {came} has no line ending: end --expect with \c to do without")
+                format!(r"the {what} {came} ends within a line (if it always does, end the text to wait for with \c)")
             }
             false => format!("the {what} {came} does not hold {wanted}"),
         })
@@ -265,22 +269,18 @@ impl Search {
         self.is_found = false;
     }
 
-    /// True once the line that holds `wanted` has ended.
+    /// True once `wanted` has come, and no line is left unfinished. The rest of such a line would
+    /// be taken for the next reply.
     fn feed(&mut self, bytes: &[u8], wanted: &Text) -> bool {
         let room = QUOTED_BYTES - self.start.len();
         self.start
             .extend_from_slice(&bytes[..bytes.len().min(room)]);
-        if self.is_found || wanted.bytes.is_empty() {
-            self.is_found = true;
-            return bytes.contains(&b'\n');
+        if !self.is_found {
+            self.window.extend_from_slice(bytes);
+            self.is_found = memchr::memmem::find(&self.window, &wanted.bytes).is_some();
+            let spent = self.window.len().saturating_sub(wanted.bytes.len());
+            self.window.drain(..spent);
         }
-        self.window.extend_from_slice(bytes);
-        let last = wanted.bytes.len() - 1;
-        let Some(at) = memchr::memmem::find(&self.window, &wanted.bytes) else {
-            self.window.drain(..self.window.len().saturating_sub(last));
-            return false;
-        };
-        self.is_found = true;
-        wanted.is_bare || self.window[at + last..].contains(&b'\n')
+        self.is_found && (wanted.is_bare || bytes.ends_with(b"\n"))
     }
 }
