@@ -17,6 +17,10 @@ pub struct HttpVersionFlags {
     /// The same as --protocol http2. There is no fall-back, and http:// is spoken to in HTTP/2 at once
     #[arg(long, alias = "http2-prior-knowledge")]
     http2: bool,
+
+    /// The same as --protocol http3. There is no fall-back to TCP
+    #[arg(long, alias = "http3-only")]
+    http3: bool,
 }
 
 impl HttpVersionFlags {
@@ -25,6 +29,7 @@ impl HttpVersionFlags {
         let all = [
             (self.http1, "--http1.1", Protocol::Http1),
             (self.http2, "--http2", Protocol::Http2),
+            (self.http3, "--http3", Protocol::Http3),
         ];
         let Some((_, flag, protocol)) = all.into_iter().find(|(is_given, ..)| *is_given) else {
             return Ok(());
@@ -54,6 +59,12 @@ pub fn check_protocols(workload: &WorkloadChoices, options: &Options) -> Result<
             &format!("--protocol {protocol} needs an https:// or http:// URL"),
         )?;
     }
+    require(
+        !workload.protocols.contains(&Protocol::Http3)
+            || options.targets.is_empty()
+            || options.targets.iter().any(Target::is_tls),
+        "HTTP/3 has no plaintext form, so it needs an https:// URL. An http:// URL beside that is its baseline",
+    )?;
     if !workload.protocols.contains(&Protocol::Grpc) {
         return Ok(());
     }

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use serde_json::Value;
 use tlscost_model::UsageError;
 use tlscost_model::plan::Case;
-use tlscost_model::settings::{Security, Settings};
+use tlscost_model::settings::Settings;
 
 use super::rule::{BaselineRule, Fields};
 
@@ -39,10 +39,13 @@ pub(super) fn assign(
 
 /// What a case and its baseline must share: all that is not TLS's, or named by the rule.
 fn conditions(settings: &Settings, rule: Option<&BaselineRule>) -> String {
-    let mut shared = settings.clone();
+    let mut shared = settings.in_plaintext();
+    // A rule picks among cases as they were given, and not as their plaintext twins would be.
+    if rule.is_some() {
+        shared.workload = settings.workload.clone();
+    }
     (shared.workload.url, shared.workload.target) = (None, None);
     shared.workload.connection = shared.workload.connection.in_plaintext();
-    shared.security = Security::Plaintext;
     let mut shared = shared.fields();
     shared.retain(|key, _| rule.is_none_or(|rule| !rule.frees(key)));
     Value::Object(shared).to_string()

@@ -84,6 +84,16 @@ pub fn for_server(choices: &Choices) -> Result<TlsSettings, UsageError> {
     }
 }
 
+/// The same for its HTTP/3 port.
+pub fn for_http3_server(choices: &Choices) -> Result<TlsSettings, UsageError> {
+    let tls = super::over_quic(&for_server(choices)?, true).map_err(UsageError)?;
+    let connection = choices.tls.connections.first().copied().unwrap_or_default();
+    match Ends::new(choices).lack_at(&tls, connection, Side::Server)? {
+        Some(lack) => Err(UsageError(format!("http3 runs on rustls, and {lack}"))),
+        None => Ok(tls),
+    }
+}
+
 fn fit_server(tls: TlsSettings, connection: Connection) -> Result<TlsSettings, Conflict> {
     let mut tls = fit(tls, connection, false, &mut Vec::new())?;
     fit_certificate(&mut tls, &mut Vec::new())?;

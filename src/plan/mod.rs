@@ -11,23 +11,25 @@ mod protocol;
 mod rule;
 pub mod value;
 
-use std::collections::HashSet;
+use std::collections::btree_map::Entry;
+use std::collections::{BTreeMap, HashSet};
 
 use tlscost_engine::link;
 use tlscost_engine::target::Target;
 use tlscost_model::plan::{Case, Plan, Sampling};
 use tlscost_model::settings::dimension::{MAX_CASES, distinct, too_many_cases};
 use tlscost_model::settings::{
-    Connection, Direction, Protocol, Settings, TlsChoices, TlsSettings, Transport,
+    Connection, Direction, Protocol, Settings, TlsChoices, TlsSettings, Transport, Version,
 };
 use tlscost_model::warning::{Code, Warning};
 use tlscost_model::{UsageError, metric};
 use tlscost_tls::weakness;
 
 pub use self::choices::Choices;
-pub use self::combination::for_server;
+pub use self::combination::{for_http3_server, for_server};
 use self::defaults::Notes;
 use self::ends::Ends;
+use self::protocol::over_quic;
 pub use self::rule::BaselineRule;
 
 /// How many reasons for skipping are spelled out.
@@ -128,27 +130,37 @@ fn combine(
     for (wish, _) in &mut wishes {
         ends.open(wish)?;
     }
-    if is_lab && name.is_none() {
-        wishes = defaults::cases(&group.tls, &wishes).unwrap_or(wishes);
-    }
+    let usual = defaults::cases(&group.tls, &wishes).filter(|_| is_lab && name.is_none());
     let (mut all, mut notes) = (Vec::new(), Notes::default());
-    let variants = defaults::complete(&wishes, ends, &mut notes)?;
-    let Notes {
-        skipped: mut notes,
-        adapted,
-    } = notes;
+    let mut variants = BTreeMap::new();
     for payload in group.payloads(&shared.common)? {
+        let variants = match variants.entry(payload.transport()) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(place) => {
+                let own = wishes_over(*place.key(), &wishes, usual.as_deref(), is_lab, &mut notes);
+                place.insert(defaults::complete(&own, ends, &mut notes)?)
+            }
+        };
         if is_lab {
-            all.extend(for_lab(&payload, &variants));
+            all.extend(for_lab(&payload, variants));
         }
         for (index, target) in shared.targets.iter().enumerate() {
-            all.extend(for_url(&payload, index, target, &group.tls, &variants));
+            all.extend(for_url(&payload, index, target, &group.tls, variants));
         }
         if all.len() > MAX_CASES {
             return Err(too_many_cases());
         }
     }
-    let had_tls = !variants.is_empty();
+    let Notes {
+        skipped: mut notes,
+        adapted,
+    } = notes;
+    if variants.contains_key(&Transport::Quic) {
+        // HTTP/3 shares its plaintext twin with HTTP/1.1.
+        let mut seen = HashSet::new();
+        all.retain(|it| seen.insert(serde_json::Value::from(it.fields()).to_string()));
+    }
+    let had_tls = variants.values().any(|variants| !variants.is_empty());
     drop_impossible(&mut all, &mut notes);
     let mut seen = HashSet::new();
     notes.retain(|note| seen.insert(note.clone()));
@@ -164,6 +176,30 @@ fn combine(
     }
     let skipped = notes;
     Ok((all, Notes { skipped, adapted }))
+}
+
+/// The wishes as one transport can have them. `usual` takes their place where none was named.
+fn wishes_over(
+    transport: Transport,
+    wishes: &[Variant],
+    usual: Option<&[Variant]>,
+    is_lab: bool,
+    notes: &mut Notes,
+) -> Vec<Variant> {
+    let mut own = usual.unwrap_or(wishes).to_vec();
+    own.retain_mut(|(tls, _)| match transport {
+        Transport::Quic if usual.is_some() && tls.version != Some(Version::Tls13) => false,
+        Transport::Quic => over_quic(tls, is_lab)
+            .map(|fitted| *tls = fitted)
+            .map_err(|reason| notes.skipped.push(reason))
+            .is_ok(),
+        _ => {
+            let note = || "--gso, where there are no datagrams of QUIC".to_owned();
+            notes.skipped.extend(tls.gso.take().map(|_| note()));
+            true
+        }
+    });
+    own
 }
 
 fn drop_impossible(all: &mut Vec<Settings>, notes: &mut Vec<String>) {
@@ -197,7 +233,7 @@ fn for_lab(payload: &Settings, variants: &[Variant]) -> Vec<Settings> {
     let (mut all, mut twins) = (Vec::new(), HashSet::new());
     for (tls, connection) in variants {
         if twins.insert(connection.in_plaintext()) {
-            all.push(stack(payload, None, connection.in_plaintext()));
+            all.push(stack(payload, None, *connection).in_plaintext());
         }
         all.push(stack(payload, Some(tls), *connection));
     }
@@ -224,7 +260,9 @@ fn for_url(
     let mut kinds = Vec::from_iter(asked.connections.iter().map(|kind| kind.in_plaintext()));
     kinds.extend(kinds.is_empty().then_some(Connection::Full));
     let kinds = distinct(&kinds).into_iter();
-    kinds.map(|kind| stack(&base, None, kind)).collect()
+    kinds
+        .map(|kind| stack(&base, None, kind).in_plaintext())
+        .collect()
 }
 
 fn stack(payload: &Settings, tls: Option<&TlsSettings>, connection: Connection) -> Settings {

@@ -1,7 +1,10 @@
 //! The combinations that a case's protocol rules out.
 
+use tlscost_engine::net::quic::DATAGRAM_BYTES;
 use tlscost_engine::protocols::grpc::MAX_HELD_BYTES;
-use tlscost_model::settings::{Protocol, Settings, Version};
+use tlscost_model::settings::{
+    LibraryName, LinkSettings, Protocol, Settings, TlsSettings, Transport, Version,
+};
 use tlscost_model::units::format_size;
 
 /// Why the protocol cannot carry this case, if it cannot.
@@ -13,11 +16,17 @@ pub(super) fn refusal(settings: &Settings) -> Option<String> {
     let at_once = at_once.map(u64::from).product::<u64>() * workload.streams_at_once() as u64;
     // The lab also holds each call's prefix and path.
     let is_beyond_lab = (size + 64).saturating_mul(at_once) > MAX_HELD_BYTES as u64;
+    let least_mtu =
+        |link: &LinkSettings| DATAGRAM_BYTES as u32 + link.header_bytes(Transport::Quic);
+    let narrow =
+        (settings.link.as_ref()).filter(|link| link.mtu.is_some_and(|mtu| mtu < least_mtu(link)));
     Some(if workload.streams > Some(1) && !protocol.has_streams() {
         format!("{protocol} has no streams: it makes one request at a time")
     } else if protocol.has_streams() && version.is_some_and(|it| it < Version::Tls12) {
         // RFC 9113 section 9.2.
         format!("{protocol} needs TLS 1.2 or later")
+    } else if let Some(link) = narrow.filter(|_| protocol == Protocol::Http3) {
+        format!("http3 needs an MTU of at least {}", least_mtu(link))
     } else if workload.requests() > 1
         && (settings.is_handshake_only() || workload.send_bytes == Some(0))
     {
@@ -30,4 +39,29 @@ pub(super) fn refusal(settings: &Settings) -> Option<String> {
     } else {
         return None;
     })
+}
+
+/// The settings as QUIC can have them, or why it cannot. What is left open is filled in.
+pub(super) fn over_quic(wish: &TlsSettings, has_lab: bool) -> Result<TlsSettings, String> {
+    let mut tls = wish.clone();
+    let ends = [
+        Some(&mut tls.library),
+        has_lab.then_some(&mut tls.server_library),
+    ];
+    for end in ends.into_iter().flatten() {
+        let name = end.get_or_insert(LibraryName::Rustls.into()).name;
+        if name != LibraryName::Rustls {
+            return Err(format!(
+                "http3 runs only on rustls, and not on {}",
+                name.title()
+            ));
+        }
+    }
+    if *tls.version.get_or_insert(Version::Tls13) != Version::Tls13 {
+        return Err("http3 needs TLS 1.3".to_owned());
+    }
+    match tls.record_size {
+        Some(_) => Err("http3 has no TLS records for --record-size to set".to_owned()),
+        None => Ok(tls),
+    }
 }

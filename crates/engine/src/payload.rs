@@ -179,6 +179,10 @@ impl Parts {
         self.rest().is_done()
     }
 
+    pub fn remaining(&self) -> u64 {
+        self.rest().remaining()
+    }
+
     /// Writes the next part, and gives its length.
     pub fn fill(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let count = self.rest().copy_to(buffer)?;

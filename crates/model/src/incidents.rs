@@ -4,7 +4,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::metric::incident::{
-    EARLY_REPLIES, EXCESS, FLOW_CONTROL_WAIT, GOAWAYS, REFUSED_STREAMS, RENEGOTIATIONS, RETRIES,
+    AMPLIFICATION_WAITS, EARLY_REPLIES, EXCESS, FLOW_CONTROL_WAIT, GOAWAYS, REFUSED_STREAMS,
+    RENEGOTIATIONS, RETRIES, RETRY_PACKETS,
 };
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -22,6 +23,10 @@ pub struct Incidents {
     pub goaways: u64,
     /// Requests that the server turned away unread, and that were sent again.
     pub refused_streams: u64,
+    /// QUIC handshakes in which the server had the client prove its address first.
+    pub retry_packets: u64,
+    /// QUIC handshakes in which the server's flight waited for the amplification limit.
+    pub amplification_waits: u64,
     /// How long uploads waited for the server's flow-control window.
     pub flow_control_wait_s: f64,
 }
@@ -36,6 +41,8 @@ impl Incidents {
             (RETRIES, self.retried_requests),
             (GOAWAYS, self.goaways),
             (REFUSED_STREAMS, self.refused_streams),
+            (RETRY_PACKETS, self.retry_packets),
+            (AMPLIFICATION_WAITS, self.amplification_waits),
         ];
         (all.into_iter().map(|(name, count)| (name, count as f64)))
             .chain([(FLOW_CONTROL_WAIT, self.flow_control_wait_s)])
@@ -51,6 +58,10 @@ impl std::ops::AddAssign for Incidents {
         self.retried_requests = self.retried_requests.saturating_add(other.retried_requests);
         self.goaways = self.goaways.saturating_add(other.goaways);
         self.refused_streams = self.refused_streams.saturating_add(other.refused_streams);
+        self.retry_packets = self.retry_packets.saturating_add(other.retry_packets);
+        self.amplification_waits = self
+            .amplification_waits
+            .saturating_add(other.amplification_waits);
         self.flow_control_wait_s += other.flow_control_wait_s;
     }
 }

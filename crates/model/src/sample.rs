@@ -68,6 +68,9 @@ pub struct Detail {
     /// In a protocol that has streams.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub flow_control: Option<FlowControl>,
+    /// Over QUIC: whether the client handed the kernel its datagrams in batches.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub gso: Option<bool>,
     /// Where the first reply redirected to.
     pub redirect: Option<String>,
     /// Each request of a sample that followed redirects.

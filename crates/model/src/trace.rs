@@ -13,7 +13,7 @@ pub struct Trace {
     pub marks: Vec<Mark>,
     pub messages: Vec<Message>,
     pub negotiated: Option<Negotiated>,
-    /// TCP payload.
+    /// The payload of TCP or UDP.
     pub bytes: BySender,
     /// Of those, whole handshake and ChangeCipherSpec records.
     pub handshake_bytes: Option<BySender>,
@@ -21,6 +21,17 @@ pub struct Trace {
     pub incidents: Incidents,
     /// What was said before the handshake. Its bytes and round trips are among those above.
     pub talks: Vec<Talk>,
+    pub datagrams: Option<Datagrams>,
+}
+
+/// The datagrams that carried a connection's bytes over UDP.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Datagrams {
+    pub count: BySender,
+    /// What IP and UDP add to each.
+    pub header_bytes: u32,
+    /// QUIC's PADDING frames, where its packets were read.
+    pub padding_bytes: Option<BySender>,
 }
 
 /// A talk in plaintext after the connect: with a proxy, or before STARTTLS.
@@ -57,7 +68,9 @@ impl Trace {
             round_trips,
             incidents,
             talks,
+            datagrams,
         } = self;
+        *datagrams = None;
         talks.clear();
         marks.clear();
         messages.clear();
@@ -87,6 +100,22 @@ impl Trace {
         if let Some(handshake) = self.handshake_bytes {
             metrics.set(metric::HANDSHAKE_SENT, handshake.client as f64);
             metrics.set(metric::HANDSHAKE_RECEIVED, handshake.server as f64);
+        }
+        if let Some(datagrams) = self.datagrams {
+            let Datagrams {
+                count,
+                header_bytes,
+                padding_bytes,
+            } = datagrams;
+            let wire = |bytes, count| Some(bytes + count * u64::from(header_bytes));
+            let figures = [
+                (metric::WIRE_SENT, wire(self.bytes.client, count.client)),
+                (metric::WIRE_RECEIVED, wire(self.bytes.server, count.server)),
+                (metric::PACKETS, Some(count.total())),
+                (metric::PADDING_SENT, padding_bytes.map(|it| it.client)),
+                (metric::PADDING_RECEIVED, padding_bytes.map(|it| it.server)),
+            ];
+            metrics.set_known(figures.map(|(name, value)| (name, value.map(|it| it as f64))));
         }
         for talk in &self.talks {
             metrics.set(talk.names.sent, talk.bytes.client as f64);

@@ -8,7 +8,7 @@ use std::mem::take;
 
 use tlscost_model::metric::{CLOSE, CONNECT, HANDSHAKE, RECEIVE, SEND, WAIT};
 use tlscost_model::settings::{
-    Auth, Connection, Direction, Protocol, ResumeBy, Settings, TlsSettings, Version,
+    Auth, Connection, Direction, Protocol, ResumeBy, Settings, TlsSettings, Transport, Version,
 };
 use tlscost_model::trace::Side::{self, Client, Server};
 use tlscost_tls::suites::{self, Exchange};
@@ -20,13 +20,16 @@ const USUAL_PAYLOAD: u64 = 1500;
 const MOST_EARLY_DATA: u64 = 16_384;
 const CHANGE_CIPHER_SPEC: u64 = RECORD_HEADER + 1;
 const ALERT: u64 = 2;
+/// A full datagram of QUIC, and what a packet adds to its part of a stream.
+pub const DATAGRAM: u64 = 1200;
+const PACKET: u64 = 32;
 
 /// Bytes that one end sends without waiting for the other.
 pub struct Flight {
     pub from: Side,
     /// The phase that lasts until the client has written it or read it.
     pub phase: &'static str,
-    /// TCP payload.
+    /// The payload of TCP or UDP.
     pub bytes: u64,
     pub is_handshake: bool,
 }
@@ -48,6 +51,9 @@ fn handshake(from: Side, phase: &'static str, bytes: u64) -> Flight {
 }
 
 pub fn of(settings: &Settings) -> Vec<Flight> {
+    if let (Transport::Quic, Some(tls)) = (settings.transport(), settings.tls()) {
+        return over_quic(settings, tls);
+    }
     let records = settings.tls().map(Records::of);
     let protect = |bytes| records.as_ref().map_or(bytes, |it| it.protect(bytes));
     let connection = settings.workload.connection;
@@ -97,6 +103,40 @@ pub fn of(settings: &Settings) -> Vec<Flight> {
     flights
 }
 
+/// QUIC has no connect. It pads the datagrams of the first flights, and a server sends no more than
+/// three times what it has received until the client has answered. The sizes are rough.
+fn over_quic(settings: &Settings, tls: &TlsSettings) -> Vec<Flight> {
+    let connection = settings.workload.connection;
+    let protect = |bytes: u64| bytes + PACKET * bytes.div_ceil(DATAGRAM - PACKET);
+    let (request, reply) = request_and_reply(settings);
+    let (request, reply) = (data(Client, SEND, protect(request)), protect(reply));
+    if connection == Connection::KeptAlive {
+        return vec![request, data(Server, WAIT, 0), data(Server, RECEIVE, reply)];
+    }
+    let [hello, answer, finished, tickets] = tls13(tls, connection).map(protect);
+    let (hello, answer) = (hello.next_multiple_of(DATAGRAM), answer.max(DATAGRAM));
+    let mut flights = vec![handshake(Client, HANDSHAKE, hello)];
+    let mut last = [(Client, finished.max(DATAGRAM)), (Server, tickets)];
+    if connection == Connection::EarlyData {
+        flights.extend([request, handshake(Server, WAIT, answer)]);
+    } else {
+        let allowed = answer.min(3 * hello);
+        flights.push(handshake(Server, HANDSHAKE, allowed));
+        if allowed < answer {
+            flights.push(handshake(Client, HANDSHAKE, DATAGRAM));
+            flights.push(handshake(Server, HANDSHAKE, answer - allowed));
+            last[0].1 = finished;
+        }
+        flights.extend([handshake(Client, SEND, take(&mut last[0].1)), request]);
+        flights.push(handshake(Server, WAIT, take(&mut last[1].1)));
+    }
+    flights.push(data(Server, RECEIVE, reply));
+    for (from, left) in last {
+        flights.extend([handshake(from, CLOSE, left), data(from, CLOSE, PACKET)]);
+    }
+    flights
+}
+
 /// Their plaintext bytes, with what the protocol adds to the payload.
 fn request_and_reply(settings: &Settings) -> (u64, u64) {
     let payload = settings.workload.size.unwrap_or(USUAL_PAYLOAD);
@@ -106,6 +146,8 @@ fn request_and_reply(settings: &Settings) -> (u64, u64) {
         (Protocol::Http1, Direction::Up) => (138 + payload, 132),
         (Protocol::Http2, Direction::Down) => (110, 100 + payload),
         (Protocol::Http2, Direction::Up) => (130 + payload, 100),
+        (Protocol::Http3, Direction::Down) => (60, 50 + payload),
+        (Protocol::Http3, Direction::Up) => (70 + payload, 50),
         (Protocol::Grpc, _) => (150 + payload, 100 + payload),
         (Protocol::Raw, Direction::Down) => (8, payload),
         (Protocol::Raw, Direction::Up) => (payload, 7),

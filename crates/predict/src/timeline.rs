@@ -10,6 +10,8 @@ use crate::flights::{self, Flight};
 /// The packets of a short exchange, and the wait that losing one of them costs on average.
 const EXCHANGE_PACKETS: f64 = 10.0;
 const LOSS_WAIT_S: f64 = 0.5;
+/// QUIC has its own initial window, in either mode of a link.
+const QUIC_WINDOW_PACKETS: f64 = 12.0;
 
 /// One connection of the case over `link`, as its client would see it.
 ///
@@ -98,10 +100,11 @@ fn fit_bytes(flights: &mut [Flight], known: &Metrics) {
     }
 }
 
-/// One end of a TCP connection in slow start, as it is when new and again after a silence.
+/// One end of a connection in slow start, as it is when new and again after a silence.
 struct Sender<'a> {
     link: &'a LinkSettings,
     is_client: bool,
+    transport: Transport,
     /// How many connections share the bandwidth.
     sharers: f64,
     /// The packets that it may send before it waits for an acknowledgement.
@@ -113,8 +116,10 @@ impl<'a> Sender<'a> {
         Self {
             link,
             is_client: side == Side::Client,
+            transport: settings.transport(),
             sharers: settings.workload.connections.unwrap_or(1).into(),
             window: match link.link_mode {
+                _ if settings.transport() == Transport::Quic => QUIC_WINDOW_PACKETS,
                 LinkMode::Packet => (link.initial_window_bytes() / link.segment_bytes().max(1))
                     .max(1)
                     .into(),
@@ -126,7 +131,7 @@ impl<'a> Sender<'a> {
     /// From the first of `bytes` to the last. Each full window takes a round trip at the least.
     fn send_s(&self, bytes: u64) -> f64 {
         let transfer_s = |payload: f64| {
-            let headers = self.link.header_bytes(Transport::Tcp);
+            let headers = self.link.header_bytes(self.transport);
             let on_the_wire = payload + self.packets(payload) * f64::from(headers);
             (self.link).transfer_s(self.sharers * on_the_wire, self.is_client)
         };
@@ -164,7 +169,10 @@ impl<'a> Sender<'a> {
     }
 
     fn segment_bytes(&self) -> f64 {
-        self.link.segment_bytes().max(1).into()
+        match self.transport {
+            Transport::Quic => flights::DATAGRAM as f64,
+            _ => self.link.segment_bytes().max(1).into(),
+        }
     }
 }
 

@@ -9,7 +9,7 @@ use anyhow::Result;
 use tlscost_model::settings::{Switch, TlsSettings};
 use tlscost_model::trace::Side;
 
-use crate::{Error, Identity, PathWatch, Psk, Session, Ticket, Trust, library};
+use crate::{Error, Identity, PathWatch, Psk, Session, Ticket, Trust, library, quic};
 
 /// A library's client or server, from which any thread can start sessions.
 pub trait Context: Send + Sync {
@@ -20,6 +20,11 @@ pub trait Context: Send + Sync {
         ticket: Option<&Ticket>,
         start: Option<Instant>,
     ) -> Result<Box<dyn Session>, Error>;
+
+    /// The same end for QUIC, where the library can be that.
+    fn quic(&self, _records: bool) -> Option<quic::End> {
+        None
+    }
 }
 
 /// What a client is made from.
@@ -79,6 +84,11 @@ impl Client {
     ) -> Result<Box<dyn Session>, Error> {
         self.context.session(ticket, self.records.then_some(start))
     }
+
+    /// None unless its library works with QUIC.
+    pub fn quic(&self) -> Option<quic::End> {
+        self.context.quic(self.records)
+    }
 }
 
 /// What a server is made from.
@@ -111,6 +121,11 @@ impl Server {
     /// With `start`, messages are recorded and timed from it.
     pub fn accept(&self, start: Option<Instant>) -> Result<Box<dyn Session>, Error> {
         self.0.session(None, start)
+    }
+
+    /// None unless its library works with QUIC. With `records`, messages are recorded.
+    pub fn quic(&self, records: bool) -> Option<quic::End> {
+        self.0.quic(records)
     }
 }
 

@@ -91,7 +91,7 @@ pub(crate) fn note(freed: *mut c_void, allocated: *mut c_void, size: usize) {
 
 /// Runs a call into a library that is written in Rust, and counts what it allocates.
 #[inline]
-pub(crate) fn counted<T>(call: impl FnOnce() -> T) -> T {
+pub fn counted<T>(call: impl FnOnce() -> T) -> T {
     in_library(true, call)
 }
 

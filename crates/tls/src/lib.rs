@@ -28,4 +28,5 @@ pub use self::error::Error;
 // What is not measured is done by the built-in OpenSSL, whichever library a case uses.
 pub use self::openssl::raw_key::{public_key_pem, read_public_key};
 pub use self::openssl::{Authority, check_option, control, inspect, key_pin, smallest_chain_bytes};
+pub use self::rustls::quic;
 pub use self::session::{Session, Ticket, Transport};

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use tlscost_model::settings::dimension::{Needs, offered};
-use tlscost_model::settings::{Auth, Connection};
+use tlscost_model::settings::{Auth, Connection, Protocol};
 use tlscost_tls::Trust;
 
 use super::run::{Ports, Request};
@@ -35,6 +35,11 @@ pub struct Args {
     /// The TLS port; 0 for any [default: 8443 if it is free]
     #[arg(long, value_name = "PORT")]
     https_port: Option<u16>,
+
+    /// The UDP port for HTTP/3, which runs on rustls; 0 for any [default: none, or with
+    /// --protocol http3 the number of the TLS port]
+    #[arg(long, value_name = "PORT")]
+    http3_port: Option<u16>,
 
     /// The port for `tlscost run --lab`; 0 for any [default: 8444 if it is free]
     #[arg(long, value_name = "PORT")]
@@ -135,6 +140,11 @@ impl Args {
                 .is_none_or(|token| token.trim().len() >= LEAST_TOKEN_LENGTH),
             "the token must have at least 32 random characters; leave it out to get a new one",
         )?;
+        let mut protocol = choices.workload.protocols.pop();
+        let is_http3 = protocol.take_if(|it| *it == Protocol::Http3).is_some();
+        let http3 = (is_http3 || self.http3_port.is_some())
+            .then(|| plan::for_http3_server(&choices))
+            .transpose()?;
         Ok(Request {
             address: self.listen,
             ports: Ports {
@@ -158,7 +168,8 @@ impl Args {
                 .transpose()?,
             psk,
             openssl_options: self.settings.openssl_options(),
-            protocol: choices.workload.protocols.pop(),
+            protocol,
+            http3: http3.map(|tls| (self.http3_port, tls)),
             direction: choices.workload.directions.pop(),
             size: choices.workload.sizes.pop(),
             delay: choices.server_delay.unwrap_or_default(),

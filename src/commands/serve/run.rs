@@ -1,14 +1,15 @@
 //! Opens the ports, and serves any client or a run on another machine.
 
-use std::io::ErrorKind;
-use std::net::{IpAddr, SocketAddr, TcpListener};
+use std::io::{self, ErrorKind};
+use std::net::{IpAddr, SocketAddr, UdpSocket};
 use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use futures_util::future::try_join;
 use serde::Serialize;
 use tlscost_engine::counters::Watcher;
-use tlscost_engine::lab::{self, Host, Keyring, Observer, Service};
+use tlscost_engine::lab::{self, Host, Http3Port, Keyring, Observer, Service};
 use tlscost_engine::net::{self, EventLoop};
 use tlscost_engine::payload;
 use tlscost_host::files::{self, Readers};
@@ -41,6 +42,8 @@ pub struct Request {
     pub ca_out: Option<PathBuf>,
     pub client_cert_out: Option<PathBuf>,
     pub tls: TlsSettings,
+    /// The UDP port if one was given, and its own settings. None for no HTTP/3.
+    pub http3: Option<(Option<u16>, TlsSettings)>,
     /// `Full` refuses resumption; `EarlyData` allows 0-RTT.
     pub connection: Option<Connection>,
     pub identity: Option<Identity>,
@@ -62,6 +65,8 @@ pub struct Listening {
     pub address: IpAddr,
     pub http_port: u16,
     pub https_port: u16,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub http3_port: Option<u16>,
     pub control_port: u16,
     pub token: String,
     /// That of the TLS port.
@@ -77,14 +82,34 @@ pub fn serve(
     let watcher = request.watched.map(Watcher::new).transpose()?;
     let names = certificate_names(&request);
     let mut keyring = Keyring::new(names.clone(), request.state_dir.clone())?;
-    let secure = tls_server(&request, &mut keyring)?;
-    let http = listen(request.address, request.ports.http, USUAL_PORTS.http)?;
-    let https = listen(request.address, request.ports.https, USUAL_PORTS.https)?;
-    let control = listen(request.address, request.ports.control, USUAL_PORTS.control)?;
+    let (secure, secure_over_quic) = tls_servers(&request, &mut keyring)?;
+    let http = open(
+        request.address,
+        request.ports.http,
+        USUAL_PORTS.http,
+        net::bind,
+    )?;
+    let https = open(
+        request.address,
+        request.ports.https,
+        USUAL_PORTS.https,
+        net::bind,
+    )?;
+    let control = open(
+        request.address,
+        request.ports.control,
+        USUAL_PORTS.control,
+        net::bind,
+    )?;
+    let https_port = https.local_addr()?.port();
+    let http3 = (request.http3.as_ref())
+        .map(|(port, _)| open(request.address, *port, https_port, net::bind_udp))
+        .transpose()?;
     let listening = Listening {
         address: request.address,
         http_port: http.local_addr()?.port(),
-        https_port: https.local_addr()?.port(),
+        https_port,
+        http3_port: (http3.as_ref().map(UdpSocket::local_addr).transpose()?).map(|it| it.port()),
         control_port: control.local_addr()?.port(),
         token: request.token.clone().map_or_else(lab::new_token, Ok)?,
         server_library: tls::library::build(&request.tls, Side::Server)?,
@@ -100,6 +125,10 @@ pub fn serve(
         host.watch(watcher);
     }
     lab::open_control_port(control, listening.token.clone(), host)?;
+    let http3 = (http3.zip(request.http3.as_ref())).map(|(socket, (_, tls))| {
+        let service = service(&request, secure_over_quic, observer.clone());
+        Http3Port::new(socket, service, tls, u32::MAX)
+    });
     let ports = vec![
         (http, service(&request, None, observer.clone())),
         (https, service(&request, Some(secure), observer)),
@@ -107,7 +136,11 @@ pub fn serve(
     let mut event_loop = EventLoop::new()?;
     let io = event_loop.io();
     announce(&listening)?;
-    Ok(event_loop.block_on(lab::serve(&io, ports))??)
+    let serving = try_join(
+        lab::serve(&io, ports),
+        lab::serve_http3(&io, Vec::from_iter(http3)),
+    );
+    Ok(event_loop.block_on(serving)?.map(drop)?)
 }
 
 fn certificate_names(request: &Request) -> Vec<String> {
@@ -125,7 +158,11 @@ fn certificate_names(request: &Request) -> Vec<String> {
         .collect()
 }
 
-fn tls_server(request: &Request, keyring: &mut Keyring) -> Result<tls::Server> {
+/// That of the TLS port, and that of HTTP/3. They have the same certificate.
+fn tls_servers(
+    request: &Request,
+    keyring: &mut Keyring,
+) -> Result<(tls::Server, Option<tls::Server>)> {
     let identity = match &request.identity {
         None if request.tls.key_type.is_some() => Some(keyring.server_identity(&request.tls)?),
         given => given.clone(),
@@ -154,7 +191,7 @@ fn tls_server(request: &Request, keyring: &mut Keyring) -> Result<tls::Server> {
     let own_trust = needs_own_trust
         .then(|| Trust::parse(keyring.root_pem(&request.tls)?.as_bytes()))
         .transpose()?;
-    tls::Server::new(ServerSetup {
+    let setup = ServerSetup {
         settings: &request.tls,
         identity: identity.as_ref(),
         client_trust: request.client_trust.as_ref().or(own_trust.as_ref()),
@@ -166,7 +203,15 @@ fn tls_server(request: &Request, keyring: &mut Keyring) -> Result<tls::Server> {
             None => &["h2", "http/1.1"],
             Some(protocol) => protocol.alpn(),
         },
-    })
+    };
+    let over_quic = request.http3.as_ref().map(|(_, settings)| {
+        tls::Server::new(ServerSetup {
+            settings,
+            alpn: Protocol::Http3.alpn(),
+            ..setup
+        })
+    });
+    Ok((tls::Server::new(setup)?, over_quic.transpose()?))
 }
 
 fn service(request: &Request, tls: Option<tls::Server>, observer: Option<Observer>) -> Service {
@@ -182,11 +227,16 @@ fn service(request: &Request, tls: Option<tls::Server>, observer: Option<Observe
     }
 }
 
-fn listen(address: IpAddr, given: Option<u16>, usual: u16) -> Result<TcpListener> {
+fn open<T>(
+    address: IpAddr,
+    given: Option<u16>,
+    usual: u16,
+    bind: fn(SocketAddr) -> io::Result<T>,
+) -> Result<T> {
     let place = SocketAddr::new(address, given.unwrap_or(usual));
-    match net::bind(place) {
+    match bind(place) {
         Err(error) if given.is_none() && error.kind() == ErrorKind::AddrInUse => {
-            net::bind((address, 0).into())
+            bind((address, 0).into())
         }
         bound => bound,
     }

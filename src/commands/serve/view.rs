@@ -30,11 +30,14 @@ impl Event<'_> {
 
 fn banner(listening: &Listening) -> String {
     let place = |port| SocketAddr::new(listening.address, port);
+    let http3 = (listening.http3_port)
+        .map(|port| format!("http3:   https://{}/get_response?size=1024\n", place(port)));
     format!(
         "http:    http://{}/get_response?size=1024\nhttps:   https://{}/get_response?size=1024\n\
-         control: {}\ntoken:   {}\nlibrary: {}\n",
+         {}control: {}\ntoken:   {}\nlibrary: {}\n",
         place(listening.http_port),
         place(listening.https_port),
+        http3.unwrap_or_default(),
         place(listening.control_port),
         listening.token,
         listening.server_library

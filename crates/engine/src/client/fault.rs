@@ -71,5 +71,5 @@ pub fn of_reply(phase: &str, error: &protocols::Error) -> Fault {
 
 /// Whether no connection was made, so that another address is worth a try.
 pub(crate) fn is_unreachable(fault: &Fault) -> bool {
-    fault.phase == "connect"
+    fault.phase == "connect" || fault.cause == Cause::Refused
 }

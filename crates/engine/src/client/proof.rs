@@ -1,7 +1,7 @@
 //! The part of a handshake's validity that only its messages show, whichever library made them.
 
 use tlscost_model::metric::CLOSE;
-use tlscost_model::settings::{Auth, Offer, Settings, TlsSettings, Version};
+use tlscost_model::settings::{Auth, Offer, Settings, TlsSettings, Transport, Version};
 use tlscost_model::trace::{Message, Negotiated, Side, Trace};
 use tlscost_model::units::plural;
 use tlscost_tls::wire::hello::{KEY_SHARE, MAX_FRAGMENT_LENGTH, SERVER_CERTIFICATE_TYPE};
@@ -103,8 +103,11 @@ fn tickets(settings: &Settings, tls: &TlsSettings, trace: &Trace) -> Option<Stri
         .from(Side::Server, "NewSessionTicket")
         .count();
     // TLS 1.3 sends them after the handshake, so all have come only once a reply has.
+    // QUIC can lose them and still bring the reply.
     let is_whole = tls.version < Some(Version::Tls13)
-        || (!settings.is_handshake_only() && trace.marks.iter().any(|mark| mark.phase == CLOSE));
+        || (!settings.is_handshake_only()
+            && settings.transport() == Transport::Tcp
+            && trace.marks.iter().any(|mark| mark.phase == CLOSE));
     let is_short = sent < usize::from(asked.min(MOST_TICKETS_COUNTED)) && is_whole;
     match asked {
         0 if sent > 0 => {

@@ -79,6 +79,7 @@ pub fn to_lab(
         tls: settings.tls().map(Profile::share_of),
         connection: settings.workload.connection,
         protocol: Profile::naming(settings.protocol),
+        streams: (settings.workload.streams).filter(|_| settings.protocol == Protocol::Http3),
         psk: settings
             .tls()
             .filter(|tls| tls.uses_psk())

@@ -34,6 +34,7 @@ pub struct Transfer {
     handshake_cpu: Option<Duration>,
     /// In a protocol that has streams: the most that ran at once, and what the ends allowed.
     streams: Option<(usize, FlowControl)>,
+    gso: Option<bool>,
 }
 
 impl Transfer {
@@ -52,6 +53,7 @@ impl Transfer {
         let streams = connection
             .streams()
             .map(|it| (it.most_at_once(), it.flow_control()));
+        let gso = connection.uses_gso();
         let described = connection.tls().filter(|_| decodes_chain);
         let chain = described.map(|session| session.peer_chain());
         Self {
@@ -68,6 +70,7 @@ impl Transfer {
             cpu,
             handshake_cpu: connection.handshake_cpu,
             streams,
+            gso,
         }
     }
 
@@ -113,7 +116,7 @@ impl Transfer {
         self.trace
             .marks
             .iter()
-            .any(|mark| mark.phase == metric::CONNECT)
+            .any(|mark| [metric::CONNECT, metric::HANDSHAKE].contains(&mark.phase))
     }
 
     fn metrics(&self) -> Metrics {
@@ -216,6 +219,7 @@ pub fn describe(mut transfers: Vec<Transfer>) -> Detail {
         status,
         hops,
         flow_control: first.streams.map(|(_, flow_control)| flow_control),
+        gso: first.gso,
         ..detail(
             negotiated,
             messages,

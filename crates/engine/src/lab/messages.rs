@@ -104,6 +104,9 @@ pub struct Profile {
     /// Only one that must be agreed in the handshake, which an older lab then refuses by name.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub protocol: Option<Protocol>,
+    /// Only for HTTP/3, where a connection pays for each stream that it is allowed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub streams: Option<u32>,
     pub psk: Option<Psk>,
     pub delay_s: f64,
     pub timeout_s: f64,

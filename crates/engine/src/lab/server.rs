@@ -11,7 +11,7 @@ use super::{Service, connection};
 use crate::net::{Io, Listener, Socket};
 
 /// On each port. Further connections are closed at once.
-const MAX_CONNECTIONS: usize = 20_000;
+pub const MAX_CONNECTIONS: usize = 20_000;
 
 struct Port {
     listener: Listener,

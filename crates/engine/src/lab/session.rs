@@ -13,7 +13,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
-use futures_util::future::select;
+use futures_util::future::{select, try_join};
 use tlscost_host::{clock, lock};
 use tlscost_model::settings::{Auth, Connection, Protocol};
 use tlscost_model::text;
@@ -25,7 +25,7 @@ use super::messages::{
     Subject,
 };
 use super::version::{Builds, Reason, Version};
-use super::{Keyring, Observer, Service, server};
+use super::{Http3Port, Keyring, Observer, Service, serve_http3, server};
 use crate::counters::{self, Watcher};
 use crate::net::{self, EventLoop};
 use crate::payload;
@@ -149,24 +149,35 @@ impl Host {
             profiles.len() <= MAX_PROFILES,
             "a run may have at most {MAX_PROFILES} different TLS settings"
         );
-        let (mut ports, mut endpoints) = (Vec::new(), Vec::new());
+        let (mut tcp, mut udp) = (Vec::new(), Vec::new());
+        let (mut endpoints, mut open) = (Vec::new(), Vec::new());
         for profile in profiles {
             profile.validate()?;
-            let listener = net::bind((address, 0).into()).context("cannot open a port")?;
-            let mut endpoint = Endpoint {
-                port: listener.local_addr()?.port(),
-                ..Endpoint::default()
-            };
+            let mut endpoint = Endpoint::default();
             let idle_limit = Duration::from_secs_f64(profile.timeout_s).max(LEAST_IDLE_LIMIT);
             let tls = self.tls_server(profile, &mut endpoint)?;
             let mut service =
                 Service::new(tls, Duration::from_secs_f64(profile.delay_s), idle_limit);
             service.protocol = profile.protocol;
             service.observer = self.observer.clone();
-            ports.push((listener, service));
+            open.push(service.open.clone());
+            if let (Some(Protocol::Http3), Some(tls)) = (profile.protocol, &profile.tls) {
+                let socket = net::bind_udp((address, 0).into()).context("cannot open a port")?;
+                endpoint.port = socket.local_addr()?.port();
+                udp.push(Http3Port::new(
+                    socket,
+                    service,
+                    tls,
+                    profile.streams.unwrap_or(1),
+                ));
+            } else {
+                let listener = net::bind((address, 0).into()).context("cannot open a port")?;
+                endpoint.port = listener.local_addr()?.port();
+                tcp.push((listener, service));
+            }
             endpoints.push(endpoint);
         }
-        *opened = Some(Ports::start(ports)?);
+        *opened = Some(Ports::start(tcp, udp, open)?);
         Ok(Answer::Opened {
             environment: Box::new(library::environment()),
             endpoints,
@@ -229,11 +240,11 @@ struct Tally {
 }
 
 impl Ports {
-    fn start(ports: Vec<(TcpListener, Service)>) -> Result<Self> {
-        let open = ports
-            .iter()
-            .map(|(_, service)| service.open.clone())
-            .collect();
+    fn start(
+        tcp: Vec<(TcpListener, Service)>,
+        udp: Vec<Http3Port>,
+        open: Vec<Arc<AtomicUsize>>,
+    ) -> Result<Self> {
         let tally = Arc::<Mutex<Tally>>::default();
         let (stop_signal, far_end) = UnixStream::pair()?;
         let (ready, is_ready) = std::sync::mpsc::channel::<()>();
@@ -241,7 +252,8 @@ impl Ports {
         thread::Builder::new().spawn(move || -> Result<()> {
             let mut event_loop = EventLoop::new()?;
             let io = event_loop.io();
-            let (serving, released) = (pin!(server::serve(&io, ports)), pin!(io.closed(far_end)));
+            let serving = pin!(try_join(server::serve(&io, tcp), serve_http3(&io, udp)));
+            let released = pin!(io.closed(far_end));
             event_loop
                 .block_on(metered(select(serving, released), &shared, ready))
                 .map(drop)

@@ -347,6 +347,7 @@ impl Task {
         );
         Box::new(Detail {
             flow_control,
+            gso: connection.uses_gso(),
             ..detail
         })
     }

@@ -3,6 +3,7 @@
 pub mod connector;
 mod delivery;
 mod event_loop;
+pub mod quic;
 mod socket;
 mod stream;
 mod udp;

@@ -9,6 +9,7 @@ pub mod grpc;
 mod head;
 pub mod http1;
 pub mod http2;
+pub mod http3;
 pub mod raw;
 pub mod starttls;
 pub mod streams;
@@ -36,6 +37,7 @@ pub fn named(name: settings::Protocol) -> &'static dyn Protocol {
     match name {
         settings::Protocol::Http1 => &http1::Http1,
         settings::Protocol::Http2 => &http2::Http2,
+        settings::Protocol::Http3 => &http3::Http3,
         settings::Protocol::Grpc => &grpc::Grpc,
         settings::Protocol::Raw => &raw::Raw,
     }
@@ -122,6 +124,7 @@ pub trait Request: Send + Sync {
 pub enum Speaker {
     Serial(Box<dyn Client>),
     Http2(Box<http2::Http2Client>),
+    Http3(Box<http3::Http3Client>),
 }
 
 impl Speaker {

@@ -4,8 +4,8 @@
 use crate::metric::link::{FLIGHT_BYTES, WINDOW_WAITS};
 use crate::metric::{self, Metrics};
 use crate::sample::Sample;
-use crate::settings::Settings;
 use crate::settings::link::{LinkMode, LinkSettings};
+use crate::settings::{Settings, Transport};
 use crate::summary::{CaseSummary, Source};
 use crate::trace::{Message, Side};
 
@@ -18,13 +18,15 @@ pub struct SlowStart {
 }
 
 impl SlowStart {
-    /// None unless the case runs in stream mode.
+    /// None unless the case runs over TCP in stream mode. QUIC brings its own slow start.
     pub fn of(settings: &Settings) -> Option<Self> {
         let link = settings.link.clone()?;
-        (link.link_mode == LinkMode::Stream).then_some(Self {
-            link,
-            messages: Vec::new(),
-        })
+        (link.link_mode == LinkMode::Stream && settings.transport() == Transport::Tcp).then_some(
+            Self {
+                link,
+                messages: Vec::new(),
+            },
+        )
     }
 
     /// The sample's metrics, with the waits among its round trips.

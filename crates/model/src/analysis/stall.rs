@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 
 use crate::metric;
+use crate::settings::Transport;
 use crate::summary::CaseSummary;
 
 const DELAYED_ACK_S: RangeInclusive<f64> = 0.035..=0.050;
@@ -29,7 +30,8 @@ pub fn find(cases: &[CaseSummary], server_delay_s: f64) -> Stalls {
     // On an emulated link, bandwidth, jitter and loss make pauses of any length.
     // Behind a proxy, the round trip to the server is not known.
     let unshaped = (cases.iter())
-        .filter(|case| case.settings.link.is_none() && case.settings.workload.proxy.is_none());
+        .filter(|case| case.settings.link.is_none() && case.settings.workload.proxy.is_none())
+        .filter(|case| case.transport == Transport::Tcp);
     unshaped.filter_map(stall_of).collect()
 }
 

@@ -8,7 +8,7 @@ use super::slow_start::{self, SlowStart};
 use crate::metric::{self, Listing, Metrics};
 use crate::plan::{Case, Plan};
 use crate::sample::{Cause, Detail, Fault, Sample, Stage};
-use crate::settings::Connection;
+use crate::settings::{Connection, Transport};
 use crate::summary::{CaseSummary, FaultCount, MetricSummary, SampleCounts, Source};
 use crate::trace::Side;
 
@@ -219,6 +219,9 @@ impl Tally {
             _ if metric::of(name).is_of_heap_pass && is_plaintext => "no TLS library in plaintext",
             metric::STACK_PEAK | metric::CODE if has_driver => {
                 metric::of(metric::HEAP_PEAK).why_absent
+            }
+            metric::CONNECT if case.settings.transport() == Transport::Quic => {
+                "QUIC has no connect apart from its handshake"
             }
             metric::CLOSE if is_kept_alive => "the connection stayed open",
             _ if is_kept_alive

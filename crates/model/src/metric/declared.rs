@@ -62,6 +62,9 @@ declare! {
     BOTH_WAYS = bytes("total_bytes", "bytes").usual();
     HANDSHAKE_SENT = bytes("handshake_sent_bytes", "handshake bytes sent").of_handshake().always();
     HANDSHAKE_RECEIVED = bytes("handshake_received_bytes", "handshake bytes received").of_handshake().always();
+    /// QUIC's PADDING frames, which are among the bytes sent and received.
+    PADDING_SENT = bytes("padding_sent_bytes", "padding sent").usual();
+    PADDING_RECEIVED = bytes("padding_received_bytes", "padding received").usual();
     UPLOADED = bytes("request_body_bytes", "request body").usual();
     DOWNLOADED = bytes("response_body_bytes", "response body").usual();
     WIRE_SENT = bytes("wire_sent_bytes", "wire bytes sent").moved_by_loss().always().absent_because(NO_PACKETS);
@@ -184,6 +187,9 @@ pub mod incident {
         RETRIES = count("retried_requests", "retried requests").event();
         GOAWAYS = count("goaways", "GOAWAY frames").event();
         REFUSED_STREAMS = count("refused_streams", "refused streams").event();
+        /// Each of these two adds a round trip to QUIC's handshake.
+        RETRY_PACKETS = count("retry_packets", "Retry packets").event();
+        AMPLIFICATION_WAITS = count("amplification_waits", "waits for the amplification limit").event();
         /// It lies within the other phases.
         FLOW_CONTROL_WAIT = amount("flow_control_wait_s", "wait for the server's window", Unit::Seconds).event();
     }

@@ -153,6 +153,15 @@ dimensions! {
         commands: RUN | LOAD,
     }
 
+    /// Whether HTTP/3 hands the kernel its datagrams in batches (GSO) [default: on, where it works]
+    "gso" => gsos: Vec<Switch>, gso {
+        parse: named(),
+        words: |switch| format!("GSO {switch}"),
+        value_name: Some("SWITCH"),
+        is_rare: true,
+        commands: RUN | LOAD | SERVE,
+    }
+
     /// How many session tickets the lab sends after a full handshake; 0 for none
     /// [default: 2, or 1 before TLS 1.3]
     "tickets" => tickets: Vec<u8>, tickets {

@@ -61,7 +61,28 @@ impl Settings {
     pub fn transport(&self) -> Transport {
         match self.protocol {
             Protocol::Http1 | Protocol::Http2 | Protocol::Grpc | Protocol::Raw => Transport::Tcp,
+            Protocol::Http3 => Transport::Quic,
         }
+    }
+
+    /// The same work without TLS. QUIC has no plaintext form, so HTTP/1.1 stands in for HTTP/3, and
+    /// makes the requests of its streams one after another.
+    pub fn in_plaintext(&self) -> Self {
+        let mut plain = self.clone();
+        let workload = &mut plain.workload;
+        (plain.security, workload.connection) =
+            (Security::Plaintext, workload.connection.in_plaintext());
+        if self.protocol == Protocol::Http3 {
+            plain.protocol = Protocol::Http1;
+            // Under load, a connection that is kept alive has no number of requests.
+            let is_endless =
+                workload.connections.is_some() && workload.connection == Connection::KeptAlive;
+            let streams = workload.streams.take_if(|streams| *streams > 1);
+            workload.requests_per_connection = workload
+                .requests_per_connection
+                .or(streams.filter(|_| !is_endless));
+        }
+        plain
     }
 
     /// None for plaintext.
@@ -268,18 +289,27 @@ choice! {
         WolfSsl = "wolfssl",
     }
 }
-choice! { Protocol { #[default] Http1 = "http1", Http2 = "http2", Grpc = "grpc", Raw = "raw" } }
+choice! {
+    Protocol {
+        #[default] Http1 = "http1",
+        Http2 = "http2",
+        Http3 = "http3",
+        Grpc = "grpc",
+        Raw = "raw",
+    }
+}
 
 impl Protocol {
     /// Whether a connection carries several requests at once.
     pub fn has_streams(self) -> bool {
-        matches!(self, Self::Http2 | Self::Grpc)
+        matches!(self, Self::Http2 | Self::Http3 | Self::Grpc)
     }
 
     /// The name that both ends must agree on in the handshake, where the protocol needs one.
     pub fn alpn(self) -> &'static [&'static str] {
         match self {
             Self::Http2 | Self::Grpc => &["h2"],
+            Self::Http3 => &["h3"],
             Self::Http1 | Self::Raw => &[],
         }
     }

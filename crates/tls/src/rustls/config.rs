@@ -13,11 +13,13 @@ use rustls::server::{
 };
 use rustls::sign::{CertifiedKey, SingleCertAndKey};
 use rustls::{
-    ClientConfig, ClientConnection, ServerConfig, ServerConnection, SupportedProtocolVersion,
+    CipherSuite, ClientConfig, ClientConnection, ServerConfig, ServerConnection,
+    SupportedProtocolVersion,
 };
 use tlscost_model::settings::{Auth, CertCompression, Offer, ResumeBy, TlsSettings, Version};
 
 use super::callbacks::Callbacks;
+use super::quic;
 use super::store::Sessions;
 use super::verifier::{self, Roots, Verifier};
 use crate::wire::groups;
@@ -41,7 +43,7 @@ pub fn client(setup: ClientSetup) -> Result<ClientConfig> {
         ),
         None => named_groups(BROWSER_GROUPS),
     };
-    let provider = provider(settings, groups);
+    let provider = provider(settings, groups, setup.alpn);
     let verifier = Verifier::new(&setup, provider.signature_verification_algorithms)?;
     let mut config = bare_client(settings, provider, verifier)?;
     if let Some(identity) = setup.identity {
@@ -67,7 +69,7 @@ pub fn server(setup: ServerSetup) -> Result<ServerConfig> {
         Some(_) => named_groups(settings.groups()),
         None => ALL_KX_GROUPS.to_vec(),
     };
-    let provider = provider(settings, groups);
+    let provider = provider(settings, groups, setup.alpn);
     let clients = match (settings.auth, setup.client_trust) {
         (Some(Auth::Mutual), Some(trust)) => {
             let roots = Roots::of(trust)?.store.clone();
@@ -96,6 +98,7 @@ pub fn server(setup: ServerSetup) -> Result<ServerConfig> {
     config.alpn_protocols = protocols(setup.alpn);
     config.max_fragment_size = Some(fragment_bytes(settings) + RECORD_HEADER_BYTES);
     config.key_log = Arc::new(Callbacks);
+    config.ignore_client_order = quic::is_meant_by(setup.alpn) && settings.cipher.is_some();
     set_resumption(&mut config, setup)?;
     Ok(config)
 }
@@ -152,7 +155,11 @@ fn set_resumption(config: &mut ServerConfig, setup: ServerSetup) -> Result<()> {
         config.ticketer = Ticketer::new()?;
     }
     if setup.takes_early_data {
-        config.max_early_data_size = EARLY_DATA_BYTES;
+        // QUIC's own flow control sets the limit (RFC 9001 section 4.6.1).
+        config.max_early_data_size = match quic::is_meant_by(setup.alpn) {
+            true => u32::MAX,
+            false => EARLY_DATA_BYTES,
+        };
         config.send_half_rtt_data = true;
     }
     Ok(())
@@ -161,8 +168,9 @@ fn set_resumption(config: &mut ServerConfig, setup: ServerSetup) -> Result<()> {
 fn provider(
     settings: &TlsSettings,
     kx_groups: Vec<&'static dyn SupportedKxGroup>,
+    alpn: &[&str],
 ) -> Arc<CryptoProvider> {
-    let ids = match settings.cipher {
+    let mut ids = match settings.cipher {
         Some(_) => Vec::from_iter(
             settings
                 .ciphers()
@@ -171,6 +179,11 @@ fn provider(
         ),
         None => suites::BROWSER.to_vec(),
     };
+    // rustls begins QUIC only with the suite of Initial packets on offer, so that one comes last.
+    let of_initials = CipherSuite::TLS13_AES_128_GCM_SHA256.into();
+    if quic::is_meant_by(alpn) && !ids.contains(&of_initials) {
+        ids.push(of_initials);
+    }
     let own = |id| (ALL_CIPHER_SUITES.iter()).find(|own| u16::from(own.suite()) == id);
     let versions = versions(settings);
     let own = ids.into_iter().filter_map(own).copied();

@@ -11,7 +11,7 @@ use tlscost_model::trace::Side;
 
 use super::callbacks::Saved;
 use super::session::RustlsSession;
-use super::{config, verifier};
+use super::{config, quic, verifier};
 use crate::library::Context;
 use crate::tap::Tap;
 use crate::{ClientSetup, Error, ServerSetup, Session, Ticket};
@@ -88,6 +88,11 @@ impl Role {
 }
 
 impl Context for End {
+    fn quic(&self, records: bool) -> Option<quic::End> {
+        let shared = self.0.clone();
+        Some(quic::End { shared, records })
+    }
+
     fn session(
         &self,
         ticket: Option<&Ticket>,

@@ -6,6 +6,7 @@ mod context;
 mod error;
 mod heap;
 mod primitives;
+pub mod quic;
 mod session;
 mod store;
 mod verifier;

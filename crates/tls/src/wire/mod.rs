@@ -4,5 +4,6 @@ pub(crate) mod cursor;
 pub mod groups;
 pub mod hello;
 pub mod messages;
+pub mod quic;
 pub mod records;
 pub mod versions;

@@ -33,6 +33,7 @@ impl Endpoints {
             let takes_psk = tls.as_ref().is_some_and(|tls| tls.auth == Some(Auth::Psk));
             profiles.extend(known.is_none().then(|| Profile {
                 protocol: None,
+                streams: None,
                 tls: tls.cloned(),
                 connection: Connection::Full,
                 psk: takes_psk.then(|| psk.clone()),

@@ -33,6 +33,9 @@ pub fn findings(run: &Load) -> Vec<String> {
     let link = only_link(run.common_cases());
     let libraries = tlscost_model::analysis::findings::libraries::write(run.common_cases());
     all.chain(libraries)
+        .chain(tlscost_model::analysis::findings::quic::write(
+            run.common_cases(),
+        ))
         .chain(link)
         .map(|finding| printable(&finding))
         .collect()

@@ -7,7 +7,7 @@ use tlscost_model::sample::Fault;
 use tlscost_model::settings::Settings;
 use tlscost_tls::Session;
 
-use super::{Connection, Ending};
+use super::{Carrier, Connection, Ending};
 use crate::client::{fault, validity};
 use crate::protocols::streams::{End, Ended, Streams};
 use crate::protocols::{Reply, Request};
@@ -183,11 +183,15 @@ impl Connection {
         else {
             return;
         };
+        progress.came_early = std::mem::take(&mut exchanges.went_early);
+        progress.first_byte = Some(began);
+        let Carrier::Tcp(stream) = &self.carrier else {
+            return;
+        };
         // Tickets answer our Finished, so a reply that follows one has waited for it too.
-        progress.came_early = std::mem::take(&mut exchanges.went_early)
-            && !self.tls().is_some_and(Session::has_ticket);
+        progress.came_early &= !stream.tls().is_some_and(Session::has_ticket);
         // The first record can be read only once it is whole, which may be round trips later.
-        progress.first_byte = self.stream.record_began.or(Some(began));
+        progress.first_byte = stream.record_began.or(Some(began));
     }
 
     /// Takes the exchanges that have ended. [`Batch::fill`] sends those again that were refused.

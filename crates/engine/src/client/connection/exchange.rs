@@ -69,7 +69,7 @@ impl Connection {
             return Err(self.note_failure(fault, &reading));
         }
         let (mut sent_at, came_first) = (Instant::now(), reading.reply.is_complete);
-        let socket = self.stream.socket();
+        let socket = self.carrier.tcp().socket();
         let (request_end, round_trips_due) = (socket.sent, socket.round_trips_begun());
         // A greeting that follows the server's own last flight has made us wait for nothing.
         let is_unprompted = request_end > 0 && round_trips_due == socket.round_trips;
@@ -85,7 +85,8 @@ impl Connection {
         // A server that renegotiates, asks for our certificate only now, or needs a second message
         // waits for more flights.
         self.trace.round_trips += self
-            .stream
+            .carrier
+            .tcp()
             .socket()
             .round_trips
             .saturating_sub(round_trips_due);
@@ -115,7 +116,7 @@ impl Connection {
     /// Also counts the round trip that the reply took, if it took one.
     async fn receive(&mut self, reading: &mut Reading, is_early: bool) -> Result<Arrival, Fault> {
         if !is_early && !reading.reply.is_complete {
-            let waited = self.stream.await_answer().await;
+            let waited = self.carrier.tcp().await_answer().await;
             waited.map_err(|error| fault::of_io(reading.phase(), &error))?;
         }
         let (mut waited_for_reply, mut last_read) = (!is_early, None);
@@ -129,7 +130,7 @@ impl Connection {
                 break;
             }
             let (phase, is_waiting) = (reading.phase(), reading.reply.began.is_none());
-            self.stream.socket().expect(reading.reply.bytes_left);
+            self.carrier.tcp().socket().expect(reading.reply.bytes_left);
             let feed = |bytes: &[u8]| {
                 reading.feed(
                     self.client.serial(),
@@ -137,12 +138,12 @@ impl Connection {
                     *last_read.insert(Instant::now()),
                 )
             };
-            let fed = self.stream.read(feed).await;
+            let fed = self.carrier.tcp().read(feed).await;
             let fed = fed.map_err(|error| fault::of_stream(phase, error))?;
             fed.map_err(|error| fault::of_reply(reading.phase(), &error))?;
             if is_waiting {
                 // The first record can be read only once it is whole, which may be round trips later.
-                first_byte = self.stream.record_began;
+                first_byte = self.carrier.tcp().record_began;
             }
             // Tickets answer our Finished, so a reply that follows one has waited for it too.
             waited_for_reply =
@@ -176,14 +177,15 @@ impl Connection {
         if length == 0 || request.head.len() as u64 + length <= ONE_SEGMENT_BYTES {
             return false;
         }
-        let socket = self.stream.socket();
+        let socket = self.carrier.tcp().socket();
         !(earlier == Some(Ending::Answered) && socket.io().favours_throughput())
             && socket.delivered() < end
     }
 
     /// The same on streams, once the last reply has come.
     pub(super) fn is_upload_underway(&mut self, request: &dyn Request) -> bool {
-        self.is_underway(request.message(), self.upload_end, None)
+        // HTTP/3 ends an exchange only once its upload is acknowledged.
+        self.carrier.quic().is_none() && self.is_underway(request.message(), self.upload_end, None)
     }
 
     /// Bytes in the kernel's buffer are not yet uploaded. Gives the time when they all were.
@@ -192,8 +194,8 @@ impl Connection {
         request_end: u64,
         phase: &str,
     ) -> Result<Instant, Fault> {
-        let deadline = self.stream.deadline;
-        let socket = self.stream.socket();
+        let deadline = self.carrier.tcp().deadline;
+        let socket = self.carrier.tcp().socket();
         let delivered = socket.await_delivery(request_end, deadline).await;
         delivered.map(|()| Instant::now()).map_err(|error| {
             let Fault { cause, message, .. } = fault::of_io(phase, &error);
@@ -209,7 +211,7 @@ impl Connection {
         if !matches!(ending, Ending::Answered) {
             incidents.early_replies += 1;
         }
-        if let Some(session) = self.stream.tls() {
+        if let Some(session) = self.carrier.tls() {
             let so_far = session.renegotiations();
             incidents.renegotiations += so_far - self.renegotiations;
             self.renegotiations = so_far;
@@ -226,7 +228,7 @@ impl Connection {
             self.ending = Some(Ending::Dropped);
             self.mark(reading.phases.wait, Instant::now());
             // A close that was on its way before the request got there made us wait for nothing.
-            let got_there = self.stream.socket().delivered() > self.traced.client;
+            let got_there = self.carrier.tcp().socket().delivered() > self.traced.client;
             self.trace.round_trips += u32::from(got_there);
         }
         fault
@@ -239,7 +241,7 @@ impl Connection {
         limit: u64,
         phase: &'static str,
     ) -> Result<bool, Fault> {
-        let written = self.stream.write_early(message, limit);
+        let written = self.carrier.tcp().write_early(message, limit);
         written.map_err(|error| match error {
             // The library goes on with a plain handshake if the ticket does not suit early data.
             net::Error::WouldBlock => Fault::new(
@@ -250,7 +252,8 @@ impl Connection {
             error => fault::of_stream(HANDSHAKE, error),
         })?;
         self.mark(HANDSHAKE, Instant::now());
-        self.stream
+        self.carrier
+            .tcp()
             .flush()
             .await
             .map_err(|error| fault::of_stream(phase, error))?;
@@ -278,15 +281,15 @@ impl Connection {
     ) -> Result<(), Fault> {
         let phase = reading.phases.send;
         loop {
-            let sent = self.stream.send(message, true).await;
+            let sent = self.carrier.tcp().send(message, true).await;
             if matches!(sent, Ok(true)) {
                 return Ok(());
             }
             if sent.is_err() {
-                self.stream.socket().assume_readable();
+                self.carrier.tcp().socket().assume_readable();
             }
             let mut has_ended = false;
-            let fed = self.stream.try_read(|bytes| {
+            let fed = self.carrier.tcp().try_read(|bytes| {
                 has_ended = bytes.is_empty();
                 reading.feed(self.client.serial(), bytes, Instant::now())
             });

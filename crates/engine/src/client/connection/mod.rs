@@ -1,7 +1,10 @@
 //! One client connection, in plaintext or TLS, marking its trace as each phase ends.
 
 mod batch;
+mod carrier;
 mod exchange;
+mod over_quic;
+mod quic;
 mod turn;
 
 use std::net::SocketAddr;
@@ -10,11 +13,12 @@ use std::time::{Duration, Instant};
 use tlscost_host::clock;
 use tlscost_model::metric::{CLOSE, CONNECT, DNS, HANDSHAKE};
 use tlscost_model::sample::Fault;
-use tlscost_model::settings::{self, Protocol, Settings};
+use tlscost_model::settings::{self, Protocol, Settings, Transport};
 use tlscost_model::trace::{BySender, Trace};
 use tlscost_tls::tap::Tap;
 use tlscost_tls::{self as tls, Session, Ticket};
 
+use self::carrier::Carrier;
 use super::opening::Opening;
 use super::{fault, validity};
 use crate::net::{self, Io, Socket, Stream};
@@ -55,7 +59,7 @@ pub enum Ending {
 }
 
 pub struct Connection {
-    stream: Stream,
+    carrier: Carrier,
     start: Instant,
     trace: Trace,
     /// Bytes that earlier traces of this connection have taken.
@@ -86,6 +90,10 @@ pub fn take_ticket(stored: &mut Option<Ticket>) -> Option<Ticket> {
 
 impl Connection {
     pub async fn open(io: &Io, dial: Dial<'_>) -> Result<Self, Fault> {
+        if dial.settings.transport() == Transport::Quic {
+            // Boxed, so that other connections carry none of its state.
+            return Box::pin(Self::open_quic(io, dial)).await;
+        }
         let mut trace = Trace {
             round_trips: 1,
             ..Trace::default()
@@ -116,21 +124,10 @@ impl Connection {
         let sends_early = dial.settings.workload.connection == settings::Connection::EarlyData;
         let early_bytes = (dial.ticket.map(|ticket| ticket.early_data_bytes()))
             .filter(|bytes| sends_early && *bytes > 0);
-        let traced = BySender::default();
         let mut connection = Self {
-            stream,
-            start,
-            trace,
-            traced,
             early_bytes,
             round_trip,
-            client: protocols::named(dial.settings.protocol).client(),
-            protocol: dial.settings.protocol,
-            upload_end: 0,
-            renegotiations: 0,
-            ending: None,
-            handshake_cpu: None,
-            unopened: None,
+            ..Self::new(Carrier::Tcp(stream), dial.settings.protocol, start, trace)
         };
         if let (Some(cpu_before), None) = (cpu_before, early_bytes) {
             connection.handshake().await?;
@@ -140,19 +137,44 @@ impl Connection {
         Ok(connection)
     }
 
+    fn new(carrier: Carrier, protocol: Protocol, start: Instant, trace: Trace) -> Self {
+        Self {
+            carrier,
+            start,
+            trace,
+            traced: BySender::default(),
+            early_bytes: None,
+            round_trip: Duration::ZERO,
+            client: protocols::named(protocol).client(),
+            protocol,
+            upload_end: 0,
+            renegotiations: 0,
+            ending: None,
+            handshake_cpu: None,
+            unopened: None,
+        }
+    }
+
     /// Starts a new trace on a connection that is already open.
     pub fn reuse(&mut self, start: Instant, timeout: Duration) {
-        self.traced = self.bytes_so_far();
+        self.traced = self.carrier.bytes();
+        if let Some(quic) = self.carrier.quic() {
+            quic.forget_datagrams();
+        }
         // Emptying the trace in place saves an allocation for each request.
         self.trace.clear();
         self.start = start;
-        self.stream.deadline = self.start + timeout;
+        self.carrier.set_deadline(self.start + timeout);
         (self.handshake_cpu, self.unopened) = (None, None);
     }
 
     /// Sends the handshake's last flight, on a connection that has no request to send it with.
     pub async fn end_handshake(&mut self) -> Result<(), Fault> {
-        self.stream
+        if let Some((quic, http)) = self.over_quic() {
+            return quic.flush(http);
+        }
+        self.carrier
+            .tcp()
             .flush()
             .await
             .map_err(|error| fault::of_stream(HANDSHAKE, error))
@@ -160,10 +182,11 @@ impl Connection {
 
     /// TLS 1.3 tickets come after the handshake, whenever the server likes.
     pub async fn await_ticket(&mut self, limit: Duration) {
-        self.stream.deadline = Instant::now() + limit.max(CLOSE_ROUND_TRIPS * self.round_trip);
+        self.carrier
+            .set_deadline(Instant::now() + limit.max(CLOSE_ROUND_TRIPS * self.round_trip));
         // The caller finds that there is no ticket, and says so.
         if self.streams().is_none() {
-            let _ = self.stream.await_ticket().await;
+            let _ = self.carrier.tcp().await_ticket().await;
             return;
         }
         while self.tls().is_some_and(|session| !session.has_ticket())
@@ -178,14 +201,18 @@ impl Connection {
     /// Fails only on an alert, which is how a server refuses a finished handshake in TLS 1.3. After a
     /// whole reply, an alert spoils nothing.
     pub async fn close(&mut self) -> Result<(), Fault> {
-        self.stream.deadline =
-            Instant::now() + LEAST_CLOSE_LIMIT.max(CLOSE_ROUND_TRIPS * self.round_trip);
+        self.carrier.set_deadline(
+            Instant::now() + LEAST_CLOSE_LIMIT.max(CLOSE_ROUND_TRIPS * self.round_trip),
+        );
+        if self.carrier.quic().is_some() {
+            return Box::pin(self.close_quic()).await;
+        }
         self.take_leave();
-        let closed = self.stream.close().await;
+        let closed = self.carrier.tcp().close().await;
         self.mark(CLOSE, Instant::now());
         // With no request there is no reply to go past: a mail server may greet, for example.
         if self.ending.is_some() && !self.protocol.has_streams() {
-            self.trace.incidents.excess_bytes += self.stream.dropped_bytes;
+            self.trace.incidents.excess_bytes += self.carrier.tcp().dropped_bytes;
         }
         match closed {
             Err(alert @ net::Error::Alert { .. }) if self.ending.is_none() => {
@@ -197,25 +224,29 @@ impl Connection {
 
     pub fn is_idle_and_open(&mut self) -> bool {
         if !self.protocol.has_streams() {
-            return self.stream.is_idle_and_open();
+            return self.carrier.tcp().is_idle_and_open();
         }
-        self.stream.socket().assume_readable();
+        if let Some((quic, http)) = self.over_quic() {
+            quic.assume_readable();
+            return quic.catch_up(http).is_ok() && !self.own_streams().is_ending();
+        }
+        self.carrier.tcp().socket().assume_readable();
         let is_open = self.catch_up().is_ok() && !self.own_streams().is_ending();
-        self.stream.socket().assume_open();
+        self.carrier.tcp().socket().assume_open();
         is_open
     }
 
     /// Any wait past this fails.
     fn deadline(&self) -> Instant {
-        self.stream.deadline
+        self.carrier.deadline()
     }
 
     fn set_deadline(&mut self, deadline: Instant) {
-        self.stream.deadline = deadline;
+        self.carrier.set_deadline(deadline);
     }
 
     pub fn tls(&self) -> Option<&dyn Session> {
-        self.stream.tls()
+        self.carrier.tls()
     }
 
     /// What has happened since the last call.
@@ -236,17 +267,18 @@ impl Connection {
 
     /// Brings the trace's bytes up to date, and its messages unless they must be decrypted first.
     pub fn settle_trace(&mut self) {
-        let now = self.bytes_so_far();
+        let now = self.carrier.bytes();
         let before = std::mem::replace(&mut self.traced, now);
         self.trace.bytes.client += now.client - before.client;
         self.trace.bytes.server += now.server - before.server;
+        self.trace.datagrams = self.carrier.quic().map(|quic| quic.datagrams());
         if let Some(streams) = self.streams() {
             let incidents = std::mem::take(&mut streams.exchanges().incidents);
             self.trace.incidents += incidents;
         }
         if self.trace.marks.iter().any(|mark| mark.phase == HANDSHAKE)
             && self.trace.handshake_bytes.is_none()
-            && let Some(session) = self.stream.tls()
+            && let Some(session) = self.carrier.tls()
         {
             match session.tap() {
                 Some(tap) => {
@@ -265,16 +297,8 @@ impl Connection {
         }
     }
 
-    fn bytes_so_far(&mut self) -> BySender {
-        let socket = self.stream.socket();
-        BySender {
-            client: socket.sent,
-            server: socket.received,
-        }
-    }
-
     async fn handshake(&mut self) -> Result<(), Fault> {
-        if let Err(error) = self.stream.handshake().await {
+        if let Err(error) = self.carrier.tcp().handshake().await {
             if matches!(
                 error,
                 net::Error::Alert {
@@ -286,7 +310,7 @@ impl Connection {
             }
             return Err(fault::of_stream(HANDSHAKE, error));
         }
-        self.trace.round_trips += self.stream.socket().round_trips;
+        self.trace.round_trips += self.carrier.tcp().socket().round_trips;
         match self.tls().filter(|_| !self.protocol.alpn().is_empty()) {
             Some(session) => {
                 let agreed = session.agreement().and_then(|agreed| agreed.alpn);

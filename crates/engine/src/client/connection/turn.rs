@@ -5,7 +5,7 @@ use std::time::Instant;
 use tlscost_model::metric::{HANDSHAKE, SEND};
 use tlscost_model::sample::{Cause, Fault};
 
-use super::Connection;
+use super::{Carrier, Connection};
 use crate::client::fault;
 use crate::net::{Broken, Duplex};
 use crate::payload::Message;
@@ -21,12 +21,17 @@ impl Connection {
         match &mut self.client {
             Speaker::Serial(_) => None,
             Speaker::Http2(client) => Some(&mut **client),
+            Speaker::Http3(client) => Some(&mut **client),
         }
     }
 
     /// Sends what is due, and waits until something comes or it is `until`, which is no fault.
     /// Exchanges may have ended even where it fails. After a fault the connection is of no use.
     pub async fn turn(&mut self, until: Instant) -> Result<(), Fault> {
+        if self.carrier.quic().is_some() {
+            // Boxed, so that the turns of TCP carry none of its state.
+            return Box::pin(self.turn_quic(until)).await;
+        }
         if let Some(limit) = self.early_bytes.take() {
             // Boxed, so that the turns that never get here carry none of its state.
             Box::pin(self.send_streams_early(limit)).await?;
@@ -36,9 +41,9 @@ impl Connection {
         };
         // After 0-RTT it matters whether the reply or a ticket came first.
         let drains = !client.exchanges().went_early;
-        let turned = self.stream.turn(&mut **client, until, drains).await;
+        let turned = self.carrier.tcp().turn(&mut **client, until, drains).await;
         if client.has_uploaded() {
-            let socket = self.stream.socket();
+            let socket = self.carrier.tcp().socket();
             self.upload_end = socket.sent + socket.unsent() as u64;
         }
         turned.map_err(|broken| fault_of(client.exchanges().phase(), broken))
@@ -46,10 +51,13 @@ impl Connection {
 
     /// Takes what has come and sends what that makes due, without waiting.
     pub(super) fn catch_up(&mut self) -> Result<(), Fault> {
+        if let Some((quic, http)) = self.over_quic() {
+            return quic.catch_up(http);
+        }
         let Speaker::Http2(client) = &mut self.client else {
             return Ok(());
         };
-        let stream = &mut self.stream;
+        let stream = self.carrier.tcp();
         let spoken = (stream.listen(&mut **client, true)).and_then(|_| stream.speak(&mut **client));
         (spoken.map(drop)).map_err(|broken| fault_of(client.exchanges().phase(), broken))
     }
@@ -59,12 +67,15 @@ impl Connection {
         if let Speaker::Http2(client) = &mut self.client {
             client.end();
             // The close goes on without them.
-            let _ = self.stream.queue(&mut **client);
+            let _ = self.carrier.tcp().queue(&mut **client);
         }
     }
 
     /// For an exchange in `phase` that has run out of time.
     pub fn timed_out(&self, phase: &str) -> Fault {
+        if let Carrier::Quic(quic) = &self.carrier {
+            return quic.timed_out(phase);
+        }
         let mut fault = fault::of_io(phase, &std::io::ErrorKind::TimedOut.into());
         if phase == SEND && matches!(&self.client, Speaker::Http2(client) if client.is_blocked()) {
             fault.message = format!(
@@ -85,7 +96,7 @@ impl Connection {
         let is_whole = !has_more && !client.is_uploading();
         let mut frames = frames.outgoing();
         let went_early = self.send_early(&mut frames, limit, SEND).await? && is_whole;
-        let sent = self.stream.send(&mut frames, false).await;
+        let sent = self.carrier.tcp().send(&mut frames, false).await;
         sent.map_err(|error| fault::of_stream(SEND, error))?;
         if let Some(streams) = self.streams() {
             streams.exchanges().went_early = went_early;

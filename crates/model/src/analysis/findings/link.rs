@@ -4,6 +4,7 @@ use std::collections::HashSet;
 
 use crate::metric;
 use crate::metric::link::{FLIGHT_BYTES, WINDOW_WAITS};
+use crate::settings::Transport;
 use crate::settings::link::{
     LEAST_RETRANSMISSION_S, LinkMode, LinkSettings, format_delay, format_loss, format_rate,
 };
@@ -76,8 +77,12 @@ fn tail(cases: &[CaseSummary]) -> Option<String> {
     });
     let (case, median_s, name, tail_s) =
         tails.max_by(|a, b| (a.3 - a.1).total_cmp(&(b.3 - b.1)))?;
+    let cause = match case.transport {
+        Transport::Tcp => "TCP waits a second or more to resend a lost SYN",
+        _ => "QUIC waits a second to resend a lost hello",
+    };
     Some(format!(
-        "Loss shows in the tail: in {} the median is {} and the {name} {}. TCP waits a second or more to resend a lost SYN.",
+        "Loss shows in the tail: in {} the median is {} and the {name} {}. {cause}.",
         case.name,
         format_seconds(median_s),
         format_seconds(tail_s)

@@ -2,6 +2,7 @@
 
 pub mod libraries;
 pub mod link;
+pub mod quic;
 
 use super::phases;
 use super::stall::Stalls;
@@ -35,6 +36,7 @@ pub fn write(cases: &[CaseSummary], stalls: &Stalls) -> Vec<String> {
         .iter()
         .flatten()
         .chain(&libraries::write(cases))
+        .chain(&quic::write(cases))
         .chain(&link::write(cases))
         .map(|text| printable(text))
         .collect()
