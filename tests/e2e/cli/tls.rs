@@ -11,7 +11,7 @@ fn unnamed_settings_take_the_pinned_defaults() {
     assert_eq!(summary.cases.len(), 2);
     let expected = json!({
         "version": "1.3", "cipher": "TLS_AES_128_GCM_SHA256", "cipher_id": "0x1301",
-        "group": "X25519", "sni": "localhost", "resumed": false, "early_data": false,
+        "group": "X25519", "sni": "localhost", "resumed": false, "early_data": false, "alpn": null,
     });
     assert_eq!(summary.last()["negotiated"], expected);
     assert_eq!(summary.last()["settings"]["key_type"], "ecdsa-p256");

@@ -17,7 +17,7 @@ fn a_wrong_value_is_named_beside_the_right_ones() {
         ("--auth", "both", "mutual"),
         ("--key-type", "rsa-1", "ml-dsa-44"),
         ("--dh-bits", "1000", "2048"),
-        ("--protocol", "http2", "http1"),
+        ("--protocol", "spdy", "http1"),
         ("--direction", "sideways", "down"),
         ("--size", "10parsecs", "KiB"),
         ("--timeout", "57", "ms"),
