@@ -46,7 +46,7 @@ const GRACE_S: f64 = 0.5;
 const UNREMARKED_SHARE: f64 = 2.0 / 3.0;
 /// For the server to finish the handshakes or closes that we have finished.
 const SETTLING: Duration = Duration::from_millis(20);
-/// A few plaintext connections to the lab take less than a page of its memory.
+/// A few connections fit, in part or whole, into pages that the lab has already.
 const ENOUGH_TO_FILL_PAGES: u32 = 128;
 const POLL_INTERVAL: Duration = Duration::from_millis(100);
 
@@ -237,7 +237,9 @@ impl Generator<'_> {
                 // A real server gets no more connections than the user asked for.
                 let workload = &task.settings.workload;
                 let has_few = workload.connections < Some(ENOUGH_TO_FILL_PAGES);
-                if bytes.is_none() && has_few && workload.url.is_none() {
+                // Over a slow link that many handshakes would take long.
+                let needs_more = bytes.is_none() || task.settings.link.is_none();
+                if needs_more && has_few && workload.url.is_none() {
                     bytes =
                         self.growth_per_connection(case, &with_connections(ENOUGH_TO_FILL_PAGES))?;
                 }
