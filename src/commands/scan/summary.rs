@@ -394,10 +394,16 @@ fn warnings(profile: &Profile) -> Vec<Warning> {
     });
     let is_http3 = |protocol: &String| protocol == "h3" || protocol.starts_with("h3-");
     let http3 = profile.alt_svc.iter().flatten().any(is_http3).then(|| {
-        let message = format!(
-            "{name} offers HTTP/3 in its Alt-Svc header. Browsers may use that on later \
-             connections, and the prices here are those of TCP: `tlscost run --http3` measures it."
-        );
+        let answer = profile.http3.as_ref().map(|http3| &http3.answer);
+        let rest = match answer.and_then(|answer| answer.reason.as_ref()) {
+            Some(reason) => format!(", but no request got through: {reason}."),
+            None => {
+                ". Browsers may use that on later connections, and the prices here are those of \
+                     TCP: `tlscost run --http3` measures it."
+                    .to_owned()
+            }
+        };
+        let message = format!("{name} offers HTTP/3 in its Alt-Svc header{rest}");
         Warning::new(Code::Http3Offered, message)
     });
     doubts.chain(distrust).chain(http3).collect()

@@ -1,15 +1,18 @@
 //! Servers with several certificates, with HTTP/3, or with no HTTP at all.
 
 use std::io::{Read, Write};
+use std::net::UdpSocket;
 
 use openssl::ssl::{Ssl, SslContext, SslFiletype, SslMethod};
+use serde_json::json;
 
 use super::servers::Https;
 use super::{scan, texts};
 use crate::peers::Config;
 use crate::peers::nginx::Nginx;
+use crate::peers::process::{Daemon, program, wait_until};
 use crate::peers::site::{Key, Site};
-use crate::support::{Acceptor, run_line};
+use crate::support::{Acceptor, free_port, run_line};
 
 /// The leaf's key, as `scan` and as `run` see it.
 fn keys(port: u16) -> [String; 2] {
@@ -106,23 +109,63 @@ fn a_service_that_is_not_http_is_sent_none() {
 #[test]
 #[ignore = "needs nginx"]
 fn an_offer_of_http3_is_named() {
-    for (header, protocols, is_named) in [
-        (
-            r#"h3=":443"; ma=86400, h2="a,b=c:443""#,
-            &["h3", "h2"][..],
-            true,
-        ),
-        ("clear", &[], false),
-    ] {
+    let silent = UdpSocket::bind("127.0.0.1:0").unwrap();
+    let port = silent.local_addr().unwrap().port();
+    let offer = format!(r#"h3=":{port}"; ma=86400, h2="a,b=c:443""#);
+    for (header, protocols, is_named) in [(&*offer, &["h3", "h2"][..], true), ("clear", &[], false)]
+    {
         let nginx = Nginx::start(&Config {
             extra: format!("add_header Alt-Svc '{header}' always;"),
             ..Config::default()
         });
-        let profile = scan(nginx.https_port, "-k");
-        assert_eq!(profile["alt_svc"], serde_json::json!(protocols));
+        let profile = scan(nginx.https_port, "-k --timeout 3s");
+        assert_eq!(profile["alt_svc"], json!(protocols));
+        let (status, port) = match is_named {
+            true => ("inconclusive", port),
+            false => ("refused", nginx.https_port),
+        };
+        let http3 = &profile["http3"];
+        assert_eq!(
+            [&http3["status"], &http3["port"]],
+            [&json!(status), &json!(port)]
+        );
         assert_eq!(
             texts(&profile["warnings"], "code").contains(&"http3_offered"),
             is_named
         );
     }
+}
+
+#[test]
+#[ignore = "needs caddy and nginx"]
+fn http3_is_accepted_once_a_request_has_been_answered() {
+    let (site, port) = (Site::new(Key::EcdsaP256), free_port());
+    let config = format!(
+        "{{\nadmin off\nauto_https off\ndefault_bind 127.0.0.1\n}}\n\
+         https://:{port} {{\ntls server.pem server.key\nlog\nrespond 404\n}}\n"
+    );
+    site.write("Caddyfile", config);
+    let mut command = program("caddy");
+    command.arg("run").current_dir(site.root());
+    command.envs(["HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME"].map(|name| (name, site.root())));
+    let caddy = Daemon::start(&mut command, site.path("output").into(), port);
+
+    let profile = scan(port, "-k --sni localhost");
+    assert_eq!(profile["alpn"], json!(["h2", "http/1.1"]));
+    assert_eq!(profile["http3"]["status"], "accepted", "{profile}");
+    assert_eq!(profile["http3"]["quic_versions"][0], "1");
+    let logged = format!(r#""proto":"HTTP/3.0","method":"HEAD","host":"localhost:{port}""#);
+    let requests = || caddy.output().matches(&logged).count();
+    assert!(wait_until(|| requests() == 1), "{}", caddy.output());
+    assert_eq!(scan(port, "-k --no-http")["http3"], json!(null));
+
+    let nginx = Nginx::start(&Config {
+        extra: format!(r#"add_header Alt-Svc 'h3=":{port}"' always;"#),
+        ..Config::default()
+    });
+    let elsewhere = &scan(nginx.https_port, "-k")["http3"];
+    assert_eq!(
+        [&elsewhere["status"], &elsewhere["port"]],
+        [&json!("accepted"), &json!(port)]
+    );
 }

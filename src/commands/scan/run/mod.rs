@@ -122,7 +122,14 @@ impl Scanner {
             profile.connections = peer.connections.get();
             outcome
         })?;
-        profile.error = outcome.err().map(|reason| reason.to_string());
+        match outcome {
+            Ok(Some(place)) => {
+                let url = with_name(url, profile.sni.as_deref());
+                profile.http3 = Some(place.probe(&url, &self.request)?);
+            }
+            Ok(None) => profile.lacks("http3", "the service was not spoken to in HTTP"),
+            Err(reason) => profile.error = Some(reason.to_string()),
+        }
         profile.elapsed_s = start.elapsed().as_secs_f64();
         Ok(profile)
     }
@@ -159,12 +166,13 @@ impl Scanner {
         Err(NoProfile::Unreachable(reason))
     }
 
+    /// Gives the place at which to try HTTP/3, if the service speaks HTTP.
     async fn examine(
         &self,
         peer: &Peer,
         url: &Url,
         profile: &mut Profile,
-    ) -> Result<(), NoProfile> {
+    ) -> Result<Option<http3::Place>, NoProfile> {
         let enumerations = enumerate_versions(peer).await;
         for enumeration in &enumerations {
             (profile.versions).insert(versions::name(enumeration.version), enumeration.offer());
@@ -182,7 +190,7 @@ impl Scanner {
             Some(address) if !address.is_empty() => address.clone(),
             _ => profile.host.clone(),
         });
-        let request = head_request(url, profile.sni.as_deref());
+        let request = head_request(with_name(url, profile.sni.as_deref()));
         let mut client = Client {
             peer,
             enumerations: accepted,
@@ -191,10 +199,6 @@ impl Scanner {
             request: (self.request.speaks_http && url.scheme() == "https").then_some(&request),
         };
         let offered_port = client.describe(profile).await;
-        match client.request {
-            Some(_) => profile.http3 = Some(http3::probe(peer, offered_port)),
-            None => profile.lacks("http3", "the service was not spoken to in HTTP"),
-        }
         (profile.resumption, profile.early_data) = resumption::try_all(&client).await;
         if profile.status("1.3") == Status::Inconclusive {
             profile.early_data = Answer::inconclusive("TLS 1.3 was inconclusive");
@@ -214,7 +218,7 @@ impl Scanner {
             None => Vec::new(),
         };
         profile.mozilla = Some(mozilla::judge(profile, &other_leaves));
-        Ok(())
+        Ok((client.request).map(|_| http3::Place::new(peer, offered_port)))
     }
 }
 
@@ -286,13 +290,18 @@ fn note_key_exchange(tls13: &Enumeration, profile: &mut Profile) {
     }
 }
 
-/// `url` holds no credentials and no path.
-fn head_request(url: &Url, sni: Option<&str>) -> Vec<u8> {
+/// The URL that requests are for.
+fn with_name(url: &Url, sni: Option<&str>) -> Url {
     let mut url = url.clone();
     if sni.is_some() {
         // A name that no URL can hold leaves the host as it was.
         let _ = url.set_host(sni);
     }
+    url
+}
+
+/// `url` holds no credentials and no path.
+fn head_request(url: Url) -> Vec<u8> {
     let headers = Vec::from_iter("Connection: close".parse::<Header>());
     http1::encode(&http::Request::new("HEAD", url, headers))
 }

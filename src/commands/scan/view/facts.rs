@@ -94,7 +94,6 @@ pub fn overview(profile: &Profile, with_reasons: bool) -> Vec<(String, String)> 
             _ => answer(&http3.answer),
         });
     let rest = [
-        ("STARTTLS", upgrade.unwrap_or("not used".to_owned())),
         ("Default", known("default", default)),
         ("Software", known("software", profile.software.clone())),
         ("Chain", known("certificate", size)),
@@ -123,7 +122,8 @@ pub fn overview(profile: &Profile, with_reasons: bool) -> Vec<(String, String)> 
         (&mozilla("intermediate"), verdict(&guideline.intermediate)),
     ];
     let rest = rest.map(|(name, value)| (name.to_owned(), value));
-    versions.into_iter().chain(rest).collect()
+    let upgrade = upgrade.map(|talk| ("STARTTLS".to_owned(), talk));
+    versions.into_iter().chain(upgrade).chain(rest).collect()
 }
 
 pub fn heading(profile: &Profile) -> String {
