@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
 """Sets the client CPU that tlscost reports for a C library beside a stand-alone program's.
 
-Needs a C compiler, valgrind's header, and the system's Mbed TLS and wolfSSL. TLSCOST_MBEDTLS may
-name the install prefix of Mbed TLS 3.6.
+Needs a C compiler, valgrind's header, and the system's Mbed TLS and wolfSSL. TLSCOST_MBEDTLS and
+TLSCOST_MBEDTLS4 may name the install prefixes of Mbed TLS 3.6 and 4.
 """
 
 import os
@@ -24,7 +24,7 @@ SAMPLES = 40
 
 def mbedtls(tlscost: Tlscost) -> Iterator[Figure]:
     yield from compare(tlscost, "mbedtls", None, ["1.2"])
-    if prefix := os.environ.get("TLSCOST_MBEDTLS"):
+    for prefix in filter(None, map(os.environ.get, ["TLSCOST_MBEDTLS", "TLSCOST_MBEDTLS4"])):
         yield from compare(tlscost, "mbedtls", prefix, ["1.2", "1.3"])
 
 

@@ -131,11 +131,15 @@ fn choose(rivals: &[&Variant], ends: &Ends, notes: &mut Notes) -> Result<Changes
         }
         Ok((able, first_lack))
     };
-    let mut best = Changes::default();
+    let unchanged = Changes {
+        record_size: fitting_records(rivals, ends, notes),
+        ..Changes::default()
+    };
+    let mut best = unchanged;
     let (mut most, Some(reason)) = try_out(&best)? else {
         return Ok(best);
     };
-    for changes in Changes::all(first) {
+    for changes in unchanged.variations(first) {
         let (able, _) = try_out(&changes)?;
         if able > most {
             (best, most) = (changes, able);
@@ -153,6 +157,20 @@ fn choose(rivals: &[&Variant], ends: &Ends, notes: &mut Notes) -> Result<Changes
     Ok(best)
 }
 
+/// The size of record that the smallest input buffer takes, unless the user has set a limit.
+fn fitting_records(rivals: &[&Variant], ends: &Ends, notes: &mut Notes) -> Option<u64> {
+    let is_open = |tls: &&TlsSettings| tls.record_size.is_none() && tls.max_fragment.is_none();
+    let open = rivals.iter().map(|(tls, _)| tls).filter(is_open);
+    let libraries = open.flat_map(|tls| ends.here(tls));
+    let buffers = libraries.filter_map(|it| Some((it.input_buffer_bytes()?, it.about().name)));
+    let (bytes, library) = buffers.min()?;
+    notes.adapted.push(format!(
+        "--record-size {bytes} takes the place of the default, since a build of {library} has an \
+         input buffer of that size"
+    ));
+    Some(bytes)
+}
+
 /// Values in place of the defaults.
 #[derive(Clone, Copy, Default)]
 struct Changes {
@@ -162,11 +180,12 @@ struct Changes {
     key_type: Option<KeyType>,
     tickets: Option<u8>,
     resume_by: Option<ResumeBy>,
+    record_size: Option<u64>,
 }
 
 impl Changes {
     /// Every way to change what `wish` leaves open, the smallest first.
-    fn all(wish: &TlsSettings) -> Vec<Self> {
+    fn variations(self, wish: &TlsSettings) -> Vec<Self> {
         fn vary<T: Copy>(
             all: &mut Vec<Changes>,
             is_open: bool,
@@ -192,7 +211,7 @@ impl Changes {
         };
         let ciphers = Vec::from_iter(OTHER_SUITES.into_iter().filter(suits));
         let has_no_group = wish.group.is_none() && wish.dh_bits.is_none();
-        let mut all = vec![Self::default()];
+        let mut all = vec![self];
         // What comes later is changed only if nothing before it helps.
         vary(&mut all, wish.tickets.is_none(), &[1, 0], |it, count| {
             it.tickets = Some(count)
@@ -232,10 +251,11 @@ impl Changes {
         tls.key_type = tls.key_type.or(self.key_type);
         tls.tickets = tls.tickets.or(self.tickets);
         tls.resume_by = tls.resume_by.or(self.resume_by);
+        tls.record_size = tls.record_size.or(self.record_size);
         tls
     }
 
-    /// As the user would have given them.
+    /// As the user would have given them, but for the size of records, which has a note of its own.
     fn flags(&self) -> Vec<String> {
         let flags = [
             self.version.map(|it| format!("--tls {it}")),

@@ -6,9 +6,9 @@ use anyhow::Result;
 use tlscost_engine::client::LabChoice;
 use tlscost_engine::lab::Lab;
 use tlscost_model::UsageError;
-use tlscost_model::settings::{Connection, TlsSettings};
+use tlscost_model::settings::{Connection, Settings, TlsSettings};
 use tlscost_model::trace::Side;
-use tlscost_tls::library::{self, Source};
+use tlscost_tls::library::{self, Library, Source};
 
 use super::Choices;
 use crate::cli::require;
@@ -69,10 +69,37 @@ impl<'a> Ends<'a> {
         tls: &TlsSettings,
         connection: Connection,
     ) -> Result<Option<String>, UsageError> {
-        match self.lack_at(tls, connection, Side::Client)? {
-            None if self.is_lab => self.lack_at(tls, connection, Side::Server),
-            lack => Ok(lack),
+        let lack = self.lack_at(tls, connection, Side::Client)?;
+        if lack.is_some() || !self.is_lab {
+            return Ok(lack);
         }
+        let client = library::of(tls, Side::Client).map_err(usage)?;
+        let for_lab = || {
+            let (words, about) = (client.lacks_for_lab(tls)?, client.about());
+            Some(format!(
+                "this build of {} {} has no {words}",
+                about.name, about.version
+            ))
+        };
+        Ok(self
+            .lack_at(tls, connection, Side::Server)?
+            .or_else(for_lab))
+    }
+
+    /// Says so if a library here cannot agree on the case's protocol.
+    pub fn lack_of_alpn(&self, settings: &Settings) -> Option<String> {
+        let protocol = settings.protocol;
+        let tls = settings.tls().filter(|_| !protocol.alpn().is_empty())?;
+        let name = self.here(tls).find(|it| !it.has_alpn())?.about().name;
+        Some(format!(
+            "this build of {name} has no ALPN, which {protocol} needs"
+        ))
+    }
+
+    /// The libraries at the ends of a case that are on this machine.
+    pub fn here(&self, tls: &TlsSettings) -> impl Iterator<Item = &'static dyn Library> {
+        let sides = SIDES.into_iter().filter(|side| !self.is_remote(tls, *side));
+        sides.filter_map(|side| library::of(tls, side).ok())
     }
 
     pub fn lack_at(

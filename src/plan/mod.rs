@@ -162,6 +162,7 @@ fn combine(
     }
     let had_tls = variants.values().any(|variants| !variants.is_empty());
     drop_impossible(&mut all, &mut notes);
+    all.retain(|it| ends.lack_of_alpn(it).map(|lack| notes.push(lack)).is_none());
     let mut seen = HashSet::new();
     notes.retain(|note| seen.insert(note.clone()));
     notes.truncate(MAX_NOTES);

@@ -179,9 +179,9 @@ impl Psk {
     /// The identity where the user names none.
     pub const DEFAULT_IDENTITY: &str = "tlscost";
 
-    /// A new key of 256 bits.
+    /// A new key of 128 bits, which is the most that small builds of Mbed TLS take.
     pub fn random(identity: &str) -> Result<Self> {
-        let mut key = vec![0; 32];
+        let mut key = vec![0; 16];
         library::random_bytes(&mut key)?;
         Ok(Self {
             identity: identity.to_owned(),

@@ -45,6 +45,21 @@ pub trait Library: Sync {
         None
     }
 
+    /// What the client lacks for the lab's library, though each can do all that is asked of it.
+    fn lacks_for_lab(&self, _settings: &TlsSettings) -> Option<String> {
+        None
+    }
+
+    /// Whether it can agree on a protocol, which HTTP/2 needs.
+    fn has_alpn(&self) -> bool {
+        true
+    }
+
+    /// The most payload that a record from the peer may have, if that is less than TLS allows.
+    fn input_buffer_bytes(&self) -> Option<u64> {
+        None
+    }
+
     /// The code and constants that the library adds to a program that is a client, or a server.
     fn code_bytes(&self, _side: Side) -> Option<u64> {
         None

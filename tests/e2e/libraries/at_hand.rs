@@ -30,10 +30,6 @@ pub const VERSIONS: &[&str] = &["1.2", "1.3"];
 pub const MBEDTLS: Library = Library::named("mbedtls", &["1.2"]);
 pub const WOLFSSL: Library = Library::named("wolfssl", VERSIONS);
 
-pub fn mbedtls_3() -> Option<Library> {
-    mbedtls_in("TLSCOST_MBEDTLS")
-}
-
 fn mbedtls_in(variable: &str) -> Option<Library> {
     Some(Library {
         prefix: Some(std::env::var(variable).ok()?),
@@ -43,11 +39,14 @@ fn mbedtls_in(variable: &str) -> Option<Library> {
 
 pub fn all() -> Vec<Library> {
     let built_in = ["openssl", "rustls"].map(|name| Library::named(name, VERSIONS));
-    (built_in.into_iter())
-        .chain([MBEDTLS, WOLFSSL])
-        .chain(mbedtls_3())
-        .chain(mbedtls_in("TLSCOST_MBEDTLS4"))
-        .collect()
+    built_in.into_iter().chain(in_c()).collect()
+}
+
+/// Those that are joined through a driver.
+pub fn in_c() -> Vec<Library> {
+    let prefixes = ["TLSCOST_MBEDTLS", "TLSCOST_MBEDTLS4"].into_iter();
+    let system = [MBEDTLS, WOLFSSL].into_iter();
+    system.chain(prefixes.filter_map(mbedtls_in)).collect()
 }
 
 /// Each library's flag with each of its versions.

@@ -1,5 +1,6 @@
 //! The TLS libraries beside each other, and against real peers.
 
+mod algorithms;
 mod at_hand;
 mod clients;
 mod mbedtls;
@@ -9,3 +10,4 @@ mod rustls;
 mod standalone;
 mod witnesses;
 mod wolfssl;
+mod workloads;

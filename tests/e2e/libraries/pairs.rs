@@ -8,7 +8,10 @@ use crate::support::{cases, measure, median, words};
 /// More than two full records.
 const PAYLOAD_BYTES: f64 = 40_000.0;
 
-/// The TLS cases of a run with every pair in each version that both have. None may be missing.
+/// The TLS cases of a run with every pair in each version that both have.
+///
+/// Debian's wolfSSL cannot take the TLS 1.3 tickets of rustls and Mbed TLS. The lab then sends none,
+/// so only those pairs' resumed cases may be missing.
 fn every_pair(flags: &str) -> Vec<Value> {
     let mut found = Vec::new();
     for version in VERSIONS {
@@ -22,7 +25,19 @@ fn every_pair(flags: &str) -> Vec<Value> {
         )));
         let secure = cases(&summary).iter();
         let secure = Vec::from_iter(secure.filter(|case| case["settings"]["tls"] == *version));
-        assert_eq!(secure.len(), names.len().pow(2), "{}", summary["warnings"]);
+        let warnings = summary["warnings"].to_string();
+        assert_eq!(
+            warnings.contains("NONCE_MALLOC"),
+            *version == "1.3",
+            "{warnings}"
+        );
+        let is_missed = |lab: &&String| {
+            flags.contains("resumed")
+                && *version == "1.3"
+                && !["openssl", "wolfssl"].contains(&lab.as_str())
+        };
+        let missed = names.iter().filter(is_missed).count();
+        assert_eq!(secure.len(), names.len().pow(2) - missed, "{warnings}");
         for case in secure {
             assert_eq!(
                 case["samples"]["ok"], 1,

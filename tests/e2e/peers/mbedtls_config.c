@@ -1,30 +1,34 @@
-/* The configuration of an Mbed TLS client, for versions 2.28 to 3.6. */
-#include <mbedtls/ctr_drbg.h>
-#include <mbedtls/entropy.h>
+/* The configuration of an Mbed TLS client, for versions 2.28 to 4. */
 #include <mbedtls/net_sockets.h>
 #include <mbedtls/ssl.h>
 #include <mbedtls/version.h>
+#if MBEDTLS_VERSION_MAJOR < 4
+#include <mbedtls/ctr_drbg.h>
+#include <mbedtls/entropy.h>
+
+static mbedtls_entropy_context entropy;
+static mbedtls_ctr_drbg_context generator;
+#endif
 
 /* The file that includes this one defines it, to exit if the result is negative. */
 static int check(int result, const char *step);
 
-static mbedtls_ctr_drbg_context generator;
 static mbedtls_ssl_config config;
 
 static void configure(void)
 {
-    static mbedtls_entropy_context entropy;
-
 #if MBEDTLS_VERSION_MAJOR >= 3
     check(psa_crypto_init(), "PSA");
 #endif
-    mbedtls_entropy_init(&entropy);
-    mbedtls_ctr_drbg_init(&generator);
-    check(mbedtls_ctr_drbg_seed(&generator, mbedtls_entropy_func, &entropy, NULL, 0), "seed");
     mbedtls_ssl_config_init(&config);
     check(mbedtls_ssl_config_defaults(&config, MBEDTLS_SSL_IS_CLIENT, MBEDTLS_SSL_TRANSPORT_STREAM,
                                       MBEDTLS_SSL_PRESET_DEFAULT), "defaults");
+#if MBEDTLS_VERSION_MAJOR < 4
+    mbedtls_entropy_init(&entropy);
+    mbedtls_ctr_drbg_init(&generator);
+    check(mbedtls_ctr_drbg_seed(&generator, mbedtls_entropy_func, &entropy, NULL, 0), "seed");
     mbedtls_ssl_conf_rng(&config, mbedtls_ctr_drbg_random, &generator);
+#endif
     mbedtls_ssl_conf_authmode(&config, MBEDTLS_SSL_VERIFY_REQUIRED);
 }
 
@@ -45,7 +49,7 @@ static void identify(const char *certificate_file, const char *key_file)
     mbedtls_x509_crt_init(&certificate);
     check(mbedtls_x509_crt_parse_file(&certificate, certificate_file), "certificate");
     mbedtls_pk_init(&key);
-#if MBEDTLS_VERSION_MAJOR < 3
+#if MBEDTLS_VERSION_MAJOR != 3
     check(mbedtls_pk_parse_keyfile(&key, key_file, NULL), "key");
 #else
     check(mbedtls_pk_parse_keyfile(&key, key_file, NULL, mbedtls_ctr_drbg_random, &generator), "key");

@@ -76,12 +76,15 @@ pub struct About {
     pub build: [u8; 256],
     pub is_thread_safe: c_int,
     pub session_bytes: usize,
+    pub input_bytes: usize,
+    pub output_bytes: usize,
 }
 
 /// An `enum driver_feature`.
 #[derive(Clone, Copy)]
 pub enum Has {
     End,
+    Alpn,
     Version,
     Suite,
     Group,
@@ -95,6 +98,7 @@ pub enum Has {
     MaxFragment,
     RawKey,
     BrokenPskGroup,
+    NoRoomForNonce,
 }
 
 /// An `enum driver_key`.

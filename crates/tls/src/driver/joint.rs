@@ -12,6 +12,7 @@ use tlscost_model::text;
 use super::abi::{self, Has, output};
 use super::link::SERVICES;
 use crate::heap;
+use crate::wire::messages::MAX_RECORD_BYTES;
 
 /// The GNU loader's flag that makes a library prefer its own symbols to the program's.
 const RTLD_DEEPBIND: c_int = 8;
@@ -48,6 +49,9 @@ pub struct About {
     pub build: String,
     pub is_thread_safe: bool,
     pub session_bytes: usize,
+    /// The most payload that a record may have, where a buffer is smaller than TLS allows.
+    pub input_bytes: Option<usize>,
+    pub output_bytes: Option<usize>,
 }
 
 /// The driver was ended by a signal, in this call or in an earlier one.
@@ -213,12 +217,15 @@ impl Driver {
         let mut about: abi::About = unsafe { std::mem::zeroed() };
         // SAFETY: the argument is the one that `driver.h` declares.
         unsafe { self.call(self.entry(c"driver_about")?, [output(&mut about)])? };
+        let if_small = |bytes| (1..MAX_RECORD_BYTES).contains(&bytes).then_some(bytes);
         Ok(About {
             version: c_text(&about.version),
             header_version: c_text(&about.header_version),
             build: c_text(&about.build),
             is_thread_safe: about.is_thread_safe != 0,
             session_bytes: about.session_bytes,
+            input_bytes: if_small(about.input_bytes),
+            output_bytes: if_small(about.output_bytes),
         })
     }
 }

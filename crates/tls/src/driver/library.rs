@@ -6,6 +6,7 @@ use anyhow::{Result, anyhow};
 use tlscost_model::settings::{Connection, TlsSettings};
 use tlscost_model::trace::Side;
 
+use super::abi::Has;
 use super::build::{Build, Built};
 use super::context;
 use super::joint::Driver;
@@ -72,6 +73,18 @@ impl Library for DriverLibrary {
 
     fn lacks(&self, settings: &TlsSettings, connection: Connection, side: Side) -> Option<String> {
         self.abilities(side).lacks(settings, connection)
+    }
+
+    fn lacks_for_lab(&self, settings: &TlsSettings) -> Option<String> {
+        self.abilities(Side::Client).lacks_for_lab(settings)
+    }
+
+    fn has_alpn(&self) -> bool {
+        self.driver.has(Has::Alpn, 0, false)
+    }
+
+    fn input_buffer_bytes(&self) -> Option<u64> {
+        self.driver.about.input_bytes.map(|bytes| bytes as u64)
     }
 
     fn code_bytes(&self, side: Side) -> Option<u64> {

@@ -59,14 +59,13 @@ impl Origin {
     pub fn describe(&self, compiler: &Compiler) -> String {
         match self {
             Self::Installed(installed) => {
-                let kind = if installed.is_shared {
-                    "shared"
-                } else {
-                    "static"
+                let place = match installed.prefix {
+                    Some(_) => "an install prefix",
+                    None => "the system",
                 };
-                match installed.prefix {
-                    Some(_) => format!("{kind} libraries of an install prefix"),
-                    None => format!("{kind} libraries of the system"),
+                match installed.is_shared {
+                    true => format!("shared libraries of {place} (all of them count as code)"),
+                    false => format!("static libraries of {place}"),
                 }
             }
             Self::Tree { tree, config } => {

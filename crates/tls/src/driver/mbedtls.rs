@@ -123,7 +123,8 @@ fn tree(dir: &Path, config: Option<&Path>, compiler: &Compiler) -> Result<Tree> 
     let config = "-DMBEDTLS_CONFIG_FILE=\"tlscost_config.h\"";
     tree.flags.push(config.to_owned());
     tree.headers = vec![
-        ("tlscost_config.h", text),
+        // Each header of 2.28 includes it again, which would undo what others have defined.
+        ("tlscost_config.h", format!("#pragma once\n{text}")),
         ("tlscost_board.h", include_str!("c/mbedtls/board.h").into()),
     ];
     Ok(tree)

@@ -1,7 +1,9 @@
 //! The versions, suites and groups that one end offers: what the settings ask for, or else what
 //! the other libraries offer, less what this build lacks.
 
-use tlscost_model::settings::{Auth, Connection, KeyType, ResumeBy, TlsSettings, Version};
+use tlscost_model::settings::{
+    Auth, Connection, KeyType, LibraryName, ResumeBy, TlsSettings, Version,
+};
 use tlscost_model::trace::Side;
 
 use super::abi::{Has, Key};
@@ -20,6 +22,8 @@ const VERSIONS: [Version; 4] = [
 const BROWSER_GROUPS: [&str; 4] = ["X25519MLKEM768", "X25519", "P-256", "P-384"];
 /// TLS 1.0 and 1.1 have no AEAD, so an ECDSA server would otherwise share no suite with us.
 const OLD_ECDSA_SUITES: [u16; 2] = [0xc009, 0xc00a];
+/// Of the tickets of rustls and of Mbed TLS.
+const LONG_NONCE_BYTES: u16 = 32;
 
 /// What a build can do as a client, or as a server.
 #[derive(Clone, Copy)]
@@ -39,6 +43,18 @@ impl Abilities {
         if !self.ask(Has::End, 0) {
             return Some("role in this build".to_owned());
         }
+        let about = &self.driver.about;
+        let room = about
+            .input_bytes
+            .into_iter()
+            .chain(about.output_bytes)
+            .min();
+        if let Some((asked, room)) = settings.max_fragment.zip(room)
+            && self.side == Side::Client
+            && usize::from(asked) > room
+        {
+            return Some(format!("room for {asked} B fragments in a {room} B buffer"));
+        }
         let means = settings.resume_by.filter(|_| connection.resumes());
         let asked = [
             Some(Feature::Auth(settings.auth.unwrap_or_default())),
@@ -57,6 +73,18 @@ impl Abilities {
             Some(version) => missing(version).or_else(|| self.broken_psk_group(settings, *version)),
             None => Some("version of TLS for these suites".to_owned()),
         }
+    }
+
+    /// wolfSSL ends the connection when a ticket's nonce is longer than it has room for.
+    pub fn lacks_for_lab(self, settings: &TlsSettings) -> Option<String> {
+        let lab = settings.library_at(Side::Server).name;
+        let is_sent = matches!(lab, LibraryName::Rustls | LibraryName::MbedTls)
+            && settings.tickets != Some(0)
+            && self.versions(settings).last() == Some(&Version::Tls13);
+        (is_sent && self.ask(Has::NoRoomForNonce, LONG_NONCE_BYTES)).then(|| {
+            let lab = lab.title();
+            format!("WOLFSSL_TICKET_NONCE_MALLOC, which it needs for the TLS 1.3 tickets of {lab}")
+        })
     }
 
     /// Oldest first.

@@ -62,8 +62,13 @@ pub fn new(
     let failure = link.failure.as_ptr().expose_provenance();
     let arguments = [context, session.address(), input(link), offered, failure];
     // SAFETY: the block, the link and its failure stay where they are until the session is freed.
-    session.outcome(unsafe { driver.call(driver.entries.session_new, arguments) })?;
-    Ok(session)
+    match session.outcome(unsafe { driver.call(driver.entries.session_new, arguments) }) {
+        Ok(_) => Ok(session),
+        Err(Error::Protocol(what)) if driver.crash().is_none() => {
+            Err(Error::Protocol(format!("{} cannot {what}", driver.title)))
+        }
+        Err(error) => Err(error),
+    }
 }
 
 impl DriverSession {

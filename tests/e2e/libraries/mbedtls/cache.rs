@@ -72,7 +72,7 @@ fn a_cache_that_another_user_could_change_is_refused() {
     fs::create_dir_all(&drivers).unwrap();
     let assert_refused = |reason: &str| {
         let outcome = finish(&mut cache.command());
-        assert_eq!(outcome.status, 1);
+        assert_eq!(outcome.status, 2);
         assert!(outcome.stderr.contains(reason), "{}", outcome.stderr);
         assert_eq!(drivers.read_dir().unwrap().count(), 0);
     };

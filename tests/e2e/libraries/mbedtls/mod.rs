@@ -45,7 +45,7 @@ fn tree() -> String {
 }
 
 /// A prefix in `folder` with copies of the system's headers, and of its files with this ending.
-fn copy_of_system(folder: &Folder, name: &str, ending: &str) -> PathBuf {
+pub fn copy_of_system(folder: &Folder, name: &str, ending: &str) -> PathBuf {
     let prefix = folder.root().join(name);
     for part in ["include", "lib64"] {
         std::fs::create_dir_all(prefix.join(part)).unwrap();

@@ -10,7 +10,7 @@ use crate::support::Folder;
 fn assert_refused(command: &mut Command, phrases: &[&str]) {
     let cache = Folder::new();
     let outcome = finish(command.env("XDG_CACHE_HOME", cache.root()));
-    assert_eq!(outcome.status, 1, "{}", outcome.stderr);
+    assert_eq!(outcome.status, 2, "{}", outcome.stderr);
     assert!(!outcome.stderr.contains('\x1b'));
     for phrase in phrases {
         assert!(outcome.stderr.contains(phrase), "{}", outcome.stderr);

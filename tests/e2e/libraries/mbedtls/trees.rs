@@ -43,7 +43,7 @@ fn a_smaller_record_buffer_shows_as_that_many_fewer_bytes_of_heap() {
 fn a_small_build_says_what_it_cannot_take() {
     let outcome = finish(&mut with_headers(
         &["small_buffers.h"],
-        &format!("{PSK},10000"),
+        &format!("{PSK},10000 --record-size 16KiB"),
     ));
     let summary = outcome.json();
     assert!(warning(&summary, "failed_samples").contains("MBEDTLS_SSL_IN_CONTENT_LEN"));
@@ -51,6 +51,47 @@ fn a_small_build_says_what_it_cannot_take() {
     let outcome = finish(&mut with_headers(&["small_buffers.h"], flags));
     let lack = "Mbed TLS has no TLS_PSK_WITH_AES_128_GCM_SHA256 as a client";
     assert!(outcome.stderr.contains(lack), "{}", outcome.stderr);
+}
+
+#[test]
+#[ignore = "needs a source tree of Mbed TLS and a C compiler"]
+fn the_labs_records_fit_the_smallest_buffer_unless_a_limit_is_named() {
+    let headers = ["psk.h", "small_buffers.h"];
+    let summary = finish(&mut with_headers(&headers, "--auth psk-only --size 10000")).json();
+    assert!(
+        summary["warnings"]
+            .to_string()
+            .contains("--record-size 4096 takes")
+    );
+    assert_eq!(cases(&summary).len(), 3);
+    for case in &cases(&summary)[1..] {
+        assert_eq!(case["settings"]["record_size"], 4096);
+        assert_eq!(mean(case, "response_body_bytes"), 10_000.0);
+    }
+    let flags = format!("{PSK}0 --max-fragment 2048,4096");
+    let summary = finish(&mut with_headers(&["small_buffers.h"], &flags)).json();
+    assert!(warning(&summary, "skipped").contains("4096 B fragments in a 2048 B buffer"));
+    let [_, case] = cases(&summary) else {
+        panic!("{summary}");
+    };
+    assert!(case["settings"]["record_size"].is_null());
+    assert_eq!(mean(case, "response_body_bytes"), 10_000.0);
+}
+
+#[test]
+#[ignore = "needs a source tree of Mbed TLS 2.28 and a C compiler"]
+fn a_tree_of_2_28_takes_a_header_that_only_changes_the_defaults() {
+    let tree = std::env::var("TLSCOST_MBEDTLS2_TREE").expect(".ci/run sets it");
+    let header = "tests/e2e/libraries/mbedtls/headers/changes/small_input.h";
+    let mut command = command(&format!(
+        "--library mbedtls={tree} --library-config {header} --tls 1.2"
+    ));
+    let case = good_cases(command.env("CFLAGS", "-O0")).remove(0);
+    let build = case["library"]["build"].as_str().unwrap();
+    assert!(
+        build.contains("over the defaults") && build.contains("2048 B in and 16384 B out"),
+        "{build}"
+    );
 }
 
 #[test]

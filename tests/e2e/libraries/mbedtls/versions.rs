@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::{command, copy_of_system, finish, good_cases, replace_in};
-use crate::support::{Folder, Running, Serve, cases, mean, tlscost, warning, words};
+use crate::support::{Folder, cases, mean, warning};
 
 /// Each copy as `--library` names it, with how its version begins and its versions of TLS.
 fn copies() -> Vec<(String, &'static str, &'static str)> {
@@ -142,22 +142,4 @@ fn static_libraries_use_the_same_heap_and_less_code() {
     let ([shared, linked], [whole, kept]) = (both("heap_peak_bytes"), both("code_bytes"));
     assert_eq!(shared, linked);
     assert!(kept < whole && kept > whole / 4.0, "{kept} of {whole}");
-}
-
-#[test]
-#[ignore = "needs Mbed TLS and a C compiler"]
-fn several_threads_can_use_a_build_without_locks() {
-    let server = Serve::start(&[]);
-    for (library, ..) in copies() {
-        let mut load = tlscost();
-        load.args(words(&format!(
-            "load https://127.0.0.1:{}/ --library {library} --cacert {} --json \
-             --threads 3 --concurrency 6 --requests 36 --connection full",
-            server.https_port,
-            server.ca.display()
-        )));
-        let outcome = Running::start(&mut load).finish();
-        let case = outcome.cases().pop().unwrap();
-        assert_eq!(case["requests"]["ok"], 36, "{library}: {case}");
-    }
 }

@@ -1,4 +1,4 @@
-/* The stand-alone client's Mbed TLS, for versions 2.28 to 3.6. */
+/* The stand-alone client's Mbed TLS, for versions 2.28 to 4. */
 #include <stdio.h>
 #include <stdlib.h>
 

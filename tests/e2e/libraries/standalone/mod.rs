@@ -1,6 +1,7 @@
-//! A C library's heap and stack, against a stand-alone program of it under valgrind's massif.
+//! A C library's heap, stack and code, against those of a stand-alone program of it.
 
 use super::at_hand::{self, Library};
+use super::mbedtls::copy_of_system;
 use crate::peers::process::{build, finish, program};
 use crate::support::{Folder, Serve, cases, measure, median, words};
 
@@ -8,6 +9,8 @@ const SOURCES: &str = concat!(
     env!("CARGO_MANIFEST_DIR"),
     "/tests/e2e/libraries/standalone"
 );
+
+const MBEDTLS: &str = "-lmbedtls -lmbedx509 -lmbedcrypto";
 
 struct Standalone(Folder);
 
@@ -29,6 +32,17 @@ impl Standalone {
         }
         build(compiler.current_dir(SOURCES));
         Self(folder)
+    }
+
+    /// Its code, constants and variables' first values, as binutils' `size` gives them.
+    fn code_bytes(&self) -> f64 {
+        let mut size = program("size");
+        let text = finish(size.args(["-A", &self.0.path("client")]), "").expect_success();
+        let bytes = |line| match words(line)[..] {
+            [".text" | ".rodata" | ".data" | ".data.rel.ro", bytes, _] => bytes.parse::<f64>().ok(),
+            _ => None,
+        };
+        text.lines().filter_map(bytes).sum()
     }
 
     /// How far one handshake raises this field of massif's snapshots.
@@ -86,12 +100,25 @@ fn compare(library: &Library, linked: &str) {
 #[test]
 #[ignore = "needs Mbed TLS, a C compiler and valgrind"]
 fn mbedtls_takes_the_heap_and_stack_that_massif_sees() {
-    for library in [Some(at_hand::MBEDTLS), at_hand::mbedtls_3()]
-        .iter()
-        .flatten()
-    {
-        compare(library, "-lmbedtls -lmbedx509 -lmbedcrypto");
+    for library in at_hand::in_c().iter().filter(|it| it.name == "mbedtls") {
+        compare(library, MBEDTLS);
     }
+}
+
+#[test]
+#[ignore = "needs Mbed TLS, a C compiler and valgrind"]
+fn a_static_library_adds_as_much_code_to_a_program_as_is_reported() {
+    let folder = Folder::new();
+    let prefix = copy_of_system(&folder, "static", "a");
+    let flags = format!("--tls 1.2 -n 1 --library mbedtls={}", prefix.display());
+    let ours = median(&cases(&measure(&words(&flags)))[1], "code_bytes");
+    let [with, without] = ["-Bstatic", "-Bdynamic"].map(|kind| {
+        let linked = format!("-Wl,--gc-sections -Wl,{kind} {MBEDTLS} -Wl,-Bdynamic");
+        Standalone::build(&at_hand::MBEDTLS, &linked).code_bytes()
+    });
+    let finding = format!("code_bytes is {ours}, and {} alone", with - without);
+    println!("{finding}");
+    assert!((ours / (with - without) - 1.0).abs() <= 0.05, "{finding}");
 }
 
 #[test]

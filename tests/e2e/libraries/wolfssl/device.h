@@ -1,5 +1,5 @@
 /* A small device's settings: a TLS 1.3 client with P-256, on a board with its own clock,
- * allocator, entropy and assembly. */
+ * allocator, entropy, operating system and assembly. */
 #define NO_WOLFSSL_SERVER
 #define WOLFSSL_TLS13
 #define WOLFSSL_NO_TLS12
@@ -32,5 +32,5 @@
 #define WOLFSSL_USER_IO
 #define USER_TICKS
 #define XMALLOC_USER
-int board_entropy(unsigned char *buffer, unsigned size);
-#define CUSTOM_RAND_GENERATE_SEED board_entropy
+#define FREERTOS
+#define WOLFSSL_LWIP

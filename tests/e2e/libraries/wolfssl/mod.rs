@@ -2,7 +2,8 @@
 
 use serde_json::Value;
 
-use crate::support::{Outcome, Running, cases, median, tlscost, words};
+use super::algorithms::is_timed;
+use crate::support::{Outcome, Running, Serve, cases, list, median, tlscost, words};
 
 const DEVICE: &str = concat!(
     env!("CARGO_MANIFEST_DIR"),
@@ -88,8 +89,38 @@ fn a_new_tree_has_early_data_hybrid_exchange_and_raw_keys() {
     }
     at_each_end(&tree(), "--tls 1.3 --auth raw-key");
     at_each_end(&tree(), "--tls 1.2 --auth psk-only");
+    measured(&format!(
+        "--library {} --server-library rustls --tls 1.3 --connection resumed",
+        tree()
+    ));
     let case = measured(&format!("--library {} --tls 1.2", tree()));
     assert_eq!(case["ticket_lifetime_s"], 7200);
+}
+
+#[test]
+#[ignore = "needs wolfSSL's source and a C compiler"]
+fn a_new_trees_key_encapsulation_agrees_with_openssl() {
+    let mut command = tlscost();
+    command.args(words(
+        "crypto ml-kem-768 x25519mlkem768 -n 1 --duration 1ms --json --library",
+    ));
+    let outcome = Running::start(command.arg(tree()).env("CFLAGS", "-O0")).finish();
+    assert_eq!(outcome.status, 0, "{}", outcome.stderr);
+    let timed = Vec::from_iter(list(&outcome.json()["results"]).iter().map(is_timed));
+    assert_eq!(timed, [true; 6]);
+}
+
+#[test]
+#[ignore = "needs wolfSSL and a C compiler"]
+fn a_ticket_that_debians_build_cannot_take_is_explained() {
+    let server = Serve::start(&["--server-library", "rustls"]);
+    let url = format!("https://127.0.0.1:{}/", server.https_port);
+    let outcome = run(&format!("{url} -k --library wolfssl --tls 1.3"));
+    assert!(
+        outcome.stderr.contains("WOLFSSL_TICKET_NONCE_MALLOC"),
+        "{}",
+        outcome.stderr
+    );
 }
 
 #[test]
@@ -103,6 +134,7 @@ fn a_boards_settings_run_here_and_limit_what_is_offered() {
     for metric in ["heap_peak_bytes", "code_bytes"] {
         assert!(2.0 * median(&case, metric) < median(&debians, metric));
     }
+    assert_lacks(&format!("{device} --tls 1.3 --protocol http2"), "ALPN");
     assert_lacks(&format!("{device} --tls 1.2"), "TLS 1.2");
     assert_lacks(&format!("{device} --tls 1.3 --group P-384"), "P-384");
 }

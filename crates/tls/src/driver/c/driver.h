@@ -145,12 +145,15 @@ struct driver_about {
     int is_thread_safe;
     /* The size of struct driver_session. */
     size_t session_bytes;
+    /* The most payload that a record may have, in and out. 0 where a buffer grows as needed. */
+    size_t input_bytes, output_bytes;
 };
 
 /* What driver_has is asked, and the meaning of its `value`. */
 enum driver_feature {
     /* Whether the build can be this end at all. */
     DRIVER_HAS_END,
+    DRIVER_HAS_ALPN,
     /* Each by its number on the wire. */
     DRIVER_HAS_VERSION,
     DRIVER_HAS_SUITE,
@@ -167,7 +170,9 @@ enum driver_feature {
     DRIVER_HAS_MAX_FRAGMENT,
     DRIVER_HAS_RAW_KEY,
     /* A group, by its number, that the build has but that fails in the ECDHE_PSK suites. */
-    DRIVER_HAS_BROKEN_PSK_GROUP
+    DRIVER_HAS_BROKEN_PSK_GROUP,
+    /* The client fails on a TLS 1.3 ticket whose nonce has this many bytes. */
+    DRIVER_HAS_NO_ROOM_FOR_NONCE
 };
 
 enum driver_key {

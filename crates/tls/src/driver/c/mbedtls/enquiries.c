@@ -37,6 +37,8 @@ int driver_about(struct driver_about *about) {
     about->is_thread_safe = ON(MBEDTLS_THREADING_PTHREAD) &&
                             (!ON(USES_PSA) || MBEDTLS_VERSION_NUMBER >= 0x03060000);
     about->session_bytes = sizeof(driver_session);
+    about->input_bytes = MBEDTLS_SSL_IN_CONTENT_LEN;
+    about->output_bytes = MBEDTLS_SSL_OUT_CONTENT_LEN;
     return DRIVER_OK;
 }
 
@@ -117,6 +119,7 @@ int driver_has(int feature, int value, int is_server) {
     int has_tickets = is_server ? ON(ISSUES_TICKETS) : ON(MBEDTLS_SSL_SESSION_TICKETS);
     switch (feature) {
     case DRIVER_HAS_END: return is_server ? ON(MBEDTLS_SSL_SRV_C) : ON(MBEDTLS_SSL_CLI_C);
+    case DRIVER_HAS_ALPN: return ON(MBEDTLS_SSL_ALPN);
     case DRIVER_HAS_VERSION: return has_version(value);
     case DRIVER_HAS_SUITE: return has_suite(value);
     case DRIVER_HAS_GROUP: return has_group(value);

@@ -95,7 +95,8 @@ static int outcome(driver_session *session, int code) {
 #endif
     if (ssl->in_left >= 5 && (ssl->in_len[0] << 8 | ssl->in_len[1]) > MBEDTLS_SSL_IN_CONTENT_LEN &&
         MBEDTLS_SSL_IN_CONTENT_LEN < 16384) {
-        failure->detail = "a record is larger than the input buffer, MBEDTLS_SSL_IN_CONTENT_LEN";
+        failure->detail = "a record is larger than the input buffer, MBEDTLS_SSL_IN_CONTENT_LEN "
+                          "(--max-fragment asks the peer for smaller ones)";
     }
     return DRIVER_FAILED;
 }
@@ -144,7 +145,7 @@ int driver_session_new(driver_context *context, driver_session *session, host_li
     session->context = context;
     session->link = link;
     session->failure = failure;
-    if (!ssl) return check(MBEDTLS_ERR_SSL_ALLOC_FAILED, NULL, failure);
+    if (!ssl) return check(MBEDTLS_ERR_SSL_ALLOC_FAILED, "make a connection", failure);
     mbedtls_ssl_init(ssl);
     int code = mbedtls_ssl_setup(ssl, ticket && ticket->is_tls13 ? &context->with_ticket : &context->config);
     mbedtls_ssl_set_bio(ssl, session, on_send, on_receive, NULL);
@@ -154,7 +155,7 @@ int driver_session_new(driver_context *context, driver_session *session, host_li
     if (code == 0 && context->config.endpoint == MBEDTLS_SSL_IS_CLIENT) {
         code = start_client(session, ticket);
     }
-    return check(code, NULL, failure);
+    return check(code, "make a connection", failure);
 }
 
 int driver_session_free(driver_session *session) {

@@ -20,7 +20,16 @@
 #undef WOLFSSL_SP_ARM_CORTEX_M
 #undef WOLFSSL_SP_ARM_THUMB
 
-/* The board's clock and allocator give way to this machine's. */
+/* The board's operating system and network give way to this machine's. */
+#undef FREERTOS
+#undef FREERTOS_TCP
+#undef THREADX
+#undef HAVE_NETX
+#undef WOLFSSL_CMSIS_RTOS
+#undef WOLFSSL_CMSIS_RTOSv2
+#undef WOLFSSL_LWIP
+
+/* The board's clock and allocator do too. */
 #undef USER_TIME
 #undef USER_TICKS
 #undef TIME_OVERRIDES
@@ -41,7 +50,8 @@ int host_random(unsigned char *buffer, size_t size);
 #undef CUSTOM_RAND_GENERATE_BLOCK
 #define CUSTOM_RAND_GENERATE_BLOCK host_random
 #elif defined(CUSTOM_RAND_GENERATE) || defined(CUSTOM_RAND_GENERATE_SEED) || \
-    defined(CUSTOM_RAND_GENERATE_SEED_OS) || defined(NO_DEV_RANDOM) || defined(WC_RNG_SEED_CB)
+    defined(CUSTOM_RAND_GENERATE_SEED_OS) || defined(NO_DEV_RANDOM) || defined(WC_RNG_SEED_CB) || \
+    defined(NO_FILESYSTEM)
 #undef CUSTOM_RAND_GENERATE
 #undef CUSTOM_RAND_GENERATE_SEED
 #undef CUSTOM_RAND_GENERATE_SEED_OS

@@ -263,6 +263,10 @@ int driver_has(int feature, int value, int is_server)
 #else
         return (void)is_server, 1;
 #endif
+#ifdef HAVE_ALPN
+    case DRIVER_HAS_ALPN:
+        return 1;
+#endif
     case DRIVER_HAS_VERSION:
         return has_version(value);
     case DRIVER_HAS_SUITE:
@@ -294,6 +298,8 @@ int driver_has(int feature, int value, int is_server)
     case DRIVER_HAS_BROKEN_PSK_GROUP:
         return !is_server && (value == 29 || value == 30);
 #endif
+    case DRIVER_HAS_NO_ROOM_FOR_NONCE:
+        return value > MOST_NONCE_BYTES;
 #ifdef CAN_USE_TICKETS
     case DRIVER_HAS_TICKETS:
 #ifdef CAN_MAKE_TICKETS

@@ -67,6 +67,10 @@ static int explain(driver_session *session, int result)
     if (code == WOLFSSL_ERROR_ZERO_RETURN)
         return DRIVER_CLOSED;
     refuse(failure, code ? code : result, NULL);
+    if (code == INVALID_PARAMETER && session->has_ended_handshake && MOST_NONCE_BYTES < 255 &&
+        !session->context->is_server)
+        failure->detail = "a ticket's nonce may be too long for a build without "
+                          "WOLFSSL_TICKET_NONCE_MALLOC";
     failure->fault = session->has_wrong_name ? DRIVER_FAULT_NAME : fault_of(code);
     if (wolfSSL_get_alert_history(session->library, &alerts) == WOLFSSL_SUCCESS &&
         alerts.last_rx.level == FATAL_LEVEL) {
@@ -158,10 +162,10 @@ static int begin(driver_session *session)
         return DRIVER_OK;
 #if defined(WOLFSSL_TLS13) && defined(HAVE_SUPPORTED_CURVES)
     if (setup->psk_only)
-        REQUIRE(wolfSSL_NoKeyShares(session->library), "make the key share");
+        REQUIRE(wolfSSL_NoKeyShares(session->library), "no key share could be made");
     else if (setup->groups.count > 0)
         REQUIRE(wolfSSL_UseKeyShare(session->library, setup->groups.items[0]),
-                "make the key share");
+                "no key share could be made");
 #endif
     (void)failure;
     return DRIVER_OK;
@@ -253,7 +257,7 @@ int driver_write_early(driver_session *session, const unsigned char *bytes, size
     return count > 0 ? count : explain(session, result);
 #else
     (void)bytes, (void)length;
-    return refuse(session->failure, NOT_COMPILED_IN, "send 0-RTT data");
+    return refuse(session->failure, NOT_COMPILED_IN, "this build sends no 0-RTT data");
 #endif
 }
 
@@ -288,7 +292,7 @@ int driver_ticket_new(driver_session *session, driver_ticket **ticket,
     free(made);
 #endif
     (void)ticket, (void)facts;
-    return refuse(session->failure, 0, "save the session");
+    return refuse(session->failure, 0, "the session could not be saved");
 }
 
 int driver_ticket_free(driver_ticket *ticket)

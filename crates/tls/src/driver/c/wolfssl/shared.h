@@ -51,6 +51,15 @@ enum { WIRE_TLS10 = 0x0301, WIRE_TLS11, WIRE_TLS12, WIRE_TLS13 };
 #define CAN_READ_SESSIONS
 #endif
 
+/* The longest nonce that a TLS 1.3 ticket may have. */
+#if !defined(HAVE_SESSION_TICKET) || defined(WOLFSSL_TICKET_NONCE_MALLOC)
+#define MOST_NONCE_BYTES 255
+#elif defined(TLS13_TICKET_NONCE_STATIC_SZ)
+#define MOST_NONCE_BYTES TLS13_TICKET_NONCE_STATIC_SZ
+#else
+#define MOST_NONCE_BYTES 8
+#endif
+
 struct driver_context {
     WOLFSSL_CTX *library;
     const struct driver_setup *setup;
