@@ -117,7 +117,7 @@ impl fmt::Display for Feature {
             Self::Auth(auth) => write!(f, "{auth} authentication"),
             Self::Connection(connection) => write!(f, "{connection} connections"),
             Self::ResumeBy(means) => write!(f, "resumption by {means}"),
-            Self::MaxFragment(_) => f.write_str("maximum fragment length"),
+            Self::MaxFragment(bytes) => write!(f, "{bytes} B maximum fragment length"),
             Self::CertCompression(method) => write!(f, "{method} certificate compression"),
             Self::Tickets(count) => write!(f, "way to send {count} tickets"),
             Self::RecordSize(size) => write!(f, "records of {size} bytes"),

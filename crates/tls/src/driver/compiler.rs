@@ -52,7 +52,7 @@ impl Compiler {
         })?;
         let version = String::from_utf8_lossy(&version.stdout);
         compiler.version = text::printable(version.lines().next().unwrap_or_default());
-        let tried = compiler.preprocess("#include <stdint.h>\n#include <signal.h>\n", &[], &[]);
+        let tried = compiler.preprocess(&trial(), &[], &[]);
         let tried = tried.and_then(|text| match text.is_empty() {
             true => Err(Said("it wrote nothing".to_owned())),
             false => Ok(()),
@@ -153,6 +153,19 @@ impl Compiler {
         command.stdin(Stdio::null());
         command
     }
+}
+
+/// What only a compiler for this machine takes. A firmware's `CC` may name one for the board.
+fn trial() -> String {
+    let cpu = match env::consts::ARCH {
+        "x86_64" | "aarch64" | "arm" => env::consts::ARCH,
+        _ => "linux",
+    };
+    format!(
+        "#if !defined(__linux__) || !defined(__{cpu}__)\n\
+         #error it compiles for another machine, but the library is run on this one\n\
+         #endif\n#include <stdint.h>\n#include <signal.h>\n"
+    )
 }
 
 fn words(variable: &str) -> Result<Vec<String>> {

@@ -43,18 +43,6 @@ impl Abilities {
         if !self.ask(Has::End, 0) {
             return Some("role in this build".to_owned());
         }
-        let about = &self.driver.about;
-        let room = about
-            .input_bytes
-            .into_iter()
-            .chain(about.output_bytes)
-            .min();
-        if let Some((asked, room)) = settings.max_fragment.zip(room)
-            && self.side == Side::Client
-            && usize::from(asked) > room
-        {
-            return Some(format!("room for {asked} B fragments in a {room} B buffer"));
-        }
         let means = settings.resume_by.filter(|_| connection.resumes());
         let asked = [
             Some(Feature::Auth(settings.auth.unwrap_or_default())),
@@ -186,9 +174,16 @@ impl Abilities {
             Feature::Connection(_) | Feature::RecordSize(_) | Feature::Tickets(0) => true,
             Feature::ResumeBy(ResumeBy::Ticket) | Feature::Tickets(_) => has(Has::Tickets),
             Feature::ResumeBy(ResumeBy::Id) => has(Has::SessionIds),
-            Feature::MaxFragment(_) => has(Has::MaxFragment),
+            Feature::MaxFragment(bytes) => has(Has::MaxFragment) && self.can_ask_for(bytes),
             Feature::CertCompression(_) => false,
         }
+    }
+
+    /// A client may ask only for fragments that fit both its buffers.
+    fn can_ask_for(self, fragment_bytes: u16) -> bool {
+        let about = &self.driver.about;
+        let mut rooms = about.input_bytes.into_iter().chain(about.output_bytes);
+        self.side == Side::Server || rooms.all(|room| room >= fragment_bytes.into())
     }
 
     fn ask(self, feature: Has, value: u16) -> bool {

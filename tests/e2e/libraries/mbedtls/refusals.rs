@@ -34,6 +34,13 @@ fn without_a_compiler_its_package_is_named() {
 
 #[test]
 #[ignore = "needs a C compiler"]
+fn a_compiler_for_a_board_is_refused() {
+    let mut run = with_library("mbedtls");
+    assert_refused(run.env("CC", "cc -U__linux__"), &["for another machine"]);
+}
+
+#[test]
+#[ignore = "needs a C compiler"]
 fn without_headers_their_package_is_named() {
     let folder = Folder::new();
     for entry in std::fs::read_dir("/usr/include").unwrap().flatten() {
@@ -90,7 +97,7 @@ fn a_header_that_does_not_compile_shows_the_first_error_as_text() {
     );
     refused("#error \x1b[2J\n", &["board.h:1:"]);
     refused("#define MBEDTLS_AES_C\n", &["has no TLS"]);
-    refused("#undef MBEDTLS_CIPHER_C\n", &["not all prerequisites"]);
+    refused("#undef MBEDTLS_X509_USE_C\n", &["not all prerequisites"]);
     refused(
         "#undef MBEDTLS_AESNI_C\n#define MBEDTLS_AES_ALT\n",
         &["aes_alt.h", "board's own code"],

@@ -114,7 +114,10 @@ fn a_new_trees_key_encapsulation_agrees_with_openssl() {
 #[ignore = "needs wolfSSL and a C compiler"]
 fn a_ticket_that_debians_build_cannot_take_is_explained() {
     let server = Serve::start(&["--server-library", "rustls"]);
-    let url = format!("https://127.0.0.1:{}/", server.https_port);
+    let url = format!(
+        "https://127.0.0.1:{}/get_response?size={{size}}",
+        server.https_port
+    );
     let outcome = run(&format!("{url} -k --library wolfssl --tls 1.3"));
     assert!(
         outcome.stderr.contains("WOLFSSL_TICKET_NONCE_MALLOC"),
