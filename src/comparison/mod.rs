@@ -15,6 +15,7 @@ mod program;
 pub mod samples;
 mod series;
 mod spread;
+pub mod streams;
 mod sweeps;
 #[cfg(test)]
 mod tests;
@@ -77,6 +78,7 @@ pub fn document(
     let document = Document::new(format!("What TLS costs{title}"))
         .section("Cost by case", main)
         .section(libraries::TITLE, libraries::tables(cases))
+        .section(streams::TITLE, further(streams::blocks(cases)))
         .section("Pages", further(journey::pages(cases)))
         .section("Program", further(program::table(cases)))
         .section("Phases", on_page(vec![bars::phases(charted)]))

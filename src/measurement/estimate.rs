@@ -53,8 +53,8 @@ impl Estimate {
     /// A window lasts until its last request ends.
     pub fn of_load(plan: &Plan, shape: &Shape) -> Self {
         let request_s = |case: &Case| {
-            (off_link_s(case, plan) + on_link_s(case, plan).unwrap_or(0.0))
-                .min(plan.sampling.timeout_s)
+            let all_s = off_link_s(case, plan) + on_link_s(case, plan).unwrap_or(0.0);
+            (all_s / case.settings.workload.rounds() as f64).min(plan.sampling.timeout_s)
         };
         if let [lone] = &plan.cases[..] {
             let windows_s = f64::from(shape.warmup + shape.blocks) * shape.window_s;
@@ -128,8 +128,8 @@ pub fn forecast(plan: &Plan) -> Option<String> {
 
 /// None without a link.
 fn link_block_s(plan: &Plan) -> Option<f64> {
-    let samples =
-        (plan.cases.iter()).map(|case| Some(on_link_s(case, plan)?.min(plan.sampling.timeout_s)));
+    let limit_s = |case: &Case| plan.sampling.timeout_s * case.settings.workload.rounds() as f64;
+    let samples = (plan.cases.iter()).map(|case| Some(on_link_s(case, plan)?.min(limit_s(case))));
     (samples.sum::<Option<f64>>()).filter(|block_s| *block_s > 0.0)
 }
 

@@ -93,6 +93,8 @@ pub struct FlowControl {
     pub connection_window_bytes: u64,
     /// What the server lets the client send ahead on a stream. Null where it is not known.
     pub server_stream_window_bytes: Option<u64>,
+    /// And on all streams together, at the widest that it was seen. Null where it is not known.
+    pub server_connection_window_bytes: Option<u64>,
     /// The streams that the server takes at once. Null where it names no limit.
     pub server_max_streams: Option<u64>,
 }

@@ -278,7 +278,7 @@ impl CaseSummary {
         }
         let waits = |all, handshake, is_upload| {
             let payload = self.mean(all).unwrap_or(0.0) - self.mean(handshake).unwrap_or(0.0);
-            link.slow_start_waits(payload, is_upload) > 0
+            link.slow_start_waits(payload / self.settings.workload.rounds() as f64, is_upload) > 0
         };
         self.mean(WINDOW_WAITS) > Some(0.0)
             || waits(metric::SENT, metric::HANDSHAKE_SENT, true)

@@ -2,7 +2,7 @@
 
 use tlscost_model::metric::{self, Metrics};
 use tlscost_model::settings::link::{LinkMode, LinkSettings};
-use tlscost_model::settings::{Settings, Transport};
+use tlscost_model::settings::{Connection, Settings, Transport};
 use tlscost_model::trace::{BySender, Side, Trace};
 
 use crate::flights::{self, Flight};
@@ -73,8 +73,17 @@ pub fn predict(settings: &Settings, link: &LinkSettings, known: &Metrics) -> Tra
 /// How long one sample keeps a run waiting, roughly: each page of a journey, the teardown, the last
 /// acknowledgement and the packets that are lost. Under load, it is one request of each connection.
 pub fn sample_s(settings: &Settings, link: &LinkSettings, known: &Metrics) -> f64 {
-    let trace = predict(settings, link, known);
-    let end_s = trace.marks.last().map_or(0.0, |mark| mark.at_s);
+    let (mut round, workload) = (settings.clone(), &settings.workload);
+    // Streams share the link, so they take as long as one request with all their payload.
+    let streams = workload.streams_at_once() as u64;
+    round.workload.size = workload.size.map(|size| size.saturating_mul(streams));
+    let end_s = |settings: &Settings| {
+        let trace = predict(settings, link, known);
+        trace.marks.last().map_or(0.0, |mark| mark.at_s)
+    };
+    let first_s = end_s(&round);
+    round.workload.connection = Connection::KeptAlive;
+    let end_s = first_s + (workload.rounds() - 1) as f64 * end_s(&round);
     let loss_s = EXCHANGE_PACKETS * LOSS_WAIT_S * (1.0 / link.delivery() - 1.0);
     (end_s + link.round_trip_s() / 2.0 + loss_s) * settings.workload.path.len().max(1) as f64
 }

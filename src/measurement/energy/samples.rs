@@ -7,7 +7,9 @@ use anyhow::Result;
 use tlscost_energy::battery::overlap_warning;
 use tlscost_energy::join::{self, Joined, Timeline};
 use tlscost_model::entry::{Entry, Header};
+use tlscost_model::metric;
 use tlscost_model::sample::{Sample, Stage};
+use tlscost_model::settings::Workload;
 use tlscost_model::summary::{CaseSummary, Summary};
 use tlscost_model::warning::Warning;
 use tlscost_predict::device;
@@ -18,6 +20,8 @@ use super::setup::Setup;
 
 pub struct SampleEnergy {
     setup: Setup,
+    /// By case.
+    workloads: Vec<Workload>,
     /// A log may still be growing, so samples wait for the run's end.
     waiting: Vec<Sample>,
     joined: Option<Result<Joined>>,
@@ -31,6 +35,13 @@ impl SampleEnergy {
     pub fn new(header: &Header, request: &Request) -> Result<Self> {
         Ok(Self {
             setup: Setup::new(header, request)?,
+            workloads: Vec::from_iter(
+                header
+                    .plan
+                    .cases
+                    .iter()
+                    .map(|it| it.settings.workload.clone()),
+            ),
             waiting: Vec::new(),
             joined: None,
             has_seen_packets: false,
@@ -48,13 +59,15 @@ impl SampleEnergy {
         let has_model = radio.is_some()
             || self.setup.models.board.is_some()
             || self.setup.models.cpu_scale.is_some();
-        if !has_model && self.setup.power.is_none() {
+        let is_metered = sample.metrics.get(metric::ENERGY).is_some();
+        if !has_model && !is_metered && self.setup.power.is_none() {
             self.note_length(sample);
             return sink(entry);
         }
         let mut sample = sample.clone();
         self.has_seen_packets |= !sample.activity.is_empty();
-        if sample.fault.is_none() && sample.stage != Stage::Heap {
+        let is_modelled = has_model || self.setup.power.is_some();
+        if is_modelled && sample.fault.is_none() && sample.stage != Stage::Heap {
             let energy = device::model(&mut sample, radio, &self.setup.models);
             self.timer_warning = (self.timer_warning.take()).or_else(|| energy?.warning());
         }
@@ -63,7 +76,7 @@ impl SampleEnergy {
             self.waiting.push(sample);
             return Ok(());
         }
-        sink(&Entry::Sample(sample))
+        sink(&with_shares(sample, &self.workloads))
     }
 
     fn note_length(&mut self, sample: &Sample) {
@@ -92,7 +105,7 @@ impl SampleEnergy {
                 &mut sample.metrics,
                 timeline.and_then(|_| spent.next()?.as_ref()),
             );
-            failure = failure.or(sink(&Entry::Sample(sample)).err());
+            failure = failure.or(sink(&with_shares(sample, &self.workloads)).err());
         }
         if let Some(error) = failure {
             self.joined = Some(Err(error));
@@ -120,4 +133,12 @@ impl SampleEnergy {
         (summary.warnings).extend(overlap_warning(longest_s, interval_s));
         self.joined?.ok()
     }
+}
+
+/// Adds the joules for each request, where a connection has several.
+fn with_shares(mut sample: Sample, workloads: &[Workload]) -> Entry {
+    if let Some(workload) = workloads.get(sample.case) {
+        metric::per_request::add_to(&mut sample.metrics, workload);
+    }
+    Entry::Sample(sample)
 }

@@ -11,9 +11,11 @@ mod journey;
 pub mod loss;
 pub mod margins;
 pub mod pairing;
+pub mod per_request;
 pub mod phases;
 mod slow_start;
 mod stall;
+mod streams;
 mod tally;
 pub mod warnings;
 
@@ -87,6 +89,7 @@ impl Analysis {
         self.warnings.extend(baseline::drop_unfit(&mut cases));
         self.warnings.extend(loss::drop_thin_intervals(&mut cases));
         self.warnings.extend(browser::warnings(&cases));
+        per_request::add_points(&mut cases, per_request::Figures::OfConnections);
         let journey_finding = journey::gather(&mut cases);
         let plan = &self.header.plan;
         let stalls = stall::find(&cases, plan.server_delay_s);
@@ -104,6 +107,7 @@ impl Analysis {
             lab_environment: self.header.lab_environment,
             findings: findings::write(&cases, &stalls)
                 .into_iter()
+                .chain(per_request::findings(cases.iter()))
                 .chain(journey_finding)
                 .chain(browser::findings(&cases))
                 .collect(),

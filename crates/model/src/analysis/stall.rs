@@ -43,6 +43,8 @@ fn in_case(case: &CaseSummary, round_trip_s: f64, server_delay_s: f64) -> Option
     let negotiated = case.detail.negotiated.as_ref();
     let takes_two_trips = negotiated.is_some_and(|tls| tls.version != "1.3" && !tls.resumed);
     let handshake_trips = if takes_two_trips { 2.0 } else { 1.0 };
+    let has_streams = case.settings.protocol.has_streams();
+    let requests = case.settings.workload.requests() as f64;
     // Of another program only the whole handshake is known, and the CPU that could explain it.
     let is_split =
         case.metric(metric::HANDSHAKE_WAIT).is_some() || case.metric(metric::CLIENT_CPU).is_none();
@@ -65,9 +67,15 @@ fn in_case(case: &CaseSummary, round_trip_s: f64, server_delay_s: f64) -> Option
     ]
     .into_iter()
     .find_map(|(name, place, expected_s)| {
-        let seconds = case.median(name)? - expected_s;
+        // Requests that follow each other add up in each phase, and later streams in the last.
+        let times = match name {
+            metric::RECEIVE if has_streams && requests > 1.0 => return None,
+            metric::WAIT | metric::RECEIVE if !has_streams => requests,
+            _ => 1.0,
+        };
+        let seconds = case.median(name)? / times - expected_s;
         let is_stall = DELAYED_ACK_S.contains(&seconds)
-            && cpu_s < seconds / 2.0
+            && cpu_s / times < seconds / 2.0
             && !is_a_few_round_trips(seconds, round_trip_s);
         is_stall.then_some(Stall { place, seconds })
     })

@@ -79,6 +79,7 @@ pub fn common(
     .into_iter()
     .flatten()
     .chain(super::incidents::warnings(run.common_cases()))
+    .chain(super::streams::warnings(run.common_cases()))
     .collect()
 }
 

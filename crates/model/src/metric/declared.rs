@@ -18,6 +18,7 @@ pub(super) const GROUPS: &[&[Metric]] = &[
     opening::DECLARED,
     incident::DECLARED,
     per_request::DECLARED,
+    break_even::DECLARED,
     link::DECLARED,
     model::DECLARED,
     meter::DECLARED,
@@ -150,16 +151,20 @@ pub mod per_request {
         SENT = bytes("per_request_sent_bytes", "bytes sent for each request");
         RECEIVED = bytes("per_request_received_bytes", "bytes received for each request");
         BOTH_WAYS = bytes("per_request_total_bytes", "bytes for each request");
+        ENERGY = energy("per_request_energy_j", "energy for each request");
+        MODELLED_ENERGY = energy("per_request_modelled_energy_j", "energy for each request").modelled();
     }
 
     /// Each metric of a whole sample, with the one that is its share for a request.
-    pub const SHARES: [(&str, &str); 6] = [
+    pub const SHARES: [(&str, &str); 8] = [
         (super::TOTAL, TOTAL),
         (super::CLIENT_CPU, CLIENT_CPU),
         (super::SERVER_CPU, SERVER_CPU),
         (super::SENT, SENT),
         (super::RECEIVED, RECEIVED),
         (super::BOTH_WAYS, BOTH_WAYS),
+        (super::ENERGY, ENERGY),
+        (super::MODELLED_ENERGY, MODELLED_ENERGY),
     ];
 
     /// Adds the shares to the figures of a sample, if its case says how many requests it has.
@@ -173,6 +178,18 @@ pub mod per_request {
             let share = |(whole, share)| (share, metrics.get(whole).map(|all| all / requests));
             metrics.set_known(SHARES.map(share));
         }
+    }
+}
+
+/// From how many requests on a connection its handshake adds under a tenth to their cost.
+pub mod break_even {
+    use super::*;
+
+    declare! {
+        TIME = count("break_even_time_requests", "break-even in time").modelled();
+        BYTES = count("break_even_bytes_requests", "break-even in bytes").modelled();
+        CLIENT_CPU = count("break_even_client_cpu_requests", "break-even in client CPU").modelled();
+        SERVER_CPU = count("break_even_server_cpu_requests", "break-even in server CPU").modelled();
     }
 }
 

@@ -293,7 +293,6 @@ dimensions! {
         get: |settings| Some(settings.protocol),
         set: |settings, protocol| protocol.map(|protocol| settings.protocol = protocol),
         words: |protocol| protocol.to_string(),
-        needs: Needs::OwnClient,
         naming: |settings| match settings.protocol {
             Protocol::Http1 | Protocol::Raw => Naming::WhereItVaries,
             _ => Naming::Always,

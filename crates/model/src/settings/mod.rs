@@ -144,6 +144,11 @@ impl Workload {
     pub fn streams_at_once(&self) -> usize {
         self.requests().min(self.streams.unwrap_or(1).into()) as usize
     }
+
+    /// How often a connection's streams are filled.
+    pub fn rounds(&self) -> u64 {
+        self.requests().div_ceil(self.streams_at_once() as u64)
+    }
 }
 
 impl TlsChoices {

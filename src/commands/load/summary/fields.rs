@@ -6,6 +6,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use tlscost_engine::counters::Thread;
 use tlscost_engine::load::record::{Opened, Shape};
+use tlscost_model::incidents::Incidents;
 use tlscost_model::summary::{CaseSummary, Comparison, HasCase, HasComparison};
 
 #[derive(Clone, Debug, Serialize, JsonSchema)]
@@ -62,6 +63,8 @@ pub struct LoadCase {
     pub counted: Opened,
     /// What warm-up and priming asked of it.
     pub uncounted: Opened,
+    /// What the server did in those windows besides answering, in all.
+    pub incidents: Incidents,
     /// Requests of an open loop that were due, but that no connection was free for.
     pub unsent: u64,
     /// The part of the baseline's requests a second that is lost. Null in an open loop.

@@ -9,7 +9,7 @@ mod tally;
 use std::collections::BTreeMap;
 
 use tlscost_engine::load::record::{ConnectionMemory, Counters, Record, Shape};
-use tlscost_model::analysis::baseline;
+use tlscost_model::analysis::{baseline, per_request};
 use tlscost_model::entry::Header;
 use tlscost_model::libraries::Libraries;
 use tlscost_model::metric::{self, load};
@@ -52,10 +52,12 @@ impl Analysis {
         let mut common = self.summarise_cases();
         self.warnings.extend(baseline::drop_unfit(&mut common));
         self.add_cores_needed(&mut common);
+        per_request::add_points(&mut common, per_request::Figures::OfRequests);
         let cases: Vec<LoadCase> = (common.iter().zip(&self.tallies))
             .map(|(case, tally)| LoadCase {
                 counted: tally.all.opened,
                 uncounted: tally.all.uncounted,
+                incidents: tally.all.incidents,
                 unsent: tally.all.unsent,
                 capacity_lost: capacity_lost(case).filter(|_| self.shape.rate_per_s.is_none()),
                 generator_limit: tally.generator_limit(),
@@ -132,7 +134,7 @@ impl Analysis {
             summary.libraries = Libraries::of(case, &self.header);
             let baseline = case.baseline.and_then(|id| self.tallies.get(id));
             summary.cost = baseline.map(|baseline| tally.costs(baseline));
-            // A kept-alive case may reconnect now and then, but that is not where its CPU goes.
+            // A connection with many requests has a handshake too, but that is not where its CPU goes.
             let misleads = |name: &&str| {
                 self.misses_clients()
                     || (*name == load::SERVER_HANDSHAKE_CPU && !makes_handshakes(&case.settings))
@@ -251,7 +253,10 @@ impl Analysis {
 }
 
 fn makes_handshakes(settings: &Settings) -> bool {
-    settings.tls().is_some() && settings.workload.connection != Connection::KeptAlive
+    let workload = &settings.workload;
+    settings.tls().is_some()
+        && workload.connection != Connection::KeptAlive
+        && workload.requests() == 1
 }
 
 fn is_resumed_twin(other: &CaseSummary, full: &CaseSummary) -> bool {

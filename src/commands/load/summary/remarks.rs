@@ -2,10 +2,11 @@
 
 use tlscost_engine::counters::Unreaped;
 use tlscost_model::analysis::findings::link::only_link;
+use tlscost_model::analysis::per_request;
 use tlscost_model::analysis::warnings::{self, across_cases, faults, note};
 use tlscost_model::metric::load::{CORES_NEEDED, SERVER_MEMORY, SERVICE};
 use tlscost_model::metric::{DOWNLOADED, REQUEST_RATE, SERVER_CPU, TOTAL, UPLOADED};
-use tlscost_model::settings::Connection;
+use tlscost_model::settings::{Connection, Protocol};
 use tlscost_model::summary::{CaseSummary, Environment};
 use tlscost_model::text::printable;
 use tlscost_model::units::{format_bytes, format_count, format_number, format_seconds};
@@ -32,7 +33,8 @@ pub fn findings(run: &Load) -> Vec<String> {
     let all = results.take(MAX_FINDINGS).chain(cores.take(MAX_FINDINGS));
     let link = only_link(run.common_cases());
     let libraries = tlscost_model::analysis::findings::libraries::write(run.common_cases());
-    all.chain(libraries)
+    all.chain(per_request::findings(run.common_cases()))
+        .chain(libraries)
         .chain(tlscost_model::analysis::findings::quic::write(
             run.common_cases(),
         ))
@@ -191,7 +193,9 @@ fn is_far_behind(run: &Load, case: &LoadCase) -> bool {
 
 fn large_reply(case: &CaseSummary) -> Option<String> {
     let (uploaded, reply) = (case.mean(UPLOADED)?, case.mean(DOWNLOADED)?);
-    (uploaded > 0.0 && reply > BRIEF_REPLY_BYTES.max(uploaded / 10.0)).then(|| format_bytes(reply))
+    // A call sends a message and gets one.
+    let is_upload = uploaded > 0.0 && case.settings.protocol != Protocol::Grpc;
+    (is_upload && reply > BRIEF_REPLY_BYTES.max(uploaded / 10.0)).then(|| format_bytes(reply))
 }
 
 /// Only a lone case's windows end on the clock. The others wait for their requests.

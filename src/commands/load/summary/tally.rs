@@ -119,6 +119,10 @@ impl Tally {
             let summary = over_requests(histogram, if has_timeouts { timeouts } else { 0 });
             metrics.insert(name.to_owned(), summary);
         }
+        if all.most_streams > 0 {
+            let most = MetricSummary::of(metric::STREAMS, &[all.most_streams as f64], 0);
+            metrics.insert(metric::STREAMS.to_owned(), most);
+        }
         let memory = self.connection_memory_bytes;
         let memory = memory.and_then(|bytes| MetricSummary::of(CONNECTION_MEMORY, &[bytes], 0));
         metrics.insert(CONNECTION_MEMORY.to_owned(), memory);

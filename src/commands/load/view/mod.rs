@@ -9,7 +9,7 @@ use tlscost_report::{Block, Cell, Document, Medium, Sheet, cells, wording};
 
 use super::summary::{Load, figures};
 use crate::budget;
-use crate::comparison::{energy, libraries};
+use crate::comparison::{energy, libraries, streams};
 
 const COLUMNS: [&str; 7] = ["label", "case", "name", "block", "at_s", "ok", "bad"];
 
@@ -23,9 +23,12 @@ pub fn document<'a>(runs: &'a [Summary<Load>], all: &Summary<Load>) -> Document<
         let title = |title: &str| labelled(run, title);
         let overview = [Block::paragraph(method(run)), charts::bars(run)];
         let cases = Vec::from_iter(run.common_cases().cloned());
+        let named = Vec::from_iter(cases.iter().map(|case| (case.name.clone(), case)));
+        let on_streams = [streams::points(&named).into(), streams::limits(&named)];
         document = document
             .section(title("Overview"), overview)
             .section(title("Figures"), tables::all(run))
+            .section(title(streams::TITLE), on_streams)
             .section(
                 title("Energy"),
                 [energy::blocks(&cases, None).except(Medium::Markdown)],

@@ -172,6 +172,12 @@ impl<E: Events> Session<E> {
         unsafe { nghttp2_session_want_read(self.raw) | nghttp2_session_want_write(self.raw) == 0 }
     }
 
+    /// What the peer lets us send now, on all streams together.
+    pub fn peer_window(&self) -> u32 {
+        // SAFETY: the session is live.
+        unsafe { nghttp2_session_get_remote_window_size(self.raw) }.max(0) as u32
+    }
+
     /// From the peer's SETTINGS: how many streams it takes at once, and the window of each.
     pub fn peer_limits(&self) -> [u32; 2] {
         let ids = [
@@ -195,6 +201,14 @@ pub fn code_name(code: u32) -> &'static str {
     // SAFETY: it gives a static string for any code.
     let name = unsafe { CStr::from_ptr(nghttp2_http2_strerror(code)) };
     name.to_str().unwrap_or_default()
+}
+
+/// What the peer did, for our end to send GOAWAY with this code.
+pub fn breach(code: u32) -> &'static str {
+    match code {
+        NGHTTP2_ENHANCE_YOUR_CALM => "it sent a flood of frames that carry nothing",
+        _ => code_name(code),
+    }
 }
 
 fn checked(result: isize) -> Result<usize, &'static str> {

@@ -6,7 +6,7 @@ use foldhash::HashMap;
 use tlscost_model::sample::FlowControl;
 use tlscost_model::text;
 
-use super::binding::{Events, Filled, Frame, NO_ERROR, REFUSED_STREAM, Session, code_name};
+use super::binding::{Events, Filled, Frame, NO_ERROR, REFUSED_STREAM, Session, breach, code_name};
 use crate::http;
 use crate::net::Duplex;
 use crate::payload::Parts;
@@ -15,12 +15,16 @@ use crate::protocols::{Error, Request};
 
 /// A stream's number has 31 bits, and each request takes two.
 const LAST_STREAM: i32 = i32::MAX - 2;
+/// Every window, until its owner widens it (RFC 9113 section 6.9.2).
+const FIRST_WINDOW_BYTES: u32 = 65_535;
 
 pub struct Http2Client {
     session: Session<State>,
     state: State,
     /// From the server's SETTINGS: how many streams it takes at once, and the window of each.
     server_limits: Option<[u32; 2]>,
+    /// The widest that the server's window for the connection has been.
+    server_window: u32,
     /// Since when an upload has waited for the server's window.
     blocked_since: Option<Instant>,
 }
@@ -64,6 +68,7 @@ impl Default for Http2Client {
                 failure: None,
             },
             server_limits: None,
+            server_window: FIRST_WINDOW_BYTES,
             blocked_since: None,
         }
     }
@@ -149,6 +154,7 @@ impl Duplex for Http2Client {
         } else if self.server_limits.is_none() {
             self.state.failure = other_protocol(bytes).or(self.state.failure.take());
         }
+        self.server_window = self.server_window.max(self.session.peer_window());
         while let Some(stream) = self.state.declined.pop() {
             self.session.cancel(stream);
         }
@@ -201,6 +207,7 @@ impl Streams for Http2Client {
             stream_window_bytes: WINDOW_BYTES.into(),
             connection_window_bytes: WINDOW_BYTES.into(),
             server_stream_window_bytes: window.map(u64::from),
+            server_connection_window_bytes: Some(self.server_window.into()),
             server_max_streams: streams.filter(|most| *most < u32::MAX).map(u64::from),
         }
     }
@@ -283,7 +290,7 @@ impl Events for State {
             }
             Frame::GoAway { code, reason } if code != NO_ERROR => {
                 self.failure = Some(match reason {
-                    [] => broken(code_name(code)),
+                    [] => broken(breach(code)),
                     _ => broken(&text::excerpt(reason, 120)),
                 });
             }

@@ -16,7 +16,7 @@ pub use client::Http2Client;
 pub use server::Http2Server;
 
 /// The start of a client's preface. No method of HTTP/1.1 has this name.
-pub(super) const PREFACE_START: &[u8] = b"PRI ";
+pub const PREFACE_START: &[u8] = b"PRI ";
 
 pub struct Http2;
 

@@ -7,7 +7,7 @@ use foldhash::HashMap;
 use tlscost_model::text;
 
 use super::PREFACE_START;
-use super::binding::{Events, Filled, Frame, NO_ERROR, Session, code_name};
+use super::binding::{Events, Filled, Frame, NO_ERROR, Session, breach};
 use crate::net::Duplex;
 use crate::protocols::streams::{Answer, Incoming, MAX_STREAMS};
 use crate::protocols::{Content, Error};
@@ -126,6 +126,17 @@ impl Duplex for Http2Server {
     }
 }
 
+impl State {
+    fn make_due(&mut self, stream: i32) {
+        let due = (!self.delay.is_zero()).then(|| Instant::now() + self.delay);
+        // Streams that were reset while they waited would pile up.
+        if self.due.len() > 4 * MAX_STREAMS {
+            (self.due).retain(|(stream, _)| self.incoming.contains_key(stream));
+        }
+        self.due.push_back((stream, due));
+    }
+}
+
 impl Events for State {
     fn field(&mut self, stream: i32, name: &[u8], value: &[u8]) -> bool {
         self.has_moved = true;
@@ -136,25 +147,24 @@ impl Events for State {
     fn data(&mut self, stream: i32, bytes: &[u8]) {
         self.has_moved |= !bytes.is_empty();
         if let Some(request) = self.incoming.get_mut(&stream) {
+            let is_due = request.is_refused_at_once() && !bytes.is_empty();
             request.data(bytes);
+            if is_due {
+                self.make_due(stream);
+            }
         }
     }
 
     fn received(&mut self, frame: Frame) {
         if let Frame::Last(stream) = frame {
-            let due = (!self.delay.is_zero()).then(|| Instant::now() + self.delay);
-            // Streams that were reset while they waited would pile up.
-            if self.due.len() > 2 * MAX_STREAMS {
-                (self.due).retain(|(stream, _)| self.incoming.contains_key(stream));
-            }
-            self.due.push_back((stream, due));
+            self.make_due(stream);
         }
     }
 
     fn sent(&mut self, frame: Frame) {
         self.failure = match frame {
             Frame::GoAway { code: NO_ERROR, .. } => return,
-            Frame::GoAway { code, reason: [] } => Some(broken(code_name(code))),
+            Frame::GoAway { code, reason: [] } => Some(broken(breach(code))),
             Frame::GoAway { reason, .. } => Some(broken(&text::excerpt(reason, 120))),
             _ => return,
         };

@@ -16,6 +16,7 @@ use crate::protocols::streams::{End, Exchanges, Streams};
 use crate::protocols::{Error, Request};
 
 /// Transport parameters (RFC 9000 section 18.2).
+const MAX_DATA: u64 = 0x04;
 const MAX_STREAM_DATA: u64 = 0x06;
 const MAX_STREAMS: u64 = 0x08;
 /// A request of this size fits one packet, so a reply shows that it arrived.
@@ -32,7 +33,7 @@ pub struct Http3Client {
     streams: HashMap<StreamId, Stream>,
     cancelled: Vec<StreamId>,
     /// How many streams the server takes at once, and the window of each.
-    server_limits: Option<[u64; 2]>,
+    server_limits: Option<[u64; 3]>,
     is_ending: bool,
     /// What [`Self::read_replies`] has found.
     failure: Option<Failure>,
@@ -52,7 +53,7 @@ struct Stream {
 impl Http3Client {
     /// Notes what the server allows, once the handshake or a ticket has told it.
     pub fn learn_limits(&mut self, session: &QuicSession) {
-        let limits = [MAX_STREAMS, MAX_STREAM_DATA].map(|id| session.peer_parameter(id));
+        let limits = [MAX_STREAMS, MAX_STREAM_DATA, MAX_DATA].map(|id| session.peer_parameter(id));
         self.server_limits = Some(limits.map(Option::unwrap_or_default));
     }
 
@@ -224,7 +225,7 @@ impl Streams for Http3Client {
     }
 
     fn limit(&self) -> Option<usize> {
-        (self.server_limits).map(|[streams, _]| streams.try_into().unwrap_or(usize::MAX))
+        (self.server_limits).map(|[streams, ..]| streams.try_into().unwrap_or(usize::MAX))
     }
 
     fn is_ending(&self) -> bool {
@@ -250,11 +251,12 @@ impl Streams for Http3Client {
     }
 
     fn flow_control(&self) -> FlowControl {
-        let [streams, window] = self.server_limits.map_or([None; 2], |it| it.map(Some));
+        let [streams, window, of_all] = self.server_limits.map_or([None; 3], |it| it.map(Some));
         FlowControl {
             stream_window_bytes: WINDOW_BYTES.into(),
             connection_window_bytes: WINDOW_BYTES.into(),
             server_stream_window_bytes: window,
+            server_connection_window_bytes: of_all,
             server_max_streams: streams,
         }
     }

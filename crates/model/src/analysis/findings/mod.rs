@@ -13,7 +13,7 @@ use crate::text::printable;
 use crate::units::{TimeUnit, format_bytes, format_seconds, signed};
 
 pub fn write(cases: &[CaseSummary], stalls: &Stalls) -> Vec<String> {
-    let Some(case) = main_case(cases) else {
+    let Some(case) = main_case(cases.iter()) else {
         return Vec::new();
     };
     let baseline = case.baseline.and_then(|id| cases.get(id));
@@ -43,20 +43,19 @@ pub fn write(cases: &[CaseSummary], stalls: &Stalls) -> Vec<String> {
 }
 
 /// The first of the cases that are most like an ordinary new TLS connection.
-fn main_case(cases: &[CaseSummary]) -> Option<&CaseSummary> {
-    cases
-        .iter()
-        .filter(|case| case.samples.ok > 0)
-        .min_by_key(|case| {
-            let negotiated = case.detail.negotiated.as_ref();
-            (
-                case.cost_of(metric::TOTAL).is_none(),
-                case.settings.tls().is_none(),
-                case.settings.workload.connection != Connection::Full,
-                !case.insecure.is_empty(),
-                negotiated.is_none_or(|tls| tls.version != "1.3"),
-            )
-        })
+pub(super) fn main_case<'a>(
+    cases: impl Iterator<Item = &'a CaseSummary>,
+) -> Option<&'a CaseSummary> {
+    cases.filter(|case| case.samples.ok > 0).min_by_key(|case| {
+        let negotiated = case.detail.negotiated.as_ref();
+        (
+            case.cost_of(metric::TOTAL).is_none(),
+            case.settings.tls().is_none(),
+            case.settings.workload.connection != Connection::Full,
+            !case.insecure.is_empty(),
+            negotiated.is_none_or(|tls| tls.version != "1.3"),
+        )
+    })
 }
 
 fn extra_time(case: &CaseSummary, baseline: &CaseSummary, cost: &Cost) -> String {
