@@ -7,7 +7,7 @@ use tlscost_engine::lab::DEFAULT_SIZE;
 use tlscost_model::UsageError;
 use tlscost_model::plan::Plan;
 use tlscost_model::settings::dimension::{Dimension, Needs, offered};
-use tlscost_model::settings::{Auth, Version};
+use tlscost_model::settings::{Auth, Protocol, Version};
 use tlscost_model::warning::Warning;
 
 use super::run::{MAX_BYTES, Options, Template, adapt};
@@ -50,6 +50,7 @@ const AFTER_HELP: &str = "\
 Placeholders:
   {url}                   the lab's URL, with http or https and the size
   {scheme} {host} {port}  its parts; {size} is the payload in bytes
+  {protocol}              the case's value of --protocol
   {ca}                    a file with the CA certificate to trust
   {cert}                  a file with a client certificate and its key, for --auth mutual
   {psk} {psk-identity}    the key in hex and its name, for --auth psk
@@ -57,6 +58,7 @@ Placeholders:
 Examples:
   tlscost exec -- curl -sS --cacert {ca} {url}
   tlscost exec --link lte --tls 1.2,1.3 -- curl -sS --cacert {ca} {url}
+  tlscost exec --protocol http2 -- curl -sS --http2-prior-knowledge --cacert {ca} {url}
   tlscost exec --key-type rsa-2048,ecdsa-p256 -- gnutls-cli --x509cafile {ca} -p {port} {host}";
 
 fn fit_to_a_program(flag: clap::Arg) -> clap::Arg {
@@ -64,6 +66,7 @@ fn fit_to_a_program(flag: clap::Arg) -> clap::Arg {
         "timeout" => flag
             .help("The limit for one run of the program [default: 30s, more for large payloads]"),
         "openssl_option" => flag.help("An OpenSSL SSL_CONF command for the lab. May be repeated"),
+        "protocol" => flag.help("What the lab offers, and the program must speak [default: http1]"),
         "pcap_keys" => flag.hide(true),
         key if Dimension::find(key).is_some_and(|it| it.needs == Needs::OwnClient) => {
             flag.hide(true)
@@ -120,6 +123,19 @@ fn fit(choices: &mut Choices, template: &Template) -> Result<(), UsageError> {
         return Err(UsageError(format!(
             "the program decides how it connects and what it sends, so exec takes no {flag}"
         )));
+    }
+    let protocols = &mut choices.workload.protocols;
+    require(
+        !protocols.contains(&Protocol::Raw),
+        "the lab takes raw requests beside HTTP/1.1, so exec needs no --protocol raw",
+    )?;
+    require(
+        !protocols.contains(&Protocol::Http3),
+        "exec watches only TCP, so it takes no --protocol http3",
+    )?;
+    // Otherwise curl would fall back to HTTP/1.1 in silence.
+    if protocols.is_empty() && template.has_any(&["--http2", "--http2-prior-knowledge"]) {
+        protocols.push(Protocol::Http2);
     }
     let (tls, sizes) = (&mut choices.tls, &mut choices.workload.sizes);
     for (auth, placeholder) in [(Auth::Mutual, "{cert}"), (Auth::Psk, "{psk}")] {

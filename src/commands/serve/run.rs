@@ -15,7 +15,7 @@ use tlscost_engine::payload;
 use tlscost_host::files::{self, Readers};
 use tlscost_host::machine;
 use tlscost_model::libraries::LibraryBuild;
-use tlscost_model::settings::{Auth, Connection, Direction, Protocol, TlsSettings};
+use tlscost_model::settings::{Auth, Connection, Direction, Protocol, TlsSettings, Version};
 use tlscost_model::trace::Side;
 use tlscost_tls::{self as tls, ConfOption, Identity, Psk, ServerSetup, Trust};
 
@@ -200,7 +200,8 @@ fn tls_servers(
         resumes: request.connection != Some(Connection::Full),
         takes_early_data: request.connection == Some(Connection::EarlyData),
         alpn: match request.protocol {
-            None => &["h2", "http/1.1"],
+            None if allows_http2(&request.tls) => &["h2", "http/1.1"],
+            None => &[],
             Some(protocol) => protocol.alpn(),
         },
     };
@@ -212,6 +213,13 @@ fn tls_servers(
         })
     });
     Ok((tls::Server::new(setup)?, over_quic.transpose()?))
+}
+
+/// A browser gives up on HTTP/2 over an old version or suite (RFC 9113 section 9.2).
+fn allows_http2(tls: &TlsSettings) -> bool {
+    let mut suites = tls.ciphers().filter_map(tls::suites::by_name);
+    tls.version.is_none_or(|version| version >= Version::Tls12)
+        && suites.all(|suite| suite.has_forward_secrecy() && suite.tag_bytes().is_some())
 }
 
 fn service(request: &Request, tls: Option<tls::Server>, observer: Option<Observer>) -> Service {

@@ -50,6 +50,7 @@ fn describe(view: &ConnectionView, is_verbose: bool) -> String {
         None if view.error.is_some() => "failed".to_owned(),
         None => "plaintext".to_owned(),
     };
+    let kind = (view.protocol).map_or(kind.clone(), |protocol| format!("{protocol}, {kind}"));
     let handshake = view
         .handshake_s
         .map(|seconds| format!("handshake {}, ", format_seconds(seconds)));

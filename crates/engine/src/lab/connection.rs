@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
 use serde::Serialize;
+use tlscost_model::settings::Protocol;
 use tlscost_model::trace::{Message, Negotiated, Trace};
 
 use super::{Service, http2};
@@ -21,6 +22,8 @@ const LINGER: Duration = Duration::from_secs(60);
 #[derive(Clone, Debug, Serialize)]
 pub struct ConnectionView {
     pub peer: SocketAddr,
+    /// None for HTTP/1.1 and raw requests, which may take turns on one connection.
+    pub protocol: Option<Protocol>,
     pub negotiated: Option<Negotiated>,
     pub messages: Vec<Message>,
     pub handshake_s: Option<f64>,
@@ -45,6 +48,7 @@ pub async fn handle(socket: Socket, peer: SocketAddr, service: &Service) {
         server: protocols::server(service.protocol, &service.content),
         unread: Vec::new(),
         handshake_end: None,
+        protocol: None,
         requests: 0,
     };
     let outcome = connection.serve().await;
@@ -60,6 +64,7 @@ struct Connection<'a> {
     /// The start of a pipelined request.
     unread: Vec<u8>,
     handshake_end: Option<Instant>,
+    protocol: Option<Protocol>,
     requests: u64,
 }
 
@@ -95,6 +100,7 @@ impl Connection<'_> {
     }
 
     async fn serve_http2(&mut self) -> Result<()> {
+        self.protocol = Some(Protocol::Http2);
         let mut server = Http2Server::new(&self.service.content, self.service.delay);
         if !self.unread.is_empty() {
             server.feed(&std::mem::take(&mut self.unread))?;
@@ -160,6 +166,7 @@ impl Connection<'_> {
         };
         ConnectionView {
             peer,
+            protocol: self.protocol,
             negotiated: handshake_end
                 .and(tls)
                 .and_then(|session| session.negotiated()),

@@ -16,7 +16,7 @@ use quinn_proto::{
     Connection, ConnectionError, ConnectionHandle, DatagramEvent, Endpoint, EndpointEvent,
     Incoming, TokenLog, TokenReuseError, TransportErrorCode,
 };
-use tlscost_model::settings::{Switch, TlsSettings};
+use tlscost_model::settings::{Protocol, Switch, TlsSettings};
 use tlscost_model::text;
 use tlscost_model::trace::Trace;
 use tlscost_tls::quic::QuicSession;
@@ -247,6 +247,7 @@ impl Server<'_> {
         if let Some(observer) = &self.service.observer {
             observer(ConnectionView {
                 peer,
+                protocol: Some(Protocol::Http3),
                 negotiated: None,
                 messages: Vec::new(),
                 handshake_s: None,
@@ -301,6 +302,7 @@ impl Client {
         let phase = if has_agreed { "request" } else { "handshake" };
         ConnectionView {
             peer: self.quic.remote_address(),
+            protocol: Some(Protocol::Http3),
             negotiated: session.negotiated().filter(|_| has_agreed),
             messages: trace.messages,
             handshake_s: (self.handshake_end).map(|end| (end - self.start).as_secs_f64()),

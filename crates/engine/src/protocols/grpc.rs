@@ -220,7 +220,12 @@ pub(super) fn is_content_type(value: &[u8]) -> bool {
     matches!(rest, Some([] | [b'+' | b';', ..]))
 }
 
-/// The lab echoes at the method `Echo` of any service. `body` is None if it could not be held.
+/// The lab echoes at the method `Echo` of any service.
+pub(super) fn is_echo(method: &str) -> bool {
+    method.ends_with("/Echo")
+}
+
+/// `body` is None if it could not be held.
 pub(super) fn answer(method: &str, body: Option<Vec<u8>>, held: Held) -> Answer {
     let mut answer = Answer {
         fields: vec![
@@ -237,7 +242,7 @@ pub(super) fn answer(method: &str, body: Option<Vec<u8>>, held: Held) -> Answer 
     };
     let (status, reason) = match body {
         None => ("8", "the lab holds at most 256 MiB of messages at once"),
-        _ if !method.ends_with("/Echo") => ("12", "the lab has only tlscost.Lab/Echo"),
+        _ if !is_echo(method) => ("12", "the lab has only tlscost.Lab/Echo"),
         Some(body) if is_one_message(&body) => {
             answer.body = Some(Parts::new(&[], Body::Bytes(body.into())));
             answer.trailers = &[("grpc-status", "0")];

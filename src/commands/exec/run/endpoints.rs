@@ -6,9 +6,10 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 use tempfile::TempDir;
 use tlscost_engine::lab::{DEFAULT_SIZE, Endpoint, Lab, Profile, SERVER_NAME};
+use tlscost_engine::protocols::grpc::ECHO_METHOD;
 use tlscost_host::files;
 use tlscost_model::plan::Plan;
-use tlscost_model::settings::{Auth, Connection, Settings};
+use tlscost_model::settings::{Auth, Connection, Protocol, Settings};
 use tlscost_model::summary::Environment;
 use tlscost_tls::Psk;
 
@@ -21,18 +22,20 @@ pub struct Endpoints {
 }
 
 impl Endpoints {
-    /// Opens a port for each different TLS setting.
+    /// Opens a port for each different TLS setting and protocol.
     pub fn open(lab: &mut Lab, plan: &Plan) -> Result<(Environment, Self)> {
         let psk = Psk::random(Psk::DEFAULT_IDENTITY)?;
         let (mut profiles, mut endpoint_of_case) = (Vec::<Profile>::new(), Vec::new());
-        for tls in plan.cases.iter().map(|case| case.settings.tls()) {
+        for settings in plan.cases.iter().map(|case| &case.settings) {
+            let tls = settings.tls();
+            let protocol = Some(settings.protocol).filter(|it| !it.alpn().is_empty());
             let known = profiles
                 .iter()
-                .position(|profile| profile.tls.as_ref() == tls);
+                .position(|profile| (profile.tls.as_ref(), profile.protocol) == (tls, protocol));
             endpoint_of_case.push(known.unwrap_or(profiles.len()));
             let takes_psk = tls.as_ref().is_some_and(|tls| tls.auth == Some(Auth::Psk));
             profiles.extend(known.is_none().then(|| Profile {
-                protocol: None,
+                protocol,
                 streams: None,
                 tls: tls.cloned(),
                 connection: Connection::Full,
@@ -72,11 +75,13 @@ impl Endpoints {
         let scheme = settings.scheme();
         let size = settings.workload.size.unwrap_or(DEFAULT_SIZE);
         let file = |kind| self.file(kind, self.endpoint(case)).display().to_string();
+        let path = match settings.protocol {
+            Protocol::Grpc => ECHO_METHOD.to_owned(),
+            _ => format!("/get_response?size={size}"),
+        };
         vec![
-            (
-                "{url}",
-                format!("{scheme}://{SERVER_NAME}:{port}/get_response?size={size}"),
-            ),
+            ("{url}", format!("{scheme}://{SERVER_NAME}:{port}{path}")),
+            ("{protocol}", settings.protocol.to_string()),
             ("{scheme}", scheme.to_owned()),
             ("{host}", SERVER_NAME.to_owned()),
             ("{port}", port.to_string()),

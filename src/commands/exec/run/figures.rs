@@ -18,6 +18,8 @@ use super::program::{self, Ended};
 
 /// How the fault of a program that can speak only TLS begins.
 pub const SPOKE_TLS: &str = "it spoke TLS to the plaintext port";
+/// And that of one that speaks HTTP/2 only where TLS has agreed on it.
+pub const LACKS_PREFACE: &str = "it did not speak HTTP/2 to the plaintext port";
 const RETRY: &str = "In TLS 1.3 the program's first key share was not of the lab's group, so a \
     HelloRetryRequest added a round trip. To measure without it, give --group the program's first choice.";
 const NAGLE: &str = "The program held a small write back until the one before it was acknowledged \
@@ -39,6 +41,8 @@ pub struct Connection {
     pub start: Instant,
     pub trace: Trace,
     pub protocol: Protocol,
+    /// It began with HTTP/2's preface, in plaintext.
+    pub has_preface: bool,
 }
 
 pub fn nanos(origin: Instant, at: Instant) -> Nanos {
@@ -105,6 +109,10 @@ fn find_fault(settings: &Settings, ended: &Ended, connections: &[Connection]) ->
         |one: &Connection| one.trace.negotiated.is_some() && one.trace.handshake_bytes.is_some();
     match settings.tls() {
         None if used().any(is_tls) => mismatch(SPOKE_TLS),
+        // The lab turns another protocol away, so this would be why the program failed.
+        _ if let Some(what) = used().find_map(|one| other_protocol(settings, one)) => {
+            mismatch(&what)
+        }
         _ if ended.fault.is_some() => ended.fault.clone(),
         _ if connections.is_empty() => Some(Fault::new(
             program::PHASE,
@@ -117,6 +125,22 @@ fn find_fault(settings: &Settings, ended: &Ended, connections: &[Connection]) ->
         }
         Some(tls) => mismatch(&used().find_map(|one| other_group(tls, &one.trace))?),
         None => None,
+    }
+}
+
+fn other_protocol(settings: &Settings, connection: &Connection) -> Option<String> {
+    let asked = settings.protocol.alpn().first();
+    if settings.tls().is_some() {
+        let agreed = connection.trace.negotiated.as_ref()?.alpn.as_deref();
+        let asked = asked.filter(|name| agreed != Some(name))?;
+        // Without the whole handshake, it is not known what was agreed.
+        let is_known = connection.trace.handshake_bytes.is_some();
+        return is_known.then(|| format!("it did not offer {asked} by ALPN"));
+    }
+    match (asked.is_some(), connection.has_preface) {
+        (true, false) => Some(LACKS_PREFACE.to_owned()),
+        (false, true) => Some("it spoke HTTP/2: add --protocol http2".to_owned()),
+        _ => None,
     }
 }
 

@@ -7,9 +7,11 @@ use std::time::{Duration, Instant};
 use tlscost_capture::{Analyser, Keys};
 use tlscost_engine::link::Packet;
 use tlscost_engine::link::tally::{self, Timeline};
+use tlscost_engine::protocols::http2::PREFACE_START;
 use tlscost_model::metric;
 use tlscost_model::metric::link::NAGLE_WAITS;
 use tlscost_model::settings::link::LinkSettings;
+use tlscost_model::trace::Side;
 
 use super::figures::{Connection, Observed, nanos};
 use super::nagle;
@@ -42,6 +44,7 @@ pub fn read(packets: &[Packet], started: Instant, link: &LinkSettings, keys: Key
             // The analyser's clock began at `started`.
             start: started + Duration::from_secs_f64(finished.connection.started_unix_s),
             protocol: finished.connection.protocol,
+            has_preface: own.as_deref().is_some_and(has_preface),
             trace: finished.trace,
         };
         nagle_waits += nagle::waits(own.into_iter().flatten(), sending(&connection), link);
@@ -60,6 +63,15 @@ pub fn read(packets: &[Packet], started: Instant, link: &LinkSettings, keys: Key
         wire,
         activity: tally::activity(packets, first_start),
     }
+}
+
+fn has_preface(packets: &[&Packet]) -> bool {
+    let mut sent = packets.iter().filter(|packet| packet.from == Side::Client);
+    let first = sent.find_map(|packet| {
+        let length = Some(packet.tcp?.payload as usize).filter(|length| *length > 0)?;
+        packet.bytes.get(packet.bytes.len().checked_sub(length)?..)
+    });
+    first.is_some_and(|payload| payload.starts_with(PREFACE_START))
 }
 
 fn timeline(connection: &Connection) -> Timeline {

@@ -6,10 +6,12 @@ use anyhow::Result;
 use tlscost_engine::schedule::Sampler;
 use tlscost_model::metric;
 use tlscost_model::plan::{Case, Plan};
-use tlscost_model::settings::Connection;
+use tlscost_model::sample::Fault;
+use tlscost_model::settings::dimension::distinct;
+use tlscost_model::settings::{Connection, Protocol};
 use tlscost_model::warning::{Code, Warning};
 
-use super::figures::SPOKE_TLS;
+use super::figures::{LACKS_PREFACE, SPOKE_TLS};
 use super::{Options, ProgramSampler};
 
 const NO_HEAP: &str = "another program's heap cannot be counted; see process_peak_bytes";
@@ -17,6 +19,10 @@ const NO_LOOKUP: &str = "a program's name look-up is part of its start-up";
 const NO_BODY: &str = "a program's requests are not told apart";
 const NO_SPLIT: &str =
     "the program's CPU time could not be read as it connected; process_cpu_s has the whole";
+const ONLY_TLS: &str = "The program speaks TLS even to a plaintext port, so there is no plaintext \
+    case. If it can do both, tell it which with {url} or {scheme}.";
+const NO_PLAIN_HTTP2: &str = "The program does not begin a plaintext connection in HTTP/2, so \
+    HTTP/2 has no plaintext case. curl does that with --http2-prior-knowledge.";
 
 /// Makes a plan of `run` one of `exec`. Names that the user gave stay as they are.
 pub fn adapt(plan: &mut Plan, has_given_names: bool) {
@@ -33,31 +39,41 @@ pub fn adapt(plan: &mut Plan, has_given_names: bool) {
     }
 }
 
-/// Tries a program once in plaintext, and leaves plaintext out if it can speak only TLS.
-pub fn fit_to_program(plan: &mut Plan, options: &Options) -> Result<Option<Warning>> {
-    if options.template.mentions_any(&["{url}", "{scheme}"]) || !speaks_only_tls(plan, options)? {
-        return Ok(None);
+/// Tries a program in plaintext, and leaves plaintext out for each protocol that it speaks only
+/// under TLS.
+pub fn fit_to_program(plan: &mut Plan, options: &Options) -> Result<Vec<Warning>> {
+    let is_told = options.template.mentions_any(&["{url}", "{scheme}"]);
+    let protocols = Vec::from_iter(plan.cases.iter().map(|case| case.settings.protocol));
+    let mut warnings = Vec::new();
+    for protocol in distinct(&protocols) {
+        if is_told && !protocol.has_streams() {
+            continue;
+        }
+        let message = match try_in_plaintext(plan, protocol, options)? {
+            Some(fault) if fault.message.starts_with(SPOKE_TLS) && !is_told => ONLY_TLS,
+            Some(fault) if fault.message == LACKS_PREFACE => NO_PLAIN_HTTP2,
+            _ => continue,
+        };
+        drop_plaintext(&mut plan.cases, protocol);
+        warnings.push(Warning::new(Code::TlsOnly, message));
     }
-    drop_plaintext(&mut plan.cases);
-    Ok(Some(Warning::new(
-        Code::TlsOnly,
-        "The program speaks TLS even to a plaintext port, so there is no plaintext case. If it \
-         can do both, tell it which with {url} or {scheme}.",
-    )))
+    Ok(warnings)
 }
 
-fn speaks_only_tls(plan: &Plan, options: &Options) -> Result<bool> {
+/// None too where the protocol has no TLS case that would be left.
+fn try_in_plaintext(plan: &Plan, protocol: Protocol, options: &Options) -> Result<Option<Fault>> {
     // The TLS case is there for its certificates, which the program may insist on loading.
     let first = |is_tls| {
-        plan.cases
+        let mut cases = plan
+            .cases
             .iter()
-            .find(|case| case.settings.tls().is_some() == is_tls)
+            .filter(|it| it.settings.protocol == protocol);
+        cases.find(|case| case.settings.tls().is_some() == is_tls)
     };
-    let mut cases: Vec<Case> = [false, true]
-        .into_iter()
-        .filter_map(first)
-        .cloned()
-        .collect();
+    let [Some(plaintext), Some(secure)] = [false, true].map(first) else {
+        return Ok(None);
+    };
+    let mut cases = vec![plaintext.clone(), secure.clone()];
     cases.iter_mut().for_each(|case| case.settings.link = None);
     let options = Options {
         capture: None,
@@ -72,14 +88,12 @@ fn speaks_only_tls(plan: &Plan, options: &Options) -> Result<bool> {
         options,
     )?
     .sample(0, false)?;
-    Ok(trial
-        .fault
-        .is_some_and(|fault| fault.message.starts_with(SPOKE_TLS)))
+    Ok(trial.fault)
 }
 
 /// The first case that was compared with a plaintext one takes its place as the baseline.
-fn drop_plaintext(cases: &mut Vec<Case>) {
-    cases.retain(|case| case.settings.tls().is_some());
+fn drop_plaintext(cases: &mut Vec<Case>, protocol: Protocol) {
+    cases.retain(|case| case.settings.tls().is_some() || case.settings.protocol != protocol);
     let mut new_ids = HashMap::new();
     for (id, case) in cases.iter_mut().enumerate() {
         new_ids.insert(case.id, id);

@@ -8,6 +8,7 @@ use std::time::Instant;
 
 use anyhow::{Context, Result};
 use tlscost_capture::{Keys, Streams};
+use tlscost_engine::protocols::http2::PREFACE_START;
 use tlscost_model::trace::Side;
 
 use super::figures::{Connection, Observed, nanos};
@@ -90,9 +91,13 @@ impl Recording {
         let (mut observed, mut buffer) = (Observed::default(), Vec::new());
         for (number, &(start, connected)) in contents.connections.iter().enumerate() {
             let mut streams = Streams::new(0, Some(nanos(start, connected)));
+            let mut opening = Vec::<u8>::new();
             while let Some(piece) = pieces.next_if(|piece| piece.connection == number) {
                 buffer.resize(piece.length, 0);
                 contents.file.read_exact_at(&mut buffer, piece.offset)?;
+                if piece.sender == Side::Client {
+                    opening.extend(buffer.iter().take(PREFACE_START.len() - opening.len()));
+                }
                 match piece.length {
                     0 => streams.close(piece.sender, nanos(start, piece.at)),
                     _ => streams.add(piece.sender, nanos(start, piece.at), &buffer, keys),
@@ -103,6 +108,7 @@ impl Recording {
                 start,
                 trace: transcript.trace,
                 protocol: transcript.protocol,
+                has_preface: opening == PREFACE_START,
             });
         }
         Ok(Some(observed))

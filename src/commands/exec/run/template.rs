@@ -21,6 +21,10 @@ impl Template {
         self.0.iter().any(mentions)
     }
 
+    pub fn has_any(&self, arguments: &[&str]) -> bool {
+        self.0.iter().any(|word| arguments.contains(&word.as_str()))
+    }
+
     pub fn command(&self, values: &[(&str, String)]) -> Command {
         let mut command = Command::new(fill(&self.0[0], values));
         command.args(self.0[1..].iter().map(|word| fill(word, values)));

@@ -198,6 +198,12 @@ fn parse_head(bytes: &[u8]) -> Result<Option<(usize, Head)>, Error> {
                 "the reply is TLS, not HTTP: use https://".to_owned(),
             ));
         }
+        // A SETTINGS frame.
+        Err(_) if matches!(bytes, [0, 0, _, 4, 0, 0, 0, 0, 0, ..]) => {
+            return Err(Error::OtherProtocol(
+                "the server answered in HTTP/2, not in HTTP/1: use --http2".to_owned(),
+            ));
+        }
         Err(error) => {
             // The peer may be quoting the request, whose query and headers are secret.
             let mut parts = bytes

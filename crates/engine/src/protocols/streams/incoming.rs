@@ -76,6 +76,12 @@ impl Incoming {
         }
     }
 
+    /// Whether to answer as soon as its body begins. A call to a method that the lab lacks may be a
+    /// streaming one, as reflection is, and then would never end.
+    pub fn is_refused_at_once(&self) -> bool {
+        self.is_call && self.body_bytes == 0 && !grpc::is_echo(&self.target)
+    }
+
     /// Takes a part of the body.
     pub fn data(&mut self, bytes: &[u8]) {
         self.body_bytes += bytes.len() as u64;
