@@ -30,7 +30,7 @@ NUMBER = re.compile(rb"(?<![\w.-])\d+(\.\d+)?(e-?\d+)?")
 EXTREME_COUNTS = [0, 1, 2**16 - 1, 2**32 - 1, 2**53, 2**64 - 1]
 EXTREME_REALS = [0.0, -1.0, 1e308, -1e308, 5e-324, 1e15]
 EXTREME_SEEDS = 1000
-BINARY_TARGETS = {"handshake", "capture", "credentials"}
+BINARY_TARGETS = {"http2", "handshake", "capture", "credentials"}
 CHUNKED = b"Transfer-Encoding: chunked\r\n\r\n3;x=y\r\nabc\r\n0\r\nTrailer: 1\r\n\r\n"
 
 
@@ -95,6 +95,30 @@ def replies() -> Iterator[bytes]:
     yield b"HTTP/1.1 103 Hints\r\n\r\nHTTP/1.1 200 OK\r\n" + CHUNKED
     yield b"HTTP/1.1 302 \r\nLocation: /a\r\nSet-Cookie: a=b\r\nContent-Length: 2\r\n\r\nab"
     yield from (b"HTTP/1.0 200 OK\r\nConnection: close\r\nA: b\r\n c\r\n\r\nabc", b"10\n")
+
+
+def http2_frames() -> Iterator[bytes]:
+    def frame(kind: int, flags: int, stream: int, payload: bytes) -> bytes:
+        return struct.pack("!IBBI", len(payload), kind, flags, stream)[1:] + payload
+
+    def head(flags: int, stream: int, text: bytes) -> bytes:
+        """Names and values by turns, as literals."""
+        parts = [bytes([len(word)]) + word for word in text.split()]
+        fields = (b"\0" + name + value for name, value in zip(parts[::2], parts[1::2], strict=True))
+        return frame(1, 4 | flags, stream, b"".join(fields))
+
+    start, message = frame(4, 0, 0, struct.pack("!HIHI", 3, 2, 4, 99)), b"\0\0\0\0\2hi"
+    request = b":scheme http :authority a :method "
+    call = request + b"POST :path /a/Echo content-type application/grpc"
+    for frames in (
+        [head(1, 1, request + b"GET :path /get_response?size=999"), frame(8, 0, 1, b"\0\0\1\0")],
+        [head(0, 1, call), frame(0, 1, 1, message), head(0, 3, call + b"+a"), frame(0, 0, 3, b"a")],
+        [head(0, 1, b":status 200"), frame(0, 0, 1, message), head(1, 1, b"grpc-status 0")],
+        [head(1, 5, b":status 200 grpc-status 12 grpc-message a%20b"), frame(6, 0, 0, bytes(8))],
+        [head(0, 3, b":status 103"), head(1, 3, b":status 302 location /a content-length 0")],
+        [frame(3, 0, 1, b"\0\0\0\7"), frame(7, 0, 0, struct.pack("!II", 3, 0))],
+    ):
+        yield start + b"".join(frames)
 
 
 def handshakes() -> Iterator[bytes]:
@@ -254,6 +278,7 @@ def serve(*flags: str) -> Iterator[int]:
 SEEDS: dict[str, Callable[[], Iterator[bytes]]] = {
     "request": requests,
     "reply": replies,
+    "http2": http2_frames,
     "handshake": handshakes,
     "dialogue": dialogues,
     "script": scripts,

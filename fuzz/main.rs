@@ -28,6 +28,7 @@ mod quic_versions;
 
 mod counters;
 mod files;
+mod http2;
 mod services;
 mod streams;
 
@@ -40,6 +41,7 @@ static TARGET: LazyLock<fn(&[u8])> = LazyLock::new(|| {
     match std::env::var("FUZZ_TARGET").unwrap_or_default().as_str() {
         "request" => streams::request,
         "reply" => streams::reply,
+        "http2" => http2::frames,
         "handshake" => streams::handshake,
         "dialogue" => services::dialogue,
         "script" => services::script,

@@ -16,6 +16,7 @@ mod energy;
 mod exec;
 mod faults;
 mod html;
+mod http2;
 mod interop;
 mod layers;
 mod libraries;

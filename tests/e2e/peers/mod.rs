@@ -5,6 +5,7 @@ pub mod apache;
 pub mod chain;
 pub mod gnutls;
 pub mod go;
+pub mod grpc;
 pub mod nginx;
 pub mod process;
 pub mod services;
@@ -92,6 +93,9 @@ pub struct Request {
     /// The serial number of the connection. From nginx only.
     #[serde(default)]
     pub connection: u64,
+    /// Such as `HTTP/2.0`. From nginx only.
+    #[serde(default)]
+    pub protocol: String,
     /// `1` if the request came before the handshake was over. From nginx only.
     #[serde(default)]
     pub early_data: String,

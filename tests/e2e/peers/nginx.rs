@@ -65,7 +65,7 @@ http {{
         '"status":$status,"version":"$ssl_protocol","suite":"$ssl_cipher",'
         '"resumption":"$ssl_session_reused","sni":"$ssl_server_name",'
         '"client_verify":"$ssl_client_verify","connection":$connection,'
-        '"early_data":"$ssl_early_data",'
+        '"early_data":"$ssl_early_data","protocol":"$server_protocol",'
         '"request_bytes":$request_length,"response_bytes":$bytes_sent}}';
     access_log access.log json;
     client_body_temp_path body;

@@ -21,7 +21,7 @@ pub struct Serve {
     /// The CA file. It is not written if the arguments bring their own `--cert`.
     pub ca: PathBuf,
     events: Receiver<String>,
-    _child: KillOnDrop,
+    child: KillOnDrop,
     _directory: TempDir,
 }
 
@@ -60,9 +60,13 @@ impl Serve {
             token: ready["token"].as_str().unwrap().to_owned(),
             ca,
             events,
-            _child: child,
+            child,
             _directory: directory,
         }
+    }
+
+    pub fn id(&self) -> u32 {
+        self.child.0.id()
     }
 
     /// The server's own account of the next connection to end.
