@@ -73,6 +73,8 @@ def follow(name, text, stage, environment):
     folder = Path(tempfile.mkdtemp(dir=stage))
     for contents, file in re.findall(r"```toml\n(# (\S+\.toml)\b.*?)```", text, re.S):
         (folder / file).write_text(contents)
+    for contents, file in re.findall(r"```c\n(/\* (\S+\.h) .*?)```", text, re.S):
+        (folder / file).write_text(contents)
     failures, server, assignments = [], None, ""
     for command in commands_in(text):
         if NOT_RUN.match(command):

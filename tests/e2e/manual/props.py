@@ -142,6 +142,8 @@ def make(path, tlscost, has_ppk2):
             reply = {"status": 200, "bodySize": 2000}
             entries = [{"request": {"url": "https://example.com/"}, "response": reply}]
             path.write_text(json.dumps({"log": {"entries": entries}}))
+        case "mbedtls-3.6", _:
+            path.symlink_to(os.environ["TLSCOST_MBEDTLS_TREE"])
         case "client.py", _:
             shutil.copy(Path(__file__).parent.parent / "exec/client.py", path)
         case "client-main" | "client-branch", _:
