@@ -17,18 +17,20 @@ use crate::packet::fragments::Fragments;
 use crate::packet::layer::{Layer, Place};
 use crate::packet::link::{self, Content, UnknownLink};
 use crate::packet::{Ip, Segment};
+use crate::quic::router::Router;
 use crate::results::capture_point::CapturePoint;
 use crate::results::connection::Connection;
 use crate::results::traffic::{Frames, Traffic};
 use crate::tcp::flow::Flow;
 use crate::tls::keys::Keys;
+use crate::udp::Datagram;
 
 /// Past this, the quarter that has been silent longest is given out as it stands.
 pub const MAX_OPEN: usize = 100_000;
 /// Closed connections stay a while, for their last acknowledgements and repeats.
-const MAX_LINGERING: usize = 2048;
-/// All connections together, in segments that wait for missing ones.
-const MAX_HELD_BYTES: usize = 32 << 20;
+pub const MAX_LINGERING: usize = 2048;
+/// All connections of one transport together, in bytes that wait for missing ones.
+pub const MAX_HELD_BYTES: usize = 32 << 20;
 /// Fragments may hold a tunnel that holds fragments.
 const MAX_REASSEMBLIES: usize = 4;
 
@@ -59,6 +61,7 @@ pub struct Analyser {
     pub traffic: Traffic,
     pub others: Others,
     flows: HashMap<Ends, Box<Flow>>,
+    quic: Router,
     lingering: VecDeque<(Ends, u64)>,
     finished: Vec<Finished>,
     duplicates: Duplicates,
@@ -92,6 +95,8 @@ impl Analyser {
 
     /// The connections given out since the last call, in no set order.
     pub fn take_finished(&mut self) -> Vec<Finished> {
+        self.finished.append(&mut self.quic.finished);
+        self.traffic.ended_early += std::mem::take(&mut self.quic.ended_early);
         std::mem::take(&mut self.finished)
     }
 
@@ -106,14 +111,20 @@ impl Analyser {
         let mut ended = self.take_finished();
         ended.sort_by_key(|finished| finished.connection.id);
         let (mut ended, mut flows) = (ended.into_iter().peekable(), flows.into_iter().peekable());
+        let mut quic = self.quic.numbers().into_iter().peekable();
         std::iter::from_fn(move || {
-            let next = flows.peek().map_or(u64::MAX, |flow| flow.number);
-            let earlier = ended.next_if(|finished| finished.connection.id < next);
-            earlier.or_else(|| Some(flows.next()?.finish(&self.keys)))
+            let next_tcp = flows.peek().map_or(u64::MAX, |flow| flow.number);
+            let next = next_tcp.min(quic.peek().copied().unwrap_or(u64::MAX));
+            match ended.next_if(|finished| finished.connection.id < next) {
+                None if next == next_tcp => Some(flows.next()?.finish(&self.keys)),
+                None => self.quic.finish(quic.next()?, &self.keys),
+                earlier => earlier,
+            }
         })
     }
 
     fn add(&mut self, content: Content, frames: Frames) {
+        self.quic.now = frames.at;
         match content {
             Content::Ip(packet) => self.add_ip(Ip::parse(packet), frames, 0),
             Content::Other(name) => self.traffic.count_unanalysed(name, frames),
@@ -136,12 +147,19 @@ impl Analyser {
         if let Some(segment) = ip.segment() {
             return self.add_segment(&ip, &segment, frames);
         }
+        let datagram = Datagram::parse(&ip, frames);
         if self
             .duplicates
             .sight(&ip, None, frames, PeerPackets::default())
             == Sighting::Duplicate
         {
+            if let Some(datagram) = &datagram {
+                self.quic.note_duplicate(datagram);
+            }
             return self.traffic.duplicates.add(frames);
+        }
+        if datagram.is_some_and(|datagram| self.quic.add(&datagram, &self.keys, &mut self.begun)) {
+            return;
         }
         match ip.fragment {
             Some(fragment) if reassemblies < MAX_REASSEMBLIES => {

@@ -2,7 +2,8 @@
 //!
 //! ```text
 //! file -> packet -> analyser -> tcp -> stream -> tls -> results
-//!                                                 '-> inference, where there are no keys
+//!                       |                         '-> inference, where there are no keys
+//!                       '-----> udp -> quic ----> tls -> results
 //! ```
 //!
 //! [`Analyser`] takes packets, and [`Streams`] one connection's bytes where no packets are seen.
@@ -18,14 +19,18 @@ pub mod others;
 mod packet;
 #[cfg(test)]
 mod properties;
+mod quic;
+mod ranges;
 mod results;
 mod stream;
 mod tcp;
 mod tls;
+mod udp;
 
 pub use analyser::{Analyser, Finished, MAX_OPEN};
 pub use moment::Nanos;
 pub use packet::link::{KNOWN_LINKS, UnknownLink};
+pub use quic::router::MAX_OPEN_QUIC;
 pub use results::{cases, connection, overview, spool, traffic};
 pub use stream::streams::Streams;
 pub use tcp::offload::Oversized;

@@ -7,6 +7,9 @@ use crate::results::traffic::Frames;
 /// Nanoseconds on one clock; in a capture, since 1970.
 pub type Nanos = i64;
 
+/// Packets from several queues may be a little out of order in time, but not by this much.
+pub const CLOCK_STEP: Nanos = 1_000_000_000;
+
 /// 0 where the clock ran backwards.
 pub fn seconds_between(earlier: Nanos, later: Nanos) -> f64 {
     later.saturating_sub(earlier).max(0) as f64 / 1e9

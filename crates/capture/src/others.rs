@@ -1,4 +1,4 @@
-//! What is not TCP: its name for the report, and its times and sizes for the radio model.
+//! What is in no connection: its name for the report, and its times and sizes for the radio model.
 
 use std::collections::HashMap;
 use std::net::{IpAddr, SocketAddr};
@@ -37,7 +37,7 @@ struct Pair {
     activity: Activity,
 }
 
-/// All that passed between two addresses outside TCP.
+/// All that passed between two addresses outside any connection.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Exchange {
     pub client: IpAddr,

@@ -166,7 +166,12 @@ impl Duplicates {
         let Some(tcp) = segment else {
             // UDP's header ends with its checksum.
             let body = ip.payload.skip(8).unwrap_or(ip.payload);
-            let compared = [ip.payload.limit(6).bytes, body.limit(COMPARED_BYTES).bytes];
+            // QUIC's long header may be longer than that, and the same in several packets.
+            let body = match body.byte(0) {
+                Some(0x80..) => body,
+                _ => body.limit(COMPARED_BYTES),
+            };
+            let compared = [ip.payload.limit(6).bytes, body.bytes];
             return (self.hashing).hash_one((
                 ends,
                 ip.id,

@@ -7,7 +7,7 @@ use tlscost_model::metric;
 use tlscost_model::plan::Case;
 use tlscost_model::sample::{Detail, Sample};
 use tlscost_model::settings::Workload;
-use tlscost_model::settings::{self, Auth, Settings, TlsSettings, Version};
+use tlscost_model::settings::{self, Auth, Settings, TlsSettings, Transport, Version};
 use tlscost_model::trace::Negotiated;
 use tlscost_model::units::format_bytes;
 
@@ -43,6 +43,7 @@ pub struct Cases {
 struct Kind {
     is_baseline: bool,
     server: String,
+    transport: Transport,
     protocol: Protocol,
     negotiated: Option<Negotiated>,
     has_retry: bool,
@@ -53,6 +54,8 @@ struct Kind {
     /// The metrics that are null. Apart, such connections bias no other's statistics.
     in_doubt: Vec<String>,
     is_open: bool,
+    /// They count as open, since their close is encrypted.
+    is_end_hidden: bool,
 }
 
 struct Group {
@@ -66,7 +69,9 @@ struct Group {
 impl Cases {
     /// None for a connection with too little seen of it.
     pub fn place(&mut self, connection: &Connection, is_baseline: bool) -> Option<u16> {
-        let is_open = connection.incomplete == [Flaw::NoEnd];
+        let is_end_hidden = connection.incomplete == [Flaw::HiddenEnd];
+        let is_open = is_end_hidden || connection.incomplete == [Flaw::NoEnd];
+        let quic = connection.quic.as_ref();
         let handshake_bytes = connection.least_handshake_bytes();
         let lacks_handshake = connection.protocol == Protocol::Tls && handshake_bytes.is_none();
         if !(connection.complete || is_open) || lacks_handshake {
@@ -81,14 +86,16 @@ impl Cases {
         let kind = Kind {
             is_baseline,
             server: connection.server_name(),
+            transport: connection.transport,
             protocol: connection.protocol,
             negotiated: connection.negotiated.clone(),
-            has_retry: tls.hello_retry_request,
+            has_retry: tls.hello_retry_request || quic.is_some_and(|quic| quic.retry),
             has_client_certificate: tls.client_certificate == Some(true),
             has_external_psk: tls.external_psk,
             is_inferred: tls.inferred,
             in_doubt: doubts.iter().map(|doubt| doubt.figure.clone()).collect(),
             is_open,
+            is_end_hidden,
         };
         let data = connection
             .payload_bytes
@@ -125,8 +132,17 @@ impl Cases {
         Some(id as u16)
     }
 
-    pub fn is_open(&self, id: usize) -> bool {
-        self.groups[id].kind.is_open
+    /// Why a case has only the figures of its opening, if that is so.
+    pub fn why_open(&self, id: usize) -> Option<&'static str> {
+        let kind = &self.groups[id].kind;
+        kind.is_open.then_some(match kind.is_end_hidden {
+            true => "QUIC's close cannot be seen without keys, so the connections may have gone on",
+            false => "the connections were still open when the capture ended",
+        })
+    }
+
+    pub fn transport(&self, id: usize) -> Transport {
+        self.groups[id].kind.transport
     }
 
     /// The reason for each of a case's metrics that is null for want of keys.
@@ -216,6 +232,7 @@ impl Group {
     fn name(&self) -> String {
         let kind = &self.kind;
         let mut words = vec![kind.server.clone()];
+        words.extend((kind.transport == Transport::Quic).then(|| "QUIC".to_owned()));
         match (&kind.negotiated, kind.protocol) {
             (Some(tls), _) => {
                 words.push(match tls.version.strip_prefix("ssl") {
@@ -230,7 +247,9 @@ impl Group {
         }
         words.extend(kind.has_retry.then(|| "retried".to_owned()));
         words.extend(kind.auth().map(|auth| auth.to_string()));
-        let extent = if kind.is_open {
+        let extent = if kind.is_end_hidden {
+            "end hidden".to_owned()
+        } else if kind.is_open {
             "still open".to_owned()
         } else {
             format_bytes(self.size())
@@ -264,6 +283,7 @@ impl Kind {
 
     fn settings(&self) -> Settings {
         let (scheme, protocol) = match self.protocol {
+            _ if self.transport == Transport::Quic => ("quic", settings::Protocol::Raw),
             Protocol::Tls => ("tls", settings::Protocol::Raw),
             Protocol::Http => ("http", settings::Protocol::Http1),
             Protocol::Other | Protocol::None => ("tcp", settings::Protocol::Raw),

@@ -9,9 +9,11 @@ use tlscost_model::settings::Transport;
 use tlscost_model::trace::{BySender, Message, Negotiated, Side};
 use tlscost_model::units::{Unit, format_count};
 
+pub use crate::results::quic::Quic;
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Connection {
-    /// Its place among the capture's TCP connections, from 0.
+    /// Its place among the capture's connections, from 0.
     pub id: u64,
     /// The case that it is a sample of.
     pub case: Option<usize>,
@@ -26,28 +28,36 @@ pub struct Connection {
     pub reset: bool,
     pub started_unix_s: f64,
     pub duration_s: f64,
-    /// From the TCP handshake. Null without one.
+    /// From the TCP handshake, or from QUIC's acknowledgements. Null without those.
     pub rtt_s: Option<f64>,
     pub packets: BySender,
     /// Lengths on the wire, link header included.
     pub frame_bytes: BySender,
-    /// TCP payload, with repeats counted once.
+    /// TCP payload, with repeats counted once, or else UDP payload.
     pub payload_bytes: BySender,
-    /// Payload that was seen again.
-    pub repeated_bytes: BySender,
-    /// Keep-alive and zero-window probes. Null in a result file that did not count them.
+    /// Payload that was seen again. In QUIC it is that of the streams, and null without keys.
+    pub repeated_bytes: Option<BySender>,
+    /// Keep-alive and zero-window probes. Null in QUIC, and in a result file that did not count them.
     pub probes: Option<BySender>,
     /// The bare acknowledgements that answered those.
     pub probe_answers: Option<BySender>,
-    /// Payload that was sent, and is in no packet of the capture.
-    pub missing_bytes: BySender,
-    /// Whole handshake and ChangeCipherSpec records. Null unless the whole handshake was seen, and
-    /// where `tls.doubts` has a range for them.
+    /// Payload that was sent, and is in no packet of the capture. In QUIC it is that of the streams,
+    /// and null without keys.
+    pub missing_bytes: Option<BySender>,
+    /// Whole handshake and ChangeCipherSpec records, or QUIC's packets of the handshake with its
+    /// tickets and padding. Null unless the whole handshake was seen, and where
+    /// `tls.doubts` has a range for them.
     pub handshake_bytes: Option<BySender>,
     /// Null without a ServerHello.
     pub negotiated: Option<Negotiated>,
     /// Null unless `protocol` is `tls`.
     pub tls: Option<Tls>,
+    /// Null unless `transport` is `quic`.
+    #[serde(default)]
+    pub quic: Option<Box<Quic>>,
+    /// Null unless it is HTTP/2 or HTTP/3, and could be read.
+    #[serde(default)]
+    pub http: Option<Http>,
     /// Those in clear and, with keys, the encrypted ones.
     pub messages: Vec<Message>,
     pub phases: Phases,
@@ -119,11 +129,16 @@ pub enum Flaw {
     UnfinishedHandshake,
     NoEnd,
     ClockStep,
+    HiddenEnd,
+    SharedPath,
 }
 
 impl Flaw {
-    pub fn words(self) -> &'static str {
+    pub fn words(self, transport: Transport) -> &'static str {
         match self {
+            Self::NoStart if transport != Transport::Tcp => "its first packet was not captured",
+            Self::NotConnected if transport != Transport::Tcp => "the server did not answer",
+            Self::Gap if transport != Transport::Tcp => "packets are missing",
             Self::NoStart => "no SYN was captured",
             Self::NotConnected => "the SYN was not accepted",
             Self::Gap => "segments are missing",
@@ -132,6 +147,8 @@ impl Flaw {
             Self::UnfinishedHandshake => "the handshake was not seen to end",
             Self::NoEnd => "no close was captured",
             Self::ClockStep => "the clock ran backwards",
+            Self::HiddenEnd => "QUIC's close cannot be seen without keys",
+            Self::SharedPath => "it shares its ports with others, and cannot be told from them",
         }
     }
 }
@@ -146,6 +163,8 @@ pub struct Tls {
     pub group_id: Option<String>,
     /// In TLS 1.3 it needs keys.
     pub alpn: Option<String>,
+    /// The protocols that the client offered.
+    pub alpn_offered: Vec<String>,
     /// Null where too little was seen to tell.
     pub resumed: Option<bool>,
     /// The peers proved a key that they shared beforehand.
@@ -159,7 +178,7 @@ pub struct Tls {
     pub decrypted: bool,
     /// The key log has this connection, but its secrets do not open it.
     pub wrong_keys: bool,
-    /// TLS 1.3 records were told apart by their size, order and time alone.
+    /// TLS 1.3 records, or QUIC packets, were told apart by their size, order and time alone.
     pub inferred: bool,
     /// The number of the first fatal alert that could be read.
     pub alert: Option<u8>,
@@ -173,6 +192,39 @@ pub struct Tls {
     /// Where `handshake_bytes` are in doubt: those that are sure.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub least_handshake_bytes: Option<BySender>,
+}
+
+/// A connection's requests in HTTP/2 or HTTP/3. The bytes are null where some frames were not captured.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Http {
+    /// 2 or 3.
+    pub version: u8,
+    /// The streams on which the client began one.
+    pub requests: u64,
+    /// As compressed, with trailers.
+    pub header_bytes: Option<BySender>,
+    pub body_bytes: Option<BySender>,
+    /// All of `payload_bytes` but the bodies.
+    pub overhead_bytes: Option<BySender>,
+}
+
+impl Http {
+    /// `contents` are the bytes of the headers and of the bodies.
+    pub(crate) fn new(
+        version: u8,
+        requests: u64,
+        contents: Option<[BySender; 2]>,
+        payload_bytes: BySender,
+    ) -> Self {
+        let body_bytes = contents.map(|[_, bodies]| bodies);
+        Self {
+            version,
+            requests,
+            header_bytes: contents.map(|[headers, _]| headers),
+            body_bytes,
+            overhead_bytes: body_bytes.map(|bodies| payload_bytes.minus(bodies)),
+        }
+    }
 }
 
 /// A figure on which the possible readings of the encrypted records differ.

@@ -4,5 +4,6 @@ pub mod capture_point;
 pub mod cases;
 pub mod connection;
 pub mod overview;
+pub mod quic;
 pub mod spool;
 pub mod traffic;

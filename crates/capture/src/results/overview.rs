@@ -5,6 +5,7 @@ use std::net::IpAddr;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use tlscost_model::settings::Transport;
 use tlscost_model::trace::BySender;
 
 use crate::results::connection::{Connection, Protocol};
@@ -24,7 +25,9 @@ pub struct Totals {
     pub connections: u64,
     /// Distinct addresses with their ports.
     pub servers: u64,
+    /// Those over QUIC are among them.
     pub tls_connections: u64,
+    pub quic_connections: u64,
     pub incomplete_connections: u64,
     /// Those with `tls.doubts`. The sums take their likeliest reading.
     pub connections_in_doubt: u64,
@@ -38,6 +41,13 @@ pub struct Totals {
     pub packets: BySender,
     pub frame_bytes: BySender,
     pub payload_bytes: BySender,
+    /// The connections whose `http` has its bytes, and the sums of what it says.
+    pub http_connections: u64,
+    pub http_requests: u64,
+    pub http_body_bytes: BySender,
+    pub http_overhead_bytes: BySender,
+    /// QUIC handshakes that waited a round trip at the amplification limit.
+    pub amplification_limited: u64,
     /// The sum of the connections' durations, without their close phases.
     pub active_s: f64,
     pub handshake_s: f64,
@@ -60,7 +70,7 @@ pub struct Server {
 pub struct Aggregator {
     whole: Sums,
     servers: HashMap<String, Sums>,
-    pairs: HashMap<(IpAddr, String), History>,
+    pairs: HashMap<(IpAddr, String, Transport), History>,
 }
 
 #[derive(Default)]
@@ -87,7 +97,7 @@ impl Aggregator {
         }
         let history = self
             .pairs
-            .entry((connection.client.ip(), name.clone()))
+            .entry((connection.client.ip(), name.clone(), connection.transport))
             .or_default();
         let savings = (
             history.could_resume(connection),
@@ -129,6 +139,18 @@ impl Sums {
         totals.packets += connection.packets;
         totals.frame_bytes += connection.frame_bytes;
         totals.payload_bytes += connection.payload_bytes;
+        if let Some(quic) = &connection.quic {
+            totals.quic_connections += 1;
+            totals.amplification_limited += u64::from(quic.amplification_limited == Some(true));
+        }
+        if let Some(http) = connection.http
+            && let Some((bodies, overhead)) = http.body_bytes.zip(http.overhead_bytes)
+        {
+            totals.http_connections += 1;
+            totals.http_requests = totals.http_requests.saturating_add(http.requests);
+            totals.http_body_bytes += bodies;
+            totals.http_overhead_bytes += overhead;
+        }
         totals.active_s += connection.active_s();
         if let Some(handshake) = connection.whole_handshake() {
             totals.handshake_s += handshake.duration_s;
@@ -186,7 +208,8 @@ impl History {
         let start = connection.started_unix_s;
         self.spare
             .retain(|idle_since| start - idle_since <= KEEP_ALIVE_S);
-        let is_new = connection.phases.connect.is_some();
+        let is_new = connection.phases.connect.is_some()
+            || (connection.quic.is_some() && connection.whole_handshake().is_some());
         let idle = (self.spare.iter()).position(|&idle_since| is_new && idle_since <= start);
         let was_spare = idle.and_then(|index| self.spare.remove(index)).is_some();
         if self.spare.len() >= MAX_SPARE_CONNECTIONS {

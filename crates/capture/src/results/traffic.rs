@@ -1,4 +1,4 @@
-//! Counts of all that a capture holds, TCP or not.
+//! Counts of all that a capture holds, in a connection or not.
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
@@ -14,7 +14,8 @@ use crate::moment::Nanos;
 pub struct Traffic {
     #[serde(flatten)]
     pub all: Volume,
-    /// What is not TCP: `quic`, `dtls`, `udp`, `icmp`, `icmpv6`, `unknown_link`, `without_time`,
+    /// What is in no connection: `quic` whose start or version is not known, `dtls`,
+    /// `udp`, `icmp`, `icmpv6`, `unknown_link`, `without_time`,
     /// `encrypted_wifi`, `damaged_wifi`, `other`, or `ip_fragment` for parts of a packet that never came whole.
     pub not_analysed: BTreeMap<Cow<'static, str>, Volume>,
     /// Further sightings of packets that were captured more than once. They are in no connection.

@@ -25,6 +25,8 @@ pub struct Transcript {
     pub trace: Trace,
     pub protocol: Protocol,
     pub tls: Option<Tls>,
+    /// Where all of HTTP/2 could be read: its requests, and the bytes of its headers and of its bodies.
+    pub http2: Option<(u64, [BySender; 2])>,
     /// Part of the TLS handshake could not be read, or too little to tell whether there was one.
     pub is_damaged: bool,
 }
@@ -135,6 +137,7 @@ impl Conversation {
                 None => Protocol::None,
             },
             tls: None,
+            http2: self.frames.counts(),
             is_damaged: self.session.is_none() && !self.is_http && self.may_hide_hello,
         };
         if let Some(session) = self.session {
@@ -142,6 +145,8 @@ impl Conversation {
         }
         let mark = |timeline: &Timeline, trace: &mut Trace| {
             timeline.mark(trace, start, connected, end);
+            // One for the TCP handshake, seen or not.
+            trace.round_trips = trace.round_trips.saturating_add(1);
         };
         mark(&self.readings.likeliest, &mut transcript.trace);
         if let Some(tls) = &mut transcript.tls {
@@ -231,7 +236,7 @@ impl Conversation {
     }
 }
 
-fn withhold_doubtful_bytes(tls: &mut Tls, trace: &mut Trace) {
+pub fn withhold_doubtful_bytes(tls: &mut Tls, trace: &mut Trace) {
     let low = |figure: &str| {
         let doubt = tls.doubts.iter().find(|doubt| doubt.figure == figure);
         doubt.map(|doubt| doubt.low as u64)

@@ -2,6 +2,7 @@
 
 pub mod conversation;
 pub mod http2;
+pub mod phases;
 pub mod readings;
 mod start;
 pub mod streams;

@@ -9,8 +9,8 @@ use crate::results::connection::Doubt;
 use crate::stream::timeline::{Content, Timeline};
 
 /// Times count as one if they differ by no more than this, and than that share of the total.
-const SAME_S: f64 = 0.001;
-const SAME_SHARE: f64 = 0.01;
+pub const SAME_S: f64 = 0.001;
+pub const SAME_SHARE: f64 = 0.01;
 /// The place of the cut between the phases `data` and `close`.
 pub const PACKETS_BEFORE_CLOSE: &str = "packets_before_close";
 const TIMES: [&str; 6] = [

@@ -164,8 +164,7 @@ impl Timeline {
                 trace.mark(phase, seconds_between(start, at));
             }
         }
-        // One for the TCP handshake, seen or not.
-        trace.round_trips = self.round_trips.saturating_add(1);
+        trace.round_trips = self.round_trips;
     }
 
     /// Whether the other side may be waiting for it.

@@ -1,10 +1,9 @@
-//! One TCP connection: its packets counted, its bytes put in order, and its phases.
+//! One TCP connection: its packets counted, and its bytes put in order.
 
 mod delivery;
 pub mod flow;
 pub mod offload;
 mod opening;
 mod path;
-mod phases;
 mod probes;
 pub mod reassembly;

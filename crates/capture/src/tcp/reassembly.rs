@@ -4,9 +4,8 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use crate::moment::Moment;
+use crate::ranges::Ranges;
 
-/// Past this many, the oldest hole is taken to stay open.
-const MAX_HOLES: usize = 1024;
 /// What a held segment takes besides its bytes.
 const HELD_OVERHEAD_BYTES: usize = 256;
 
@@ -43,7 +42,7 @@ pub struct Held {
 pub struct Direction {
     /// The sequence number at offset 0.
     origin: Option<u32>,
-    seen: Vec<Range<i64>>,
+    seen: Ranges,
     pub unique_bytes: u64,
     pub repeated_bytes: u64,
     pub fin_at: Option<i64>,
@@ -62,7 +61,7 @@ impl Direction {
 
     /// Says which sequence number the first byte has, unless bytes have been placed already.
     pub fn start_at(&mut self, sequence: u32) {
-        if self.seen.is_empty() {
+        if self.seen.extent().is_none() {
             self.origin = Some(sequence);
         }
     }
@@ -75,31 +74,18 @@ impl Direction {
     }
 
     pub fn count(&mut self, new: Range<i64>) {
-        let first = self.seen.partition_point(|old| old.end < new.start);
-        let after = self.seen.partition_point(|old| old.start <= new.end);
-        let (mut merged, mut repeated) = (new.clone(), 0);
-        for old in self.seen.drain(first..after) {
-            repeated += old.end.min(new.end) - old.start.max(new.start);
-            merged = merged.start.min(old.start)..merged.end.max(old.end);
-        }
-        self.seen.insert(first, merged);
-        self.repeated_bytes += repeated as u64;
-        self.unique_bytes += (new.end - new.start - repeated) as u64;
-        if self.seen.len() > MAX_HOLES {
-            self.seen[0].start = self.seen.remove(0).start;
-        }
+        let (length, repeated) = ((new.end - new.start) as u64, self.seen.add(new));
+        self.repeated_bytes += repeated;
+        self.unique_bytes += length - repeated;
     }
 
     pub fn has_seen(&self, bytes: Range<i64>) -> bool {
-        let after = self.seen.partition_point(|old| old.start <= bytes.start);
-        self.seen[..after]
-            .last()
-            .is_some_and(|old| old.end >= bytes.end)
+        self.seen.contains(bytes)
     }
 
     /// Bytes that the sequence numbers show were sent, and that no packet of the capture holds.
     pub fn missing_bytes(&self) -> u64 {
-        let first = self.seen.first().map_or(0, |range| range.start.min(0));
+        let first = self.seen.extent().map_or(0, |range| range.start.min(0));
         // The last number acknowledged may be a FIN's.
         let end = self.fin_at.unwrap_or(self.acknowledged - 1).max(self.end());
         ((end - first) as u64).saturating_sub(self.unique_bytes)
@@ -148,6 +134,6 @@ impl Direction {
     }
 
     pub fn end(&self) -> i64 {
-        self.seen.last().map_or(0, |range| range.end)
+        self.seen.extent().map_or(0, |range| range.end)
     }
 }

@@ -12,6 +12,7 @@ pub enum Framed {
     Lost,
 }
 
+#[derive(Clone)]
 pub struct Record {
     pub header: Header,
     /// Up to the first hole. Empty for data that was not asked for.

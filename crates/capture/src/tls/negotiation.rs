@@ -10,6 +10,7 @@ use crate::results::connection::Tls;
 
 /// As in `run`. A peer may send tickets without end; their bytes are still counted.
 const MAX_MESSAGES: usize = 64;
+const MAX_PROTOCOLS: usize = 16;
 /// An empty list of certificates takes 7 bytes, or 8 in TLS 1.3.
 const EMPTY_CERTIFICATE_BYTES: usize = 8;
 
@@ -17,6 +18,7 @@ const EMPTY_CERTIFICATE_BYTES: usize = 8;
 pub struct Negotiation {
     pub offer: Option<ClientHello>,
     pub answer: Option<ServerHello>,
+    pub offered_protocols: Vec<String>,
     pub offered_early_data: bool,
     pub has_early_data: bool,
     pub has_retry: bool,
@@ -37,6 +39,11 @@ impl Negotiation {
         match (name, sender) {
             ("ClientHello", Side::Client) if self.answer.is_none() => {
                 self.offer = ClientHello::parse(message);
+                let extensions = Extensions::offered(message).unwrap_or_default();
+                let names = extensions.protocols().take(MAX_PROTOCOLS);
+                self.offered_protocols = names
+                    .map(|name| String::from_utf8_lossy(name).into_owned())
+                    .collect();
                 self.offered_early_data |= self.offer.iter().any(|offer| offer.offers_early_data);
             }
             ("HelloRetryRequest", _) => self.has_retry = true,
@@ -81,6 +88,11 @@ impl Negotiation {
 
     pub fn has_refused_early_data(&self) -> bool {
         self.offered_early_data && self.has_extensions && !self.has_early_data
+    }
+
+    /// The one that the server chose.
+    pub fn protocol(&self) -> Option<&str> {
+        self.protocol.as_deref()
     }
 
     pub fn is_http2(&self) -> bool {
@@ -128,6 +140,7 @@ impl Negotiation {
             version_id: self.answer.as_ref().map(|answer| hex(answer.version)),
             group_id: self.group.map(hex),
             alpn: self.protocol.clone(),
+            alpn_offered: self.offered_protocols.clone(),
             resumed,
             external_psk: self.has_external_psk(resumed),
             hello_retry_request: self.has_retry,

@@ -5,14 +5,15 @@ use crate::suites::Hash;
 
 /// No output here is longer than the hash, so HKDF-Expand is one HMAC.
 pub fn expand_label(hash: Hash, secret: &[u8], label: &str, length: usize) -> Option<Vec<u8>> {
-    let label = format!("tls13 {label}");
-    let info = [
-        &[0, length as u8, label.len() as u8],
-        label.as_bytes(),
-        &[0, 1],
-    ]
-    .concat();
-    Some(hmac(hash, secret, &info)?.get(..length)?.to_vec())
+    let output = hmac(hash, secret, &label_info(label, length))?;
+    Some(output.get(..length)?.to_vec())
+}
+
+/// What that HMAC is taken over.
+pub fn label_info(label: &str, length: usize) -> Vec<u8> {
+    const PREFIX: &[u8] = b"tls13 ";
+    let head = [0, length as u8, (PREFIX.len() + label.len()) as u8];
+    [&head, PREFIX, label.as_bytes(), &[0, 1]].concat()
 }
 
 /// RFC 2246 section 5.

@@ -1,8 +1,9 @@
-//! Opens captured records with logged secrets.
+//! Opens captured records and packets with logged secrets.
 
 mod aead;
 mod derive;
 mod legacy;
+pub mod quic;
 
 use self::aead::{Aead, NONCE_BYTES};
 use self::derive::expand_label;

@@ -29,6 +29,21 @@ impl<'a> Cursor<'a> {
         self.take(u32::from_be_bytes([0, high, middle, low]) as usize)
     }
 
+    /// QUIC's number of 1, 2, 4 or 8 bytes (RFC 9000 section 16).
+    pub fn varint(&mut self) -> Option<u64> {
+        let first = self.u8()?;
+        let rest = self.take((1 << (first >> 6)) - 1)?.iter();
+        Some(rest.fold(u64::from(first & 0x3f), |sum, byte| {
+            sum << 8 | u64::from(*byte)
+        }))
+    }
+
+    /// Its length is a [`Self::varint`].
+    pub fn vector62(&mut self) -> Option<&'a [u8]> {
+        let length = self.varint()?;
+        self.take(length.try_into().ok()?)
+    }
+
     pub fn vector16(&mut self) -> Option<&'a [u8]> {
         let length = self.u16()?;
         self.take(length.into())

@@ -38,12 +38,7 @@ pub struct ClientHello {
 
 impl ClientHello {
     pub fn parse(message: &[u8]) -> Option<Self> {
-        let mut body = body(message, messages::CLIENT_HELLO)?;
-        let _version = body.u16()?;
-        let random = body.array()?;
-        let (_session_id, _suites) = (body.vector8()?, body.vector16()?);
-        let _compression = body.vector8()?;
-        let extensions = Extensions::read(body)?;
+        let (random, extensions) = client_hello(message)?;
         let psk = extensions.get(PRE_SHARED_KEY);
         Some(Self {
             random,
@@ -106,6 +101,11 @@ impl Extensions {
         Self::read(body(message, messages::ENCRYPTED_EXTENSIONS)?)
     }
 
+    /// Those of a ClientHello.
+    pub fn offered(message: &[u8]) -> Option<Self> {
+        client_hello(message).map(|(_, extensions)| extensions)
+    }
+
     pub fn get(&self, kind: u16) -> Option<&[u8]> {
         let mut list = Cursor(&self.0);
         std::iter::from_fn(|| Some((list.u16()?, list.vector16()?)))
@@ -121,7 +121,7 @@ impl Extensions {
         Some(String::from_utf8_lossy(self.protocols().next()?).into_owned())
     }
 
-    fn protocols(&self) -> impl Iterator<Item = &[u8]> {
+    pub fn protocols(&self) -> impl Iterator<Item = &[u8]> {
         let list = self.get(ALPN).and_then(|data| Cursor(data).vector16());
         let mut names = Cursor(list.unwrap_or_default());
         std::iter::from_fn(move || names.vector8())
@@ -180,6 +180,16 @@ pub fn key_exchange_curve(message: &[u8], has_psk_hint: bool) -> Option<u16> {
 /// The prime in a DHE suite's ServerKeyExchange.
 pub fn key_exchange_prime(message: &[u8], has_psk_hint: bool) -> Option<&[u8]> {
     key_exchange(message, has_psk_hint)?.vector16()
+}
+
+/// Its random and its extensions.
+fn client_hello(message: &[u8]) -> Option<([u8; 32], Extensions)> {
+    let mut body = body(message, messages::CLIENT_HELLO)?;
+    let _version = body.u16()?;
+    let random = body.array()?;
+    let (_session_id, _suites) = (body.vector8()?, body.vector16()?);
+    let _compression = body.vector8()?;
+    Some((random, Extensions::read(body)?))
 }
 
 fn key_exchange(message: &[u8], has_psk_hint: bool) -> Option<Cursor<'_>> {

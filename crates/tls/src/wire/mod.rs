@@ -1,6 +1,6 @@
 //! TLS as it appears on the wire: its numbers and names, its records and its handshake messages.
 
-pub(crate) mod cursor;
+pub mod cursor;
 pub mod groups;
 pub mod hello;
 pub mod messages;

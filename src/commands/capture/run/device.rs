@@ -1,4 +1,4 @@
-//! Which of the packets outside TCP are the client's, and so keep its radio awake.
+//! Which of the packets outside connections are the client's, and so keep its radio awake.
 
 use std::collections::HashSet;
 use std::net::IpAddr;
@@ -33,7 +33,7 @@ impl Device {
                 || self.pairs.contains(&(server, client))
         });
         let mut own: HashSet<IpAddr> = self.pairs.iter().map(|(client, _)| *client).collect();
-        let has_no_tcp = own.is_empty();
+        let has_no_connection = own.is_empty();
         let is_filtered = !(filter.hosts.is_empty() && filter.ports.is_empty());
         let has_secured = exchanges.iter().any(|exchange| exchange.is_secured);
         let mut has_family = [false; 2];
@@ -48,7 +48,7 @@ impl Device {
             let is_other_family = !has_family[usize::from(client.is_ipv6())] && is_routed(client);
             let names_device = exchange.is_secured
                 || is_filtered
-                || if has_no_tcp {
+                || if has_no_connection {
                     !has_secured
                 } else {
                     is_other_family

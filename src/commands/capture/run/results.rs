@@ -1,5 +1,5 @@
 //! What was read, and its result file. That has, for the baseline and then the capture, a record of
-//! the file and one for each of its connections and of the client's exchanges outside TCP.
+//! the file and one for each of its connections and of the client's other exchanges.
 
 use std::borrow::Cow;
 
@@ -32,7 +32,7 @@ pub struct Recording {
     pub overview: Overview,
     pub warnings: Vec<Warning>,
     pub connections: Spool,
-    /// What the client sent and received outside TCP.
+    /// What the client sent and received outside its connections.
     pub others: Vec<Exchange>,
 }
 
@@ -51,11 +51,11 @@ pub struct Overview {
     pub has_keys: bool,
     /// Connections that `--host` and `--port` left out.
     pub filtered_out: u64,
-    /// Of the TCP connections that passed the filters.
+    /// Of the connections that passed the filters.
     pub totals: Totals,
     /// With `--radio`: of those connections and the client's other packets, on one radio that starts idle.
     pub energy: Option<RadioEnergy>,
-    /// With `--radio`: how many packets outside TCP `energy` covers.
+    /// With `--radio`: how many packets outside those connections `energy` covers.
     pub modelled_other_packets: Option<u64>,
     /// The whole capture counts as one transaction.
     #[serde(flatten)]

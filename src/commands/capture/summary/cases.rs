@@ -10,6 +10,7 @@ use tlscost_model::analysis::Analysis;
 use tlscost_model::analysis::margins::Margins;
 use tlscost_model::entry::{Entry, Header};
 use tlscost_model::metric;
+use tlscost_model::settings::Transport;
 use tlscost_model::summary::CaseSummary;
 use tlscost_model::warning::{Code, Warning};
 use tlscost_predict::device;
@@ -81,9 +82,14 @@ pub fn analyse<'a>(
     for case in &mut summaries {
         for (name, reason) in &mut case.unavailable {
             let needs_close = !never_seen.contains_key(name) && !metric::of(name).is_of_handshake;
-            if needs_close && cases.is_open(case.id) {
-                *reason = "the connections were still open when the capture ended".to_owned();
+            if let Some(why) = cases.why_open(case.id).filter(|_| needs_close) {
+                why.clone_into(reason);
             }
+        }
+        case.transport = cases.transport(case.id);
+        if case.transport == Transport::Quic {
+            let reason = "QUIC has no connect apart from its handshake";
+            (case.unavailable).insert(metric::CONNECT.to_owned(), reason.to_owned());
         }
         case.unavailable.extend(cases.doubts(case.id));
     }

@@ -202,9 +202,9 @@ pub fn conclude(
             capture.overview.totals.connections,
             capture.overview.modelled_other_packets,
         ) {
-            (_, None | Some(0)) => "these TCP connections".to_owned(),
-            (0, _) => format!("the client's {packets} outside TCP"),
-            _ => format!("these TCP connections and the client's {packets} outside TCP"),
+            (_, None | Some(0)) => "these connections".to_owned(),
+            (0, _) => format!("the client's {packets} outside TCP and QUIC"),
+            _ => format!("these connections and the client's {packets} outside them"),
         };
         findings.push(format!(
             "Modelled: {traffic} cost the radio {}{}{}.",

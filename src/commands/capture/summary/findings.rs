@@ -1,6 +1,7 @@
 //! A capture's main results in a few sentences.
 
 use tlscost_capture::overview::Totals;
+use tlscost_model::trace::BySender;
 use tlscost_model::units::{format_bytes, format_seconds, plural};
 
 use super::Capture;
@@ -24,6 +25,8 @@ pub fn write(capture: &Capture) -> Vec<String> {
     [
         against_baseline(capture),
         handshakes(totals),
+        amplification(totals),
+        requests(totals),
         resumable,
         reusable,
         doubts(capture),
@@ -31,6 +34,32 @@ pub fn write(capture: &Capture) -> Vec<String> {
     .into_iter()
     .flatten()
     .collect()
+}
+
+fn amplification(totals: &Totals) -> Option<String> {
+    (totals.amplification_limited > 0).then(|| {
+        format!(
+            "{} took a round trip more because of the amplification limit: a server may send only three times \
+             what it has received until the client answers. A smaller certificate chain avoids that.",
+            plural(totals.amplification_limited, "QUIC handshake")
+        )
+    })
+}
+
+fn requests(totals: &Totals) -> Option<String> {
+    let sum = |bytes: BySender| bytes.client as f64 + bytes.server as f64;
+    let (bodies, overhead) = (sum(totals.http_body_bytes), sum(totals.http_overhead_bytes));
+    (totals.http_requests > 0).then(|| {
+        format!(
+            "{} in HTTP/2 or HTTP/3, on {}, carried {} of bodies. Handshakes, headers and framing added {}, \
+             which is {:.1}% of the payload.",
+            plural(totals.http_requests, "request"),
+            plural(totals.http_connections, "connection"),
+            format_bytes(bodies),
+            format_bytes(overhead),
+            100.0 * overhead / (bodies + overhead),
+        )
+    })
 }
 
 fn doubts(capture: &Capture) -> Option<String> {

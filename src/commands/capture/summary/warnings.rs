@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use tlscost_capture::cases::{Cases, MAX_CASES};
 use tlscost_capture::connection::Flaw;
-use tlscost_capture::{Finished, MAX_OPEN, Oversized};
+use tlscost_capture::{Finished, MAX_OPEN, MAX_OPEN_QUIC, Oversized};
 use tlscost_model::summary::CaseSummary;
 use tlscost_model::units::{format_bytes, format_count, plural};
 use tlscost_model::warning::{Code, Warning};
@@ -14,8 +14,9 @@ use super::{Capture, Overview};
 
 #[derive(Default)]
 pub struct Doubts {
-    flaws: BTreeMap<Flaw, usize>,
+    flaws: BTreeMap<(Flaw, &'static str), usize>,
     inferred: usize,
+    inferred_quic: usize,
     wrong_keys: usize,
     has_decrypted: bool,
     largest_message_bytes: u64,
@@ -31,10 +32,16 @@ impl Doubts {
         self.translated += usize::from(capture_point.is_translated);
         self.oversized += capture_point.oversized;
         for flaw in &connection.incomplete {
-            *self.flaws.entry(*flaw).or_default() += 1;
+            *self
+                .flaws
+                .entry((*flaw, flaw.words(connection.transport)))
+                .or_default() += 1;
         }
         if let Some(tls) = &connection.tls {
-            self.inferred += usize::from(tls.inferred);
+            match connection.quic {
+                Some(_) => self.inferred_quic += usize::from(tls.inferred),
+                None => self.inferred += usize::from(tls.inferred),
+            }
             self.wrong_keys += usize::from(tls.wrong_keys);
             self.has_decrypted |= tls.decrypted;
         }
@@ -46,7 +53,10 @@ impl Doubts {
         let (totals, traffic) = (&overview.totals, &overview.traffic);
         let connections = |count: usize| plural(count, "connection");
         let unread: Vec<String> = [
-            ("quic", "QUIC"),
+            (
+                "quic",
+                "QUIC of an unknown version, or whose start is not in the capture",
+            ),
             ("dtls", "DTLS"),
             (
                 "ip_fragment",
@@ -69,9 +79,7 @@ impl Doubts {
             && self.wrong_keys == 0;
         let all = [
             (Code::Incomplete, !self.flaws.is_empty(), self.incomplete(totals.incomplete_connections)),
-            (Code::Inferred, self.inferred > 0, format!(
-                "In {} the TLS 1.3 handshake, tickets and alerts are told from data by the size, order and time of the \
-                 records. Give --keylog for exact figures.", connections(self.inferred))),
+            (Code::Inferred, self.inferred + self.inferred_quic > 0, self.inferred()),
             (Code::WrongKeys, self.wrong_keys > 0, format!("The key log's secrets do not open {}.", connections(self.wrong_keys))),
             (Code::UnusedKeys, has_unused_keys, "No connection was decrypted. Check that the key log is from the same run as the capture.".to_owned()),
             (Code::LargeMessage, self.largest_message_bytes > MAX_RECORD_BYTES as u64, format!(
@@ -86,16 +94,32 @@ impl Doubts {
             (Code::Offload, self.oversized.packets > 0, self.offload()),
             (Code::NotAnalysed, !unread.is_empty(), format!("Counted but not analysed: {}.", unread.join(", "))),
             (Code::TooManyOpen, traffic.ended_early > 0, format!(
-                "More than {} connections were open at once, so {} that had been silent longest were ended early.",
-                format_count(MAX_OPEN as f64), format_count(traffic.ended_early as f64))),
+                "More than {} TCP or {} QUIC connections were open at once, so {} that had been silent longest were ended early.",
+                format_count(MAX_OPEN as f64), format_count(MAX_OPEN_QUIC as f64), format_count(traffic.ended_early as f64))),
             (Code::NoConnections, totals.connections == 0, match overview.filtered_out {
-                0 => "The capture holds no TCP connection.".to_owned(),
+                0 => "The capture holds no TCP or QUIC connection.".to_owned(),
                 count => format!("--host and --port match none of the {}. Names are matched against SNI, not looked up.", connections(count as usize)),
             }),
         ];
         all.into_iter()
             .filter(|(_, holds, _)| *holds)
             .map(|(code, _, message)| Warning::new(code, message))
+    }
+
+    fn inferred(&self) -> String {
+        let of_tcp = (self.inferred > 0).then(|| {
+            format!(
+                "In {} the TLS 1.3 handshake, tickets and alerts are told from data by the size, order and time of the records. ",
+                plural(self.inferred, "connection")
+            )
+        });
+        let of_quic = (self.inferred_quic > 0).then(|| {
+            format!(
+                "In {} some packets stayed encrypted, so requests, replies and the close cannot be told apart. ",
+                plural(self.inferred_quic, "QUIC connection")
+            )
+        });
+        String::from_iter(of_tcp.into_iter().chain(of_quic)) + "Give --keylog for exact figures."
     }
 
     fn offload(&self) -> String {
@@ -105,9 +129,9 @@ impl Doubts {
             is_presumed,
         } = self.oversized;
         format!(
-            "The capture has {} larger than a TCP segment may be{}, which segmentation offload causes. A wire \
+            "The capture has {} larger than a TCP segment or a QUIC datagram may be{}, which segmentation offload causes. A wire \
              would carry at least {} instead, each with its own headers, so the counts of packets and of \
-             frame bytes are too low. Turn it off with: ethtool -K INTERFACE tso off gso off gro off.",
+             frame bytes are too low. Turn it off with: ethtool -K INTERFACE tso off gso off gro off tx-udp-segmentation off.",
             plural(packets, "packet"),
             if is_presumed {
                 " on a link without jumbo frames"
@@ -122,9 +146,9 @@ impl Doubts {
         let reasons: Vec<String> = self
             .flaws
             .iter()
-            .map(|(flaw, count)| format!("{} ({count})", flaw.words()))
+            .map(|((_, words), count)| format!("{words} ({count})"))
             .collect();
-        let advice = if self.flaws.contains_key(&Flaw::Snapped) {
+        let advice = if self.flaws.keys().any(|(flaw, _)| *flaw == Flaw::Snapped) {
             " Capture whole packets, with tcpdump -s 0."
         } else {
             ""

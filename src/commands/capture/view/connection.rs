@@ -2,7 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use tlscost_capture::connection::{Connection, Phase, Protocol};
+use tlscost_capture::connection::{Connection, Http, Phase, Protocol, Quic};
+use tlscost_model::metric;
+use tlscost_model::text::printable;
 use tlscost_model::units::{format_bytes, format_count, format_seconds, plural};
 use tlscost_report::wording::{self, or_absent};
 use tlscost_report::{Block, Table, blocks};
@@ -31,7 +33,18 @@ fn remarks(connection: &Connection) -> Vec<String> {
         (None, Protocol::Other) => "no TLS was found".to_owned(),
         (None, Protocol::None) => "no payload".to_owned(),
     }];
+    if let Some(quic) = &connection.quic {
+        facts.insert(0, quic.name());
+    }
     if let Some(tls) = &connection.tls {
+        facts.extend(match &tls.alpn {
+            Some(agreed) => Some(printable(&format!("ALPN {agreed}"))),
+            None if tls.decrypted || tls.alpn_offered.is_empty() => None,
+            None => Some(printable(&format!(
+                "ALPN offered {}",
+                tls.alpn_offered.join(" ")
+            ))),
+        });
         let notes = [
             (tls.starttls, "after plaintext"),
             (tls.external_psk, "with a pre-shared key"),
@@ -57,23 +70,74 @@ fn remarks(connection: &Connection) -> Vec<String> {
         );
         facts.extend(tls.alert.map(|number| format!("ended by alert {number}")));
     }
-    facts.extend(
-        connection
-            .rtt_s
-            .map(|rtt_s| format!("round trip {}", format_seconds(rtt_s))),
-    );
-    let repeated = connection.repeated_bytes.total();
+    facts.extend(connection.quic.iter().flat_map(|quic| quic_facts(quic)));
+    let rtt_s = (connection.rtt_s).filter(|_| connection.doubt(metric::RTT).is_none());
+    facts.extend(rtt_s.map(|rtt_s| format!("round trip {}", format_seconds(rtt_s))));
+    let repeated = connection.repeated_bytes.unwrap_or_default().total();
     facts.extend((repeated > 0).then(|| format!("{} repeated", format_bytes(repeated as f64))));
     let probes = connection.probes.unwrap_or_default().total();
     facts.extend((probes > 0).then(|| plural(probes, "probe")));
     let flaws: Vec<&str> = connection
         .incomplete
         .iter()
-        .map(|flaw| flaw.words())
+        .map(|flaw| flaw.words(connection.transport))
         .collect();
     let incomplete = (!flaws.is_empty()).then(|| format!("incomplete: {}", flaws.join("; ")));
-    let remarks = [facts.join(", ")].into_iter().chain(incomplete);
-    remarks.chain(doubts(connection)).collect()
+    let remarks = [facts.join(", ")]
+        .into_iter()
+        .chain(connection.http.map(requests));
+    remarks
+        .chain(incomplete)
+        .chain(doubts(connection))
+        .collect()
+}
+
+fn quic_facts(quic: &Quic) -> impl Iterator<Item = String> {
+    let notes = [
+        (
+            !quic.versions_offered.is_empty(),
+            "after a Version Negotiation",
+        ),
+        (quic.retry, "after a Retry"),
+        (
+            quic.amplification_limited == Some(true),
+            "waited at the amplification limit",
+        ),
+        (
+            quic.packets.zero_rtt.client > 0 && quic.early_data_accepted.is_none(),
+            "0-RTT was sent",
+        ),
+        (
+            quic.packets.zero_rtt.client > 0 && quic.early_data_accepted == Some(false),
+            "0-RTT was refused",
+        ),
+    ];
+    let notes = notes.map(|(holds, note)| holds.then(|| note.to_owned()));
+    let counts = [
+        (quic.paths > 1).then(|| plural(quic.paths, "path")),
+        (quic.key_updates.filter(|count| *count > 0)).map(|count| plural(count, "key update")),
+        (quic.padding_bytes)
+            .map(|bytes| format!("{} of padding", format_bytes(bytes.total() as f64))),
+    ];
+    notes.into_iter().chain(counts).flatten()
+}
+
+fn requests(http: Http) -> String {
+    let mut text = format!(
+        "HTTP/{}: {}",
+        http.version,
+        plural(http.requests, "request")
+    );
+    for (name, bytes) in [
+        ("bodies", http.body_bytes),
+        ("overhead", http.overhead_bytes),
+    ] {
+        if let Some(bytes) = bytes {
+            let [up, down] = [bytes.client, bytes.server].map(|count| format_bytes(count as f64));
+            text += &format!("; {name} {up} up and {down} down");
+        }
+    }
+    text
 }
 
 /// A line for each reason.

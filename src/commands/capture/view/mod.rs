@@ -84,12 +84,26 @@ pub fn document(summary: &Summary<Capture>, is_verbose: bool) -> io::Result<Docu
 
 fn heading(overview: &Overview) -> String {
     let (totals, traffic) = (&overview.totals, &overview.traffic);
+    let over_tcp = totals.connections.saturating_sub(totals.quic_connections);
+    let tcp = format!(
+        "{} ({} with TLS)",
+        plural(over_tcp, "TCP connection"),
+        format_count(
+            totals
+                .tls_connections
+                .saturating_sub(totals.quic_connections) as f64
+        ),
+    );
+    let quic = plural(totals.quic_connections, "QUIC connection");
+    let connections = match (over_tcp, totals.quic_connections) {
+        (_, 0) => tcp,
+        (0, _) => quic,
+        _ => format!("{tcp} and {quic}"),
+    };
     let mut text = format!(
-        "{}: {}, {} ({} with TLS) to {}.",
+        "{}: {}, {connections} to {}.",
         overview.name(),
         plural(traffic.all.packets, "packet"),
-        plural(totals.connections, "TCP connection"),
-        format_count(totals.tls_connections as f64),
         plural(totals.servers, "server"),
     );
     if overview.filtered_out > 0 {

@@ -37,7 +37,7 @@ const COUNTS: [Column<BySender>; 5] = [
     ("packets", |it| Some(it.packets)),
     ("frame_bytes", |it| Some(it.frame_bytes)),
     ("payload_bytes", |it| Some(it.payload_bytes)),
-    ("repeated_bytes", |it| Some(it.repeated_bytes)),
+    ("repeated_bytes", |it| it.repeated_bytes),
     ("handshake_bytes", |it| it.handshake_bytes),
 ];
 
@@ -59,6 +59,12 @@ fn columns() -> Vec<String> {
         names.extend(by_sender(&format!("{phase}_frame_bytes")));
     }
     names.extend(["in_doubt", "phases_in_doubt"].map(str::to_owned));
+    names.extend(["transport", "alpn", "requests"].map(str::to_owned));
+    names.extend(
+        ["body_bytes", "overhead_bytes"]
+            .into_iter()
+            .flat_map(by_sender),
+    );
     names
 }
 
@@ -81,5 +87,11 @@ fn row(label: Option<&str>, connection: &Connection) -> Vec<Cell> {
     let doubts = connection.doubts().iter().map(|doubt| &*doubt.figure);
     cells.push(Vec::from_iter(doubts).join(" ").into());
     cells.push(connection.phases_in_doubt().join(" ").into());
+    let (http, negotiated) = (connection.http, connection.negotiated.as_ref());
+    cells.push(word(connection.transport).into());
+    cells.push(negotiated.and_then(|it| it.alpn.clone()).into());
+    cells.push(http.map(|http| http.requests).into());
+    cells.extend(by_sender(http.and_then(|http| http.body_bytes)));
+    cells.extend(by_sender(http.and_then(|http| http.overhead_bytes)));
     cells
 }

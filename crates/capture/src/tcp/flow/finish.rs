@@ -8,8 +8,8 @@ use super::Flow;
 use crate::analyser::Finished;
 use crate::moment::seconds_between;
 use crate::results::capture_point::{AtClient, CapturePoint};
-use crate::results::connection::{Connection, Flaw};
-use crate::tcp::phases::{self, Clock};
+use crate::results::connection::{Connection, Flaw, Http};
+use crate::stream::phases::{self, Clock, Transported};
 use crate::tcp::reassembly::Direction;
 use crate::tls::keys::Keys;
 
@@ -63,8 +63,15 @@ impl Flow {
             false => (self.client, self.server, Side::Client),
         };
         let clock = |delay| Clock::new(self.start, self.last, device, delay);
-        let (opening, probes) = (&self.opening, &self.probes);
-        let split = |clock| phases::split(clock, opening, &timeline, probes, self.counts, orient);
+        let transported = Transported {
+            has_connect: self.opening.has_syn,
+            connect_end: self.opening.end(),
+            before_probes: (self.probes)
+                .before_first_after(timeline.last_content.unwrap_or_default()),
+        };
+        let split = |clock| phases::split(clock, transported, &timeline, self.counts, orient);
+        let path_s =
+            |side: Side| (self.opening).path_s(if is_reversed { side.other() } else { side });
         let at_client = self.opening.distance(device).map(|distance| AtClient {
             distance_s: seconds_between(0, distance),
             started_unix_s: seconds_between(0, clock(distance / 2).start),
@@ -90,16 +97,20 @@ impl Flow {
             packets: orient(self.counts.packets),
             frame_bytes: orient(self.counts.frame_bytes),
             payload_bytes: trace.bytes,
-            repeated_bytes: by_sender(|direction| direction.repeated_bytes),
+            repeated_bytes: Some(by_sender(|direction| direction.repeated_bytes)),
             probes: Some(orient(self.probes.sent)),
             probe_answers: Some(orient(self.probes.answers)),
-            missing_bytes,
+            missing_bytes: Some(missing_bytes),
             handshake_bytes: trace.handshake_bytes,
             negotiated: trace.negotiated.clone(),
             tls: transcript.tls,
+            quic: None,
+            http: (transcript.http2).map(|(requests, contents)| {
+                Http::new(2, requests, (!has_gap).then_some(contents), trace.bytes)
+            }),
             messages: trace.messages.clone(),
             phases,
-            gaps: phases::gaps(self.start, &self.opening, &timeline, is_reversed),
+            gaps: phases::gaps(self.start, self.opening.connected_at(), &timeline, path_s),
         };
         Finished {
             connection,

@@ -7,7 +7,7 @@ use std::net::SocketAddr;
 use tlscost_model::trace::{BySender, Side};
 
 use crate::activity::Activity;
-use crate::moment::{Counts, Moment, Nanos};
+use crate::moment::{CLOCK_STEP, Counts, Moment, Nanos};
 use crate::packet::duplicates::{PeerPackets, Sighting};
 use crate::packet::layer::Place;
 use crate::packet::{Ip, Segment};
@@ -18,9 +18,6 @@ use crate::tcp::offload::Offload;
 use crate::tcp::opening::Opening;
 use crate::tcp::probes::{Probe, Probes};
 use crate::tls::keys::Keys;
-
-/// Packets from several queues may be a little out of order in time, but not by this much.
-const CLOCK_STEP: Nanos = 1_000_000_000;
 
 pub struct Flow {
     /// In order of first packet.

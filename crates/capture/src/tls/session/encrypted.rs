@@ -1,15 +1,52 @@
 //! Says what an encrypted record is: by its keys where they open it, and else by inference.
 
 use tlscost_model::trace::Side;
+use tlscost_tls::decrypt::Traffic;
 use tlscost_tls::wire::messages::{ALERT, HANDSHAKE};
 
 use super::{FATAL, Session, UNSEEN};
 use crate::inference::Inference;
+use crate::stream::http2::Frames;
 use crate::stream::readings::Readings;
 use crate::stream::timeline::Content;
 use crate::tcp::reassembly::Chunk;
 use crate::tls::framing::Record;
 use crate::tls::keys::Keys;
+
+/// Few servers take more early data.
+const MAX_EARLY_BYTES: usize = 16 << 10;
+const MAX_EARLY_RECORDS: usize = 32;
+
+/// Hands `frames` the early data that came before the ServerHello, or says that it went unseen.
+pub(super) fn read_early(
+    records: Option<Vec<Record>>,
+    suite: u16,
+    secret: Option<&[u8]>,
+    frames: &mut Frames,
+) {
+    if records.as_ref().is_some_and(Vec::is_empty) {
+        return;
+    }
+    let open = || {
+        let (mut key, mut bytes) = (Traffic::new(suite, secret?, 0)?, Vec::new());
+        for record in records? {
+            bytes.extend(key.open(record.header, &record.body)?.1);
+        }
+        Some(bytes)
+    };
+    match open() {
+        Some(bytes) => {
+            frames.read(
+                Side::Client,
+                Chunk {
+                    bytes: &bytes,
+                    missing: 0,
+                },
+            );
+        }
+        None => frames.pass_unseen(Side::Client),
+    }
+}
 
 impl Session {
     /// Before TLS 1.3, Finished follows ChangeCipherSpec, so keys are needed only to list it.
@@ -49,6 +86,7 @@ impl Session {
             let content = self.take_opened(sender, kind, &inner, record, keys);
             if !had_answer && self.negotiation.has_refused_early_data() {
                 readings.likeliest.void_early_data();
+                self.frames.void_early_data();
             }
             return Some(content);
         }
@@ -104,6 +142,9 @@ impl Session {
             }
             (ALERT, _) => Content::Alert,
             _ if sender == Side::Client && !self.peers[sender as usize].has_finished => {
+                if !self.negotiation.has_refused_early_data() {
+                    self.take_data(sender, inner);
+                }
                 self.early_content()
             }
             _ => self.take_data(sender, inner),
@@ -113,6 +154,19 @@ impl Session {
     pub(super) fn take_data(&mut self, sender: Side, bytes: &[u8]) -> Content {
         self.frames.is_http2 |= self.negotiation.is_http2();
         self.frames.read(sender, Chunk { bytes, missing: 0 })
+    }
+
+    /// A record that came before the ServerHello.
+    pub(super) fn keep_early(&mut self, record: &Record) {
+        let kept = self.early_data.iter().flatten();
+        let bytes: usize = kept.map(|record| record.header.record_bytes()).sum();
+        let is_kept = record.body.len() == record.header.length && bytes < MAX_EARLY_BYTES;
+        match &mut self.early_data {
+            Some(records) if is_kept && records.len() < MAX_EARLY_RECORDS => {
+                records.push(record.clone())
+            }
+            other => *other = None,
+        }
     }
 
     fn early_content(&self) -> Content {

@@ -7,6 +7,7 @@ use tlscost_tls::wire::messages::{
     ALERT, APPLICATION_DATA, CHANGE_CIPHER_SPEC, HANDSHAKE, HEARTBEAT, Joiner,
 };
 
+use self::encrypted::read_early;
 use crate::moment::{Moment, Nanos};
 use crate::stream::conversation::Transcript;
 use crate::stream::http2::Frames;
@@ -14,7 +15,7 @@ use crate::stream::readings::Readings;
 use crate::stream::timeline::Content;
 use crate::tcp::reassembly::Chunk;
 use crate::tls::framing::{Framed, Framer, Record};
-use crate::tls::keys::Keys;
+use crate::tls::keys::{Keys, Label};
 use crate::tls::negotiation::Negotiation;
 use crate::tls::secrets::Secrets;
 use crate::tls::ssl2::Ssl2;
@@ -41,6 +42,8 @@ pub struct Session {
     /// What is left of a ClientHello in the framing of SSL 2, and its whole size.
     old_hello: Option<(u64, u64)>,
     early_records: u64,
+    /// Their bodies, kept until the ServerHello names their suite. None if some are not here.
+    early_data: Option<Vec<Record>>,
     has_decrypted: bool,
     has_wrong_keys: bool,
     has_unopened_record: bool,
@@ -64,6 +67,7 @@ impl Session {
     pub fn new(has_hello: bool) -> Self {
         Self {
             has_hello,
+            early_data: Some(Vec::new()),
             ..Self::default()
         }
     }
@@ -100,7 +104,8 @@ impl Session {
             return;
         }
         loop {
-            let keeps_data = self.secrets.is_some();
+            let may_be_early = self.negotiation.answer.is_none() && !keys.is_empty();
+            let keeps_data = self.secrets.is_some() || may_be_early;
             match self.peers[sender as usize]
                 .framer
                 .next(&mut chunk, moment, keeps_data)
@@ -176,6 +181,7 @@ impl Session {
             (self.alert.is_some() && !self.is_confirmed && !timeline.has_data_from_server())
                 || (readings.inference.as_ref()).is_some_and(|inference| inference.is_refused());
         transcript.tls = Some(tls);
+        transcript.http2 = self.frames.counts().filter(|_| !self.has_unopened_record);
         transcript.trace.negotiated = negotiated;
         transcript.trace.messages = self.negotiation.messages(start);
         transcript.trace.handshake_bytes =
@@ -222,6 +228,7 @@ impl Session {
             HANDSHAKE => {
                 if self.negotiation.has_retry && self.negotiation.answer.is_none() {
                     readings.likeliest.void_early_data();
+                    self.early_data = Some(Vec::new());
                 }
                 self.join(sender, &record.body, record.span.last, keys);
                 self.peers[sender as usize].is_damaged |= record.has_hole;
@@ -235,6 +242,7 @@ impl Session {
             }
             APPLICATION_DATA if self.negotiation.answer.is_none() => {
                 self.early_records += 1;
+                self.keep_early(record);
                 let is_early = sender == Side::Client && self.negotiation.offered_early_data;
                 if is_early {
                     Content::Data
@@ -245,6 +253,7 @@ impl Session {
             _ => match opened {
                 Some(bytes) => self.take_data(sender, &bytes),
                 None if self.negotiation.is_http2() && !record.has_hole => {
+                    self.frames.pass_unseen(sender);
                     return self.infer(sender, record, readings);
                 }
                 None => self.frames.read(sender, UNSEEN),
@@ -275,6 +284,9 @@ impl Session {
             match (name, offer, answer, &mut self.secrets) {
                 ("ServerHello", Some(offer), Some(answer), secrets) if is_first_answer => {
                     *secrets = Secrets::find(keys, &offer.random, answer, self.early_records);
+                    let (suite, secret) =
+                        (answer.suite, keys.get(&offer.random, Label::ClientEarly));
+                    read_early(self.early_data.take(), suite, secret, &mut self.frames);
                 }
                 ("ServerHello", _, None, _) => return peer.is_damaged = true,
                 ("Finished", ..) => peer.has_finished = true,

@@ -7,8 +7,6 @@ use tlscost_model::trace::{BySender, Side};
 use crate::moment::{Counts, Moment, Nanos, seconds_between};
 use crate::results::connection::{Gap, Phase, Phases};
 use crate::stream::timeline::Timeline;
-use crate::tcp::opening::Opening;
-use crate::tcp::probes::Probes;
 
 /// A connection's times as seen from one place on its path.
 #[derive(Clone, Copy)]
@@ -52,17 +50,25 @@ impl Clock {
     }
 }
 
+/// The cuts that a transport makes by itself. QUIC makes none.
+#[derive(Clone, Copy, Default)]
+pub struct Transported {
+    pub has_connect: bool,
+    pub connect_end: Option<Moment>,
+    /// What had passed before the first probe after the last content.
+    pub before_probes: Option<Counts>,
+}
+
 /// `whole` is the connection's total. `orient` turns counts by first guess into counts by true sender.
 pub fn split(
     clock: Clock,
-    opening: &Opening,
+    transported: Transported,
     timeline: &Timeline,
-    probes: &Probes,
     whole: Counts,
     orient: impl Fn(BySender) -> BySender,
 ) -> Phases {
     // The pause before teardown belongs to it, with its probes, so that the other phases hold only work.
-    let before_probes = probes.before_first_after(timeline.last_content.unwrap_or_default());
+    let before_probes = transported.before_probes;
     let earlier = |counts| {
         min_by_key(counts, before_probes.unwrap_or(counts), |counts| {
             counts.packets.total()
@@ -86,10 +92,10 @@ pub fn split(
 
     let mut phases = Phases::default();
     let mut last_cut = Counts::default();
-    if opening.has_syn {
+    if transported.has_connect {
         let silent = timeline.last_content.is_none().then_some(rest);
-        if let Some(end) = opening
-            .end()
+        if let Some(end) = transported
+            .connect_end
             .map(|end| (clock.of(end), end.after))
             .or(silent)
         {
@@ -122,21 +128,22 @@ pub fn split(
     phases
 }
 
-/// The pause before each flight of the handshake.
-pub fn gaps(start: Nanos, opening: &Opening, timeline: &Timeline, is_reversed: bool) -> Vec<Gap> {
+/// The pause before each flight of the handshake. `path_s` is the way to a side and back.
+pub fn gaps(
+    start: Nanos,
+    connected: Option<Nanos>,
+    timeline: &Timeline,
+    path_s: impl Fn(Side) -> Option<f64>,
+) -> Vec<Gap> {
     let mut previous = timeline
         .has_preamble
         .then_some(timeline.preamble_end)
-        .or(opening.connected_at());
+        .or(connected);
     let mut gaps = Vec::new();
     for (index, flight) in timeline.flights.iter().enumerate() {
         if let Some(from) = previous {
             let duration_s = seconds_between(from, flight.first);
-            let path_s = opening.path_s(if is_reversed {
-                flight.sender.other()
-            } else {
-                flight.sender
-            });
+            let path_s = path_s(flight.sender);
             // The first flight follows its sender's own acknowledgement, so nothing had to travel.
             let is_own = index == 0 && !timeline.has_preamble;
             gaps.push(Gap {
