@@ -50,10 +50,59 @@ fn the_corpus_of_dtls_and_quic_wakes_the_radio() {
         );
         let packets = &expected["connections"][0]["packets"];
         let total = packets["client"].as_u64().unwrap() + packets["server"].as_u64().unwrap();
-        assert_eq!(found["modelled_other_packets"], total, "{name}");
+        let in_connections = &found["totals"]["packets"];
+        let parts = [
+            &found["modelled_other_packets"],
+            &in_connections["client"],
+            &in_connections["server"],
+        ];
+        assert_eq!(
+            parts.iter().filter_map(|part| part.as_u64()).sum::<u64>(),
+            total,
+            "{name}"
+        );
         for part in ["promotion_j", "tail_j"] {
             assert_eq!(found["energy"][part], usual["energy"][part], "{name}");
         }
+    }
+}
+
+#[test]
+#[ignore = "needs TLSCOST_CORPUS"]
+fn the_corpus_of_quic_agrees_with_tshark() {
+    let mut compared = 0;
+    for (name, expected) in expectations("expected-datagram.json").as_object().unwrap() {
+        if expected["connections"][0]["transport"] != "quic" {
+            continue;
+        }
+        let file = std::fs::read(folder().join(name)).unwrap();
+        let keyless = only_connection(&file, &[]);
+        compare_quic(name, &expected["connections"][0], &keyless);
+        compared += 1;
+        if let Some(keys) = expected["keylog"].as_str().map(|log| folder().join(log)) {
+            let keyed = only_connection(&file, &["--keylog", keys.to_str().unwrap()]);
+            compare_quic(name, &expected["connections_with_keys"][0], &keyed);
+            assert_eq!(keyed["phases"]["handshake"], keyless["phases"]["handshake"]);
+            compared += 1;
+        }
+    }
+    assert!(compared >= 3);
+}
+
+fn compare_quic(name: &str, expected: &Value, connection: &Value) {
+    let message = |it: &Value| {
+        let body_bytes = it["bytes"].as_u64().unwrap() - 4;
+        json!({"name": it["name"], "from": it["from"], "bytes": it["bytes"], "body_bytes": body_bytes})
+    };
+    for (field, value) in expected.as_object().unwrap() {
+        let found = match field.as_str() {
+            "version" | "cipher_id" | "alpn" | "sni" => connection["negotiated"][field].clone(),
+            "quic_version" => connection["quic"]["version"].clone(),
+            "alpn_offered" => connection["tls"][field].clone(),
+            "messages" => list(&connection[field]).iter().map(message).collect(),
+            _ => connection[field].clone(),
+        };
+        assert_eq!(&found, value, "{name}: {field}");
     }
 }
 
@@ -63,11 +112,25 @@ fn compare_files(expected: &Value) {
         assert_eq!(found["packets"], expected["packets"], "{name}");
         assert_eq!(found["read_to_end"], expected["read_to_end"], "{name}");
         let others = found["not_analysed"].as_object().unwrap().iter();
-        let others: Value = others
+        let mut others: Value = others
             .map(|(kind, volume)| (kind.clone(), volume["packets"].clone()))
             .collect();
+        let (connections, over_quic): (Vec<&Value>, Vec<&Value>) =
+            (list(&found["connections"]).iter()).partition(|one| one["transport"] == "tcp");
+        for connection in over_quic {
+            let counts = [
+                &others["quic"],
+                &connection["packets"]["client"],
+                &connection["packets"]["server"],
+            ];
+            others["quic"] = counts
+                .iter()
+                .filter_map(|count| count.as_u64())
+                .sum::<u64>()
+                .into();
+        }
         assert_eq!(others, expected["non_tcp_packets"], "{name}");
-        let (streams, connections) = (list(&expected["tcp_streams"]), list(&found["connections"]));
+        let streams = list(&expected["tcp_streams"]);
         assert_eq!(streams.len(), connections.len(), "{name}");
         for (stream, connection) in streams.iter().zip(connections) {
             let (mut stream, correction) = (stream.clone(), &expected["where_tshark_is_wrong"]);

@@ -136,7 +136,7 @@ pub enum Flaw {
 impl Flaw {
     pub fn words(self, transport: Transport) -> &'static str {
         match self {
-            Self::NoStart if transport != Transport::Tcp => "its first packet was not captured",
+            Self::NoStart if transport != Transport::Tcp => "the first packet was not captured",
             Self::NotConnected if transport != Transport::Tcp => "the server did not answer",
             Self::Gap if transport != Transport::Tcp => "packets are missing",
             Self::NoStart => "no SYN was captured",

@@ -147,7 +147,7 @@ impl Flow {
     /// Whether a client's first packet would belong here, whatever its connection ID.
     pub fn awaits_hello(&self) -> bool {
         let seen = &self.seen;
-        seen.version.is_some()
+        seen.has_long_header()
             && seen.secrets.original.is_none()
             && seen.quic.packets.one_rtt.client == 0
     }

@@ -89,8 +89,9 @@ impl Flow {
     fn read_packets(&mut self, mut rest: Layer, mut walk: Walk, keys: &Keys, plain: &mut Plain) {
         let (sender, whole_bytes) = (walk.moment.sender(), walk.offset + rest.length);
         while rest.length > 0 {
-            let long =
-                Long::parse(rest).filter(|packet| walk.last.is_none() || packet.version.is_known());
+            let long = Long::parse(rest).filter(|packet| {
+                packet.version.is_known() || (walk.last.is_none() && !self.seen.is_answered())
+            });
             let is_short = long.is_none() && walk.may_precede_short(rest);
             let kind = (long.map(|packet| packet.kind)).or(is_short.then_some(Kind::OneRtt));
             if kind.is_some_and(|kind| self.seen.must_wait(sender, kind)) {
@@ -148,16 +149,15 @@ impl Flow {
             if is_first_of_client(packet, plain) {
                 seen.secrets.original = Some(packet.destination);
                 self.first_number.get_or_insert(plain.number);
-                // What follows a Retry that was not captured is not the start.
-                seen.has_start |= seen.quic.packets.retry == 0;
+                seen.has_start = true;
             }
             seen.has_start |= kind == Kind::Unknown || (kind == Kind::Initial && is_cut);
         }
         // The server has the last word on the version (RFC 9368).
-        if kind != Kind::VersionNegotiation && (sender == Side::Server || !seen.is_answered()) {
-            seen.version = Some(packet.version);
-        }
-        if kind != Kind::VersionNegotiation {
+        if kind != Kind::VersionNegotiation && seen.timeline.handshake_end.is_none() {
+            if sender == Side::Server || !seen.is_answered() {
+                seen.version = Some(packet.version);
+            }
             self.learn_id(packet.source, sender);
             self.new_ids.push((packet.destination, sender.other()));
         }
@@ -245,6 +245,10 @@ impl Seen {
         ]
     }
 
+    pub(super) fn has_long_header(&self) -> bool {
+        self.version.is_some() || !self.waiting.rests.is_empty()
+    }
+
     fn is_answered(&self) -> bool {
         self.quic.packets.initial.server + self.quic.packets.handshake.server > 0
     }
@@ -252,7 +256,7 @@ impl Seen {
     fn must_wait(&self, sender: Side, kind: Kind) -> bool {
         // Where no long header has passed, the capture began after the hellos.
         !self.waiting.has_stopped
-            && (self.version.is_some() || kind != Kind::OneRtt)
+            && (self.has_long_header() || kind != Kind::OneRtt)
             && self.secrets.must_wait(sender, kind, &self.negotiation)
     }
 
