@@ -9,11 +9,13 @@ mod files;
 mod fragments;
 mod framings;
 mod handshakes;
+mod http2;
 mod links;
 mod opening;
 mod outputs;
 pub mod packets;
 mod probes;
+pub mod quic;
 mod talk;
 mod tcp;
 mod times;
@@ -28,7 +30,7 @@ fn capture(file: &[u8], flags: &[&str]) -> Outcome {
 }
 
 /// The summary, after checking what must hold of every capture.
-fn summary(file: &[u8], flags: &[&str]) -> Value {
+pub fn summary(file: &[u8], flags: &[&str]) -> Value {
     let outcome = capture(file, &[flags, &["--json"]].concat());
     assert_eq!(outcome.status, 0, "{}", outcome.stderr);
     let summary = outcome.json();

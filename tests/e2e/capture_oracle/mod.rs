@@ -5,6 +5,7 @@
 mod clients;
 mod judge;
 mod network;
+mod quic;
 mod script;
 mod servers;
 
