@@ -30,7 +30,7 @@ NUMBER = re.compile(rb"(?<![\w.-])\d+(\.\d+)?(e-?\d+)?")
 EXTREME_COUNTS = [0, 1, 2**16 - 1, 2**32 - 1, 2**53, 2**64 - 1]
 EXTREME_REALS = [0.0, -1.0, 1e308, -1e308, 5e-324, 1e15]
 EXTREME_SEEDS = 1000
-BINARY_TARGETS = {"http2", "handshake", "capture", "credentials"}
+BINARY_TARGETS = {"captured_quic", "captured_http2", "http2", "handshake", "capture", "credentials"}
 CHUNKED = b"Transfer-Encoding: chunked\r\n\r\n3;x=y\r\nabc\r\n0\r\nTrailer: 1\r\n\r\n"
 
 
@@ -182,6 +182,22 @@ def captures() -> Iterator[bytes]:
     yield from (path.read_bytes() for path in sorted(ROOT.glob("tests/e2e/capture/data/*.pcap")))
 
 
+def quic_packets() -> Iterator[bytes]:
+    # A request and its reply, an acknowledgement, a new connection ID, a reset, a ticket, a close.
+    frames = [b"\x0b\0\7\1\1h\0\2ab", b"\x0e\0\3\2\0\0", b"\2\1\0\0\0", b"\4\0\0\0"]
+    frames += [b"\x18\1\0\4abcd" + bytes(16), b"\6\0\4\4\0\0\0", b"\x1c\x41\x28\0\0"]
+    for first in (0, 2, 3, 4, 0x44, 0x84):
+        for flags in (0, 1, 2, 4, 5, 6, 7, 0x0E, 0x27):
+            packets = (bytes([flags, len(frame)]) + frame for frame in frames)
+            yield bytes([first]) + b"".join(packets)
+    # A Retry, and a Version Negotiation.
+    yield from (b"\2\x11\x1c\xf0\0\0\0\1\0\1a" + bytes(20), b"\2\x11\x0b\x80" + bytes(10))
+
+
+def http2_segments() -> Iterator[bytes]:
+    yield b"0\0\0\x08\1\x28\0\0\0\1\1\0\0\0\0\0h\0\n1\0\0\4\0\x08\0\0\0\1\1ab\0"
+
+
 def power_logs() -> Iterator[bytes]:
     for head, row in (
         ("Time (s),Power (W)", "{0}.5,1.{0}"),
@@ -285,6 +301,8 @@ SEEDS: dict[str, Callable[[], Iterator[bytes]]] = {
     "cookies": cookies,
     "control": orders,
     "capture": captures,
+    "captured_quic": quic_packets,
+    "captured_http2": http2_segments,
     "power_log": power_logs,
     "credentials": credentials,
     "study": studies,

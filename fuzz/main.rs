@@ -26,6 +26,7 @@ mod flight;
 #[allow(clippy::duplicate_mod, reason = "it is private to the scanner")]
 mod quic_versions;
 
+mod captured;
 mod counters;
 mod files;
 mod http2;
@@ -48,6 +49,8 @@ static TARGET: LazyLock<fn(&[u8])> = LazyLock::new(|| {
         "cookies" => services::cookies,
         "control" => streams::control,
         "capture" => files::capture,
+        "captured_quic" => captured::quic,
+        "captured_http2" => captured::http2,
         "power_log" => files::power_log,
         "credentials" => files::credentials,
         "study" => files::study,

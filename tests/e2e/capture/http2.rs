@@ -9,7 +9,12 @@ use crate::support::{list, median};
 const PREFACE: &[u8] = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n";
 
 fn frame(kind: u8, stream: u32, length: usize) -> Vec<u8> {
-    let header = [&(length as u32).to_be_bytes()[1..], &[kind, 0], &stream.to_be_bytes()].concat();
+    let header = [
+        &(length as u32).to_be_bytes()[1..],
+        &[kind, 0],
+        &stream.to_be_bytes(),
+    ]
+    .concat();
     [header, vec![0; length]].concat()
 }
 
@@ -17,7 +22,10 @@ fn frame(kind: u8, stream: u32, length: usize) -> Vec<u8> {
 /// peers padded their frames. The sizes of the headers are tshark's.
 #[test]
 fn real_requests_are_counted_with_a_key_log_and_in_clear() {
-    let (file, keys) = (read_recorded("http2-nghttpd.pcap"), recorded("http2-nghttpd.keylog"));
+    let (file, keys) = (
+        read_recorded("http2-nghttpd.pcap"),
+        recorded("http2-nghttpd.keylog"),
+    );
     let found = summary(&file, &["--keylog", &keys]);
     let expected = [(42, 0), (56, 1400)];
     assert_eq!(list(&found["connections"]).len(), expected.len());
@@ -38,10 +46,20 @@ fn real_requests_are_counted_with_a_key_log_and_in_clear() {
 
 #[test]
 fn trailers_are_no_request_and_early_settings_are_no_reply() {
-    let request = |stream| [frame(1, stream, 20), frame(0, stream, 5), frame(1, stream, 7)].concat();
+    let request = |stream| {
+        [
+            frame(1, stream, 20),
+            frame(0, stream, 5),
+            frame(1, stream, 7),
+        ]
+        .concat()
+    };
     let flights: [Flight; 5] = [
         (SERVER, frame(4, 0, 6)),
-        (CLIENT, [PREFACE, &frame(4, 0, 0), &request(1), &request(3)].concat()),
+        (
+            CLIENT,
+            [PREFACE, &frame(4, 0, 0), &request(1), &request(3)].concat(),
+        ),
         (SERVER, frame(8, 0, 4)),
         (SERVER, [frame(1, 3, 9), frame(0, 3, 2500)].concat()),
         (SERVER, frame(1, 1, 9)),
@@ -66,8 +84,20 @@ fn the_request_that_asks_for_http2_is_its_first() {
     let consent = b"HTTP/1.1 101 Switching Protocols\r\nUpgrade: h2c\r\n\r\n";
     let flights: [Flight; 3] = [
         (CLIENT, asking.to_vec()),
-        (SERVER, [&consent[..], &frame(4, 0, 0), &frame(1, 1, 9), &frame(0, 1, 30)].concat()),
-        (CLIENT, [PREFACE, &frame(4, 0, 0), &frame(1, 3, 20)].concat()),
+        (
+            SERVER,
+            [
+                &consent[..],
+                &frame(4, 0, 0),
+                &frame(1, 1, 9),
+                &frame(0, 1, 30),
+            ]
+            .concat(),
+        ),
+        (
+            CLIENT,
+            [PREFACE, &frame(4, 0, 0), &frame(1, 3, 20)].concat(),
+        ),
     ];
     let connection = only_connection(&pcap(&Tcp::default().whole(&flights)), &[]);
     assert_eq!(connection["http"]["requests"], 2);

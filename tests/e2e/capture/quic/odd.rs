@@ -15,7 +15,8 @@ const CLOSE: [u8; 3] = [0x1d, 0, 0];
 
 /// 10 ms apart.
 fn packets(datagrams: &[Datagram]) -> Vec<Packet> {
-    let packet = |(index, (sender, bytes)): (u64, &Datagram)| udp(10_000 * index, PORT, *sender, bytes);
+    let packet =
+        |(index, (sender, bytes)): (u64, &Datagram)| udp(10_000 * index, PORT, *sender, bytes);
     (1..).zip(datagrams).map(packet).collect()
 }
 
@@ -54,7 +55,10 @@ fn any_order_of_datagrams_gives_the_same_messages_and_bodies() {
         let connection = only_connection(&keyed(&datagrams, &[&script]), &[]);
         assert_fetched(&connection);
         assert_eq!(connection["negotiated"]["sni"], "watch.example");
-        assert_eq!(connection["messages"][0]["bytes"], script.client_hello().len());
+        assert_eq!(
+            connection["messages"][0]["bytes"],
+            script.client_hello().len()
+        );
         assert_eq!(names(&connection, "server").len(), 4);
         random.shuffle(&mut datagrams[..3]);
         random.shuffle(&mut datagrams[3..9]);
@@ -69,7 +73,10 @@ fn the_two_packets_of_a_hello_are_no_duplicates_but_their_copies_are() {
     once[1].at_us = once[0].at_us;
     let connection = only_connection(&pcap(&once), &[]);
     assert_eq!(connection["packets"], by_sender(3, 1));
-    let twice = Vec::from_iter(once.iter().flat_map(|packet| [packet.clone(), packet.clone()]));
+    let twice = Vec::from_iter(
+        once.iter()
+            .flat_map(|packet| [packet.clone(), packet.clone()]),
+    );
     let found = summary(&pcap(&twice), &[]);
     assert_eq!(found["connections"], json!([connection]));
     assert!(has_warning(&found, "duplicates"));
@@ -79,7 +86,10 @@ fn the_two_packets_of_a_hello_are_no_duplicates_but_their_copies_are() {
 fn a_repeat_counts_once_and_a_hole_leaves_the_bodies_unknown() {
     let mut script = Script::new(1);
     let mut datagrams = fetch(&mut script);
-    datagrams.insert(9, script.one_rtt(SERVER, stream(0, 500, &http3(3000)[500..1500], false)));
+    datagrams.insert(
+        9,
+        script.one_rtt(SERVER, stream(0, 500, &http3(3000)[500..1500], false)),
+    );
     let connection = only_connection(&keyed(&datagrams, &[&script]), &[]);
     assert_fetched(&connection);
     assert_eq!(connection["repeated_bytes"], by_sender(0, 1000));
@@ -101,7 +111,10 @@ fn a_batch_to_an_empty_connection_id_is_cut_into_its_datagrams() {
     datagrams.insert(5, (SERVER, batch));
     let found = summary(&keyed(&datagrams, &[&script]), &[]);
     assert_fetched(&found["connections"][0]);
-    assert_eq!(found["connections"][0]["quic"]["packets"]["one_rtt"]["server"], 4);
+    assert_eq!(
+        found["connections"][0]["quic"]["packets"]["one_rtt"]["server"],
+        4
+    );
     assert!(has_warning(&found, "offload"));
 }
 
@@ -112,9 +125,16 @@ fn connections_that_share_ports_are_told_apart_or_marked() {
     let mut datagrams = Vec::from_iter(pairs.flat_map(<[Datagram; 2]>::from));
     let flaws = |file: &[u8]| {
         let found = summary(file, &[]);
-        Value::from_iter(list(&found["connections"]).iter().map(|it| it["incomplete"].clone()))
+        Value::from_iter(
+            list(&found["connections"])
+                .iter()
+                .map(|it| it["incomplete"].clone()),
+        )
     };
-    assert_eq!(flaws(&pcap(&packets(&datagrams))), json!([["hidden_end"], ["hidden_end"]]));
+    assert_eq!(
+        flaws(&pcap(&packets(&datagrams))),
+        json!([["hidden_end"], ["hidden_end"]])
+    );
 
     // NEW_CONNECTION_ID, and then a packet to that ID.
     let offer = [&[0x18, 1, 0, 8][..], &[9; 8], &[3; 16]].concat();
@@ -137,7 +157,10 @@ fn a_new_port_keeps_the_connection_and_a_new_hello_begins_another() {
     }
     assert_eq!(only_connection(&pcap(&moved), &[])["quic"]["paths"], 2);
     let again = [&datagrams[..], &fetch(&mut Script::new(2))].concat();
-    assert_eq!(summary(&pcap(&packets(&again)), &[])["totals"]["full_handshakes"], 2);
+    assert_eq!(
+        summary(&pcap(&packets(&again)), &[])["totals"]["full_handshakes"],
+        2
+    );
 }
 
 #[test]
@@ -155,7 +178,10 @@ fn silence_past_the_idle_timeout_and_a_stateless_reset_end_a_connection() {
     datagrams.push(script.one_rtt(SERVER, offer));
     datagrams.push((SERVER, [&[0x40; 30][..], &[3; 16]].concat()));
     let reset = only_connection(&keyed(&datagrams, &[&script]), &[]);
-    assert_eq!((&reset["reset"], &reset["complete"]), (&json!(true), &json!(true)));
+    assert_eq!(
+        (&reset["reset"], &reset["complete"]),
+        (&json!(true), &json!(true))
+    );
 }
 
 #[test]
@@ -163,23 +189,39 @@ fn a_refusal_no_answer_a_cut_and_wrong_keys_are_named() {
     let mut script = Script::new(1);
     let whole = fetch(&mut script);
     let flaws = |file: &[u8]| only_connection(file, &[])["incomplete"].clone();
-    assert_eq!(flaws(&pcap(&packets(&whole[..2]))), json!(["not_connected", "no_end"]));
+    assert_eq!(
+        flaws(&pcap(&packets(&whole[..2]))),
+        json!(["not_connected", "no_end"])
+    );
     assert!(list(&flaws(&pcap(&packets(&whole[2..])))).contains(&json!("no_start")));
 
     // The alert no_application_protocol.
     let refusal = [&[0x1c][..], &varint(0x178), &[0, 0]].concat();
-    let refused = [&whole[..2], &[script.datagram(SERVER, &[(INITIAL, refusal)])]].concat();
+    let refused = [
+        &whole[..2],
+        &[script.datagram(SERVER, &[(INITIAL, refusal)])],
+    ]
+    .concat();
     let connection = only_connection(&pcap(&packets(&refused)), &[]);
     assert_eq!(connection["tls"]["alert"], 120);
     assert_eq!(connection["incomplete"], json!(["unfinished_handshake"]));
 
-    let snapped = Format { snap_length: 128, ..Format::default() };
+    let snapped = Format {
+        snap_length: 128,
+        ..Format::default()
+    };
     let connection = only_connection(&snapped.pcap(&packets(&whole)), &[]);
     assert!(list(&connection["incomplete"]).contains(&json!("snapped")));
-    assert_eq!(connection["payload_bytes"], only_connection(&pcap(&packets(&whole)), &[])["payload_bytes"]);
+    assert_eq!(
+        connection["payload_bytes"],
+        only_connection(&pcap(&packets(&whole)), &[])["payload_bytes"]
+    );
     assert!(connection["handshake_bytes"].is_null());
 
-    let wrong = script.key_log().replace("\n", "00\n").replace(" 0001", " 1001");
+    let wrong = script
+        .key_log()
+        .replace("\n", "00\n")
+        .replace(" 0001", " 1001");
     let found = summary(&Format::default().pcapng(&packets(&whole), &wrong), &[]);
     assert!(has_warning(&found, "wrong_keys"));
     assert!(found["connections"][0]["http"].is_null());
@@ -198,7 +240,10 @@ fn a_damaged_byte_never_gives_another_figure() {
         for connection in list(&summary(&keyed(&datagrams, &[&script]), &[])["connections"]) {
             let bodies = &connection["http"]["body_bytes"];
             let is_marked = connection["complete"] == false || bodies.is_null();
-            assert!(is_marked || *bodies == by_sender(0, 3000), "{index} {at}: {connection:#}");
+            assert!(
+                is_marked || *bodies == by_sender(0, 3000),
+                "{index} {at}: {connection:#}"
+            );
         }
     }
 }
@@ -216,7 +261,12 @@ fn endless_streams_and_endless_hellos_are_given_up() {
     assert!(connection["http"].is_null() && connection["missing_bytes"].is_null());
 
     let mut script = Script::new(2);
-    let part = |index| script.datagram(CLIENT, &[(INITIAL, crypto(1 + index * 60_000, &[1; 60_000]))]);
+    let part = |index| {
+        script.datagram(
+            CLIENT,
+            &[(INITIAL, crypto(1 + index * 60_000, &[1; 60_000]))],
+        )
+    };
     let parts = Vec::from_iter((0..300).map(part));
     let connection = only_connection(&pcap(&packets(&parts)), &[]);
     assert!(list(&connection["incomplete"]).contains(&json!("unreadable")));

@@ -125,7 +125,11 @@ impl Script {
         let secret = self.secret(sender, kind);
         let mut nonce = expand(&secret, "quic iv", 12);
         (nonce[8..].iter_mut().zip(number)).for_each(|(byte, number)| *byte ^= number);
-        let (key, cipher, mut tag) = (expand(&secret, "quic key", 16), Cipher::aes_128_gcm(), [0; 16]);
+        let (key, cipher, mut tag) = (
+            expand(&secret, "quic key", 16),
+            Cipher::aes_128_gcm(),
+            [0; 16],
+        );
         let mut body = encrypt_aead(cipher, &key, Some(&nonce), &header, frames, &mut tag).unwrap();
         body.extend(tag);
         let key = expand(&secret, "quic hp", 16);
@@ -155,7 +159,13 @@ pub fn varint(number: u64) -> Vec<u8> {
 }
 
 pub fn crypto(offset: u64, bytes: &[u8]) -> Vec<u8> {
-    [&[6], &varint(offset)[..], &varint(bytes.len() as u64), bytes].concat()
+    [
+        &[6],
+        &varint(offset)[..],
+        &varint(bytes.len() as u64),
+        bytes,
+    ]
+    .concat()
 }
 
 pub fn stream(id: u64, offset: u64, bytes: &[u8], is_last: bool) -> Vec<u8> {

@@ -18,7 +18,12 @@ use crate::support::{list, pick};
 const SCRIPTS: u64 = 42;
 const SCRIPTS_AT_ONCE: usize = 6;
 const SIZES: [u64; 3] = [100, 3000, 60_000];
-const CIPHERS: [&str; 4] = ["AES-128-GCM", "AES-256-GCM", "CHACHA20-POLY1305", "AES-128-CCM"];
+const CIPHERS: [&str; 4] = [
+    "AES-128-GCM",
+    "AES-256-GCM",
+    "CHACHA20-POLY1305",
+    "AES-128-CCM",
+];
 /// What is read or inferred without keys, and so must be the same or null.
 const FACTS: [&str; 17] = [
     "/packets",
@@ -127,13 +132,21 @@ impl Script {
     fn flags(&self) -> Vec<String> {
         let mut flags = vec![
             format!("--nstreams={}", self.requests),
-            format!("--ciphers=NORMAL:-VERS-ALL:+VERS-TLS1.3:-CIPHER-ALL:+{}:%DISABLE_TLS13_COMPAT_MODE", self.cipher),
+            format!(
+                "--ciphers=NORMAL:-VERS-ALL:+VERS-TLS1.3:-CIPHER-ALL:+{}:%DISABLE_TLS13_COMPAT_MODE",
+                self.cipher
+            ),
             format!("--session-file={}.session", self.number),
             format!("--tp-file={}.parameters", self.number),
         ];
-        flags.extend((self.server == Kind::Upgrading).then(|| "--other-versions=v1,v2draft".into()));
+        flags
+            .extend((self.server == Kind::Upgrading).then(|| "--other-versions=v1,v2draft".into()));
         if self.is_restless {
-            let restless = ["--key-update=50ms", "--change-local-addr=300ms", "--delay-stream=500ms"];
+            let restless = [
+                "--key-update=50ms",
+                "--change-local-addr=300ms",
+                "--delay-stream=500ms",
+            ];
             flags.extend(restless.map(String::from));
         }
         flags
@@ -145,25 +158,41 @@ impl Script {
             panic!("{self:?}: {keyed:#}");
         };
         let check = |pointer: &str, expected: Value| {
-            assert_eq!(connection.pointer(pointer), Some(&expected), "{pointer} of {self:?}");
+            assert_eq!(
+                connection.pointer(pointer),
+                Some(&expected),
+                "{pointer} of {self:?}"
+            );
         };
         check("/http/requests", json!(self.requests));
         check("/http/body_bytes/server", json!(self.requests * self.size));
         check("/quic/retry", json!(self.server == Kind::Retry));
-        check("/tls/hello_retry_request", json!(self.server == Kind::OtherGroup));
-        check("/tls/client_certificate", json!(self.server == Kind::Mutual));
+        check(
+            "/tls/hello_retry_request",
+            json!(self.server == Kind::OtherGroup),
+        );
+        check(
+            "/tls/client_certificate",
+            json!(self.server == Kind::Mutual),
+        );
         check("/tls/doubts", json!([]));
         if self.server == Kind::Upgrading {
             check("/quic/version", json!("0x709a50c4"));
         }
         if self.path.lost.is_none() {
             check("/incomplete", json!([]));
-            check("/quic/amplification_limited", json!(self.server == Kind::LongChain));
+            check(
+                "/quic/amplification_limited",
+                json!(self.server == Kind::LongChain),
+            );
         }
     }
 
     fn check_keyless(&self, keyed: &Value, keyless: &Value) {
-        assert_eq!(keyless["totals"]["frame_bytes"], keyed["totals"]["frame_bytes"], "{self:?}");
+        assert_eq!(
+            keyless["totals"]["frame_bytes"], keyed["totals"]["frame_bytes"],
+            "{self:?}"
+        );
         let (truth, found) = (&keyed["connections"][0], &keyless["connections"][0]);
         // What follows a move is a connection of its own, so only the handshake can be compared.
         let is_whole = list(&keyless["connections"]).len() == 1;
@@ -171,23 +200,37 @@ impl Script {
         let is_count = |fact: &str| fact.ends_with("packets") || fact == "/payload_bytes";
         for fact in FACTS.into_iter().filter(|fact| is_whole || !is_count(fact)) {
             let value = found.pointer(fact).unwrap();
-            assert!(value.is_null() || Some(value) == truth.pointer(fact), "{fact} of {self:?} is {value}");
+            assert!(
+                value.is_null() || Some(value) == truth.pointer(fact),
+                "{fact} of {self:?} is {value}"
+            );
         }
         if !list(&found["tls"]["phases_in_doubt"]).contains(&json!("handshake")) {
-            assert_eq!(found["phases"]["handshake"], truth["phases"]["handshake"], "{self:?}");
+            assert_eq!(
+                found["phases"]["handshake"], truth["phases"]["handshake"],
+                "{self:?}"
+            );
         }
-        let figure = |summary: &Value, name: &str| summary["cases"][0]["metrics"][name]["median"].as_f64();
+        let figure =
+            |summary: &Value, name: &str| summary["cases"][0]["metrics"][name]["median"].as_f64();
         for name in keyed["cases"][0]["metrics"].as_object().unwrap().keys() {
             let Some(value) = figure(keyed, name) else {
                 continue;
             };
             if let Some(single) = figure(keyless, name) {
-                assert!((single - value).abs() <= 0.001, "{name} of {self:?} is {single}, not {value}");
+                assert!(
+                    (single - value).abs() <= 0.001,
+                    "{name} of {self:?} is {single}, not {value}"
+                );
             }
-            let doubt = (list(&found["tls"]["doubts"]).iter()).find(|doubt| doubt["figure"] == *name);
+            let doubt =
+                (list(&found["tls"]["doubts"]).iter()).find(|doubt| doubt["figure"] == *name);
             if let Some(doubt) = doubt.filter(|_| is_whole) {
                 let [low, high] = ["low", "high"].map(|end| doubt[end].as_f64().unwrap());
-                assert!((low - 1e-6..=high + 1e-6).contains(&value), "{self:?}: {value} in {doubt}");
+                assert!(
+                    (low - 1e-6..=high + 1e-6).contains(&value),
+                    "{self:?}: {value} in {doubt}"
+                );
             }
         }
     }

@@ -39,7 +39,14 @@ pub struct Server {
 pub fn site() -> Site {
     let site = Site::new(Key::EcdsaP256);
     let mut request = program("openssl");
-    request.args(["req", "-x509", "-subj", "/CN=localhost", "-key", &site.path("server.key")]);
+    request.args([
+        "req",
+        "-x509",
+        "-subj",
+        "/CN=localhost",
+        "-key",
+        &site.path("server.key"),
+    ]);
     request.args(["-addext", &format!("nsComment={}", "x".repeat(8600))]);
     process::finish(request.args(["-out", &site.path("long.pem")]), "").expect_success();
     site
@@ -54,9 +61,16 @@ impl Server {
         };
         let process = Running::start(command.current_dir(site.root()));
         let address = format!("0100007F:{port:04X} ");
-        let is_bound = || fs::read_to_string("/proc/net/udp").unwrap().contains(&address);
+        let is_bound = || {
+            fs::read_to_string("/proc/net/udp")
+                .unwrap()
+                .contains(&address)
+        };
         assert!(wait_until(is_bound), "{command:?} did not start");
-        Self { port, _process: process }
+        Self {
+            port,
+            _process: process,
+        }
     }
 }
 
@@ -65,8 +79,14 @@ pub fn fetch(site: &Site, keys: &str, flags: &[String], port: u16, url: &str) {
     let mut client = program("gtlsclient");
     client.current_dir(site.root()).env("SSLKEYLOGFILE", keys);
     client.args(["-q", "--exit-on-all-streams-close", "--sni=localhost"]);
-    client.args(["--key=client.key", "--cert=client.pem", "--initial-rtt=100ms"]);
-    client.args(flags).args(["127.0.0.1", &port.to_string(), url]);
+    client.args([
+        "--key=client.key",
+        "--cert=client.pem",
+        "--initial-rtt=100ms",
+    ]);
+    client
+        .args(flags)
+        .args(["127.0.0.1", &port.to_string(), url]);
     process::finish(&mut client, "").expect_success();
 }
 
@@ -81,7 +101,11 @@ fn ngtcp2(kind: Kind, site: &Site, port: u16) -> Command {
     });
     server.args(["-q", "--initial-rtt=100ms", "-d", &site.path("www")]);
     server.args(["127.0.0.1", &port.to_string(), "server.key"]);
-    server.arg(if kind == Kind::LongChain { "long.pem" } else { "server.pem" });
+    server.arg(if kind == Kind::LongChain {
+        "long.pem"
+    } else {
+        "server.pem"
+    });
     server
 }
 

@@ -32,7 +32,9 @@ impl Path {
         let (start, mut packets) = (Instant::now(), Vec::new());
         let mut pass = |end, sender, client: SocketAddr, bytes: &[u8]| {
             let at_us = start.elapsed().as_micros() as u64;
-            packets.extend((end == self.captured_at).then(|| udp(at_us, client.port(), sender, bytes)));
+            packets.extend(
+                (end == self.captured_at).then(|| udp(at_us, client.port(), sender, bytes)),
+            );
         };
         // One for each address of the client's, so that the server sees it move.
         let mut backs = HashMap::<SocketAddr, UdpSocket>::new();
@@ -55,10 +57,13 @@ impl Path {
                 }
                 count += 1;
             }
-            while let Some((_, sender, client, bytes)) = on_the_way.pop_front_if(|it| it.0 <= Instant::now()) {
+            while let Some((_, sender, client, bytes)) =
+                on_the_way.pop_front_if(|it| it.0 <= Instant::now())
+            {
                 pass(1 - sender, sender, client, &bytes);
                 let _ = match sender {
-                    CLIENT => (backs.entry(client).or_insert_with(socket)).send_to(&bytes, (Ipv4Addr::LOCALHOST, server_port)),
+                    CLIENT => (backs.entry(client).or_insert_with(socket))
+                        .send_to(&bytes, (Ipv4Addr::LOCALHOST, server_port)),
                     _ => front.send_to(&bytes, client),
                 };
             }

@@ -1,16 +1,19 @@
-//! The target for what QUIC's packets hold. Changed bytes would not open, so it seals them itself.
+//! Targets for the frames inside a captured connection.
 
 #[path = "../tests/e2e/capture/quic/script.rs"]
 mod script;
 
 use etherparse::PacketBuilder;
-use tlscost_capture::Analyser;
+use tlscost_capture::{Analyser, Keys, Streams};
+use tlscost_model::trace::Side;
 
 use self::script::Script;
 
+/// Changed bytes would not open, so this seals each packet itself.
+///
 /// The input's first byte says how much of a usual handshake comes first. Then each packet has a byte
 /// for its sender, type, path and framing, a byte for its length, and its frames.
-pub fn packets(input: &[u8]) {
+pub fn quic(input: &[u8]) {
     let Some((first, mut rest)) = input.split_first() else {
         return;
     };
@@ -52,16 +55,17 @@ pub fn packets(input: &[u8]) {
     }
 }
 
-/// Each line of the input is a segment of HTTP/2, and its first byte says who sent it.
+/// Each line of the input is a segment of HTTP/2, and its first byte says who sent it. The
+/// counts are the same however the segments are split.
 pub fn http2(input: &[u8]) {
-    use tlscost_capture::{Keys, Streams};
-    use tlscost_model::trace::Side;
-
     let read = |part: usize| {
         let (mut streams, keys) = (Streams::new(0, None), Keys::default());
         streams.add(Side::Client, 0, b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n", &keys);
         streams.add(Side::Server, 0, &[0, 0, 0, 4, 0, 0, 0, 0, 0], &keys);
-        for (first, bytes) in input.split(|byte| *byte == b'\n').filter_map(<[u8]>::split_first) {
+        for (first, bytes) in input
+            .split(|byte| *byte == b'\n')
+            .filter_map(<[u8]>::split_first)
+        {
             let sender = [Side::Client, Side::Server][usize::from(first & 1)];
             (bytes.chunks(part)).for_each(|bytes| streams.add(sender, 0, bytes, &keys));
         }
