@@ -218,13 +218,38 @@ fn a_refusal_no_answer_a_cut_and_wrong_keys_are_named() {
     );
     assert!(connection["handshake_bytes"].is_null());
 
-    let wrong = script
-        .key_log()
-        .replace("\n", "00\n")
-        .replace(" 0001", " 1001");
+    let wrong = script.key_log().replace(" 0001", " 1001");
     let found = summary(&Format::default().pcapng(&packets(&whole), &wrong), &[]);
     assert!(has_warning(&found, "wrong_keys"));
     assert!(found["connections"][0]["http"].is_null());
+}
+
+#[test]
+fn a_packet_in_a_refused_version_is_no_part_of_the_hello() {
+    let mut script = Script::new(1);
+    let whole = fetch(&mut script);
+    // It lists only version 2.
+    let [client, server] = script.ids.clone();
+    let listing = [
+        &[0x80, 0, 0, 0, 0, 8][..],
+        &client,
+        &[8],
+        &server,
+        &[0x6b, 0x33, 0x43, 0xcf],
+    ]
+    .concat();
+    let datagrams = [
+        whole[0].clone(),
+        (SERVER, listing),
+        whole[0].clone(),
+        whole[1].clone(),
+    ];
+    let connection = only_connection(&pcap(&packets(&datagrams)), &[]);
+    assert_eq!(
+        connection["quic"]["versions_offered"],
+        json!(["0x6b3343cf"])
+    );
+    assert_eq!(connection["messages"], json!([]));
 }
 
 #[test]
@@ -261,7 +286,7 @@ fn endless_streams_and_endless_hellos_are_given_up() {
     assert!(connection["http"].is_null() && connection["missing_bytes"].is_null());
 
     let mut script = Script::new(2);
-    let part = |index| {
+    let part = |index: u64| {
         script.datagram(
             CLIENT,
             &[(INITIAL, crypto(1 + index * 60_000, &[1; 60_000]))],

@@ -72,9 +72,10 @@ fn quic_without_keys_gives_the_keyed_figure_or_a_range() {
         site.write(&format!("www/{size}"), vec![b'x'; size as usize]);
     }
     let servers = KINDS.map(|kind| Server::start(kind, &site));
+    let ports = servers.each_ref().map(|server| server.port);
     let waiting = Mutex::new(scripts.iter());
     let next = || waiting.lock().unwrap().next();
-    let judge = |script: &Script| script.judge(&site, servers[script.server as usize].port);
+    let judge = |script: &Script| script.judge(&site, ports[script.server as usize]);
     let run = || Vec::from_iter(iter::from_fn(next).filter_map(judge));
     let verdicts = thread::scope(|scope| {
         let workers = [(); SCRIPTS_AT_ONCE].map(|()| scope.spawn(run));

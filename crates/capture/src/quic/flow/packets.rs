@@ -1,7 +1,7 @@
 //! Cuts a datagram into its packets, and opens them.
 
 use tlscost_model::trace::Side;
-use tlscost_tls::decrypt::quic::Plain;
+use tlscost_tls::decrypt::quic::{Plain, Version};
 use tlscost_tls::suites;
 
 use super::{Flow, Seen};
@@ -143,6 +143,9 @@ impl Flow {
         if kind != Kind::ZeroRtt {
             seen.handshake_bytes.add(sender, whole.length as u64);
         }
+        if sender == Side::Client && seen.is_refused(packet.version) {
+            return whole.length;
+        }
         let is_cut = whole.bytes.len() < whole.length;
         seen.is_snapped |= is_cut && kind != Kind::ZeroRtt;
         if sender == Side::Client && seen.secrets.original.is_none() {
@@ -249,6 +252,12 @@ impl Seen {
         self.version.is_some() || !self.waiting.rests.is_empty()
     }
 
+    /// The client may have sent more in its first version before the server's list reached it.
+    fn is_refused(&self, version: Version) -> bool {
+        let offered = &self.quic.versions_offered;
+        !offered.is_empty() && !offered.contains(&version_id(version))
+    }
+
     fn is_answered(&self) -> bool {
         self.quic.packets.initial.server + self.quic.packets.handshake.server > 0
     }
@@ -304,7 +313,9 @@ impl Seen {
         let is_heeded = moment.sender() == Side::Server
             && !self.is_answered()
             && !self.quic.retry
-            && (is_retry || self.quic.versions_offered.is_empty());
+            && (is_retry
+                || (self.quic.versions_offered.is_empty()
+                    && !packet.versions().any(|it| Some(it) == self.version)));
         if !is_heeded {
             return;
         }
