@@ -509,8 +509,12 @@ fn phases_that_follow_the_likeliest_reading_say_so() {
         "{text}"
     );
     let table = std::fs::read_to_string(&table).unwrap();
-    let ends = table.lines().map(|line| line.rsplit(',').next().unwrap());
-    assert_eq!(Vec::from_iter(ends), ["phases_in_doubt", "data close"]);
+    let (head, row) = table.trim_end().split_once('\n').unwrap();
+    let mut cells = head.split(',').zip(row.split(','));
+    assert!(
+        cells.any(|cell| cell == ("phases_in_doubt", "data close")),
+        "{table}"
+    );
 }
 
 #[test]

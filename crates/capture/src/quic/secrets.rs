@@ -47,9 +47,9 @@ pub fn is_first_of_client(packet: &Long, plain: &mut Plain) -> bool {
 
 impl Secrets {
     /// Whether the hellos that lead to the keys of such a packet are still to be read.
-    pub fn must_wait(&self, sender: Side, kind: Kind, negotiation: &Negotiation) -> bool {
+    pub fn must_wait(sender: Side, kind: Kind, negotiation: &Negotiation) -> bool {
         match kind {
-            Kind::Initial => sender == Side::Server && self.original.is_none(),
+            Kind::Initial => sender == Side::Server && negotiation.offer.is_none(),
             Kind::ZeroRtt => negotiation.offer.is_none(),
             Kind::Handshake | Kind::OneRtt => negotiation.answer.is_none(),
             _ => false,

@@ -65,7 +65,8 @@ pub struct PacketKeys {
     header: HeaderProtectionKey,
     current: Generation,
     previous: Option<Generation>,
-    next: Option<Generation>,
+    /// What the next update may lead to.
+    next: Vec<Generation>,
 }
 
 struct Generation {
@@ -112,7 +113,7 @@ impl PacketKeys {
             header: HeaderProtectionKey::new(mask, &key).ok()?,
             current: Generation::new(version, suite, secret.to_vec())?,
             previous: None,
-            next: None,
+            next: Vec::new(),
         })
     }
 
@@ -149,13 +150,20 @@ impl PacketKeys {
     }
 
     fn update(&mut self, sealed: &[u8], plain: &mut Plain) -> Option<()> {
-        if self.next.is_none() {
-            let (secret, label) = (&self.current.secret, self.version.label("ku"));
-            let secret = expand(self.suite, secret, &label, secret.len())?;
-            self.next = Generation::new(self.version, self.suite, secret);
+        if self.next.is_empty() {
+            // Some stacks keep the label of version 1 in version 2.
+            let mut labels = vec![self.version.label("ku"), Version(1).label("ku")];
+            labels.dedup();
+            let derive = |label: &String| {
+                let secret = &self.current.secret;
+                let secret = expand(self.suite, secret, label, secret.len())?;
+                Generation::new(self.version, self.suite, secret)
+            };
+            self.next = labels.iter().filter_map(derive).collect();
         }
-        self.next.as_ref()?.open(sealed, plain)?;
-        self.previous = Some(std::mem::replace(&mut self.current, self.next.take()?));
+        let index = (self.next.iter()).position(|next| next.open(sealed, plain).is_some())?;
+        let next = std::mem::take(&mut self.next).swap_remove(index);
+        self.previous = Some(std::mem::replace(&mut self.current, next));
         self.updates += 1;
         Some(())
     }

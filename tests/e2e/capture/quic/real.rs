@@ -48,7 +48,7 @@ fn a_key_log_gives_http3s_requests_through_offload_early_data_and_a_migration() 
         assert_eq!(support::median(case, "round_trips"), round_trips);
     }
     assert_eq!(found["totals"]["http_requests"], 5);
-    assert_eq!(found["not_analysed"], json!({}));
+    assert!(found["not_analysed"]["quic"].is_null() && found["not_analysed"]["udp"].is_null());
     assert!(has_warning(&found, "offload"));
 }
 

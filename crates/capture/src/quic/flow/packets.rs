@@ -240,11 +240,10 @@ impl Flow {
 
 impl Seen {
     /// It rises whenever more keys can be derived.
-    fn stage(&self) -> [bool; 3] {
+    fn stage(&self) -> [bool; 2] {
         [
             self.negotiation.answer.is_some(),
             self.negotiation.offer.is_some(),
-            self.secrets.original.is_some(),
         ]
     }
 
@@ -266,7 +265,7 @@ impl Seen {
         // Where no long header has passed, the capture began after the hellos.
         !self.waiting.has_stopped
             && (self.has_long_header() || kind != Kind::OneRtt)
-            && self.secrets.must_wait(sender, kind, &self.negotiation)
+            && Secrets::must_wait(sender, kind, &self.negotiation)
     }
 
     /// Gives the length of the first packet, if it opens.
