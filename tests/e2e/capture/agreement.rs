@@ -32,6 +32,8 @@ fn bytes_and_messages_are_those_of_run() {
         "--tls 1.2,1.3 --auth mutual,psk",
         "--tls 1.0 --key-type rsa-2048 --cipher RC4-SHA,DHE-RSA-AES128-SHA",
         "--group X25519MLKEM768 --chain-size 23000 --record-size 512",
+        "--protocol http3 --connection full,resumed,0rtt",
+        "--protocol http3 --group X25519MLKEM768 --chain-size 12000",
     ];
     for flags in runs {
         let file = file_holding(b"");

@@ -6,7 +6,7 @@ mod amplification;
 mod finished;
 mod flow;
 mod frames;
-mod http3;
+pub mod http3;
 mod ordered;
 pub mod packet;
 mod parameters;

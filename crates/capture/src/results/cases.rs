@@ -12,6 +12,7 @@ use tlscost_model::trace::Negotiated;
 use tlscost_model::units::format_bytes;
 
 use crate::analyser::Finished;
+use crate::quic::http3;
 use crate::results::connection::{Connection, Doubt, Flaw, Protocol};
 use crate::stream::readings::PACKETS_BEFORE_CLOSE;
 use crate::tls::ssl2;
@@ -282,7 +283,10 @@ impl Kind {
     }
 
     fn settings(&self) -> Settings {
+        let alpn = (self.negotiated.as_ref()).and_then(|tls| tls.alpn.as_deref());
+        let is_http3 = self.transport == Transport::Quic && alpn.is_some_and(http3::is_named);
         let (scheme, protocol) = match self.protocol {
+            _ if is_http3 => ("https", settings::Protocol::Http3),
             _ if self.transport == Transport::Quic => ("quic", settings::Protocol::Raw),
             Protocol::Tls => ("tls", settings::Protocol::Raw),
             Protocol::Http => ("http", settings::Protocol::Http1),

@@ -31,11 +31,7 @@ impl<'a> Cursor<'a> {
 
     /// QUIC's number of 1, 2, 4 or 8 bytes (RFC 9000 section 16).
     pub fn varint(&mut self) -> Option<u64> {
-        let first = self.u8()?;
-        let rest = self.take((1 << (first >> 6)) - 1)?.iter();
-        Some(rest.fold(u64::from(first & 0x3f), |sum, byte| {
-            sum << 8 | u64::from(*byte)
-        }))
+        super::quic::take_number(&mut self.0)
     }
 
     /// Its length is a [`Self::varint`].

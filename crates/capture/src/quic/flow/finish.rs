@@ -4,7 +4,7 @@ use std::net::SocketAddr;
 
 use tlscost_model::metric;
 use tlscost_model::settings::Transport;
-use tlscost_model::trace::{BySender, Side, Trace};
+use tlscost_model::trace::{BySender, Datagrams, Side, Trace};
 use tlscost_tls::decrypt::quic::Plain;
 
 use super::Flow;
@@ -59,10 +59,18 @@ impl Flow {
         let has_waited = quic.amplification_limited == Some(true);
         trace.round_trips = trace.round_trips.saturating_add(has_waited.into());
         trace.bytes = tally.payload_bytes;
+        trace.incidents.retry_packets = quic.retry.into();
+        trace.incidents.amplification_waits = has_waited.into();
+        let headers = tally.ip_bytes.minus(tally.payload_bytes).total();
+        trace.datagrams = Some(Datagrams {
+            count: tally.counts.packets,
+            header_bytes: (headers / tally.counts.packets.total().max(1)) as u32,
+            padding_bytes: quic.padding_bytes,
+        });
         let mut metrics = trace.metrics();
+        // The headers need not all be of one size.
         metrics.set(metric::WIRE_SENT, tally.ip_bytes.client as f64);
         metrics.set(metric::WIRE_RECEIVED, tally.ip_bytes.server as f64);
-        metrics.set(metric::PACKETS, tally.counts.packets.total() as f64);
 
         let (mut repeated_bytes, mut missing_bytes) =
             (seen.repeated_bytes, streams.missing_bytes());
