@@ -99,6 +99,15 @@ fn load_counts_what_the_lab_saw() {
 }
 
 #[test]
+fn a_kept_connection_brings_no_handshake_into_a_window() {
+    let flags = "--http2 --tls 1.3 --size 100 --connection kept-alive -c 1 --window 10ms";
+    let case = &once("load", flags).cases()[1];
+    assert!(case["metrics"]["handshake_s"].is_null());
+    // The first reply has the longest head.
+    assert!(mean(case, "received_bytes") < 250.0);
+}
+
+#[test]
 #[ignore = "needs Mbed TLS and wolfSSL"]
 fn every_library_agrees_on_h2_at_either_end() {
     let all = "openssl,rustls,mbedtls,wolfssl";
@@ -168,7 +177,7 @@ fn every_output_has_the_figures_for_each_request() {
     }
     let on_radio = run_line(&format!("report {saved} --radio lte --json")).cases();
     let joules =
-        ["modelled_energy_j", "per_request_modelled_energy_j"].map(|it| mean(&on_radio[3], it));
+        ["modelled_energy_j", "modelled_per_request_energy_j"].map(|it| mean(&on_radio[3], it));
     assert!((joules[0] / joules[1] - 20.0).abs() < 1e-6);
     let changes = run_line(&format!("diff {saved} {saved} --json"));
     assert_contains(&changes.stdout, "per_request_total_bytes");

@@ -7,7 +7,7 @@ use super::findings;
 use crate::metric::incident::GOAWAYS;
 use crate::metric::{self, BOTH_WAYS, CLIENT_CPU, SERVER_CPU, break_even, per_request};
 use crate::settings::Connection;
-use crate::summary::{CaseSummary, MetricSummary};
+use crate::summary::{CaseSummary, MetricSummary, Source};
 use crate::text::printable;
 use crate::units::{format_amount, format_count, plural, signed};
 
@@ -65,7 +65,10 @@ pub fn add_points(cases: &mut [CaseSummary], figures: Figures) {
                 continue;
             };
             let point = (split.handshake / SMALL_SHARE / split.each_request).ceil();
-            let point = MetricSummary::of(name, &[point.max(1.0)], 0);
+            let point = MetricSummary::of(name, &[point.max(1.0)], 0).map(|point| MetricSummary {
+                source: Source::Modelled,
+                ..point
+            });
             cases[many].metrics.insert(name.to_owned(), point);
         }
     }

@@ -152,7 +152,7 @@ pub mod per_request {
         RECEIVED = bytes("per_request_received_bytes", "bytes received for each request");
         BOTH_WAYS = bytes("per_request_total_bytes", "bytes for each request");
         ENERGY = energy("per_request_energy_j", "energy for each request");
-        MODELLED_ENERGY = energy("per_request_modelled_energy_j", "energy for each request").modelled();
+        MODELLED_ENERGY = energy("modelled_per_request_energy_j", "energy for each request").modelled();
     }
 
     /// Each metric of a whole sample, with the one that is its share for a request.
@@ -186,10 +186,10 @@ pub mod break_even {
     use super::*;
 
     declare! {
-        TIME = count("break_even_time_requests", "break-even in time").modelled();
-        BYTES = count("break_even_bytes_requests", "break-even in bytes").modelled();
-        CLIENT_CPU = count("break_even_client_cpu_requests", "break-even in client CPU").modelled();
-        SERVER_CPU = count("break_even_server_cpu_requests", "break-even in server CPU").modelled();
+        TIME = count("break_even_time_requests", "break-even in time");
+        BYTES = count("break_even_bytes_requests", "break-even in bytes");
+        CLIENT_CPU = count("break_even_client_cpu_requests", "break-even in client CPU");
+        SERVER_CPU = count("break_even_server_cpu_requests", "break-even in server CPU");
     }
 }
 
@@ -208,7 +208,7 @@ pub mod incident {
         RETRY_PACKETS = count("retry_packets", "Retry packets").event();
         AMPLIFICATION_WAITS = count("amplification_waits", "waits for the amplification limit").event();
         /// It lies within the other phases.
-        FLOW_CONTROL_WAIT = amount("flow_control_wait_s", "wait for the server's window", Unit::Seconds).event();
+        FLOW_CONTROL_WAIT = wall_time("flow_control_wait_s", "wait for the server's window").event();
     }
 }
 

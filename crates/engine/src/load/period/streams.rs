@@ -58,6 +58,10 @@ impl Run<'_> {
             is_first: true,
             replies: 0,
         };
+        // A connection that was opened ahead of the period brings none of that cost into it.
+        if let Some(held) = &mut client.held {
+            held.connection.reuse(Instant::now(), self.task.timeout);
+        }
         let all = async {
             while requests.connect(client).await
                 && let Some(mut held) = client.held.take()
