@@ -14,6 +14,8 @@ pub fn redact(flag: &str, value: &str) -> String {
         "proxy" => {
             (value.rsplit_once('@')).map_or(value.to_owned(), |(_, at)| format!("{HIDDEN}@{at}"))
         }
+        // The hosts of `scan` are URLs whose scheme may be left out.
+        "hosts" if !value.contains("://") => redact_url(&format!("://{value}")).split_off(3),
         // A case holds only dimensions, and its name is shown in every output.
         "case" => value.to_owned(),
         _ if is_secret(flag) => HIDDEN.to_owned(),
@@ -78,6 +80,8 @@ mod tests {
             ),
             ("urls", "https:///me:pass@host", "https://***@host"),
             ("urls", "tls://host:993", "tls://host:993"),
+            ("hosts", "me:pass@host:8443", "***@host:8443"),
+            ("hosts", "[::1]:8443", "[::1]:8443"),
             ("path", "/find?q=1", "/find?q=***"),
             ("header", "Authorization: Bearer a:b", "Authorization: ***"),
             ("data-binary", "a=b", "***"),
