@@ -23,6 +23,7 @@ ENVIRONMENT = {**os.environ, "OPENSSL_CONF": os.devnull, "no_proxy": "*", "LC_AL
 TIME_LIMIT_S = 300
 GROUP = "X25519"
 SUITE = "TLS_AES_128_GCM_SHA256"
+VERDICTS = {None: "", True: "met", False: "MISSED"}
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,35 @@ class Figure:
     value: str
     target: str = ""
     met: bool | None = None
+
+    def __str__(self) -> str:
+        return f"{self.name:<42} {self.value:<32} {self.target:<17} {VERDICTS[self.met]}".rstrip()
+
+    def beside(self) -> str:
+        return f"{'  the other build':<42} {self.value}"
+
+
+@dataclass(frozen=True)
+class Row:
+    """A row of one of the tables in the docs, in Markdown."""
+
+    name: str
+    cells: Sequence[str]
+    met: bool | None = None
+
+    def __str__(self) -> str:
+        return f"| {' | '.join([self.name, *self.cells])} |{' MISSED' * (self.met is False)}"
+
+    def beside(self) -> str:
+        return str(Row("the other build", self.cells))
+
+
+def heading(*names: str) -> str:
+    return f"\n{Row(names[0], names[1:])}\n|{'---|' * len(names)}"
+
+
+def micros(seconds: float) -> str:
+    return f"{seconds * 1e6:,.{0 if seconds >= 1e-4 else 1 if seconds >= 1e-5 else 2}f} µs"
 
 
 @dataclass(frozen=True)
@@ -88,7 +118,9 @@ class Tlscost:
                 )
 
 
-Benchmark = Callable[[Tlscost], Iterator[Figure]]
+# Text is printed as it is.
+Line = Figure | Row | str
+Benchmark = Callable[[Tlscost], Iterator[Line]]
 
 
 def main(description: str | None, benchmarks: Mapping[str, Benchmark]) -> int:
@@ -109,14 +141,13 @@ def main(description: str | None, benchmarks: Mapping[str, Benchmark]) -> int:
     missed = False
     for name in options.names or benchmarks:
         others = list(benchmarks[name](Tlscost(options.beside.resolve()))) if options.beside else []
-        beside = {figure.name: figure.value for figure in others}
-        for figure in benchmarks[name](Tlscost(options.binary.resolve())):
-            verdict = {None: "", True: "met", False: "MISSED"}[figure.met]
-            row = f"{figure.name:<42} {figure.value:<32} {figure.target:<17} {verdict}"
-            print(row.rstrip(), flush=True)
-            if figure.name in beside:
-                print(f"{'  the other build':<42} {beside[figure.name]}", flush=True)
-            missed |= figure.met is False
+        beside = {line.name: line.beside() for line in others if not isinstance(line, str)}
+        for line in benchmarks[name](Tlscost(options.binary.resolve())):
+            print(line, flush=True)
+            if not isinstance(line, str):
+                if line.name in beside:
+                    print(beside[line.name], flush=True)
+                missed |= line.met is False
     return int(missed)
 
 
@@ -138,10 +169,10 @@ def proc_field(path: Path, name: str) -> str | None:
     return next((value.strip() for key, _, value in fields if key.strip() == name), None)
 
 
-def program(name: str) -> str:
+def program(name: str, advice: str = "") -> str:
     path = shutil.which(name) or shutil.which(name, path="/usr/sbin")
     if path is None:
-        raise SystemExit(f"this benchmark needs {name}")
+        raise SystemExit(f"this benchmark needs {name}{advice}")
     return path
 
 
@@ -169,29 +200,33 @@ def background(*command: str | Path) -> Iterator[subprocess.Popen[str]]:
 
 
 @contextmanager
-def nginx(page_bytes: int) -> Iterator[Server]:
+def nginx(page_bytes: int, http2: bool = False) -> Iterator[Server]:
     """One nginx process serving `/page`, with full TLS 1.3 handshakes, GROUP, SUITE and P-256."""
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         http_port, https_port = free_port(), free_port()
-        certificate = folder / "server.pem"
-        output(
-            program("openssl"),
-            *["req", "-x509", "-nodes", "-subj", "/CN=localhost", "-days", "2"],
-            *["-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256"],
-            *["-addext", "subjectAltName=IP:127.0.0.1"],
-            *["-keyout", str(folder / "server.key"), "-out", str(certificate)],
-        )
+        certify(folder, "ca", "-addext", "basicConstraints=critical,CA:TRUE")
+        # rustls refuses a server's certificate that is also a CA's.
+        issuer = ["-CA", f"{name}/ca.pem", "-CAkey", f"{name}/ca.key"]
+        certify(folder, "server", *issuer, "-addext", "subjectAltName=IP:127.0.0.1")
         (folder / "www").mkdir()
         (folder / "www/page").write_bytes(os.urandom(page_bytes))
-        (folder / "nginx.conf").write_text(nginx_configuration(http_port, https_port))
+        (folder / "nginx.conf").write_text(nginx_configuration(http_port, https_port, http2))
         flags = ["-e", "stderr", "-p", name, "-c", "nginx.conf"]
         with background(program("nginx"), *flags) as process:
             wait_for_port(https_port)
-            yield Server(process.pid, http_port, https_port, certificate)
+            yield Server(process.pid, http_port, https_port, folder / "ca.pem")
 
 
-def nginx_configuration(http_port: int, https_port: int) -> str:
+def certify(folder: Path, name: str, *flags: str | Path) -> None:
+    output(
+        *[program("openssl"), "req", "-x509", "-nodes", "-subj", f"/CN={name}", "-days", "2"],
+        *["-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256"],
+        *["-keyout", folder / f"{name}.key", "-out", folder / f"{name}.pem", *flags],
+    )
+
+
+def nginx_configuration(http_port: int, https_port: int, http2: bool = False) -> str:
     return f"""
         daemon off;
         master_process off;
@@ -199,6 +234,7 @@ def nginx_configuration(http_port: int, https_port: int) -> str:
         events {{ worker_connections 4096; }}
         http {{
             access_log off;
+            keepalive_requests 1000000000;
             client_body_temp_path body;
             fastcgi_temp_path fastcgi;
             proxy_temp_path proxy;
@@ -206,7 +242,7 @@ def nginx_configuration(http_port: int, https_port: int) -> str:
             uwsgi_temp_path uwsgi;
             server {{
                 listen 127.0.0.1:{http_port};
-                listen 127.0.0.1:{https_port} ssl;
+                listen 127.0.0.1:{https_port} ssl{" http2" * http2};
                 root www;
                 ssl_certificate server.pem;
                 ssl_certificate_key server.key;

@@ -1,22 +1,29 @@
 #!/usr/bin/env python3
-"""Measures `tlscost load` and the lab. Needs nginx, wrk, ab, h2load and pidstat."""
+"""Measures `tlscost load` and the lab. Needs nginx, oha, wrk, ab, h2load, pidstat and GNU time."""
 
+import json
 import re
 import resource
 import subprocess
 import sys
+import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from statistics import median
 
 import common
-from common import GROUP, SUITE, Figure, Server, Tlscost
+from common import GROUP, SUITE, Figure, Line, Row, Server, Tlscost, heading, micros
 
-ROUNDS = 9
+ROUNDS = 5
 CONNECTIONS = "8"
+LIBRARIES = ["rustls", "openssl"]
 PINNED = ["--tls", "1.3", "--group", GROUP, "--cipher", SUITE, "--threads", "1"]
+OHA_ADVICE = """. Get it with `cargo install oha --version 1.17.0`. If that fails, unpack the
+crate, delete its Cargo.lock and the dev-dependencies of its Cargo.toml, and run
+`cargo install --path .` in it."""
 
 
 @dataclass(frozen=True)
@@ -25,36 +32,56 @@ class Work:
     page_bytes: int
     keeps_alive: bool
     target: float
-    about_a_second: int
+    # None for HTTP/1.1.
+    streams: int | None = None
 
 
-WORKS = [
-    Work("Full handshake, 1 KiB", 1024, False, 0.75, 1000),
-    Work("Kept-alive 1 KiB", 1024, True, 0.85, 30_000),
-    Work("1 MiB download", 1 << 20, True, 0.90, 1000),
-]
+HANDSHAKE = Work("A full handshake and 1 KiB", 1024, False, 0.5)
+VERIFIED = Work("The same, with the certificate verified", 1024, False, 0.85)
+KEPT_ALIVE = Work("1 KiB on a kept-alive connection", 1024, True, 0.7)
+DOWNLOAD = Work("A download of 1 MiB", 1 << 20, True, 0.5)
+HTTP2 = [Work("1 stream", 1024, True, 0.9, 1), Work("32 streams", 1024, True, 0.9, 32)]
+LAB_TARGET = 0.6
 
-# Each runs for about a second, and gives the operations that succeeded.
+# Each runs for about a second, and gives the requests that succeeded.
 Client = Callable[[Work, Server], int]
 
 
-def client_cpu(tlscost: Tlscost) -> Iterator[Figure]:
-    """The CPU of each whole process, start-up included. The peers verify no certificate."""
-    for work in WORKS:
-        clients = {"tlscost": own(tlscost, verifies=False), "wrk": wrk, "ab": ab, "h2load": h2load}
-        if not work.keeps_alive:
-            clients["tlscost, verifying"] = own(tlscost, verifies=True)
-        with common.nginx(work.page_bytes) as server:
-            rounds = [
-                {name: cpu_each(client, work, server) for name, client in clients.items()}
-                for _ in range(ROUNDS)
-            ]
-        medians = {name: median(each[name] for each in rounds) for name in clients}
-        for name, seconds in medians.items():
-            yield Figure(f"{work.name}: {name}", f"{seconds * 1e6:,.1f} µs")
-        ratio = medians["tlscost"] / min(medians[name] for name in ("wrk", "ab", "h2load"))
-        target = f"at most {work.target:.2f}"
-        yield Figure(f"{work.name}: ratio", f"{ratio:.2f}", target, ratio <= work.target)
+def client_cpu(tlscost: Tlscost) -> Iterator[Line]:
+    """wrk, ab and h2load check the handshake's signature and no certificate, as `-k` does. oha
+    checks both or neither, so its handshake is set beside one of ours that verifies."""
+    common.program("oha", OHA_ADVICE)
+    peers: dict[str, Client] = {"oha": oha, "wrk": wrk, "ab": ab, "h2load": h2load}
+    yield heading("Client CPU for each request", *ours(tlscost), *peers, "Ratio", "Target")
+    for work, names in [
+        (HANDSHAKE, ["wrk", "ab", "h2load"]),
+        (VERIFIED, ["oha"]),
+        (KEPT_ALIVE, list(peers)),
+        (DOWNLOAD, list(peers)),
+    ]:
+        yield compare(work, ours(tlscost), {name: peers[name] for name in names}, list(peers))
+
+
+def http2_cpu(tlscost: Tlscost) -> Iterator[Line]:
+    yield heading("Client CPU for each HTTP/2 request", *ours(tlscost), "h2load", "Ratio", "Target")
+    for work in HTTP2:
+        yield compare(work, ours(tlscost), {"h2load": h2load}, ["h2load"])
+
+
+def compare(
+    work: Work, own: Mapping[str, Client], peers: Mapping[str, Client], columns: list[str]
+) -> Row:
+    """The CPU of each whole process, start-up included. The clients take turns."""
+    clients = {**own, **peers}
+    with common.nginx(work.page_bytes, http2=work.streams is not None) as server:
+        rounds = [
+            {name: cpu_each(client, work, server) for name, client in clients.items()}
+            for _ in range(ROUNDS)
+        ]
+    cpu = {name: median(each[name] for each in rounds) for name in clients}
+    ratio = min(cpu[name] for name in own) / min(cpu[name] for name in peers)
+    cells = [micros(cpu[name]) if name in cpu else "-" for name in [*own, *columns]]
+    return Row(work.name, [*cells, f"{ratio:.2f}", f"{work.target:.2f}"], ratio <= work.target)
 
 
 def cpu_each(client: Client, work: Work, server: Server) -> float:
@@ -63,22 +90,36 @@ def cpu_each(client: Client, work: Work, server: Server) -> float:
         return usage.ru_utime + usage.ru_stime
 
     before = spent()
-    operations = client(work, server)
-    return (spent() - before) / operations
+    requests = client(work, server)
+    return (spent() - before) / requests
 
 
-def own(tlscost: Tlscost, verifies: bool) -> Client:
-    def run(work: Work, server: Server) -> int:
-        trust = ["--cacert", str(server.ca)] if verifies else ["-k"]
-        summary = tlscost.summary("load", server.https("/page"), *trust, *flags(work, "1s"))
+def ours(tlscost: Tlscost) -> dict[str, Client]:
+    def run(library: str, work: Work, server: Server) -> int:
+        trust = ["--cacert", str(server.ca)] if work is VERIFIED else ["-k"]
+        options = [*trust, "--library", library, *flags(work, "1s")]
+        summary = tlscost.summary("load", server.https("/page"), *options)
         return int(summary["cases"][0]["samples"]["ok"])
 
-    return run
+    return {f"`--library {library}`": partial(run, library) for library in LIBRARIES}
 
 
 def flags(work: Work, duration: str) -> list[str]:
-    connection = "kept-alive" if work.keeps_alive else "full"
-    return [*PINNED, "-c", CONNECTIONS, "--connection", connection, "--duration", duration]
+    connection = ["--connection", "kept-alive" if work.keeps_alive else "full"]
+    streams = ["--protocol", "http2", "--streams", str(work.streams)] if work.streams else []
+    return [*PINNED, "-c", CONNECTIONS, *connection, *streams, "--duration", duration]
+
+
+def oha(work: Work, server: Server) -> int:
+    closing = [] if work.keeps_alive else ["--disable-keepalive"]
+    # It would also load all of the system's certificates, which tlscost does not.
+    command = ["env", f"SSL_CERT_FILE={server.ca}", "SSL_CERT_DIR=", common.program("oha")]
+    command += ["--cacert", str(server.ca), "--worker-threads", "1", "-c", CONNECTIONS, *closing]
+    command += ["-z", "1s", "-w", "--no-tui", "--disable-compression", "--output-format", "json"]
+    text = common.output(*command, server.https("/page"))
+    if json.loads(text)["errorDistribution"]:
+        raise SystemExit(f"oha had errors:\n{text}")
+    return count(r'"200": (\d+)', text)
 
 
 def wrk(work: Work, server: Server) -> int:
@@ -96,10 +137,10 @@ def ab(work: Work, server: Server) -> int:
 
 
 def h2load(work: Work, server: Server) -> int:
-    closing = [] if work.keeps_alive else ["-H", "Connection: close"]
-    command = [common.program("h2load"), "--h1", "-t1", "-c", CONNECTIONS, *closing]
+    command = [common.program("h2load"), "-t1", "-c", CONNECTIONS]
+    command += ["-m", str(work.streams)] if work.streams else ["--h1"]
     # With a time limit, h2load may never end once the server closes a connection.
-    command += ["-n", str(work.about_a_second)]
+    command += ["-D", "1"] if work.keeps_alive else ["-H", "Connection: close", "-n", "1500"]
     command += [f"--groups={GROUP}", f"--tls13-ciphers={SUITE}"]
     return count(r"(\d+) succeeded", common.output(*command, server.https("/page")))
 
@@ -107,19 +148,27 @@ def h2load(work: Work, server: Server) -> int:
 def count(pattern: str, text: str) -> int:
     found = re.search(pattern, text)
     if found is None or int(found[1]) == 0:
-        raise SystemExit(f"no operation succeeded:\n{text}")
+        raise SystemExit(f"no request succeeded:\n{text}")
     return int(found[1])
 
 
-def server_cpu(tlscost: Tlscost) -> Iterator[Figure]:
-    """One client loads each in turn. Neither server issues tickets."""
-    for work in WORKS:
-        with common.nginx(work.page_bytes) as nginx, tlscost.serve("--connection", "full") as lab:
-            paths = [(lab, f"/get_response?size={work.page_bytes}"), (nginx, "/page")]
+def server_cpu(tlscost: Tlscost) -> Iterator[Line]:
+    """One client loads each in turn. No server issues tickets."""
+    labs = [f"`--server-library {library}`" for library in LIBRARIES]
+    yield heading("Server CPU for each request", *labs, "nginx", "Ratio", "Target")
+    serve = partial(tlscost.serve, "--connection", "full", "--server-library")
+    for work, target in [(HANDSHAKE, LAB_TARGET), (KEPT_ALIVE, 1), (DOWNLOAD, 1)]:
+        with (
+            serve(LIBRARIES[0]) as first,
+            serve(LIBRARIES[1]) as second,
+            common.nginx(work.page_bytes) as nginx,
+        ):
+            route = f"/get_response?size={work.page_bytes}"
+            paths = [(first, route), (second, route), (nginx, "/page")]
             rounds = [[watched(tlscost, work, *each) for each in paths] for _ in range(ROUNDS)]
-        ours, theirs = (median(column) for column in zip(*rounds, strict=True))
-        value = f"{ours * 1e6:,.1f} µs, nginx {theirs * 1e6:,.1f} µs"
-        yield Figure(f"{work.name}: lab server", value, "at most nginx", ours <= theirs)
+        cpu = [median(column) for column in zip(*rounds, strict=True)]
+        ratio = min(cpu[:-1]) / cpu[-1]
+        yield Row(work.name, [*map(micros, cpu), f"{ratio:.2f}", f"{target:.2f}"], ratio <= target)
 
 
 def watched(tlscost: Tlscost, work: Work, server: Server, path: str) -> float:
@@ -128,7 +177,27 @@ def watched(tlscost: Tlscost, work: Work, server: Server, path: str) -> float:
     return float(summary["cases"][0]["metrics"]["server_cpu_s"]["mean"])
 
 
-def open_connections(tlscost: Tlscost) -> Iterator[Figure]:
+def open_streams(tlscost: Tlscost) -> Iterator[Line]:
+    """The lab holds each reply back, so that every stream stays open. Memory is flat if a run
+    of five times the length needs no more."""
+    yield heading("HTTP/2 run", "Streams at once", "Requests", "Peak memory of `load`")
+    delay_s, peaks = 0.25, []
+    with tlscost.serve("--server-delay", f"{delay_s}s") as lab:
+        command = ["load", lab.https("/get_response?size=1024"), "-k", "-c", "100", "-n", "1"]
+        command += ["--protocol", "http2", "--streams", "100", "--connection", "kept-alive"]
+        for seconds in (2, 10):
+            with tempfile.NamedTemporaryFile("r") as peak:
+                wrapper = [common.program("time"), "-f", "%M", "-o", peak.name]
+                summary = tlscost.summary(*command, f"--duration={seconds}s", wrapper=wrapper)
+                peaks.append(int(peak.read()) * 1024)
+            case = summary["cases"][0]
+            # Little's law, so that the count does not rest on the flags that were given.
+            at_once = case["metrics"]["requests_per_s"]["mean"] * case["metrics"]["total_s"]["mean"]
+            cells = [f"{at_once:,.0f}", f"{case['samples']['ok']:,}", f"{peaks[-1] / 1e6:.1f} MB"]
+            yield Row(f"{seconds} s", cells, at_once >= 9500 and peaks[-1] <= 1.1 * peaks[0])
+
+
+def open_connections(tlscost: Tlscost) -> Iterator[Line]:
     """The kernel's count of the server's sockets, at its highest."""
     with tlscost.serve() as lab:
         command = [str(tlscost.path), "load", lab.https("/get_response?size=1024"), "-k", "-q"]
@@ -140,6 +209,7 @@ def open_connections(tlscost: Tlscost) -> Iterator[Figure]:
                 time.sleep(0.5)
         memory = common.peak_rss_bytes(lab.pid)
     is_met = most >= 10_000 and client.returncode == 0
+    yield ""
     yield Figure("Open TLS connections", f"{most:,}", "at least 10,000", is_met)
     yield Figure("Lab memory with them", f"{memory / 1e6:,.0f} MB")
 
@@ -156,7 +226,7 @@ def counters(tlscost: Tlscost) -> Iterator[Figure]:
         pidstat = [common.program("pidstat"), "-h", "-u", "-r", "-p", str(server.pid)]
         with common.background(*pidstat, str(span_s), "1") as oracle:
             time.sleep(0.3)
-            watch = ["-k", "--watch", str(server.pid), *flags(WORKS[0], "4s")]
+            watch = ["-k", "--watch", str(server.pid), *flags(HANDSHAKE, "4s")]
             summary = tlscost.summary("load", server.https("/page"), *watch)
             *_, names, values = oracle.communicate()[0].strip().splitlines()
     theirs = dict(zip(names.split()[1:], values.split(), strict=True))
@@ -176,7 +246,9 @@ def counters(tlscost: Tlscost) -> Iterator[Figure]:
 if __name__ == "__main__":
     benchmarks = {
         "client": client_cpu,
+        "http2": http2_cpu,
         "server": server_cpu,
+        "streams": open_streams,
         "connections": open_connections,
         "counters": counters,
     }
