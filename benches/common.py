@@ -244,6 +244,7 @@ def nginx_configuration(http_port: int, https_port: int, http2: bool = False) ->
                 listen 127.0.0.1:{http_port};
                 listen 127.0.0.1:{https_port} ssl{" http2" * http2};
                 root www;
+                location = /status {{ stub_status; }}
                 ssl_certificate server.pem;
                 ssl_certificate_key server.key;
                 ssl_protocols TLSv1.3;

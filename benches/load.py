@@ -1,16 +1,16 @@
 #!/usr/bin/env python3
 """Measures `tlscost load` and the lab. Needs nginx, oha, wrk, ab, h2load, pidstat and GNU time."""
 
-import json
 import re
-import resource
 import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
+from http.client import HTTPConnection
 from pathlib import Path
 from statistics import median
 
@@ -19,6 +19,9 @@ from common import GROUP, SUITE, Figure, Line, Row, Server, Tlscost, heading, mi
 
 ROUNDS = 5
 CONNECTIONS = "8"
+READING_INTERVAL_S = 0.1
+# The most requests that a client leaves unanswered when its time is up.
+IN_FLIGHT = 8 * 32
 LIBRARIES = ["rustls", "openssl"]
 PINNED = ["--tls", "1.3", "--group", GROUP, "--cipher", SUITE, "--threads", "1"]
 OHA_ADVICE = """. Get it with `cargo install oha --version 1.17.0`. If that fails, unpack the
@@ -43,8 +46,17 @@ DOWNLOAD = Work("A download of 1 MiB", 1 << 20, True, 0.5)
 HTTP2 = [Work("1 stream", 1024, True, 0.9, 1), Work("32 streams", 1024, True, 0.9, 32)]
 LAB_TARGET = 0.6
 
-# Each runs for about a second, and gives the requests that succeeded.
-Client = Callable[[Work, Server], int]
+
+@dataclass(frozen=True)
+class Run:
+    """About a second of load."""
+
+    command: list[str]
+    # Finds the number of requests that succeeded in the output.
+    successes: str
+
+
+Client = Callable[[Work, Server], Run]
 
 
 def client_cpu(tlscost: Tlscost) -> Iterator[Line]:
@@ -71,11 +83,11 @@ def http2_cpu(tlscost: Tlscost) -> Iterator[Line]:
 def compare(
     work: Work, own: Mapping[str, Client], peers: Mapping[str, Client], columns: list[str]
 ) -> Row:
-    """The CPU of each whole process, start-up included. The clients take turns."""
+    """The clients take turns."""
     clients = {**own, **peers}
     with common.nginx(work.page_bytes, http2=work.streams is not None) as server:
         rounds = [
-            {name: cpu_each(client, work, server) for name, client in clients.items()}
+            {name: cpu_each(client(work, server), server) for name, client in clients.items()}
             for _ in range(ROUNDS)
         ]
     cpu = {name: median(each[name] for each in rounds) for name in clients}
@@ -84,22 +96,41 @@ def compare(
     return Row(work.name, [*cells, f"{ratio:.2f}", f"{work.target:.2f}"], ratio <= work.target)
 
 
-def cpu_each(client: Client, work: Work, server: Server) -> float:
-    def spent() -> float:
-        usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-        return usage.ru_utime + usage.ru_stime
+def cpu_each(run: Run, server: Server) -> float:
+    """The CPU time of all the client's threads over the requests that nginx counts meanwhile. The
+    span lies within the load, so it holds neither the client's start-up nor its report."""
+    first, readings = served(server), list[tuple[int, float]]()
+    with common.background(*run.command) as client:
+        # What clock_getcpuclockid gives on Linux.
+        clock = ~client.pid << 3 | 2
+        while client.poll() is None:
+            # nginx also counts the requests for its count.
+            readings.append((served(server) - len(readings) - 1, time.clock_gettime(clock)))
+            time.sleep(READING_INTERVAL_S)
+        text = client.communicate()[0]
+    last = served(server) - len(readings) - 1
+    found = re.search(run.successes, text)
+    if client.returncode or not found or int(found[1]) < 0.95 * (last - first) - IN_FLIGHT:
+        raise SystemExit(f"requests of {run.command} failed:\n{text}")
+    within = [(count, cpu) for count, cpu in readings if first < count < last]
+    if len(within) < 3:
+        raise SystemExit(f"{run.command} ended too soon")
+    (count_before, cpu_before), (count_after, cpu_after) = within[0], within[-1]
+    return (cpu_after - cpu_before) / (count_after - count_before)
 
-    before = spent()
-    requests = client(work, server)
-    return (spent() - before) / requests
+
+def served(server: Server) -> int:
+    with closing(HTTPConnection("127.0.0.1", server.http_port, timeout=10)) as connection:
+        connection.request("GET", "/status")
+        return int(connection.getresponse().read().splitlines()[2].split()[2])
 
 
 def ours(tlscost: Tlscost) -> dict[str, Client]:
-    def run(library: str, work: Work, server: Server) -> int:
-        trust = ["--cacert", str(server.ca)] if work is VERIFIED else ["-k"]
-        options = [*trust, "--library", library, *flags(work, "1s")]
-        summary = tlscost.summary("load", server.https("/page"), *options)
-        return int(summary["cases"][0]["samples"]["ok"])
+    def run(library: str, work: Work, server: Server) -> Run:
+        command = [str(tlscost.path), "load", server.https("/page"), "--library", library]
+        command += ["--cacert", str(server.ca)] if work is VERIFIED else ["-k"]
+        command += [*flags(work, "1s"), "-n", "1", "-q", "--json"]
+        return Run(command, r'"ok": (\d+),\s+"failed": 0,\s+"mismatched": 0')
 
     return {f"`--library {library}`": partial(run, library) for library in LIBRARIES}
 
@@ -110,46 +141,34 @@ def flags(work: Work, duration: str) -> list[str]:
     return [*PINNED, "-c", CONNECTIONS, *connection, *streams, "--duration", duration]
 
 
-def oha(work: Work, server: Server) -> int:
-    closing = [] if work.keeps_alive else ["--disable-keepalive"]
-    # It would also load all of the system's certificates, which tlscost does not.
-    command = ["env", f"SSL_CERT_FILE={server.ca}", "SSL_CERT_DIR=", common.program("oha")]
-    command += ["--cacert", str(server.ca), "--worker-threads", "1", "-c", CONNECTIONS, *closing]
-    command += ["-z", "1s", "-w", "--no-tui", "--disable-compression", "--output-format", "json"]
-    text = common.output(*command, server.https("/page"))
-    if json.loads(text)["errorDistribution"]:
-        raise SystemExit(f"oha had errors:\n{text}")
-    return count(r'"200": (\d+)', text)
+def oha(work: Work, server: Server) -> Run:
+    command = [common.program("oha"), "--worker-threads", "1", "-c", CONNECTIONS, "-z", "1s"]
+    command += ["--cacert", str(server.ca)] if work is VERIFIED else ["--insecure"]
+    command += [] if work.keeps_alive else ["--disable-keepalive"]
+    command += ["--no-tui", "--disable-compression", "--output-format", "json"]
+    return Run([*command, server.https("/page")], r'"200": (\d+)')
 
 
-def wrk(work: Work, server: Server) -> int:
-    closing = [] if work.keeps_alive else ["-H", "Connection: close"]
-    command = [common.program("wrk"), "-t1", "-c", CONNECTIONS, "-d1s", *closing]
-    return count(r"(\d+) requests in", common.output(*command, server.https("/page")))
+def wrk(work: Work, server: Server) -> Run:
+    command = [common.program("wrk"), "-t1", "-c", CONNECTIONS, "-d1s"]
+    command += [] if work.keeps_alive else ["-H", "Connection: close"]
+    return Run([*command, server.https("/page")], r"(\d+) requests in")
 
 
-def ab(work: Work, server: Server) -> int:
-    keeping = ["-k"] if work.keeps_alive else []
-    command = [common.program("ab"), "-q", "-c", CONNECTIONS, *keeping]
+def ab(work: Work, server: Server) -> Run:
+    command = [common.program("ab"), "-q", "-c", CONNECTIONS, *["-k"] * work.keeps_alive]
     # The count is only a ceiling, and must follow the time limit.
-    command += ["-t", "1", "-n", "300000"]
-    return count(r"Complete requests: +(\d+)", common.output(*command, server.https("/page")))
+    command += ["-t", "1", "-n", "1000000"]
+    return Run([*command, server.https("/page")], r"Complete requests: +(\d+)")
 
 
-def h2load(work: Work, server: Server) -> int:
+def h2load(work: Work, server: Server) -> Run:
     command = [common.program("h2load"), "-t1", "-c", CONNECTIONS]
     command += ["-m", str(work.streams)] if work.streams else ["--h1"]
     # With a time limit, h2load may never end once the server closes a connection.
-    command += ["-D", "1"] if work.keeps_alive else ["-H", "Connection: close", "-n", "1500"]
+    command += ["-D", "1"] if work.keeps_alive else ["-H", "Connection: close", "-n", "2000"]
     command += [f"--groups={GROUP}", f"--tls13-ciphers={SUITE}"]
-    return count(r"(\d+) succeeded", common.output(*command, server.https("/page")))
-
-
-def count(pattern: str, text: str) -> int:
-    found = re.search(pattern, text)
-    if found is None or int(found[1]) == 0:
-        raise SystemExit(f"no request succeeded:\n{text}")
-    return int(found[1])
+    return Run([*command, server.https("/page")], r"(\d+) succeeded")
 
 
 def server_cpu(tlscost: Tlscost) -> Iterator[Line]:
