@@ -7,7 +7,7 @@ use std::collections::VecDeque;
 use std::pin::pin;
 use std::time::{Duration, Instant};
 
-use futures_util::future::join;
+use futures_util::future::Either;
 use futures_util::stream::{FuturesUnordered, StreamExt};
 use tlscost_host::clock;
 use tlscost_model::sample::{Cause, Fault};
@@ -95,13 +95,6 @@ pub async fn run(
         ended: Cell::new(period.end()),
     };
     let on_streams = (task.request.as_deref()).filter(|_| task.settings.protocol.has_streams());
-    let clients = async {
-        let states = states.iter_mut();
-        match on_streams {
-            Some(request) => all(states.map(|it| run.client_with_streams(it, request))).await,
-            None => all(states.map(|it| run.client(it))).await,
-        }
-    };
     let ticker = async {
         for index in 0..period.windows - 1 {
             io.sleep_until(period.start_of(index + 1)).await;
@@ -109,15 +102,28 @@ pub async fn run(
         }
         io.sleep_until(period.end()).await;
     };
-    join(clients, ticker).await;
+    let states = states.iter_mut();
+    match on_streams {
+        Some(request) => {
+            all(
+                states.map(|it| run.client_with_streams(it, request)),
+                ticker,
+            )
+            .await
+        }
+        None => all(states.map(|it| run.client(it)), ticker).await,
+    }
     let last = period.windows - 1;
     run.windows.borrow_mut().at(last).window.unsent =
         run.due_end.saturating_sub(run.next_due.get());
     run.close_window(last, run.ended.get(), report);
 }
 
-async fn all(clients: impl Iterator<Item: Future>) {
-    FuturesUnordered::from_iter(clients).count().await;
+/// As one of the set, the ticker is polled only when it is due. It also keeps the set from waking
+/// itself, as it does after a pass that has polled every member.
+async fn all(clients: impl Iterator<Item: Future<Output = ()>>, ticker: impl Future<Output = ()>) {
+    let tasks = clients.map(Either::Left).chain([Either::Right(ticker)]);
+    FuturesUnordered::from_iter(tasks).count().await;
 }
 
 struct Run<'a> {

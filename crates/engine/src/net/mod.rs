@@ -4,6 +4,7 @@ pub mod connector;
 mod delivery;
 mod event_loop;
 pub mod quic;
+mod read_ahead;
 mod socket;
 mod stream;
 mod udp;

@@ -1,7 +1,6 @@
 //! TCP sockets on the loop. They count their bytes, and gather writes until they are flushed,
 //! so that a handshake flight leaves in one piece.
 
-use std::collections::VecDeque;
 use std::io::{self, ErrorKind, Read, Write};
 use std::net::{Shutdown, SocketAddr};
 use std::os::fd::AsRawFd;
@@ -16,6 +15,7 @@ use socket2::{Domain, Type};
 
 use super::delivery::Delivery;
 use super::event_loop::{Io, Registration};
+use super::read_ahead::{READ_AHEAD_BYTES, ReadAhead};
 
 const BACKLOG: i32 = 16_384;
 /// After a failed accept, usually for want of file descriptors.
@@ -26,7 +26,8 @@ const RESTING_BUFFER_BYTES: usize = 4096;
 const BULK_WAKE_BYTES: i32 = 128 * 1024;
 /// Leaves room for the part of a record that the TLS library may hold already.
 const BULK_LEAST_BYTES: u64 = 160_000;
-const READ_AHEAD_BYTES: usize = 4096;
+/// A read of this size takes a usual flight or a short reply whole.
+const FLIGHT_BYTES: usize = 4096;
 /// No event tells of an acknowledgement, so the socket is asked after pauses. Each is this part
 /// of the wait so far, which bounds the error and the number of wake-ups alike.
 const PAUSES_PER_WAIT: u32 = 32;
@@ -44,8 +45,11 @@ pub struct Socket {
     pub round_trips: u32,
     awaits_answer: bool,
     wakes_late: bool,
-    /// Read from the kernel, but not yet asked for.
-    ahead: VecDeque<u8>,
+    /// The last read from the kernel filled its buffer, so a long message is coming in.
+    was_filled: bool,
+    /// The peer has ended its side, and all that it sent has been read.
+    has_ended: bool,
+    ahead: ReadAhead,
     delivery: Option<Arc<Delivery>>,
 }
 
@@ -81,7 +85,9 @@ impl Socket {
             round_trips: 0,
             awaits_answer: false,
             wakes_late: false,
-            ahead: VecDeque::new(),
+            was_filled: false,
+            has_ended: false,
+            ahead: ReadAhead::default(),
             delivery: None,
         })
     }
@@ -161,6 +167,9 @@ impl Socket {
 
     /// Waits until unsent bytes can go or, if `to_read`, until there is something to read.
     pub async fn wait(&self, to_read: bool, deadline: Instant) -> io::Result<()> {
+        if to_read && !self.ahead.is_empty() {
+            return Ok(());
+        }
         let to_write = self.unsent() > 0;
         let is_ready = self.registration.wait(Some(deadline), |state| {
             (to_read && state.readable) || (to_write && state.writable)
@@ -215,7 +224,7 @@ impl Socket {
 
     /// Puts back the end of the last read, which belongs to whoever reads next.
     pub fn unread(&mut self, bytes: Vec<u8>) {
-        self.ahead = bytes.into_iter().chain(self.ahead.drain(..)).collect();
+        self.ahead.put_back(bytes);
     }
 
     /// Whether a read could find anything.
@@ -224,15 +233,19 @@ impl Socket {
     }
 
     fn read_kernel(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        if !self.registration.with(|state| state.readable) {
+        if self.has_ended {
+            return Ok(0);
+        } else if !self.registration.with(|state| state.readable) {
             return Err(ErrorKind::WouldBlock.into());
         }
         // The C library's wrapper costs two atomic operations a call once there are threads.
         let result = rustix::net::recv(&self.stream, &mut *buffer, RecvFlags::empty());
         let result = result.map(|(count, _)| count).map_err(io::Error::from);
         let count = *result.as_ref().unwrap_or(&0);
+        self.was_filled = count == buffer.len();
         // A short read emptied the socket, so a second would only waste a system call.
-        if count < buffer.len() {
+        if !self.was_filled {
+            self.has_ended = matches!(result, Ok(0));
             let is_empty = result
                 .as_ref()
                 .is_err_and(|error| error.kind() == ErrorKind::WouldBlock);
@@ -256,18 +269,21 @@ fn unacknowledged(stream: &TcpStream) -> u64 {
 }
 
 impl Read for Socket {
-    /// In a handshake the TLS library asks for each record's header and body apart. A loop built
-    /// for throughput fetches the whole flight with one system call.
+    /// A TLS library asks for a record at most, and some ask for its header and body apart. A loop
+    /// built for throughput fetches many records with one system call.
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         if self.ahead.is_empty() {
-            if buffer.len() >= READ_AHEAD_BYTES || !self.io().favours_throughput() {
+            let enough = if self.was_filled {
+                READ_AHEAD_BYTES
+            } else {
+                FLIGHT_BYTES
+            };
+            if buffer.len() >= enough || !self.io().favours_throughput() {
                 return self.read_kernel(buffer);
             }
-            let mut flight = [0; READ_AHEAD_BYTES];
-            let count = self.read_kernel(&mut flight)?;
-            self.ahead = flight[..count].to_vec().into();
+            self.ahead = ReadAhead::fill(|space| self.read_kernel(space))?;
         }
-        self.ahead.read(buffer)
+        Ok(self.ahead.take(buffer))
     }
 }
 

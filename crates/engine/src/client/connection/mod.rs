@@ -117,7 +117,9 @@ impl Connection {
             held.await.map_err(|failure| failure.fault())?;
         }
 
-        let cpu_before = dial.tls.map(|_| clock::thread_cpu());
+        // Under load the thread works for other connections meanwhile, so its clock tells nothing.
+        let is_clocked = dial.tls.is_some() && !io.favours_throughput();
+        let cpu_before = is_clocked.then(clock::thread_cpu);
         let stream = Stream::connect(socket, dial.tls, dial.ticket, start, deadline);
         let stream = stream.map_err(|error| fault::of_stream(HANDSHAKE, error))?;
         // With 0-RTT the handshake is left to the first request, which goes as early data.
@@ -129,9 +131,9 @@ impl Connection {
             round_trip,
             ..Self::new(Carrier::Tcp(stream), dial.settings.protocol, start, trace)
         };
-        if let (Some(cpu_before), None) = (cpu_before, early_bytes) {
+        if dial.tls.is_some() && early_bytes.is_none() {
             connection.handshake().await?;
-            connection.handshake_cpu = Some(clock::thread_cpu() - cpu_before);
+            connection.handshake_cpu = cpu_before.map(|before| clock::thread_cpu() - before);
             connection.mark(HANDSHAKE, Instant::now());
         }
         Ok(connection)
