@@ -218,11 +218,11 @@ def nginx(page_bytes: int, http2: bool = False) -> Iterator[Server]:
             yield Server(process.pid, http_port, https_port, folder / "ca.pem")
 
 
-def certify(folder: Path, name: str, *flags: str | Path) -> None:
+def certify(folder: Path, name: str, *flags: str) -> None:
     output(
         *[program("openssl"), "req", "-x509", "-nodes", "-subj", f"/CN={name}", "-days", "2"],
         *["-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256"],
-        *["-keyout", folder / f"{name}.key", "-out", folder / f"{name}.pem", *flags],
+        *["-keyout", f"{folder}/{name}.key", "-out", f"{folder}/{name}.pem", *flags],
     )
 
 

@@ -44,7 +44,7 @@ def side_by_side(tlscost: Tlscost) -> Iterator[Line]:
     downloads = measure(
         tlscost, "--connection", "kept-alive", f"--size={DOWNLOAD_BYTES}", "-n", "30"
     )
-    titles = [f"{case['library']['name']} {case['library']['version']}" for case in handshakes]
+    titles = [f"{case['name']} {case['library']['version'].split()[0]}" for case in handshakes]
     yield heading("TLS 1.3", *titles)
     for cases, rows in [(handshakes, HANDSHAKE_ROWS), (downloads, DOWNLOAD_ROWS)]:
         for name, metric, show in rows:

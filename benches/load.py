@@ -199,7 +199,7 @@ def watched(tlscost: Tlscost, work: Work, server: Server, path: str) -> float:
 def open_streams(tlscost: Tlscost) -> Iterator[Line]:
     """The lab holds each reply back, so that every stream stays open. Memory is flat if a run
     of five times the length needs no more."""
-    yield heading("HTTP/2 run", "Streams at once", "Requests", "Peak memory of `load`")
+    yield heading("HTTP/2 run", "Streams open on average", "Requests", "Peak memory of `load`")
     delay_s, peaks = 0.25, []
     with tlscost.serve("--server-delay", f"{delay_s}s") as lab:
         command = ["load", lab.https("/get_response?size=1024"), "-k", "-c", "100", "-n", "1"]
@@ -210,10 +210,10 @@ def open_streams(tlscost: Tlscost) -> Iterator[Line]:
                 summary = tlscost.summary(*command, f"--duration={seconds}s", wrapper=wrapper)
                 peaks.append(int(peak.read()) * 1024)
             case = summary["cases"][0]
-            # Little's law, so that the count does not rest on the flags that were given.
+            # Little's law. The mean includes the run's two ends, when fewer are open.
             at_once = case["metrics"]["requests_per_s"]["mean"] * case["metrics"]["total_s"]["mean"]
             cells = [f"{at_once:,.0f}", f"{case['samples']['ok']:,}", f"{peaks[-1] / 1e6:.1f} MB"]
-            yield Row(f"{seconds} s", cells, at_once >= 9500 and peaks[-1] <= 1.1 * peaks[0])
+            yield Row(f"{seconds} s", cells, at_once >= 9000 and peaks[-1] <= 1.1 * peaks[0])
 
 
 def open_connections(tlscost: Tlscost) -> Iterator[Line]:
