@@ -1,7 +1,7 @@
 //! The public-key operations that a handshake's messages show each side to have done.
 
 use tlscost_model::sample::Detail;
-use tlscost_model::settings::Settings;
+use tlscost_model::settings::{Auth, Settings};
 use tlscost_model::trace::{Certificate, Side};
 use tlscost_tls::suites::{self, Exchange, Suite};
 
@@ -22,7 +22,11 @@ pub struct Steps {
 pub fn steps(settings: &Settings, detail: &Detail, checks_chain: bool) -> [Steps; 2] {
     let (mut client, mut server) = (Steps::default(), Steps::default());
     let sent = |side, name| (detail.messages.iter()).any(|m| m.from == side && m.name == name);
-    let keys: Vec<String> = detail.certificates.iter().map(signature_scheme).collect();
+    let mut keys: Vec<String> = detail.certificates.iter().map(signature_scheme).collect();
+    // A raw key comes in no certificate.
+    if let Some(tls) = settings.tls().filter(|tls| tls.auth == Some(Auth::RawKey)) {
+        keys.push((tls.key_type).map_or("the server's key".to_owned(), |key| key.to_string()));
+    }
     // All of the lab's keys are of one type. Elsewhere only those of the chain are seen.
     let unseen = |whose: &str| match keys.first() {
         Some(key) if settings.workload.url.is_none() => key.clone(),
@@ -30,7 +34,8 @@ pub fn steps(settings: &Settings, detail: &Detail, checks_chain: bool) -> [Steps
     };
 
     [client.exchange, server.exchange] = exchange(settings, detail, keys.first());
-    if let Some(leaf) = keys.first().filter(|_| sent(Side::Server, "Certificate")) {
+    let has_key = sent(Side::Server, "Certificate") || sent(Side::Server, "CompressedCertificate");
+    if let Some(leaf) = keys.first().filter(|_| has_key) {
         if sent(Side::Server, "CertificateVerify") || has_signed_parameters(detail) {
             server.signing.push((leaf.clone(), Operation::Sign));
             client.verifying.push((leaf.clone(), Operation::Verify));

@@ -125,9 +125,15 @@ fn compression_needs_rustls_at_both_ends() {
 }
 
 #[test]
-fn explain_counts_the_signature_behind_a_raw_key() {
-    let summary = run("--auth raw-key --explain").succeeds();
-    let split = &summary.last()["cpu_split"];
-    assert!(number(&split["client"]["verifying_s"]) > 0.0);
-    assert!(number(&split["server"]["signing_s"]) > 0.0);
+fn explain_counts_the_signature_behind_a_raw_key_or_a_compressed_certificate() {
+    for flags in [
+        "--auth raw-key --key-type ecdsa-p256,rsa-2048,ed25519,ml-dsa-44",
+        "--library rustls --server-library rustls --cert-compression zlib",
+    ] {
+        for case in run(format!("{flags} --explain")).succeeds().tls_cases() {
+            let split = &case["cpu_split"];
+            assert!(number(&split["client"]["verifying_s"]) > 0.0, "{split}");
+            assert!(number(&split["server"]["signing_s"]) > 0.0, "{split}");
+        }
+    }
 }
