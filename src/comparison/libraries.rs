@@ -10,8 +10,17 @@ use tlscost_report::{Block, Row, Table, blocks, wording};
 use super::{Case, MAX_CASES_SHOWN};
 
 pub const TITLE: &str = "Libraries";
-const LEGEND: &str = "CPU is the mean of a whole sample. Heap and stack are the peaks of one \
-    handshake. Only Mbed TLS and wolfSSL give stack and code.";
+const LEGEND: &str = "CPU is the mean of a whole sample, and heap is the peak of one handshake.";
+const DRIVER_LEGEND: &str = " So is stack. Only Mbed TLS and wolfSSL give stack and code. Code \
+    is for this CPU: what a linker keeps of a source tree or a static library, but the whole of a \
+    shared library, with every algorithm in it.";
+/// Each heading, with its metric for the client and for the server.
+const COLUMNS: [(&str, [&str; 2]); 4] = [
+    ("CPU", [metric::CLIENT_CPU, metric::SERVER_CPU]),
+    ("heap", [metric::HEAP_PEAK, metric::SERVER_HEAP_PEAK]),
+    ("stack", [metric::STACK_PEAK, metric::SERVER_STACK_PEAK]),
+    ("code", [metric::CODE, metric::SERVER_CODE]),
+];
 
 /// A table for each end at which a library was named.
 pub(super) fn tables(cases: &[Case]) -> Vec<Block> {
@@ -25,25 +34,23 @@ pub(super) fn tables(cases: &[Case]) -> Vec<Block> {
         return Vec::new();
     }
     let builds = builds(cases.iter().map(|case| case.summary));
-    let all = blocks![Block::group(tables), Block::note(LEGEND), builds];
+    let has_stack = COLUMNS[2].1.into_iter().any(|name| is_known(cases, name));
+    let legend = [LEGEND, if has_stack { DRIVER_LEGEND } else { "" }].concat();
+    let all = blocks![Block::group(tables), Block::note(legend), builds];
     vec![Block::titled_in_text(TITLE, all)]
 }
 
+fn is_known(cases: &[Case], metric: &str) -> bool {
+    (cases.iter()).any(|case| case.summary.estimate(metric).is_some())
+}
+
 fn table(cases: &[Case], side: Side) -> Option<Table> {
-    let names = match side {
-        Side::Client => [
-            metric::CLIENT_CPU,
-            metric::HEAP_PEAK,
-            metric::STACK_PEAK,
-            metric::CODE,
-        ],
-        Side::Server => [
-            metric::SERVER_CPU,
-            metric::SERVER_HEAP_PEAK,
-            metric::SERVER_STACK_PEAK,
-            metric::SERVER_CODE,
-        ],
-    };
+    let columns =
+        COLUMNS.map(|(heading, names)| (heading, names[usize::from(side == Side::Server)]));
+    let (headings, names): (Vec<_>, Vec<_>) = (columns
+        .into_iter()
+        .filter(|(_, name)| is_known(cases, name)))
+    .unzip();
     let secure = || (cases.iter()).filter_map(|case| Some((case, case.summary.settings.tls()?)));
     let is_named = secure().any(|(_, tls)| match side {
         Side::Client => tls.library.is_some(),
@@ -52,10 +59,10 @@ fn table(cases: &[Case], side: Side) -> Option<Table> {
     let rows = secure().map(|(case, _)| {
         Row::new(
             case.label(),
-            names.map(|name| wording::own(case.summary, name)),
+            names.iter().map(|name| wording::own(case.summary, name)),
         )
     });
-    let headings = [side.name(), "CPU", "heap", "stack", "code"];
+    let headings = [side.name()].into_iter().chain(headings);
     is_named.then(|| Table::headed(headings, rows).at_most(MAX_CASES_SHOWN))
 }
 

@@ -217,11 +217,8 @@ fn features(
 ) -> impl Iterator<Item = Feature> {
     let suites = settings.ciphers().filter_map(suites::by_name);
     let groups = settings.groups().filter_map(groups::by_name);
-    let is_pinned_server = side == Side::Server && settings.offer == Offer::Pinned;
-    let tickets = match settings.tickets {
-        None if is_pinned_server => settings.usual_tickets(),
-        named => named.filter(|_| side == Side::Server),
-    };
+    let is_fixed = settings.tickets.is_some() || settings.offer == Offer::Pinned;
+    let tickets = (side == Side::Server && is_fixed).then(|| settings.tickets_to_send());
     let uses_sessions = connection.resumes() || settings.tickets != Some(0);
     (settings.version.map(Feature::Version).into_iter())
         .chain(settings.auth.map(Feature::Auth))

@@ -51,10 +51,11 @@ impl Command for Args {
             let progress = Progress::new(cases, is_quiet);
             Box::new(move |entry| progress.note(entry))
         };
-        let screened = run::screen(&job, self.sampling(&job), &watch)?;
+        let mut screened = run::screen(&job, self.sampling(&job), &watch)?;
         if let Some(text) = estimate::forecast(&screened.plan).filter(|_| !is_quiet) {
             output::tell("note", &text);
         }
+        let ready = run::Confirmation::new(&job, &mut screened.plan)?;
         let header = Header {
             lab_environment: screened.lab_environment,
             ..invocation.header(screened.plan, &self.files)
@@ -62,6 +63,7 @@ impl Command for Args {
         let mut journal = Journal::create(self.files.output.as_deref(), self.files.force, &header)?;
         let (mut builder, watch) = (Builder::new(&header), watch(header.plan.cases.len()));
         let ended = run::confirm(
+            ready,
             &job,
             meter,
             &header.plan,

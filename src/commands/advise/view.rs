@@ -1,5 +1,6 @@
 //! The advice as a document.
 
+use tlscost_model::settings::LibraryName;
 use tlscost_model::summary::Summary;
 use tlscost_model::units::{format_bytes, format_life};
 use tlscost_report::{
@@ -37,7 +38,11 @@ pub fn document(summary: &Summary<Advised>) -> Document<'_> {
     );
     let others = shown.filter(|other| *other != advice.minimise);
     let trade_offs = Vec::from_iter(others.map(|other| trade_off(advice, other)));
-    let settings = PROGRAMS.into_iter().filter_map(|(key, title)| {
+    // OpenSSL's lines are for a client, so another client's take their place.
+    let client = (advice.ranking.first()).and_then(|it| it.settings.tls()?.library.as_ref());
+    let is_openssl = client.is_none_or(|it| it.name == LibraryName::OpenSsl);
+    let programs = (PROGRAMS.into_iter()).filter(|(key, _)| is_openssl || *key != "openssl");
+    let settings = programs.filter_map(|(key, title)| {
         Some(Block::titled(
             title,
             [Block::code(advice.configuration.get(key)?)],

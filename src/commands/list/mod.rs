@@ -33,11 +33,16 @@ pub struct Args {
     study: Option<String>,
 
     /// For `list libraries`: show these, such as mbedtls=DIR, in place of the system's
-    #[arg(long, value_delimiter = ',')]
+    #[arg(long, value_delimiter = ',', help_heading = "Libraries")]
     library: Vec<LibraryChoice>,
 
     /// A configuration header to build a source tree with
-    #[arg(long, value_name = "FILE", requires = "library")]
+    #[arg(
+        long,
+        value_name = "FILE",
+        requires = "library",
+        help_heading = "Libraries"
+    )]
     library_config: Option<String>,
 
     #[command(flatten)]

@@ -1,6 +1,7 @@
 //! `tlscost advise`. Most tests minimise bytes, which a busy machine cannot change.
 
 mod deployed;
+mod libraries;
 #[cfg(target_os = "linux")]
 mod lived;
 #[cfg(target_os = "linux")]

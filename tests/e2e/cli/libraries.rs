@@ -40,6 +40,26 @@ fn several_libraries_make_the_same_two_handshakes_and_say_how_their_hellos_diffe
 }
 
 #[test]
+fn labs_that_renew_tickets_differently_are_said_to() {
+    let flags = "--server-library openssl,rustls --tls 1.3 --connection full,resumed";
+    let findings = run(flags).succeeds().json["findings"].to_string();
+    assert_mentions(
+        &findings,
+        &["After a resumed TLS 1.3", "openssl sends 1; rustls sends 2"],
+    );
+    assert!(!findings.contains("After a full"), "{findings}");
+}
+
+#[test]
+fn a_full_handshake_for_resumption_by_id_has_no_ticket() {
+    let flags = "--library openssl,rustls --server-library openssl,rustls --resume-by id";
+    for case in run(flags).succeeds().tls_cases() {
+        assert_eq!(case.samples(), [2, 0, 0], "{}", case["errors"]);
+        assert!(case.message("server", "NewSessionTicket").is_none());
+    }
+}
+
+#[test]
 fn a_baseline_matches_a_case_that_leaves_the_setting_at_its_default() {
     for (flags, rule) in [
         (["a: tls=1.3", "b: library=rustls"], "library=openssl"),

@@ -4,6 +4,7 @@ mod algorithms;
 mod energy;
 mod explain;
 mod files;
+mod libraries;
 mod outputs;
 
 use serde_json::Value;

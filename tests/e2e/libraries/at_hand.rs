@@ -30,7 +30,7 @@ pub const VERSIONS: &[&str] = &["1.2", "1.3"];
 pub const MBEDTLS: Library = Library::named("mbedtls", &["1.2"]);
 pub const WOLFSSL: Library = Library::named("wolfssl", VERSIONS);
 
-fn mbedtls_in(variable: &str) -> Option<Library> {
+pub fn mbedtls_in(variable: &str) -> Option<Library> {
     Some(Library {
         prefix: Some(std::env::var(variable).ok()?),
         ..Library::named("mbedtls", VERSIONS)

@@ -1,8 +1,9 @@
 //! The TLS libraries beside each other, and against real peers.
 
 mod algorithms;
-mod at_hand;
+pub mod at_hand;
 mod clients;
+mod comparing;
 mod mbedtls;
 mod pairs;
 mod refusals;

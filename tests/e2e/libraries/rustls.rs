@@ -177,6 +177,13 @@ fn its_heap_holds_the_chain_and_none_of_our_recording() {
 }
 
 #[test]
+fn the_heap_of_0rtt_is_that_of_its_own_payload() {
+    let cases = measured("--library rustls --connection 0rtt --size 1,16000");
+    let [small, large] = [0, 1].map(|at| mean(&cases[at], "heap_peak_bytes"));
+    assert!(large > small + 16_000.0, "{small} {large}");
+}
+
+#[test]
 fn a_tickets_lifetime_and_kind_are_read() {
     let server = Serve::start(&[]);
     let url = format!("https://127.0.0.1:{}/ -k", server.https_port);

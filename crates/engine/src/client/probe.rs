@@ -38,7 +38,7 @@ pub struct Probe {
     /// By route, then by user.
     users: Vec<Vec<User>>,
     setup: Setup,
-    /// By route: a handshake's heap does not depend on the payload.
+    /// By route: a handshake's heap does not depend on the payload, except with 0-RTT.
     heaps: HashMap<usize, Option<Metrics>>,
     pub lab_environment: Option<Environment>,
 }
@@ -243,7 +243,8 @@ impl Sampler for Probe {
         if route.settings.tls().is_none() || !can_count {
             return Ok(None);
         }
-        if !self.heaps.contains_key(&number) {
+        let has_payload = route.settings.workload.connection == Connection::EarlyData;
+        if has_payload || !self.heaps.contains_key(&number) {
             let counted = self.count_handshake_heap(case)?;
             self.heaps.insert(number, counted);
         }

@@ -94,11 +94,8 @@ fn authentication(tls: &TlsSettings, messages: &Messages) -> Option<&'static str
 
 /// Where libraries are compared, each is held to the usual count too.
 fn tickets(settings: &Settings, tls: &TlsSettings, trace: &Trace) -> Option<String> {
-    let usual = || {
-        tls.usual_tickets()
-            .filter(|_| tls.names_a_library() && tls.offer == Offer::Pinned)
-    };
-    let asked = tls.tickets.or_else(usual)?;
+    let is_compared = tls.names_a_library() && tls.offer == Offer::Pinned;
+    let asked = (tls.tickets.is_some() || is_compared).then(|| tls.tickets_to_send())?;
     let sent = Messages(&trace.messages)
         .from(Side::Server, "NewSessionTicket")
         .count();

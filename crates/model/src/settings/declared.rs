@@ -211,7 +211,7 @@ dimensions! {
         words: |method| format!("compression {method}"),
         default: Some("off"),
         value_name: Some("METHOD"),
-        commands: RUN | LOAD | SERVE,
+        commands: RUN | LOAD | SERVE | ADVISE,
         needs: Needs::OwnClient,
     }
 

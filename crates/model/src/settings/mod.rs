@@ -196,11 +196,15 @@ impl TlsSettings {
         matches!(self.auth, Some(Auth::Psk | Auth::PskOnly))
     }
 
-    /// How many tickets the lab sends after a full handshake unless told. None while the version
-    /// is open.
-    pub fn usual_tickets(&self) -> Option<u8> {
-        let sends_two = self.version? == Version::Tls13 && !self.uses_psk();
-        Some(1 + u8::from(sends_two))
+    /// How many tickets the lab sends after a full handshake, whichever its library. Unless it is
+    /// told a number, it does as OpenSSL does.
+    pub fn tickets_to_send(&self) -> u8 {
+        let is_old = self.version.is_some_and(|it| it < Version::Tls13);
+        self.tickets.unwrap_or(match self.resume_by {
+            Some(ResumeBy::Id) => 0,
+            _ if is_old || self.uses_psk() => 1,
+            _ => 2,
+        })
     }
 
     /// How the server's certificates are to be compressed, if they are.

@@ -26,7 +26,6 @@ use crate::{
 const BROWSER_SIGNATURES: [u16; 8] = [
     0x0403, 0x0804, 0x0401, 0x0503, 0x0805, 0x0501, 0x0806, 0x0601,
 ];
-const TICKETS: u8 = 2;
 const EARLY_DATA_BYTES: c_int = 16_384;
 
 /// A `driver_context`, with all that it points to.
@@ -111,7 +110,7 @@ pub fn server(abilities: Abilities, setup: ServerSetup) -> Result<Arc<dyn Contex
         Some(means) => (means == ResumeBy::Ticket, means == ResumeBy::Id),
         None => (true, settings.offer == Offer::Open),
     };
-    let tickets = settings.tickets.unwrap_or(TICKETS);
+    let tickets = settings.tickets_to_send();
     let groups = abilities.groups(settings, settings.certificate_curve().as_slice());
     let public_key = setup.identity.map(Identity::public_key).transpose()?;
     let own = Setup {

@@ -8,6 +8,7 @@ use openssl_sys::{
 
 pub const INIT_NO_LOAD_CONFIG: u64 = 0x80;
 pub const INIT_NO_ATEXIT: u64 = 0x8_0000;
+pub const VERSION_CPU_INFO: c_int = 9;
 pub const CTRL_GET_TOTAL_RENEGOTIATIONS: c_int = 12;
 pub const CTRL_SET_MAX_SEND_FRAGMENT: c_int = 52;
 pub const CONF_FLAG_FILE: c_uint = 0x2;

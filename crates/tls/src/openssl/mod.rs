@@ -28,6 +28,7 @@ mod srp;
 #[cfg(test)]
 mod tests;
 
+use std::ffi::CStr;
 use std::sync::{Arc, Once};
 
 use anyhow::Result;
@@ -59,12 +60,18 @@ impl Library for OpenSsl {
                 flag.starts_with("-O") || flag.starts_with("-m") || flag.contains("_ASM")
             })
             .collect();
+        // SAFETY: the call gives a string that lasts, and a build without assembly has no CPU in it.
+        let cpu = unsafe { CStr::from_ptr(openssl_sys::OpenSSL_version(ffi::VERSION_CPU_INFO)) };
+        let assembly = if cpu == c"CPUINFO: N/A" { "off" } else { "on" };
         About {
             name: "OpenSSL",
             version: openssl::version::version()
                 .trim_start_matches("OpenSSL ")
                 .to_owned(),
-            build: format!("{CONFIGURE_OPTIONS} {}", flags.join(" ")),
+            build: format!(
+                "{CONFIGURE_OPTIONS} {}, assembly {assembly}",
+                flags.join(" ")
+            ),
         }
     }
 

@@ -25,7 +25,6 @@ const OPEN_SUITES: &str = "ECDHE+AESGCM:ECDHE+CHACHA20:ECDHE+AES:DHE+aRSA+AESGCM
 const OPEN_GROUPS: &str = "X25519MLKEM768:X25519:P-256:P-384:P-521:X448:SecP256r1MLKEM768:\
     SecP384r1MLKEM1024:MLKEM512:MLKEM768:MLKEM1024:ffdhe2048:ffdhe3072:ffdhe4096";
 const NO_ANTI_REPLAY: SslOptions = SslOptions::from_bits_retain(1 << 24);
-const TICKETS: usize = 2;
 const EARLY_DATA_BYTES: u32 = 16_384;
 
 pub struct Server {
@@ -94,7 +93,7 @@ impl Context for Server {
 
 fn set_resumption(context: &mut SslContextBuilder, setup: ServerSetup) -> Result<()> {
     context.set_session_id_context(b"tlscost")?;
-    let tickets = setup.settings.tickets.map_or(TICKETS, usize::from);
+    let tickets = usize::from(setup.settings.tickets_to_send());
     context.set_num_tickets(if setup.resumes { tickets } else { 0 })?;
     if !setup.resumes || tickets == 0 {
         context.set_options(SslOptions::NO_TICKET);

@@ -29,7 +29,6 @@ use crate::{ClientSetup, Identity, ServerSetup, suites};
 const BROWSER_GROUPS: [&str; 4] = ["X25519MLKEM768", "X25519", "P-256", "P-384"];
 /// As with OpenSSL, smaller records are made by writing less at a time, and the handshake has none.
 const SMALLEST_FRAGMENT: usize = 512;
-const TICKETS: usize = 2;
 const EARLY_DATA_BYTES: u32 = 16_384;
 
 /// The client's configuration. It offers no 0-RTT data until `enable_early_data` is set.
@@ -141,7 +140,7 @@ fn rehearse(server: &ServerConfig, settings: &TlsSettings) -> Result<()> {
 
 fn set_resumption(config: &mut ServerConfig, setup: ServerSetup) -> Result<()> {
     let settings = setup.settings;
-    let tickets = settings.tickets.map_or(TICKETS, usize::from);
+    let tickets = usize::from(settings.tickets_to_send());
     config.send_tls13_tickets = if setup.resumes { tickets } else { 0 };
     if !setup.resumes {
         return Ok(());

@@ -42,7 +42,10 @@ impl Library for Rustls {
         About {
             name: "rustls",
             version: VERSION.to_owned(),
-            build: format!("AWS-LC {}, assembly {assembly}", aws_lc_rs::awslc_version()),
+            build: format!(
+                "aws-lc-rs on AWS-LC {}, assembly {assembly}",
+                aws_lc_rs::awslc_version()
+            ),
         }
     }
 

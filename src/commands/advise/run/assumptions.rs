@@ -2,6 +2,7 @@
 
 use tlscost_energy::board::Board;
 use tlscost_energy::radio::Radio;
+use tlscost_model::settings::{CertCompression, NO_FRAGMENT_LIMIT};
 use tlscost_predict::schedule::MAX_TLS13_TICKET_S;
 
 use super::Job;
@@ -35,7 +36,12 @@ impl Job {
         all.extend(has_library.then(|| {
             "Each candidate is measured with its own libraries at both ends, as they are built on this machine (--library, --server-library).".to_owned()
         }));
-        all.extend(self.given.max_fragments.first().map(|size| {
+        let mut compressions = self.given.cert_compressions.iter();
+        all.extend(compressions.find(|it| **it != CertCompression::Off).map(|method| {
+            format!("The server compresses its certificates with {method}, which needs TLS 1.3 (--cert-compression).")
+        }));
+        let mut fragments = self.given.max_fragments.iter();
+        all.extend(fragments.find(|it| **it != NO_FRAGMENT_LIMIT).map(|size| {
             format!("The client asks for records of at most {size} B, and the server must obey (--max-fragment).")
         }));
         all.extend(

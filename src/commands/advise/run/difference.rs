@@ -87,15 +87,6 @@ pub fn tickets(case: &CaseSummary) -> impl Iterator<Item = f64> {
         .map(|message| message.bytes as f64)
 }
 
-/// How many the lab sends after a full handshake.
-pub fn usual_tickets(version: Option<Version>) -> u8 {
-    if version == Some(Version::Tls13) {
-        2
-    } else {
-        1
-    }
-}
-
 /// How many tickets cross in one handshake of the lab, either way.
 fn tickets_in(settings: &Settings, connection: Connection) -> f64 {
     let Some(tls) = settings.tls() else {
@@ -103,7 +94,7 @@ fn tickets_in(settings: &Settings, connection: Connection) -> f64 {
     };
     f64::from(match connection {
         Connection::KeptAlive => 0,
-        Connection::Full => tls.tickets.unwrap_or(usual_tickets(tls.version)),
+        Connection::Full => tls.tickets_to_send(),
         // TLS 1.3 replaces the ticket that it takes.
         _ => 1 + u8::from(tls.version == Some(Version::Tls13)),
     })

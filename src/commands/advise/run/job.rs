@@ -6,7 +6,8 @@ use tlscost_engine::client::LabChoice;
 use tlscost_model::sample::Sample;
 use tlscost_model::settings::link::LinkSettings;
 use tlscost_model::settings::{
-    Auth, Connection, Direction, Settings, TlsChoices, TlsSettings, Version, WorkloadChoices,
+    Auth, Connection, Direction, ResumeBy, Settings, TlsChoices, TlsSettings, Version,
+    WorkloadChoices,
 };
 use tlscost_model::warning::{Code, Warning};
 use tlscost_model::{UsageError, metric};
@@ -14,7 +15,7 @@ use tlscost_predict::schedule::{PROBE_BYTES, Schedule};
 use tlscost_predict::{device, predict};
 use tlscost_tls::smallest_chain_bytes;
 
-use super::RealServer;
+use super::{RealServer, libraries};
 use crate::commands::advise::summary::{Allowed, Inputs, KeepAlive, Objective, Role, naming};
 use crate::plan::{self, Choices};
 use crate::policy::Policy;
@@ -57,6 +58,8 @@ impl Job {
                 key_types: tls.key_types,
                 auths: tls.auths,
                 connections: tls.connections,
+                // The schedule and the printed settings know no other way.
+                resume_by: vec![ResumeBy::Ticket],
                 // A count would rule out the candidates that send one at most, so it is set below.
                 tickets: Vec::from_iter(self.given.tickets.iter().copied().filter(|it| *it == 0)),
                 ..self.given_with(build)
@@ -102,6 +105,8 @@ impl Job {
         let choices = Choices {
             tls: TlsChoices {
                 versions: vec![Version::Tls13],
+                // OpenSSL has none.
+                cert_compressions: Vec::new(),
                 ..self.given_with(&TlsSettings::default())
             },
             ..Choices::default()
@@ -128,7 +133,7 @@ impl Job {
         matches!(self.lab, LabChoice::Remote { .. })
     }
 
-    /// With as many tickets as the server sends, or with none.
+    /// With as many tickets as the server sends, or with none. A small build may know none.
     pub fn with_tickets(&self, settings: &Settings, has_tickets: bool) -> Settings {
         let mut settings = settings.clone();
         if let Some(tls) = settings.tls_mut() {
@@ -136,10 +141,9 @@ impl Job {
                 Some(Auth::Psk | Auth::PskOnly) => 1,
                 _ => u8::MAX,
             };
-            tls.tickets = match has_tickets {
+            tls.tickets = match has_tickets && libraries::have_tickets(tls) {
                 true => (self.tickets().map(|count| count.min(most)))
-                    .filter(|count| *count > 0 && tls.version == Some(Version::Tls13))
-                    .or_else(|| Self::usual_tickets(tls)),
+                    .filter(|count| *count > 0 && tls.version == Some(Version::Tls13)),
                 false => Some(0),
             };
         }

@@ -2,10 +2,10 @@
 
 use tlscost_model::UsageError;
 use tlscost_model::settings::dimension::distinct;
-use tlscost_model::settings::{Settings, TlsSettings, Version};
+use tlscost_model::settings::{ResumeBy, Settings, TlsSettings};
 use tlscost_model::trace::Side;
 use tlscost_model::warning::{Code, Warning};
-use tlscost_tls::library::{self, Source};
+use tlscost_tls::library::{self, Feature, Source};
 
 use super::Job;
 use crate::commands::advise::summary::naming;
@@ -78,11 +78,11 @@ impl Job {
             .map(|note| Warning::new(Code::Skipped, note))
             .collect())
     }
+}
 
-    /// One ticket, where the server's library cannot send the usual two.
-    pub(super) fn usual_tickets(tls: &TlsSettings) -> Option<u8> {
-        let server = library::of(tls, Side::Server).ok()?;
-        let can_send_two = server.has(library::Feature::Tickets(2), Side::Server);
-        (tls.version == Some(Version::Tls13) && !can_send_two).then_some(1)
-    }
+pub(super) fn have_tickets(tls: &TlsSettings) -> bool {
+    [Side::Client, Side::Server].into_iter().all(|side| {
+        let feature = Feature::ResumeBy(ResumeBy::Ticket);
+        library::of(tls, side).is_ok_and(|library| library.has(feature, side))
+    })
 }

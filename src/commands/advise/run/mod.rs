@@ -147,8 +147,26 @@ fn steady(sampling: Sampling, job: &Job, block_s: f64) -> Sampling {
     }
 }
 
+/// The confirming run, ready to start.
+pub struct Confirmation {
+    probe: Probe,
+    setup_s: f64,
+}
+
+impl Confirmation {
+    /// Also gives the plan's cases the builds of their libraries.
+    pub fn new(job: &Job, plan: &mut Plan) -> Result<Self> {
+        let start = Instant::now();
+        let probe = probe(plan, job)?;
+        probe.stamp(plan)?;
+        let setup_s = start.elapsed().as_secs_f64();
+        Ok(Self { probe, setup_s })
+    }
+}
+
 /// Takes fresh samples, so that the winner of the screen is not its luck.
 pub fn confirm(
+    Confirmation { probe, setup_s }: Confirmation,
     job: &Job,
     meter: Option<Meter>,
     plan: &Plan,
@@ -161,12 +179,11 @@ pub fn confirm(
     notes
         .into_iter()
         .try_for_each(|note| sink(&Entry::Warning(note)))?;
-    let start = Instant::now();
     let metering = Metering { meter, rest: None };
-    let mut probe = Metered::new(probe(plan, job)?, plan.cases.len(), metering);
+    let mut probe = Metered::new(probe, plan.cases.len(), metering);
     schedule::run(
         plan,
-        estimate::timing(plan, start.elapsed().as_secs_f64()),
+        estimate::timing(plan, setup_s),
         &mut probe,
         &mut |entry| match entry {
             Entry::Sample(sample) => {

@@ -17,7 +17,7 @@ use tlscost_model::units::{format_bytes, format_seconds};
 use tlscost_tls::smallest_chain_bytes;
 
 use super::MAX_PAYLOAD_BYTES;
-use super::difference::{ByteDifference, tickets, usual_tickets};
+use super::difference::{ByteDifference, tickets};
 use crate::commands::advise::summary::naming::span;
 use crate::plan::{self, Choices};
 
@@ -131,6 +131,10 @@ impl RealServer {
         let version = Version::from_str(&negotiated.version, true).ok();
         let sent = u8::try_from(tickets(full).count()).unwrap_or(u8::MAX);
         let stated_s = (full.detail.ticket_lifetime_s).or(resumed.detail.ticket_lifetime_s);
+        let usual = TlsSettings {
+            version,
+            ..TlsSettings::default()
+        };
         let mut messages = full.detail.messages.iter();
         let tls = TlsChoices {
             versions: Vec::from_iter(version),
@@ -143,7 +147,7 @@ impl RealServer {
             tls,
             key,
             chain_bytes,
-            tickets: Some(sent).filter(|sent| *sent != usual_tickets(version)),
+            tickets: Some(sent).filter(|sent| *sent != usual.tickets_to_send()),
             ticket_lifetime_s: stated_s.map(|seconds| seconds as f64),
             resumes: resumed.samples.ok > 0,
             asks_for_certificate: messages.any(|message| message.name == "CertificateRequest"),

@@ -46,8 +46,10 @@ impl Costs {
     ) -> Option<f64> {
         if objective == Objective::Memory {
             // The device must have room for the full handshake, however seldom it makes one.
-            let full = role.fresh_start.and_then(|(full, _)| *self.heap.get(full)?);
-            return self.heap[case].into_iter().chain(full).reduce(f64::max);
+            let full = (*self
+                .heap
+                .get(role.fresh_start.map_or(case, |(full, _)| full))?)?;
+            return Some(self.heap[case].map_or(full, |own| own.max(full)));
         }
         let values: Vec<f64> = self
             .by_block(case, role, objective, probe)

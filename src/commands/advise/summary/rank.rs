@@ -57,9 +57,9 @@ pub fn conclude(summary: Summary, costs: &Costs, mut inputs: Inputs) -> Summary<
         policy: inputs.policy.clone(),
         every_s: inputs.schedule.every_s,
         assumptions: inputs.assumptions.clone(),
-        configuration: ranking
-            .first()
-            .map(|choice| configuration::of(&choice.settings, "0.23", today, inputs))
+        configuration: (ranking.first())
+            .and_then(|choice| comparison.cases.get(choice.case?))
+            .map(|case| configuration::of(case, today, inputs))
             .unwrap_or_default(),
         ranking,
         references,

@@ -114,18 +114,19 @@ fn against_first(costs: &Costs) -> Vec<String> {
         })
     };
     let sentence = |part: &Costs| {
-        let public_key =
-            range(part, None).map(|it| format!("{it} times for public-key operations"));
+        let public_key = range(part, None).map(|it| (it, "public-key operations".to_owned()));
         let bulk = largest.and_then(|size| {
-            let range = range(part, largest)?;
-            Some(format!(
-                "{range} times for messages of {}",
-                format_size(size)
-            ))
+            let work = format!("messages of {}", format_size(size));
+            Some((range(part, largest)?, work))
         });
-        let ranges = Vec::from_iter(public_key.into_iter().chain(bulk)).join(", and ");
         let [own, first] = [part, &parts[0]].map(|it| costs.title(&it.libraries[0]));
-        (!ranges.is_empty()).then(|| format!("{own} takes the time of {first} {ranges}."))
+        let mut all = public_key.into_iter().chain(bulk);
+        let (range, work) = all.next()?;
+        let more = all.map(|(range, work)| format!(", and {range} times for {work}"));
+        Some(format!(
+            "{own} takes {range} times as long as {first} for {work}{}.",
+            String::from_iter(more)
+        ))
     };
     parts[1..].iter().filter_map(sentence).collect()
 }

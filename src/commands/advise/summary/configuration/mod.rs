@@ -16,6 +16,7 @@ mod wolfssl;
 use std::collections::BTreeMap;
 
 use tlscost_model::settings::{Auth, Connection, Settings, TlsSettings};
+use tlscost_model::summary::CaseSummary;
 
 use self::offer::Offer;
 use super::Inputs;
@@ -23,13 +24,12 @@ use super::Inputs;
 /// Enough for any other client that shares the server.
 const LEAST_REQUESTS: u64 = 1_000_000;
 
-/// `library_version` is that of the client.
 pub fn of(
-    settings: &Settings,
-    library_version: &str,
+    choice: &CaseSummary,
     today: Option<&Settings>,
     inputs: &Inputs,
 ) -> BTreeMap<String, Vec<String>> {
+    let settings = &choice.settings;
     let Some(tls) = settings.tls() else {
         return BTreeMap::new();
     };
@@ -49,7 +49,8 @@ pub fn of(
         ("apache", apache::lines(&advised)),
         ("openssl", openssl_conf::lines(&advised)),
     ];
-    let own = client::settings(tls, advised.connection, library_version);
+    let library = choice.libraries.library.iter();
+    let own = library.flat_map(|it| client::settings(tls, advised.connection, &it.version));
     let all = all.into_iter().chain(own);
     all.map(|(program, lines)| (program.to_owned(), lines))
         .collect()
@@ -93,6 +94,9 @@ impl Advised<'_> {
             self.key_note(),
             (self.tls.auth == Some(Auth::RawKey)).then(|| {
                 "# A raw key needs a server of your own: nginx and Apache send only certificates".to_owned()
+            }),
+            self.tls.compression().map(|method| {
+                format!("# The server must compress its certificates with {method}, which these lines do not set")
             }),
             self.tls.uses_psk().then(|| {
                 "# A pre-shared key needs a server of your own: nginx and Apache have none".to_owned()

@@ -59,6 +59,11 @@ pub fn lines(client: &Client) -> Vec<String> {
         "// For rustls {} with aws-lc-rs. The client offers the choice alone.",
         client.branch()
     )];
+    lines.extend(client.tls.compression().map(|method| {
+        format!(
+            "// Turn on rustls's feature \"{method}\", with which it takes compressed certificates."
+        )
+    }));
     lines.extend(client.connection.resumes().then(|| {
         "// Make every connection from one configuration, which keeps the tickets.".to_owned()
     }));

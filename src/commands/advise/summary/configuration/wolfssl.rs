@@ -12,7 +12,10 @@ pub fn lines(client: &Client) -> Vec<String> {
         Version::Tls10 => "1".to_owned(),
         version => version.to_string().replace('.', "_"),
     };
-    let groups = Vec::from_iter(client.groups.iter().map(|group| group_name(group)));
+    let mut groups = Vec::from_iter(client.groups.iter().map(|group| group_name(group)));
+    // Left to itself, it offers every size that it has, and a server may take a larger one.
+    let named_size = client.tls.dh_bits.filter(|bits| *bits >= 2048);
+    groups.extend(named_size.map(|bits| format!("WOLFSSL_FFDHE_{bits}")));
     let mut calls = vec![format!(
         "wolfSSL_CTX_set_cipher_list(ctx, \"{}\")",
         suite_name(client)
@@ -117,8 +120,12 @@ fn notes(client: &Client) -> Vec<String> {
             "Compare the server's key with your copy of it, in the verify callback.",
         ),
         (
-            client.tls.uses_psk(),
+            client.tls.uses_psk() && !client.is_tls13(),
             "Give the key with wolfSSL_CTX_set_psk_client_callback.",
+        ),
+        (
+            client.tls.uses_psk() && client.is_tls13(),
+            "Give the key, and this suite's name, with wolfSSL_CTX_set_psk_client_tls13_callback.",
         ),
         (
             client.connection.resumes(),
@@ -145,6 +152,8 @@ pub fn user_settings(client: &Client) -> Vec<String> {
             .any(|group| group.name.to_uppercase().contains(part))
     };
     let has_curve = ["P-", "P256", "P384", "P512"].into_iter().any(has_group);
+    // Its code for these suites does not compile with X25519 alone.
+    let is_ecdhe_psk = suite.has_psk() && suite.exchange == Exchange::Ecdhe;
     let is_rsa = key.and_then(KeyType::rsa_bits).is_some();
     let field_bits = (client
         .tls
@@ -153,7 +162,11 @@ pub fn user_settings(client: &Client) -> Vec<String> {
     .or(client.tls.dh_bits);
     let of_field = field_bits.map_or(String::new(), |bits| format!("HAVE_FFDHE_{bits}"));
     let options = [
-        (true, "HAVE_TLS_EXTENSIONS HAVE_SUPPORTED_CURVES HAVE_SNI"),
+        (true, "HAVE_TLS_EXTENSIONS HAVE_SNI"),
+        (
+            !client.groups.is_empty() || field_bits.is_some(),
+            "HAVE_SUPPORTED_CURVES",
+        ),
         (client.is_tls13(), "WOLFSSL_TLS13 HAVE_HKDF"),
         (
             !client.is_tls13(),
@@ -164,7 +177,10 @@ pub fn user_settings(client: &Client) -> Vec<String> {
         (client.sends_early_data(), "WOLFSSL_EARLY_DATA"),
         (client.tls.max_fragment.is_some(), "HAVE_MAX_FRAGMENT"),
         (client.auth() == Auth::RawKey, "HAVE_RPK"),
-        (suite.exchange == Exchange::Psk, "WOLFSSL_STATIC_PSK"),
+        (
+            suite.exchange == Exchange::Psk || client.auth() == Auth::PskOnly,
+            "WOLFSSL_STATIC_PSK",
+        ),
         (suite.exchange == Exchange::Rsa, "WOLFSSL_STATIC_RSA"),
         (suite.mode == Mode::Gcm, "HAVE_AESGCM"),
         (matches!(suite.mode, Mode::Ccm | Mode::Ccm8), "HAVE_AESCCM"),
@@ -183,7 +199,7 @@ pub fn user_settings(client: &Client) -> Vec<String> {
             "WOLFSSL_SHA384 WOLFSSL_SHA512",
         ),
         (
-            has_curve || key.and_then(KeyType::curve).is_some(),
+            has_curve || is_ecdhe_psk || key.and_then(KeyType::curve).is_some(),
             "HAVE_ECC ECC_TIMING_RESISTANT",
         ),
         (
@@ -214,6 +230,8 @@ pub fn user_settings(client: &Client) -> Vec<String> {
         (!is_rsa, "NO_RSA"),
         (field_bits.is_none(), "NO_DH"),
         (client.version() >= Version::Tls12, "NO_OLD_TLS"),
+        (client.is_tls13(), "WOLFSSL_NO_TLS12"),
+        (!client.tls.uses_psk(), "NO_PSK"),
     ];
     let spared = Vec::from_iter(spared.iter().filter(|it| it.0).map(|it| it.1.to_owned()));
 
