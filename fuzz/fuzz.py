@@ -30,7 +30,15 @@ NUMBER = re.compile(rb"(?<![\w.-])\d+(\.\d+)?(e-?\d+)?")
 EXTREME_COUNTS = [0, 1, 2**16 - 1, 2**32 - 1, 2**53, 2**64 - 1]
 EXTREME_REALS = [0.0, -1.0, 1e308, -1e308, 5e-324, 1e15]
 EXTREME_SEEDS = 1000
-BINARY_TARGETS = {"captured_quic", "captured_http2", "http2", "handshake", "capture", "credentials"}
+BINARY_TARGETS = {
+    "captured_quic",
+    "captured_http2",
+    "http2",
+    "http3",
+    "handshake",
+    "capture",
+    "credentials",
+}
 CHUNKED = b"Transfer-Encoding: chunked\r\n\r\n3;x=y\r\nabc\r\n0\r\nTrailer: 1\r\n\r\n"
 
 
@@ -82,6 +90,14 @@ def fuzz(target: str, seconds: int) -> int:
     ends = [line for line in lines if "DONE" in line or "Test unit written" in line]
     print(f"{target}: {' '.join(ends) or log}", flush=True)
     return int(status != 0)
+
+
+def http3_frames() -> Iterator[bytes]:
+    """A reply, a head with every kind of field, a control stream, and the frames of a QUIC packet."""
+    yield bytes.fromhex("01070000d9540133f50003616263")
+    yield bytes.fromhex("01160000508cf1e3c2e5f23a6ba0ab90f4ff216101625f1d00")
+    yield bytes.fromhex("04050680010000402100070108")
+    yield bytes.fromhex("02000001000000060002aabb0000000e0004016118010001aa" + "00" * 20)
 
 
 def requests() -> Iterator[bytes]:
@@ -295,6 +311,7 @@ SEEDS: dict[str, Callable[[], Iterator[bytes]]] = {
     "request": requests,
     "reply": replies,
     "http2": http2_frames,
+    "http3": http3_frames,
     "handshake": handshakes,
     "dialogue": dialogues,
     "script": scripts,

@@ -30,6 +30,7 @@ mod captured;
 mod counters;
 mod files;
 mod http2;
+mod http3;
 mod services;
 mod streams;
 
@@ -43,6 +44,7 @@ static TARGET: LazyLock<fn(&[u8])> = LazyLock::new(|| {
         "request" => streams::request,
         "reply" => streams::reply,
         "http2" => http2::frames,
+        "http3" => http3::frames,
         "handshake" => streams::handshake,
         "dialogue" => services::dialogue,
         "script" => services::script,

@@ -123,7 +123,7 @@ impl Emulator<'_> {
             (link.initcwnd, link.mtu, link.congestion) = (None, None, None);
         }
         let message = format!(
-            "The link is a stream relay, with delay and bandwidth but no slow start, and the \
+            "The link is a stream relay, with delay and bandwidth but no slow start for TCP, whose \
              connect time is modelled, because {reason}."
         );
         notes.push(Warning::new(Code::LinkStream, message));

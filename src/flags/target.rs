@@ -307,7 +307,7 @@ fn notes(choices: &Choices, options: &Options) -> Vec<Warning> {
             Code::LinkRelay,
             "The far end of the emulated link relays to the real server: the real path adds its \
              own delay, its connect time falls into the phase after connect_s, and the TCP that \
-             crosses the link is the relay's, not the server's.",
+             crosses the link is the relay's, not the server's. QUIC passes from end to end.",
         ));
     }
     if options.script.as_ref().is_some_and(Script::takes_any_line) {

@@ -86,7 +86,9 @@ pub fn for_server(choices: &Choices) -> Result<TlsSettings, UsageError> {
 
 /// The same for its HTTP/3 port.
 pub fn for_http3_server(choices: &Choices) -> Result<TlsSettings, UsageError> {
-    let tls = super::over_quic(&for_server(choices)?, true).map_err(UsageError)?;
+    let mut tls = super::over_quic(&for_server(choices)?, true).map_err(UsageError)?;
+    // With P-384 too, rustls would ask most clients for a second hello, and refuse their 0-RTT data.
+    (tls.group).get_or_insert_with(|| "X25519MLKEM768:X25519:P-256".to_owned());
     let connection = choices.tls.connections.first().copied().unwrap_or_default();
     match Ends::new(choices).lack_at(&tls, connection, Side::Server)? {
         Some(lack) => Err(UsageError(format!("http3 runs on rustls, and {lack}"))),

@@ -17,6 +17,7 @@ mod exec;
 mod faults;
 mod html;
 mod http2;
+mod http3;
 mod interop;
 mod layers;
 mod libraries;

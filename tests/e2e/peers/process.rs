@@ -81,6 +81,16 @@ pub struct Daemon {
 impl Daemon {
     /// Starts a server that stays in the foreground, and waits until it listens on `port`.
     pub fn start(command: &mut Command, output: PathBuf, port: u16) -> Self {
+        let is_listening = || TcpStream::connect((Ipv4Addr::LOCALHOST, port)).is_ok();
+        Self::start_until(command, output, is_listening)
+    }
+
+    /// The same for a server that shows in another way that it listens.
+    pub fn start_until(
+        command: &mut Command,
+        output: PathBuf,
+        is_listening: impl Fn() -> bool,
+    ) -> Self {
         let file = File::options()
             .create(true)
             .append(true)
@@ -89,7 +99,6 @@ impl Daemon {
         // Apache signals its whole process group when it stops.
         let child = spawn(command.stdin(Stdio::null()).process_group(0), &file);
         let mut daemon = Self { child, output };
-        let is_listening = || TcpStream::connect((Ipv4Addr::LOCALHOST, port)).is_ok();
         wait_until(|| daemon.has_ended() || is_listening());
         let is_ready = !daemon.has_ended() && is_listening();
         assert!(is_ready, "{command:?} did not start:\n{}", daemon.output());

@@ -16,6 +16,7 @@ pub struct Serve {
     pub address: String,
     pub http_port: u16,
     pub https_port: u16,
+    pub http3_port: Option<u16>,
     pub control_port: u16,
     pub token: String,
     /// The CA file. It is not written if the arguments bring their own `--cert`.
@@ -56,6 +57,7 @@ impl Serve {
             address: ready["address"].as_str().unwrap().to_owned(),
             http_port: port("http_port"),
             https_port: port("https_port"),
+            http3_port: ready.get("http3_port").map(|_| port("http3_port")),
             control_port: port("control_port"),
             token: ready["token"].as_str().unwrap().to_owned(),
             ca,

@@ -1,8 +1,8 @@
 //! The input and output of a client's QUIC connection, which has a socket of its own.
 
-mod amplification;
 mod close;
 mod fault;
+mod flight;
 
 use std::io::{self, ErrorKind};
 use std::sync::{Arc, LazyLock};
@@ -20,7 +20,7 @@ use tlscost_model::trace::{BySender, Datagrams, Trace};
 use tlscost_tls::quic::QuicSession;
 use tlscost_tls::{Session, heap};
 
-use self::amplification::Amplification;
+use self::flight::Flight;
 use super::Dial;
 use crate::client::fault::{of_io, of_reply};
 use crate::net::{Io, UdpSocket, quic};
@@ -48,7 +48,7 @@ pub struct Quic {
     /// Any wait past this fails.
     pub deadline: Instant,
     /// Until the handshake has ended.
-    amplification: Option<Amplification>,
+    flight: Option<Flight>,
     /// Whether requests go as 0-RTT data, until the first have left.
     pub sends_early: bool,
     needs_ticket: bool,
@@ -92,7 +92,7 @@ impl Quic {
             handle,
             session: QuicSession::of(&connection),
             deadline: start + dial.timeout,
-            amplification: Some(Amplification::new(settings, now)),
+            flight: Some(Flight::new(settings, now)),
             sends_early: connection.has_0rtt(),
             needs_ticket: kind.resumes(),
             is_with_lab: settings.workload.url.is_none(),
@@ -234,7 +234,7 @@ impl Quic {
     }
 
     fn note_handshake(&mut self, http: &mut Http3Client, trace: &mut Trace) -> Result<(), Fault> {
-        let Some(amplification) = self.amplification.take() else {
+        let Some(flight) = self.flight.take() else {
             return Ok(());
         };
         if self.connection.has_0rtt() && !self.connection.accepted_0rtt() {
@@ -244,9 +244,9 @@ impl Quic {
         http.learn_limits(&self.session);
         // A Retry proves our address, so no limit is left to wait for.
         let had_retry = self.session.had_retry();
-        let has_waited = amplification.has_waited && !had_retry;
+        let has_waited = flight.waited_for_limit && !had_retry;
         let waits = [true, had_retry, self.session.had_hello_retry(), has_waited];
-        trace.round_trips += waits.map(u32::from).iter().sum::<u32>();
+        trace.round_trips += waits.map(u32::from).iter().sum::<u32>() + flight.window_waits;
         trace.incidents.retry_packets += u64::from(had_retry);
         trace.incidents.amplification_waits += u64::from(has_waited);
         Ok(())
@@ -320,7 +320,7 @@ impl Quic {
             self.last_heard = at;
             for datagram in quic::datagrams(&batch) {
                 let is_handshaking = self.connection.is_handshaking();
-                let mut watch = self.amplification.as_mut().filter(|_| is_handshaking);
+                let mut watch = self.flight.as_mut().filter(|_| is_handshaking);
                 let had_hello_retry = watch.as_mut().map(|watch| {
                     watch.note(datagram.len() as u64, at, self.socket.sent().bytes);
                     self.session.had_hello_retry()
@@ -332,7 +332,7 @@ impl Quic {
                     }
                 });
                 if had_hello_retry == Some(false) && self.session.had_hello_retry() {
-                    watch.into_iter().for_each(Amplification::renew);
+                    watch.into_iter().for_each(Flight::renew);
                 }
                 after(&mut self.connection);
             }
