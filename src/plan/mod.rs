@@ -155,7 +155,8 @@ fn combine(
         skipped: mut notes,
         adapted,
     } = notes;
-    if variants.contains_key(&Transport::Quic) {
+    let has_quic = variants.contains_key(&Transport::Quic);
+    if has_quic {
         // HTTP/3 shares its plaintext twin with HTTP/1.1.
         let mut seen = HashSet::new();
         all.retain(|it| seen.insert(serde_json::Value::from(it.fields()).to_string()));
@@ -167,7 +168,7 @@ fn combine(
     notes.retain(|note| seen.insert(note.clone()));
     notes.truncate(MAX_NOTES);
     let has_tls = all.iter().any(|settings| settings.tls().is_some());
-    let lost_its_tls = name.is_some() && had_tls && !has_tls;
+    let lost_its_tls = (name.is_some() || has_quic) && had_tls && !has_tls;
     if all.is_empty() || lost_its_tls || (!had_tls && !notes.is_empty()) {
         let reasons = notes.join("; ");
         return Err(UsageError(match name {

@@ -2,6 +2,7 @@
 
 use tlscost_engine::net::quic::DATAGRAM_BYTES;
 use tlscost_engine::protocols::grpc::MAX_HELD_BYTES;
+use tlscost_model::settings::link::{DEFAULT_CONGESTION, DEFAULT_INITCWND};
 use tlscost_model::settings::{
     LibraryName, LinkSettings, Protocol, Settings, TlsSettings, Transport, Version,
 };
@@ -16,17 +17,19 @@ pub(super) fn refusal(settings: &Settings) -> Option<String> {
     let at_once = at_once.map(u64::from).product::<u64>() * workload.streams_at_once() as u64;
     // The lab also holds each call's prefix and path.
     let is_beyond_lab = (size + 64).saturating_mul(at_once) > MAX_HELD_BYTES as u64;
-    let least_mtu =
-        |link: &LinkSettings| DATAGRAM_BYTES as u32 + link.header_bytes(Transport::Quic);
-    let narrow =
-        (settings.link.as_ref()).filter(|link| link.mtu.is_some_and(|mtu| mtu < least_mtu(link)));
+    if let Some(link) = settings
+        .link
+        .as_ref()
+        .filter(|_| protocol == Protocol::Http3)
+        && let Some(reason) = refusal_of_link(link)
+    {
+        return Some(reason);
+    }
     Some(if workload.streams > Some(1) && !protocol.has_streams() {
         format!("{protocol} has no streams: it makes one request at a time")
     } else if protocol.has_streams() && version.is_some_and(|it| it < Version::Tls12) {
         // RFC 9113 section 9.2.
         format!("{protocol} needs TLS 1.2 or later")
-    } else if let Some(link) = narrow.filter(|_| protocol == Protocol::Http3) {
-        format!("http3 needs an MTU of at least {}", least_mtu(link))
     } else if workload.requests() > 1
         && (settings.is_handshake_only() || workload.send_bytes == Some(0))
     {
@@ -39,6 +42,17 @@ pub(super) fn refusal(settings: &Settings) -> Option<String> {
     } else {
         return None;
     })
+}
+
+/// Why QUIC cannot run over the link as it was set up, if it cannot.
+fn refusal_of_link(link: &LinkSettings) -> Option<String> {
+    let least_mtu = DATAGRAM_BYTES as u32 + link.header_bytes(Transport::Quic);
+    let tunes_tcp = link.initcwnd.is_some_and(|it| it != DEFAULT_INITCWND)
+        || (link.congestion.as_deref()).is_some_and(|it| it != DEFAULT_CONGESTION);
+    if link.mtu.is_some_and(|mtu| mtu < least_mtu) {
+        return Some(format!("http3 needs an MTU of at least {least_mtu}"));
+    }
+    tunes_tcp.then(|| "--initcwnd and --congestion tune TCP, which http3 does not use".to_owned())
 }
 
 /// The settings as QUIC can have them, or why it cannot. What is left open is filled in.

@@ -105,6 +105,7 @@ fn what_quic_cannot_have_is_skipped_with_the_reason() {
     for (flags, reason) in [
         ("http://localhost:9/", "needs an https:// URL"),
         ("--record-size 512", "no TLS records"),
+        ("--library openssl", "no case is possible"),
         ("--http2", "cannot be used with"),
     ] {
         let outcome = run_line(&format!("run --http3 {flags}"));
