@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from common import Figure, Tlscost, background, certify, free_port, main, output, program
+from common import Figure, Tlscost, background, free_port, main, output, program
 
 SIZE = 100_000_000
 ROUNDS = 5
@@ -22,10 +22,14 @@ def ngtcp2_server() -> Iterator[int]:
     """Serves SIZE bytes at `/page`, and gives its port."""
     with tempfile.TemporaryDirectory() as name:
         folder, port = Path(name), free_port()
-        certify(folder, "server")
+        files = [folder / "server.key", folder / "server.pem"]
+        output(
+            *[program("openssl"), "req", "-x509", "-nodes", "-subj", "/CN=server", "-days", "2"],
+            *["-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256"],
+            *["-keyout", files[0], "-out", files[1]],
+        )
         with (folder / "page").open("wb") as page:
             page.truncate(SIZE)
-        files = [folder / "server.key", folder / "server.pem"]
         with background(program("gtlsserver"), "-q", "-d", name, "127.0.0.1", str(port), *files):
             for _ in range(500):
                 if f" 0100007F:{port:04X} " in Path("/proc/net/udp").read_text():
