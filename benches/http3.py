@@ -26,7 +26,7 @@ def ngtcp2_server() -> Iterator[int]:
         output(
             *[program("openssl"), "req", "-x509", "-nodes", "-subj", "/CN=server", "-days", "2"],
             *["-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256"],
-            *["-keyout", files[0], "-out", files[1]],
+            *["-keyout", files[0], "-out", files[1], "-addext", "subjectAltName=IP:127.0.0.1"],
         )
         with (folder / "page").open("wb") as page:
             page.truncate(SIZE)

@@ -129,13 +129,12 @@ fn fit(choices: &mut Choices, template: &Template) -> Result<(), UsageError> {
         !protocols.contains(&Protocol::Raw),
         "the lab takes raw requests beside HTTP/1.1, so exec needs no --protocol raw",
     )?;
-    require(
-        !protocols.contains(&Protocol::Http3),
-        "exec watches only TCP, so it takes no --protocol http3",
-    )?;
     // Otherwise curl would fall back to HTTP/1.1 in silence.
     if protocols.is_empty() && template.has_any(&["--http2", "--http2-prior-knowledge"]) {
         protocols.push(Protocol::Http2);
+    }
+    if protocols.is_empty() && template.has_any(&["--http3", "--http3-only"]) {
+        protocols.push(Protocol::Http3);
     }
     let (tls, sizes) = (&mut choices.tls, &mut choices.workload.sizes);
     for (auth, placeholder) in [(Auth::Mutual, "{cert}"), (Auth::Psk, "{psk}")] {

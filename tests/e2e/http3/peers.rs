@@ -8,7 +8,7 @@ use super::relay::Relay;
 use super::{has_finding, measure};
 use crate::peers::process::{Daemon, finish, program, wait_until};
 use crate::peers::site::{Key, PAGE_BYTES, Site};
-use crate::support::{Folder, Serve, cases, free_port, list, mean, words};
+use crate::support::{Folder, Serve, cases, free_port, list, mean, run_line, warning, words};
 
 const MIX: &str = "--streams 2 --requests-per-connection 5";
 /// A real server answers no close, so the client listens on for two round trips. On this link
@@ -192,4 +192,40 @@ fn ngtcp2s_client_downloads_resumes_with_0rtt_and_uploads() {
         json!(["h3", false, false, 1])
     );
     assert_eq!(folder.read("upload"), "300000\n");
+}
+
+/// The case of ngtcp2's client under `exec`, whose large chain must wait for the limit.
+fn exec_ngtcp2(link: &str) -> Value {
+    let client = "gtlsclient -q --exit-on-all-streams-close {host} {port} {url}";
+    let flags = "--protocol http3 -n 1 --warmup 0 --size 100 --chain-size 10KB --json";
+    let summary = run_line(&format!("exec {flags} --rtt 200ms {link} -- {client}")).json();
+    assert!(warning(&summary, "tls_only").contains("no plaintext case"));
+    let [case] = cases(&summary) else {
+        panic!("{summary}");
+    };
+    assert_eq!(list(&case["errors"]), &[] as &[Value]);
+    assert_eq!(
+        [&case["transport"], &case["negotiated"]["alpn"]],
+        ["quic", "h3"]
+    );
+    assert_eq!(case["metrics"]["connect_s"], Value::Null);
+    assert_eq!(
+        [mean(case, "round_trips"), mean(case, "amplification_waits")],
+        [3.0, 1.0]
+    );
+    assert!(mean(case, "handshake_received_bytes") > 10_000.0);
+    let headers = mean(case, "wire_sent_bytes") + mean(case, "wire_received_bytes")
+        - mean(case, "total_bytes");
+    assert_eq!(headers, 28.0 * mean(case, "packets"));
+    case.clone()
+}
+
+#[test]
+#[ignore = "needs ngtcp2's client and network namespaces"]
+fn exec_measures_ngtcp2s_client_in_both_modes_of_a_link() {
+    std::thread::scope(|scope| {
+        for link in ["--link-mode stream", "--link-mode packet"] {
+            scope.spawn(|| assert!(mean(&exec_ngtcp2(link), "server_cpu_s") > 0.0));
+        }
+    });
 }

@@ -79,11 +79,16 @@ impl Endpoints {
             Protocol::Grpc => ECHO_METHOD.to_owned(),
             _ => format!("/get_response?size={size}"),
         };
+        // Many clients of QUIC try only a name's first address, which may be ::1.
+        let host = match settings.protocol {
+            Protocol::Http3 => "127.0.0.1",
+            _ => SERVER_NAME,
+        };
         vec![
             ("{url}", format!("{scheme}://{SERVER_NAME}:{port}{path}")),
             ("{protocol}", settings.protocol.to_string()),
             ("{scheme}", scheme.to_owned()),
-            ("{host}", SERVER_NAME.to_owned()),
+            ("{host}", host.to_owned()),
             ("{port}", port.to_string()),
             ("{size}", size.to_string()),
             ("{ca}", file("ca")),

@@ -155,9 +155,13 @@ fn other_group(tls: &TlsSettings, trace: &Trace) -> Option<String> {
 }
 
 fn add_up(ended: &Ended, observed: &Observed) -> Metrics {
-    let mut metrics = observed.wire.clone();
+    let mut metrics = Metrics::default();
     for connection in &observed.connections {
         metrics.add_all(&connection.trace.metrics());
+    }
+    // A link has counted the same datagrams as a trace of QUIC.
+    for (name, value) in observed.wire.clone().into_pairs() {
+        metrics.set(name, value);
     }
     for waits in [WINDOW_WAITS, NAGLE_WAITS] {
         metrics.add(metric::ROUND_TRIPS, observed.wire.get(waits).unwrap_or(0.0));

@@ -9,6 +9,7 @@ mod program;
 mod recording;
 mod relay;
 mod template;
+mod udp_relay;
 mod usage;
 
 use std::cell::RefCell;
@@ -28,8 +29,8 @@ use tlscost_host::clock;
 use tlscost_model::metric;
 use tlscost_model::plan::Plan;
 use tlscost_model::sample::Sample;
-use tlscost_model::settings::Settings;
 use tlscost_model::settings::link::{LinkMode, LinkSettings};
+use tlscost_model::settings::{Settings, Transport};
 use tlscost_model::summary::Environment;
 use tlscost_model::warning::Warning;
 use tlscost_tls::ConfOption;
@@ -41,6 +42,7 @@ pub use self::recording::MAX_BYTES;
 use self::recording::Recording;
 use self::relay::Relay;
 pub use self::template::Template;
+use self::udp_relay::UdpRelay;
 
 /// How soon a program's first packet on a link is noticed.
 const FIRST_PACKET_POLL: Duration = Duration::from_micros(500);
@@ -64,6 +66,7 @@ pub struct ProgramSampler {
     timeout: Duration,
     endpoints: Endpoints,
     relay: Relay,
+    udp_relay: UdpRelay,
     lab: Lab,
     links: Option<Links>,
     remarks: Vec<Warning>,
@@ -73,6 +76,7 @@ pub struct ProgramSampler {
 /// What crossed between the program and the lab.
 enum Traffic {
     Streams(Recording),
+    Datagrams(Recording),
     /// None if they were too many to keep.
     Packets(Option<Vec<Packet>>),
 }
@@ -103,6 +107,7 @@ impl ProgramSampler {
             timeout: Duration::from_secs_f64(plan.sampling.timeout_s),
             endpoints,
             relay: Relay::bind().context("cannot open a port for the program")?,
+            udp_relay: UdpRelay::bind().context("cannot open a port for the program")?,
             lab,
             links,
             remarks: Vec::new(),
@@ -142,6 +147,12 @@ impl ProgramSampler {
         lab: SocketAddr,
         connect_time: Duration,
     ) -> Result<(Ended, Traffic)> {
+        if self.cases[case].transport() == Transport::Quic {
+            let command = self.command(case, self.udp_relay.port)?;
+            let (ended, recording) =
+                (self.udp_relay).run(command, self.timeout, lab, connect_time)?;
+            return Ok((ended, Traffic::Datagrams(recording)));
+        }
         let command = self.command(case, self.relay.port)?;
         let (ended, recording) = self.relay.run(command, self.timeout, lab, connect_time)?;
         Ok((ended, Traffic::Streams(recording)))
@@ -195,6 +206,7 @@ impl Sampler for ProgramSampler {
         let settings = &self.cases[case];
         let observed = match traffic {
             Traffic::Streams(recording) => recording.read(&keys)?,
+            Traffic::Datagrams(recording) => recording.read_datagrams(keys)?,
             Traffic::Packets(all) => (all.zip(settings.link.as_ref()))
                 .map(|(all, link)| packets::read(&all, ended.started, link, keys)),
         };

@@ -23,6 +23,10 @@ const ONLY_TLS: &str = "The program speaks TLS even to a plaintext port, so ther
     case. If it can do both, tell it which with {url} or {scheme}.";
 const NO_PLAIN_HTTP2: &str = "The program does not begin a plaintext connection in HTTP/2, so \
     HTTP/2 has no plaintext case. curl does that with --http2-prior-knowledge.";
+const ONLY_HTTP3: &str = "The program fetched nothing from a plaintext port within 3 s, so there is \
+    no plaintext case. HTTP/3's baseline needs a program that speaks HTTP/1.1 to an http:// URL.";
+/// A client of QUIC alone would go on sending to the plaintext port until its own time-out.
+const HTTP3_TRIAL_S: f64 = 3.0;
 
 /// Makes a plan of `run` one of `exec`. Names that the user gave stay as they are.
 pub fn adapt(plan: &mut Plan, has_given_names: bool) {
@@ -46,12 +50,14 @@ pub fn fit_to_program(plan: &mut Plan, options: &Options) -> Result<Vec<Warning>
     let protocols = Vec::from_iter(plan.cases.iter().map(|case| case.settings.protocol));
     let mut warnings = Vec::new();
     for protocol in distinct(&protocols) {
-        if is_told && !protocol.has_streams() {
+        let is_for_http3 = protocol == Protocol::Http1 && protocols.contains(&Protocol::Http3);
+        if is_told && !protocol.has_streams() && !is_for_http3 {
             continue;
         }
         let message = match try_in_plaintext(plan, protocol, options)? {
             Some(fault) if fault.message.starts_with(SPOKE_TLS) && !is_told => ONLY_TLS,
             Some(fault) if fault.message == LACKS_PREFACE => NO_PLAIN_HTTP2,
+            Some(_) if is_for_http3 => ONLY_HTTP3,
             _ => continue,
         };
         drop_plaintext(&mut plan.cases, protocol);
@@ -67,7 +73,7 @@ fn try_in_plaintext(plan: &Plan, protocol: Protocol, options: &Options) -> Resul
         let mut cases = plan
             .cases
             .iter()
-            .filter(|it| it.settings.protocol == protocol);
+            .filter(|it| it.settings.in_plaintext().protocol == protocol);
         cases.find(|case| case.settings.tls().is_some() == is_tls)
     };
     let [Some(plaintext), Some(secure)] = [false, true].map(first) else {
@@ -80,15 +86,17 @@ fn try_in_plaintext(plan: &Plan, protocol: Protocol, options: &Options) -> Resul
         error_outputs: Default::default(),
         ..options.clone()
     };
-    let trial = ProgramSampler::new(
-        &Plan {
-            cases,
-            ..plan.clone()
-        },
-        options,
-    )?
-    .sample(0, false)?;
-    Ok(trial.fault)
+    let mut trial = Plan {
+        cases,
+        ..plan.clone()
+    };
+    if (plan.cases.iter()).any(|case| case.settings.protocol == Protocol::Http3) {
+        let timeout_s = HTTP3_TRIAL_S + plan.server_delay_s;
+        trial.sampling.timeout_s = trial.sampling.timeout_s.min(timeout_s);
+    }
+    Ok(ProgramSampler::new(&trial, options)?
+        .sample(0, false)?
+        .fault)
 }
 
 /// The first case that was compared with a plaintext one takes its place as the baseline.

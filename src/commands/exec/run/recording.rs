@@ -2,12 +2,14 @@
 
 use std::fs::File;
 use std::io::{self, Write};
+use std::net::Ipv4Addr;
 use std::os::unix::fs::FileExt;
 use std::sync::{Mutex, MutexGuard, PoisonError};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
-use tlscost_capture::{Keys, Streams};
+use etherparse::PacketBuilder;
+use tlscost_capture::{Analyser, Keys, Streams};
 use tlscost_engine::protocols::http2::PREFACE_START;
 use tlscost_model::trace::Side;
 
@@ -15,6 +17,9 @@ use super::figures::{Connection, Observed, nanos};
 
 pub const MAX_BYTES: u64 = 1 << 30;
 const MAX_READS: usize = 2_000_000;
+/// These only tell the ends of datagrams apart.
+const SERVER_PORT: u16 = 443;
+const FIRST_CLIENT_PORT: u16 = 50_000;
 
 pub struct Recording(Mutex<Contents>);
 
@@ -77,13 +82,9 @@ impl Recording {
 
     /// None if there was too much to keep.
     pub fn read(self, keys: &Keys) -> Result<Option<Observed>> {
-        let mut contents = self.0.into_inner().unwrap_or_else(PoisonError::into_inner);
-        if let Some(error) = contents.failure {
-            return Err(error).context("cannot keep the program's traffic in a temporary file");
-        }
-        if contents.is_full {
+        let Some(mut contents) = self.into_contents()? else {
             return Ok(None);
-        }
+        };
         contents
             .reads
             .sort_by_key(|piece| (piece.connection, piece.at));
@@ -112,6 +113,52 @@ impl Recording {
             });
         }
         Ok(Some(observed))
+    }
+
+    /// The same, where each piece is a datagram. They are read as a capture of them would be.
+    pub fn read_datagrams(self, keys: Keys) -> Result<Option<Observed>> {
+        let Some(mut contents) = self.into_contents()? else {
+            return Ok(None);
+        };
+        let Some(&(origin, _)) = contents.connections.first() else {
+            return Ok(Some(Observed::default()));
+        };
+        contents.reads.sort_by_key(|piece| piece.at);
+        let (mut analyser, mut datagram, mut packet) =
+            (Analyser::default(), Vec::new(), Vec::new());
+        analyser.keys = keys;
+        for piece in &contents.reads {
+            datagram.resize(piece.length, 0);
+            contents.file.read_exact_at(&mut datagram, piece.offset)?;
+            let mut ports = [FIRST_CLIENT_PORT + piece.connection as u16, SERVER_PORT];
+            ports.rotate_left(piece.sender as usize);
+            let loopback = Ipv4Addr::LOCALHOST.octets();
+            let headers = PacketBuilder::ipv4(loopback, loopback, 64).udp(ports[0], ports[1]);
+            packet.clear();
+            headers.write(&mut packet, &datagram)?;
+            analyser.add_packet(nanos(origin, piece.at), &packet);
+        }
+        let connections = analyser.finish().map(|finished| Connection {
+            start: origin + Duration::from_secs_f64(finished.connection.started_unix_s),
+            protocol: finished.connection.protocol,
+            has_preface: false,
+            trace: finished.trace,
+        });
+        Ok(Some(Observed {
+            connections: connections.collect(),
+            ..Observed::default()
+        }))
+    }
+
+    /// None if there was too much to keep.
+    fn into_contents(self) -> Result<Option<Contents>> {
+        let mut contents = self.0.into_inner().unwrap_or_else(PoisonError::into_inner);
+        match contents.failure.take() {
+            Some(error) => {
+                Err(error).context("cannot keep the program's traffic in a temporary file")
+            }
+            None => Ok(Some(contents).filter(|contents| !contents.is_full)),
+        }
     }
 
     fn lock(&self) -> MutexGuard<'_, Contents> {
