@@ -22,7 +22,7 @@ def ngtcp2_server() -> Iterator[int]:
     """Serves SIZE bytes at `/page`, and gives its port."""
     with tempfile.TemporaryDirectory() as name:
         folder, port = Path(name), free_port()
-        files = [folder / "server.key", folder / "server.pem"]
+        files = [str(folder / "server.key"), str(folder / "server.pem")]
         output(
             *[program("openssl"), "req", "-x509", "-nodes", "-subj", "/CN=server", "-days", "2"],
             *["-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256"],
