@@ -211,7 +211,9 @@ def record_quic(folder: Path) -> list[list[Flight]]:
     files = [folder / "key.pem", folder / "cert.pem"]
     connections: list[list[Flight]] = []
     total = 0
-    with common.background(common.program("gtlsserver"), *flags, *files):
+    # It reports every close on standard error.
+    quiet = ["sh", "-c", 'exec "$0" "$@" 2>/dev/null']
+    with common.background(*quiet, common.program("gtlsserver"), *flags, *files):
         while total < FILE_BYTES * TSHARK_SHARE:
             for size in QUIC_REPLY_BYTES:
                 connections.append(fetch_over_quic(folder, port, size))
