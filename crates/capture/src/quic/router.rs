@@ -18,7 +18,7 @@ use crate::udp::Datagram;
 use crate::udp::table::Table;
 
 /// Without keys no connection is seen to close, so every long capture reaches this limit.
-pub const MAX_OPEN_QUIC: usize = 16_000;
+pub const MAX_OPEN_QUIC: usize = 12_000;
 const MAX_SERVERS: usize = 50_000;
 
 #[derive(Default)]

@@ -103,7 +103,8 @@ impl Streams {
     }
 
     pub fn held_bytes(&self) -> usize {
-        self.held_bytes
+        let ended = self.ended.iter().flatten().map(Ranges::held_bytes);
+        self.held_bytes + ended.sum::<usize>()
     }
 
     /// Frees what waits for missing bytes, and the streams too if they still take more than `room`.
@@ -114,7 +115,7 @@ impl Streams {
             self.has_given_up |= ordered.held_bytes() < before;
             self.held_bytes -= before - ordered.held_bytes();
         }
-        if self.held_bytes > room {
+        if self.held_bytes() > room {
             *self = Self {
                 has_overflowed: true,
                 ..Self::default()

@@ -12,6 +12,8 @@ const EARLY_DATA: &str = "the server's answer to early data is encrypted";
 const FINISHED: &str = "more than one packet may hold the client's Finished";
 const ROUND_TRIP: &str =
     "the only acknowledgements in clear may have waited for work on the hellos";
+const AMPLIFICATION: &str =
+    "a pause in the server's flight may be a wait for the amplification limit";
 const TICKETS: &str = "encrypted QUIC packets may hold tickets and padding";
 const DATA: &str = "QUIC encrypts its acknowledgements and its close as it does data";
 
@@ -51,6 +53,14 @@ impl Flow {
         }
         if let Some(round_trip) = seen.round_trip.whole().filter(|_| !seen.has_decrypted) {
             doubt(metric::RTT, 0.0, seconds_between(0, round_trip), ROUND_TRIP);
+        }
+        if self.has_waited_for_amplification().is_none() {
+            doubt(
+                metric::incident::AMPLIFICATION_WAITS,
+                0.0,
+                1.0,
+                AMPLIFICATION,
+            );
         }
         let (sure, unsure) = (seen.handshake_bytes, seen.unsure_handshake_bytes);
         for (figure, side) in [

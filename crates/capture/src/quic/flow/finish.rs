@@ -163,6 +163,12 @@ impl Flow {
         (negotiation.has_extensions || !is_possible).then_some(negotiation.has_early_data)
     }
 
+    /// None where that cannot be told.
+    pub(super) fn has_waited_for_amplification(&self) -> Option<bool> {
+        let seen = &self.seen;
+        (seen.amplification).has_waited(seen.round_trip.whole(), seen.negotiation.has_extensions)
+    }
+
     fn handshake(&self, is_hidden: bool) -> (Tls, Trace) {
         let seen = &self.seen;
         let is_whole = self.has_ended_handshake() && seen.has_start && !seen.is_snapped;
@@ -188,8 +194,7 @@ impl Flow {
 
     fn quic(&self, ending: &Ending, streams: &Streams, is_hidden: bool) -> Quic {
         let seen = &self.seen;
-        let is_flight_read = seen.negotiation.has_extensions;
-        let has_waited = (seen.amplification).has_waited(seen.round_trip.whole(), is_flight_read);
+        let has_waited = self.has_waited_for_amplification();
         let mut application_bytes = streams.unique_bytes;
         application_bytes += seen.datagram_bytes;
         let is_all_read = !is_hidden && seen.quic.unopened_packets.total() == 0;
