@@ -74,6 +74,7 @@ fn connect(greeting: Option<Value>) -> (anyhow::Result<Lab>, mpsc::Receiver<Valu
 fn profile(tickets: Option<u8>, recorder: Option<Switch>) -> Vec<Profile> {
     vec![Profile {
         protocol: None,
+        streams: None,
         tls: Some(TlsSettings {
             tickets,
             recorder,
