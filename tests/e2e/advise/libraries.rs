@@ -95,6 +95,19 @@ fn each_library_is_ranked_by_its_own_figures_and_named_with_its_build() {
 }
 
 #[test]
+#[ignore = "needs wolfSSL and a C compiler"]
+fn tables_that_other_candidates_pushed_out_are_not_counted_as_a_connections_heap() {
+    let flags = "advise --library wolfssl --minimise memory --policy modern -n 1 --json";
+    let advice = Running::start(tlscost().args(words(flags))).finish().json();
+    let case = &cases(&advice)[advice["advice"]["ranking"][0]["case"].as_u64().unwrap() as usize];
+    assert!(
+        mean(case, "heap_peak_bytes") < 200_000.0,
+        "{}",
+        case["name"]
+    );
+}
+
+#[test]
 fn compressed_certificates_are_counted_and_asked_for_in_the_settings() {
     let with = |method| {
         let flags = format!(

@@ -4,6 +4,7 @@ use anyhow::Result;
 use tlscost_model::libraries::Libraries;
 use tlscost_model::metric::{self, Metrics};
 use tlscost_model::plan::Plan;
+use tlscost_model::settings::{LibraryName, TlsSettings};
 use tlscost_model::text;
 use tlscost_model::trace::Side;
 use tlscost_model::warning::{Code, Warning};
@@ -50,6 +51,24 @@ impl Setup {
         let of_end =
             |(end, all): &(&str, Vec<String>)| Vec::from_iter(all.iter().map(|it| warn(end, it)));
         ends.iter().flat_map(of_end).collect()
+    }
+}
+
+impl Route {
+    /// wolfSSL builds a shared table the second time that it meets a key, and other cases may have
+    /// pushed that out. A real server is spared the handshakes.
+    pub(super) fn heap_warm_ups(&self) -> usize {
+        let has_wolfssl = |tls: &TlsSettings| {
+            [Side::Client, Side::Server]
+                .map(|it| tls.library_at(it).name)
+                .contains(&LibraryName::WolfSsl)
+        };
+        let is_lab = self.settings.workload.url.is_none();
+        if is_lab && self.settings.tls().is_some_and(has_wolfssl) {
+            2
+        } else {
+            0
+        }
     }
 }
 

@@ -245,6 +245,9 @@ impl Sampler for Probe {
         }
         let has_payload = route.settings.workload.connection == Connection::EarlyData;
         if has_payload || !self.heaps.contains_key(&number) {
+            for _ in 0..self.setup.routes[number].heap_warm_ups() {
+                self.count_handshake_heap(case)?;
+            }
             let counted = self.count_handshake_heap(case)?;
             self.heaps.insert(number, counted);
         }

@@ -258,6 +258,8 @@ fn signal_name(signal: c_int) -> &'static str {
         libc::SIGSEGV => "a bad memory access (SIGSEGV)",
         libc::SIGBUS => "a bad memory access (SIGBUS)",
         libc::SIGABRT => "an abort (SIGABRT)",
+        // The guard's mark for it.
+        libc::SIGQUIT => "a call to exit()",
         libc::SIGFPE => "an arithmetic fault (SIGFPE)",
         libc::SIGILL => "an illegal instruction (SIGILL)",
         _ => "a trap (SIGTRAP)",

@@ -34,7 +34,7 @@ impl Job {
         ];
         let has_library = self.builds() != [Default::default()];
         all.extend(has_library.then(|| {
-            "Each candidate is measured with its own libraries at both ends, as they are built on this machine (--library, --server-library).".to_owned()
+            "Each library is measured as it is built on this machine (--library). The server's is OpenSSL unless another is named (--server-library).".to_owned()
         }));
         let mut compressions = self.given.cert_compressions.iter();
         all.extend(compressions.find(|it| **it != CertCompression::Off).map(|method| {

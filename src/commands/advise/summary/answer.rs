@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 
 use tlscost_model::settings::Connection;
+use tlscost_model::settings::LibraryName;
 use tlscost_model::trace::Side;
 use tlscost_model::units::{format_bytes, format_life, format_number, plural};
 use tlscost_report::wording::TOO_CLOSE;
@@ -64,7 +65,13 @@ impl Answer<'_> {
             [Side::Client, Side::Server].map(|it| tls.library_at(it).name.title());
         let span = match self.objective {
             Objective::Memory => {
-                format!("of {client}'s heap at the peak. That says nothing of another TLS library")
+                let growth = match tls.library_at(Side::Client).name {
+                    LibraryName::Rustls | LibraryName::WolfSsl => {
+                        " of a handshake. Its buffers grow as records arrive, so a long reply needs more"
+                    }
+                    _ => ". That says nothing of another TLS library",
+                };
+                format!("of {client}'s heap at the peak{growth}")
             }
             Objective::ClientCpu => {
                 format!("a transaction in {client}, worked out for the schedule")

@@ -70,7 +70,7 @@ fn the_labs_records_fit_the_smallest_buffer_unless_a_limit_is_named() {
     }
     let flags = format!("{PSK}0 --max-fragment 2048,4096");
     let summary = finish(&mut with_headers(&["small_buffers.h"], &flags)).json();
-    assert!(warning(&summary, "skipped").contains("no 4096 B maximum fragment length"));
+    assert!(warning(&summary, "skipped").contains("no room for fragments of 4096 B in its"));
     let [_, case] = cases(&summary) else {
         panic!("{summary}");
     };
@@ -115,7 +115,11 @@ fn a_boards_header_sends_and_takes_early_data() {
 #[test]
 #[ignore = "needs a source tree of Mbed TLS and a C compiler"]
 fn a_crash_loses_no_finished_sample_and_spares_the_other_build() {
-    for (variable, signal) in [("NO_ABORT", "SIGSEGV"), ("ABORT", "SIGABRT")] {
+    for (variable, signal) in [
+        ("NO_ABORT", "SIGSEGV"),
+        ("ABORT", "SIGABRT"),
+        ("EXIT", "exit()"),
+    ] {
         let folder = Folder::new();
         let file = folder.path("result.jsonl");
         let flags = format!("{PSK} -n 12 --warmup 0 -o {file}");

@@ -92,6 +92,13 @@ int joint_connect(const struct joint_host *services) {
     return 0;
 }
 
+/* Stands in for the C library's, as the allocator below does: a failed assertion may call it. */
+void exit(int status) {
+    if (!current) _exit(status);
+    current->signal = SIGQUIT;
+    siglongjmp(current->escape, 1);
+}
+
 static void enter(struct joint_call *call) {
     const word *a = call->arguments;
     call->result = call->entry(a[0], a[1], a[2], a[3], a[4], a[5]);
