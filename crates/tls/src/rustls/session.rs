@@ -28,6 +28,7 @@ pub struct RustlsSession {
     ticket: Option<Ticket>,
     /// Decrypted, and not yet read.
     plaintext_bytes: usize,
+    has_given_data: bool,
     took_early_data: bool,
     has_close_notify: bool,
     /// It waits until the data that came before it has been read.
@@ -48,6 +49,7 @@ impl RustlsSession {
             incoming: Framing::default(),
             ticket: None,
             plaintext_bytes: 0,
+            has_given_data: false,
             took_early_data: false,
             has_close_notify: false,
             failure: None,
@@ -85,13 +87,18 @@ impl RustlsSession {
         if let Some(failure) = &self.failure {
             return Err(failure.clone().into());
         }
+        let most = match self.awaits_early_reply() {
+            true => self.incoming.rest_of_record() as u64,
+            false => u64::MAX,
+        };
         let connection = self.connection.as_mut().expect("it was just made");
         let (tap, incoming) = (&self.tap, &mut self.incoming);
-        let mut wire = Wire {
+        let wire = Wire {
             transport,
             tap,
             incoming,
         };
+        let mut wire = wire.take(most);
         match counted(|| connection.read_tls(&mut wire)) {
             Ok(0) => return Err(Error::Closed),
             Ok(_) => {}
@@ -117,6 +124,14 @@ impl RustlsSession {
             self.ticket = Some(Ticket::new(Saved { value, client }));
         }
         self.send(transport)
+    }
+
+    /// Whether the reply to 0-RTT data comes before the ticket decides its round trips. That order
+    /// shows only if rustls gets one record at a time.
+    fn awaits_early_reply(&self) -> bool {
+        matches!(self.connection.as_deref(), Some(Connection::Client(client))
+            if client.is_early_data_accepted() && !client.is_handshaking())
+            && !self.has_given_data
     }
 
     /// 0 if nothing is decrypted yet.
@@ -152,6 +167,7 @@ impl Session for RustlsSession {
         loop {
             if let count @ 1.. = self.take_plaintext(buffer) {
                 self.tap.note_data();
+                self.has_given_data = true;
                 return Ok(count);
             }
             match self.receive(transport) {

@@ -28,6 +28,14 @@ impl Framing {
         self.header_bytes + self.body_left > 0
     }
 
+    /// The most that can be read without beginning the next record.
+    pub fn rest_of_record(&self) -> usize {
+        match self.body_left {
+            0 => RECORD_HEADER_BYTES - self.header_bytes,
+            left => left,
+        }
+    }
+
     fn pass(&mut self, mut bytes: &[u8]) {
         loop {
             let count = self.body_left.min(bytes.len());

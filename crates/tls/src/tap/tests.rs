@@ -131,6 +131,10 @@ fn connect(
         (messages, trace.handshake_bytes.unwrap())
     });
     assert_eq!(ours, theirs);
+    // OpenSSL voids the tickets of a session that is not shut down.
+    for (session, end) in sessions.iter_mut().zip(&mut ends) {
+        session.shut_down(end);
+    }
     let [session, _] = sessions;
     (session, ours.0.into_iter().map(|it| it.1.into()).collect())
 }
