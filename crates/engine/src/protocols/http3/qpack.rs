@@ -120,7 +120,9 @@ mod tests {
 
     use super::*;
 
-    fn fields(section: &[u8]) -> Result<Vec<(Vec<u8>, Vec<u8>)>, Error> {
+    type Field = (Vec<u8>, Vec<u8>);
+
+    fn fields(section: &[u8]) -> Result<Vec<Field>, Error> {
         let mut all = Vec::new();
         let read = decode(section, |name, value| {
             all.push((name.to_vec(), value.to_vec()));
