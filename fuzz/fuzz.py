@@ -93,7 +93,7 @@ def fuzz(target: str, seconds: int) -> int:
 
 
 def http3_frames() -> Iterator[bytes]:
-    """A reply, a head with every kind of field, a control stream, and the frames of a QUIC packet."""
+    """A reply, a head with every kind of field, a control stream, and a QUIC packet's frames."""
     yield bytes.fromhex("01070000d9540133f50003616263")
     yield bytes.fromhex("01160000508cf1e3c2e5f23a6ba0ab90f4ff216101625f1d00")
     yield bytes.fromhex("04050680010000402100070108")

@@ -132,6 +132,18 @@ fn ngtcp2s_server_agrees_on_bytes_requests_and_its_retry() {
 }
 
 #[test]
+#[ignore = "needs ngtcp2's server"]
+fn a_servers_path_probes_are_no_part_of_a_kept_alive_request() {
+    let site = Site::new(Key::EcdsaP256);
+    let (_server, port) = ngtcp2_server(&site, "-q");
+    let url = format!("https://localhost:{port}/page");
+    let summary = measure(&format!("-n 1 {LINK} -k {url} --connection kept-alive"));
+    let case = &cases(&summary)[0];
+    assert!(mean(case, "received_bytes") < PAGE_BYTES as f64 + 1000.0);
+    assert!(mean(case, "wire_received_bytes") > mean(case, "received_bytes"));
+}
+
+#[test]
 fn the_labs_log_agrees_on_bytes_and_on_a_second_hello() {
     let lab = Serve::start(&words("--http3-port 0 --group P-384"));
     let (ca, port) = (lab.ca.to_str().unwrap(), lab.http3_port.unwrap());

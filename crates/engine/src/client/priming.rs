@@ -42,6 +42,11 @@ pub async fn prime_user(
     user.cookies = requests.journey.first().map(|_| CookieStore::default());
     let first = requests.journey.first().or(requests.single.as_ref());
     let fetched = fetcher.fetch(first, route, user, how).await;
+    if let Some(held) = &mut user.held
+        && held.await_silence().await.is_err()
+    {
+        user.held = None;
+    }
     user.ticket.take_if(|ticket| !ticket.is_usable());
     user.ticket_misses = if user.ticket.is_some() {
         0

@@ -224,6 +224,14 @@ impl Connection {
         }
     }
 
+    /// Lets what follows a handshake pass, before a connection is held.
+    pub async fn await_silence(&mut self) -> Result<(), Fault> {
+        match self.over_quic() {
+            Some((quic, http)) => quic.await_silence(http).await,
+            None => Ok(()),
+        }
+    }
+
     pub fn is_idle_and_open(&mut self) -> bool {
         if !self.protocol.has_streams() {
             return self.carrier.tcp().is_idle_and_open();

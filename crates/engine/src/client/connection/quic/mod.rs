@@ -177,6 +177,21 @@ impl Quic {
         self.speak(http, phase).map(drop)
     }
 
+    /// Listens until a real server falls silent. It probes the path of a new connection, and those
+    /// datagrams belong to no later request.
+    pub async fn await_silence(&mut self, http: &mut Http3Client) -> Result<(), Fault> {
+        const MOST_TURNS: usize = 32;
+        let turns = if self.is_with_lab { 0 } else { MOST_TURNS };
+        for _ in 0..turns {
+            let (before, pause) = (self.bytes().server, 2 * (self.round_trip() + ACK_DELAY));
+            self.turn(http, Instant::now() + pause).await?;
+            if self.bytes().server == before {
+                break;
+            }
+        }
+        Ok(())
+    }
+
     /// For a connection whose events the loop has not collected.
     pub fn assume_readable(&self) {
         self.socket.assume_readable();
