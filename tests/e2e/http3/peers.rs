@@ -136,10 +136,11 @@ fn ngtcp2s_server_agrees_on_bytes_requests_and_its_retry() {
 fn a_servers_path_probes_are_no_part_of_a_kept_alive_request() {
     let site = Site::new(Key::EcdsaP256);
     let (_server, port) = ngtcp2_server(&site, "-q");
-    let url = format!("https://localhost:{port}/page");
+    site.write("www/small", "small");
+    let url = format!("https://localhost:{port}/small");
     let summary = measure(&format!("-n 1 {LINK} -k {url} --connection kept-alive"));
     let case = &cases(&summary)[0];
-    assert!(mean(case, "received_bytes") < PAGE_BYTES as f64 + 1000.0);
+    assert!(mean(case, "received_bytes") < 500.0);
     assert!(mean(case, "wire_received_bytes") > mean(case, "received_bytes"));
 }
 
