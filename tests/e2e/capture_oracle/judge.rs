@@ -112,12 +112,7 @@ impl Score {
                 )),
             }
         }
-        let mut fields = vec![
-            "/negotiated",
-            "/phases/connect",
-            "/phases/handshake",
-            "/complete",
-        ];
+        let mut fields = vec!["/phases/connect", "/phases/handshake", "/complete"];
         if blind.range("packets_before_close").is_none() {
             fields.push("/phases/close/packets");
         }
@@ -126,6 +121,14 @@ impl Score {
         }
         fields.retain(|field| blind.connection.pointer(field) != keyed.connection.pointer(field));
         faults.extend(fields.iter().map(|field| format!("{field} differs")));
+        // TLS 1.3 encrypts the server's choice of protocol.
+        let mut visible = keyed.connection["negotiated"].clone();
+        if visible["version"] == "1.3" {
+            visible["alpn"] = Value::Null;
+        }
+        if blind.connection["negotiated"] != visible {
+            faults.push("/negotiated differs".to_owned());
+        }
         self.inferred += usize::from(is_inferred);
         self.whole += usize::from(is_inferred && is_whole);
         faults
