@@ -65,6 +65,11 @@ pub trait Library: Sync {
         None
     }
 
+    /// Empties this thread's cache of tables for the keys that it has met. False if it has none.
+    fn forget_tables(&self) -> bool {
+        false
+    }
+
     /// Says so if the library has crashed, after which all its sessions fail.
     fn crash(&self) -> Option<String> {
         None

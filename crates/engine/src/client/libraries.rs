@@ -4,7 +4,7 @@ use anyhow::Result;
 use tlscost_model::libraries::Libraries;
 use tlscost_model::metric::{self, Metrics};
 use tlscost_model::plan::Plan;
-use tlscost_model::settings::{LibraryName, TlsSettings};
+use tlscost_model::settings::{Connection, LibraryName, TlsSettings, Workload};
 use tlscost_model::text;
 use tlscost_model::trace::Side;
 use tlscost_model::warning::{Code, Warning};
@@ -54,21 +54,46 @@ impl Setup {
     }
 }
 
-impl Route {
-    /// wolfSSL builds a shared table the second time that it meets a key, and other cases may have
-    /// pushed that out. A real server is spared the handshakes.
-    pub(super) fn heap_warm_ups(&self) -> usize {
-        let has_wolfssl = |tls: &TlsSettings| {
-            [Side::Client, Side::Server]
-                .map(|it| tls.library_at(it).name)
-                .contains(&LibraryName::WolfSsl)
-        };
-        let is_lab = self.settings.workload.url.is_none();
-        if is_lab && self.settings.tls().is_some_and(has_wolfssl) {
-            2
-        } else {
-            0
+/// wolfSSL may cache a table for each point of a NIST curve that it meets twice. The key shares of
+/// one case would crowd out the certificates' keys of another, whose time and heap would then be
+/// several times too large.
+pub(super) struct SharedTables {
+    is_contended: bool,
+    /// The route whose keys are in the cache.
+    owner: Option<usize>,
+}
+
+impl SharedTables {
+    /// The handshakes after which the cache holds a route's keys.
+    pub const WARM_UPS: usize = 2;
+
+    pub fn new(routes: &[Route]) -> Self {
+        let users = Vec::from_iter(routes.iter().filter_map(Self::user));
+        let has_nist_share = |tls: &&TlsSettings| tls.groups().any(|it| it != "X25519");
+        Self {
+            is_contended: users.len() > 1 && users.iter().any(has_nist_share),
+            owner: None,
         }
+    }
+
+    /// Empties the cache if it is another route's, and says whether it must be filled again.
+    pub fn hand_to(&mut self, number: usize, route: &Route) -> bool {
+        let library = Self::user(route).and_then(|tls| library::of(tls, Side::Client).ok());
+        library.is_some_and(|library| {
+            self.is_contended
+                && self.owner.replace(number) != Some(number)
+                && library.forget_tables()
+        })
+    }
+
+    /// A real server gets no handshake that the user did not count.
+    fn user(route: &Route) -> Option<&TlsSettings> {
+        let Workload {
+            url, connection, ..
+        } = &route.settings.workload;
+        let tls = route.settings.tls()?;
+        let is_wolfssl = tls.library_at(Side::Client).name == LibraryName::WolfSsl;
+        (is_wolfssl && url.is_none() && *connection != Connection::KeptAlive).then_some(tls)
     }
 }
 

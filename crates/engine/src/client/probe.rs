@@ -16,6 +16,7 @@ use tlscost_model::warning::Warning;
 use tlscost_tls::heap;
 
 use super::idle::Need;
+use super::libraries::SharedTables;
 use super::link_report::LinkReport;
 use super::priming::{is_ready, prime_user};
 use super::requests::Requests;
@@ -40,6 +41,7 @@ pub struct Probe {
     setup: Setup,
     /// By route: a handshake's heap does not depend on the payload, except with 0-RTT.
     heaps: HashMap<usize, Option<Metrics>>,
+    tables: SharedTables,
     pub lab_environment: Option<Environment>,
 }
 
@@ -75,6 +77,7 @@ impl Probe {
             event_loop,
             fetcher,
             users,
+            tables: SharedTables::new(&setup.routes),
             setup,
             heaps: HashMap::new(),
             lab_environment,
@@ -114,6 +117,17 @@ impl Probe {
             .collect();
         let (_, link_report) = self.settle(number, primed.is_ok())?;
         Ok(link_report.relay_fault.map_or(primed, Err))
+    }
+
+    /// Leaves the library's cache as this case alone would have left it.
+    fn take_tables(&mut self, case: usize) -> Result<()> {
+        let number = self.setup.requests[case].route;
+        if self.tables.hand_to(number, &self.setup.routes[number]) {
+            for _ in 0..SharedTables::WARM_UPS {
+                self.count_handshake_heap(case)?;
+            }
+        }
+        Ok(())
     }
 
     /// A case's users all send at once, so the first one stands for all.
@@ -169,11 +183,13 @@ impl Probe {
 
 impl Sampler for Probe {
     fn prepare(&mut self, case: usize) -> Result<()> {
+        self.take_tables(case)?;
         // A fault comes again in the sample, which reports it.
         self.prime(case).map(drop)
     }
 
     fn sample(&mut self, case: usize, with_detail: bool) -> Result<Sample> {
+        self.take_tables(case)?;
         let primed = self.prime(case)?;
         if let Need::SilenceUntil(end) = self.idle_need(case) {
             let io = self.event_loop.io();
@@ -245,9 +261,7 @@ impl Sampler for Probe {
         }
         let has_payload = route.settings.workload.connection == Connection::EarlyData;
         if has_payload || !self.heaps.contains_key(&number) {
-            for _ in 0..self.setup.routes[number].heap_warm_ups() {
-                self.count_handshake_heap(case)?;
-            }
+            self.take_tables(case)?;
             let counted = self.count_handshake_heap(case)?;
             self.heaps.insert(number, counted);
         }

@@ -38,6 +38,7 @@ pub struct Entries {
     pub status: Entry,
     pub context_free: Entry,
     has: Entry,
+    forget: Entry,
     error_text: Entry,
 }
 
@@ -124,6 +125,7 @@ impl Driver {
             status: find(c"driver_status")?,
             context_free: find(c"driver_context_free")?,
             has: find(c"driver_has")?,
+            forget: find(c"driver_forget")?,
             error_text: find(c"driver_error_text")?,
         };
         // SAFETY: `joint.c` defines both with these signatures.
@@ -184,6 +186,12 @@ impl Driver {
             heap::note_stack(call.stack_bytes as u64);
         }
         Ok(call.result)
+    }
+
+    /// See [`crate::library::Library::forget_tables`].
+    pub fn forget_tables(&self) -> bool {
+        // SAFETY: the function takes no argument.
+        unsafe { self.call(self.entries.forget, []) }.is_ok_and(|had_some| had_some != 0)
     }
 
     /// The crash after which the library is called no more, if there was one.

@@ -91,6 +91,10 @@ impl Library for DriverLibrary {
         self.built.code_bytes(side)
     }
 
+    fn forget_tables(&self) -> bool {
+        self.driver.forget_tables()
+    }
+
     fn crash(&self) -> Option<String> {
         self.driver.crash().map(|crash| crash.to_string())
     }

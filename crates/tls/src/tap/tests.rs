@@ -59,7 +59,8 @@ fn pair(settings: &TlsSettings, client_group: &str, tapped: Side) -> (Client, Se
         psk: None,
         options: &[],
         resumes: true,
-        takes_early_data: true,
+        // With 0-RTT, OpenSSL spends a ticket on a hello that it then asks to have again.
+        takes_early_data: client_group == "X25519",
         alpn: &[],
     });
     let client = Client::new(ClientSetup {

@@ -256,6 +256,8 @@ int driver_ticket_free(driver_ticket *ticket);
 int driver_about(struct driver_about *about);
 /* 1 or 0. */
 int driver_has(int feature, int value, int is_server);
+/* Frees the tables that this thread's connections share, and returns 1 if the build has any. */
+int driver_forget(void);
 int driver_status(driver_session *session, struct driver_status *status);
 /* The library's words for an error code, as a C string. May be empty. */
 int driver_error_text(int code, char *text, size_t size);

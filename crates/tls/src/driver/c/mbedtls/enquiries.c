@@ -115,6 +115,8 @@ static int has_in_tls13(int feature, int has_tickets) {
     }
 }
 
+int driver_forget(void) { return 0; }
+
 int driver_has(int feature, int value, int is_server) {
     int has_tickets = is_server ? ON(ISSUES_TICKETS) : ON(MBEDTLS_SSL_SESSION_TICKETS);
     switch (feature) {

@@ -252,6 +252,16 @@ static int has_key(int key)
     }
 }
 
+int driver_forget(void)
+{
+#if defined(HAVE_ECC) && defined(FP_ECC)
+    wc_ecc_fp_free();
+    return 1;
+#else
+    return 0;
+#endif
+}
+
 int driver_has(int feature, int value, int is_server)
 {
     switch (feature) {
