@@ -58,9 +58,7 @@ impl Abilities {
         };
         // The newest version is the one that would be agreed on.
         match self.versions(settings).last() {
-            Some(version) => missing(version)
-                .or_else(|| self.broken_psk_group(settings, *version))
-                .or_else(|| self.unfit_fragment(settings)),
+            Some(version) => missing(version).or_else(|| self.broken_psk_group(settings, *version)),
             None => Some("version of TLS for these suites".to_owned()),
         }
     }
@@ -176,24 +174,16 @@ impl Abilities {
             Feature::Connection(_) | Feature::RecordSize(_) | Feature::Tickets(0) => true,
             Feature::ResumeBy(ResumeBy::Ticket) | Feature::Tickets(_) => has(Has::Tickets),
             Feature::ResumeBy(ResumeBy::Id) => has(Has::SessionIds),
-            Feature::MaxFragment(_) => has(Has::MaxFragment),
+            Feature::MaxFragment(bytes) => has(Has::MaxFragment) && self.can_ask_for(bytes),
             Feature::CertCompression(_) => false,
         }
     }
 
     /// A client may ask only for fragments that fit both its buffers.
-    fn unfit_fragment(self, settings: &TlsSettings) -> Option<String> {
-        let asked = settings
-            .max_fragment
-            .filter(|_| self.side == Side::Client)?;
+    fn can_ask_for(self, fragment_bytes: u16) -> bool {
         let about = &self.driver.about;
-        let room = about
-            .input_bytes
-            .into_iter()
-            .chain(about.output_bytes)
-            .min()?;
-        (room < asked.into())
-            .then(|| format!("room for fragments of {asked} B in its record buffer of {room} B"))
+        let mut rooms = about.input_bytes.into_iter().chain(about.output_bytes);
+        self.side == Side::Server || rooms.all(|room| room >= fragment_bytes.into())
     }
 
     fn ask(self, feature: Has, value: u16) -> bool {

@@ -70,7 +70,7 @@ fn the_labs_records_fit_the_smallest_buffer_unless_a_limit_is_named() {
     }
     let flags = format!("{PSK}0 --max-fragment 2048,4096");
     let summary = finish(&mut with_headers(&["small_buffers.h"], &flags)).json();
-    assert!(warning(&summary, "skipped").contains("no room for fragments of 4096 B in its"));
+    assert!(warning(&summary, "skipped").contains("no 4096 B maximum fragment length"));
     let [_, case] = cases(&summary) else {
         panic!("{summary}");
     };
