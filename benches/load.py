@@ -213,7 +213,7 @@ def open_streams(tlscost: Tlscost) -> Iterator[Line]:
             # Little's law. The mean includes the run's two ends, when fewer are open.
             at_once = case["metrics"]["requests_per_s"]["mean"] * case["metrics"]["total_s"]["mean"]
             cells = [f"{at_once:,.0f}", f"{case['samples']['ok']:,}", f"{peaks[-1] / 1e6:.1f} MB"]
-            yield Row(f"{seconds} s", cells, at_once >= 9000 and peaks[-1] <= 1.1 * peaks[0])
+            yield Row(f"{seconds} s", cells, at_once >= 9500 and peaks[-1] <= 1.1 * peaks[0])
 
 
 def open_connections(tlscost: Tlscost) -> Iterator[Line]:

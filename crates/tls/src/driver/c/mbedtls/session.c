@@ -96,7 +96,8 @@ static int outcome(driver_session *session, int code) {
     if (ssl->in_left >= 5 && (ssl->in_len[0] << 8 | ssl->in_len[1]) > MBEDTLS_SSL_IN_CONTENT_LEN &&
         MBEDTLS_SSL_IN_CONTENT_LEN < 16384) {
         failure->detail = "a record is larger than the input buffer, MBEDTLS_SSL_IN_CONTENT_LEN "
-                          "(--max-fragment asks the peer for smaller ones; its value must fit the output buffer too)";
+                          "(--max-fragment asks the peer for smaller ones; "
+                          "its value must fit the output buffer too)";
     }
     return DRIVER_FAILED;
 }
