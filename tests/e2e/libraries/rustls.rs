@@ -47,6 +47,11 @@ fn every_kind_of_connection_takes_the_round_trips_that_it_does_with_openssl() {
         ("--tls 1.3 --connection full", 3.0),
         ("--tls 1.3 --connection resumed --auth mutual", 3.0),
         ("--tls 1.3 --connection 0rtt", 2.0),
+        // The server's flight comes in pieces.
+        (
+            "--tls 1.3 --connection full --chain-size 12KB --bandwidth 2Mbit --link-mode stream",
+            3.0,
+        ),
         ("--tls 1.2 --connection full --auth mutual", 4.0),
         ("--tls 1.2 --connection resumed --resume-by ticket", 3.0),
         ("--tls 1.2 --connection resumed --resume-by id", 3.0),

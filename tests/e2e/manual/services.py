@@ -15,6 +15,7 @@ spool_directory = {stage}/spool
 log_file_path = {stage}/%slog
 keep_environment =
 local_interfaces = 127.0.0.1
+smtp_accept_max = 0
 tls_certificate = {stage}/ca.pem
 tls_privatekey = {stage}/key.pem
 """

@@ -17,6 +17,9 @@ use crate::wire::groups;
 use crate::wire::messages::MAX_RECORD_BYTES;
 use crate::{Error, Session, Ticket, Transport};
 
+/// With its record's header.
+const CHANGE_CIPHER_SPEC_BYTES: usize = 6;
+
 pub struct RustlsSession {
     end: Arc<Shared>,
     /// Made by the first call, which tells whether the hello is to offer 0-RTT. It has a block of
@@ -29,6 +32,7 @@ pub struct RustlsSession {
     /// Decrypted, and not yet read.
     plaintext_bytes: usize,
     has_given_data: bool,
+    has_lone_change_cipher_spec: bool,
     took_early_data: bool,
     has_close_notify: bool,
     /// It waits until the data that came before it has been read.
@@ -50,6 +54,7 @@ impl RustlsSession {
             ticket: None,
             plaintext_bytes: 0,
             has_given_data: false,
+            has_lone_change_cipher_spec: false,
             took_early_data: false,
             has_close_notify: false,
             failure: None,
@@ -83,7 +88,7 @@ impl RustlsSession {
     /// Reads from the transport once, and works through the records that are then whole.
     fn receive(&mut self, transport: &mut dyn Transport) -> Result<(), Error> {
         self.connection(false)?;
-        self.send(transport)?;
+        self.send_flight(transport)?;
         if let Some(failure) = &self.failure {
             return Err(failure.clone().into());
         }
@@ -112,6 +117,8 @@ impl RustlsSession {
             Ok(state) => {
                 self.plaintext_bytes = state.plaintext_bytes_to_read();
                 self.has_close_notify = state.peer_has_closed();
+                self.has_lone_change_cipher_spec = connection.is_handshaking()
+                    && state.tls_bytes_to_write() == CHANGE_CIPHER_SPEC_BYTES;
             }
             Err(failure) => self.failure = Some(failure),
         }
@@ -123,7 +130,16 @@ impl RustlsSession {
         {
             self.ticket = Some(Ticket::new(Saved { value, client }));
         }
-        self.send(transport)
+        self.send_flight(transport)
+    }
+
+    /// rustls answers a ServerHello with a ChangeCipherSpec at once. Sent alone, it would be a
+    /// flight of its own, and the rest of the server's would count as another round trip.
+    fn send_flight(&mut self, transport: &mut dyn Transport) -> Result<(), Error> {
+        match self.has_lone_change_cipher_spec && self.failure.is_none() {
+            true => Ok(()),
+            false => self.send(transport),
+        }
     }
 
     /// Whether the reply to 0-RTT data comes before the ticket decides its round trips. That order
