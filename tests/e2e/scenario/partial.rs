@@ -146,3 +146,13 @@ fn an_interruption_while_screening_is_no_mistake_in_the_file() {
     let outcome = running.finish();
     assert!([130, -1].contains(&outcome.status), "{}", outcome.stderr);
 }
+
+#[test]
+fn a_cause_that_bars_several_protocols_is_named_once() {
+    let text = format!("library = 'mbedtls=/nowhere'\n{JOB}protocol = ['mqtt', 'coap', 'http1']");
+    let refused = Advised::of(&text, "").outcome;
+    let said = Vec::from_iter(refused.stderr.split_whitespace()).join(" ");
+    assert_eq!(refused.status, 2, "{said}");
+    assert!(said.contains("mqtt, coap, http1: cannot open"), "{said}");
+    assert_eq!(said.matches("/nowhere").count(), 1, "{said}");
+}

@@ -61,9 +61,7 @@ impl Space {
             }
         }
         let is_refused = |protocol: &Protocol| refusals.iter().any(|it| it.0 == *protocol);
-        let reasons = refusals
-            .iter()
-            .map(|(protocol, why)| format!("{protocol}: {why}"));
+        let reasons = by_reason(&refusals);
         if let Some(job) = (scenario.jobs.iter()).find(|job| job.protocols.iter().all(is_refused)) {
             if self.wants_constrained(scenario, &job.protocols) {
                 return Err(UsageError(format!(
@@ -71,14 +69,14 @@ impl Space {
                     self.policy.name, job.name
                 )));
             }
-            let reasons = Vec::from_iter(reasons).join("; ");
             return Err(UsageError(format!(
-                "the job '{}' has no candidate. {reasons}",
-                job.name
+                "the job '{}' has no candidate. {}",
+                job.name,
+                reasons.join("; ")
             )));
         }
-        notes
-            .extend(reasons.map(|reason| Warning::new(Code::Skipped, format!("skipped {reason}"))));
+        let skipped = |reason| Warning::new(Code::Skipped, format!("skipped {reason}"));
+        notes.extend(reasons.iter().map(skipped));
         notes.extend(self.lacking(&all));
 
         let mut families = HashMap::new();
@@ -144,6 +142,17 @@ impl Space {
             .map(|note| Warning::new(Code::Skipped, note))
             .collect()
     }
+}
+
+/// Each reason once, after the protocols that it holds for.
+fn by_reason(refusals: &[(Protocol, String)]) -> Vec<String> {
+    let reasons = distinct(&Vec::from_iter(refusals.iter().map(|(_, reason)| reason)));
+    let with_protocols = |reason: &String| {
+        let alike = refusals.iter().filter(|(_, other)| other == reason);
+        let protocols = Vec::from_iter(alike.map(|(protocol, _)| protocol.to_string()));
+        format!("{}: {reason}", protocols.join(", "))
+    };
+    reasons.into_iter().map(with_protocols).collect()
 }
 
 /// The settings that a device has once, whichever protocols it speaks.
