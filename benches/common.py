@@ -92,10 +92,12 @@ class Lab(Server):
 @dataclass(frozen=True)
 class Tlscost:
     path: Path
+    limit_s: int = TIME_LIMIT_S
 
     def summary(self, *args: str | Path, wrapper: Sequence[str | Path] = ()) -> Json:
         """Runs a command with `--json`. One bad sample voids the benchmark."""
-        summary: Json = json.loads(output(*wrapper, self.path, *args, "--json"))
+        text = output(*wrapper, self.path, *args, "--json", limit_s=self.limit_s)
+        summary: Json = json.loads(text)
         for case in summary.get("cases", []):
             if case["samples"]["failed"] or case["samples"]["mismatched"]:
                 raise SystemExit(f"{case['name']} had bad samples: {case['errors']}")
@@ -179,10 +181,10 @@ def program(name: str, advice: str = "") -> str:
     return path
 
 
-def output(*command: str | Path) -> str:
+def output(*command: str | Path, limit_s: int = TIME_LIMIT_S) -> str:
     """The standard output of a command that must succeed."""
     result = subprocess.run(
-        command, env=ENVIRONMENT, capture_output=True, text=True, timeout=TIME_LIMIT_S
+        command, env=ENVIRONMENT, capture_output=True, text=True, timeout=limit_s
     )
     if result.returncode != 0:
         raise SystemExit(f"{' '.join(map(str, command))} failed:\n{result.stderr}")
