@@ -70,7 +70,9 @@ impl Command for ManArgs {
 fn page(command: &clap::Command) -> Result<String> {
     let source = concat!("tlscost ", env!("CARGO_PKG_VERSION"));
     let mut roff = Vec::new();
-    Man::new(command.clone()).source(source).render(&mut roff)?;
+    // A flag that only the long help has would be left without its text.
+    let command = command.clone().mut_args(|flag| flag.hide_short_help(false));
+    Man::new(command).source(source).render(&mut roff)?;
     // What follows the flags is laid out by hand, so it must not be filled.
     let roff = String::from_utf8(roff)?.replace(".SH EXTRA\n", ".SH USAGE\n.nf\n");
     Ok(roff.replace(".SH VERSION\n", ".fi\n.SH VERSION\n"))

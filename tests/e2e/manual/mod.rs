@@ -48,6 +48,9 @@ fn each_help_groups_its_flags_and_ends_with_examples() {
         }
         let page = std::fs::read_to_string(folder.path().join(format!("tlscost-{name}.1")));
         let page = page.unwrap().replace("\\-", "-");
+        let mut entries = page.split(".TP\n\\fB-").skip(1);
+        let is_bare = |entry: &&str| entry.lines().nth(1).is_none_or(str::is_empty);
+        assert_eq!(entries.find(is_bare), None, "{name}");
         let flags = text
             .lines()
             .filter_map(|line| line.strip_prefix("      --"));
