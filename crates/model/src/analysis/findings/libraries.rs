@@ -156,7 +156,8 @@ fn hellos(case: &CaseSummary, clients: &[Rival]) -> String {
     }
     let is_shared = |id: &u16| sizes[id].len() >= hellos.len();
     let describe = |(name, hello): &Hello| {
-        let ids = hello.extensions.iter().map(|extension| extension.id);
+        // Sorted, since rustls shuffles them.
+        let ids = BTreeSet::from_iter(hello.extensions.iter().map(|it| it.id)).into_iter();
         let size = format_bytes(hello.bytes as f64);
         let id = (has_id(hello) && !is_id_shared).then(|| "a session ID".to_owned());
         let own = id.into_iter().chain(names(ids.filter(|id| !is_shared(id))));
