@@ -85,6 +85,9 @@ fn the_queue_grows_as_the_cores_fill_and_an_overload_is_named() {
             .to_string()
             .contains("the queue would grow without end")
     );
+    let latency = &overloaded["limits"][0];
+    assert_eq!(latency["name"], "latency");
+    assert!(latency["value"].is_null() && latency["met"] == false);
     // Just above what the requests alone need, their queue is far longer than that of TLS on enough cores.
     let first = |advice: &Value, curve: usize, field: &str| {
         number(&advice["curves"][curve]["points"][0][field])
@@ -93,4 +96,33 @@ fn the_queue_grows_as_the_cores_fill_and_an_overload_is_named() {
     assert!(first(&tight, 1, "latency_s") < first(&tight, 0, "latency_s"));
     let nearest = &overloaded["ranking"][0];
     assert!(number(&nearest["latency_cores"]) > number(&nearest["cores"]));
+}
+
+#[test]
+fn the_advised_cores_are_the_fewest_that_keep_the_response_time() {
+    let folder = Folder::new();
+    let (saved, advice) = advise(&folder, "-n 2");
+    let (busy, at_70_s) = ["cores", "latency_s"]
+        .map(|it| number(&advice["ranking"][0][it]))
+        .into();
+    let on = |cores: f64| {
+        let sets = format!("--set cores={cores} --set latency={}s", 1.5 * at_70_s);
+        run_line(&format!("report {saved} {sets} --json"))
+    };
+    // It is overloaded on the first, and only too slow on the second.
+    for cores in [busy / 3.0, busy * 1.01] {
+        let advice = on(cores).json()["advice"].take();
+        let more_cores = |remedy: &Value| {
+            let cores = remedy["set"].as_str()?.strip_prefix("cores=")?;
+            Some((cores.parse::<f64>().ok()?, remedy["winner"].clone()))
+        };
+        let (enough, winner) = list(&advice["remedies"])
+            .iter()
+            .find_map(more_cores)
+            .unwrap();
+        assert_eq!(on(enough).status, 0);
+        // Noise may have made another candidate cheap enough.
+        let fewer = on(0.85 * enough);
+        assert!(fewer.status == 3 || fewer.json()["advice"]["ranking"][0]["name"] != winner);
+    }
 }

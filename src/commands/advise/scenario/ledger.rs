@@ -79,6 +79,8 @@ pub struct Ledger {
     pub cores: Option<f64>,
     /// For a service: the cores that `latency_s` is worked out for.
     pub queue_cores: Option<f64>,
+    /// Within the limit on cores the queue would have no end, so `queue_cores` is more than that.
+    pub is_overloaded: bool,
     /// The parts of its transactions' joules and of its server's CPU time that the user measured.
     /// None without such a measurement.
     pub metered_share: Option<f64>,
@@ -295,6 +297,7 @@ impl<'a> Reckoner<'a> {
             (calibration.application_cpu_s.and(ledger.server_cpu_share)).map(|all| watched / all);
         let limit = self.scenario.limits.get(&Limit::Cores).copied();
         ledger.queue_cores = (self.scenario.is_service()).then(|| latency::cores(&classes, limit));
+        ledger.is_overloaded = limit.zip(ledger.queue_cores).is_some_and(|(a, b)| a != b);
         ledger.latency_s = match ledger.queue_cores {
             Some(cores) => latency::percentile_s(&classes, cores),
             None => slow_s(times) + wake_s * f64::from(asleep > SLOW_SHARE),

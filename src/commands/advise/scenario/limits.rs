@@ -34,7 +34,7 @@ pub enum Limit {
 pub struct Checked {
     pub name: Limit,
     pub limit: f64,
-    /// Null where it could not be had, and the limit then counts as missed.
+    /// Null where it could not be had, or for the response time of an overloaded service. The limit then counts as missed.
     pub value: Option<f64>,
     pub met: bool,
 }
@@ -122,7 +122,7 @@ impl Limit {
             Self::BatteryLife => ledger.battery_life_s,
             Self::MonthlyBytes => Some(ledger.bytes_per_month()),
             Self::Ram => ledger.ram_bytes,
-            Self::Latency => Some(ledger.latency_s),
+            Self::Latency => (!ledger.is_overloaded).then_some(ledger.latency_s),
             Self::Cores => ledger.cores,
         }
     }

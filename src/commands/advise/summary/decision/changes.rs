@@ -1,5 +1,7 @@
 //! Other assumptions in sentences: what would make a candidate fit, and where the winner changes.
 
+use std::iter::successors;
+
 use tlscost_model::units::format_si;
 
 use super::verdict::Verdict;
@@ -9,46 +11,60 @@ use crate::commands::advise::scenario::choice::{Entry, Question};
 use crate::commands::advise::scenario::limits::{Checked, Limit};
 use crate::commands::advise::scenario::what_if::{Change, Knob};
 
+/// The search for enough cores goes up to about seven times as many.
+const CORES_STEP: f64 = 1.02;
+const MOST_CORES_STEPS: usize = 100;
+
+/// A limit with a value that the choice meets, as its key takes it and in its base unit.
+type Eased = (Limit, (String, f64));
+
 impl Verdict<'_> {
-    /// The changes in their order. Where only one limit is missed, a change of that limit comes last,
-    /// since to give it up is no way to meet it.
+    /// The changes in their order. A change of a limit comes last, since to give it up is no way to
+    /// meet it.
     pub fn remedies(&self, changes: Vec<Change>, limits: &[Checked]) -> Vec<WhatIf> {
         let mut all = Vec::from_iter(changes.iter().map(|change| {
             let then = Some(self.differences(&change.choice)).filter(|it| !it.is_empty());
             let then = then.map_or(String::new(), |it| format!(", and then {it}"));
             self.what_if(change, format!("{}{then}", self.deed(change)))
         }));
-        let missed = limits
-            .iter()
-            .find(|it| !it.met)
-            .filter(|_| self.choice.misses == 1);
-        all.extend(missed.and_then(|it| {
-            // On just the cores that are kept busy, the queue would be too long.
-            let queue_cores = self
-                .choice
-                .ledger
-                .queue_cores
-                .filter(|_| it.name == Limit::Cores);
-            let is_timed = limits.iter().any(|it| it.name == Limit::Latency);
-            let (text, value) = it
-                .name
-                .eased(queue_cores.filter(|_| is_timed).or(it.value)?);
-            let has = self.reckoner.scenario.device_ram();
-            if it.name == Limit::Ram && has.is_some_and(|bytes| value > bytes) {
-                return None;
-            }
-            let set = format!("{}={text}", it.name.key());
-            Some(WhatIf {
+        let eased = self.least_cores().into_iter().chain(self.eased(limits));
+        all.extend(eased.map(|(limit, (text, value))| {
+            let set = format!("{}={text}", limit.key());
+            WhatIf {
                 sentence: format!(
                     "accept {} for {} ({set}).",
-                    it.name.format_limit(value),
-                    it.name.noun()
+                    limit.format_limit(value),
+                    limit.noun()
                 ),
                 winner: self.ranked.name.clone(),
                 set,
-            })
+            }
         }));
         all
+    }
+
+    /// On just the cores that are kept busy, the queue may be too long, so this tries ever more.
+    fn least_cores(&self) -> Option<Eased> {
+        let mut other = self.reckoner.scenario.clone();
+        let least = (other.limits.get(&Limit::Cores)?).max(self.choice.ledger.cores?);
+        let more = successors(Some(least), |cores| Some(cores * CORES_STEP));
+        let mut counts = (more.take(MOST_CORES_STEPS)).map(|cores| Limit::Cores.eased(cores));
+        let enough = counts.find(|(_, cores)| {
+            other.limits.insert(Limit::Cores, *cores);
+            let entry =
+                (self.reckoner.under(&other)).entry(&self.choice.candidate, &other.all_limits());
+            entry.is_ok_and(|it| it.misses == 0)
+        });
+        Some((Limit::Cores, enough?))
+    }
+
+    fn eased(&self, limits: &[Checked]) -> Option<Eased> {
+        let missed = (limits.iter().find(|it| !it.met))
+            .filter(|it| self.choice.misses == 1 && it.name != Limit::Cores)?;
+        let (text, value) = missed.name.eased(missed.value?);
+        let has = self.reckoner.scenario.device_ram();
+        let is_too_much = missed.name == Limit::Ram && has.is_some_and(|bytes| value > bytes);
+        (!is_too_much).then_some((missed.name, (text, value)))
     }
 
     fn deed(&self, change: &Change) -> String {

@@ -16,7 +16,7 @@ use super::verdict::Verdict;
 use super::{
     Alternative, Bounds, Brief, Curve, Decision, Point, Saved, Share, StepCount, Way, Whole,
 };
-use super::{assumptions, measured, service, words};
+use super::{assumptions, measured, words};
 use crate::commands::advise::scenario::choice::{Entry, Question};
 use crate::commands::advise::scenario::ledger::{Ledger, Part, channel};
 use crate::commands::advise::scenario::what_if::Search;
@@ -193,7 +193,9 @@ fn advise(brief: &Brief, reckoner: &Reckoner, run: &Comparison) -> Result<(Advic
 
     let search = Search::new(reckoner, choice, &reckoner.candidates(None)?);
     let checked = Vec::from_iter(limits::check(&limits, &choice.ledger));
-    let missed = checked.iter().filter(|it| !it.met);
+    // An overload misses any response time, but the cores are its cause.
+    let is_cause = |limit| limit != limits::Limit::Latency || !choice.ledger.is_overloaded;
+    let missed = checked.iter().filter(|it| !it.met && is_cause(it.name));
     let compared = [choice].into_iter().chain(references.iter().copied());
     let mut decision = Decision {
         jobs: scenario.jobs.clone(),
@@ -406,7 +408,7 @@ fn curve(reckoner: &Reckoner, entry: &Entry, choice: &Entry) -> Curve {
         let chosen = reckoner
             .under(&other)
             .ledger(&choice.candidate, Level::Median);
-        if service::is_overloaded(&other, &chosen.ok()?) {
+        if chosen.ok()?.is_overloaded {
             other.limits.remove(&limits::Limit::Cores);
         }
         let ledger = reckoner

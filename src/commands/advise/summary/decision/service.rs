@@ -8,16 +8,10 @@ use crate::commands::advise::scenario::latency::USUAL_UTILISATION;
 use crate::commands::advise::scenario::ledger::{Ledger, SLOW_SHARE};
 use crate::commands::advise::scenario::limits::Limit;
 
-/// Its times are then those on more cores than the limit.
-pub fn is_overloaded(scenario: &Scenario, ledger: &Ledger) -> bool {
-    let both = scenario.limits.get(&Limit::Cores).zip(ledger.queue_cores);
-    both.is_some_and(|(limit, cores)| cores != *limit)
-}
-
 /// For the verdict, where the load is more than the cores can do.
 pub fn overload(scenario: &Scenario, ledger: &Ledger) -> Option<String> {
     let (limit, cores) = (scenario.limits.get(&Limit::Cores)?, ledger.queue_cores?);
-    is_overloaded(scenario, ledger).then(|| {
+    ledger.is_overloaded.then(|| {
         format!(
             "Within the limit of {limit} the queue would grow without end, so the response times are those on {} cores.",
             format_number(cores)

@@ -101,8 +101,8 @@ impl Verdict<'_> {
         let is_predicted = !self.choice.ledger.is_confirmed;
         let unconfirmed = is_predicted.then(|| "This choice was predicted and not measured: run advise with these assumptions to confirm it.".to_owned());
         let plain = self.plain.filter(|_| !decision.is_service);
-        let plain =
-            plain.map(|it| format!("Without any encryption, {}.", self.against(&it.ledger)));
+        let plain = plain.map(|it| self.against(&it.ledger));
+        let plain = plain.map(|it| format!("With the same protocols and no encryption, {it}."));
         let proofs = self.other_proofs.iter().map(|it| {
             format!(
                 "With {}, {}.{}",
@@ -289,7 +289,7 @@ impl Verdict<'_> {
             .is_empty()
             .then(|| "No change of one assumption or one limit would do.".to_owned());
         let buffers = (binding.name == Limit::Ram).then(|| {
-            "Most of a library's memory is its two buffers for records. Build it with smaller ones, and give that build as library_config.".to_owned()
+            "A library's two buffers for records take much of its memory. Mbed TLS and wolfSSL can be built with smaller ones: give the source tree as library, and its header as library_config.".to_owned()
         });
         [miss]
             .into_iter()
@@ -322,12 +322,7 @@ impl Verdict<'_> {
             (false, Some(_)) => [Limit::BatteryLife, Limit::MonthlyBytes],
             (false, None) => [Limit::MonthlyBytes, Limit::Latency],
         };
-        // Times on different numbers of cores cannot be compared.
-        let [a, b] = [own, other].map(|it| service::is_overloaded(self.reckoner.scenario, it));
-        let shown = shown
-            .into_iter()
-            .filter(|it| *it != Limit::Latency || a == b);
-        Vec::from_iter(shown.filter_map(clause)).join(", and ")
+        Vec::from_iter(shown.into_iter().filter_map(clause)).join(", and ")
     }
 
     fn of_post_quantum(&self, entry: &Entry) -> String {

@@ -11,7 +11,7 @@ use crate::commands::advise::summary::decision::words::{self, percent};
 use crate::commands::advise::summary::decision::{Decision, Point, Share};
 use crate::commands::advise::summary::{Advice, Objective, Ranked};
 
-const LEGEND: &str = "Each row is the best candidate with that answer, whatever else it must change. > marks the choice, and ! a figure that misses its limit.";
+const LEGEND: &str = "Each row is the best candidate with that answer, whatever else it must change. The row without TLS keeps the choice's protocols. > marks the choice, and ! a figure that misses its limit.";
 const ON_TIES: &str = " A row that is only a little better than the choice is tied with it. The safer or simpler one is then advised, so that every run gives the same answer.";
 
 pub fn figure(limit: Limit, ranked: &Ranked) -> Option<f64> {
@@ -20,7 +20,11 @@ pub fn figure(limit: Limit, ranked: &Ranked) -> Option<f64> {
         Limit::BatteryLife => ranked.battery_life_s.or(ranked.modelled_battery_life_s),
         Limit::MonthlyBytes => ranked.bytes_per_month,
         Limit::Ram => whole.ram_bytes,
-        Limit::Latency => Some(whole.latency_s),
+        Limit::Latency => {
+            // That of an overloaded service is the time on more cores than it may have.
+            let lacks_cores = (whole.limits.iter()).any(|it| it.name == Limit::Cores && !it.met);
+            (!lacks_cores || whole.latency_cores.is_none()).then_some(whole.latency_s)
+        }
         Limit::Cores => whole.cores,
     }
 }
@@ -28,14 +32,18 @@ pub fn figure(limit: Limit, ranked: &Ranked) -> Option<f64> {
 /// A page has them as sentences, which fit a phone.
 pub fn limits(advice: &Advice) -> Block {
     let cells = |it: &Checked| {
-        let outcome = match (it.value, it.met) {
-            (None, _) => "not known".to_owned(),
-            (_, true) => format!("met, by {}", percent(it.gap())),
-            (_, false) => format!("missed, by {}", percent(it.gap())),
+        let [value, outcome] = match it.value {
+            // Only an overloaded service has none.
+            None if it.name == Limit::Latency => ["ever longer", "missed"].map(str::to_owned),
+            None => ["-", "not known"].map(str::to_owned),
+            Some(value) => {
+                let outcome = if it.met { "met" } else { "missed" };
+                [
+                    it.name.format(value),
+                    format!("{outcome}, by {}", percent(it.gap())),
+                ]
+            }
         };
-        let value = it
-            .value
-            .map_or("-".to_owned(), |value| it.name.format(value));
         [it.name.format_limit(it.limit), value, outcome]
     };
     let rows = (advice.limits.iter()).map(|it| Row::new(it.name.noun(), cells(it)));
