@@ -9,6 +9,7 @@ import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 import common
@@ -52,23 +53,34 @@ QUIC = [
     " --key-type ecdsa-p256,ml-dsa-44 --direction down,up --size 200,60KB"
     for link in ["lte", "dsl", "3g"]
 ]
-# A download of 400 KB over NB-IoT takes too long for this, and so does one with CoAP.
-DEVICES = [
-    f"--tls 1.2 --group X25519 --protocol {protocol} {flags}"
-    for flags, protocols in [
-        *(
-            (f"--link {link} --direction up --size 200 --connection {kind}", "http1 mqtt coap")
-            for link in ["nb-iot", "lte-m"]
-            for kind in ["full", "resumed", "kept-alive"]
-        ),
-        ("--link lte-m --direction down --size 400KB --connection full,resumed", "http1 mqtt"),
-    ]
-    for protocol in protocols.split()
+ON_DEVICES = [
+    f"--tls 1.2 --group X25519 --link {link} --protocol {protocol}"
+    for link in ["nb-iot", "lte-m"]
+    for protocol in ["http1", "mqtt", "coap"]
 ]
+UPLOADS = [
+    f"{flags} --direction up --size 200 --connection {kind}"
+    for flags in ON_DEVICES
+    for kind in ["full", "resumed", "kept-alive"]
+]
+FIRMWARE = "--direction down --size 400KB --timeout 1h"
+DOWNLOADS = {
+    "new": [
+        f"{flags} {FIRMWARE} --connection {kind}"
+        for flags in ON_DEVICES
+        for kind in ["full", "resumed"]
+    ],
+    "kept alive": [
+        f"{flags} {FIRMWARE} --connection kept-alive" for flags in ON_DEVICES if "coap" not in flags
+    ],
+}
 PAYLOAD = ("bytes", ["sent_bytes", "received_bytes"], 0.01)
 ROUND_TRIPS = ("round trips", ["round_trips"], 0.0)
 TIME = ("time", ["total_s"], 0.05)
-WIRE = ("wire bytes each way", ["wire_sent_bytes", "wire_received_bytes"], 0.03)
+WIRE = [
+    ("wire bytes each way", ["wire_sent_bytes", "wire_received_bytes"], 0.03),
+    ("wire bytes together", ["wire_total_bytes"], 0.03),
+]
 Target = tuple[str, list[str], float]
 
 
@@ -115,39 +127,49 @@ def speed(tlscost: Tlscost) -> Iterator[Figure]:
             yield Figure(name, f"{took:.2f} s for {count:,}", "under 2 s", took < 2)
 
 
-def on_links(
-    tlscost: Tlscost, library: str, grid: Sequence[str], *more: Target
-) -> Iterator[Figure]:
+def compared(
+    tlscost: Tlscost, library: str, grid: Sequence[str], blocks: int = 3
+) -> list[tuple[Json, Json]]:
     with this_machine(tlscost, library) as device:
 
         def compare(flags: str) -> list[tuple[Json, Json]]:
             words = ["--library", library, *flags.split()]
-            measured = tlscost.summary("run", "-n", "3", "--warmup", "0", *words)
+            measured = tlscost.summary("run", "-n", str(blocks), "--warmup", "0", *words)
             return pairs(measured, tlscost.summary("predict", "--device", device, *words))
 
         # The runs mostly wait.
         with ThreadPoolExecutor(8) as pool:
-            found = [pair for some in pool.map(compare, grid) for pair in some]
+            return [pair for some in pool.map(compare, grid) for pair in some]
+
+
+def judged(title: str, found: Sequence[tuple[Json, Json]], *more: Target) -> Iterator[Figure]:
     for name, metrics, limit in [PAYLOAD, ROUND_TRIPS, TIME, *more]:
         errors = [max(error(pair, metric) for metric in metrics) for pair in found]
-        yield within(f"{library}: {name}", errors, limit)
+        yield within(f"{title}: {name}", errors, limit)
     for name, metric in [("time", "total_s"), ("wire bytes", "wire_total_bytes")]:
         count = sum(is_in_range(pair, metric) for pair in found)
-        yield Figure(f"{library}: {name} inside the range", f"{count} of {len(found)}")
+        yield Figure(f"{title}: {name} inside the range", f"{count} of {len(found)}")
 
 
 def links(tlscost: Tlscost) -> Iterator[Line]:
     for library in LIBRARIES:
         grid = [flags for flags in GRID if can_run(tlscost, library, flags)]
-        yield from on_links(tlscost, library, grid)
+        yield from judged(library, compared(tlscost, library, grid))
 
 
 def quic(tlscost: Tlscost) -> Iterator[Line]:
-    yield from on_links(tlscost, "rustls", QUIC)
+    yield from judged("QUIC", compared(tlscost, "rustls", QUIC))
 
 
-def devices(tlscost: Tlscost) -> Iterator[Line]:
-    yield from on_links(tlscost, "mbedtls", DEVICES, WIRE)
+def uploads(tlscost: Tlscost) -> Iterator[Line]:
+    yield from judged("uploads", compared(tlscost, "mbedtls", UPLOADS), *WIRE)
+
+
+def downloads(tlscost: Tlscost) -> Iterator[Line]:
+    """One sample of each, since CoAP needs a quarter of an hour for it on NB-IoT."""
+    patient = replace(tlscost, limit_s=3600)
+    for title, grid in DOWNLOADS.items():
+        yield from judged(title, compared(patient, "mbedtls", grid, blocks=1), *WIRE)
 
 
 def can_run(tlscost: Tlscost, library: str, flags: str) -> bool:
@@ -184,5 +206,5 @@ def cpu(tlscost: Tlscost) -> Iterator[Figure]:
 
 
 if __name__ == "__main__":
-    BENCHMARKS = {"speed": speed, "links": links, "quic": quic, "devices": devices, "cpu": cpu}
-    sys.exit(common.main(__doc__, BENCHMARKS))
+    BENCHMARKS = [speed, links, quic, uploads, downloads, cpu]
+    sys.exit(common.main(__doc__, {benchmark.__name__: benchmark for benchmark in BENCHMARKS}))
